@@ -1,0 +1,32 @@
+# pybullet has wheels only up to Python 3.11, and takes minutes to compile elsewhere.
+PYTHON ?= $(shell command -v python3.11 || command -v python3)
+BIN := .venv/bin
+
+.PHONY: demo test lint bench
+
+.venv/.sim: pyproject.toml
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[sim]'
+	touch $@
+
+.venv/.dev: pyproject.toml
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@ .venv/.sim
+
+demo: .venv/.sim
+	PATH="$(CURDIR)/$(BIN):$$PATH" sh programs/demo.sh
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/pytest --quiet --numprocesses auto
+
+# make bench ONLY=checker runs benchmarks/checker.py alone.
+ONLY ?= $(filter-out __init__ measure,$(basename $(notdir $(wildcard benchmarks/*.py))))
+bench: .venv/.dev
+	for name in $(ONLY); do $(BIN)/python -m benchmarks.$$name || exit; done

@@ -1,0 +1,1 @@
+"""What writes ACL: operator models, forward models and planners."""

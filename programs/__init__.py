@@ -1,0 +1,1 @@
+"""Robot libraries in ACL, the standard relations in QSL, and examples."""

@@ -1,0 +1,352 @@
+"""The core language: what a formula is once its names are resolved against a log.
+
+The checker, the monitor and the reasoner read only this. Formulas form a graph in which a named part
+is one node however often it is used, so nodes compare by identity and a walk must remember where it
+has been. Times are whole microseconds. A term is a float a row, NaN where it is unknown.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal, TypeAlias, TypeVar
+
+from qsl.errors import Place
+from qsl.traces.channels import Channel
+
+Comparison: TypeAlias = Literal["<", "<=", "==", "!=", ">=", ">"]
+# "positive" is 1 above zero and 0 elsewhere; like every function, it keeps NaN.
+UnaryFunction: TypeAlias = Literal["neg", "abs", "sqrt", "sin", "cos", "positive"]
+BinaryFunction: TypeAlias = Literal["+", "-", "*", "/", "min", "max", "hypot", "atan2"]
+
+
+@dataclass(frozen=True)
+class Window:
+    """Closed bounds on a distance in microseconds or rows; `high` is None for no bound."""
+
+    low: int = 0
+    high: int | None = None
+    in_steps: bool = True
+
+
+@dataclass(frozen=True)
+class Span:
+    """A stretch of the past, in microseconds or rows."""
+
+    length: int
+    in_steps: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    # Where the user wrote this part; None for parts that a definition supplied.
+    place: Place | None = field(default=None, kw_only=True, repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Number(Node):
+    value: float
+
+
+@dataclass(frozen=True, eq=False)
+class Signal(Node):
+    """A channel's latest sample.
+
+    It is `default` before the first one, and unknown once the latest is older than `stale_after`
+    microseconds. "steady" takes that limit from the signal's own period (see traces/holding.py).
+    """
+
+    channel: Channel
+    default: float | str | None = None
+    stale_after: int | Literal["steady", "never"] = "steady"
+
+
+@dataclass(frozen=True, eq=False)
+class Unary(Node):
+    function: UnaryFunction
+    operand: Term
+
+
+@dataclass(frozen=True, eq=False)
+class Binary(Node):
+    function: BinaryFunction
+    left: Term
+    right: Term
+
+
+@dataclass(frozen=True, eq=False)
+class Count(Node):
+    """The rows within `span` of this one, this one included, on which `formula` held."""
+
+    formula: Formula
+    span: Span
+
+
+@dataclass(frozen=True, eq=False)
+class Ago(Node):
+    """`term` on the latest row that is at least `span` before this one."""
+
+    term: Term
+    span: Span
+
+
+@dataclass(frozen=True, eq=False)
+class AtLast(Node):
+    """`term` on the latest row, this one included, on which `formula` held."""
+
+    formula: Formula
+    term: Term
+
+
+@dataclass(frozen=True, eq=False)
+class Rate(Node):
+    """The slope, per second, from `term`'s latest sample back to the latest one at least `span` older.
+
+    A term has a sample wherever a signal that it reads has one. A span in steps counts samples.
+    """
+
+    term: Term
+    span: Span
+
+
+@dataclass(frozen=True, eq=False)
+class Age(Node):
+    """Seconds since `term`'s latest sample before this row or, with none, since the first row."""
+
+    term: Term
+
+
+@dataclass(frozen=True, eq=False)
+class Constant(Node):
+    value: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Compare(Node):
+    operator: Comparison
+    left: Term
+    right: Term
+
+
+@dataclass(frozen=True, eq=False)
+class TextIs(Node):
+    signal: Signal
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Known(Node):
+    """Never unknown itself. The term may be a text signal."""
+
+    term: Term
+
+
+@dataclass(frozen=True)
+class Shape:
+    """An object's coordinates: one entry an axis (x, y, z), or one in all for an interval."""
+
+    name: str
+    centre: tuple[Term, ...]
+    low: tuple[Term, ...]
+    high: tuple[Term, ...]
+    heading: Term | None = None
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """A constraint as written, such as starvars12{v11|v0}(a, b): what the reasoner works on."""
+
+    calculus: Literal["allen", "block", "rcc8", "star", "fullstar", "starvars", "tpcc"]
+    granularity: int | None
+    relations: tuple[frozenset[str], ...]  # one set, or one an axis for blocks
+    objects: tuple[Shape, ...]
+    plane: tuple[int, int] = (0, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Spatial(Node):
+    """An atom that its `definition`, free of temporal operators, spells out in comparisons.
+
+    It is unknown wherever a term in `reads` is. A row on which a term in `lengths` is zero or less is an
+    error that names the object given beside it.
+    """
+
+    constraint: Constraint
+    definition: Formula
+    reads: tuple[Term, ...]
+    lengths: tuple[tuple[str, Term], ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Named(Node):
+    """The use of a named formula, or of a relation, which an explanation treats as one atom."""
+
+    name: str
+    operand: Formula
+    is_relation: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Mark(Node):
+    name: str
+    operand: Formula
+
+
+@dataclass(frozen=True, eq=False)
+class Not(Node):
+    operand: Formula
+
+
+@dataclass(frozen=True, eq=False)
+class And(Node):
+    operands: tuple[Formula, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Or(Node):
+    operands: tuple[Formula, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Implies(Node):
+    premise: Formula
+    conclusion: Formula
+
+
+@dataclass(frozen=True, eq=False)
+class Iff(Node):
+    left: Formula
+    right: Formula
+
+
+@dataclass(frozen=True, eq=False)
+class Next(Node):
+    """`next`, or `previous` if `past`."""
+
+    operand: Formula
+    weak: bool = False
+    past: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Eventually(Node):
+    """`eventually`, or `once` if `past`."""
+
+    operand: Formula
+    window: Window = Window()
+    past: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Always(Node):
+    """`always`, or `historically` if `past`."""
+
+    operand: Formula
+    window: Window = Window()
+    past: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Until(Node):
+    """`until`, or `since` if `past`. `weak_until` and `release` are written out in terms of it."""
+
+    left: Formula
+    right: Formula
+    window: Window = Window()
+    past: bool = False
+
+
+Term: TypeAlias = Number | Signal | Unary | Binary | Count | Ago | AtLast | Rate | Age
+Atom: TypeAlias = Constant | Compare | TextIs | Known | Spatial
+Temporal: TypeAlias = Next | Eventually | Always | Until
+Formula: TypeAlias = Atom | Named | Mark | Not | And | Or | Implies | Iff | Temporal
+
+
+@dataclass(frozen=True)
+class Collected:
+    """One column of a `collect` clause."""
+
+    label: str
+    term: Term
+    mark: str
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A formula whose names have been resolved against the signals of one log or stream."""
+
+    name: str
+    root: Formula
+    objects: Mapping[str, str]  # what each object resolved to, in words
+    collected: tuple[Collected, ...] = ()
+
+
+def children(node: Node) -> tuple[Node, ...]:
+    if isinstance(node, Spatial):
+        return (node.definition, *node.reads, *(length for _, length in node.lengths))
+    if isinstance(node, And | Or):
+        return node.operands
+    return tuple(value for value in vars(node).values() if isinstance(value, Node))
+
+
+def walk(*roots: Node) -> Iterator[Node]:
+    """Every node once, each after its children."""
+    seen: set[Node] = set()
+    stack = [(root, False) for root in reversed(roots)]
+    while stack:
+        node, expanded = stack.pop()
+        if expanded:
+            yield node
+        elif node not in seen:
+            seen.add(node)
+            stack.append((node, True))
+            stack.extend((child, False) for child in reversed(children(node)))
+
+
+def signals(*roots: Node) -> list[Signal]:
+    """The signals read, one for each channel, in the order written."""
+    found: dict[Channel, Signal] = {}
+    for node in walk(*roots):
+        if isinstance(node, Signal):
+            found.setdefault(node.channel, node)
+    return list(found.values())
+
+
+def looks_ahead(root: Node) -> bool:
+    return any(isinstance(node, Temporal) and not node.past for node in walk(root))
+
+
+SomeNode = TypeVar("SomeNode", bound=Node)
+
+
+class Sharing:
+    """Gives nodes of equal structure one representative, without names and marks, to evaluate once."""
+
+    def __init__(self) -> None:
+        self._representatives: dict[Node, Any] = {}
+        self._by_structure: dict[tuple[object, ...], Node] = {}
+
+    def __call__(self, root: SomeNode) -> SomeNode:
+        if root not in self._representatives:
+            for node in walk(root):
+                if node not in self._representatives:
+                    self._representatives[node] = self._represent(node)
+        representative: SomeNode = self._representatives[root]
+        return representative
+
+    def _represent(self, node: Node) -> Node:
+        if isinstance(node, Named | Mark):
+            return self(node.operand)
+        parts = {part.name: self._shared(getattr(node, part.name)) for part in fields(node)[1:]}
+        # repr tells 0.0 from -0.0, which atan2 and division can see.
+        key = (repr(value) if isinstance(value, float) else value for value in parts.values())
+        structure = (type(node), *(value for value in key if not isinstance(value, Constraint)))
+        if structure not in self._by_structure:
+            shared = self._by_structure[structure] = replace(node, **parts)
+            self._representatives[shared] = shared
+        return self._by_structure[structure]
+
+    def _shared(self, value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(self._shared, value))
+        return self._representatives[value] if isinstance(value, Node) else value

@@ -1,0 +1,1 @@
+"""Logs and traces: reading files, matching names, holding samples."""

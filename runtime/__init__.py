@@ -1,0 +1,1 @@
+"""What touches the world: control loop, drivers, simulators, recorder, daemon and commands."""

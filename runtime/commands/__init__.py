@@ -1,0 +1,1 @@
+"""The `acl` and `qsl` commands."""

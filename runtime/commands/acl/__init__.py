@@ -1,0 +1,11 @@
+"""The `acl` command. Each module here is a subcommand."""
+
+import click
+
+from runtime.commands.group import Subcommands
+
+
+@click.group("acl", cls=Subcommands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="acl-qsl")
+def main() -> None:
+    """Run, check and learn robot controllers."""

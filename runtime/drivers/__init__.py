@@ -1,0 +1,1 @@
+"""The robots that a program can run on, behind one interface."""

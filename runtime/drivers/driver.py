@@ -1,0 +1,72 @@
+"""The one interface between the control loop and any robot."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Self
+
+from acl.robot import Commands, Readings, Robot
+from qsl.errors import Error
+
+
+class DriverError(Error):
+    """The robot cannot be reached, or has stopped answering."""
+
+
+@dataclass(frozen=True)
+class Observation:
+    time: float
+    readings: Readings
+    # Seconds since each reading was measured; one that is left out is fresh.
+    ages: Mapping[str, float] = field(default_factory=dict)
+    # A simulator's true state. It is recorded for judging a run and never shown to a program.
+    truth: Mapping[str, float | str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the command line says about any robot; a driver takes what applies to it."""
+
+    seed: int = 0
+    gui: bool = False
+
+
+class Driver(ABC):
+    """A robot, made as `Driver(argument, options)` from `--robot KIND:ARGUMENT`.
+
+    Making one touches no hardware, so programs can be checked against `robot` with nothing attached.
+    Once open, the loop calls `read` and then `write` on every tick. Neither may block.
+    """
+
+    robot: Robot
+    period: float  # seconds a tick
+    simulated: bool = False  # it keeps its own time, so the loop need not wait between ticks
+    stale_after: float = 0.5  # the age in seconds beyond which a reading counts as missing
+
+    def open(self) -> None:  # noqa: B027
+        """Connect, and leave every actuator at rest."""
+
+    @abstractmethod
+    def read(self, now: float) -> Observation | None:
+        """The latest readings, or None when a log has run out.
+
+        `now` is seconds since the first tick. A simulated robot answers with its own time instead.
+        """
+
+    @abstractmethod
+    def write(self, commands: Commands) -> None:
+        """Apply these commands and rest every other actuator. A simulated robot then moves on a period."""
+
+    def close(self) -> None:  # noqa: B027
+        """Rest every actuator and disconnect. It may be called twice, or after a fault."""
+
+    def __enter__(self) -> Self:
+        try:
+            self.open()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

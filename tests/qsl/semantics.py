@@ -1,0 +1,211 @@
+"""The semantics of QSL, transcribed with no thought for speed: the oracle for kernels and monitors.
+
+A log is a list of rows, each a dict of the samples taken then, and a list of times in microseconds.
+Truth is Kleene's: 0 false, 0.5 unknown, 1 true, so that `and` is min, `or` is max and `not` is 1 - x.
+"""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from qsl import core
+
+FALSE, UNKNOWN, TRUE = 0, 0.5, 1
+NAN, INF = math.nan, math.inf
+
+UNARY = {
+    "neg": np.negative,
+    "abs": np.abs,
+    "sqrt": np.sqrt,
+    "sin": np.sin,
+    "cos": np.cos,
+    "positive": lambda x: np.heaviside(x, 0),
+}
+BINARY = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "min": np.minimum,
+    "max": np.maximum,
+    "hypot": np.hypot,
+    "atan2": np.arctan2,
+}
+COMPARE = {
+    "<": lambda a, b: a < b,
+    "<=": lambda a, b: a <= b,
+    "==": lambda a, b: a == b,
+    "!=": lambda a, b: a != b,
+    ">=": lambda a, b: a >= b,
+    ">": lambda a, b: a > b,
+}
+
+
+def missing(value):
+    return isinstance(value, float) and math.isnan(value)
+
+
+def silence_limit(sample_times):
+    """Ten periods and at least a second, by the latest steady run among the last 32 intervals.
+
+    A run is five intervals, and is steady when none is more than twice their mean.
+    """
+    intervals = np.diff(sample_times[-33:]).tolist()
+    for end in range(len(intervals), 4, -1):
+        run = intervals[end - 5 : end]
+        if sum(run) > 0 and max(run) * 5 <= 2 * sum(run):
+            return max(2 * sum(run), 1_000_000)
+    return INF
+
+
+class Semantics:
+    def __init__(self, rows, times=None):
+        self.rows, self.times = rows, times
+        self.term, self.truth, self.margins = cache(self._term), cache(self._truth), cache(self._margins)
+
+    def verdicts(self, formula):
+        return [
+            {TRUE: True, FALSE: False, UNKNOWN: None}[self.truth(formula, i)] for i in range(len(self.rows))
+        ]
+
+    def margin(self, formula):
+        """NaN wherever it depends on an unknown atom."""
+        pairs = [self.margins(formula, i) for i in range(len(self.rows))]
+        return [low if low == high else NAN for low, high in pairs]
+
+    def distance(self, i, j, in_steps):
+        return abs(i - j) if in_steps else abs(self.times[i] - self.times[j])
+
+    def window(self, node, i):
+        low, high = node.window.low, INF if node.window.high is None else node.window.high
+        side = range(i, -1, -1) if node.past else range(i, len(self.rows))
+        return [j for j in side if low <= self.distance(i, j, node.window.in_steps) <= high]
+
+    def samples(self, term, last):
+        names = [str(signal.channel) for signal in core.signals(term)]
+        return [j for j in range(last + 1) if any(name in self.rows[j] for name in names)]
+
+    def held(self, signal, i):
+        taken = self.samples(signal, i)
+        if not taken:
+            return NAN if signal.default is None else signal.default
+        if self.times is not None and signal.stale_after != "never":
+            limit = signal.stale_after
+            if limit == "steady":
+                limit = silence_limit([self.times[j] for j in taken])
+            if self.times[i] - self.times[taken[-1]] > limit:
+                return NAN
+        return self.rows[taken[-1]][str(signal.channel)]
+
+    def _term(self, node, i):
+        match node:
+            case core.Number(value):
+                return value
+            case core.Signal():
+                return self.held(node, i)
+            case core.Unary(function, operand):
+                with np.errstate(all="ignore"):
+                    return float(UNARY[function](self.term(operand, i)))
+            case core.Binary(function, left, right):
+                a, b = self.term(left, i), self.term(right, i)
+                with np.errstate(all="ignore"):
+                    return NAN if missing(a) or missing(b) else float(BINARY[function](a, b))
+            case core.Count(formula, span):
+                rows = [j for j in range(i + 1) if self.distance(i, j, span.in_steps) <= span.length]
+                values = [self.truth(formula, j) for j in rows]
+                return NAN if UNKNOWN in values else float(sum(values))
+            case core.Ago(term, span):
+                rows = [j for j in range(i + 1) if self.distance(i, j, span.in_steps) >= span.length]
+                return self.term(term, rows[-1]) if rows else NAN
+            case core.AtLast(formula, term):
+                rows = [j for j in range(i + 1) if self.truth(formula, j) != FALSE]
+                return self.term(term, rows[-1]) if rows and self.truth(formula, rows[-1]) == TRUE else NAN
+            case core.Rate(term, span):
+                taken = self.samples(term, i)
+                if not taken or missing(self.term(term, i)):
+                    return NAN
+                now = taken[-1]
+                if span.in_steps:
+                    older = taken[: -span.length]
+                else:
+                    older = [j for j in taken if self.times[now] - self.times[j] >= span.length]
+                if not older or self.times[now] == self.times[older[-1]]:
+                    return NAN
+                change = self.term(term, now) - self.term(term, older[-1])
+                return change / ((self.times[now] - self.times[older[-1]]) / 1e6)
+            case core.Age(term):
+                return (self.times[i] - self.times[max(self.samples(term, i - 1), default=0)]) / 1e6
+        raise AssertionError(node)
+
+    def _truth(self, node, i):
+        value = self.truth
+        match node:
+            case core.Constant(constant):
+                return int(constant)
+            case core.Compare(operator, left, right):
+                a, b = self.term(left, i), self.term(right, i)
+                return UNKNOWN if missing(a) or missing(b) else int(COMPARE[operator](a, b))
+            case core.TextIs(signal, text):
+                return UNKNOWN if missing(self.term(signal, i)) else int(self.term(signal, i) == text)
+            case core.Known(term):
+                return int(not missing(self.term(term, i)))
+            case core.Spatial(_, definition, reads):
+                return UNKNOWN if any(missing(self.term(term, i)) for term in reads) else value(definition, i)
+            case core.Named(_, operand) | core.Mark(_, operand):
+                return value(operand, i)
+            case core.Not(operand):
+                return 1 - value(operand, i)
+            case core.Implies(premise, conclusion):
+                return max(1 - value(premise, i), value(conclusion, i))
+            case core.Iff(left, right):
+                a, b = value(left, i), value(right, i)
+                return min(max(1 - a, b), max(1 - b, a))
+        return self.monotone(node, i, value, FALSE, TRUE)
+
+    def monotone(self, node, i, value, bottom, top):
+        """The operators that are the same minima and maxima for truth and for margins."""
+        match node:
+            case core.And(operands):
+                return min((value(operand, i) for operand in operands), default=top)
+            case core.Or(operands):
+                return max((value(operand, i) for operand in operands), default=bottom)
+            case core.Next(operand, weak, past):
+                j = i - 1 if past else i + 1
+                return value(operand, j) if 0 <= j < len(self.rows) else top if weak else bottom
+            case core.Eventually(operand):
+                return max((value(operand, j) for j in self.window(node, i)), default=bottom)
+            case core.Always(operand):
+                return min((value(operand, j) for j in self.window(node, i)), default=top)
+            case core.Until(left, right, _, past):
+                witnesses = (
+                    min([value(right, j), *(value(left, k) for k in range(i, j, -1 if past else 1))])
+                    for j in self.window(node, i)
+                )
+                return max(witnesses, default=bottom)
+        raise AssertionError(node)
+
+    def _margins(self, node, i):
+        """The least and the greatest margin that unknown atoms allow."""
+        match node:
+            case core.Compare() | core.Spatial() | core.TextIs() if self.truth(node, i) == UNKNOWN:
+                return -INF, INF
+            case core.Constant() | core.TextIs() | core.Known():
+                return (INF, INF) if self.truth(node, i) else (-INF, -INF)
+            case core.Compare(operator, left, right):
+                a, b = self.term(left, i), self.term(right, i)
+                gap = 0.0 if a == b else a - b
+                margin = {">": gap, ">=": gap, "<": -gap, "<=": -gap, "==": -abs(gap), "!=": abs(gap)}
+                return margin[operator], margin[operator]
+            case core.Spatial(_, operand) | core.Named(_, operand) | core.Mark(_, operand):
+                return self.margins(operand, i)
+            case core.Not(operand):
+                low, high = self.margins(operand, i)
+                return -high, -low
+            case core.Implies(premise, conclusion):
+                return self.margins(core.Or((core.Not(premise), conclusion)), i)
+            case core.Iff(left, right):
+                return self.margins(core.And((core.Implies(left, right), core.Implies(right, left))), i)
+        low = self.monotone(node, i, lambda part, j: self.margins(part, j)[0], -INF, INF)
+        high = self.monotone(node, i, lambda part, j: self.margins(part, j)[1], -INF, INF)
+        return low, high
