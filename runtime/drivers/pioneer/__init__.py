@@ -1,0 +1,1 @@
+"""The Pioneer mobile robot."""
