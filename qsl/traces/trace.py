@@ -2,28 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, Protocol
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from typing import Any, Protocol, overload
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from qsl.errors import Error
-from qsl.traces.channels import Channel
+from qsl.traces import times
+from qsl.traces.channels import Channel, Column, Entry, Reduced
+from qsl.traces.columns import Layout
+from qsl.traces.holding import fill
 from qsl.traces.names import Names
+from qsl.traces.series import Array, Integers, Rows, Series, from_python
 
-
-@dataclass(frozen=True)
-class Series:
-    """One channel on every row. Only the rows in `sampled` (None: all of them) mean anything.
-
-    Numbers are contiguous float64. Text is int32 positions in `labels`.
-    """
-
-    values: NDArray[Any]
-    sampled: NDArray[np.bool_] | None = None
-    labels: tuple[str, ...] | None = None
+__all__ = ["Log", "Series", "Trace"]
 
 
 class Log(Protocol):
@@ -35,42 +29,177 @@ class Log(Protocol):
     @property
     def names(self) -> Names: ...
 
-    def read(self, channels: Iterable[Channel]) -> Trace:
-        """The rows that a formula reading these channels sees, with `series` ready for each."""
+    def read(self, channels: Iterable[Channel], *, to_end: bool = False) -> Trace:
+        """The rows that a formula reading these channels sees, with `series` ready for each.
+
+        A formula that uses `age` passes `to_end`, which adds a row at a bag's end.
+        """
+
+    def whole(self) -> Trace:
+        """Every row and every signal."""
+
+    def split(self, column: str) -> Mapping[str, Log]:
+        """A log for each value of the column, in the order in which they first appear."""
 
 
 class Trace:
-    """Named columns over an optional time axis, given in seconds."""
+    """Named columns over an optional time axis, given in seconds.
 
-    def __init__(
-        self, columns: Mapping[str, ArrayLike], time: ArrayLike | None = None, *, name: str = "the trace"
+    A column holds numbers, text, or a list a row. None is no sample, so the last value holds; NaN is a
+    sample that is unknown. Arrays of float64 are used as they are, and never changed.
+    """
+
+    def __init__(self, columns: Mapping[str, Any], time: Any = None, *, name: str = "the trace") -> None:
+        if not hasattr(columns, "items"):
+            raise Error('a trace is made from named columns, as in Trace({"x": [1, 2]})')
+        stored = {str(key): from_python(values, f"column {key} of {name}") for key, values in columns.items()}
+        lengths = {f"column {key}": len(column) for key, column in stored.items()}
+        microseconds = None
+        if time is not None:
+            microseconds = times.from_python(time, lambda row: f"{name}, row {row}")
+            lengths["time"] = len(microseconds)
+        first, rows = next(iter(lengths.items()), ("", 0))
+        for label, length in lengths.items():
+            if length != rows:
+                raise Error(f"in {name}, {first} has {rows} rows but {label} has {length}")
+        if not rows:
+            raise Error(f"{name} is empty: it has no {'rows' if lengths else 'columns'}")
+        layout = Layout(stored, (key for key, column in stored.items() if isinstance(column, Array)), name)
+        self._set(name, layout.names, rows, microseconds, partial(layout.series, stored))
+
+    def _set(
+        self,
+        name: str,
+        names: Names,
+        rows: int,
+        microseconds: Integers | None,
+        source: Callable[[Channel], Series],
     ) -> None:
         self.name = name
-        self.names = Names(columns, owner=name)
+        self.names = names
+        self.microseconds = microseconds
         self.from_file = False
         self.notes: tuple[str, ...] = ()  # what a verdict on this trace must also say
-        self.microseconds: NDArray[np.int64] | None = None
-        if time is not None:
-            self.microseconds = np.rint(np.asarray(time, np.float64) * 1e6).astype(np.int64)
-        self._series = {label: _series(values) for label, values in columns.items()}
-        lengths = {len(series.values) for series in self._series.values()}
-        if len(lengths) != 1:
-            raise Error(f"the columns of {name} differ in length")
-        self._rows = lengths.pop()
+        self._rows = rows
+        self._source = source
+        self._series: dict[Channel, Series] = {}
+
+    @staticmethod
+    def of(
+        name: str,
+        names: Names,
+        rows: int,
+        microseconds: Integers | None,
+        source: Callable[[Channel], Series],
+        *,
+        from_file: bool,
+        notes: Iterable[str] = (),
+    ) -> Trace:
+        """For readers: a trace that asks `source` for each channel when it is first used."""
+        trace = Trace.__new__(Trace)
+        trace._set(name, names, rows, microseconds, source)
+        trace.from_file, trace.notes = from_file, tuple(notes)
+        return trace
 
     def __len__(self) -> int:
         return self._rows
 
-    def read(self, channels: Iterable[Channel]) -> Trace:
-        return self
+    def __repr__(self) -> str:
+        return f"<Trace {self.name}: {len(self)} rows, {len(self.names.all)} signals>"
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names.all)
+
+    def __contains__(self, name: str) -> bool:
+        return self.names.find(name) is not None
+
+    @property
+    def time(self) -> NDArray[np.float64] | None:
+        """Seconds, on the log's own clock."""
+        return None if self.microseconds is None else self.microseconds / 1e6
+
+    @overload
+    def __getitem__(self, key: str) -> NDArray[Any]: ...
+
+    @overload
+    def __getitem__(self, key: slice) -> Trace: ...
+
+    def __getitem__(self, key: str | slice) -> NDArray[Any] | Trace:
+        """A signal's held values (a matrix for an array), or some of the rows as a trace."""
+        if isinstance(key, slice):
+            rows = range(len(self))[key]
+            if not rows or rows.step < 0:
+                raise Error(f"that slice of {self.name} {'runs backwards' if rows else 'has no rows'}")
+            return self.take(key, self.name, partial(self._sliced, key))
+        if not isinstance(key, str):
+            raise TypeError("a trace is indexed by a signal's name or by a slice of rows")
+        name = self.names.require(key)
+        if name in self.names.arrays:
+            width = int(self.series(Reduced(name, "length")).values.max(initial=1))
+            return np.column_stack([self._held(Entry(name, position)).plain() for position in range(width)])
+        values = self._held(Column(name)).plain().view()
+        values.flags.writeable = False
+        return values
 
     def series(self, channel: Channel) -> Series:
-        return self._series[str(channel)]
+        if channel not in self._series:
+            self._series[channel] = self._source(channel)
+        return self._series[channel]
+
+    def read(self, channels: Iterable[Channel], *, to_end: bool = False) -> Trace:
+        return self
+
+    def whole(self) -> Trace:
+        return self
+
+    def split(self, column: str) -> dict[str, Trace]:
+        name = self.names.require(column)
+        return {
+            value: self.take(rows, part_name(self.name, name, value))
+            for value, rows in groups(self.series(Column(name))).items()
+        }
+
+    def take(self, rows: Rows, name: str, source: Callable[[Channel], Series] | None = None) -> Trace:
+        """Some rows, in order, with only the samples that were taken on them."""
+        return Trace.of(
+            name,
+            self.names,
+            len(range(len(self))[rows] if isinstance(rows, slice) else rows),
+            None if self.microseconds is None else np.ascontiguousarray(self.microseconds[rows]),
+            source or partial(self._taken, rows),
+            from_file=self.from_file,
+            notes=self.notes,
+        )
+
+    def _held(self, channel: Channel) -> Series:
+        return fill(self.series(channel), self.microseconds)
+
+    def _taken(self, rows: Rows, channel: Channel) -> Series:
+        return self.series(channel).take(rows)
+
+    def _sliced(self, rows: slice, channel: Channel) -> Series:
+        """A value from a row that the slice leaves out becomes a sample on its next row."""
+        series = self.series(channel)
+        if series.sampled is None:
+            return series.take(rows)
+        fresh = np.diff(np.cumsum(series.sampled)[rows], prepend=0) > 0
+        return Series(self._held(channel).take(rows).values, fresh, series.labels)
 
 
-def _series(values: ArrayLike) -> Series:
-    array = np.asarray(values)
-    if array.dtype.kind in "US":
-        labels, codes = np.unique(array, return_inverse=True)
-        return Series(codes.astype(np.int32), labels=tuple(map(str, labels)))
-    return Series(np.ascontiguousarray(array, np.float64))
+def part_name(log: str, column: str, value: str) -> str:
+    return f"{log}[{column}={value}]"
+
+
+def groups(series: Series) -> dict[str, Integers]:
+    """The rows on which a signal has each value."""
+    held = fill(series, None)
+    values, firsts, codes = np.unique(held.values, return_index=True, return_inverse=True)
+    members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    labels = Series(values, None, held.labels).plain().tolist()
+    return {_label(labels[code]): members[code] for code in np.argsort(firsts)}
+
+
+def _label(value: str | float | None) -> str:
+    if value is None or value != value:
+        return "(no value)"
+    return value if isinstance(value, str) else repr(value).removesuffix(".0")

@@ -1,0 +1,119 @@
+"""Channels computed from the columns that a log stores."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from qsl.errors import Error
+from qsl.traces import arrays
+from qsl.traces.channels import Channel, Column, Entry, Reduced, Reports, Transform
+from qsl.traces.names import Names
+from qsl.traces.series import Array, Mask, Series, Stored, gaps, text_series
+
+_NUMBERED = re.compile(r"(.+?)(?:\[(\d{1,6})\]|[./](\d{1,6}))((?:[./].+)?)")
+_ROSTOPIC_NUMBERED = re.compile(r"(field\..*?\D)(\d{1,6})()((?:\..+)?)")
+
+
+def numbered_arrays(columns: Iterable[str]) -> dict[str, list[str]]:
+    """The arrays that a table spreads over columns: `ranges[0]`, `ranges.0` or rostopic's `field.ranges0`."""
+    names = dict.fromkeys(columns)
+    found: dict[str, dict[int, str]] = defaultdict(dict)
+    for name in names:
+        if match := _NUMBERED.fullmatch(name) or _ROSTOPIC_NUMBERED.fullmatch(name):
+            found[match[1] + match[4]][int(match[2] or match[3])] = name
+    return {
+        array: [members[position] for position in range(len(members))]
+        for array, members in found.items()
+        if array not in names and max(members) == len(members) - 1
+    }
+
+
+class Layout:
+    """A table's names, and which of its columns each channel needs."""
+
+    def __init__(self, columns: Iterable[str], lists: Iterable[str], owner: str) -> None:
+        self.columns = tuple(columns)
+        lists = frozenset(lists)
+        self.numbered = numbered_arrays(name for name in self.columns if name not in lists)
+        self.names = Names(self.columns, [*lists, *self.numbered], owner)
+
+    def needs(self, channel: Channel) -> list[str]:
+        return [
+            column for name in signals_read(channel, self.names) for column in self.numbered.get(name, [name])
+        ]
+
+    def series(self, stored: Mapping[str, Stored | Error], channel: Channel) -> Series:
+        """A column that could not be read is stored as its error, which matters only once it is used."""
+        return compute(channel, [self._stored(stored, name) for name in signals_read(channel, self.names)])
+
+    def _stored(self, stored: Mapping[str, Stored | Error], name: str) -> Stored:
+        if name in self.numbered:
+            members = [self._stored(stored, member) for member in self.numbered[name]]
+            return _stack([member for member in members if isinstance(member, Series)])
+        found = stored[name]
+        if isinstance(found, Error):
+            raise found
+        return found
+
+
+def signals_read(channel: Channel, names: Names) -> list[str]:
+    match channel:
+        case Column(name):
+            return [names.require(name)]
+        case Entry(array, str()):
+            return [names.require(array), arrays.key_array(names, array)]
+        case Entry(array) | Reduced(array):
+            return [names.require(array)]
+        case Reports(group):
+            return ([] if names.find(group) else names.within(group)) or [names.require(group)]
+        case Transform():
+            raise Error(f"{channel} needs a bag with /tf or /tf_static, which {names.owner} is not")
+
+
+def compute(channel: Channel, stored: list[Stored]) -> Series:
+    """A channel from the signals that `signals_read` gives for it."""
+    match channel, stored:
+        case Column(), [Series() as series]:
+            return series
+        case Column(name), _:
+            raise Error(
+                f"{name} is an array; take an entry, as in {name}[0], or reduce it, as in min({name})"
+            )
+        case Entry(), [Array() as array]:
+            return arrays.by_position(array, channel)
+        case Entry(), [Array() as array, Array() as keys]:
+            return arrays.by_name(array, keys, channel)
+        case Reduced(), [Array() as array]:
+            return arrays.reduce(array, channel)
+        case Reports(), _:
+            return Series(np.ones(len(stored[0])), any_sampled(stored))
+    raise Error(f"{channel} needs an array, but this signal has one value a row")
+
+
+def any_sampled(stored: Iterable[Stored]) -> Mask | None:
+    union = None
+    for one in stored:
+        if one.sampled is None:
+            return None
+        union = one.sampled if union is None else union | one.sampled
+    return None if union is None else gaps(union)
+
+
+def _stack(members: list[Series]) -> Array:
+    """An empty cell among an array's columns keeps that entry's last value, as in any other column."""
+    sampled = any_sampled(members)
+    rows = np.arange(len(members[0])) if sampled is None else np.flatnonzero(sampled)
+    has_text = any(member.labels is not None for member in members)
+    matrix = np.empty((len(rows), len(members)), object if has_text else np.float64)
+    for position, member in enumerate(members):
+        member = member.take(rows)
+        matrix[:, position] = member.plain()
+    lengths = np.zeros(len(members[0]), np.int64)
+    lengths[rows] = len(members)
+    flat = matrix.reshape(-1)
+    entries = (
+        text_series(text if isinstance(text, str) else None for text in flat) if has_text else Series(flat)
+    )
+    return Array.of(entries, lengths, sampled)

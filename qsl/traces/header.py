@@ -1,0 +1,226 @@
+"""The shape of a text table: its separator, its header among titles and comments, its decimal mark."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+from qsl.errors import Error
+from qsl.traces import cells
+from qsl.traces.times import is_date, is_time_name
+
+SPACES = " "
+_SEPARATORS = ("\t", ";", "|", ",", SPACES)
+_COMMENT = re.compile(r"\s*(#+|//|%(?=\s))\s*")
+_SPACED_UNIT = re.compile(r"\s+(?=[(\[][^()\[\]]*[)\]](?:\s|$))")
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|[-%°]|((sec|second|meter|metre|degree|radian)s?|[mcknuµ]?[smgNVAW]|Nm|rad|deg|Hz|°C|bool)"
+    r"(/\S+)?"
+)
+
+
+@dataclass(frozen=True)
+class Header:
+    """How to read a table's lines. `length` counts those that come before its data."""
+
+    names: tuple[str, ...]  # "" for a column that has none
+    separator: str
+    length: int
+    decimal: str = "."
+    starts_with_text: bool = False  # then a full line that starts with # is data
+    line: tuple[str, ...] = ()  # the header's own cells, which come again where logs were joined
+
+    def rows(self, lines: Iterable[str], owner: str, first_line: int) -> Iterator[tuple[int, list[str]]]:
+        """Each data row's line number and its cells, one for each name, as the lines arrive."""
+        width, own = len(self.names), list(self.line)
+        least = max(position for position, name in enumerate(self.names) if name) + 1
+        reader = _reader(map(self._without_comment, lines), self.separator, strict=True)
+        number = first_line
+        try:
+            for row in reader:
+                if row and (row[0].strip() or "".join(row).strip()) and row != own:
+                    if len(row) != width:
+                        if len(row) < least or "".join(row[width:]).strip():
+                            raise Error(
+                                f"{owner}:{number}: this row has {len(row)} cell{'s' * (len(row) != 1)}, "
+                                f"but the header has {least}"
+                            )
+                        row = (row + [""] * width)[:width]
+                    yield number, row
+                number = first_line + reader.line_num
+        except csv.Error as error:
+            raise Error(
+                f"{owner}:{number}: a quotation mark is out of place or never closed ({error})"
+            ) from None
+
+    def _without_comment(self, line: str) -> str:
+        if line.lstrip().startswith(("#", "//")):
+            is_data = self.starts_with_text and len(_cells(line, self.separator)) == len(self.names) > 1
+            return line if is_data and line.lstrip("#/")[:1] != " " else "\n"
+        return line
+
+
+def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> "csv.Reader":
+    if separator == SPACES:
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    try:
+        return next(_reader([line], separator), [])
+    except csv.Error:
+        return [line]
+
+
+def _is_value(cell: str) -> bool:
+    return cells.is_number(cell) or is_date(cell)
+
+
+@dataclass(frozen=True)
+class _Line:
+    index: int
+    cells: list[str]
+    is_comment: bool
+
+    @property
+    def has_values(self) -> bool:
+        return any(_is_value(cell) or cells.is_missing(cell) for cell in self.cells)
+
+    @property
+    def is_units(self) -> bool:
+        return all(_UNIT.fullmatch(cell.strip()) for cell in self.cells if cell.strip())
+
+    @property
+    def filled(self) -> int:
+        return len(self.cells) - next((n for n, cell in enumerate(reversed(self.cells)) if cell.strip()), 0)
+
+
+def find_header(lines: Sequence[str], owner: str) -> Header:
+    """The header among a table's first lines. A stream may pass just the lines up to its first data row."""
+    if not any(line.strip() for line in lines):
+        raise Error(f"{owner} is empty")
+    tables = {mark: _split(lines, mark) for mark in _SEPARATORS if any(mark in line for line in lines)}
+    for separator, table in tables.items():
+        if (found := _names_line(table, separator)) is not None:
+            return _header(table, found, separator, owner)
+    # No line fits the data. Take the first, so that the rows which do not fit it are reported.
+    table = _split(lines, ",")
+    data = [line for line in table if not line.is_comment]
+    if not data:
+        raise Error(f"{owner} is empty: it has only comments and blank rows")
+    if (found := _names_line(table, ",", least=1)) is not None:
+        return _header(table, found, ",", owner)
+    first = lines[data[0].index]
+    separator = next((mark for mark in _SEPARATORS if mark in first), ",")
+    if separator == SPACES and not any(len(line.cells) > 1 and line.has_values for line in tables[SPACES]):
+        separator = ","
+    table = tables.get(separator, table)
+    found = next((line for line in table if not line.is_comment), table[0])
+    if _is_value(next(cell for cell in found.cells if cell.strip())) or (
+        found.has_values and not any(map(is_time_name, found.cells))
+    ):
+        raise Error(
+            f"{owner}:{found.index + 1}: the table has no header; add a first line that names the columns"
+        )
+    return _header(table, found, separator, owner)
+
+
+def _split(lines: Sequence[str], separator: str) -> list[_Line]:
+    table = []
+    for index, line in enumerate(lines):
+        comment = _COMMENT.match(line)
+        line = (
+            line[comment.end() :] if comment and not line.startswith(f"#{separator.strip() or ','}") else line
+        )
+        if separator == SPACES:
+            line = _SPACED_UNIT.sub("\xa0", line)
+        row = _cells(line, separator)
+        if "".join(row).strip() and not line.lower().startswith("sep="):
+            table.append(_Line(index, row, comment is not None))
+    return table
+
+
+def _names_line(table: list[_Line], separator: str, least: int = 2) -> _Line | None:
+    """The line that has a name, and no value, over every column of values."""
+    data = [line for line in table if not line.is_comment]
+    if not data:
+        return None
+    tail = data[len(data) // 2 :][-20:]
+    width = Counter(len(line.cells) for line in reversed(tail)).most_common(1)[0][0]
+    body = [line for line in tail if len(line.cells) == width]
+    valued = {position for line in body for position, cell in enumerate(line.cells) if _is_value(cell)}
+    if width < least or (separator == SPACES and not valued):
+        return None
+    filled = max(line.filled for line in body)
+    candidates: list[_Line] = []
+    for line in table:
+        if line.has_values:
+            if not line.is_comment and len(line.cells) == width and any(not c.is_comment for c in candidates):
+                break
+        elif (
+            max(filled, least) <= line.filled <= width
+            and all(line.cells[position].strip() for position in valued - {0})
+            and line.index <= body[0].index
+        ):
+            candidates.append(line)
+    first_data = next((line.index for line in data if line.has_values), len(table) and table[-1].index + 1)
+    plain = [line for line in candidates if not line.is_comment]
+    candidates = plain or [line for line in candidates if line.index < first_data]
+    if not candidates or not valued:
+        return next(iter(candidates), None)
+    timed = [line for line in candidates if any(map(is_time_name, line.cells))]
+    return (timed or [line for line in candidates if not line.is_units] or candidates[:1])[-1]
+
+
+def _header(table: list[_Line], found: _Line, separator: str, owner: str) -> Header:
+    names = [cells.text(cell.replace("\xa0", " ")) for cell in found.cells]
+    position = table.index(found)
+    if len(set(filter(None, names))) < len(list(filter(None, names))):
+        names = _qualified(names, table[:position])
+    below = table[position + 1 :]
+    length = found.index + 1
+    if len(below) > 1 and _gives_units(below[0], below[1:], len(names)):
+        units = [cell.strip("()[] ") for cell in below[0].cells] + [""] * len(names)
+        names = [
+            f"{name} [{unit}]" if name and unit else name for name, unit in zip(names, units, strict=False)
+        ]
+        length = below.pop(0).index + 1
+    body = [line for line in below if not line.is_comment]
+    marks = Counter(cells.decimal_mark(cell) for line in body[:50] for cell in line.cells[:100])
+    first_cells = [line.cells[0] for line in body]
+    return Header(
+        tuple(names),
+        separator,
+        length,
+        "," if marks[","] > marks["."] else ".",
+        not any(map(_is_value, first_cells)),
+        tuple(found.cells),
+    )
+
+
+def _gives_units(line: _Line, body: list[_Line], width: int) -> bool:
+    """Words such as `s` are units only where they stand over numbers."""
+    over = [position for position, cell in enumerate(line.cells) if cell.strip(" -")]
+    return (
+        bool(over)
+        and len(line.cells) <= width + 1
+        and line.is_units
+        and any(_is_value(cell) for row in body[:5] for cell in row.cells[over[0] : over[0] + 1])
+    )
+
+
+def _qualified(names: list[str], above: list[_Line]) -> list[str]:
+    """Motion capture repeats X, Y and Z, under rows that name the body and the quantity."""
+    prefixes = []
+    for line in above:
+        label = "".join(line.cells[:2]).strip().lower()
+        if label in ("", "name") and not line.is_comment:
+            row = ["", "", *line.cells[2:], *[""] * len(names)]
+            prefixes.append(list(accumulate(row, lambda left, cell: cell.strip() or left)))
+    return [
+        name and ".".join([*filter(None, (row[position] for row in prefixes)), name])
+        for position, name in enumerate(names)
+    ]

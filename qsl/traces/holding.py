@@ -1,0 +1,94 @@
+"""Between samples a signal keeps its last value, until it has been silent for too long."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from qsl.errors import Error
+from qsl.traces.series import Integers, Series
+
+if TYPE_CHECKING:
+    from qsl.core import Signal
+    from qsl.traces.trace import Trace
+
+SHORTEST_SILENCE = 1_000_000
+REMEMBERED_SAMPLES = 33
+_RUN = 5
+_NO_LIMIT = np.iinfo(np.int64).max
+
+
+def silence_limit(sample_times: Sequence[int]) -> float:
+    """The microseconds of silence after which a signal with these samples so far is unknown.
+
+    That is ten periods and at least a second. The period is the mean of the latest run of five
+    intervals, among the last 32, in which none is more than twice that mean. With no such run it is inf.
+    """
+    times = list(sample_times)[-REMEMBERED_SAMPLES:]
+    for last in range(len(times) - 1, _RUN - 1, -1):
+        total = times[last] - times[last - _RUN]
+        longest = max(times[k + 1] - times[k] for k in range(last - _RUN, last))
+        if total > 0 and longest * _RUN <= 2 * total:
+            return max(2 * total, SHORTEST_SILENCE)
+    return math.inf
+
+
+def hold(trace: Trace, signal: Signal) -> Series:
+    """The signal's value on every row: NaN, or -1 for text, where it is unknown. `sampled` is unchanged."""
+    series = trace.series(signal.channel)
+    if series.sampled is None:
+        return series
+    if isinstance(signal.default, str) and not series.sampled.any():
+        series = Series(np.zeros(len(series), np.int32), series.sampled, ())
+    labels, default = series.labels, signal.default
+    if default is not None and isinstance(default, str) != (labels is not None):
+        held = "numbers" if labels is None else "text"
+        raise Error(f"{signal.channel} holds {held}, so its default cannot be {default!r}", signal.place)
+    if isinstance(default, str):
+        labels = tuple(dict.fromkeys([*(labels or ()), default]))
+        default = labels.index(default)
+    return fill(
+        Series(series.values, series.sampled, labels), trace.microseconds, default, signal.stale_after
+    )
+
+
+def fill(
+    series: Series, times: Integers | None, default: float | None = None, stale_after: int | str = "steady"
+) -> Series:
+    if series.sampled is None:
+        return series
+    rows = np.flatnonzero(series.sampled)
+    samples = np.empty(len(rows) + 1, series.values.dtype)
+    samples[0] = series.unknown if default is None else default
+    samples[1:] = series.values[rows]
+    lasts = np.diff(rows, prepend=0, append=len(series))
+    values = np.repeat(samples, lasts)
+    if times is not None and stale_after != "never" and len(rows):
+        sample_times = times[rows]
+        longest = (times[rows + lasts[1:] - 1] - sample_times).max()
+        if longest > (SHORTEST_SILENCE if isinstance(stale_after, str) else stale_after):
+            silence = times[rows[0] :] - np.repeat(sample_times, lasts[1:])
+            limit = (
+                np.repeat(_limits(sample_times), lasts[1:]) if isinstance(stale_after, str) else stale_after
+            )
+            values[rows[0] :][silence > limit] = series.unknown
+    return Series(values, series.sampled, series.labels)
+
+
+def _limits(times: Integers) -> Integers:
+    """`silence_limit` after each sample."""
+    count = len(times)
+    if count <= _RUN:
+        return np.full(count, _NO_LIMIT)
+    intervals = np.diff(times)
+    totals = np.concatenate([np.zeros(_RUN, np.int64), times[_RUN:] - times[:-_RUN]])
+    longest = np.zeros(count, np.int64)
+    for shift in range(_RUN):
+        np.maximum(longest[_RUN:], intervals[shift : count - _RUN + shift], out=longest[_RUN:])
+    samples = np.arange(count)
+    latest = np.maximum.accumulate(np.where((totals > 0) & (longest * _RUN <= 2 * totals), samples, 0))
+    remembered = (latest > 0) & (samples - latest < REMEMBERED_SAMPLES - _RUN)
+    return np.where(remembered, np.maximum(2 * totals[latest], SHORTEST_SILENCE), _NO_LIMIT)

@@ -1,0 +1,147 @@
+"""What a log stores under one name: a value a row, or several."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qsl.errors import Error
+
+Mask: TypeAlias = NDArray[np.bool_]
+Integers: TypeAlias = NDArray[np.int64]
+Rows: TypeAlias = slice | Integers
+
+UNKNOWN_TEXT = -1
+
+
+@dataclass(frozen=True)
+class Series:
+    """One channel on every row. Only the rows in `sampled` (None: all of them) mean anything.
+
+    Numbers are contiguous float64. Text is int32 positions in `labels`, and -1 where it is unknown.
+    """
+
+    values: NDArray[Any]
+    sampled: Mask | None = None
+    labels: tuple[str, ...] | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def unknown(self) -> float:
+        return math.nan if self.labels is None else UNKNOWN_TEXT
+
+    def take(self, rows: Rows) -> Series:
+        sampled = None if self.sampled is None else gaps(self.sampled[rows])
+        return Series(np.ascontiguousarray(self.values[rows]), sampled, self.labels)
+
+    def spread(self, rows: Integers, length: int) -> Series:
+        """These values as the samples on `rows` of a longer trace."""
+        values = np.full(length, self.unknown, self.values.dtype)
+        values[rows] = self.values
+        sampled = np.zeros(length, bool)
+        sampled[rows] = True if self.sampled is None else self.sampled
+        return Series(values, gaps(sampled), self.labels)
+
+    def plain(self) -> NDArray[Any]:
+        """Floats, or for text an array of str with None where it is unknown."""
+        return self.values if self.labels is None else np.array([*self.labels, None], object)[self.values]
+
+
+@dataclass(frozen=True)
+class Array:
+    """Row i holds `entries[offsets[i]:offsets[i + 1]]`. The offsets run from 0 to the last entry."""
+
+    entries: Series
+    offsets: Integers
+    sampled: Mask | None = None
+
+    @staticmethod
+    def of(entries: Series, lengths: Sequence[int] | Integers, sampled: Mask | None = None) -> Array:
+        offsets = np.zeros(len(lengths) + 1, np.int64)
+        np.cumsum(lengths, out=offsets[1:])
+        return Array(entries, offsets, sampled)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def lengths(self) -> Integers:
+        return np.diff(self.offsets)
+
+
+Stored: TypeAlias = Series | Array
+
+
+def gaps(sampled: Mask) -> Mask | None:
+    return None if sampled.all() else sampled
+
+
+def text_series(texts: Iterable[str | None], sampled: Mask | None = None) -> Series:
+    codes: dict[str, int] = {}
+    values = [UNKNOWN_TEXT if text is None else codes.setdefault(text, len(codes)) for text in texts]
+    return Series(np.array(values, np.int32), sampled, tuple(map(str, codes)))
+
+
+def from_python(values: Any, what: str) -> Stored:
+    """A list or a numpy array as a column. None, or a masked entry, is no sample."""
+    if isinstance(values, Series | Array):
+        return values
+    if isinstance(values, np.ma.MaskedArray):
+        values = values.tolist()
+    if isinstance(values, list | tuple):
+        return _from_objects(values, what)
+    array = np.asarray(values)
+    if array.ndim not in (1, 2):
+        raise Error(f"{what} must be a sequence with one value, or one list of values, a row")
+    if array.ndim == 2:
+        entries = from_python(array.reshape(-1), what)
+        if isinstance(entries, Array):
+            raise Error(f"{what} has lists within lists")
+        return Array.of(entries, np.full(len(array), array.shape[1]))
+    if array.dtype.kind in "biuf":
+        return Series(np.ascontiguousarray(array, np.float64))
+    if array.dtype.kind in "OUT":
+        return _from_objects(array.tolist(), what)
+    raise Error(f"{what} holds {array.dtype} values, which are neither real numbers nor text")
+
+
+def _from_objects(values: Sequence[Any], what: str) -> Stored:
+    types = set(map(type, values))
+    sampled = np.array([value is not None for value in values]) if type(None) in types else None
+    types.discard(type(None))
+    if all(issubclass(kind, Real | np.bool_) for kind in types):
+        return Series(np.array(values, np.float64), sampled)
+    kinds = [_kind(value) for value in values]
+    first = next(row for row, kind in enumerate(kinds) if kind)
+    for row, kind in enumerate(kinds):
+        if kind == "other":
+            raise Error(f"{what} has {values[row]!r:.40} on row {row}, which is neither a number nor text")
+        if kind and kind != kinds[first]:
+            raise Error(f"{what} has {kinds[first]} on row {first} but {values[row]!r:.40} on row {row}")
+    if kinds[first] == "text":
+        return text_series(
+            (value if kind else None for value, kind in zip(values, kinds, strict=True)), sampled
+        )
+    lists = [value if kind else () for value, kind in zip(values, kinds, strict=True)]
+    entries = _from_objects([entry for row in lists for entry in row], f"the list entries of {what}")
+    if isinstance(entries, Array):
+        raise Error(f"{what} has lists within lists")
+    return Array.of(Series(entries.values, None, entries.labels), list(map(len, lists)), sampled)
+
+
+def _kind(value: Any) -> str | None:
+    if isinstance(value, str):
+        return "text"
+    if isinstance(value, list | tuple | np.ndarray):
+        return "a list"
+    if isinstance(value, Real | np.bool_):
+        return "a number" if value == value else None
+    return None if value is None else "other"

@@ -1,0 +1,165 @@
+"""What every log with rows and columns shares: the time axis, reading columns once, splitting."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from qsl.errors import Error
+from qsl.traces import times
+from qsl.traces.cells import AmbiguousError
+from qsl.traces.channels import Channel, Column
+from qsl.traces.columns import Layout
+from qsl.traces.names import Names
+from qsl.traces.series import Integers, Series, Stored
+from qsl.traces.trace import Log, Trace, groups, part_name
+
+_RESTART_HINT = (
+    "; if the file holds several runs, use --split-by COLUMN, and if this is not time, --time or --rate"
+)
+
+
+@dataclass(frozen=True)
+class Stamps:
+    """A time column as int64 or float64, with its unit in nanoseconds if the format knows it."""
+
+    values: np.ndarray[Any, Any]
+    unit: int | None = None
+
+
+@dataclass(frozen=True)
+class Fetched:
+    rows: int
+    columns: Mapping[str, Stored | Error]
+    stamps: Stamps | None
+
+
+class Table(ABC):
+    """A format gives `_fetch`, and `_where` if it has lines."""
+
+    from_file = True
+
+    def __init__(
+        self, name: str, columns: Iterable[str], lists: Iterable[str], time: str | None, rate: float | None
+    ) -> None:
+        if time is not None and rate is not None:
+            raise Error("give --time or --rate, not both")
+        if rate is not None and not 0 < rate < math.inf:
+            raise Error(f"--rate must be a positive number of rows a second, not {rate}")
+        self.name = name
+        self._layout = Layout(columns, lists, name)
+        self.names = self._layout.names
+        self.time_column = None if rate is not None else times.time_column(self.names, time)
+        if self.time_column in self.names.arrays:
+            raise Error(f"{self.time_column} of {name} is an array, so it cannot be the time")
+        self.notes: tuple[str, ...] = ()
+        self._wanted_time, self._rate = time, rate
+        self._stored: dict[str, Stored | Error] = {}
+        self._rows = 0
+        self._microseconds: Integers | None = None
+
+    @abstractmethod
+    def _fetch(self, columns: list[str], time: str | None) -> Fetched:
+        """Read these columns, and `time` as stamps."""
+
+    def _where(self, row: int) -> str:
+        return f"{self.name}, row {row}"
+
+    def read(self, channels: Iterable[Channel], *, to_end: bool = False) -> Trace:
+        self.prepare(channels)
+        return self.trace(None, self.name)
+
+    def whole(self) -> Trace:
+        return self.read(self.every_column())
+
+    def every_column(self) -> list[Channel]:
+        return [Column(name) for name in self._layout.columns]
+
+    def split(self, column: str) -> Mapping[str, Log]:
+        key = Column(self.names.require(column))
+        self.prepare([key])
+        return {
+            value: _Part(part_name(self.name, key.name, value), self, rows)
+            for value, rows in groups(self._series(None, key)).items()
+        }
+
+    def prepare(self, channels: Iterable[Channel]) -> None:
+        """Read, in one pass, the columns that these channels need and that were not read before."""
+        needed = dict.fromkeys(name for channel in channels for name in self._layout.needs(channel))
+        missing = [name for name in needed if name not in self._stored]
+        if self._rows and not missing:
+            return
+        time = None if self._rows else self.time_column
+        fetched = self._fetch(missing or ([] if time else list(self._layout.columns[:1])), time)
+        if not fetched.rows:
+            raise Error(f"{self.name} is empty: it has no rows of data")
+        if self._rows and fetched.rows != self._rows:
+            raise Error(f"{self.name} changed while it was being read")
+        if time is not None and fetched.stamps is not None:
+            unit = fetched.stamps.unit or self._unit(time, fetched.stamps.values)
+            self._microseconds = times.from_numbers(fetched.stamps.values, unit, self._where)
+        self._rows = fetched.rows
+        self._stored.update(fetched.columns)
+
+    def trace(self, rows: Integers | None, name: str) -> Trace:
+        count = self._rows if rows is None else len(rows)
+        microseconds = self._microseconds
+        if self._rate is not None:
+            microseconds = times.at_rate(count, self._rate)
+        elif microseconds is not None and rows is None:
+            times.in_order(microseconds, self._where, _RESTART_HINT)
+        elif microseconds is not None and rows is not None:
+            microseconds = times.in_order(microseconds[rows], lambda row: self._where(int(rows[row])))
+        source = partial(self._series, rows)
+        return Trace.of(
+            name, self.names, count, microseconds, source, from_file=self.from_file, notes=self.notes
+        )
+
+    def _series(self, rows: Integers | None, channel: Channel) -> Series:
+        self.prepare([channel])
+        series = self._layout.series(self._stored, channel)
+        return series if rows is None else series.take(rows)
+
+    def _unit(self, column: str, stamps: np.ndarray[Any, Any]) -> int:
+        start = stamps[:1000].astype(np.float64)
+        start = start[np.isfinite(start)]
+        steps = np.diff(start)
+        steps = np.sort(steps[steps > 0])
+        try:
+            return times.unit(
+                column,
+                self._wanted_time,
+                start[0] if len(start) else 0,
+                steps[len(steps) // 4] if len(steps) else 0,
+            )
+        except AmbiguousError as error:
+            raise Error(f"{self._where(0)}: {error}") from None
+
+
+@dataclass(frozen=True)
+class _Part:
+    """The rows of a table that share a value."""
+
+    name: str
+    table: Table
+    rows: Integers
+
+    @property
+    def names(self) -> Names:
+        return self.table.names
+
+    def read(self, channels: Iterable[Channel], *, to_end: bool = False) -> Trace:
+        self.table.prepare(channels)
+        return self.table.trace(self.rows, self.name)
+
+    def whole(self) -> Trace:
+        return self.read(self.table.every_column())
+
+    def split(self, column: str) -> Mapping[str, Log]:
+        return self.read([]).split(column)
