@@ -1,0 +1,1 @@
+"""Simulated robots. Only opening one needs pybullet."""

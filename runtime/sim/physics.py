@@ -1,0 +1,135 @@
+"""A private PyBullet world, for every simulator."""
+
+import ctypes
+import math
+import os
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, TypeAlias
+
+from runtime.drivers.driver import DriverError
+from runtime.extras import require
+
+Vector: TypeAlias = Sequence[float]
+
+GRAVITY = 9.81
+# With no display, pybullet ends the whole process from C, with status 0. So a child tries first.
+_TRY_WINDOW = "import os, pybullet; os._exit(42 if pybullet.connect(pybullet.GUI) >= 0 else 1)"
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Discard what C code prints meanwhile."""
+    for stream in (sys.stdout, sys.stderr):
+        stream.flush()
+    saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
+    try:
+        with open(os.devnull, "w") as nowhere:  # noqa: PTH123
+            for descriptor in saved:
+                os.dup2(nowhere.fileno(), descriptor)
+        yield
+    finally:
+        ctypes.CDLL(None).fflush(None)  # or C's buffer would be written out later, for all to see
+        for descriptor, copy in saved.items():
+            os.dup2(copy, descriptor)
+            os.close(copy)
+
+
+def _require_window() -> None:
+    if sys.platform == "linux" and not os.environ.get("DISPLAY"):
+        raise DriverError("--gui needs a display, and DISPLAY is not set; run without --gui")
+    if subprocess.run([sys.executable, "-P", "-c", _TRY_WINDOW], capture_output=True).returncode != 42:
+        raise DriverError("--gui cannot open an OpenGL window on this display; run without --gui")
+
+
+class Physics:
+    """A connection with gravity and steps of `step` seconds.
+
+    It has pybullet's functions, bound to this connection, and its constants:
+    `physics.createCollisionShape(physics.GEOM_PLANE)`.
+    """
+
+    def __init__(self, step: float, gui: bool = False) -> None:
+        require("pybullet", "sim", "a simulated robot")
+        if gui:
+            _require_window()
+        with silenced():
+            import pybullet
+
+            self._module = pybullet
+            self._client = pybullet.connect(pybullet.GUI if gui else pybullet.DIRECT)
+            if gui:
+                self.configureDebugVisualizer(pybullet.COV_ENABLE_GUI, 0)
+                self.configureDebugVisualizer(pybullet.COV_ENABLE_MOUSE_PICKING, 0)
+        self.gui = gui
+        self.setGravity(0, 0, -GRAVITY)
+        self.setPhysicsEngineParameter(fixedTimeStep=step, deterministicOverlappingPairs=1)
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._module, name)
+        if callable(found) and not isinstance(found, type):
+            found = partial(found, physicsClientId=self._client)
+        setattr(self, name, found)
+        return found
+
+    def require_connection(self) -> None:
+        if self.gui and not self.getConnectionInfo()["isConnected"]:
+            raise DriverError("the simulator's window was closed")
+
+    def look_at(self, target: Vector, distance: float, yaw: float = 30, pitch: float = -45) -> None:
+        """Aim the window's camera, if there is a window."""
+        if self.gui:
+            self.resetDebugVisualizerCamera(distance, yaw, pitch, target)
+
+    def close(self) -> None:
+        """Disconnect. Call it once: pybullet gives the connection's number to the next one."""
+        with silenced():
+            if self.getConnectionInfo()["isConnected"]:
+                self.disconnect()
+
+
+def heading_of(orientation: Vector) -> float:
+    """Radians anticlockwise from +x, of a quaternion."""
+    x, y, z, w = orientation
+    return math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+
+
+def facing(heading: float) -> Vector:
+    """The quaternion of an upright body."""
+    return (0.0, 0.0, math.sin(heading / 2), math.cos(heading / 2))
+
+
+def _rotation(orientation: Vector) -> tuple[Vector, Vector, Vector]:
+    x, y, z, w = orientation
+    return (
+        (1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)),
+        (2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)),
+        (2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)),
+    )
+
+
+def box_extent(size: Vector, orientation: Vector) -> Vector:
+    """The size along the world's axes of a turned box. pybullet's own bounds are padded."""
+    length, width, height = size
+    return [abs(a) * length + abs(b) * width + abs(c) * height for a, b, c in _rotation(orientation)]
+
+
+def cylinder_extent(diameter: float, height: float, orientation: Vector) -> Vector:
+    """The size along the world's axes of a turned cylinder, whose own axis is z."""
+    return [math.hypot(a, b) * diameter + abs(c) * height for a, b, c in _rotation(orientation)]
+
+
+def true_pose(name: str, centre: Vector, orientation: Vector, extent: Vector) -> dict[str, float]:
+    """A body's columns, under the names by which QSL finds an object."""
+    return {
+        f"{name}.x": round(centre[0], 6),
+        f"{name}.y": round(centre[1], 6),
+        f"{name}.z": round(centre[2], 6),
+        f"{name}.heading": round(heading_of(orientation), 6),
+        f"{name}.size_x": round(extent[0], 6),
+        f"{name}.size_y": round(extent[1], 6),
+        f"{name}.size_z": round(extent[2], 6),
+    }

@@ -1,0 +1,293 @@
+"""What a Pioneer's world file may say, and the scene that a seed draws from it."""
+
+import math
+from dataclasses import dataclass
+from importlib.resources import files
+from itertools import product
+from pathlib import Path as FilePath
+from random import Random
+from typing import Any, NamedTuple
+
+from qsl.errors import Error, Source, suggestion
+from runtime.drivers.pioneer.description import CHANNELS
+from runtime.sim.pioneer import shape
+from runtime.sim.worldfile import Number, Path, Table, Tables, Word, WorldFile
+
+_DRAWS = 200
+_WALL_THICKNESS = 0.1
+_WALL_HEIGHT = 0.4
+_COLOURS = (*CHANNELS.values(), "grey")
+
+_ZERO = Number(0, -100, 100, "metres")
+_COORDINATE = Number(None, -100, 100, "metres")
+_ANGLE = Number(0, -360, 360, "degrees")
+_PLACEMENTS = (("x", "y"), ("ahead", "left"), ("distance", "bearing"))
+_PLACED = {
+    "name": Word(None),
+    **dict.fromkeys(("x", "y", "ahead", "left"), _COORDINATE),
+    "distance": Number(None, 0, 100, "metres"),
+    "bearing": Number(None, -360, 360, "degrees"),
+}
+_THINGS = {
+    "object": Tables(
+        Table(
+            {
+                **_PLACED,
+                "colour": Word("red", _COLOURS),
+                "diameter": Number(0.07, 0.02, 2, "metres"),
+                "height": Number(0.1, 0.02, 2, "metres"),
+                "mass": Number(0.15, 0.02, 100, "kg"),
+            }
+        )
+    ),
+    "box": Tables(
+        Table(
+            {
+                **_PLACED,
+                "heading": _ANGLE,
+                "colour": Word("grey", _COLOURS),
+                "length": Number(0.4, 0.02, 200, "metres"),
+                "width": Number(0.4, 0.02, 200, "metres"),
+                "height": Number(_WALL_HEIGHT, 0.02, 5, "metres"),
+                "mass": Number(None, 0.02, 100, "kg"),
+            }
+        )
+    ),
+}
+_SCHEMA = Table(
+    {
+        "room": Table(
+            {
+                "x": _ZERO,
+                "y": _ZERO,
+                "length": Number(6, 1, 200, "metres"),
+                "width": Number(6, 1, 200, "metres"),
+                "friction": Number(0.6, 0.2, 2),
+            }
+        ),
+        "robot": Table({"x": _ZERO, "y": _ZERO, "heading": _ANGLE, "gripper": Word("down", ("down", "up"))}),
+        "battery": Table(
+            {"level": Number(12.7, 10, 13, "volts"), "drain": Number(0.01, 0, 60, "volts a minute")}
+        ),
+        "noise": Table(
+            {
+                **dict.fromkeys(("wheels", "sonar", "vision"), Number(1, 0, 5)),
+                "dropouts": Number(0.03, 0, 1),
+                "false_blobs": Number(0.05, 0, 1),
+            }
+        ),
+        "dock": Tables(
+            Table(
+                {
+                    "x": _ZERO,
+                    "y": _ZERO,
+                    "size": Number(0.6, 0.1, 10, "metres"),
+                    "charge": Number(0.05, 0, 60, "volts a minute"),
+                }
+            )
+        ),
+        **_THINGS,
+        "variant": Tables(Table(_THINGS)),
+    }
+)
+
+
+class Pose(NamedTuple):
+    x: float
+    y: float
+    heading: float
+
+    def point(self, ahead: float, left: float) -> tuple[float, float]:
+        """The world's coordinates of a point given in this frame."""
+        cos, sin = math.cos(self.heading), math.sin(self.heading)
+        return self.x + ahead * cos - left * sin, self.y + ahead * sin + left * cos
+
+    def offset(self, x: float, y: float) -> tuple[float, float]:
+        """How far ahead and to the left a point of the world is."""
+        cos, sin = math.cos(self.heading), math.sin(self.heading)
+        return (x - self.x) * cos + (y - self.y) * sin, (y - self.y) * cos - (x - self.x) * sin
+
+
+@dataclass(frozen=True)
+class Thing:
+    """An upright box or cylinder. One with no mass is fixed; one with no name is left out of the truth."""
+
+    pose: Pose
+    size: tuple[float, float, float]
+    name: str | None = None
+    colour: str = "grey"
+    mass: float = 0.0
+    is_round: bool = False
+    path: Path = ()
+
+
+@dataclass(frozen=True)
+class Dock:
+    name: str
+    x: float
+    y: float
+    size: float
+    charge: float
+
+
+@dataclass(frozen=True)
+class Noise:
+    wheels: float
+    sonar: float
+    vision: float
+    dropouts: float
+    false_blobs: float
+
+
+@dataclass(frozen=True)
+class Scene:
+    room: Thing
+    friction: float
+    start: Pose
+    gripper_up: bool
+    battery_level: float
+    battery_drain: float
+    noise: Noise
+    docks: tuple[Dock, ...]
+    things: tuple[Thing, ...]
+
+
+def read_world(argument: str) -> WorldFile:
+    """The world in a file, or one that comes with the Pioneer, by its name."""
+    worlds = FilePath(str(files("acl.programs") / "pioneer" / "worlds"))
+    bundled = {path.stem: path for path in sorted(worlds.glob("*.toml"))}
+    name = argument or "default"
+    if name not in bundled and name.isidentifier() and not FilePath(name).is_file():
+        hint = suggestion(name, bundled) or f"; give a .toml file or one of {', '.join(bundled)}"
+        raise Error(f"there is no world {name}{hint}")
+    return WorldFile(Source.read(bundled.get(name, name)), _SCHEMA)
+
+
+def draw_scene(world: WorldFile, random: Random) -> Scene:
+    """Draw until nothing that can move starts inside something else, or outside the room."""
+    # The variant is chosen once, or those that are easier to lay out would come up more often.
+    choice = random.random()
+    for _ in range(_DRAWS):
+        scene = _scene(world, world.draw(random), choice)
+        clash = _clash(scene)
+        if clash is None:
+            return scene
+    path, message = clash
+    raise Error(message, world.place(path))
+
+
+def _scene(world: WorldFile, drawn: dict[str, Any], choice: float) -> Scene:
+    room, robot, variants = drawn["room"], drawn["robot"], drawn["variant"]
+    start = Pose(robot["x"], robot["y"], math.radians(robot["heading"]))
+    floor = Thing(Pose(room["x"], room["y"], 0), (room["length"], room["width"], 0))
+    groups = [drawn, variants[int(choice * len(variants))]] if variants else [drawn]
+    docks = [
+        Dock(_numbered("dock", index), dock["x"], dock["y"], dock["size"], dock["charge"])
+        for index, dock in enumerate(drawn["dock"])
+    ]
+    things = _walls(floor)
+    for index, entry in enumerate(entry for group in groups for entry in group["object"]):
+        size = (entry["diameter"], entry["diameter"], entry["height"])
+        name = entry["name"] or _numbered("object", index)
+        pose = _pose(world, entry, start)
+        things.append(Thing(pose, size, name, entry["colour"], entry["mass"], True, entry["path"]))
+    for entry in (entry for group in groups for entry in group["box"]):
+        size = (entry["length"], entry["width"], entry["height"])
+        pose = _pose(world, entry, start)
+        things.append(
+            Thing(pose, size, entry["name"], entry["colour"], entry["mass"] or 0, False, entry["path"])
+        )
+    taken = {"robot", "ground", "command", *(dock.name for dock in docks)}
+    for thing in things:
+        if thing.name in taken:
+            raise Error(f"the name {thing.name} is taken", world.place((*thing.path, "name")))
+        if thing.name:
+            taken.add(thing.name)
+    return Scene(
+        room=floor,
+        friction=room["friction"],
+        start=start,
+        gripper_up=robot["gripper"] == "up",
+        battery_level=drawn["battery"]["level"],
+        battery_drain=drawn["battery"]["drain"],
+        noise=Noise(**{key: value for key, value in drawn["noise"].items() if key != "path"}),
+        docks=tuple(docks),
+        things=tuple(things),
+    )
+
+
+def _numbered(kind: str, index: int) -> str:
+    return f"{kind}{index + 1}" if index else kind
+
+
+def _pose(world: WorldFile, entry: dict[str, Any], robot: Pose) -> Pose:
+    given = [pair for pair in _PLACEMENTS if any(entry[key] is not None for key in pair)]
+    if len(given) != 1:
+        raise Error(
+            "give one position: x and y, or from the robot, ahead and left or distance and bearing",
+            world.place(entry["path"]),
+        )
+    first, second = (entry[key] or 0.0 for key in given[0])
+    heading = math.radians(entry.get("heading", 0))
+    if "x" in given[0]:
+        return Pose(first, second, heading)
+    if "distance" in given[0]:
+        first, second = first * math.cos(math.radians(second)), first * math.sin(math.radians(second))
+    return Pose(*robot.point(first, second), robot.heading + heading)
+
+
+def _walls(room: Thing) -> list[Thing]:
+    length, width = (side + _WALL_THICKNESS for side in room.size[:2])
+    return [
+        Thing(Pose(*room.pose.point(sign * x / 2, sign * y / 2), 0), (*size, _WALL_HEIGHT))
+        for sign in (-1, 1)
+        for x, y, size in (
+            (length, 0, (_WALL_THICKNESS, width + _WALL_THICKNESS)),
+            (0, width, (length - _WALL_THICKNESS, _WALL_THICKNESS)),
+        )
+    ]
+
+
+def _footprint(robot: Pose, gripper_up: bool) -> list[Thing]:
+    paddle = shape.PADDLE_THICKNESS / 2 + (0 if gripper_up else shape.OPENING / 2)
+    parts = [
+        (-shape.REACH, shape.GRIPPER_BACK, 0.0, shape.WIDTH),
+        *((shape.GRIPPER_BACK, shape.REACH, side * paddle, shape.PADDLE_THICKNESS) for side in (-1, 1)),
+    ]
+    return [
+        Thing(
+            Pose(*robot.point((back + front) / 2, left), robot.heading),
+            (front - back, width, shape.HEIGHT),
+            name="the robot",
+            path=("robot",),
+        )
+        for back, front, left, width in parts
+    ]
+
+
+def _clash(scene: Scene) -> tuple[Path, str] | None:
+    for mover in (*_footprint(scene.start, scene.gripper_up), *(t for t in scene.things if t.mass)):
+        name = mover.name or "this box"
+        if not _overlap(mover, scene.room):
+            return mover.path, f"{name} starts outside the room"
+        for other in scene.things:
+            if other is not mover and _overlap(mover, other):
+                obstacle = other.name or ("a box" if other.path else "a wall")
+                return other.path or mover.path, f"{name} starts inside {obstacle}; move one of them"
+    return None
+
+
+def _overlap(first: Thing, second: Thing) -> bool:
+    """Whether two footprints overlap: no side's normal separates them, nor the line between their centres."""
+    dx, dy = second.pose.x - first.pose.x, second.pose.y - first.pose.y
+    normals = (sum(pair) for pair in product((first.pose.heading, second.pose.heading), (0, math.pi / 2)))
+    return all(
+        abs(dx * math.cos(angle) + dy * math.sin(angle)) < _half(first, angle) + _half(second, angle) - 1e-9
+        for angle in (math.atan2(dy, dx), *normals)
+    )
+
+
+def _half(thing: Thing, direction: float) -> float:
+    length, width, _ = thing.size
+    angle = direction - thing.pose.heading
+    return (length if thing.is_round else abs(length * math.cos(angle)) + abs(width * math.sin(angle))) / 2
