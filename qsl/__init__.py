@@ -1,6 +1,18 @@
 """QSL: temporal logic over spatial relations, checked on logs and monitored live."""
 
 from qsl.errors import Error
-from qsl.traces.trace import Trace
+from qsl.spec import Formula, Spec, formula, load, parse, reason
+from qsl.traces import Trace, open_log, read_trace
 
-__all__ = ["Error", "Trace"]
+__all__ = [
+    "Error",
+    "Formula",
+    "Spec",
+    "Trace",
+    "formula",
+    "load",
+    "open_log",
+    "parse",
+    "read_trace",
+    "reason",
+]

@@ -1,0 +1,1 @@
+"""The standard relations, installed inside qsl so that reading them imports nothing of acl."""

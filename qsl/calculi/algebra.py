@@ -1,0 +1,150 @@
+"""Builds core terms and formulas for geometry, folding whatever is constant.
+
+Coordinates that vary are taken to be finite, so an infinite constant (a side of the ground) absorbs them.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Iterable
+
+from qsl import core
+from qsl.core import Formula, Number, Term
+
+TRUE, FALSE = core.Constant(True), core.Constant(False)
+ZERO = Number(0.0)
+
+COMPARISONS: dict[core.Comparison, Callable[[float, float], bool]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    "==": operator.eq,
+    "!=": operator.ne,
+    ">=": operator.ge,
+    ">": operator.gt,
+}
+_UNARY: dict[core.UnaryFunction, Callable[[float], float]] = {
+    "neg": operator.neg,
+    "abs": abs,
+    "sqrt": math.sqrt,
+    "sin": math.sin,
+    "cos": math.cos,
+    "positive": lambda value: float(value > 0),
+}
+_BINARY: dict[core.BinaryFunction, Callable[[float, float], float]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "min": min,
+    "max": max,
+    "hypot": math.hypot,
+    "atan2": math.atan2,
+}
+
+
+def unary(function: core.UnaryFunction, operand: Term) -> Term:
+    """Raises ValueError or ArithmeticError for a constant with no value, as does `binary`."""
+    if isinstance(operand, Number):
+        return Number(_UNARY[function](operand.value))
+    return core.Unary(function, operand)
+
+
+def binary(function: core.BinaryFunction, left: Term, right: Term) -> Term:
+    if isinstance(left, Number) and isinstance(right, Number):
+        value = _BINARY[function](left.value, right.value)
+        if math.isnan(value):
+            raise ValueError("not a number")
+        return Number(value)
+    return core.Binary(function, left, right)
+
+
+def equals(term: Term, *values: float) -> bool:
+    return isinstance(term, Number) and term.value in values
+
+
+def _infinite(term: Term) -> bool:
+    return equals(term, math.inf, -math.inf)
+
+
+def add(left: Term, right: Term) -> Term:
+    if _infinite(left) or equals(right, 0):
+        return left
+    return right if _infinite(right) or equals(left, 0) else binary("+", left, right)
+
+
+def subtract(left: Term, right: Term) -> Term:
+    if isinstance(left, Number) and equals(right, left.value):
+        return ZERO
+    if _infinite(left) or equals(right, 0):
+        return left
+    return unary("neg", right) if _infinite(right) else binary("-", left, right)
+
+
+def multiply(left: Term, right: Term) -> Term:
+    return binary("*", left, right)
+
+
+def scale(term: Term, factor: float) -> Term:
+    return multiply(term, Number(factor))
+
+
+def _extreme(function: core.BinaryFunction, terms: Iterable[Term], neutral: float) -> Term:
+    varying: list[Term] = []
+    constant = neutral
+    for term in terms:
+        if isinstance(term, Number):
+            constant = _BINARY[function](constant, term.value)
+        else:
+            varying.append(term)
+    if constant == -neutral or not varying:
+        return Number(constant)
+    return combine(function, varying if constant == neutral else [*varying, Number(constant)])
+
+
+def least(*terms: Term) -> Term:
+    return _extreme("min", terms, math.inf)
+
+
+def greatest(*terms: Term) -> Term:
+    return _extreme("max", terms, -math.inf)
+
+
+def combine(function: core.BinaryFunction, terms: list[Term]) -> Term:
+    """As a balanced tree, so that a polygon with many sides does not nest deeply."""
+    if len(terms) == 1:
+        return terms[0]
+    half = (len(terms) + 1) // 2
+    return binary(function, combine(function, terms[:half]), combine(function, terms[half:]))
+
+
+def length(*components: Term) -> Term:
+    return unary("abs", components[0]) if len(components) == 1 else combine("hypot", list(components))
+
+
+def compare(left: Term, sign: core.Comparison, right: Term) -> Formula:
+    if isinstance(left, Number) and isinstance(right, Number):
+        return core.Constant(COMPARISONS[sign](left.value, right.value))
+    return core.Compare(sign, left, right)
+
+
+def negate(formula: Formula) -> Formula:
+    return core.Constant(not formula.value) if isinstance(formula, core.Constant) else core.Not(formula)
+
+
+def _junction(kind: type[core.And | core.Or], parts: Iterable[Formula], neutral: bool) -> Formula:
+    kept: list[Formula] = []
+    for part in parts:
+        if not isinstance(part, core.Constant):
+            kept.extend(part.operands if isinstance(part, kind) else [part])
+        elif part.value != neutral:
+            return part
+    if len(kept) > 1:
+        return kind(tuple(kept))
+    return kept[0] if kept else core.Constant(neutral)
+
+
+def all_of(parts: Iterable[Formula]) -> Formula:
+    return _junction(core.And, parts, True)
+
+
+def any_of(parts: Iterable[Formula]) -> Formula:
+    return _junction(core.Or, parts, False)

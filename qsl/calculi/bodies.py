@@ -1,0 +1,121 @@
+"""Objects, as the terms that give their coordinates."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from qsl import core
+from qsl.calculi.algebra import ZERO, add, equals, greatest, least, scale, subtract
+from qsl.core import Number, Term
+from qsl.errors import Error
+
+AXES = ("x", "y", "z")
+LINE = "line"  # the one axis of an interval
+
+
+@dataclass(frozen=True)
+class Extent:
+    """An object along one axis. `given` are the terms that the rest were computed from."""
+
+    centre: Term
+    low: Term
+    high: Term
+    size: Term
+    given: tuple[Term, ...]
+
+    @staticmethod
+    def around(centre: Term, size: Term = ZERO) -> Extent:
+        half = scale(size, 0.5)
+        return Extent(centre, subtract(centre, half), add(centre, half), size, (centre, size))
+
+    @staticmethod
+    def between(low: Term, high: Term) -> Extent:
+        return Extent(scale(add(low, high), 0.5), low, high, subtract(high, low), (low, high))
+
+    @property
+    def is_flat(self) -> bool:
+        return equals(self.size, 0)
+
+
+@dataclass(frozen=True)
+class Body:
+    """A point, pose, box, interval or polygon. Its errors have no place: the caller adds one."""
+
+    name: str
+    description: str
+    extents: Mapping[str, Extent]
+    heading: Term | None = None
+    corners: tuple[tuple[Term, Term], ...] = ()
+    is_ground: bool = False
+    is_open: bool = False  # nothing is known of it yet, so it has whichever part is asked for
+
+    def along(self, axis: str) -> Extent:
+        if axis not in self.extents:
+            if axis == LINE:
+                raise Error(f"{self.name} is not an interval but {self.description}; add, say, axis: x")
+            lack = "height (z)" if axis == "z" else axis
+            raise Error(f"{self.name} has no {lack}: it is {self.description}")
+        return self.extents[axis]
+
+    def centre(self, axis: str) -> Term:
+        if self.is_ground:
+            raise Error(f"{self.name} has no centre: it is {self.description}")
+        return self.along(axis).centre
+
+    def facing(self) -> Term:
+        if self.heading is None:
+            raise Error(f"{self.name} has no heading: it is {self.description}")
+        return self.heading
+
+    def projected(self, axes: tuple[str, ...]) -> Body:
+        """Its shadow: an interval on one axis, or a flat object in the x-y plane."""
+        if len(axes) == 1:
+            return Body(self.name, self.description, {LINE: self.along(axes[0])})
+        return replace(self, extents={axis: self.along(axis) for axis in axes}, is_open=False)
+
+    def part(self, name: str) -> Term:
+        """One of PARTS."""
+        if name == "heading":
+            return self.facing()
+        if name in ("lo", "hi"):
+            return self.along(LINE).low if name == "lo" else self.along(LINE).high
+        kind, _, axis = name.rpartition("_")
+        if not kind:
+            return self.centre(axis)
+        extent = self.along(axis)
+        return {"min": extent.low, "max": extent.high, "size": extent.size}[kind]
+
+    def shape(self, axes: tuple[str, ...]) -> core.Shape:
+        """For a constraint that uses `axes`."""
+        if len(axes) > 1:
+            axes = AXES if "z" in axes or ("z" in self.extents and not self.is_open) else AXES[:2]
+        extents = [self.along(axis) for axis in axes]
+        centre, low, high = zip(*((each.centre, each.low, each.high) for each in extents), strict=True)
+        return core.Shape(self.name, centre, low, high, self.heading)
+
+
+SIDES = tuple(f"{kind}_{axis}" for kind in ("min", "max") for axis in AXES)
+PARTS = (*AXES, *(f"size_{axis}" for axis in AXES), *SIDES, "heading", "lo", "hi")
+
+
+def polygon(name: str, corners: tuple[tuple[Term, Term], ...]) -> Body:
+    xs, ys = zip(*corners, strict=True)
+    extents = {"x": Extent.between(least(*xs), greatest(*xs)), "y": Extent.between(least(*ys), greatest(*ys))}
+    return Body(name, f"a polygon with {len(corners)} corners", extents, corners=corners)
+
+
+def ground() -> Body:
+    below, endless = Number(-math.inf), Number(math.inf)
+    level = Extent(ZERO, below, endless, endless, ())
+    extents = {"x": level, "y": level, "z": Extent(below, below, ZERO, endless, ())}
+    return Body("ground", "everything at or below z = 0", extents, is_ground=True)
+
+
+def shared_axes(*bodies: Body) -> tuple[str, ...]:
+    """The axes on which objects are compared when none are named."""
+    if any(LINE in body.extents and not body.is_open for body in bodies):
+        return (LINE,)
+    with_height = all("z" in body.extents and not body.is_open for body in bodies)
+    return AXES if with_height or any(body.is_ground for body in bodies) else AXES[:2]

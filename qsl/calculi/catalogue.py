@@ -1,0 +1,133 @@
+"""The calculi by name, and the constraints that can be written in them."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from qsl import core
+from qsl.calculi import directions, intervals
+from qsl.calculi.algebra import all_of
+from qsl.calculi.bodies import AXES, LINE, Body, shared_axes
+from qsl.errors import Error, suggestion
+
+GRANULARITY_LIMIT = 360
+CALCULUS_NAMES = ("allen", "block", "rcc8", "star4", "fullstar4", "starvars8", "tpcc")
+
+
+@dataclass(frozen=True)
+class Calculus:
+    family: Any  # one of core.Constraint's calculi
+    granularity: int | None
+    relations: tuple[str, ...]  # the base relations; for blocks, those of one axis
+    arity: int = 2
+
+
+@cache
+def calculus(name: str) -> Calculus:
+    if name in ("allen", "block"):
+        return Calculus(name, None, tuple(intervals.ALLEN))
+    if name == "rcc8":
+        return Calculus(name, None, tuple(intervals.RCC8))
+    if name == "tpcc":
+        return Calculus(name, None, directions.TPCC, arity=3)
+    match = re.fullmatch(r"(star|fullstar|starvars)([0-9]{1,9})", name)
+    if match is None:
+        hint = suggestion(name, CALCULUS_NAMES) or f"; there are {', '.join(CALCULUS_NAMES)} and the like"
+        raise Error(f"unknown calculus {name}{hint}")
+    family, granularity = match[1], int(match[2])
+    if not 1 <= granularity <= GRANULARITY_LIMIT:
+        raise Error(f"the number after {family} must be from 1 to {GRANULARITY_LIMIT}")
+    return Calculus(family, granularity, ("same", *directions.zones(family, granularity)))
+
+
+def constrain(
+    kind: Calculus,
+    relations: tuple[frozenset[str], ...],
+    bodies: tuple[Body, ...],
+    tolerance: float,
+    axes: tuple[str, ...] | None = None,
+) -> core.Spatial:
+    """The atom for a constraint; `axes` are those of a `plane:` or `axis:` argument."""
+    axes = _axes(kind, len(relations), bodies, axes)
+    lengths: tuple[tuple[str, core.Term], ...] = ()
+    if kind.family in ("allen", "block", "rcc8"):
+        lengths = _lengths(kind, bodies, axes)
+        reads = [term for body in bodies for axis in axes for term in body.along(axis).given]
+        pairs = [(bodies[0].along(axis), bodies[1].along(axis)) for axis in axes]
+        if kind.family == "rcc8":
+            definition = intervals.rcc8(relations[0], pairs, tolerance)
+        else:
+            each = zip(relations, pairs, strict=True)
+            definition = all_of(intervals.allen(chosen, *pair, tolerance) for chosen, pair in each)
+    else:
+        points = [(body.centre(axes[0]), body.centre(axes[1])) for body in bodies]
+        reads = [term for point in points for term in point]
+        if kind.family == "tpcc":
+            definition = directions.tpcc(relations[0], *points)
+        elif kind.family == "starvars":
+            reads.append(heading := bodies[0].facing())
+            layout = directions.zones(kind.family, kind.granularity)
+            definition = directions.starvars(layout, relations[0], points[0], heading, points[1])
+        else:
+            definition = directions.star(
+                directions.zones(kind.family, kind.granularity), relations[0], *points
+            )
+    plane = (AXES.index(axes[0]), AXES.index(axes[1])) if len(axes) == 2 else (0, 1)
+    shapes = tuple(body.shape(axes) for body in bodies)
+    if kind.family == "rcc8" and len(axes) == 2:
+        shapes = tuple(_flattened(shape, plane) for shape in shapes)
+        plane = (0, 1)
+    constraint = core.Constraint(kind.family, kind.granularity, relations, shapes, plane)
+    varying = tuple(dict.fromkeys(term for term in reads if not isinstance(term, core.Number)))
+    return core.Spatial(constraint, definition, varying, lengths)
+
+
+def _flattened(shape: core.Shape, plane: tuple[int, int]) -> core.Shape:
+    """RCC-8 compares every axis of its shapes, so they keep only those that it means."""
+    parts = ((part[plane[0]], part[plane[1]]) for part in (shape.centre, shape.low, shape.high))
+    return core.Shape(shape.name, next(parts), next(parts), next(parts), shape.heading)
+
+
+def _axes(
+    kind: Calculus, sets: int, bodies: tuple[Body, ...], named: tuple[str, ...] | None
+) -> tuple[str, ...]:
+    if kind.family == "block":
+        if sets not in (2, 3):
+            raise Error(
+                "block takes one set of relations for each of two or three axes, as in block{d, *, mi}"
+            )
+        if named is not None and len(named) != sets:
+            raise Error(f"this has relations for {sets} axes, but names {len(named)}")
+        return named or AXES[:sets]
+    if sets != 1:
+        raise Error(f"{kind.family} takes one set of relations; write | between alternatives")
+    if kind.family == "allen":
+        if named is not None and len(named) != 1:
+            raise Error("allen compares along one axis; write, say, axis: x")
+        return named or (LINE,)
+    if kind.family == "rcc8":
+        return named or shared_axes(*bodies)
+    if named is not None and len(named) != 2:
+        raise Error(f"{kind.family} compares directions in a plane; write, say, plane: yz")
+    return named or AXES[:2]
+
+
+def _lengths(
+    kind: Calculus, bodies: tuple[Body, ...], axes: tuple[str, ...]
+) -> tuple[tuple[str, core.Term], ...]:
+    """The sizes that must be positive on every row; constant ones are checked at once."""
+    varying = []
+    for body in bodies:
+        if body.corners:
+            raise Error(f"{kind.family} compares boxes, and {body.name} is a polygon; use inside or touches")
+        for axis in axes:
+            size = body.along(axis).size
+            if not isinstance(size, core.Number):
+                varying.append((body.name, size))
+            elif size.value <= 0:
+                where = "" if axis == LINE else f" along {axis}"
+                raise Error(
+                    f"{body.name} has no length{where}, and {kind.family} needs one: it is {body.description}"
+                )
+    return tuple(varying)

@@ -1,0 +1,1 @@
+"""From QSL text to the core language: parse, gather definitions, bind to a log."""

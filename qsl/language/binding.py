@@ -1,0 +1,132 @@
+"""Resolves a formula against the signals of one log, giving the core language."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from qsl import core
+from qsl.calculi import Body
+from qsl.errors import Error, Place
+from qsl.language import syntax
+from qsl.language.environment import Environment, Written
+from qsl.language.formulas import lower_formula
+from qsl.language.marks import marks_of
+from qsl.language.objects import lower_object
+from qsl.language.parser import NESTING_LIMIT
+from qsl.language.scope import Scope
+from qsl.language.signals import Signals
+from qsl.language.terms import lower_term
+from qsl.traces.names import Names
+
+DEFAULT_TOLERANCE = 0.002
+SIZE_LIMIT = 200_000
+# A constraint or a polygon adds levels of its own to those written.
+_GRAPH_DEPTH_LIMIT = NESTING_LIMIT + 50
+
+Meaning = TypeVar("Meaning")
+
+
+class Binder:
+    """Gives each expression its meaning once, as a formula, a term or an object."""
+
+    def __init__(
+        self,
+        scope: Scope,
+        names: Names,
+        constants: Mapping[str, float] | None = None,
+        tolerance: float | None = None,
+    ) -> None:
+        self.top = Environment(scope)
+        self.constants = constants or {}
+        self.objects: dict[str, Body] = {}
+        self._meanings: dict[tuple[Written, object], Any] = {}
+        self._under_way: dict[tuple[Written, object], None] = {}
+        self.signals = Signals(self, names)
+        self.tolerance = DEFAULT_TOLERANCE
+        if tolerance is not None:
+            self.tolerance = tolerance
+        elif scope.tolerance:
+            self.tolerance = self.number(Written(scope.tolerance.value, self.top))
+            if not 0 <= self.tolerance < float("inf"):
+                raise Error("the tolerance must be finite and not negative", scope.tolerance.value.place)
+        self.signals.read_policies()
+
+    def bind(self, definition: syntax.Definition) -> core.Bound:
+        written = Written(definition.body, self.top.home(definition))
+        root = self.formula(written)
+        _check_depth(root, definition.body.place)
+        marks = marks_of(root)
+        collected = []
+        for collect in definition.collects:
+            if str(collect.mark) not in marks:
+                has = (
+                    f"it has {', '.join(marks)}" if marks else f"write @{collect.mark} before the part meant"
+                )
+                raise Error(f"{definition.name} has no mark {collect.mark}; {has}", collect.mark.place)
+            if collect.label in (column.label for column in collected):
+                raise Error(f"{collect.label} is collected twice; name one: NAME = ...", collect.term.place)
+            collected.append(
+                core.Collected(collect.label, self.term(written.part(collect.term)), str(collect.mark))
+            )
+        objects = {name: body.description for name, body in self.objects.items()}
+        return core.Bound(str(definition.name), root, objects, tuple(collected))
+
+    def formula(self, written: Written) -> core.Formula:
+        return self._meaning(written, lower_formula)
+
+    def term(self, written: Written) -> core.Term:
+        return self._meaning(written, lower_term)
+
+    def body(self, written: Written) -> Body:
+        return self._meaning(written, lower_object)
+
+    def number(self, written: Written) -> float:
+        term = self.term(written)
+        if not isinstance(term, core.Number):
+            raise Error("this must be a constant", written.as_passed().expression.place)
+        return term.value
+
+    def _meaning(self, written: Written, lower: Callable[["Binder", Written], Meaning]) -> Meaning:
+        written = written.as_passed()
+        key, place = (written, lower), written.expression.place
+        if key not in self._meanings:
+            if key in self._under_way:
+                owner = written.environment.owner
+                raise Error(f"{owner.name if owner else 'this'} is defined in terms of itself", place)
+            if len(self._under_way) > NESTING_LIMIT:
+                raise Error(f"with its definitions, this is nested more than {NESTING_LIMIT} deep", place)
+            if len(self._meanings) > SIZE_LIMIT:
+                raise Error(f"with its relations written out, this has more than {SIZE_LIMIT:,} parts", place)
+            self._under_way[key] = None
+            try:
+                with _blaming(written):
+                    meaning = lower(self, written)
+            finally:
+                del self._under_way[key]
+            if isinstance(meaning, core.Node) and not written.environment.is_standard:
+                meaning = replace(meaning, place=place)
+            self._meanings[key] = meaning
+        found: Meaning = self._meanings[key]
+        return found
+
+
+@contextmanager
+def _blaming(written: Written) -> Iterator[None]:
+    """Puts an error that has no place at the nearest text of the user's own."""
+    try:
+        yield
+    except Error as error:
+        if error.diagnostics[0].place is not None or written.environment.is_standard:
+            raise
+        raise Error(error.diagnostics[0].message, written.expression.place) from None
+    except (ArithmeticError, ValueError):
+        raise Error("this constant has no value, as 1 / 0 has none", written.expression.place) from None
+
+
+def _check_depth(root: core.Node, place: Place) -> None:
+    depths: dict[core.Node, int] = {}
+    for node in core.walk(root):
+        depths[node] = 1 + max((depths[child] for child in core.children(node)), default=0)
+    if depths[root] > _GRAPH_DEPTH_LIMIT:
+        raise Error(f"with its definitions, this is nested more than {NESTING_LIMIT} deep", place)

@@ -1,0 +1,81 @@
+"""Bounds and spans: amounts of time or of steps."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from qsl import core
+from qsl.errors import Error
+from qsl.language import syntax
+from qsl.language.environment import Written
+
+if TYPE_CHECKING:
+    from qsl.language.binding import Binder
+
+SECONDS = {"us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}
+# Far beyond any log, and small enough that adding it to a timestamp cannot overflow.
+_LONGEST = 2**60
+
+
+def window(binder: Binder, operation: Written) -> core.Window:
+    bounds = operation.expression.bounds
+    if bounds is None:
+        return core.Window()
+    ends = [operation.part(bounds.low), operation.part(bounds.high)]
+    amounts = [binder.number(end) for end in ends]
+    units = [_unit(end) for end in ends]
+    unit = units[1] or units[0]
+    if unit is None:
+        numbers = bounds.place.text[:-1].rstrip()
+        raise Error(f"these bounds need a unit: {numbers}s] or {numbers} steps]", bounds.place)
+    in_steps = unit not in SECONDS
+    if any(own and (own not in SECONDS) != in_steps for own in units):
+        raise Error("one bound is in time and the other in steps", bounds.place)
+    low, high = (a if own else a * SECONDS.get(unit, 1) for a, own in zip(amounts, units, strict=True))
+    if low > high:
+        raise Error("the lower bound is greater than the upper", bounds.place)
+    return core.Window(
+        _whole(low, in_steps, ends[0]),
+        None if high == math.inf else _whole(high, in_steps, ends[1]),
+        in_steps,
+    )
+
+
+def span(binder: Binder, written: Written) -> core.Span:
+    amount, unit = binder.number(written), _unit(written)
+    if unit is None:
+        place = written.as_passed().expression.place
+        raise Error(f"this needs a unit: {place.text} s or {place.text} steps", place)
+    return core.Span(_whole(amount, unit not in SECONDS, written), unit not in SECONDS)
+
+
+def _whole(amount: float, in_steps: bool, written: Written) -> int:
+    place = written.as_passed().expression.place
+    count = amount if in_steps else amount * 1e6
+    if count < 0:
+        raise Error("a duration cannot be negative; once and historically look back", place)
+    if count > _LONGEST:
+        raise Error("this is too long; only an upper bound may be inf", place)
+    if in_steps and count != round(count):
+        raise Error("steps must be a whole number", place)
+    return round(count)
+
+
+def _unit(written: Written, known: dict[Written, str | None] | None = None) -> str | None:
+    """The unit of a constant that has already been evaluated."""
+    known = {} if known is None else known
+    written = written.resolved()
+    if written not in known:
+        match written.expression:
+            case syntax.Measured(unit=unit):
+                known[written] = unit
+            case syntax.Negative(operand=operand):
+                known[written] = _unit(written.part(operand), known)
+            case syntax.Arithmetic(operator=sign, left=left, right=right):
+                first, second = (_unit(written.part(side), known) for side in (left, right))
+                alike = (first is None, first in SECONDS) == (second is None, second in SECONDS)
+                if sign in "+-" and not alike:
+                    raise Error("both sides need a unit of the same kind", written.expression.place)
+                known[written] = None if sign == "/" and second else first or second
+    return known.get(written)

@@ -1,0 +1,96 @@
+"""What a name stands for where it is written.
+
+A relation's argument is kept as written, with its own environment, until its use shows whether it is
+a term, a formula or an object.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from qsl.calculi import Body
+from qsl.errors import Error
+from qsl.language import syntax
+from qsl.language.scope import Scope, standard
+
+
+@dataclass(frozen=True, eq=False)
+class Given(syntax.Syntax):
+    """An object that is already resolved, standing where an expression would."""
+
+    body: Body
+
+
+@dataclass(eq=False)
+class Environment:
+    scope: Scope
+    arguments: Mapping[str, Written] = field(default_factory=dict)
+    # Inside a definition its own name means the log's signal, as in `signal speed = speed / 3.6`.
+    owner: syntax.Definition | None = None
+    callers: tuple[syntax.Definition, ...] = ()
+    homes: dict[syntax.Definition, Environment] = field(default_factory=dict)
+
+    @cached_property
+    def is_standard(self) -> bool:
+        return self.scope is standard()
+
+    def home(self, definition: syntax.Definition) -> Environment:
+        if definition not in self.homes:
+            self.homes[definition] = Environment(self.scope, owner=definition, homes=self.homes)
+        return self.homes[definition]
+
+
+@dataclass(frozen=True)
+class Written:
+    """An expression with the environment that gives its names their meaning."""
+
+    expression: Any
+    environment: Environment
+
+    def part(self, expression: syntax.Expression | Given) -> Written:
+        return Written(expression, self.environment)
+
+    def body_of(self, definition: syntax.Definition) -> Written:
+        return Written(definition.body, self.environment.home(definition))
+
+    def definition(self, *kinds: str) -> syntax.Definition | None:
+        """The definition of the first part of this name, if it is a name and that is of one of `kinds`."""
+        if not isinstance(self.expression, syntax.Name):
+            return None
+        found = self.environment.scope.definitions.get(self.expression.parts[0])
+        return found if found and found is not self.environment.owner and found.kind in kinds else None
+
+    def as_passed(self) -> Written:
+        """Without parentheses, and with a relation's parameter replaced by its argument."""
+        expression = syntax.ungrouped(self.expression)
+        if isinstance(expression, syntax.Name) and expression.parts[0] in self.environment.arguments:
+            return self.environment.arguments[expression.parts[0]].as_passed().extended(expression.parts[1:])
+        return self.part(expression)
+
+    def resolved(self) -> Written:
+        """As passed, and with constants and defined signals replaced by what they stand for."""
+        current = self.as_passed()
+        followed: set[syntax.Definition] = set()
+        while definition := current.definition("const", "signal"):
+            if definition in followed:
+                raise Error(f"{definition.name} is defined in terms of itself", definition.name.place)
+            followed.add(definition)
+            current = current.body_of(definition).as_passed().extended(current.expression.parts[1:])
+        return current
+
+    def extended(self, parts: tuple[str, ...]) -> Written:
+        base = self.expression
+        if not parts:
+            return self
+        if isinstance(base, syntax.Name):
+            return self.part(syntax.Name(base.place, base.parts + parts, base.quoted))
+        if isinstance(base, syntax.Field):
+            return self.part(syntax.Field(base.place, base.base, base.parts + parts))
+        return self.part(syntax.Field(base.place, base, parts))
+
+    def is_word(self, *words: str) -> bool:
+        name = self.expression
+        return isinstance(name, syntax.Name) and not name.quoted and str(name) in words

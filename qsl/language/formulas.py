@@ -1,0 +1,197 @@
+"""The meaning of an expression that stands where a formula must."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import pairwise
+from typing import TYPE_CHECKING, cast
+
+from qsl import core
+from qsl.calculi import Body, algebra, calculus, constrain, measures
+from qsl.calculi.bodies import shared_axes
+from qsl.errors import Error, suggestion
+from qsl.language import calls, syntax
+from qsl.language.durations import window
+from qsl.language.environment import Environment, Given, Written
+from qsl.language.parser import PREFIX_WORDS
+from qsl.language.scope import Scope, standard
+
+if TYPE_CHECKING:
+    from qsl.language.binding import Binder
+
+_PAST = {"previous", "weak_previous", "once", "historically", "since"}
+
+
+def lower_formula(binder: Binder, written: Written) -> core.Formula:
+    match written.expression:
+        case syntax.Operation():
+            operands = []
+            for operand in written.expression.operands:
+                operands.append(binder.formula(written.part(operand)))
+            return _operation(binder, written, operands)
+        case syntax.Marked(name=name, operand=operand):
+            return core.Mark(name, binder.formula(written.part(operand)))
+        case syntax.Comparison(operators=signs, operands=sides):
+            pairs = zip(signs, pairwise(map(written.part, sides)), strict=True)
+            links = [_comparison(binder, sign, *pair) for sign, pair in pairs]
+            place = written.expression.place
+            return links[0] if len(links) == 1 else core.And(tuple(replace(k, place=place) for k in links))
+        case syntax.Constraint():
+            return _constraint(binder, written)
+        case syntax.Call(name=name) if (call := _call(binder, written, name)) is not None:
+            return call
+        case syntax.Name(parts=(name,)):
+            if written.is_word("true", "false"):
+                return core.Constant(name == "true")
+            if definition := written.definition("formula"):
+                return core.Named(name, binder.formula(written.body_of(definition)))
+            if definition := written.definition("const", "signal"):
+                return binder.formula(written.body_of(definition))
+    return core.Compare("!=", binder.term(written), algebra.ZERO)
+
+
+def _operation(binder: Binder, written: Written, operands: list[core.Formula]) -> core.Formula:
+    word = written.expression.operator
+    first, last, past = operands[0], operands[-1], word in _PAST
+    # A user's own constants stay in the formula, to be named when it is explained.
+    folds = written.environment.is_standard
+    match word:
+        case "not":
+            return core.Not(first)
+        case "and":
+            return algebra.all_of(operands) if folds else core.And(tuple(operands))
+        case "or":
+            return algebra.any_of(operands) if folds else core.Or(tuple(operands))
+        case "implies":
+            return core.Implies(first, last)
+        case "iff":
+            return core.Iff(first, last)
+        case "next" | "weak_next" | "previous" | "weak_previous":
+            if bounds := written.expression.bounds:
+                raise Error(f"{word} takes no bounds; {'once' if past else 'eventually'} does", bounds.place)
+            return core.Next(first, weak=word.startswith("weak"), past=past)
+    within, place = window(binder, written), written.expression.place
+    match word:
+        case "eventually" | "once":
+            return core.Eventually(first, within, past)
+        case "always" | "historically":
+            return core.Always(first, within, past)
+        case "weak_until":
+            reached = core.Until(first, last, within, place=place)
+            return core.Or((reached, core.Always(first, replace(within, low=0), place=place)))
+        case "release":
+            return core.Not(core.Until(core.Not(first), core.Not(last), within))
+    return core.Until(first, last, within, past)
+
+
+def _comparison(binder: Binder, sign: str, left: Written, right: Written) -> core.Formula:
+    for value, other in ((right.resolved(), left), (left.resolved(), right)):
+        if isinstance(value.expression, syntax.Text) or value.is_word("true", "false"):
+            if sign not in ("==", "!="):
+                raise Error(f"{value.expression.place.text} compares only with == and !=")
+            same = _is(binder, other, value.expression)
+            return same if sign == "==" else core.Not(same)
+    build = algebra.compare if left.environment.is_standard else lambda a, sign, b: core.Compare(sign, a, b)
+    return build(binder.term(left), cast(core.Comparison, sign), binder.term(right))
+
+
+def _is(binder: Binder, subject: Written, value: syntax.Text | syntax.Name) -> core.Formula:
+    if isinstance(value, syntax.Name):
+        return binder.formula(subject) if str(value) == "true" else core.Not(binder.formula(subject))
+    if isinstance(text := subject.resolved().expression, syntax.Text):
+        return core.Constant(text.value == value.value)
+    signal = binder.term(subject)
+    if not isinstance(signal, core.Signal):
+        raise Error("only a text signal compares with a string")
+    return core.TextIs(signal, value.value)
+
+
+def _constraint(binder: Binder, written: Written) -> core.Spatial:
+    call = written.expression.call
+    kind = calculus(str(call.name))
+    for name in (name for choices in written.expression.relations for name in choices):
+        if str(name).lower() not in kind.relations:
+            names = kind.relations
+            listed = ", ".join(names if len(names) < 30 else (*names[:3], "...", names[-1]))
+            raise Error(f"{call.name} has no relation {name}; it has {listed}", name.place)
+    relations = tuple(
+        frozenset(str(name).lower() for name in choices or kind.relations)
+        for choices in written.expression.relations
+    )
+    calls.check_keywords(call, ("plane", "axis"))
+    if len(call.arguments) != kind.arity:
+        raise Error(f"{call.name} relates {kind.arity} objects, not {len(call.arguments)}")
+    bodies = tuple(binder.body(written.part(argument)) for argument in call.arguments)
+    return constrain(kind, relations, bodies, binder.tolerance, calls.named_axes(written.part(call)))
+
+
+def _call(binder: Binder, written: Written, name: syntax.Name) -> core.Formula | None:
+    """None for a call that gives no formula."""
+    if relation := find_relation(written.environment.scope, str(name)):
+        calls.check_keywords(written.expression, ())
+        passed = [written.part(argument) for argument in written.expression.arguments]
+        return core.Named(str(name), _applied(binder, written, relation, passed), is_relation=True)
+    match str(name):
+        case "rises" | "falls":
+            now = binder.formula(*calls.arguments(written, 1))
+            now, before = (now, core.Not(now)) if str(name) == "rises" else (core.Not(now), now)
+            return core.Named(str(name), core.And((now, core.Next(before, past=True))), is_relation=True)
+        case "known":
+            return core.Known(binder.signals.sampled(*calls.arguments(written, 1)))
+        case "is_ground":
+            return core.Constant(binder.body(*calls.arguments(written, 1)).is_ground)
+        case "every_axis":
+            return _every_axis(binder, written)
+    if str(name) not in calls.FUNCTIONS:
+        raise unknown_call(written)
+    return None
+
+
+def _every_axis(binder: Binder, written: Written) -> core.Formula:
+    name, *objects = calls.arguments(written, 3, keywords=("plane", "axis"))
+    name = name.as_passed()
+    relation = find_relation(name.environment.scope, str(name.expression))
+    if relation is None:
+        raise Error("expected the name of a relation", name.expression.place)
+    first, second = map(binder.body, objects)
+
+    def given(body: Body) -> Written:
+        return written.part(Given(written.expression.place, body))
+
+    pairs = measures.slices(first, second, calls.named_axes(written) or shared_axes(first, second))
+    return algebra.all_of(_applied(binder, written, relation, [given(a), given(b)]) for a, b in pairs)
+
+
+def find_relation(scope: Scope, name: str) -> tuple[syntax.Definition, Scope] | None:
+    for home in (scope, standard()):
+        definition = home.definitions.get(name)
+        if definition and definition.kind == "relation" and (home is scope or not name.startswith("_")):
+            return definition, home
+    return None
+
+
+def _applied(
+    binder: Binder, call: Written, relation: tuple[syntax.Definition, Scope], passed: list[Written]
+) -> core.Formula:
+    definition, home = relation
+    if len(passed) != len(definition.parameters):
+        expected = calls.counted(len(definition.parameters))
+        raise Error(f"{definition.name} takes {expected}, not {len(passed)}")
+    if definition in call.environment.callers:
+        raise Error(f"{definition.name} is defined in terms of itself")
+    environment = Environment(
+        home,
+        dict(zip(map(str, definition.parameters), passed, strict=True)),
+        callers=(*call.environment.callers, definition),
+        homes=binder.top.homes,
+    )
+    return binder.formula(Written(definition.body, environment))
+
+
+def unknown_call(written: Written) -> Error:
+    name, scope = written.expression.name, written.environment.scope
+    if definition := scope.definitions.get(str(name)):
+        return Error(f"{name} is defined as a {definition.kind} and takes no arguments", name.place)
+    known = [*calls.FUNCTIONS, *PREFIX_WORDS, *scope.definitions, *standard().definitions]
+    hint = suggestion(str(name), (each for each in known if not each.startswith("_")))
+    return Error(f"unknown function or relation {name}{hint}", name.place)

@@ -1,0 +1,184 @@
+"""The meaning of an expression that stands where an object must: declared, or found by its columns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from qsl import core
+from qsl.calculi import Body, Extent, algebra, bodies
+from qsl.calculi.bodies import AXES, LINE
+from qsl.errors import Error, suggestion
+from qsl.language import calls, syntax
+from qsl.language.environment import Given, Written
+from qsl.language.formulas import unknown_call
+
+if TYPE_CHECKING:
+    from qsl.language.binding import Binder
+
+CORNER_LIMIT = 500
+
+# Where ROS keeps the position and the quaternion in a Pose, a PoseStamped, an Odometry and a Transform.
+_ROS_LAYOUTS = (
+    ("position", "orientation"),
+    ("pose.position", "pose.orientation"),
+    ("pose.pose.position", "pose.pose.orientation"),
+    ("translation", "rotation"),
+)
+_POSITIONAL = {"point": AXES, "pose": ("x", "y", "heading"), "box": AXES, "interval": ("lo", "hi")}
+_KEYWORDS = {
+    "point": AXES,
+    "pose": (*AXES, "heading"),
+    "box": (*AXES, "size", "heading"),
+    "interval": ("lo", "hi"),
+}
+
+
+def lower_object(binder: Binder, written: Written) -> Body:
+    written = written.resolved()
+    match written.expression:
+        case Given(body=body):
+            return body
+        case syntax.Name(parts=(head, *rest)) as name:
+            if not rest and (definition := written.definition("object")):
+                body = replace(binder.body(written.body_of(definition)), name=head)
+            elif not rest and (definition := written.definition("formula")):
+                raise Error(f"expected an object, but {name} is a formula")
+            else:
+                body = found_by_columns(binder, name) or _built_in(binder, written)
+            binder.objects[body.name] = body
+            return body
+        case syntax.Call(name=name) if str(name) not in calls.FUNCTIONS:
+            raise unknown_call(written)
+        case syntax.Call(name=name) if calls.FUNCTIONS[str(name)].gives == "object":
+            return _declared(binder, written)
+    raise Error("expected an object: a name, or a point, pose, box, interval or polygon")
+
+
+def _built_in(binder: Binder, written: Written) -> Body:
+    name, names = str(written.expression), binder.signals.names
+    if name == "ground":
+        return bodies.ground()
+    definitions = written.environment.scope.definitions.values()
+    known = [str(each.name) for each in definitions if each.kind == "object" and str(each.name) != name]
+    known += [column[:-2] for column in names.all if column.lower().endswith((".x", "/x"))]
+    hint = (
+        suggestion(name, [*known, "ground"]) or f"; declare it, as in: object {name} = point(x: ..., y: ...)"
+    )
+    raise Error(f"no object {name}: {names.owner} has no {name}.x or {name}.lo{hint}")
+
+
+def found_by_columns(binder: Binder, name: syntax.Name) -> Body | None:
+    def column(*choices: str) -> core.Term | None:
+        for suffix in choices:
+            if found := binder.signals.names.find(f"{name}.{suffix}", name.place):
+                return binder.signals.column(syntax.Name(name.place, (found,)))
+        return None
+
+    def columns(prefix: str, *parts: str) -> dict[str, core.Term]:
+        return {part: term for part in parts if (term := column(prefix + part))}
+
+    parts = columns("", *AXES, *(f"size_{axis}" for axis in AXES), "lo", "hi")
+    if heading := column("heading", "theta"):
+        parts["heading"] = heading
+    listed = ", ".join(str(signal.channel) for signal in core.signals(*parts.values()))
+    if binder.signals.is_open and parts:
+        line = {LINE: Extent.between(parts["lo"], parts["hi"])}
+        return Body(str(name), "free", {**_extents(parts), **line}, heading, is_open=True)
+    if "lo" in parts and "hi" in parts:
+        return Body(str(name), f"an interval from {listed}", {LINE: Extent.between(parts["lo"], parts["hi"])})
+    if _extents(parts):
+        return _solid(str(name), parts, f"from {listed}")
+    for position, orientation in _ROS_LAYOUTS:
+        if parts := columns(f"{position}.", *AXES):
+            if len(quaternion := columns(f"{orientation}.", *"xyzw")) == 4:
+                parts["heading"] = _yaw(**quaternion)
+            return _solid(str(name), parts, f"from {name}.{position}")
+    return None
+
+
+def _yaw(x: core.Term, y: core.Term, z: core.Term, w: core.Term) -> core.Term:
+    times, plus = algebra.multiply, algebra.add
+    sine = algebra.scale(plus(times(w, z), times(x, y)), 2)
+    cosine = algebra.subtract(plus(times(w, w), times(x, x)), plus(times(y, y), times(z, z)))
+    return algebra.binary("atan2", sine, cosine)
+
+
+def _extents(parts: Mapping[str, core.Term]) -> dict[str, Extent]:
+    present = (axis for axis in AXES if axis in parts)
+    return {axis: Extent.around(parts[axis], parts.get(f"size_{axis}", algebra.ZERO)) for axis in present}
+
+
+def _solid(name: str, parts: Mapping[str, core.Term], origin: str) -> Body:
+    extents = _extents(parts)
+    kind = "pose" if "heading" in parts else "point"
+    if not all(extent.is_flat for extent in extents.values()):
+        kind = "box"
+    description = f"a {kind}{'' if 'z' in extents else ' in the plane'} {origin}"
+    return Body(name, description, extents, parts.get("heading"))
+
+
+def _declared(binder: Binder, written: Written) -> Body:
+    call = written.expression
+    kind, text = str(call.name), " ".join(call.place.text.split())
+    if kind == "polygon":
+        corners = [
+            _components(binder, corner) for corner in calls.arguments(written, 3, len(call.arguments) + 3)
+        ]
+        if len(corners) > CORNER_LIMIT or any(len(corner) != 2 for corner in corners):
+            raise Error(f"a polygon has up to {CORNER_LIMIT} corners, each written as (x, y)")
+        return bodies.polygon("the polygon", tuple((x, y) for x, y in corners))
+    if kind == "tf":
+        frames = [frame.resolved().expression for frame in calls.arguments(written, 2)]
+        if not all(isinstance(frame, syntax.Text) for frame in frames):
+            raise Error(f"tf takes the names of two frames, as in {calls.FUNCTIONS['tf'].usage}")
+        parent, child = (frame.value for frame in frames)
+        parts = {part: binder.signals.transform(parent, child, part) for part in (*AXES, "heading")}
+        return _solid(text, parts, f"from {text}")
+    given = _parts(binder, written, kind)
+    if kind == "interval":
+        return Body(text, f"declared as {text}", {LINE: Extent.between(given["lo"], given["hi"])})
+    return _solid(text, given, f"declared as {text}")
+
+
+def _parts(binder: Binder, written: Written, kind: str) -> dict[str, core.Term]:
+    call = written.expression
+    positional = calls.arguments(written, 0, len(_POSITIONAL[kind]), _KEYWORDS[kind])
+    parts: dict[str, core.Term] = {}
+    if len(positional) == 1 and kind != "interval":
+        at = binder.body(positional.pop())
+        parts = {axis: at.centre(axis) for axis in AXES if axis in at.extents}
+        if at.heading and kind != "point":
+            parts["heading"] = at.heading
+    given = dict(zip(_POSITIONAL[kind], positional, strict=False))
+    for keyword in call.keywords:
+        if str(keyword.name) in given:
+            raise Error(f"{keyword.name} is given twice", keyword.name.place)
+        given[str(keyword.name)] = written.part(keyword.value)
+    parts |= {part: binder.term(value) for part, value in given.items() if part != "size"}
+    needed = {"interval": ("lo", "hi"), "box": ("x", "y", "size")}.get(kind, ("x", "y"))
+    if lacking := [part for part in needed if part not in parts and part not in given]:
+        raise Error(f"this {kind} needs {' and '.join(lacking)}, as in {calls.FUNCTIONS[kind].usage}")
+    if kind == "box":
+        parts = _sized(parts, _components(binder, given["size"]), "z" in given)
+    return parts
+
+
+def _sized(parts: dict[str, core.Term], sizes: list[core.Term], has_own_z: bool) -> dict[str, core.Term]:
+    # A box with two sizes that is put at another object's place is that object's footprint.
+    if len(sizes) == 2 and not has_own_z:
+        parts.pop("z", None)
+    axes = [axis for axis in AXES if axis in parts]
+    if len(sizes) not in (1, len(axes)):
+        raise Error(f"this box has {len(axes)} coordinates but {len(sizes)} sizes")
+    if any(isinstance(size, core.Number) and size.value < 0 for size in sizes):
+        raise Error("a box's size cannot be negative")
+    return parts | {f"size_{axis}": sizes[index % len(sizes)] for index, axis in enumerate(axes)}
+
+
+def _components(binder: Binder, written: Written) -> list[core.Term]:
+    several = written.resolved()
+    if isinstance(several.expression, syntax.Tuple):
+        return [binder.term(several.part(item)) for item in several.expression.items]
+    return [binder.term(written)]

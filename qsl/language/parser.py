@@ -1,0 +1,119 @@
+"""Reads QSL text, and words its syntax errors."""
+
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
+
+from qsl.errors import Error, Place, suggestion
+from qsl.language import syntax
+from qsl.language.tree_builder import build
+
+NESTING_LIMIT = 150
+LENGTH_LIMIT = 1_000_000
+
+STATEMENT_WORDS = (
+    *("use", "const", "signal", "object", "relation", "formula", "collect"),
+    *("tolerance", "default", "stale", "parameter", "predict", "rule"),
+)
+BINARY_WORDS = ("and", "or", "implies", "iff", "until", "weak_until", "release", "since")
+PREFIX_WORDS = (
+    *("not", "next", "weak_next", "eventually", "always"),
+    *("previous", "weak_previous", "once", "historically"),
+)
+
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_QUOTE_TROUBLE = {
+    '"': 'this string is never closed (inside one, only \\" and \\\\ may follow a backslash)',
+    "`": "this backtick is never closed",
+    "'": 'strings take double quotes, as in "idle"',
+}
+
+
+@cache
+def grammar() -> Lark:
+    text = (files("qsl.grammars") / "qsl.lark").read_text(encoding="utf-8")
+    return Lark(text, parser="lalr", start=["file", "lone"], propagate_positions=True)
+
+
+def parse_file(within: Place) -> tuple[syntax.Statement, ...]:
+    statements: tuple[syntax.Statement, ...] = _parse(within, "file")
+    return statements
+
+
+def parse_expression(within: Place) -> syntax.Expression:
+    expression: syntax.Expression = _parse(within, "lone")
+    return expression
+
+
+def _parse(within: Place, start: str) -> Any:
+    def at(first: int | None, last: int | None) -> Place:
+        return Place(within.source, within.start + (first or 0), within.start + (last or 0))
+
+    if within.end - within.start > LENGTH_LIMIT:
+        raise Error(f"the text is longer than {LENGTH_LIMIT:,} characters", at(0, 1))
+    parser = grammar().parse_interactive(within.text, start)
+    accepted: list[Token] = []
+    brackets: list[Token] = []
+    try:
+        for token in parser.lexer_thread.lex(parser.parser_state):
+            parser.feed_token(token)
+            accepted.append(token)
+            if token in _CLOSERS:
+                brackets.append(token)
+            elif token in _CLOSERS.values():
+                brackets.pop()
+            if len(brackets) > NESTING_LIMIT:
+                message = f"brackets are nested more than {NESTING_LIMIT} deep"
+                raise Error(message, at(token.start_pos, token.end_pos))
+        tree = parser.feed_eof()
+    except UnexpectedCharacters as error:
+        message = _QUOTE_TROUBLE.get(error.char, f"unexpected character {error.char!r}")
+        raise Error(message, at(error.pos_in_stream, (error.pos_in_stream or 0) + 1)) from None
+    except UnexpectedToken as error:
+        message, token = _complaint(error.token, parser.accepts(), accepted, brackets)
+        raise Error(message, at(token.start_pos, token.end_pos)) from None
+    return build(tree, within, NESTING_LIMIT)
+
+
+def _complaint(
+    token: Token, expected: set[str], accepted: list[Token], brackets: list[Token]
+) -> tuple[str, Token]:
+    """What is wrong, and the token to point at."""
+    at_end = token.type == "$END"
+    last = accepted[-1] if accepted else token
+    # After an operator, the word that starts the next statement has been taken for a name.
+    overran = len(accepted) > 1 and last.type == "NAME" and last in STATEMENT_WORDS and last.column == 1
+    if brackets and (at_end or overran or token in STATEMENT_WORDS):
+        return f"this {brackets[-1]} is never closed", brackets[-1]
+    if overran:
+        return f"something is missing after {accepted[-2]}", accepted[-2]
+    if at_end:
+        return (f"something is missing after {last}" if accepted else "the formula is empty"), last
+    if token in _CLOSERS.values() and not brackets:
+        return f"this {token} closes nothing", token
+    if token == "=" and "COMPARATOR" in expected:
+        return "write == to compare", token
+    if token == "/" and "NUMBER" in expected:
+        return "write a topic with dots, as in odom.twist, or in backticks", token
+    if "NUMBER" in expected:
+        return f"expected a value or a formula, not {token}", token
+    if not accepted:
+        hint = suggestion(token, STATEMENT_WORDS) or "; name a formula, as in: formula safe = always(x < 5)"
+        return f"expected a statement, not {token}{hint}", token
+    if last.type == "NAME" and (hint := suggestion(last, PREFIX_WORDS)) and last.line == token.line:
+        return f"{last} is not an operator{hint}", last
+    if "AND" in expected:
+        closer = f" or {_CLOSERS[brackets[-1]]}" if brackets else ""
+        hint = suggestion(token, BINARY_WORDS + STATEMENT_WORDS) if token.isidentifier() else ""
+        return f"expected an operator{closer}, not {token}{hint}", token
+    return f"expected {_listed(expected)}, not {token}", token
+
+
+def _listed(terminals: set[str]) -> str:
+    words = {"NAME": "a name", "QUOTED": "a name", "STRING": "a string in double quotes", "OR": "|"}
+    for name in terminals - words.keys() - {"$END"}:
+        pattern = grammar().get_terminal(name).pattern
+        words[name] = pattern.value if pattern.type == "str" else name.strip("_").lower().replace("_", " ")
+    return " or ".join(sorted({words[name] for name in terminals if name in words}))

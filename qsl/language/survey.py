@@ -1,0 +1,74 @@
+"""What can be known of a formula with no log at hand: its own mistakes, and the names that it needs."""
+
+from qsl import core
+from qsl.calculi.bodies import AXES
+from qsl.errors import Diagnostic, Error
+from qsl.language import syntax
+from qsl.language.binding import Binder
+from qsl.language.environment import Written
+from qsl.language.scope import Scope
+from qsl.language.signals import OpenNames
+from qsl.traces.channels import Column, Entry, Reduced
+from qsl.traces.names import Names
+
+
+def check_definitions(scope: Scope) -> Names:
+    """Raise every mistake that no log could mend. Gives the names that the formulas read."""
+    binder = Binder(scope, OpenNames())
+    problems: dict[str, Diagnostic] = {}
+    roots: list[core.Node] = []
+    for definition in scope.definitions.values():
+        try:
+            roots += _checked(binder, definition)
+        except Error as error:
+            problems.update({str(problem): problem for problem in error.diagnostics})
+    if problems:
+        raise Error.of(problems.values())
+    return _read_by(roots)
+
+
+def _checked(binder: Binder, definition: syntax.Definition) -> list[core.Node]:
+    if definition.kind == "formula":
+        return _roots(binder.bind(definition))
+    name = Written(definition.name, binder.top)
+    if definition.kind == "object":
+        binder.body(name)
+    elif definition.kind != "relation":
+        value = name.resolved()
+        if not isinstance(value.expression, syntax.Text | syntax.Tuple | syntax.Slice | syntax.Call):
+            binder.formula(name)
+    # A relation's parameter may be an object, a bound or a string, so it is checked where it is used.
+    return []
+
+
+def scene_names(scope: Scope, definition: syntax.Definition) -> Names:
+    """The coordinates of a scene in which each undeclared object has just the parts that its uses need.
+
+    The scene has height if anything in the formula has or asks for it.
+    """
+    binder = Binder(scope, OpenNames())
+    read = _read_by(_roots(binder.bind(definition)))
+    free = [name for name, body in binder.objects.items() if body.is_open and name not in scope.definitions]
+    with_height = any(f"{name}.{part}" in read.all for name in free for part in ("z", "size_z")) or any(
+        "z" in body.extents and not body.is_open for body in binder.objects.values()
+    )
+    axes = AXES if with_height else AXES[:2]
+    names = list(read.all)
+    for name in free:
+        if f"{name}.lo" in read.all or f"{name}.hi" in read.all:
+            names += [f"{name}.lo", f"{name}.hi"]
+            continue
+        names += [f"{name}.{axis}" for axis in axes]
+        if any(f"{name}.size_{axis}" in read.all for axis in AXES):
+            names += [f"{name}.size_{axis}" for axis in axes]
+    return Names(names, read.arrays, owner="the scene")
+
+
+def _roots(bound: core.Bound) -> list[core.Node]:
+    return [bound.root, *(column.term for column in bound.collected)]
+
+
+def _read_by(roots: list[core.Node]) -> Names:
+    channels = [signal.channel for signal in core.signals(*roots)]
+    arrays = [channel.array for channel in channels if isinstance(channel, Entry | Reduced)]
+    return Names((channel.name for channel in channels if isinstance(channel, Column)), arrays)

@@ -1,0 +1,160 @@
+"""The meaning of an expression that stands where a number must."""
+
+from __future__ import annotations
+
+import math
+import sys
+from typing import TYPE_CHECKING, Any, cast
+
+from qsl import core
+from qsl.calculi import algebra, measures
+from qsl.calculi.bodies import PARTS, shared_axes
+from qsl.errors import Error, suggestion
+from qsl.language import calls, syntax
+from qsl.language.durations import SECONDS, span
+from qsl.language.environment import Written
+from qsl.language.formulas import find_relation, unknown_call
+from qsl.language.objects import found_by_columns
+
+if TYPE_CHECKING:
+    from qsl.language.binding import Binder
+
+_HIGHEST_POWER = 16
+
+
+def lower_term(binder: Binder, written: Written) -> core.Term:
+    match written.expression:
+        case syntax.Number(value=value):
+            return core.Number(value)
+        case syntax.Measured(amount=amount, unit=unit):
+            return core.Number(_in_seconds(binder.number(written.part(amount)), unit))
+        case syntax.Negative(operand=operand):
+            return algebra.unary("neg", binder.term(written.part(operand)))
+        case syntax.Arithmetic(operator="^", left=base, right=exponent):
+            return _power(binder.term(written.part(base)), binder.number(written.part(exponent)))
+        case syntax.Arithmetic(operator=sign, left=left, right=right):
+            first, second = binder.term(written.part(left)), binder.term(written.part(right))
+            if sign == "-" and written.environment.is_standard:
+                return algebra.subtract(first, second)
+            return algebra.binary(cast(core.BinaryFunction, sign), first, second)
+        case syntax.Name():
+            return _named(binder, written)
+        case syntax.Index():
+            return binder.signals.entry(written)
+        case syntax.Field(base=base, parts=parts):
+            owner = written.part(base).resolved()
+            if isinstance(owner.expression, syntax.Index):
+                return binder.signals.entry(owner, parts)
+            if isinstance(owner.expression, syntax.Name):
+                return binder.term(owner.extended(parts))
+            if len(parts) > 1 or parts[0] not in PARTS:
+                raise Error(f"an object has no part {'.'.join(parts)}{suggestion(parts[0], PARTS)}")
+            return binder.body(owner).part(parts[0])
+        case syntax.Call():
+            return _call(binder, written)
+        case syntax.Slice():
+            raise Error("a slice is not a number; reduce it with min, max, sum, mean or length")
+        case syntax.Text():
+            raise Error('a string is not a number; compare it with a text signal, as in mode == "idle"')
+        case syntax.Tuple():
+            raise Error("expected one value here, not several")
+    raise _not_a_number(written, "formula")
+
+
+def _in_seconds(amount: float, unit: str) -> float:
+    # Dividing keeps 300ms equal to 0.3, which multiplying by 0.001 would not always do.
+    size = SECONDS.get(unit, 1.0)
+    return amount * size if size >= 1 else amount / round(1 / size)
+
+
+def _not_a_number(written: Written, kind: str) -> Error:
+    hints = {"formula": "join formulas with and, or, iff", "object": "take a part of it, such as .x"}
+    article = "an" if kind == "object" else "a"
+    return Error(f"expected a number, but this is {article} {kind}; {hints.get(kind, 'give it arguments')}")
+
+
+def _power(base: core.Term, exponent: float) -> core.Term:
+    if isinstance(base, core.Number):
+        return core.Number(math.pow(base.value, exponent))
+    if exponent == 0.5:
+        return core.Unary("sqrt", base)
+    if not (1 <= abs(exponent) <= _HIGHEST_POWER and exponent == round(exponent)):
+        raise Error(f"the power of a signal is 0.5, or a whole number up to {_HIGHEST_POWER} other than 0")
+    product = algebra.combine("*", [base] * abs(round(exponent)))
+    return product if exponent > 0 else core.Binary("/", core.Number(1.0), product)
+
+
+def _named(binder: Binder, written: Written) -> core.Term:
+    name = written.expression
+    head, *rest = name.parts
+    if written.is_word("inf", "pi", "tolerance"):
+        return core.Number({"inf": math.inf, "pi": math.pi, "tolerance": binder.tolerance}[head])
+    if written.is_word("true", "false"):
+        raise _not_a_number(written, "formula")
+    if definition := written.definition("const", "signal"):
+        term = binder.term(written.resolved() if rest else written.body_of(definition))
+        if definition.kind == "const" and not isinstance(term, core.Number):
+            raise Error(f"const {head} reads a signal; define it with signal", definition.name.place)
+        return term
+    if not rest and (definition := written.definition("formula", "object")):
+        raise _not_a_number(written, definition.kind)
+    if definition := written.definition("object"):
+        if len(rest) == 1 and rest[0] in PARTS:
+            return binder.body(written.part(syntax.Name(name.place, (head,)))).part(rest[0])
+        if isinstance(syntax.ungrouped(definition.body), syntax.Name):
+            return binder.term(written.body_of(definition).as_passed().extended(tuple(rest)))
+    if str(name) in binder.constants:
+        return core.Number(float(binder.constants[str(name)]))
+    if name.parts[-1] in PARTS and rest and not binder.signals.has(str(name)):
+        owner = syntax.Name(name.place, name.parts[:-1])
+        if str(owner) == "ground" or found_by_columns(binder, owner):
+            return binder.body(written.part(owner)).part(name.parts[-1])
+    return binder.signals.column(name, written.environment.scope.definitions)
+
+
+def _call(binder: Binder, written: Written) -> core.Term:
+    name: Any = str(written.expression.name)
+    if find_relation(written.environment.scope, name):
+        raise _not_a_number(written, "formula")
+    if name not in calls.FUNCTIONS:
+        raise unknown_call(written)
+    match name:
+        case "abs" | "sqrt" | "sin" | "cos":
+            return algebra.unary(name, binder.term(*calls.arguments(written, 1)))
+        case "atan2":
+            return algebra.binary(name, *map(binder.term, calls.arguments(written, 2)))
+        case "min" | "max" | "hypot" if name == "hypot" or len(written.expression.arguments) != 1:
+            return algebra.combine(name, list(map(binder.term, calls.arguments(written, 2, sys.maxsize))))
+        case "min" | "max" | "sum" | "mean" | "length":
+            return binder.signals.reduced(name, *calls.arguments(written, 1))
+        case "count":
+            formula, reach = calls.arguments(written, 2)
+            return core.Count(binder.formula(formula), span(binder, reach))
+        case "ago":
+            term, reach = calls.arguments(written, 2)
+            return core.Ago(binder.term(term), span(binder, reach))
+        case "at_last":
+            formula, term = calls.arguments(written, 2)
+            return core.AtLast(binder.formula(formula), binder.term(term))
+        case "rate":
+            term, *reaches = calls.arguments(written, 1, 2)
+            back = span(binder, reaches[0]) if reaches else core.Span(1, in_steps=True)
+            if back.length == 0:
+                raise Error("a rate needs a span longer than zero")
+            return core.Rate(_varying(binder.term(term), name), back)
+        case "age":
+            return core.Age(_varying(binder.signals.sampled(*calls.arguments(written, 1)), name))
+        case "distance" | "gap" | "overhang" | "tolerance":
+            first, second = map(binder.body, calls.arguments(written, 2, keywords=("plane", "axis")))
+            axes = calls.named_axes(written) or shared_axes(first, second)
+            if name == "tolerance":
+                return measures.tolerance(first, second, axes, binder.tolerance)
+            measure = {"distance": measures.distance, "gap": measures.gap, "overhang": measures.overhang}
+            return measure[name](first, second, axes)
+    raise _not_a_number(written, calls.FUNCTIONS[name].gives)
+
+
+def _varying(term: core.Term, function: str) -> core.Term:
+    if isinstance(term, core.Number):
+        raise Error(f"{function} needs a signal, and this is a constant")
+    return term

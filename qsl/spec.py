@@ -1,0 +1,142 @@
+"""Formulas and the files that hold them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from qsl import core
+from qsl.errors import Error, Place, Source, suggestion
+from qsl.language import syntax
+from qsl.language.binding import Binder
+from qsl.language.parser import parse_expression
+from qsl.language.scope import Reader, Scope, gather, whole
+from qsl.language.signals import OpenNames
+from qsl.language.survey import check_definitions, scene_names
+from qsl.traces import Names, Trace, as_log
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from qsl.checker import Result
+    from qsl.monitor import Monitor
+    from qsl.reasoner import Facts
+
+
+class Formula:
+    """A formula whose names are not yet tied to any log."""
+
+    def __init__(self, spec: Spec, definition: syntax.Definition) -> None:
+        self.spec = spec
+        self.name = str(definition.name)
+        self.place = definition.body.place
+        self._definition = definition
+
+    def __repr__(self) -> str:
+        return f"<qsl.Formula {self.name}>"
+
+    def bind(self, names: Names, constants: Mapping[str, float] | None = None) -> core.Bound:
+        """Resolve signals and objects against the names that a log or a stream has."""
+        binder = Binder(self.spec.scope, names, constants)
+        bound = binder.bind(self._definition)
+        for name in binder.signals.policy_names:
+            # A misspelt setting would be ignored in silence. One for another formula's signal is no mistake.
+            is_known = any(
+                each.find(str(name)) or each.within(str(name)) for each in (names, self.spec.reads)
+            )
+            if not is_known and self.spec.scope.owns(name) and str(name) != "tf":
+                names.require(str(name), name.place)
+        return bound
+
+    def bind_scene(self, tolerance: float | None = None, also: Iterable[str] = ()) -> core.Bound:
+        """Resolve with no log: every undeclared name is free to take any value.
+
+        With further formulas in `also`, they share the scene, and the root is `And((this, *also))`.
+        """
+        definition = self._definition
+        if further := [parse_expression(whole(Source("<formula>", text))) for text in also]:
+            together = syntax.Operation(self.place, "and", (definition.body, *further))
+            definition = replace(definition, body=together)
+        names = scene_names(self.spec.scope, definition)
+        return Binder(self.spec.scope, names, tolerance=tolerance).bind(definition)
+
+    def read(self, log: Any) -> tuple[core.Bound, Trace]:
+        """This formula bound to a trace, a log or a data frame, and the rows of it that it sees."""
+        source = as_log(log)
+        bound = self.bind(source.names)
+        roots = [bound.root, *(column.term for column in bound.collected)]
+        uses_age = any(isinstance(node, core.Age) for node in core.walk(*roots))
+        return bound, source.read([signal.channel for signal in core.signals(*roots)], to_end=uses_age)
+
+    def check(self, log: Any) -> Result:
+        from qsl.checker import check
+
+        return check(*self.read(log))
+
+    def margin(self, log: Any) -> NDArray[np.float64]:
+        """On each row, how far the formula is from changing its value; NaN where missing data decides."""
+        from qsl.checker import margin
+
+        return margin(*self.read(log))
+
+    def monitor(self, signals: Iterable[str] | None = None) -> Monitor:
+        from qsl.monitor import Monitor
+
+        return Monitor(self.bind, signals)
+
+
+class Spec(Mapping[str, Formula]):
+    """The named formulas of a file. Those of the files that it uses can be looked up but are not listed."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.sources = tuple(scope.sources)
+        self.reads = check_definitions(scope)
+        self._formulas = {name: each for name, each in scope.definitions.items() if each.kind == "formula"}
+
+    def __getitem__(self, name: str) -> Formula:
+        if name not in self._formulas:
+            hint = suggestion(name, self._formulas) or f"; it has {', '.join(self._formulas) or 'none'}"
+            raise _NoSuchFormula(f"{self.sources[0].name} has no formula {name}{hint}")
+        return Formula(self, self._formulas[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name, definition in self._formulas.items() if self.scope.owns(definition))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def formula(self, text: str | Place) -> Formula:
+        """A formula that may use this file's definitions. Its name is its text."""
+        place = whole(Source("<formula>", text)) if isinstance(text, str) else text
+        name = syntax.Name(place, (" ".join(place.text.split()),))
+        definition = syntax.Definition(place, "formula", name, parse_expression(place))
+        Binder(self.scope, OpenNames()).bind(definition)
+        return Formula(self, definition)
+
+
+class _NoSuchFormula(Error, KeyError):
+    pass
+
+
+def formula(text: str | Place) -> Formula:
+    return Spec(Scope([Source("<formula>", "")])).formula(text)
+
+
+def parse(text: str, name: str = "<text>", read: Reader = Source.read) -> Spec:
+    """The formulas in `text`; `use` finds files relative to `name`."""
+    return Spec(gather(Source(name, text), read))
+
+
+def load(path: str | Path, read: Reader = Source.read) -> Spec:
+    return Spec(gather(read(str(path), None), read))
+
+
+def reason(constraints: str | Formula, **options: Any) -> Facts:
+    """Whether any scene satisfies the constraints, and what follows from them."""
+    from qsl import reasoner
+
+    return reasoner.reason(formula(constraints) if isinstance(constraints, str) else constraints, **options)
