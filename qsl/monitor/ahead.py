@@ -1,0 +1,170 @@
+"""Writes the code for the parts of a formula that look ahead, whose values are gates."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from qsl import core
+from qsl.monitor import operators
+from qsl.monitor.gates import FALSE, SETTLED, TRUE, join
+from qsl.monitor.outlook import NO, YES, Lasting, binary
+from qsl.monitor.script import Script
+
+Signed = tuple[core.Node, bool]  # a formula, and whether it is meant as it stands rather than negated
+
+_FIRST_ROW = "not row"
+
+
+class Ahead:
+    def __init__(self, script: Script, present: Mapping[core.Node, str], nodes: Sequence[core.Node]) -> None:
+        """`nodes` ends with the root, and has each node after its children."""
+        self.script, self.present = script, present
+        self.operators: list[str] = []
+        self.gates: dict[Signed, str] = {}
+        script.namespace.update(SETTLED=SETTLED, join=join)
+        self.wanted = self._find_wanted(nodes)
+        self.lasting = Lasting(script.local, self._has_value)
+        below_future = set(core.walk(*(node for node in nodes if _is_future(node))))
+        for node in nodes:
+            for positive in (True, False):
+                if (node, positive) in self.wanted:
+                    self.gates[node, positive] = self._write(node, positive)
+            if node in below_future and node is not nodes[-1]:
+                self.lasting.add(node)
+        self.root = self.gates[nodes[-1], True]
+
+    def _find_wanted(self, nodes: Sequence[core.Node]) -> dict[Signed, str]:
+        """For each gate, the test that its value on this row can matter. If not, any value will do."""
+        asked: dict[Signed, set[str]] = defaultdict(set, {(nodes[-1], True): {_FIRST_ROW}})
+        wanted = {}
+        for node in reversed(nodes):
+            for positive in (True, False):
+                if node in self.present or (node, positive) not in asked:
+                    continue
+                tests = asked[node, positive]
+                test = wanted[node, positive] = tests.pop() if len(tests) == 1 else YES
+                if isinstance(node, core.Temporal):
+                    test = YES
+                elif test != _FIRST_ROW and isinstance(node, core.And | core.Or | core.Implies):
+                    parts, top = _parts(node, positive), _top(node, positive)
+                    open_tests = [
+                        f"{self._value(*part)} != {top}" for part in parts if part[0] in self.present
+                    ]
+                    test = self.script.local(" and ".join([test, *open_tests])) if open_tests else test
+                for part in _parts(node, positive):
+                    asked[part].add(test)
+        return wanted
+
+    def _value(self, node: core.Node, positive: bool) -> str:
+        return self.present[node] if positive else f"2 - {self.present[node]}"
+
+    def _gate(self, node: core.Node, positive: bool) -> str:
+        return (
+            f"SETTLED[{self._value(node, positive)}]" if node in self.present else self.gates[node, positive]
+        )
+
+    def _has_value(self, node: core.Node, value: bool) -> str:
+        if node in self.present:
+            return f"{self.present[node]} == {TRUE if value else FALSE}"
+        positive = (node, True) in self.gates
+        return f"{self.gates[node, positive]}.value == {TRUE if value == positive else FALSE}"
+
+    def _write(self, node: core.Node, positive: bool) -> str:
+        script, wanted, top = self.script, self.wanted[node, positive], _top(node, positive)
+        parts = [self._gate(*part) for part in _parts(node, positive)]
+        match node:
+            case core.Not():
+                return parts[0]
+            case core.Iff():
+                both = [f"join({FALSE}, {parts[index]}, {parts[index + 1]})" for index in (0, 2)]
+                return self._join(TRUE, both, wanted)
+            case core.Next(past=True):
+                return script.local(f"{self._new(operators.Earlier, top, 1)}.step(row, {parts[0]})")
+            case core.Next(operand, weak):
+                later = self._new(operators.Later, top, 1)
+                return script.local(f"{later}.step(row, {parts[0]}, {wanted}, {self.lasting(operand, weak)})")
+            case core.Eventually() | core.Always() | core.Until():
+                return self._windowed(node, positive)
+        return self._join(top, parts, wanted)
+
+    def _join(self, top: int, gates: list[str], wanted: str) -> str:
+        result = self.script.local(f"SETTLED[{FALSE}]")
+        self.script.write(f"if {wanted}:", f"    {result} = {gates[0]}")
+        self.script.write(*(f"    {result} = join({top}, {result}, {gate})" for gate in gates[1:]))
+        return result
+
+    def _windowed(self, node: core.Eventually | core.Always | core.Until, positive: bool) -> str:
+        """`a until[l,u] b` is three things together, and `since` mirrors them.
+
+        b holds somewhere in the window; a holds on the rows nearer than l; and unbounded `a until b`
+        holds on the window's first row. Its nearest witness is then in the window.
+        """
+        script, wanted, top = self.script, self.wanted[node, positive], _top(node, positive)
+        left, right, is_witnessed = binary(node)
+        low, high, in_steps = node.window.low, node.window.high, node.window.in_steps
+        here = script.position(in_steps)
+        ended = self.lasting(right, not is_witnessed)
+        first = self._gate(left, positive) if left else f"SETTLED[{top}]"
+        second = self._gate(right, positive)
+        if wanted == _FIRST_ROW and not (node.past or left or low) and high is None:
+            return self._ever(right, positive, top, ended)
+
+        def over_window(top: int, low: int, high: int, operand: str, ended: str) -> str:
+            if node.past:
+                return script.local(f"{self._new(operators.Lately, top, low, high)}.step({here}, {operand})")
+            within = self._new(operators.Within, top, low, high, in_steps)
+            return script.local(f"{within}.step(row, {here}, {operand}, {wanted}, {ended})")
+
+        parts = []
+        if high is not None:
+            parts.append(over_window(top, low, high, second, ended))
+        if left and low:
+            parts.append(over_window(TRUE - top, 0, low - 1, first, NO))
+        if (left or high is None) and node.past:
+            gate = script.local(f"{self._new(operators.Since, top)}.step({first}, {second})")
+            if low:
+                gate = script.local(f"{self._new(operators.Earlier, top, low)}.step({here}, {gate})")
+            parts.append(gate)
+        elif left or high is None:
+            until = self._new(operators.Until, top)
+            gate = script.local(f"{until}.step({first}, {second}, {YES if low else wanted}, {ended})")
+            if low:
+                later = self._new(operators.Later, top, low)
+                gate = script.local(f"{later}.step({here}, {gate}, {wanted}, {ended})")
+            parts.append(gate)
+        return parts[0] if len(parts) == 1 else self._join(TRUE - top, parts, YES if node.past else wanted)
+
+    def _ever(self, operand: core.Node, positive: bool, top: int, ended: str) -> str:
+        ever = self._new(operators.Ever, top)
+        step = f"{ever}.step({self._gate(operand, positive)}, {ended})"
+        if operand in self.present:  # most rows change nothing
+            step = f"if {self._value(operand, positive)} != {TRUE - top} or {ended}: {step}"
+        self.script.write(step)
+        return self.script.state(f"{ever}.promise")
+
+    def _new(self, kind: type[operators.Operator], *arguments: object) -> str:
+        self.operators.append(self.script.new(kind, *arguments))
+        return self.operators[-1]
+
+
+def _is_future(node: core.Node) -> bool:
+    return isinstance(node, core.Temporal) and not node.past
+
+
+def _top(node: core.Node, positive: bool) -> int:
+    is_dual = isinstance(node, core.And | core.Always) or (isinstance(node, core.Next) and node.weak)
+    return FALSE if is_dual == positive else TRUE
+
+
+def _parts(node: core.Node, positive: bool) -> Iterator[Signed]:
+    """The operands, with a negation pushed down to them."""
+    match node:
+        case core.Not(operand):
+            yield operand, not positive
+        case core.Implies(premise, conclusion):
+            yield from ((premise, not positive), (conclusion, positive))
+        case core.Iff(left, right):
+            yield from ((left, True), (right, positive), (left, False), (right, not positive))
+        case _:
+            yield from ((child, positive) for child in core.children(node))

@@ -1,0 +1,151 @@
+"""Keeps a monitor's circuit to a size that depends on its formula and windows alone.
+
+Under an unbounded operator a gate can stay pending for ever, and each row adds more. But old gates are
+all functions of the few promises that are still open, and there are only so many such functions. So now
+and then gates that compute the same function are merged. Sweeps grow rarer as they grow dearer, which
+keeps their cost a step constant.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from qsl.errors import Error
+from qsl.monitor.gates import FALSE, PENDING, SETTLED, TRUE, UNKNOWN, Ending, Gate, pending
+from qsl.monitor.operators import Operator
+
+LEAST_ROWS_BETWEEN_SWEEPS = 200
+MOST_SURPLUS_GATES = 200_000
+_LEAST_EFFORT, _MOST_EFFORT = 16, 512
+
+
+class Circuit:
+    def __init__(self, operators: Sequence[Operator], gates_a_row: int) -> None:
+        """Each operator must come after those that give it operands."""
+        self.operators = operators
+        self.gates_a_row = gates_a_row
+        self.effort = _LEAST_EFFORT
+
+    def ending(self, root: Gate) -> int:
+        ending = Ending()
+        for operator in self.operators:
+            operator.end(ending)
+        return ending(root)
+
+    def sweep(self, root: Gate) -> int:
+        """Tidy up, and give the number of rows until that is due again."""
+        held = [root, *(gate for operator in self.operators for gate in operator.held())]
+        gates = before = list(pending(held))
+        expected = 4 * (len(held) + self.gates_a_row)
+        if len(gates) > expected:
+            _merge(gates, self.effort)
+            gates = list(pending(held))
+        _relink(before, gates)
+        if len(gates) > expected:
+            self.effort = min(2 * self.effort, _MOST_EFFORT)
+        if len(gates) > expected + len(held) * self.gates_a_row + MOST_SURPLUS_GATES:
+            raise Error(
+                f"the formula has left more than {MOST_SURPLUS_GATES:,} different obligations open; "
+                "give its inner future operators bounds, or record the run and check the log"
+            )
+        return max(LEAST_ROWS_BETWEEN_SWEEPS, 4 * (len(gates) + len(held)) // self.gates_a_row)
+
+
+def _relink(before: list[Gate], gates: list[Gate]) -> None:
+    """Link `gates` to each other alone. Others lose their links, so that no cycle keeps them alive."""
+    stack = list(before)
+    while stack:
+        gate = stack.pop()
+        stack += gate.parents
+        gate.parents.clear()
+    for gate in gates:
+        for child in gate.inputs:
+            if child.value == PENDING:
+                child.parents.append(gate)
+
+
+def _merge(gates: list[Gate], effort: int) -> None:
+    """Make each gate an alias of the first that computes the same function."""
+    diagrams = _Diagrams(effort)
+    # Missing data is one more variable: Kleene's logic obeys every law of `and` and `or`.
+    functions = {SETTLED[FALSE]: FALSE, SETTLED[UNKNOWN]: diagrams.variable(), SETTLED[TRUE]: TRUE}
+    first = {function: gate for gate, function in functions.items()}
+    standing_for: dict[Gate, Gate] = {}
+
+    def make_variable(gate: Gate) -> None:
+        functions[gate] = diagrams.variable()
+        first[functions[gate]] = gate
+
+    for gate in gates:
+        standing_for[gate] = gate
+        if not gate.inputs:
+            make_variable(gate)
+            continue
+        left, right = gate.inputs = tuple(
+            standing_for.get(child) or SETTLED[child.value] for child in gate.inputs
+        )
+        try:
+            function = diagrams.join(gate.top, functions[left], functions[right])
+        except _TooHardError:
+            # Forgetting what the inputs compute can hide a merge, but never causes a wrong one.
+            make_variable(left)
+            make_variable(right)
+            function = diagrams.join(gate.top, functions[left], functions[right])
+        same = standing_for[gate] = first.setdefault(function, gate)
+        if same is gate:
+            functions[gate] = function
+        else:
+            gate.top, gate.inputs = TRUE, (same, SETTLED[FALSE])
+
+
+class _TooHardError(Exception):
+    pass
+
+
+class _Diagrams:
+    """Reduced ordered binary decision diagrams, by number: equal functions get equal numbers.
+
+    The newest variable is tested first, so that joining one to a long chain takes one step.
+    """
+
+    def __init__(self, effort: int) -> None:
+        self.effort = self.effort_left = effort
+        self.nodes = [(-1, FALSE, FALSE)] * (TRUE + 1)  # the variable, and what follows if false and if true
+        self.numbers: dict[tuple[int, int, int], int] = {}
+        self.joined: dict[tuple[int, int, int], int] = {}
+
+    def variable(self) -> int:
+        return self._node(len(self.nodes), FALSE, TRUE)
+
+    def join(self, top: int, left: int, right: int) -> int:
+        self.effort_left = self.effort
+        return self._join(top, left, right)
+
+    def _join(self, top: int, left: int, right: int) -> int:
+        if left in (top, right) or right == TRUE - top:
+            return left
+        if right == top or left == TRUE - top:
+            return right
+        key = (top, left, right) if left < right else (top, right, left)
+        if key not in self.joined:
+            self.effort_left -= 1
+            if self.effort_left < 0:
+                raise _TooHardError
+            variable = max(self.nodes[left][0], self.nodes[right][0])
+            (left_0, left_1), (right_0, right_1) = self._cases(left, variable), self._cases(right, variable)
+            cases = self._join(top, left_0, right_0), self._join(top, left_1, right_1)
+            self.joined[key] = self._node(variable, *cases)
+        return self.joined[key]
+
+    def _cases(self, function: int, variable: int) -> tuple[int, int]:
+        node = self.nodes[function]
+        return node[1:] if node[0] == variable else (function, function)
+
+    def _node(self, variable: int, if_false: int, if_true: int) -> int:
+        if if_false == if_true:
+            return if_false
+        node = (variable, if_false, if_true)
+        if node not in self.numbers:
+            self.numbers[node] = len(self.nodes)
+            self.nodes.append(node)
+        return self.numbers[node]

@@ -1,0 +1,95 @@
+"""Entries, reductions and groups, a row at a time, by the same code that computes them for a log."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from qsl.errors import Error
+from qsl.traces.channels import Channel, Entry, Reports, Transform
+from qsl.traces.columns import Layout, compute, signals_read
+from qsl.traces.series import Array, Series, Stored, from_python
+
+OWNER = "the stream"
+LISTS = (list, tuple, np.ndarray)
+
+
+def is_list(value: object) -> bool:
+    return isinstance(value, LISTS) and getattr(value, "ndim", 1) > 0
+
+
+class Derived:
+    """`doubts` has the error for each entry that no array so far has had."""
+
+    def __init__(self, channels: Sequence[Channel]) -> None:
+        for channel in channels:
+            if isinstance(channel, Transform):
+                raise Error(f"{channel} needs a bag with /tf or /tf_static, which {OWNER} is not")
+        self.doubts: dict[Channel, Error] = {}
+        self._channels = channels
+        self._seen: dict[str, bool] = {}  # whether each is a list
+        self._sources: dict[Channel, list[str]] = {}
+        self._numbered: dict[str, list[str]] = {}
+        self._entry_names: dict[str, Any] = {}
+        self._confirmed: set[Channel] = set()
+
+    def added_to(self, samples: Mapping[str, Any]) -> dict[str, Any]:
+        if new := {key: is_list(v) for key, v in samples.items() if key not in self._seen and v is not None}:
+            self._find_sources(new)
+        return {**samples, **{str(channel): self._sample(channel, samples) for channel in self._sources}}
+
+    def _find_sources(self, new: dict[str, bool]) -> None:
+        self._seen |= new
+        layout = Layout(self._seen, (key for key, listed in self._seen.items() if listed), OWNER)
+        self._numbered = layout.numbered
+        for channel in self._channels:
+            try:
+                self._sources[channel] = signals_read(channel, layout.names)
+            except Error:
+                continue  # it has yet to report
+
+    def _value(self, name: str, samples: Mapping[str, Any]) -> Any:
+        if name not in self._numbered:
+            return samples.get(name)
+        entries = [samples.get(member) for member in self._numbered[name]]
+        return entries if any(entry is not None for entry in entries) else None
+
+    def _sample(self, channel: Channel, samples: Mapping[str, Any]) -> float | str | None:
+        sources = self._sources[channel]
+        values = [self._value(name, samples) for name in sources]
+        if isinstance(channel, Reports):
+            return 1.0 if any(value is not None for value in values) else None
+        if len(sources) > 1:  # names that are sent once hold, like any other signal
+            if values[1] is not None:
+                self._entry_names[sources[1]] = values[1]
+            values[1] = self._entry_names.get(sources[1])
+        if any(value is None for value in values):
+            return None
+        arrays = [_array(value, name) for value, name in zip(values, sources, strict=True)]
+        try:
+            series = compute(channel, list[Stored](arrays))
+        except Error as error:
+            if not isinstance(channel, Entry):
+                raise
+            if channel not in self._confirmed:
+                self.doubts[channel] = error
+            return None if isinstance(channel.key, str) else math.nan
+        if len(arrays[-1].entries):
+            self._confirmed.add(channel)
+            self.doubts.pop(channel, None)
+        if series.sampled is not None:
+            return None
+        sample: float | str | None = series.plain()[0]
+        return math.nan if sample is None else sample
+
+
+def _array(value: Any, name: str) -> Array:
+    if isinstance(value, float) and math.isnan(value):
+        value = [value]
+    entries = from_python(value, name) if is_list(value) else None
+    if entries is None or isinstance(entries, Array):
+        raise Error(f"{name} is {value!r:.40}, but the formula needs a list of numbers or of texts")
+    return Array.of(Series(entries.values, None, entries.labels), [len(entries)])

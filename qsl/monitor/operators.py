@@ -1,0 +1,234 @@
+"""Temporal operators over gates. Each takes its operands on a row and gives its own gate for that row.
+
+A position is a row's number or its time. An operator that looks ahead opens a promise only if its value
+on this row is `wanted`, and closes all of them when told that no row to come can matter (`ended`).
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable
+
+from qsl.monitor.gates import SETTLED, TRUE, Ending, Gate, join, keep
+from qsl.monitor.history import Delay
+
+
+class Operator:
+    def __init__(self, top: int) -> None:
+        self.top = top
+        self.bottom = SETTLED[TRUE - top]
+
+    def held(self) -> Iterable[Gate]:
+        """Every gate that a later row may still use."""
+        raise NotImplementedError
+
+    def end(self, ending: Ending) -> None:
+        """Give each open promise the value that it has if no row follows."""
+
+
+class Later(Operator):
+    """The operand on the first row that is at least `length` ahead; bottom if there is none."""
+
+    def __init__(self, top: int, length: int) -> None:
+        super().__init__(top)
+        self.length = length
+        self.open: deque[tuple[int, Gate]] = deque()
+
+    def step(self, position: int, operand: Gate, wanted: bool, ended: bool) -> Gate:
+        promises, result = self.open, self.bottom
+        while promises and promises[0][0] <= position:
+            keep(promises.popleft()[1], operand)
+        if ended:
+            while promises:
+                keep(promises.popleft()[1], self.bottom)
+        elif wanted:
+            result = Gate()
+            promises.append((position + self.length, result))
+        return result
+
+    def held(self) -> Iterable[Gate]:
+        return (promise for _, promise in self.open)
+
+    def end(self, ending: Ending) -> None:
+        ending.values.update(dict.fromkeys(self.held(), self.bottom.value))
+
+
+class Until(Operator):
+    """Unbounded: `right`, or `left` and the same on the next row, for which `rest` stands."""
+
+    rest: Gate | None = None
+
+    def step(self, left: Gate, right: Gate, wanted: bool, ended: bool) -> Gate:
+        earlier, bottom = self.rest, self.bottom.value
+        if earlier is None and not wanted:
+            return self.bottom
+        if ended or right.value == self.top or left.value == bottom:
+            result, self.rest = right, None
+        elif earlier and right.value == bottom and left.value == self.top:
+            return earlier
+        else:
+            self.rest = Gate()
+            result = join(self.top, right, join(bottom, left, self.rest))
+        if earlier:
+            keep(earlier, result)
+        return result
+
+    def held(self) -> Iterable[Gate]:
+        return [self.rest] if self.rest else []
+
+    def end(self, ending: Ending) -> None:
+        ending.values.update(dict.fromkeys(self.held(), self.bottom.value))
+
+
+class Ever(Operator):
+    """Unbounded `eventually` on the first row alone. Unlike `Until`, it lets go of rows as they settle."""
+
+    def __init__(self, top: int) -> None:
+        super().__init__(top)
+        self.so_far = self.bottom
+        self.promise = Gate()
+        self.is_open = True
+
+    def step(self, operand: Gate, ended: bool) -> None:
+        if self.is_open:
+            self.so_far = join(self.top, self.so_far, operand)
+            if ended or self.so_far.value == self.top:
+                self.is_open = False
+                keep(self.promise, self.so_far)
+
+    def held(self) -> Iterable[Gate]:
+        return self.so_far, self.promise
+
+    def end(self, ending: Ending) -> None:
+        ending.values[self.promise] = ending(self.so_far)
+
+
+class Sliding(Operator):
+    """The join of a queue of gates, at O(1) gates an entry.
+
+    New entries go on `back`, whose join is kept. When an old one must leave and `front` is empty, they
+    all move there, each joined with those after it. So the whole is always one join of two gates.
+    """
+
+    def __init__(self, top: int, low: int, high: int) -> None:
+        super().__init__(top)
+        self.low, self.high = low, high
+        self.front: list[tuple[int, Gate]] = []
+        self.back: list[tuple[int, Gate]] = []
+        self.back_total = self.bottom
+
+    def push(self, key: int, gate: Gate) -> None:
+        self.back.append((key, gate))
+        self.back_total = join(self.top, self.back_total, gate)
+
+    def since(self, first_key: int) -> Gate:
+        """Drop the entries before `first_key`, and give the join of what is left in `front`."""
+        front = self.front
+        while front and front[-1][0] < first_key:
+            front.pop()
+        if not front and self.back and self.back[0][0] < first_key:
+            total = self.bottom
+            for key, gate in reversed(self.back):
+                if key < first_key:
+                    break
+                total = join(self.top, total, gate)
+                front.append((key, total))
+            self.back, self.back_total = [], self.bottom
+        return front[-1][1] if front else self.bottom
+
+    def held(self) -> Iterable[Gate]:
+        return [self.back_total, *(gate for _, gate in self.front + self.back)]
+
+
+class Within(Sliding):
+    """Bounded `eventually`.
+
+    The queue holds the rows of the oldest open window. Any row that decides a younger window is in that
+    one too, so only the oldest needs watching.
+    """
+
+    def __init__(self, top: int, low: int, high: int, in_steps: bool) -> None:
+        super().__init__(top, low, high)
+        self.in_steps = in_steps
+        self.open: deque[tuple[int, int, Gate]] = deque()  # first key, last position, promise
+
+    def step(self, row: int, position: int, operand: Gate, wanted: bool, ended: bool) -> Gate:
+        windows, top, result = self.open, self.top, self.bottom
+        while windows and windows[0][1] < position:
+            self._close()
+        # Time may repeat, and a window that starts now leaves out earlier rows with this time.
+        key = position if self.low else row
+        if wanted:
+            result = Gate()
+            windows.append((key + self.low, position + self.high, result))
+        if windows and operand.value != TRUE - top and key >= windows[0][0]:
+            self.push(key, operand)
+        while windows:
+            first_key, last, _ = windows[0]
+            is_complete = ended or (self.in_steps and last == position)
+            if not (is_complete or self.since(first_key).value == top or self.back_total.value == top):
+                break
+            self._close()
+        return result
+
+    def _close(self) -> None:
+        first_key, _, promise = self.open.popleft()
+        keep(promise, join(self.top, self.since(first_key), self.back_total))
+
+    def held(self) -> Iterable[Gate]:
+        return [*super().held(), *(promise for _, _, promise in self.open)]
+
+    def end(self, ending: Ending) -> None:
+        # Newest first, so that one pass over the entries serves every window.
+        entries = [*reversed(self.front), *self.back]
+        total = self.bottom
+        for first_key, _, promise in reversed(self.open):
+            while entries and entries[-1][0] >= first_key:
+                total = join(self.top, total, SETTLED[ending(entries.pop()[1])])
+            ending.values[promise] = total.value
+
+
+class Earlier(Operator):
+    """The operand on the latest row that is at least `length` back; bottom if there is none."""
+
+    def __init__(self, top: int, length: int) -> None:
+        super().__init__(top)
+        self.delay = Delay(length, self.bottom)
+        self.step = self.delay.step
+
+    def held(self) -> Iterable[Gate]:
+        return [self.delay.latest, *(gate for _, gate in self.delay.waiting)]
+
+
+class Since(Operator):
+    """Unbounded: `right`, or `left` and the same on the row before."""
+
+    def __init__(self, top: int) -> None:
+        super().__init__(top)
+        self.latest = self.bottom
+
+    def step(self, left: Gate, right: Gate) -> Gate:
+        self.latest = join(self.top, right, join(TRUE - self.top, left, self.latest))
+        return self.latest
+
+    def held(self) -> Iterable[Gate]:
+        return [self.latest]
+
+
+class Lately(Sliding):
+    """Bounded `once`."""
+
+    def __init__(self, top: int, low: int, high: int) -> None:
+        super().__init__(top, low, high)
+        self.too_recent: deque[tuple[int, Gate]] = deque()
+
+    def step(self, position: int, operand: Gate) -> Gate:
+        too_recent = self.too_recent
+        if operand.value != self.bottom.value:
+            too_recent.append((position, operand))
+        while too_recent and too_recent[0][0] + self.low <= position:
+            self.push(*too_recent.popleft())
+        return join(self.top, self.since(position - self.high), self.back_total)
+
+    def held(self) -> Iterable[Gate]:
+        return [*super().held(), *(gate for _, gate in self.too_recent)]

@@ -1,0 +1,135 @@
+"""A bound formula, compiled once into a step function of which each monitor gets its own copy."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+from qsl import core
+from qsl.errors import Error
+from qsl.monitor.ahead import Ahead
+from qsl.monitor.circuit import LEAST_ROWS_BETWEEN_SWEEPS, Circuit
+from qsl.monitor.derived import Derived
+from qsl.monitor.gates import PENDING, VERDICTS
+from qsl.monitor.inputs import Inputs
+from qsl.monitor.present import Present
+from qsl.monitor.script import Script
+from qsl.traces.channels import Column
+
+_GATES_AN_OPERATOR = 3
+
+_SOURCE = """
+def start():
+    {initial}
+
+    def step(time, samples):
+        nonlocal {state}
+        {step}
+
+    def finish():
+        if row < 0: raise Error("the monitor has had no rows, and an empty trace has no verdict")
+        if failure: raise failure.with_traceback(None)
+        return VERDICTS[{ending}]
+
+    def values():
+        return {{{values}}}
+
+    return step, finish, values
+"""
+
+
+class Run(NamedTuple):
+    """One monitor. `step` and `finish` are as in Monitor; `values` gives what each signal now holds."""
+
+    step: Callable[[float | None, Mapping[str, Any]], bool | None]
+    finish: Callable[[], bool | None]
+    values: Callable[[], dict[str, float | str]]
+
+
+class Template:
+    """Makes fresh monitors cheaply. Their samples are flat, and keyed by the names that were bound.
+
+    With `every_row`, a step gives the formula's value on that row, and not the verdict on the trace.
+    """
+
+    def __init__(self, bound: core.Bound, *, every_row: bool = False) -> None:
+        self.bound, self.every_row = bound, every_row
+        nodes = list(core.walk(core.Sharing()(bound.root)))
+        script = Script()
+        inputs = Inputs(script, nodes)
+        present = Present(script, inputs)
+        script.initial["failure"] = "None"
+        script.write("if failure: raise failure.with_traceback(None)")
+        for node in nodes:
+            if isinstance(node, core.Temporal) and not node.past:
+                if every_row:
+                    raise Error("this looks ahead, so the formula has no present value", node.place)
+            elif all(child in present.names for child in core.children(node)):
+                present.add(node)
+            elif isinstance(node, core.Term):
+                raise Error(
+                    "a monitor cannot use count or at_last on a formula that looks ahead; "
+                    "say it with past operators (once, since), or check the recorded log",
+                    node.place,
+                )
+        if nodes[-1] in present.names:
+            ending = _write_present(script, present.names[nodes[-1]], every_row)
+        else:
+            ending = _write_ahead(script, present, nodes)
+        script.namespace.update(Error=Error, VERDICTS=VERDICTS, needs_time=script.needs_time)
+        source = _SOURCE.format(
+            initial="\n    ".join(f"{name} = {initial}" for name, initial in script.initial.items()),
+            state=", ".join(script.initial),
+            step="\n        ".join(script.lines),
+            ending=ending,
+            values=", ".join(f"{script.constant(name)}: {held}" for name, held in inputs.held.items()),
+        )
+        exec(compile(source, "<monitor>", "exec"), script.namespace)
+        self._start = script.namespace["start"]
+        self.kinds = inputs.kinds
+        self.needs_time = script.needs_time
+        self.derived = [
+            signal.channel for signal in core.signals(nodes[-1]) if type(signal.channel) is not Column
+        ]
+
+    def start(self) -> Run:
+        run = Run(*self._start())
+        if not self.derived:
+            return run
+        derived = Derived(self.derived)
+
+        # An entry that has never been there may be misspelt, and no verdict may ignore that.
+        def step(time: float | None, samples: Mapping[str, Any]) -> bool | None:
+            verdict = run.step(time, derived.added_to(samples))
+            return None if derived.doubts else verdict
+
+        def finish() -> bool | None:
+            for doubt in derived.doubts.values():
+                raise doubt
+            return run.finish()
+
+        return Run(step, finish, run.values)
+
+    def __reduce__(self) -> tuple[Callable[..., Template], tuple[core.Bound]]:
+        return partial(Template, every_row=self.every_row), (self.bound,)
+
+
+def _write_present(script: Script, value: str, every_row: bool) -> str:
+    verdict = script.state("1")
+    script.write(f"if {every_row or 'not row'}: {verdict} = {value}", f"return VERDICTS[{verdict}]")
+    return verdict
+
+
+def _write_ahead(script: Script, present: Present, nodes: list[core.Node]) -> str:
+    root, sweep_at = script.state("None"), script.state(str(LEAST_ROWS_BETWEEN_SWEEPS))
+    script.write(f"if row and {root}.value != {PENDING}: return VERDICTS[{root}.value]")
+    ahead = Ahead(script, present.names, nodes)
+    gates_a_row = _GATES_AN_OPERATOR * len(ahead.operators) + len(ahead.gates)
+    circuit = script.state(f"{script.constant(Circuit)}([{', '.join(ahead.operators)}], {gates_a_row})")
+    script.write(
+        f"if not row: {root} = {ahead.root}",
+        f"if row >= {sweep_at}: {sweep_at} = row + {circuit}.sweep({root})",
+        f"return VERDICTS[{root}.value]",
+    )
+    return f"{circuit}.ending({root})"

@@ -1,0 +1,86 @@
+"""Monitors against the transcribed semantics, on uneven time and with gaps."""
+
+import random
+
+import pytest
+from hypothesis import given, settings
+
+from qsl import core
+from qsl.monitor import Template, can_settle, circuit, template
+from tests.qsl.monitor.earliness import Unfinished, verdict
+from tests.qsl.semantics import Semantics
+from tests.qsl.strategies import Grammar, bound, formulas, logs, random_log
+
+
+def assert_agrees(formula, rows, times, every=1):
+    monitor = Template(bound(formula)).start()
+    answer = None
+    for count, row in enumerate(rows, 1):
+        earlier, answer = answer, monitor.step(times and times[count - 1] / 1e6, row)
+        assert earlier in (None, answer), f"taken back on row {count - 1}"
+        if count % every == 0 or count == len(rows) or answer != earlier:
+            seen = rows[:count], times and times[:count]
+            offline = verdict(Semantics(*seen), formula)
+            assert monitor.finish() is offline
+            assert answer in (None, offline)
+            assert verdict(Unfinished(*seen), formula) in (None, answer), f"late on row {count - 1}"
+    assert answer is None or can_settle(formula, answer)
+
+
+@settings(max_examples=400)
+@given(formulas(4), logs(range(1, 13)))
+def test_answers_are_right_early_and_final(formula, log):
+    assert_agrees(formula, log.rows, log.times)
+
+
+@settings(max_examples=100)
+@given(formulas(3, timed=False), logs(range(1, 13)))
+def test_rows_without_time(formula, log):
+    assert_agrees(formula, log.rows, None)
+
+
+@settings(max_examples=200)
+@given(formulas(3, future=False), logs(range(1, 50)))
+def test_present_value_on_every_row(formula, log):
+    monitor = Template(bound(formula), every_row=True).start()
+    values = [monitor.step(time / 1e6, row) for time, row in zip(log.times, log.rows, strict=True)]
+    assert values == Semantics(log.rows, log.times).verdicts(formula)
+
+
+def deep_in_the_trace(rng, formula, length):
+    """The same formula, asked on a later row or on all of them, so that many windows are open."""
+    row = rng.randrange(length)
+    return rng.choice(
+        [
+            core.Eventually(formula, core.Window(row, row)),
+            core.Always(formula, core.Window(row, row + 3)),
+            core.Always(core.Eventually(formula)),
+            core.Always(formula),
+        ]
+    )
+
+
+@pytest.fixture
+def eager_sweeps(monkeypatch):
+    """Merge gates on every other row, at times with too little effort to finish."""
+    sweep, rng = circuit.Circuit.sweep, random.Random(0)
+
+    def eager(self, root):
+        held = [root, *(gate for operator in self.operators for gate in operator.held())]
+        before = list(circuit.pending(held))
+        circuit._merge(before, rng.choice([1, 2, 64]))
+        circuit._relink(before, list(circuit.pending(held)))
+        sweep(self, root)
+        return 2
+
+    monkeypatch.setattr(circuit.Circuit, "sweep", eager)
+    monkeypatch.setattr(template, "LEAST_ROWS_BETWEEN_SWEEPS", 2)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_later_rows_and_merged_gates(seed, eager_sweeps):
+    rng = random.Random(seed)
+    for _ in range(100):
+        log = random_log(rng, rng.randint(8, 24), gaps=rng.random() < 0.5)
+        formula = Grammar(rng, history=False).formula(rng.randint(2, 4))
+        assert_agrees(deep_in_the_trace(rng, formula, len(log.rows)), log.rows, log.times, every=5)
