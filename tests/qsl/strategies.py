@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from hypothesis import strategies as st
 
-from qsl import core
+from qsl import Trace, core
 from qsl.traces.channels import Column
 
 NUMBERS = ("x", "y")
@@ -176,3 +176,8 @@ def logs(lengths=range(1, 25), gaps=True):
 
 def bound(root):
     return core.Bound("formula", root, {})
+
+
+def trace_of(log):
+    columns = {name: [row.get(name) for row in log.rows] for name in (*NUMBERS, "mode")}
+    return Trace(columns, time=[time / 1e6 for time in log.times])

@@ -1,0 +1,31 @@
+"""The offline checker: a formula's verdict on a whole trace, its reasons, and its margin."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qsl import core
+from qsl.checker.blame import Violation
+from qsl.checker.evaluation import Evaluation
+from qsl.checker.gaps import Gap
+from qsl.checker.intervals import Interval
+from qsl.checker.late_start import late_start
+from qsl.checker.requirements import require_fit
+from qsl.checker.result import Result
+from qsl.traces.trace import Trace
+
+__all__ = ["Gap", "Interval", "Result", "Violation", "check", "margin"]
+
+
+def check(bound: core.Bound, trace: Trace) -> Result:
+    require_fit(trace, bound.root, *(column.term for column in bound.collected))
+    evaluation = Evaluation(trace)
+    result = Result(bound, evaluation)
+    if result.holds is None and trace.from_file and (start := late_start(evaluation, bound.root)):
+        return Result(bound, Evaluation(trace, start, evaluation))
+    return result
+
+
+def margin(bound: core.Bound, trace: Trace) -> NDArray[np.float64]:
+    """By how much the formula holds on each row: negative where it fails, NaN where a gap leaves it open."""
+    require_fit(trace, bound.root)
+    return Evaluation(trace).margin(bound.root) + 0.0  # no negative zeros

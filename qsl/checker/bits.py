@@ -1,0 +1,261 @@
+"""Truth as bits, 64 rows to a word.
+
+A word's highest bit is its earliest row, so that the carry of an addition runs from later rows to earlier
+ones, as `until` does. Bits past the last row are always zero.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qsl.checker.intrinsics import leading_zeros, reversed_bits
+from qsl.checker.timeline import Times
+from qsl.kernel import kernel
+
+Plane = NDArray[np.uint64]
+
+_NONE, _ONE, _TOP, _ALL = np.uint64(0), np.uint64(1), np.uint64(63), np.uint64(2**64 - 1)
+_NEVER = 2**62
+
+
+class Bits:
+    """The operations of `operators.Lattice` on the planes of a trace of `rows` rows."""
+
+    def __init__(self, rows: int) -> None:
+        self.rows = rows
+        self._padding = -rows % 64
+
+    def trim(self, plane: Plane) -> Plane:
+        plane[-1] &= _ALL << np.uint64(self._padding)
+        return plane
+
+    def between(self, start: int, stop: int) -> Plane:
+        """True on the rows from `start` up to `stop`."""
+        plane = np.zeros(-(-self.rows // 64), np.uint64)
+        if start < stop:
+            last = stop - 1
+            plane[start // 64 : last // 64 + 1] = _ALL
+            plane[start // 64] &= _ALL >> np.uint64(start % 64)
+            plane[last // 64] &= _ALL << np.uint64(63 - last % 64)
+        return plane
+
+    def unpack(self, plane: Plane) -> NDArray[np.bool_]:
+        return np.unpackbits(plane.astype(">u8").view(np.uint8), count=self.rows).view(np.bool_)
+
+    def negate(self, plane: Plane) -> Plane:
+        return self.trim(~plane)
+
+    def meet(self, left: Plane, right: Plane) -> Plane:
+        return left & right
+
+    def join(self, left: Plane, right: Plane) -> Plane:
+        return left | right
+
+    def mirror(self, plane: Plane) -> Plane:
+        return _advanced(_reversed(plane), self._padding)
+
+    def advance(self, plane: Plane, steps: int) -> Plane:
+        return _advanced(plane, min(steps, self.rows))
+
+    def until(self, left: Plane, right: Plane) -> Plane:
+        return _until(left, right)
+
+    def eventually(self, plane: Plane) -> Plane:
+        return self.between(0, last_row(plane, self.rows - 1) + 1)
+
+    def within_steps(self, plane: Plane, steps: int) -> Plane:
+        return _within_steps(plane, steps)
+
+    def within_time(self, plane: Plane, times: Times, backwards: bool, low: int, high: int) -> Plane:
+        clock = (self.rows - 1, -1) if backwards else (0, 1)
+        if low == 0:
+            return _within_time(plane, times, *clock, high)
+        return _within_later_time(plane, times, *clock, low, high)
+
+
+def has(plane: Plane, row: int) -> bool:
+    return bool(int(plane[row // 64]) >> (63 - row % 64) & 1)
+
+
+def seek(plane: Plane, rows: range) -> int | None:
+    """The first true row of `rows`, which may run backwards."""
+    if not rows:
+        return None
+    lowest, highest = sorted((rows[0], rows[-1]))
+    skipped = lowest // 64 * 64
+    search = first_row if rows.step > 0 else last_row
+    found = search(plane[lowest // 64 : highest // 64 + 1], rows[0] - skipped)
+    return skipped + found if found >= 0 and skipped + found in rows else None
+
+
+@kernel()
+def first_row(plane: Plane, start: int) -> int:
+    """The first true row from `start` on, or -1."""
+    mask = _ALL >> np.uint64(start & 63)
+    for word in range(start >> 6, len(plane)):
+        if plane[word] & mask:
+            return int(64 * word + leading_zeros(plane[word] & mask))
+        mask = _ALL
+    return -1
+
+
+@kernel()
+def last_row(plane: Plane, end: int) -> int:
+    """The last true row up to and including `end`, or -1."""
+    mask = _ALL << np.uint64(63 - (end & 63))
+    for word in range(end >> 6, -1, -1):
+        if plane[word] & mask:
+            return int(64 * word + 63 - leading_zeros(reversed_bits(plane[word] & mask)))
+        mask = _ALL
+    return -1
+
+
+@kernel()
+def run_edges(plane: Plane) -> NDArray[np.int64]:
+    """For each run of true rows, its first row and then the row after its last."""
+    edges = np.empty(2, np.int64)
+    count, before = 0, _NONE
+    for word in range(len(plane) + 1):
+        bits = plane[word] if word < len(plane) else _NONE
+        changes = bits ^ (bits >> _ONE | before << _TOP)
+        before = bits & _ONE
+        while changes:
+            if count == len(edges):
+                edges = np.concatenate((edges, edges))
+            offset = leading_zeros(changes)
+            edges[count] = 64 * word + offset
+            count += 1
+            changes ^= _ONE << np.uint64(63 - offset)
+    return edges[:count]
+
+
+@kernel()
+def _reversed(plane: Plane) -> Plane:
+    out = np.empty(len(plane), np.uint64)
+    for word in range(len(plane)):
+        out[word] = reversed_bits(plane[np.uint64(len(plane) - 1 - word)])
+    return out
+
+
+@kernel()
+def _advanced(plane: Plane, steps: int) -> Plane:
+    out = np.zeros(len(plane), np.uint64)
+    source, shift = plane[steps >> 6 :], np.uint64(steps & 63)
+    for word in range(len(source) - 1):
+        out[word] = source[word] << shift | source[word + 1] >> _ONE >> (_TOP - shift)
+    if len(source):
+        out[len(source) - 1] = source[-1] << shift
+    return out
+
+
+@kernel()
+def _until(left: Plane, right: Plane) -> Plane:
+    """`until` holds on a row if `right` does, or `left` does and `until` holds on the next row.
+
+    That is the rule for the carry out of a bit when `right` generates one and `left` passes one on, as in
+    the sum of `left | right` and `right`. A bit that only passes a carry on is 0 in the sum if it got one.
+    """
+    out = np.empty(len(left), np.uint64)
+    carry = _NONE
+    for word in range(len(left) - 1, -1, -1):
+        a, b = left[np.uint64(word)], right[np.uint64(word)]
+        out[np.uint64(word)] = holds = b | (a & ~((a | b) + b + carry))
+        carry = holds >> _TOP
+    return out
+
+
+@kernel()
+def _within_steps(plane: Plane, steps: int) -> Plane:
+    """Each true row spreads `steps` rows back: by doubling within its word, by a count beyond it."""
+    out = np.empty(len(plane), np.uint64)
+    reach = 0  # how many of this word's last rows the later words make true
+    for word in range(len(plane) - 1, -1, -1):
+        bits = spread = plane[np.uint64(word)]
+        if steps >= 63:
+            spread |= ~bits + _ONE
+        else:
+            covered = 1
+            while covered <= steps:
+                shift = min(covered, steps + 1 - covered)
+                spread |= spread << np.uint64(shift)
+                covered += shift
+        out[np.uint64(word)] = _ALL if reach >= 64 else spread | ~(_ALL << np.uint64(max(reach, 0)))
+        reach = steps - leading_zeros(bits) if bits else reach - 64
+    return out
+
+
+@kernel(inline="always")
+def _time(times: Times, origin: int, sign: int, row: int) -> int:
+    """A row's time, on a clock that runs from the last row backwards if `sign` is -1."""
+    return int(sign * times[np.uint64(origin + sign * row)])
+
+
+@kernel()
+def _within_time(plane: Plane, times: Times, origin: int, sign: int, high: int) -> Plane:
+    """The rows with a true row at most `high` later. Most words are settled by their first and last time."""
+    out = np.empty(len(plane), np.uint64)
+    nearest = _NEVER  # the first true row in the words already done
+    for word in range(len(plane) - 1, -1, -1):
+        bits, first = plane[word], 64 * word
+        last = min(first + 63, len(times) - 1)
+        due = _NEVER if nearest == _NEVER else _time(times, origin, sign, nearest) - high
+        if due <= _time(times, origin, sign, first):
+            holds = _ALL
+        elif not bits and due > _time(times, origin, sign, last):
+            holds = _NONE
+        else:
+            holds, pending = _NONE, bits >> np.uint64(first + 63 - last)
+            for row in range(last, first - 1, -1):
+                now = _time(times, origin, sign, row)
+                due = now - high if pending & _ONE else due
+                holds = holds + holds + np.uint64(due <= now)
+                pending >>= _ONE
+            holds = reversed_bits(holds)
+        out[word] = holds
+        if bits:
+            nearest = first + leading_zeros(bits)
+    return out
+
+
+@kernel()
+def _first_due(plane: Plane, times: Times, origin: int, sign: int, row: int, due: int) -> int:
+    """The first true row, from the true `row` on, whose time is at least `due`; or -1."""
+    stride = 64
+    while stride:
+        if row + stride < len(times) and _time(times, origin, sign, row + stride) < due:
+            row += stride
+        else:
+            stride >>= 1
+    return row if _time(times, origin, sign, row) >= due else first_row(plane, row + 1)
+
+
+@kernel()
+def _within_later_time(plane: Plane, times: Times, origin: int, sign: int, low: int, high: int) -> Plane:
+    """The rows with a true row from `low` to `high` later, where `low` is above zero.
+
+    The first true row that is late enough decides, and it only ever moves forward.
+    """
+    out = np.zeros(len(plane), np.uint64)
+    witness = first_row(plane, 0)
+    for word in range(len(plane)):
+        first = 64 * word
+        last = min(first + 63, len(times) - 1)
+        start, end = _time(times, origin, sign, first), _time(times, origin, sign, last)
+        if witness >= 0 and _time(times, origin, sign, witness) < start + low:
+            witness = _first_due(plane, times, origin, sign, witness, start + low)
+        if witness < 0:
+            break
+        if _time(times, origin, sign, witness) > end + high:
+            continue
+        for_all = _first_due(plane, times, origin, sign, witness, end + low)
+        if for_all >= 0 and _time(times, origin, sign, for_all) <= start + high:
+            out[word], witness = _ALL << np.uint64(first + 63 - last), for_all
+            continue
+        holds, seen = _NONE, _time(times, origin, sign, witness)
+        for row in range(first, last + 1):
+            now = _time(times, origin, sign, row)
+            while seen < now + low:
+                witness = first_row(plane, witness + 1)
+                seen = _NEVER if witness < 0 else _time(times, origin, sign, witness)
+            holds = holds + holds + np.uint64(seen <= now + high)
+        out[word] = holds << np.uint64(first + 63 - last)
+    return out

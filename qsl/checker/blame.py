@@ -1,0 +1,217 @@
+"""Why a formula fails: when, which part of it, and the values there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import cast
+
+import numpy as np
+
+from qsl import core
+from qsl.checker.evaluation import Evaluation, History, Value, operands, upward
+from qsl.checker.intervals import Interval, OnDemand, interval, runs
+from qsl.checker.wording import quote, show, text_of
+from qsl.errors import Place
+
+_MOST_VALUES_SHOWN = 16
+
+
+@dataclass(frozen=True)
+class Violation(Interval):
+    """A stretch of rows that breaks a formula. `part` is at fault for its first row, on `row`."""
+
+    part: str
+    row: int
+    time: float | None
+    values: dict[str, Value]
+    description: str
+    place: Place | None = field(repr=False, compare=False)
+
+    def __str__(self) -> str:
+        values = [f"{name} = {show(value)}" for name, value in self.values.items()]
+        if len(values) > _MOST_VALUES_SHOWN:
+            values[_MOST_VALUES_SHOWN:] = ["..."]
+        return self.description + (f"\n  {', '.join(values)}" if values else "")
+
+
+@dataclass(frozen=True)
+class _Suspect:
+    """A part with the wrong value on a row. `context` has the parts that made its value matter."""
+
+    node: core.Formula
+    row: int
+    remark: str = ""
+    context: tuple[tuple[core.Formula, int], ...] = ()
+
+
+def is_atom(node: core.Formula) -> bool:
+    return isinstance(node, core.Atom) or (isinstance(node, core.Named) and node.is_relation)
+
+
+def violations(evaluation: Evaluation, root: core.Formula) -> OnDemand[Violation]:
+    """One for each run of rows that breaks an `always`, and one for any other false conjunct, by time."""
+    blame = _Blame(evaluation)
+    demands = list(blame.demands(root))
+    spans = np.concatenate([rows for _, rows, _ in demands])
+    owners = np.repeat(np.arange(len(demands)), [len(rows) for _, rows, _ in demands])
+    order = np.argsort(spans[:, 0], kind="stable")
+
+    def make(position: int) -> Violation:
+        suspect, _, is_run = demands[owners[order[position]]]
+        first, last = spans[order[position]].tolist()
+        return blame.violation(replace(suspect, row=first) if is_run else suspect, first, last)
+
+    return OnDemand(len(order), make)
+
+
+class _Blame:
+    def __init__(self, evaluation: Evaluation) -> None:
+        self._evaluation, self._timeline = evaluation, evaluation.timeline
+
+    def demands(self, root: core.Formula) -> Iterator[tuple[_Suspect, np.ndarray, bool]]:
+        """What the formula asks for and does not get, the rows of each, and whether they are runs."""
+        evaluation = self._evaluation
+        stack, seen = [_Suspect(root, 0)], set()
+        while stack:
+            suspect = stack.pop()
+            node, row = suspect.node, suspect.row
+            if (key := (evaluation.share(node), row, type(node))) in seen and not isinstance(
+                node, core.Named
+            ):
+                continue
+            seen.add(key)
+            value = evaluation.verdict(node, row)
+            if isinstance(node, core.Eventually if value else core.Always):
+                rows = self._timeline.window(cast(core.Temporal, node), row)
+                within = evaluation.bits.between(min(rows[0], rows[-1]), max(rows[0], rows[-1]) + 1)
+                operand = operands(node)[0]
+                yield replace(suspect, node=operand), runs(evaluation.where(operand, value) & within), True
+            elif isinstance(node, core.Or if value else core.And) and _is_written_out(node):
+                culprits = [part for part in operands(node) if evaluation.verdict(part, row) is value]
+                stack += [replace(suspect, node=part) for part in reversed(culprits)]
+            elif (deeper := self._deeper(suspect)) and (deeper.node.place or not node.place):
+                stack.append(deeper)
+            else:
+                culprit = self._culprit(suspect)
+                rows = self._searched(culprit) or range(culprit.row, culprit.row + 1)
+                yield suspect, np.array([sorted((rows[0], rows[-1]))]), False
+
+    def violation(self, suspect: _Suspect, first: int, last: int) -> Violation:
+        timeline, culprit = self._timeline, self._culprit(suspect)
+        values = self._values(culprit.node, culprit.row)
+        for node, row in culprit.context:
+            suffix = "" if row == culprit.row else f" at row {row + timeline.offset}"
+            values |= {name + suffix: value for name, value in self._values(node, row).items()}
+        return Violation(
+            **vars(interval(timeline, first, last)),
+            part=text_of(culprit.node),
+            row=culprit.row + timeline.offset,
+            time=timeline.seconds(culprit.row),
+            values=values,
+            description=f"{timeline.describe(first, last)}: {self._reason(culprit, first, last)}",
+            place=culprit.node.place,
+        )
+
+    def _culprit(self, suspect: _Suspect) -> _Suspect:
+        """The deepest part, of those that the user wrote, that alone accounts for the suspect's value."""
+        culprit = suspect
+        while deeper := self._deeper(suspect):
+            suspect = deeper
+            if suspect.node.place or not culprit.node.place:
+                culprit = suspect
+        return culprit
+
+    def _deeper(self, suspect: _Suspect) -> _Suspect | None:
+        evaluation, node, row = self._evaluation, suspect.node, suspect.row
+        if is_atom(node):
+            return None
+        value = evaluation.verdict(node, row)
+        match node:
+            case core.Named(_, operand) | core.Mark(_, operand) | core.Not(operand):
+                return replace(suspect, node=operand)
+            case core.And(parts) | core.Or(parts):
+                # Where every operand shares the blame, only a spelled-out `weak_until` has one to look into.
+                if parts and (value is isinstance(node, core.Or) or parts[0].place is None):
+                    return replace(
+                        suspect, node=next(p for p in parts if evaluation.verdict(p, row) is value)
+                    )
+            case core.Implies(premise, conclusion):
+                if evaluation.verdict(premise, row) is False:
+                    return replace(suspect, node=premise)
+                return replace(suspect, node=conclusion, context=(*suspect.context, (premise, row)))
+            case core.Until(left, right) if not value:
+                window = self._timeline.window(node, row)
+                waiting = range(row, window[-1] if window else window.start, window.step)
+                if (broken := evaluation.seek(left, False, waiting)) is not None:
+                    remark = f", {'after' if node.past else 'before'} {quote(right)} {_HELD[node.past]}"
+                    return _Suspect(left, broken, remark, (*suspect.context, (right, broken)))
+            case core.Next(goal) | core.Eventually(goal) | core.Always(goal) | core.Until(_, goal):
+                if not self._searched(suspect):
+                    found = evaluation.seek(goal, value, self._timeline.window(node, row))
+                    return None if found is None else _Suspect(goal, found, "", suspect.context)
+        return None
+
+    def _searched(self, suspect: _Suspect) -> range | None:
+        """The window, if the suspect's value comes from finding nothing in it."""
+        node = suspect.node
+        if not isinstance(node, core.Eventually | core.Always | core.Until):
+            return None
+        if self._evaluation.verdict(node, suspect.row) is not isinstance(node, core.Always):
+            return None
+        return self._timeline.window(node, suspect.row)
+
+    def _reason(self, culprit: _Suspect, first: int, last: int) -> str:
+        timeline, node, row = self._timeline, culprit.node, culprit.row
+        value = self._evaluation.verdict(node, row)
+        claim = f"{quote(node)} is {'true' if value else 'false'}"
+        claim += ("" if row == first else f" {timeline.describe(row)}") + culprit.remark
+        if not isinstance(node, core.Temporal):
+            return claim
+        window = timeline.window(node, row)
+        if isinstance(node, core.Next) and not window:
+            return f"{claim}, as there is no {'earlier' if node.past else 'later'} row"
+        if isinstance(node, core.Next) or self._searched(culprit) is None:
+            return claim
+        cut = f"the trace's {'start' if node.past else 'end'}"
+        is_cut = row in timeline.overrun(node.window, node.past)
+        if not window:
+            return f"{claim}, as its window {f'lies beyond {cut}' if is_cut else 'has no row'}"
+        goal, ends = operands(node)[-1], sorted((window[0], window[-1]))
+        when = "" if ends == [first, last] else f" {timeline.describe(*ends)}"
+        never = f"{quote(goal)} {'always' if value else 'never'} holds{when}"
+        return (
+            f"{claim}, as {never}{f', where {cut} cuts the window short' * is_cut}{self._ranges(goal, *ends)}"
+        )
+
+    def _ranges(self, goal: core.Formula, first: int, last: int) -> str:
+        """How far the signals moved while nothing was found."""
+        ranges = []
+        for signal in core.signals(goal)[:3]:
+            series = self._evaluation.series(signal)
+            values = series.values[first : last + 1]
+            if series.labels is None and not np.isnan(low := np.fmin.reduce(values)):
+                high = np.fmax.reduce(values)
+                extent = f"at {show(low)}" if low == high else f"between {show(low)} and {show(high)}"
+                ranges.append(f"{signal.channel} stays {extent}")
+        return f" ({', '.join(ranges)})" if ranges else ""
+
+    def _values(self, node: core.Formula, row: int) -> dict[str, Value]:
+        """What the user's own comparisons compute, and then every signal read."""
+        terms: dict[str, core.Term] = {}
+        for atom in upward(node, is_atom):
+            if isinstance(atom, core.Compare):
+                for side in (atom.left, atom.right):
+                    if side.place and isinstance(side, core.Unary | core.Binary | History):
+                        terms[text_of(side)] = side
+        for signal in core.signals(node):
+            terms.setdefault(str(signal.channel), signal)
+        return {name: self._evaluation.value(term, row) for name, term in terms.items()}
+
+
+_HELD = {False: "holds", True: "last held"}
+
+
+def _is_written_out(node: core.Formula) -> bool:
+    """Not the inside of something like `rises`, whose parts mean nothing to the user."""
+    return node.place is None or all(operand.place for operand in operands(node))

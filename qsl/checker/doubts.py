@@ -1,0 +1,114 @@
+"""What makes a pass prove less than it seems to."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Collection, Iterator
+from typing import TypeAlias, cast
+
+from qsl import core
+from qsl.checker import bits
+from qsl.checker.bits import Plane
+from qsl.checker.blame import is_atom
+from qsl.checker.evaluation import Evaluation, Truth, operands, upward
+from qsl.checker.operators import Bounds
+from qsl.checker.wording import quote
+from qsl.errors import suggestion
+
+_Windowed: TypeAlias = core.Eventually | core.Always | core.Until
+
+
+def idle_premises(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:
+    """Passes down the rows on which the pass relies on each part, and finds premises false on them all."""
+    order = upward(root, is_atom)
+    if not any(isinstance(node, core.Implies) for node in order):
+        return
+    relied: dict[tuple[core.Formula, bool], Plane] = {(root, True): evaluation.bits.between(0, 1)}
+    for node in reversed(order):
+        for value in (True, False):
+            rows = relied.pop((node, value), None)
+            if rows is None or is_atom(node) or not (rows := rows & evaluation.where(node, value)).any():
+                continue
+            if value and isinstance(node, core.Implies):
+                held = evaluation.where(node.premise, True)
+                if not (rows := rows & held).any():
+                    where = " where it is tested" if held.any() else ""
+                    yield f"the premise {quote(node.premise)} never holds{where}, so nothing is shown of its conclusion"
+            for operand, wanted, reached in _relied_on(evaluation, node, value, rows):
+                relied[operand, wanted] = reached | relied.get((operand, wanted), reached)
+
+
+def _relied_on(
+    evaluation: Evaluation, node: core.Formula, value: bool, rows: Plane
+) -> list[tuple[core.Formula, bool, Plane]]:
+    def spread(window: core.Window, past: bool) -> Plane:
+        return evaluation.operators.temporal(core.Eventually(node, window, not past), rows)
+
+    match node:
+        case core.Not(operand):
+            return [(operand, not value, rows)]
+        case core.Implies(premise, conclusion):
+            return [(conclusion, True, rows)] if value else [(premise, True, rows), (conclusion, False, rows)]
+        case core.Iff():
+            return []
+        case core.Next(operand, _, past):
+            return [(operand, value, spread(core.Window(1, 1), past))]
+        case core.Eventually(operand, window, past) | core.Always(operand, window, past):
+            return [(operand, value, spread(window, past))]
+        case core.Until(left, right, window, past):
+            waiting = spread(core.Window(0, window.high, window.in_steps), past)
+            return [(left, value, waiting), (right, value, spread(window, past))]
+    return [(operand, value, rows) for operand in operands(node)]
+
+
+def cut_windows(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:
+    """A window runs off the trace, and with unknown rows there the formula would no longer be sure to hold."""
+    order = upward(root)
+    timeline = evaluation.timeline
+    cut = [node for node in order if isinstance(node, _Windowed) and timeline.overrun(node.window, node.past)]
+
+    def is_in_doubt(count: int) -> bool:
+        return not bits.has(_with_open_ends(evaluation, order, set(cut[:count])).low, 0)
+
+    if cut and is_in_doubt(len(cut)):
+        node = cut[bisect_left(range(len(cut)), True, lo=1, key=is_in_doubt) - 1]
+        around = (each for each in order[order.index(node) :] if each.place and node in upward(each))
+        yield (
+            f"the window of {quote(next(around, node))} runs past the {'start' if node.past else 'end'} "
+            "of the trace, so the pass rests on only a part of it"
+        )
+
+
+def _with_open_ends(
+    evaluation: Evaluation, order: list[core.Formula], opened: Collection[core.Formula]
+) -> Truth:
+    changed: dict[core.Formula, Truth] = {}
+    for node in order:
+        if node not in opened and changed.keys().isdisjoint(operands(node)):
+            continue
+        parts = [changed.get(operand) or evaluation.truth(operand) for operand in operands(node)]
+        truth = (
+            parts[0] if isinstance(node, core.Named | core.Mark) else evaluation.operators.apply(node, parts)
+        )
+        if node in opened:
+            windowed = cast(_Windowed, node)
+            overrun = evaluation.timeline.overrun(windowed.window, windowed.past)
+            rows = evaluation.bits.between(overrun.start, overrun.stop)
+            if isinstance(node, core.Until):
+                rows &= evaluation.operators.temporal(core.Always(node.left, past=node.past), parts[0].high)
+            is_always = isinstance(node, core.Always)
+            truth = (
+                Bounds(truth.low & ~rows, truth.high) if is_always else Bounds(truth.low, truth.high | rows)
+            )
+        changed[node] = truth
+    return changed[order[-1]]
+
+
+def absent_texts(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:
+    for node in core.walk(root):
+        if isinstance(node, core.TextIs) and not evaluation.whole.truth(node).low.any():
+            labels = evaluation.series(node.signal).labels or ()
+            near = suggestion(
+                f'"{node.text}"', (f'"{label}"' for label in labels[:1000] if label != node.text)
+            )
+            yield f'{node.signal.channel} is never "{node.text}"{near}'

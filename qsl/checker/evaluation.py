@@ -1,0 +1,262 @@
+"""The truth, the margin and the terms of formulas on one trace, each distinct part computed once."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Container, Iterator, Mapping
+from typing import Any, TypeAlias, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qsl import core
+from qsl.checker import bits, history
+from qsl.checker.bits import Bits, Plane
+from qsl.checker.operators import Bounds, Operators
+from qsl.checker.program import Program
+from qsl.checker.reals import Margins, Reals
+from qsl.checker.timeline import Timeline, read_only
+from qsl.errors import Error
+from qsl.traces.holding import hold
+from qsl.traces.trace import Series, Trace
+
+Truth: TypeAlias = Bounds[Plane]
+Value: TypeAlias = float | str | None
+History: TypeAlias = core.Count | core.Ago | core.AtLast | core.Rate | core.Age
+
+
+def operands(node: core.Formula) -> tuple[core.Formula, ...]:
+    """The formulas directly under a node; an atom has none."""
+    return () if isinstance(node, core.Atom) else cast(tuple[core.Formula, ...], core.children(node))
+
+
+def upward(root: core.Formula, is_leaf: Callable[[core.Formula], bool] | None = None) -> list[core.Formula]:
+    """The subformulas down to atoms and leaves, each once and after its operands."""
+    order: dict[core.Formula, None] = {}
+    stack: list[tuple[core.Formula, Iterator[core.Formula] | None]] = [(root, None)]
+    while stack:
+        node, pending = stack.pop()
+        pending = pending or iter(() if is_leaf and is_leaf(node) else operands(node))
+        if (operand := next((each for each in pending if each not in order), None)) is None:
+            order[node] = None
+        else:
+            stack += [(node, pending), (operand, None)]
+    return list(order)
+
+
+class Evaluation:
+    """Rows count from `timeline.offset`. One that starts late takes held values and history from `whole`."""
+
+    def __init__(self, trace: Trace, offset: int = 0, whole: Evaluation | None = None) -> None:
+        self.trace, self._whole = trace, whole
+        self.share: core.Sharing = whole.share if whole else core.Sharing()
+        self.timeline = Timeline(len(trace), trace.microseconds, offset)
+        self.rows = self.timeline.rows
+        self.bits = Bits(self.rows)
+        self.operators: Operators[Plane] = Operators(self.bits, self.timeline)
+        self._truths: dict[core.Formula, Truth] = {}
+        self._planes: dict[tuple[core.Formula, bool | None], Plane] = {}
+        self._series: dict[core.Term, Series] = {}
+        self._temporal: set[core.Formula] = set()
+
+    @property
+    def whole(self) -> Evaluation:
+        return self._whole or self
+
+    def truth(self, formula: core.Formula, keep_parts: bool = True) -> Truth:
+        """Without `keep_parts`, planes are dropped once used, and the next ones reuse their warm memory."""
+        root = self.share(formula)
+        if root not in self._truths:
+            order = self._plan(root, self._truths)
+            self._run_atoms(
+                [node for node in order if node not in self._temporal and node not in self._truths]
+            )
+            _combine(order, self._truths, self.operators, set(order if keep_parts else self._truths))
+        return self._truths[root]
+
+    def verdict(self, formula: core.Formula, row: int) -> bool | None:
+        truth = self.truth(formula)
+        return True if bits.has(truth.low, row) else None if bits.has(truth.high, row) else False
+
+    def where(self, formula: core.Formula, value: bool | None) -> Plane:
+        """The rows on which a formula is true, false or unknown."""
+        key = (self.share(formula), value)
+        if key not in self._planes:
+            truth = self.truth(formula)
+            if value is None:
+                self._planes[key] = truth.low ^ truth.high
+            else:
+                self._planes[key] = truth.low if value else self.bits.negate(truth.high)
+        return self._planes[key]
+
+    def seek(self, formula: core.Formula, value: bool | None, rows: range) -> int | None:
+        """The first of `rows`, in their own order, on which a formula has this value."""
+        return bits.seek(self.where(formula, value), rows)
+
+    def margin(self, formula: core.Formula) -> Margins:
+        """NaN wherever unknown atoms leave it open."""
+        root = self.share(formula)
+        order = self._plan(root, ())
+        atoms = [node for node in order if node not in self._temporal]
+        margins = self._atom_margins(atoms, (0,))
+        if any(np.isnan(margin.low.min()) for margin in margins.values()):
+            margins.clear()
+            margins = self._atom_margins(atoms, (-1, 1))
+        _combine(order, margins, Operators(Reals(self.rows), self.timeline), ())
+        bounds = margins[root]
+        return (
+            bounds.low
+            if bounds.low is bounds.high
+            else np.where(bounds.low == bounds.high, bounds.low, np.nan)
+        )
+
+    def series(self, term: core.Term) -> Series:
+        """A term on every row. Arithmetic is not kept: it is cheap to do again and dear to store."""
+        term = self.share(term)
+        if term in self._series:
+            return self._series[term]
+        if not isinstance(term, core.Signal | History):
+            return Series(self._calculate(term, self.rows, self.series))
+        if self.whole is not self and not isinstance(term, core.Count | core.AtLast):
+            series = self.whole.series(term).take(slice(self.timeline.offset, None))
+        elif isinstance(term, core.Signal):
+            series = hold(self.trace, term)
+        else:
+            series = Series(self._look_back(term))
+        self._series[term] = series
+        return series
+
+    def value(self, term: core.Term, row: int) -> Value:
+        """None where it is unknown."""
+
+        def read(source: core.Term) -> Series:
+            return self.series(source).take(slice(row, row + 1))
+
+        if isinstance(term, core.Signal | History):
+            single = read(term)
+        else:
+            single = Series(self._calculate(self.share(term), 1, read))
+        number = single.values[0]
+        if single.labels is not None:
+            return single.labels[number] if number >= 0 else None
+        return None if np.isnan(number) else float(number)
+
+    def sampled(self, term: core.Term) -> NDArray[np.bool_]:
+        """The rows of the whole trace on which a signal that the term reads has a sample."""
+        rows = np.zeros(len(self.trace), np.bool_)
+        for signal in core.signals(term):
+            sampled = self.trace.series(signal.channel).sampled
+            rows |= True if sampled is None else sampled
+        return rows
+
+    def _plan(self, root: core.Formula, known: Container[core.Formula]) -> list[core.Formula]:
+        """Ends at parts that are known or have no temporal operator: the vector machine takes those whole."""
+        for node in upward(root, known.__contains__):
+            if isinstance(node, core.Temporal) or not self._temporal.isdisjoint(operands(node)):
+                self._temporal.add(node)
+        return upward(root, lambda node: node in known or node not in self._temporal)
+
+    def _program(self, formulas: list[core.Formula]) -> tuple[Program, Callable[[], Mapping[int, Truth]]]:
+        """A program, and a way to run it that also refuses intervals of no length."""
+        parts = list(core.walk(*formulas))
+        for part in parts:
+            if isinstance(part, History):  # innermost first, so that nesting needs no deep recursion
+                self.series(part)
+        program = Program(self.rows, self.series)
+        lengths = [pair for part in parts if isinstance(part, core.Spatial) for pair in part.lengths]
+
+        def run() -> Mapping[int, Truth]:
+            flat = tuple(core.Compare("<=", length, core.Number(0.0)) for _, length in lengths)
+            check = program.keep_truth(program.truth(core.Or(flat))) if flat else None
+            truths = {at: self._trimmed(*planes) for at, planes in program.run().items()}
+            if check is not None and (row := bits.first_row(truths[check].low, 0)) >= 0:
+                raise self._flat_object(parts, row)
+            return truths
+
+        return program, run
+
+    def _run_atoms(self, formulas: list[core.Formula]) -> None:
+        if formulas:
+            program, run = self._program(formulas)
+            kept = {}
+            for formula in formulas:
+                kept[formula] = program.keep_truth([program.truth(part) for part in upward(formula)][-1])
+            truths = run()
+            self._truths.update((formula, truths[at]) for formula, at in kept.items())
+
+    def _atom_margins(
+        self, formulas: list[core.Formula], sides: tuple[int, ...]
+    ) -> dict[core.Formula, Bounds[Margins]]:
+        program, run = self._program(formulas)
+        margins = {}
+        for formula in formulas:
+            values = [[program.margin(part, side) for side in sides] for part in upward(formula)][-1]
+            kept = [program.keep(value) for value in values]
+            margins[formula] = Bounds(kept[0], kept[-1])
+        run()
+        return margins
+
+    def _trimmed(self, true: Plane, unknown: Plane | None) -> Truth:
+        self.bits.trim(true)
+        return Bounds(true, true if unknown is None else self.bits.trim(true | unknown))
+
+    def _flat_object(self, parts: list[core.Node], row: int) -> Error:
+        atom, name, size = next(
+            (atom, name, size)
+            for atom in parts
+            if isinstance(atom, core.Spatial)
+            for name, length in atom.lengths
+            if isinstance(size := self.value(length, row), float) and size <= 0
+        )
+        return Error(
+            f"{name} has a length of {size:g} {self.timeline.describe(row)} of {self.trace.name}, "
+            f"but {atom.constraint.calculus} needs a length above 0",
+            atom.place,
+        )
+
+    @staticmethod
+    def _calculate(term: core.Term, rows: int, read: Callable[[core.Term], Series]) -> NDArray[np.float64]:
+        program = Program(rows, read)
+        values = program.keep(program.term(term))
+        program.run()
+        return values
+
+    def _look_back(self, term: History) -> NDArray[np.float64]:
+        out, times = np.empty(self.rows), self.timeline.times
+        match term:
+            case core.Count(formula, span):
+                truth = self.truth(formula)
+                history.count(truth.low, truth.high, times[:0] if span.in_steps else times, span.length, out)
+            case core.Ago(operand, span):
+                history.ago(self._numbers(operand), times[:0] if span.in_steps else times, span.length, out)
+            case core.AtLast(formula, operand):
+                truth = self.truth(formula)
+                history.at_last(truth.low, truth.high, self._numbers(operand), out)
+            case core.Rate(operand, span):
+                history.rate(
+                    self._numbers(operand), self.sampled(operand), times, span.length, span.in_steps, out
+                )
+            case core.Age(operand):
+                history.age(self.sampled(operand), times, out)
+        return out
+
+    def _numbers(self, term: core.Term) -> NDArray[np.float64]:
+        series = self.series(term)
+        return read_only(series.values if series.labels is None else np.full(self.rows, np.nan))
+
+
+def _combine(
+    order: list[core.Formula],
+    values: dict[core.Formula, Bounds[Any]],
+    operators: Operators[Any],
+    keep: Container[core.Formula],
+) -> None:
+    """Evaluates `order` into `values`, and drops each part that is not in `keep` after its last use."""
+    missing = [node for node in order if node not in values]
+    uses = Counter(operand for node in missing for operand in operands(node))
+    for node in missing:
+        values[node] = operators.apply(node, [values[operand] for operand in operands(node)])
+        for operand in operands(node):
+            uses[operand] -= 1
+            if not uses[operand] and operand not in keep:
+                del values[operand]

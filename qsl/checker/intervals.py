@@ -1,0 +1,67 @@
+"""Runs of rows, of which a long trace may have millions: each becomes an object only when it is looked at."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qsl.checker import bits
+from qsl.checker.timeline import Timeline
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Interval:
+    """The rows from `start` to `end`, both included, and their times in seconds if the trace has any."""
+
+    start: int
+    end: int
+    start_time: float | None
+    end_time: float | None
+
+
+class OnDemand(Sequence[Item]):
+    """A sequence whose items are made by `make(position)`. It equals a list or tuple of the same items."""
+
+    def __init__(self, length: int, make: Callable[[int], Item]) -> None:
+        self._positions, self._make = range(length), make
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    @overload
+    def __getitem__(self, index: int) -> Item: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> list[Item]: ...
+
+    def __getitem__(self, index: int | slice) -> Item | list[Item]:
+        if isinstance(index, slice):
+            return list(map(self._make, self._positions[index]))
+        return self._make(self._positions[index])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and len(self) == len(other) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return f"[{', '.join([*map(repr, self[:3]), *['...'] * (len(self) > 3)])}]"
+
+
+def runs(plane: bits.Plane) -> NDArray[np.int64]:
+    """The first and the last row of each run of true rows."""
+    return bits.run_edges(plane).reshape(-1, 2) - np.array([0, 1])
+
+
+def interval(timeline: Timeline, first: int, last: int) -> Interval:
+    offset = timeline.offset
+    return Interval(first + offset, last + offset, timeline.seconds(first), timeline.seconds(last))
+
+
+def intervals(timeline: Timeline, plane: bits.Plane) -> OnDemand[Interval]:
+    found = runs(plane)
+    return OnDemand(len(found), lambda position: interval(timeline, *found[position].tolist()))

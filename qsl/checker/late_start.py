@@ -1,0 +1,69 @@
+"""Where to take a file's verdict when its signals do not all start on the first row."""
+
+from __future__ import annotations
+
+from qsl import core
+from qsl.checker.evaluation import Evaluation, upward
+
+_GRACE = 1_000_000  # microseconds
+
+
+def late_start(evaluation: Evaluation, root: core.Formula) -> int:
+    """The first row on which every signal has reported and every `rate` and `ago` has its history.
+
+    It is 0 if that takes longer than a second plus their spans, or if a value on the rows to be skipped
+    is missing for any other reason: a NaN must not turn into a pass.
+    """
+    timeline = evaluation.timeline
+    ready: dict[core.Node, int] = {}
+    allowed: dict[core.Node, int] = {}
+    remembering: set[core.Node] = set()  # these stay unknown after the start, until they are begun afresh
+    for node in core.walk(root):
+        parts = core.children(node)
+        row = max((ready[part] for part in parts), default=0)
+        allowed[node] = max((allowed[part] for part in parts), default=_GRACE)
+        if isinstance(node, core.Count | core.AtLast) or not remembering.isdisjoint(parts):
+            remembering.add(node)
+        if isinstance(node, core.Signal) and node.default is None:
+            row = _sample(evaluation, node, 0)
+        elif isinstance(node, core.Ago | core.Rate):
+            row = _warmed_up(evaluation, node, row)
+        if row >= timeline.rows:
+            return 0
+        elapsed = int(timeline.times[row] - timeline.times[0]) if timeline.is_timed else 0
+        if isinstance(node, core.Ago | core.Rate):
+            spanned = allowed[node] + node.span.length
+            allowed[node] = max(allowed[node], elapsed) if node.span.in_steps else spanned
+        if elapsed > allowed[node] or (row and not timeline.is_timed and isinstance(node, core.Signal)):
+            return 0
+        ready[node] = row
+    start = ready[root]
+    atoms = [node for node in upward(root) if isinstance(node, core.Atom) and node not in remembering]
+    signals = [node for node in ready if isinstance(node, core.Signal)]
+    if any(evaluation.seek(atom, None, range(ready[atom], start)) is not None for atom in atoms):
+        return 0
+    if any(
+        evaluation.seek(core.Known(each), False, range(ready[each], start)) is not None for each in signals
+    ):
+        return 0
+    return start
+
+
+def _sample(evaluation: Evaluation, term: core.Term, row: int, skipping: int = 0) -> int:
+    """The first row from `row` on with a sample of the term, or a later one; past the end if there is none."""
+    samples = evaluation.sampled(term)[row:].nonzero()[0]
+    return row + int(samples[skipping]) if skipping < len(samples) else evaluation.rows
+
+
+def _warmed_up(evaluation: Evaluation, node: core.Ago | core.Rate, row: int) -> int:
+    span, after = node.span, evaluation.timeline.after
+    if isinstance(node, core.Ago):
+        return after(row, span.length, span.in_steps)
+    if span.in_steps:
+        return _sample(evaluation, node.term, row, span.length)
+    first = _sample(evaluation, node.term, row)
+    return (
+        first
+        if first == evaluation.rows
+        else _sample(evaluation, node.term, after(first, span.length, False))
+    )

@@ -1,0 +1,238 @@
+"""Translates terms and formulas free of temporal operators into a program for the vector machine."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qsl import core
+from qsl.checker import machine
+from qsl.checker.machine import LANES, Op
+from qsl.traces.trace import Series
+
+_FUNCTIONS = {
+    "+": Op.ADD,
+    "-": Op.SUBTRACT,
+    "*": Op.MULTIPLY,
+    "/": Op.DIVIDE,
+    "min": Op.MIN,
+    "max": Op.MAX,
+    "hypot": Op.HYPOT,
+    "atan2": Op.ATAN2,
+    "neg": Op.NEGATE,
+    "abs": Op.ABS,
+    "sqrt": Op.SQRT,
+    "sin": Op.SIN,
+    "cos": Op.COS,
+    "positive": Op.POSITIVE,
+}
+# A calculus allows for rounding in a heading; a sine that the user wrote must match the monitor's to the bit.
+_GEOMETRY_FUNCTIONS = _FUNCTIONS | {"sin": Op.QUICK_SIN, "cos": Op.QUICK_COS}
+_COMPARISONS = {"<": Op.LESS, "<=": Op.AT_MOST, ">": Op.LESS, ">=": Op.AT_MOST, "==": Op.EQUAL}
+_WRITES = (Op.WRITE, Op.WRITE_TRUTH)
+
+
+class _Instruction(NamedTuple):
+    """Its position in the program is the value that it makes. `op` is None for a constant."""
+
+    op: Op | None
+    operands: tuple[int, ...] = ()
+    stream: int = 0
+    constant: float = 0.0
+
+
+class Program:
+    """Ask for values with `term`, `truth` and `margin`, say which to keep, then `run`.
+
+    `read` supplies signals and the terms that look back in time, on each of `rows` rows.
+    """
+
+    def __init__(self, rows: int, read: Callable[[core.Term], Series]) -> None:
+        self._rows, self._words, self._read = rows, -(-rows // LANES), read
+        self._instructions: list[_Instruction] = []
+        self._values: dict[object, int] = {}
+        self._streams: list[NDArray[Any]] = []
+        self._inputs: list[int] = []
+        self._in_geometry = False
+
+    def term(self, node: core.Term) -> int:
+        key = (node, self._in_geometry and isinstance(node, core.Unary | core.Binary))
+        if key not in self._values:
+            self._values[key] = self._term(node)
+        return self._values[key]
+
+    def truth(self, node: core.Formula) -> int:
+        if (key := (node, self._in_geometry)) not in self._values:
+            self._values[key] = self._truth(node)
+        return self._values[key]
+
+    def margin(self, node: core.Formula, side: int) -> int:
+        """Unknown atoms count as `side` times infinity, so a side of 0 makes them NaN."""
+        if (key := (node, self._in_geometry, side)) not in self._values:
+            self._values[key] = self._margin(node, side)
+        return self._values[key]
+
+    def keep(self, value: int) -> NDArray[np.float64]:
+        """The array that `run` will fill."""
+        stream = np.empty(self._words * LANES)
+        self._instructions.append(_Instruction(Op.WRITE, (value,), len(self._streams)))
+        self._streams.append(stream)
+        return stream[: self._rows]
+
+    def keep_truth(self, value: int) -> int:
+        """The position of this truth among those that `run` returns."""
+        position = len(self._streams)
+        self._instructions.append(_Instruction(Op.WRITE_TRUTH, (value,), position))
+        self._streams += [np.empty(self._words, np.uint64), np.zeros(self._words, np.uint64)]
+        return position
+
+    def run(self) -> dict[int, tuple[NDArray[np.uint64], NDArray[np.uint64] | None]]:
+        """For each truth kept, its true rows and its unknown ones, if any. Bits past the last row repeat it."""
+        code, constants, count = self._assemble()
+        floats = np.empty(count * LANES + 8)
+        floats = floats[-floats.ctypes.data % 64 // 8 :][: count * LANES]  # starts on a cache line
+        for register, constant in constants.items():
+            floats[register * LANES : (register + 1) * LANES] = constant
+        registers = floats.ctypes.data + 8 * LANES * np.arange(count, dtype=np.int64)
+        streams = np.array([stream.ctypes.data for stream in self._streams], np.int64)
+        gappy = np.zeros(len(streams), np.bool_)
+        whole = self._rows // LANES
+        machine.run(code, registers, streams, whole, gappy)
+        if whole < self._words:
+            streams += [whole * stream.nbytes // self._words for stream in self._streams]
+            last_rows = np.minimum(whole * LANES + np.arange(LANES), self._rows - 1)
+            padded = [self._streams[stream][last_rows] for stream in self._inputs]
+            streams[self._inputs] = [tail.ctypes.data for tail in padded]
+            machine.run(code, registers, streams, 1, gappy)
+        kept = (step.stream for step in self._instructions if step.op == Op.WRITE_TRUTH)
+        return {at: (self._streams[at], self._streams[at + 1] if gappy[at + 1] else None) for at in kept}
+
+    def _assemble(self) -> tuple[NDArray[np.uint32], dict[int, float], int]:
+        """Gives each value a register, which is used again once the value has been read for the last time."""
+        last_use = {value: at for at, step in enumerate(self._instructions) for value in step.operands}
+        code, constants, assigned, free, count = [], {}, list[int](), list[int](), 0
+        for at, step in enumerate(self._instructions):
+            if free and step.op not in (None, Op.READ, *_WRITES):
+                register = free.pop()
+            else:
+                register, count = count, count + 1
+            assigned.append(register)
+            if step.op is None:
+                constants[register] = step.constant
+                continue
+            operands = [assigned[value] for value in step.operands] or [step.stream]
+            code.append((step.op, step.stream if step.op in _WRITES else register, operands[0], operands[-1]))
+            # Freed only now: a target that overlapped an operand would keep the loops from using SIMD.
+            for value in set(step.operands):
+                if last_use[value] == at and self._instructions[value].op not in (None, Op.READ):
+                    free.append(assigned[value])
+        return np.array(code, np.uint32), constants, count
+
+    def _emit(self, op: Op, *operands: int) -> int:
+        return self._add((op, operands), _Instruction(op, operands))
+
+    def _constant(self, value: float) -> int:
+        return self._add(repr(float(value)), _Instruction(None, constant=value))
+
+    def _add(self, key: object, instruction: _Instruction) -> int:
+        if key not in self._values:
+            self._values[key] = len(self._instructions)
+            self._instructions.append(instruction)
+        return self._values[key]
+
+    def _join(self, op: Op, values: Sequence[int]) -> int:
+        return reduce(lambda left, right: self._emit(op, left, right), values)
+
+    def _term(self, node: core.Term) -> int:
+        functions = _GEOMETRY_FUNCTIONS if self._in_geometry else _FUNCTIONS
+        match node:
+            case core.Number(value):
+                return self._constant(value)
+            case core.Unary(function, operand):
+                return self._emit(functions[function], self.term(operand))
+            case core.Binary(function, left, right):
+                return self._emit(functions[function], self.term(left), self.term(right))
+        series = self._read(node)
+        op, kind = (Op.READ, np.float64) if series.labels is None else (Op.READ_CODES, np.int32)
+        self._inputs.append(len(self._streams))
+        self._streams.append(np.ascontiguousarray(series.values, kind))
+        return self._add((op, node), _Instruction(op, stream=self._inputs[-1]))
+
+    def _truth(self, node: core.Formula) -> int:
+        match node:
+            case core.Constant(value):
+                return self._emit(Op.AT_MOST if value else Op.LESS, self._constant(0), self._constant(0))
+            case core.Compare("!=", left, right):
+                return self._emit(Op.NOT, self._emit(Op.EQUAL, self.term(left), self.term(right)))
+            case core.Compare(operator, left, right):
+                sides = self.term(left), self.term(right)
+                return self._emit(_COMPARISONS[operator], *(sides[::-1] if ">" in operator else sides))
+            case core.TextIs(signal, text):
+                labels = self._read(signal).labels or ()
+                code = labels.index(text) if text in labels else -1
+                return self._emit(Op.EQUAL, self.term(signal), self._constant(code))
+            case core.Known(term):
+                return self._emit(Op.KNOWN, self._emit(Op.NUMBERS, self.term(term), self.term(term)))
+            case core.Spatial():
+                return self._spatial(node)
+            case core.Not(operand):
+                return self._emit(Op.NOT, self.truth(operand))
+            case core.And(operands) | core.Or(operands):
+                parts = operands or (core.Constant(isinstance(node, core.And)),)
+                op = Op.AND if isinstance(node, core.And) else Op.OR
+                return self._join(op, [self.truth(part) for part in parts])
+            case core.Implies() | core.Iff():
+                return self.truth(_without_implication(node))
+        raise AssertionError(node)
+
+    def _spatial(self, node: core.Spatial) -> int:
+        outside, self._in_geometry = self._in_geometry, True
+        truth = self.truth(node.definition)
+        reads = [self.term(term) for term in node.reads if not _is_number(term)]
+        for first in range(0, len(reads), 2):
+            pair = reads[first : first + 2]
+            truth = self._emit(Op.GIVEN, truth, self._emit(Op.NUMBERS, pair[0], pair[-1]))
+        self._in_geometry = outside
+        return truth
+
+    def _margin(self, node: core.Formula, side: int) -> int:
+        match node:
+            case core.Not(operand):
+                return self._emit(Op.NEGATE, self.margin(operand, -side))
+            case core.And(operands) | core.Or(operands) if operands:
+                op = Op.MIN if isinstance(node, core.And) else Op.MAX
+                return self._join(op, [self.margin(operand, side) for operand in operands])
+            case core.Implies() | core.Iff():
+                return self.margin(_without_implication(node), side)
+            case core.Compare(operator, left, right):
+                sides = self.term(left), self.term(right)
+                margin = self._emit(Op.EXCESS, *(sides[::-1] if "<" in operator else sides))
+                if operator in ("==", "!="):
+                    margin = self._emit(Op.ABS, margin)
+                if operator == "==":
+                    margin = self._emit(Op.NEGATE, margin)
+            case core.Spatial(_, definition):
+                # Infinite where the atom is known and NaN where it is not. Inside a known atom, an unknown
+                # comparison need not make the margin NaN, but a NaN only sends the caller to the two sides.
+                limit = self._emit(Op.ABS, self._emit(Op.CERTAINTY, self.truth(node)))
+                outside, self._in_geometry = self._in_geometry, True
+                margin = self._emit(Op.MIN, self.margin(definition, side), limit)
+                self._in_geometry = outside
+            case _:
+                margin = self._emit(Op.CERTAINTY, self.truth(node))
+        return self._emit(Op.OR_ELSE, margin, self._constant(side * math.inf)) if side else margin
+
+
+def _is_number(term: core.Term) -> bool:
+    return isinstance(term, core.Number) and not math.isnan(term.value)
+
+
+def _without_implication(node: core.Implies | core.Iff) -> core.Formula:
+    if isinstance(node, core.Implies):
+        return core.Or((core.Not(node.premise), node.conclusion))
+    return core.And((core.Implies(node.left, node.right), core.Implies(node.right, node.left)))

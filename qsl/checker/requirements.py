@@ -1,0 +1,55 @@
+"""What a formula needs of a trace before any row is looked at."""
+
+from qsl import core
+from qsl.errors import Error
+from qsl.traces.trace import Trace
+
+_NO_TIME = "name its time column with --time, or give --rate"
+
+
+def require_fit(trace: Trace, *roots: core.Node) -> None:
+    """Raises an error at the first part that asks for time, text or numbers that the trace lacks."""
+    if not len(trace):
+        raise Error(f"{trace.name} is empty: it has no rows", roots[0].place)
+    nodes = list(core.walk(*roots))
+    for node in nodes:
+        if trace.microseconds is None and (problem := _need_of_time(node)):
+            advice = _NO_TIME if trace.from_file else "pass time= when making it"
+            raise Error(f"{trace.name} has no time, which {problem}; {advice}", _placed(node, nodes).place)
+        if problem := _mismatch(trace, node):
+            raise Error(problem, _placed(node, nodes).place)
+
+
+def _need_of_time(node: core.Node) -> str | None:
+    match node:
+        case core.Rate() | core.Age():
+            return f"{type(node).__name__.lower()} needs"
+        case core.Count(_, span) | core.Ago(_, span) if not span.in_steps:
+            return "a span in seconds needs (one in steps does not)"
+        case core.Eventually() | core.Always() | core.Until() if not node.window.in_steps:
+            return "a bound in seconds needs (one in steps does not)"
+    return None
+
+
+def _mismatch(trace: Trace, node: core.Node) -> str | None:
+    if isinstance(node, core.TextIs):
+        series = trace.series(node.signal.channel)
+        is_blank = series.sampled is not None and not series.sampled.any()
+        if series.labels is None and not is_blank and (series.values == series.values).any():
+            return f'{node.signal.channel} holds numbers in {trace.name}, so it cannot be "{node.text}"'
+    elif not isinstance(node, core.Known | core.Age):
+        for child in core.children(node):
+            if isinstance(child, core.Signal) and (labels := trace.series(child.channel).labels):
+                return (
+                    f"{child.channel} holds text in {trace.name}, not numbers; "
+                    f'compare it with == or != against text such as "{labels[0][:40]}"'
+                )
+    return None
+
+
+def _placed(node: core.Node, nodes: list[core.Node]) -> core.Node:
+    """The node, or the nearest one around it that the user wrote. Parents come after their children."""
+    for later in nodes[nodes.index(node) :]:
+        if node.place is None and node in core.children(later):
+            node = later
+    return node

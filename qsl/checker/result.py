@@ -1,0 +1,192 @@
+"""A verdict, and everything that can be said about it. Only the verdict is worked out at once."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qsl import core
+from qsl.checker import bits, doubts, witness
+from qsl.checker.blame import Violation, is_atom, violations
+from qsl.checker.evaluation import Evaluation, Value, operands
+from qsl.checker.gaps import Gap, find_gap
+from qsl.checker.intervals import Interval, OnDemand, intervals
+from qsl.checker.wording import counted, show, text_of
+
+MOST_EXPLAINED = 5
+MOST_SUMMARISED = 100
+
+
+class Result:
+    """What `formula.check(trace)` returns. It is truthy only if the formula holds.
+
+    Rows are numbered as in the trace. `start` is the row on which `holds` was taken: 0, unless a file's
+    signals start late.
+    """
+
+    def __init__(self, bound: core.Bound, evaluation: Evaluation) -> None:
+        self.bound, self.trace, self._evaluation = bound, evaluation.trace, evaluation
+        self.start = evaluation.timeline.offset
+        first = bits.first_row(evaluation.truth(bound.root, keep_parts=False).low, 0)
+        self.holds = evaluation.verdict(bound.root, 0)
+        self.first = None if first < 0 else first + self.start
+
+    def __bool__(self) -> bool:
+        return self.holds is True
+
+    def __repr__(self) -> str:
+        return f"<Result of {self.bound.name}: holds={self.holds}, first={self.first}>"
+
+    def __str__(self) -> str:
+        return self.explanation
+
+    @cached_property
+    def truth(self) -> NDArray[np.bool_]:
+        """A bool a row: where the formula certainly holds."""
+        evaluation = self._evaluation
+        rows = evaluation.bits.unpack(evaluation.where(self.bound.root, True))
+        return np.pad(rows, (self.start, 0)) if self.start else rows
+
+    @property
+    def intervals(self) -> Sequence[Interval]:
+        """The runs of rows on which the formula certainly holds."""
+        return self.where(True)
+
+    def where(self, value: bool | None, part: core.Formula | None = None) -> Sequence[Interval]:
+        """The runs of rows on which the formula, or one of its `parts`, is true, false or unknown."""
+        return intervals(self._evaluation.timeline, self._evaluation.where(part or self.bound.root, value))
+
+    @cached_property
+    def parts(self) -> list[tuple[int, str, core.Formula]]:
+        """The depth, text and node of each subformula that the user wrote, from the top down, once each."""
+        found: dict[str, tuple[int, str, core.Formula]] = {}
+        stack, seen = [(0, self.bound.root)], set()
+        while stack:
+            depth, node = stack.pop()
+            if node not in seen:
+                seen.add(node)
+                if node.place and (text := text_of(node)) not in found:
+                    found[text] = (depth, text, node)
+                    depth += 1
+                stack += [] if is_atom(node) else [(depth, part) for part in reversed(operands(node))]
+        return list(found.values())
+
+    def values(self, term: core.Term) -> NDArray[Any]:
+        """A term on every row: floats with NaN, or for text an array of str with None, where it is unknown."""
+        return self._evaluation.whole.series(term).plain()
+
+    @cached_property
+    def marks(self) -> dict[str, int]:
+        if self.first is None:
+            return {}
+        found = witness.marks(self._evaluation, self.bound.root, self.first - self.start)
+        return {name: row + self.start for name, row in found.items()}
+
+    @cached_property
+    def collected(self) -> dict[str, Value]:
+        """The columns of the `collect` clause if the formula holds; None for a gap or an absent mark."""
+        if not self.holds:
+            return {}
+        rows = {name: row - self.start for name, row in self.marks.items()}
+        return {
+            column.label: self._evaluation.value(column.term, rows[column.mark])
+            if column.mark in rows
+            else None
+            for column in self.bound.collected
+        }
+
+    @cached_property
+    def violations(self) -> Sequence[Violation]:
+        if self.holds is False:
+            return violations(self._evaluation, self.bound.root)
+        return OnDemand(0, list[Violation]().__getitem__)
+
+    @cached_property
+    def unknown(self) -> Gap | None:
+        """What leaves the verdict open, if it is."""
+        return find_gap(self._evaluation, self.bound.root) if self.holds is None else None
+
+    @cached_property
+    def doubts(self) -> tuple[str, ...]:
+        """The notes that make a pass fail under --strict: an idle premise, or a window cut short."""
+        if not self.holds:
+            return ()
+        checks = (doubts.idle_premises, doubts.cut_windows)
+        return tuple(
+            dict.fromkeys(note for check in checks for note in check(self._evaluation, self.bound.root))
+        )
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        late = (
+            f"the verdict is taken {self._evaluation.timeline.describe(0)}, "
+            "the first row on which everything that the formula reads has a value"
+        )
+        absent = doubts.absent_texts(self._evaluation, self.bound.root)
+        return tuple(dict.fromkeys([*self.trace.notes, *[late] * bool(self.start), *self.doubts, *absent]))
+
+    @cached_property
+    def explanation(self) -> str:
+        """The verdict on the first line, and its reasons under it."""
+        describe = self._evaluation.whole.timeline.describe
+        headline = {True: "holds", False: "fails", None: "is unknown"}[self.holds]
+        if (count := len(self.violations)) > 1:
+            headline += f", with {counted(count, 'violation')}"
+        details = [str(violation) for violation in self.violations[:MOST_EXPLAINED]]
+        if count > MOST_EXPLAINED:
+            details.append(f"and {count - MOST_EXPLAINED:,} more")
+        if self.unknown:
+            details.append(str(self.unknown))
+        if not self.holds and self.first is not None and not isinstance(self._top(), core.Always):
+            details.append(f"it first holds {describe(self.first)}")
+        details += [f"@{name} is {describe(row)}" for name, row in self.marks.items()]
+        if self.collected:
+            details.append(", ".join(f"{label} = {show(value)}" for label, value in self.collected.items()))
+        details += [f"object {name}: {meaning}" for name, meaning in self.bound.objects.items()]
+        details += [f"note: {note}" for note in self.notes]
+        lines = [line for detail in details for line in detail.splitlines()]
+        return "\n  ".join([f"{self.bound.name} {headline}", *lines])
+
+    def summary(self) -> dict[str, Any]:
+        """Plain data that is strict JSON: a line of `qsl check --json`."""
+        seconds = self._evaluation.whole.timeline.seconds
+        return {
+            "trace": self.trace.name,
+            "formula": self.bound.name,
+            "holds": self.holds,
+            "first": self.first,
+            "marks": {name: {"row": row, "time": seconds(row)} for name, row in self.marks.items()},
+            "rows": len(self.trace),
+            "start": self.start,
+            "violation_count": len(self.violations),
+            "violations": [_summarise(violation) for violation in self.violations[:MOST_SUMMARISED]],
+            "unknown": self.unknown and dict(vars(self.unknown)),
+            "vacuous": bool(self.doubts),
+            "notes": list(self.notes),
+            "collected": _json_values(self.collected),
+            "objects": dict(self.bound.objects),
+            "explanation": self.explanation,
+        }
+
+    def _top(self) -> core.Formula:
+        node = self.bound.root
+        while isinstance(node, core.Named):
+            node = node.operand
+        return node
+
+
+def _summarise(violation: Violation) -> dict[str, Any]:
+    place = violation.place and str(violation.place)
+    return vars(violation) | {"values": _json_values(violation.values), "place": place}
+
+
+def _json_values(values: dict[str, Value]) -> dict[str, Value]:
+    return {
+        name: str(value) if isinstance(value, float) and math.isinf(value) else value
+        for name, value in values.items()
+    }

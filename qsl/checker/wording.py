@@ -1,0 +1,33 @@
+"""How explanations quote formulas and show values."""
+
+import re
+
+from qsl import core
+
+_COMMENT = re.compile(r'("[^"\n]*"|`[^`\n]*`)|#.*')
+_LONGEST_QUOTE = 100
+
+
+def text_of(node: core.Node) -> str:
+    """What the user wrote, on one line."""
+    if node.place is not None:
+        return " ".join(_COMMENT.sub(lambda match: match[1] or "", node.place.text).split())
+    if isinstance(node, core.Signal):
+        return str(node.channel)
+    return node.name if isinstance(node, core.Named) else type(node).__name__.lower()
+
+
+def quote(node: core.Node) -> str:
+    text = text_of(node)
+    return f"`{text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 3] + '...'}`"
+
+
+def show(value: float | str | None) -> str:
+    """Ten digits, so that a value just past a limit does not look equal to it."""
+    if value is None:
+        return "unknown"
+    return f'"{value}"' if isinstance(value, str) else f"{value:.10g}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

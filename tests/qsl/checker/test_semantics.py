@@ -1,0 +1,125 @@
+"""The kernels against the plain transcription of the semantics."""
+
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+
+import qsl
+from qsl import core
+from qsl.checker import check, margin
+from qsl.traces.channels import Column
+from tests.qsl.semantics import Semantics
+from tests.qsl.strategies import TICK, WORD_EDGES, Log, bound, formulas, logs, random_log, trace_of
+
+
+def verdicts(result):
+    values = [bool(holds) for holds in result.truth]
+    for gap in result.where(None):
+        values[gap.start : gap.end + 1] = [None] * (gap.end + 1 - gap.start)
+    return values
+
+
+def assert_agrees(formula, log):
+    oracle, trace = Semantics(log.rows, log.times), trace_of(log)
+    expected, result = oracle.verdicts(formula), check(bound(formula), trace)
+    assert verdicts(result) == expected
+    assert result.holds is expected[0]
+    assert result.first == (expected.index(True) if True in expected else None)
+    np.testing.assert_array_equal(margin(bound(formula), trace), oracle.margin(formula))
+
+
+@settings(max_examples=500)
+@given(formulas(), logs())
+def test_short_traces_with_gaps(formula, log):
+    assert_agrees(formula, log)
+
+
+@settings(max_examples=40)
+@given(formulas(depth=2, widest=70, history=False), logs(WORD_EDGES))
+def test_lengths_around_a_word(formula, log):
+    assert_agrees(formula, log)
+
+
+@settings(max_examples=25)
+@given(formulas(depth=1, widest=70, future=False, past=False), logs((63, 64, 65)))
+def test_terms_across_words(formula, log):
+    assert_agrees(formula, log)
+
+
+def brute_force(left, right, clock, window, past):
+    """`until` for all pairs of rows at once, which is quick enough for many words."""
+    if past:
+        return brute_force(left[::-1], right[::-1], -clock[::-1], window, False)[::-1]
+    rows, broken = np.arange(len(left)), np.cumsum(~left) - ~left
+    apart = clock - clock[:, None]
+    inside = (rows >= rows[:, None]) & (apart >= window.low) & (apart <= (window.high or np.inf))
+    return (inside & right & (broken == broken[:, None])).any(axis=1)
+
+
+@pytest.mark.parametrize("past", [False, True])
+@pytest.mark.parametrize("in_steps", [False, True])
+def test_windows_of_many_words(past, in_steps):
+    rng = np.random.default_rng(past + 2 * in_steps)
+    a, b = (core.Compare(">", core.Signal(Column(name)), core.Number(0.0)) for name in "ab")
+    for _ in range(150):
+        rows = rng.choice([191, 192, 193, 500])
+        left, right = (
+            rng.random(rows) > rng.choice([0, 0.005, 0.2]),
+            rng.random(rows) < rng.choice([0.003, 0.02, 0.5]),
+        )
+        times = np.cumsum(rng.choice([0, 1, 1, 1, 2, 100], rows, p=[0.1, 0.3, 0.3, 0.2, 0.095, 0.005]))
+        low = int(rng.choice([0, 0, 1, 63, 64, 65, 130, 900]))
+        high = (
+            None if rng.random() < 0.1 else max(1, low + int(rng.choice([0, 1, 5, 62, 63, 64, 65, 128, 300])))
+        )
+        window = core.Window(low, high, in_steps)
+        formula = bound(core.Until(a, b, window, past))
+        trace = qsl.Trace({"a": left - 0.5, "b": right - 0.5}, time=times / 1e6)
+        expected = brute_force(left, right, np.arange(rows) if in_steps else times, window, past)
+        np.testing.assert_array_equal(check(formula, trace).truth, expected, str(window))
+        np.testing.assert_array_equal(margin(formula, trace) > 0, expected, str(window))
+
+
+@settings(max_examples=60)
+@given(formulas(), logs())
+def test_naming_repeating_and_shifting_time_change_nothing(formula, log):
+    expected = verdicts(check(bound(formula), trace_of(log)))
+    shifted = Log(log.rows, [time - log.times[0] + 1_700_000_000_123_456 for time in log.times])
+    assert verdicts(check(bound(formula), trace_of(shifted))) == expected
+    for same in (
+        core.Named("it", formula),
+        core.And((formula, replace(formula))),
+        core.Or((formula, formula)),
+    ):
+        assert verdicts(check(bound(same), trace_of(log))) == expected
+
+
+@settings(max_examples=300)
+@given(formulas(), logs())
+def test_every_verdict_is_explained(formula, log):
+    trace = trace_of(log)
+    trace.from_file = True
+    result = check(bound(formula), trace)
+    assert bool(result.violations) == (result.holds is False)
+    assert (result.unknown is not None) == (result.holds is None)
+    assert all(result.start <= each.start <= each.end < len(trace) for each in result.violations)
+    assert result.summary()["explanation"].startswith("formula ")
+
+
+def test_nesting_two_hundred_deep():
+    log, x = random_log(random.Random(1), 70, gaps=False), core.Signal(Column("x"))
+    atom = core.Compare(">", x, core.Number(0.0))
+    expected = check(bound(atom), trace_of(log)).truth
+    implied, remembered, counted = atom, x, atom
+    for _ in range(200):
+        implied = core.Iff(core.Constant(True), implied)
+        remembered = core.Ago(remembered, core.Span(0 * TICK, False))
+    for _ in range(100):
+        counted = core.Compare(">", core.Count(counted, core.Span(0, True)), core.Number(0.0))
+    for formula in (implied, core.Compare(">", remembered, core.Number(0.0)), counted):
+        result = check(bound(formula), trace_of(log))
+        assert (result.truth == expected).all() and result.explanation
+        assert ((margin(bound(formula), trace_of(log)) > 0) == expected).all()
