@@ -1,6 +1,7 @@
 """Verdicts on a trace that arrives a row at a time."""
 
+from qsl.monitor.monitor import Monitor
 from qsl.monitor.outlook import can_settle
 from qsl.monitor.template import Run, Template
 
-__all__ = ["Run", "Template", "can_settle"]
+__all__ = ["Monitor", "Run", "Template", "can_settle"]

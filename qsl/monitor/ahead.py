@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from qsl import core
 from qsl.monitor import operators
 from qsl.monitor.gates import FALSE, SETTLED, TRUE, join
-from qsl.monitor.outlook import NO, YES, Lasting, binary
+from qsl.monitor.outlook import NO, YES, Lasting, binary, is_future
 from qsl.monitor.script import Script
 
 Signed = tuple[core.Node, bool]  # a formula, and whether it is meant as it stands rather than negated
@@ -21,11 +21,12 @@ class Ahead:
         """`nodes` ends with the root, and has each node after its children."""
         self.script, self.present = script, present
         self.operators: list[str] = []
+        self.is_unbounded = False  # whether gates can pile up for ever
         self.gates: dict[Signed, str] = {}
         script.namespace.update(SETTLED=SETTLED, join=join)
         self.wanted = self._find_wanted(nodes)
         self.lasting = Lasting(script.local, self._has_value)
-        below_future = set(core.walk(*(node for node in nodes if _is_future(node))))
+        below_future = set(core.walk(*(node for node in nodes if is_future(node))))
         for node in nodes:
             for positive in (True, False):
                 if (node, positive) in self.wanted:
@@ -127,7 +128,7 @@ class Ahead:
                 gate = script.local(f"{self._new(operators.Earlier, top, low)}.step({here}, {gate})")
             parts.append(gate)
         elif left or high is None:
-            until = self._new(operators.Until, top)
+            until, self.is_unbounded = self._new(operators.Until, top), True
             gate = script.local(f"{until}.step({first}, {second}, {YES if low else wanted}, {ended})")
             if low:
                 later = self._new(operators.Later, top, low)
@@ -146,10 +147,6 @@ class Ahead:
     def _new(self, kind: type[operators.Operator], *arguments: object) -> str:
         self.operators.append(self.script.new(kind, *arguments))
         return self.operators[-1]
-
-
-def _is_future(node: core.Node) -> bool:
-    return isinstance(node, core.Temporal) and not node.past
 
 
 def _top(node: core.Node, positive: bool) -> int:

@@ -9,6 +9,10 @@ from qsl import core
 YES, NO = "True", "False"
 
 
+def is_future(node: core.Node) -> bool:
+    return isinstance(node, core.Temporal) and not node.past
+
+
 def binary(
     node: core.Eventually | core.Always | core.Until,
 ) -> tuple[core.Formula | None, core.Formula, bool]:

@@ -13,7 +13,9 @@ from qsl.monitor.circuit import LEAST_ROWS_BETWEEN_SWEEPS, Circuit
 from qsl.monitor.derived import Derived
 from qsl.monitor.gates import PENDING, VERDICTS
 from qsl.monitor.inputs import Inputs
+from qsl.monitor.outlook import is_future
 from qsl.monitor.present import Present
+from qsl.monitor.responses import restated
 from qsl.monitor.script import Script
 from qsl.traces.channels import Column
 
@@ -55,14 +57,16 @@ class Template:
 
     def __init__(self, bound: core.Bound, *, every_row: bool = False) -> None:
         self.bound, self.every_row = bound, every_row
-        nodes = list(core.walk(core.Sharing()(bound.root)))
+        shared = core.Sharing()
+        root = shared(bound.root)
+        nodes = list(core.walk(root if every_row else shared(restated(root))))
         script = Script()
         inputs = Inputs(script, nodes)
         present = Present(script, inputs)
         script.initial["failure"] = "None"
         script.write("if failure: raise failure.with_traceback(None)")
         for node in nodes:
-            if isinstance(node, core.Temporal) and not node.past:
+            if is_future(node):
                 if every_row:
                     raise Error("this looks ahead, so the formula has no present value", node.place)
             elif all(child in present.names for child in core.children(node)):
@@ -127,9 +131,8 @@ def _write_ahead(script: Script, present: Present, nodes: list[core.Node]) -> st
     ahead = Ahead(script, present.names, nodes)
     gates_a_row = _GATES_AN_OPERATOR * len(ahead.operators) + len(ahead.gates)
     circuit = script.state(f"{script.constant(Circuit)}([{', '.join(ahead.operators)}], {gates_a_row})")
-    script.write(
-        f"if not row: {root} = {ahead.root}",
-        f"if row >= {sweep_at}: {sweep_at} = row + {circuit}.sweep({root})",
-        f"return VERDICTS[{root}.value]",
-    )
+    script.write(f"if not row: {root} = {ahead.root}")
+    if ahead.is_unbounded:
+        script.write(f"if row >= {sweep_at}: {sweep_at} = row + {circuit}.sweep({root})")
+    script.write(f"return VERDICTS[{root}.value]")
     return f"{circuit}.ending({root})"

@@ -47,6 +47,18 @@ def test_present_value_on_every_row(formula, log):
     assert values == Semantics(log.rows, log.times).verdicts(formula)
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_responses_in_the_forms_that_are_restated(seed):
+    rng = random.Random(seed)
+    for _ in range(150):
+        grammar, log = Grammar(rng, future=False, history=False), random_log(rng, rng.randint(1, 16))
+        p, q, other = (grammar.formula(rng.randint(0, 1)) for _ in range(3))
+        response = rng.choice([core.Eventually, core.Always])(q, grammar.window())
+        clause = rng.choice([response, core.Implies(p, response), core.Or((p, response, other))])
+        formula = core.Always(rng.choice([clause, clause, core.And((clause, other))]))
+        assert_agrees(formula, log.rows, log.times)
+
+
 def deep_in_the_trace(rng, formula, length):
     """The same formula, asked on a later row or on all of them, so that many windows are open."""
     row = rng.randrange(length)

@@ -1,0 +1,184 @@
+"""A monitor that learns its stream's signals from the stream."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from copy import copy
+from functools import lru_cache
+from typing import Any
+
+from qsl import core
+from qsl.errors import Error
+from qsl.monitor.derived import OWNER, is_list
+from qsl.monitor.template import Run, Template
+from qsl.traces.columns import Layout
+from qsl.traces.names import Names, fold
+from qsl.traces.records import flatten
+
+# Rows are kept so that they can be run again once the formula's signals are all there.
+MOST_ROWS_AWAITING_A_SIGNAL = 10_000
+MOST_ROWS_AWAITING_A_PART = 1_000
+MOST_VALUES_KEPT = 2_000_000
+MOST_BINDINGS = 1_000
+_MOST_IGNORED_KEYS = 10_000
+
+_DECLARE = "name all the stream's signals when the monitor is made (signals=, or --signal)"
+# It checks the times of rows that are kept for later.
+_CLOCK = Template(core.Bound("", core.Constant(True), {}))
+
+Row = tuple[float | None, dict[str, Any]]
+
+
+class Monitor:
+    """Checks a formula on a trace that arrives a row at a time.
+
+    `signals` names what the stream will have. Without it the steps' keys do, and until every signal that
+    the formula reads has come there is no answer, since a late signal looks just like a misspelt one.
+    `waiting` is then the error that `finish` would raise.
+    """
+
+    def __init__(self, bind: Callable[[Names], core.Bound], signals: Iterable[str] | Names | None = None):
+        self.template: Template | None = None
+        self.waiting: Error | None = None
+        self._bind = bind
+        self._is_declared = signals is not None
+        self._seen: dict[str, bool | None] = {}  # whether each is a list; None until it has had a value
+        self._topics: set[str] | None = None  # how the names that can matter begin
+        self._plain: set[str] = set()  # keys that need no flattening and cannot change the binding
+        self._kept: list[Row] | None = []
+        self._values_kept = self._bindings = 0
+        self._answer: bool | None = None
+        self._failure: Error | None = None
+        self._use(_CLOCK.start())
+        if isinstance(signals, str):
+            raise Error(f'signals must be a list of names, as in ["{signals}"]')
+        if signals is not None:
+            self._start(bind(signals if isinstance(signals, Names) else Layout(signals, (), OWNER).names))
+
+    def step(self, time: float | None, samples: Mapping[str, Any]) -> bool | None:
+        """Add a row, at `time` seconds, and give the verdict if it is settled.
+
+        A signal that is left out, or None, keeps its value; NaN is unknown.
+        """
+        if self._kept is None and samples.__class__ is dict and self._plain.issuperset(samples):
+            return self._step(time, samples)
+        return self._step_with_care(time, samples)
+
+    def finish(self) -> bool | None:
+        """The verdict if the trace ends here; None if missing data leaves it unknown. Steps may follow."""
+        if problem := self._failure or self.waiting:
+            raise problem.with_traceback(None)
+        return self._run.finish()
+
+    def values(self) -> dict[str, float | str]:
+        """What each signal that the formula reads holds now; NaN if that is unknown."""
+        return self._run.values()
+
+    def _use(self, run: Run) -> None:
+        self._run, self._step = run, run.step
+
+    def _step_with_care(self, time: float | None, samples: Mapping[str, Any]) -> bool | None:
+        if self._failure:
+            raise self._failure.with_traceback(None)
+        if not isinstance(samples, Mapping):
+            raise Error(
+                f'a step takes a time and named samples, as in step(0.1, {{"x": 1}}), not {samples!r:.40}'
+            )
+        flat = flatten({key: value for key, value in samples.items() if self._matters(key)})
+        try:
+            if not self._is_declared and (self._learn(flat) or not self._bindings):
+                self._rebind()
+        except Error as error:
+            raise self._fail(error) from None
+        answer = self._step(time, flat)
+        if self._kept is not None:
+            self._keep(self._kept, time, flat)
+        if self.template is None:
+            return None
+        for key, value in samples.items():
+            if self._matters(key):
+                if value is not None and key in flat and not is_list(value):
+                    self._plain.add(key)
+            elif len(self._plain) < _MOST_IGNORED_KEYS:
+                self._plain.add(key)
+        self._answer = answer
+        return answer
+
+    def _matters(self, key: str) -> bool:
+        return self._topics is None or key in self._seen or _topic(str(key)) in self._topics
+
+    def _learn(self, flat: Mapping[str, Any]) -> bool:
+        """Note the names in a row, and say whether they could change what the formula's names mean."""
+        changed = False
+        for name, value in flat.items():
+            if name not in self._seen or (self._seen[name] is None and value is not None):
+                changed |= name not in self._seen or is_list(value)
+                self._seen[name] = None if value is None else is_list(value)
+        return changed
+
+    def _names(self) -> Names:
+        # A null that later turns out to be an object was never a signal.
+        groups = {name[: dot.start()] for name in self._seen for dot in re.finditer(r"[.\[]", name)}
+        names = [name for name, listed in self._seen.items() if listed is not None or name not in groups]
+        return Layout(names, filter(self._seen.get, names), OWNER).names
+
+    def _rebind(self) -> None:
+        self._bindings += 1
+        if self._bindings > MOST_BINDINGS:
+            raise Error(f"more than {MOST_BINDINGS:,} rows have brought new signals; {_DECLARE}")
+        try:
+            bound = self._bind(self._names())
+        except Error as error:
+            if self.template:
+                raise
+            self.waiting = error
+            return
+        if self.template is None:
+            self._start(bound)
+            return
+        shared, earlier, answer = core.Sharing(), self.template.bound.root, self._answer
+        if shared(bound.root) is shared(earlier):
+            return
+        if self._kept is None or answer not in (None, self._start(bound)):
+            used = {signal.channel for signal in core.signals(earlier)}
+            late = [str(signal.channel) for signal in core.signals(bound.root) if signal.channel not in used]
+            raise Error(
+                f"{', '.join(late) or 'a signal'} first reported after the monitor had begun without it, "
+                f"and changes what the formula means; {_DECLARE}"
+            )
+
+    def _start(self, bound: core.Bound) -> bool | None:
+        """Begin again with this binding, and give the answer on the rows so far."""
+        self.template, self.waiting = Template(bound), None
+        self._use(self.template.start())
+        read = (*self.template.kinds, *bound.objects)
+        self._topics = None if self.template.derived else set(map(_topic, read))
+        self._plain.clear()
+        answer = None
+        for time, flat in self._kept or ():
+            answer = self._step(time, flat)
+        if self._is_declared or not (bound.objects or self.template.derived):
+            self._kept = None
+        return answer
+
+    def _keep(self, kept: list[Row], time: float | None, flat: Mapping[str, Any]) -> None:
+        kept.append((time, {name: copy(value) for name, value in flat.items()}))
+        self._values_kept += sum(len(value) if is_list(value) else 1 for value in flat.values())
+        most_rows = MOST_ROWS_AWAITING_A_SIGNAL if self.waiting else MOST_ROWS_AWAITING_A_PART
+        if len(kept) < most_rows and self._values_kept < MOST_VALUES_KEPT:
+            return
+        self._kept = None
+        if self.waiting:
+            advice = Error(f"it has not come in {len(kept):,} rows; if it is still to report, {_DECLARE}")
+            raise self._fail(Error.of([*self.waiting.diagnostics, *advice.diagnostics]))
+
+    def _fail(self, error: Error) -> Error:
+        """No later row can put this right."""
+        self._failure, self._kept = error, []
+        return error
+
+
+@lru_cache(_MOST_IGNORED_KEYS)
+def _topic(name: str) -> str:
+    return re.split(r"[.\[]", fold(name), maxsplit=1)[0]
