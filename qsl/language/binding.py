@@ -20,11 +20,15 @@ from qsl.language.terms import lower_term
 from qsl.traces.names import Names
 
 DEFAULT_TOLERANCE = 0.002
-SIZE_LIMIT = 200_000
+SIZE_LIMIT = 50_000
 # A constraint or a polygon adds levels of its own to those written.
 _GRAPH_DEPTH_LIMIT = NESTING_LIMIT + 50
 
 Meaning = TypeVar("Meaning")
+
+
+class TooLarge(Error):
+    """Past a limit, after which nothing more is checked."""
 
 
 class Binder:
@@ -57,7 +61,7 @@ class Binder:
         root = self.formula(written)
         _check_depth(root, definition.body.place)
         marks = marks_of(root)
-        collected = []
+        collected: list[core.Collected] = []
         for collect in definition.collects:
             if str(collect.mark) not in marks:
                 has = (
@@ -81,6 +85,10 @@ class Binder:
     def body(self, written: Written) -> Body:
         return self._meaning(written, lower_object)
 
+    def bodies(self) -> list[Body]:
+        """Every object met so far, with or without a name."""
+        return [meaning for meaning in self._meanings.values() if isinstance(meaning, Body)]
+
     def number(self, written: Written) -> float:
         term = self.term(written)
         if not isinstance(term, core.Number):
@@ -95,9 +103,11 @@ class Binder:
                 owner = written.environment.owner
                 raise Error(f"{owner.name if owner else 'this'} is defined in terms of itself", place)
             if len(self._under_way) > NESTING_LIMIT:
-                raise Error(f"with its definitions, this is nested more than {NESTING_LIMIT} deep", place)
+                raise TooLarge(f"with its definitions, this is nested more than {NESTING_LIMIT} deep", place)
             if len(self._meanings) > SIZE_LIMIT:
-                raise Error(f"with its relations written out, this has more than {SIZE_LIMIT:,} parts", place)
+                raise TooLarge(
+                    f"with its relations written out, this has more than {SIZE_LIMIT:,} parts", place
+                )
             self._under_way[key] = None
             try:
                 with _blaming(written):
@@ -129,4 +139,4 @@ def _check_depth(root: core.Node, place: Place) -> None:
     for node in core.walk(root):
         depths[node] = 1 + max((depths[child] for child in core.children(node)), default=0)
     if depths[root] > _GRAPH_DEPTH_LIMIT:
-        raise Error(f"with its definitions, this is nested more than {NESTING_LIMIT} deep", place)
+        raise TooLarge(f"with its definitions, this is nested more than {NESTING_LIMIT} deep", place)

@@ -53,7 +53,7 @@ def _parse(within: Place, start: str) -> Any:
 
     if within.end - within.start > LENGTH_LIMIT:
         raise Error(f"the text is longer than {LENGTH_LIMIT:,} characters", at(0, 1))
-    parser = grammar().parse_interactive(within.text, start)
+    parser: Any = grammar().parse_interactive(within.text, start)
     accepted: list[Token] = []
     brackets: list[Token] = []
     try:

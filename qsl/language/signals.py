@@ -122,7 +122,9 @@ class Signals:
             written = written.part(call.arguments[0]).resolved()
         start = stop = None
         if isinstance(part := written.expression, syntax.Slice):
-            start, stop = (end and self._position(written.part(end)) for end in (part.start, part.stop))
+            start, stop = (
+                self._position(written.part(end)) if end else None for end in (part.start, part.stop)
+            )
             written = written.part(part.base)
         array = self._array(self._path(written))
         return self.read(Reduced(array, reduction, start, stop, absolute), array)

@@ -4,7 +4,8 @@ from qsl import core
 from qsl.calculi.bodies import AXES
 from qsl.errors import Diagnostic, Error
 from qsl.language import syntax
-from qsl.language.binding import Binder
+from qsl.language.binding import Binder, TooLarge
+from qsl.language.calls import FUNCTIONS
 from qsl.language.environment import Written
 from qsl.language.scope import Scope
 from qsl.language.signals import OpenNames
@@ -20,6 +21,8 @@ def check_definitions(scope: Scope) -> Names:
     for definition in scope.definitions.values():
         try:
             roots += _checked(binder, definition)
+        except TooLarge:
+            raise
         except Error as error:
             problems.update({str(problem): problem for problem in error.diagnostics})
     if problems:
@@ -31,12 +34,13 @@ def _checked(binder: Binder, definition: syntax.Definition) -> list[core.Node]:
     if definition.kind == "formula":
         return _roots(binder.bind(definition))
     name = Written(definition.name, binder.top)
-    if definition.kind == "object":
+    value = name.resolved().expression
+    function = FUNCTIONS.get(str(value.name)) if isinstance(value, syntax.Call) else None
+    if definition.kind == "object" or (function and function.gives == "object"):
         binder.body(name)
-    elif definition.kind != "relation":
-        value = name.resolved()
-        if not isinstance(value.expression, syntax.Text | syntax.Tuple | syntax.Slice | syntax.Call):
-            binder.formula(name)
+    elif definition.kind != "relation" and not isinstance(value, syntax.Text | syntax.Tuple | syntax.Slice):
+        is_number = definition.kind == "const" and not name.resolved().is_word("true", "false")
+        (binder.term if is_number else binder.formula)(name)
     # A relation's parameter may be an object, a bound or a string, so it is checked where it is used.
     return []
 
@@ -50,7 +54,7 @@ def scene_names(scope: Scope, definition: syntax.Definition) -> Names:
     read = _read_by(_roots(binder.bind(definition)))
     free = [name for name, body in binder.objects.items() if body.is_open and name not in scope.definitions]
     with_height = any(f"{name}.{part}" in read.all for name in free for part in ("z", "size_z")) or any(
-        "z" in body.extents and not body.is_open for body in binder.objects.values()
+        "z" in body.extents and not body.is_open for body in binder.bodies()
     )
     axes = AXES if with_height else AXES[:2]
     names = list(read.all)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from qsl import core
 from qsl.calculi import algebra, measures
-from qsl.calculi.bodies import PARTS, shared_axes
+from qsl.calculi.bodies import PARTS, SIDES, shared_axes
 from qsl.errors import Error, suggestion
 from qsl.language import calls, syntax
 from qsl.language.durations import SECONDS, span
@@ -107,7 +107,7 @@ def _named(binder: Binder, written: Written) -> core.Term:
         return core.Number(float(binder.constants[str(name)]))
     if name.parts[-1] in PARTS and rest and not binder.signals.has(str(name)):
         owner = syntax.Name(name.place, name.parts[:-1])
-        if str(owner) == "ground" or found_by_columns(binder, owner):
+        if name.parts[-1] in SIDES or str(owner) == "ground" or found_by_columns(binder, owner):
             return binder.body(written.part(owner)).part(name.parts[-1])
     return binder.signals.column(name, written.environment.scope.definitions)
 
