@@ -1,6 +1,52 @@
 """ACL: a small Lisp for robot controllers."""
 
+from acl.definitions import Definition, Parameter, reader
+from acl.formatter import one_line, reformat, write
+from acl.interpreter import Run
+from acl.module import CLEANUP_LIMIT, Module, Prepared, load, parse
+from acl.parser import is_name, is_unfinished, literal, read
 from acl.robot import Action, Command, Robot
+from acl.syntax import Blank, Comment, Keyword, List, Node, Number, String, Symbol, Value, form, show
+from acl.vocabulary import FORMS, FUNCTIONS, Builtin
+from acl.watch import Watch
+from acl.world import Event
 from qsl.errors import Error
 
-__all__ = ["Action", "Command", "Error", "Robot"]
+__all__ = [
+    "CLEANUP_LIMIT",
+    "FORMS",
+    "FUNCTIONS",
+    "Action",
+    "Blank",
+    "Builtin",
+    "Command",
+    "Comment",
+    "Definition",
+    "Error",
+    "Event",
+    "Keyword",
+    "List",
+    "Module",
+    "Node",
+    "Number",
+    "Parameter",
+    "Prepared",
+    "Robot",
+    "Run",
+    "String",
+    "Symbol",
+    "Value",
+    "Watch",
+    "form",
+    "is_name",
+    "is_unfinished",
+    "literal",
+    "load",
+    "one_line",
+    "parse",
+    "read",
+    "reader",
+    "reformat",
+    "show",
+    "write",
+]

@@ -1,0 +1,66 @@
+"""The static checks, which turn definitions into forms that can run and report every mistake together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from acl import limits
+from acl.checks.context import Context, LimitError, Needs
+from acl.checks.programs import Programs, call
+from acl.definitions import Definition
+from acl.expressions import Invalid
+from acl.scope import Scope
+from qsl.errors import Diagnostic, Error
+
+__all__ = ["Context", "Programs", "call", "check_definitions", "checking", "require_sensors"]
+
+
+@contextmanager
+def checking(context: Context) -> Iterator[Programs]:
+    """Raises, on leaving, all the mistakes that were found."""
+    with limits.headroom():
+        try:
+            yield Programs(context)
+        except LimitError as error:
+            context.report(error.diagnostic)
+        except Error as error:
+            context.report(*error.diagnostics)
+    if context.problems:
+        raise Error.of(_in_order(context.problems.values()))
+
+
+def check_definitions(programs: Programs, definitions: Mapping[str, Definition]) -> None:
+    context = programs.context
+    for key, definition in definitions.items():
+        if key in context.actions and definition.kind in ("program", "macro"):
+            context.complain(f"{definition.name} is already an action of the robot", definition.place)
+        if definition.kind == "program":
+            programs.program(definition, definition.place)
+        elif definition.kind == "constant":
+            programs.values.constant(definition, definition.place)
+            if key in (sensor.casefold() for sensor in context.robot.sensors):
+                context.complain(f"{definition.name} is already a sensor of the robot", definition.place)
+    for definition in definitions.values():
+        if definition.kind == "function" and definition not in context.visited:
+            unknown = [Invalid(parameter.place) for parameter in definition.parameters]
+            programs.values.function(definition, unknown, Scope(), definition.place)
+    context.needs = Needs()
+
+
+def require_sensors(programs: Programs, roots: Sequence[Definition]) -> None:
+    """Refuse the sensors that the robot lacks, in the programs that can be reached from these."""
+    waiting, seen = list(roots), set(roots)
+    while waiting:
+        definition = waiting.pop()
+        programs.program(definition, definition.place)
+        needs = programs.needs[definition]
+        programs.context.report(*needs.lacking)
+        waiting += set(needs.programs) - seen
+        seen.update(needs.programs)
+
+
+def _in_order(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    return sorted(
+        diagnostics, key=lambda each: (each.place.source.name, each.place.start) if each.place else ("", 0)
+    )

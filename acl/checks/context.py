@@ -1,0 +1,133 @@
+"""What one static check shares: the definitions in sight, the robot, the problems found and the limits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from acl import limits
+from acl.definitions import Definition, library
+from acl.expressions import Sensor
+from acl.robot import Robot
+from acl.scope import Scope, expand
+from acl.syntax import Code, List, Symbol
+from qsl import Spec
+from qsl.errors import Diagnostic, Error, Place
+from qsl.traces.names import Names
+
+
+class LimitError(Exception):
+    """Ends the whole check: going on would only meet the limit again."""
+
+    def __init__(self, message: str, place: Place | None) -> None:
+        super().__init__(message)
+        self.diagnostic = Diagnostic(message, place)
+
+
+@dataclass
+class Needs:
+    """What a program relies on, which matters only if it can be reached."""
+
+    programs: list[Definition] = field(default_factory=list)
+    lacking: list[Diagnostic] = field(default_factory=list)  # sensors that the robot does not have
+
+
+class Context:
+    def __init__(
+        self, definitions: Mapping[str, Definition], specifications: Sequence[Spec], robot: Robot
+    ) -> None:
+        self.robot = robot
+        self.specifications = specifications
+        self.library = library(robot.library)
+        self.everything = {**self.library, **definitions}
+        self.actions = {name.casefold(): name for name in robot.actions}
+        self.sensors = Names([*robot.sensors, *robot.unavailable], owner="the robot")
+        self.needs = Needs()
+        self.visited: set[Definition] = set()
+        self.problems: dict[tuple[object, ...], Diagnostic] = {}
+        self._within: list[Definition] = []
+        self._depth = 0
+        self._expanded = 0
+        self._expanding: list[Place | None] = []  # the uses of macros and functions being written out
+
+    def report(self, *diagnostics: Diagnostic) -> None:
+        for diagnostic in diagnostics:
+            self.problems.setdefault((diagnostic.message, diagnostic.place), diagnostic)
+
+    def complain(self, message: str, place: Place | None) -> None:
+        self.report(Diagnostic(message, place))
+
+    def in_sight(self, node: Code, scope: Scope) -> Mapping[str, Definition]:
+        """The library sees only itself, so that a user's definition cannot change what it does."""
+        return self.library if scope.sees_only_library(node) else self.everything
+
+    def definition(self, name: Symbol, scope: Scope) -> Definition | None:
+        return self.in_sight(name, scope).get(name.key)
+
+    def names(self, node: Code, scope: Scope, *kinds: str) -> list[str]:
+        return [each.name for each in self.in_sight(node, scope).values() if each.kind in kinds]
+
+    def sensor(self, name: str, place: Place | None) -> Sensor | None:
+        found = self.sensors.find(name, place)
+        if found in self.robot.unavailable:
+            message = f"this robot has no {found}: {self.robot.unavailable[found]}"
+            self.needs.lacking.append(Diagnostic(message, place))
+        return None if found is None else Sensor(found, place)
+
+    @contextmanager
+    def inside(self, definition: Definition, used_at: Place | None) -> Iterator[None]:
+        if definition in self._within:
+            cycle = [*self._within[self._within.index(definition) :], definition]
+            raise Error(f"recursion is not allowed: {' -> '.join(each.name for each in cycle)}", used_at)
+        self.visited.add(definition)
+        self._within.append(definition)
+        try:
+            yield
+        finally:
+            self._within.pop()
+
+    @contextmanager
+    def expanding(self, place: Place | None) -> Iterator[None]:
+        self._expanding.append(place)
+        try:
+            yield
+        finally:
+            self._expanding.pop()
+
+    def descend(self, place: Place | None) -> None:
+        """Count one more level of nesting; `ascend` undoes it."""
+        self._depth += 1
+        if self._depth > limits.NESTING + limits.FORM_DEPTH:
+            message = f"this nests more than {limits.NESTING} deep once macros and calls are written out"
+            raise LimitError(message, place)
+        if self._expanding:
+            self.spend(1, self._expanding[0])
+
+    def ascend(self) -> None:
+        self._depth -= 1
+
+    def spend(self, nodes: int, place: Place | None) -> None:
+        self._expanded += nodes
+        if self._expanded > limits.EXPANSION:
+            raise LimitError(f"macros and functions expand to more than {limits.EXPANSION:,} parts", place)
+
+    def expanded(self, node: Code, scope: Scope, bare: bool = True) -> Code:
+        """The node once it is no longer the use of a macro. `bare` lets a name alone be such a use."""
+        written = node
+        for _ in range(limits.FORM_DEPTH):
+            name, arguments = split(node)
+            macro = name and (bare or isinstance(node, List)) and self.definition(name, scope)
+            if not name or not macro or macro.kind != "macro":
+                return node
+            node, made = expand(macro, name, arguments)
+            self.spend(made, self._expanding[0] if self._expanding else written.place)
+        raise LimitError(f"macros expand into one another more than {limits.FORM_DEPTH} times", written.place)
+
+
+def split(node: Code) -> tuple[Symbol | None, Sequence[Code]]:
+    """The name and the arguments of `name` or `(name ...)`."""
+    if isinstance(node, Symbol):
+        return node, ()
+    items = node.code if isinstance(node, List) else ()
+    return (items[0], items[1:]) if items and isinstance(items[0], Symbol) else (None, ())
