@@ -7,10 +7,10 @@ from qsl import core
 from qsl.checker.blame import Violation
 from qsl.checker.evaluation import Evaluation
 from qsl.checker.gaps import Gap
-from qsl.checker.intervals import Interval
 from qsl.checker.late_start import late_start
 from qsl.checker.requirements import require_fit
 from qsl.checker.result import Result
+from qsl.checker.timeline import Interval
 from qsl.traces.trace import Trace
 
 __all__ = ["Gap", "Interval", "Result", "Violation", "check", "margin"]

@@ -10,7 +10,8 @@ import numpy as np
 
 from qsl import core
 from qsl.checker.evaluation import Evaluation, History, Value, operands, upward
-from qsl.checker.intervals import Interval, OnDemand, interval, runs
+from qsl.checker.intervals import OnDemand, runs
+from qsl.checker.timeline import Interval
 from qsl.checker.wording import quote, show, text_of
 from qsl.errors import Place
 
@@ -87,10 +88,10 @@ class _Blame:
                 within = evaluation.bits.between(min(rows[0], rows[-1]), max(rows[0], rows[-1]) + 1)
                 operand = operands(node)[0]
                 yield replace(suspect, node=operand), runs(evaluation.where(operand, value) & within), True
-            elif isinstance(node, core.Or if value else core.And) and _is_written_out(node):
+            elif isinstance(node, core.Or if value else core.And):
                 culprits = [part for part in operands(node) if evaluation.verdict(part, row) is value]
                 stack += [replace(suspect, node=part) for part in reversed(culprits)]
-            elif (deeper := self._deeper(suspect)) and (deeper.node.place or not node.place):
+            elif deeper := self._deeper(suspect):
                 stack.append(deeper)
             else:
                 culprit = self._culprit(suspect)
@@ -104,7 +105,7 @@ class _Blame:
             suffix = "" if row == culprit.row else f" at row {row + timeline.offset}"
             values |= {name + suffix: value for name, value in self._values(node, row).items()}
         return Violation(
-            **vars(interval(timeline, first, last)),
+            **vars(timeline.interval(first, last)),
             part=text_of(culprit.node),
             row=culprit.row + timeline.offset,
             time=timeline.seconds(culprit.row),
@@ -132,7 +133,7 @@ class _Blame:
                 return replace(suspect, node=operand)
             case core.And(parts) | core.Or(parts):
                 # Where every operand shares the blame, only a spelled-out `weak_until` has one to look into.
-                if parts and (value is isinstance(node, core.Or) or parts[0].place is None):
+                if parts and (value is isinstance(node, core.Or) or parts[0].place in (None, node.place)):
                     return replace(
                         suspect, node=next(p for p in parts if evaluation.verdict(p, row) is value)
                     )
@@ -210,8 +211,3 @@ class _Blame:
 
 
 _HELD = {False: "holds", True: "last held"}
-
-
-def _is_written_out(node: core.Formula) -> bool:
-    """Not the inside of something like `rises`, whose parts mean nothing to the user."""
-    return node.place is None or all(operand.place for operand in operands(node))

@@ -33,7 +33,7 @@ def idle_premises(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:
                 held = evaluation.where(node.premise, True)
                 if not (rows := rows & held).any():
                     where = " where it is tested" if held.any() else ""
-                    yield f"the premise {quote(node.premise)} never holds{where}, so nothing is shown of its conclusion"
+                    yield f"the premise {quote(node.premise)} never held{where}"
             for operand, wanted, reached in _relied_on(evaluation, node, value, rows):
                 relied[operand, wanted] = reached | relied.get((operand, wanted), reached)
 
@@ -62,7 +62,7 @@ def _relied_on(
 
 
 def cut_windows(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:
-    """A window runs off the trace, and with unknown rows there the formula would no longer be sure to hold."""
+    """Finds a window that runs off the trace, if unknown rows out there would leave the verdict open."""
     order = upward(root)
     timeline = evaluation.timeline
     cut = [node for node in order if isinstance(node, _Windowed) and timeline.overrun(node.window, node.past)]
@@ -74,7 +74,7 @@ def cut_windows(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:
         node = cut[bisect_left(range(len(cut)), True, lo=1, key=is_in_doubt) - 1]
         around = (each for each in order[order.index(node) :] if each.place and node in upward(each))
         yield (
-            f"the window of {quote(next(around, node))} runs past the {'start' if node.past else 'end'} "
+            f"the window of {quote(next(around, node))} ran past the {'start' if node.past else 'end'} "
             "of the trace, so the pass rests on only a part of it"
         )
 

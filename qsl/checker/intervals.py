@@ -3,26 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qsl.checker import bits
-from qsl.checker.timeline import Timeline
+from qsl.checker.timeline import Interval, Timeline
 
 Item = TypeVar("Item")
-
-
-@dataclass(frozen=True)
-class Interval:
-    """The rows from `start` to `end`, both included, and their times in seconds if the trace has any."""
-
-    start: int
-    end: int
-    start_time: float | None
-    end_time: float | None
 
 
 class OnDemand(Sequence[Item]):
@@ -57,11 +46,6 @@ def runs(plane: bits.Plane) -> NDArray[np.int64]:
     return bits.run_edges(plane).reshape(-1, 2) - np.array([0, 1])
 
 
-def interval(timeline: Timeline, first: int, last: int) -> Interval:
-    offset = timeline.offset
-    return Interval(first + offset, last + offset, timeline.seconds(first), timeline.seconds(last))
-
-
 def intervals(timeline: Timeline, plane: bits.Plane) -> OnDemand[Interval]:
     found = runs(plane)
-    return OnDemand(len(found), lambda position: interval(timeline, *found[position].tolist()))
+    return OnDemand(len(found), lambda position: timeline.interval(*found[position].tolist()))

@@ -50,7 +50,7 @@ def late_start(evaluation: Evaluation, root: core.Formula) -> int:
 
 
 def _sample(evaluation: Evaluation, term: core.Term, row: int, skipping: int = 0) -> int:
-    """The first row from `row` on with a sample of the term, or a later one; past the end if there is none."""
+    """The row of the term's first sample from `row` on, after `skipping` some; past the end if none."""
     samples = evaluation.sampled(term)[row:].nonzero()[0]
     return row + int(samples[skipping]) if skipping < len(samples) else evaluation.rows
 

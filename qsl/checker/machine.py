@@ -216,7 +216,7 @@ _SINE_SERIES = tuple((-1) ** power / math.factorial(2 * power + 1) for power in 
 
 @kernel()
 def _sine(target: int, a: int, quarter_turns: int) -> None:
-    """sin(a + quarter_turns * pi / 2) to within 1e-15: take off whole half turns, then sum Taylor's series."""
+    """sin(a + quarter_turns * pi / 2) to within 1e-15: take off whole half turns, then sum its series."""
     out, x = floats_at(target), floats_at(a)
     extreme = False
     shift = quarter_turns / 2

@@ -92,7 +92,7 @@ class Program:
         return position
 
     def run(self) -> dict[int, tuple[NDArray[np.uint64], NDArray[np.uint64] | None]]:
-        """For each truth kept, its true rows and its unknown ones, if any. Bits past the last row repeat it."""
+        """For each truth kept, its true rows and its unknown ones, if any, padded with the last row."""
         code, constants, count = self._assemble()
         floats = np.empty(count * LANES + 8)
         floats = floats[-floats.ctypes.data % 64 // 8 :][: count * LANES]  # starts on a cache line

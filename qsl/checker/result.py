@@ -15,7 +15,8 @@ from qsl.checker import bits, doubts, witness
 from qsl.checker.blame import Violation, is_atom, violations
 from qsl.checker.evaluation import Evaluation, Value, operands
 from qsl.checker.gaps import Gap, find_gap
-from qsl.checker.intervals import Interval, OnDemand, intervals
+from qsl.checker.intervals import OnDemand, intervals
+from qsl.checker.timeline import Interval
 from qsl.checker.wording import counted, show, text_of
 
 MOST_EXPLAINED = 5
@@ -76,8 +77,12 @@ class Result:
                 stack += [] if is_atom(node) else [(depth, part) for part in reversed(operands(node))]
         return list(found.values())
 
+    def time(self, row: int) -> float | None:
+        """A row's time in seconds, if the trace has any."""
+        return self._evaluation.whole.timeline.seconds(row)
+
     def values(self, term: core.Term) -> NDArray[Any]:
-        """A term on every row: floats with NaN, or for text an array of str with None, where it is unknown."""
+        """A term on every row: floats, NaN where unknown; or for text an array of str and None."""
         return self._evaluation.whole.series(term).plain()
 
     @cached_property
@@ -122,13 +127,18 @@ class Result:
         )
 
     @cached_property
-    def notes(self) -> tuple[str, ...]:
+    def remarks(self) -> tuple[str, ...]:
+        """The notes about the data, whatever the verdict."""
         late = (
             f"the verdict is taken {self._evaluation.timeline.describe(0)}, "
             "the first row on which everything that the formula reads has a value"
         )
         absent = doubts.absent_texts(self._evaluation, self.bound.root)
-        return tuple(dict.fromkeys([*self.trace.notes, *[late] * bool(self.start), *self.doubts, *absent]))
+        return tuple(dict.fromkeys([*self.trace.notes, *[late] * bool(self.start), *absent]))
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.doubts + self.remarks
 
     @cached_property
     def explanation(self) -> str:
@@ -154,13 +164,12 @@ class Result:
 
     def summary(self) -> dict[str, Any]:
         """Plain data that is strict JSON: a line of `qsl check --json`."""
-        seconds = self._evaluation.whole.timeline.seconds
         return {
             "trace": self.trace.name,
             "formula": self.bound.name,
             "holds": self.holds,
             "first": self.first,
-            "marks": {name: {"row": row, "time": seconds(row)} for name, row in self.marks.items()},
+            "marks": {name: {"row": row, "time": self.time(row)} for name, row in self.marks.items()},
             "rows": len(self.trace),
             "start": self.start,
             "violation_count": len(self.violations),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,24 @@ from numpy.typing import NDArray
 from qsl import core
 
 Times = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Interval:
+    """The rows from `start` to `end`, both included, and their times in seconds if the trace has any."""
+
+    start: int
+    end: int
+    start_time: float | None
+    end_time: float | None
+
+    def __str__(self) -> str:
+        is_single = self.start == self.end
+        rows = f"row {self.start}" if is_single else f"rows {self.start} to {self.end}"
+        if self.start_time is None or self.end_time is None:
+            return f"{'at' if is_single else 'on'} {rows}"
+        start, end = _in_seconds(self.start_time), _in_seconds(self.end_time)
+        return f"at {start} ({rows})" if is_single else f"from {start} to {end} ({rows})"
 
 
 class Timeline:
@@ -55,14 +74,10 @@ class Timeline:
         return int(self.times[row]) / 1e6 if self.is_timed else None
 
     def describe(self, first: int, last: int | None = None) -> str:
-        """Such as "at 1.5 s (row 15)" or "from 1.5 s to 2 s (rows 15 to 20)"."""
-        if last is None or last == first:
-            row = f"row {first + self.offset}"
-            return f"at {in_seconds(self.times[first])} ({row})" if self.is_timed else f"at {row}"
-        rows = f"rows {first + self.offset} to {last + self.offset}"
-        if self.is_timed:
-            return f"from {in_seconds(self.times[first])} to {in_seconds(self.times[last])} ({rows})"
-        return f"on {rows}"
+        return str(self.interval(first, first if last is None else last))
+
+    def interval(self, first: int, last: int) -> Interval:
+        return Interval(first + self.offset, last + self.offset, self.seconds(first), self.seconds(last))
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:
@@ -72,5 +87,5 @@ def read_only(array: NDArray[Any]) -> NDArray[Any]:
     return view
 
 
-def in_seconds(microseconds: int) -> str:
-    return f"{microseconds / 1e6:.6f}".rstrip("0").rstrip(".") + " s"
+def _in_seconds(seconds: float) -> str:
+    return f"{seconds:.6f}".rstrip("0").rstrip(".") + " s"

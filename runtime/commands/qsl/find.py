@@ -1,0 +1,62 @@
+from __future__ import annotations
+
+import json
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from qsl.errors import Error
+from runtime.commands.checking import NOT_SATISFIED, Selection, formula_options, results
+from runtime.commands.group import BAD_INPUT, report
+from runtime.commands.logs import Reading, log_options
+
+if TYPE_CHECKING:
+    from qsl.checker import Result
+
+
+@click.command("find")
+@formula_options
+@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each trace and formula.")
+@log_options
+def command(selection: Selection, paths: tuple[str, ...], as_json: bool, reading: Reading) -> None:
+    """List the stretches of each trace on which a formula holds.
+
+    Exits with 0 if there is one, 1 if there is none, and 2 on bad input.
+    """
+    formulas = selection.load()
+    found = faulty = False
+    for path in paths:
+        for result in results(path, formulas, reading):
+            if isinstance(result, Error):
+                report(result)
+                faulty = True
+            else:
+                found |= result.first is not None
+                click.echo(_json(result) if as_json else _text(result))
+    sys.exit(BAD_INPUT if faulty else 0 if found else NOT_SATISFIED)
+
+
+def _json(result: Result) -> str:
+    return json.dumps(
+        {
+            "trace": result.trace.name,
+            "formula": result.bound.name,
+            "intervals": [vars(interval) for interval in result.intervals],
+            "unknown": [vars(interval) for interval in result.where(None)],
+            "notes": result.remarks,
+            "objects": dict(result.bound.objects),
+        }
+    )
+
+
+def _text(result: Result) -> str:
+    intervals, gaps = result.intervals, result.where(None)
+    how_often = {0: "never holds", 1: "holds once"}.get(len(intervals), f"holds {len(intervals):,} times")
+    if gaps and not intervals:
+        how_often = "is never known to hold"
+    lines = [f"{result.trace.name}: {result.bound.name} {how_often}", *map(str, intervals)]
+    lines += [f"object {name}: {meaning}" for name, meaning in result.bound.objects.items()]
+    if gaps:
+        lines.append(f"note: it is unknown {gaps[0]}{f' and {len(gaps) - 1:,} more times' * (len(gaps) > 1)}")
+    return "\n  ".join([*lines, *(f"note: {note}" for note in result.remarks)])
