@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qsl import core
+from qsl.calculi import Body
 from qsl.errors import Error, Place, Source, suggestion
 from qsl.language import syntax
 from qsl.language.binding import Binder
@@ -56,12 +57,19 @@ class Formula:
 
         With further formulas in `also`, they share the scene, and the root is `And((this, *also))`.
         """
+        return self._scene(tolerance, also)[0]
+
+    def scene_objects(self, also: Iterable[str] = ()) -> Mapping[str, Body]:
+        """The named objects of that scene, declared or free."""
+        return self._scene(None, also)[1]
+
+    def _scene(self, tolerance: float | None, also: Iterable[str]) -> tuple[core.Bound, Mapping[str, Body]]:
         definition = self._definition
         if further := [parse_expression(whole(Source("<formula>", text))) for text in also]:
             together = syntax.Operation(self.place, "and", (definition.body, *further))
             definition = replace(definition, body=together)
-        names = scene_names(self.spec.scope, definition)
-        return Binder(self.spec.scope, names, tolerance=tolerance).bind(definition)
+        binder = Binder(self.spec.scope, scene_names(self.spec.scope, definition), tolerance=tolerance)
+        return binder.bind(definition), binder.objects
 
     def read(self, log: Any) -> tuple[core.Bound, Trace]:
         """This formula bound to a trace, a log or a data frame, and the rows of it that it sees."""
