@@ -1,5 +1,6 @@
 """Logs and traces: reading files, matching names, holding samples."""
 
+from qsl.traces.formats import logs_in
 from qsl.traces.holding import hold, silence_limit
 from qsl.traces.names import Names
 from qsl.traces.opening import as_log, open_log, open_logs, read_trace
@@ -14,6 +15,7 @@ __all__ = [
     "Trace",
     "as_log",
     "hold",
+    "logs_in",
     "open_log",
     "open_logs",
     "read_trace",

@@ -9,8 +9,9 @@ import numpy as np
 from qsl.errors import Error
 from qsl.traces import arrays
 from qsl.traces.channels import Channel, Column, Entry, Reduced, Reports, Transform
+from qsl.traces.holding import fill
 from qsl.traces.names import Names
-from qsl.traces.series import Array, Mask, Series, Stored, gaps, text_series
+from qsl.traces.series import Array, Integers, Mask, Series, Stored, gaps, text_series
 
 _NUMBERED = re.compile(r"(.+?)(?:\[(\d{1,6})\]|[./](\d{1,6}))((?:[./].+)?)")
 _ROSTOPIC_NUMBERED = re.compile(r"(field\..*?\D)(\d{1,6})()((?:\..+)?)")
@@ -40,18 +41,30 @@ class Layout:
         self.names = Names(self.columns, [*lists, *self.numbered], owner)
 
     def needs(self, channel: Channel) -> list[str]:
-        return [
-            column for name in signals_read(channel, self.names) for column in self.numbered.get(name, [name])
-        ]
+        signals = signals_read(self._direct(channel), self.names)
+        return [column for name in signals for column in self.numbered.get(name, [name])]
 
-    def series(self, stored: Mapping[str, Stored | Error], channel: Channel) -> Series:
+    def series(
+        self, stored: Mapping[str, Stored | Error], times: Integers | None, channel: Channel
+    ) -> Series:
         """A column that could not be read is stored as its error, which matters only once it is used."""
-        return compute(channel, [self._stored(stored, name) for name in signals_read(channel, self.names)])
+        channel = self._direct(channel)
+        return compute(
+            channel, [self._stored(stored, times, name) for name in signals_read(channel, self.names)]
+        )
 
-    def _stored(self, stored: Mapping[str, Stored | Error], name: str) -> Stored:
+    def _direct(self, channel: Channel) -> Channel:
+        """An entry that is a column of its own needs no others."""
+        if isinstance(channel, Entry) and isinstance(channel.key, int):
+            members = self.numbered.get(self.names.require(channel.array), [])
+            if 0 <= channel.key < len(members):
+                return Column(members[channel.key])
+        return channel
+
+    def _stored(self, stored: Mapping[str, Stored | Error], times: Integers | None, name: str) -> Stored:
         if name in self.numbered:
-            members = [self._stored(stored, member) for member in self.numbered[name]]
-            return _stack([member for member in members if isinstance(member, Series)])
+            members = [self._stored(stored, times, member) for member in self.numbered[name]]
+            return _stack([member for member in members if isinstance(member, Series)], times)
         found = stored[name]
         if isinstance(found, Error):
             raise found
@@ -101,15 +114,14 @@ def any_sampled(stored: Iterable[Stored]) -> Mask | None:
     return None if union is None else gaps(union)
 
 
-def _stack(members: list[Series]) -> Array:
+def _stack(members: list[Series], times: Integers | None) -> Array:
     """An empty cell among an array's columns keeps that entry's last value, as in any other column."""
     sampled = any_sampled(members)
     rows = np.arange(len(members[0])) if sampled is None else np.flatnonzero(sampled)
     has_text = any(member.labels is not None for member in members)
     matrix = np.empty((len(rows), len(members)), object if has_text else np.float64)
     for position, member in enumerate(members):
-        member = member.take(rows)
-        matrix[:, position] = member.plain()
+        matrix[:, position] = fill(member, times).plain()[rows]
     lengths = np.zeros(len(members[0]), np.int64)
     lengths[rows] = len(members)
     flat = matrix.reshape(-1)

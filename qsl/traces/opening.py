@@ -1,11 +1,14 @@
 """From a path or a data frame to a log. Each format's library is imported only when it is needed."""
 
 import os
+import re
+import stat
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from qsl.errors import Error
+from qsl.traces.formats import BAG_FILE, bag_parts, format_of
 from qsl.traces.trace import Log, Trace
 
 CLOCKS = ("log", "header")
@@ -16,11 +19,40 @@ def open_log(
 ) -> Log:
     """List a file's signals without reading them. `time` and `rate` are for tables, `clock` for bags."""
     name, file = os.fspath(path), Path(path)
-    if not file.exists():
-        raise Error(f"cannot read {name}: there is no such file")
-    from qsl.traces.delimited import Delimited
+    if clock not in CLOCKS:
+        raise Error(f"the clock is {' or '.join(CLOCKS)}, not {clock}")
+    try:
+        return _open(file, name, time, rate, clock)
+    except OSError as error:
+        raise Error(f"cannot read {name}: {(error.strerror or str(error)).lower()}") from None
 
-    return Delimited(file, name, time, rate)
+
+def _open(file: Path, name: str, time: str | None, rate: float | None, clock: str) -> Log:
+    if file.name == "metadata.yaml" and file.is_file():
+        file = file.parent
+    if file.is_dir() and not bag_parts(file):
+        raise Error(f"{name} is a folder, but not a ROS 2 bag; name a log in it")
+    if not file.is_dir() and not stat.S_ISREG(file.stat().st_mode):
+        raise Error(f"{name} is a stream, not a file; save it first, or use `qsl monitor`")
+    kind = None if file.is_dir() else format_of(file)
+    if kind == "spreadsheet":
+        raise Error(f"{name} is a spreadsheet or an archive; save the table as CSV")
+    if file.is_dir() or kind in ("ros1", "mcap", "sqlite") or BAG_FILE.search(file.name):
+        from qsl.traces.bags import Bag
+
+        return Bag(file, name, clock)
+    if kind == "parquet" or file.suffix.lower() == ".parquet":
+        from qsl.traces.frames import Parquet
+
+        return Parquet(file, name, time, rate)
+    from qsl.traces.blocks import blocks
+    from qsl.traces.delimited import Delimited
+    from qsl.traces.records import JsonLines
+
+    is_json = re.search(r"\.(jsonl?|ndjson)\b", file.name, re.I) or re.match(
+        rb'\s*\{\s*"', next(blocks(file), b"")
+    )
+    return (JsonLines if is_json else Delimited)(file, name, time, rate)
 
 
 def open_logs(

@@ -76,12 +76,24 @@ class Array:
     def lengths(self) -> Integers:
         return np.diff(self.offsets)
 
+    def take(self, rows: Integers) -> Array:
+        starts = self.offsets[rows]
+        lengths = self.offsets[rows + 1] - starts
+        sampled = None if self.sampled is None else gaps(self.sampled[rows])
+        return Array.of(self.entries.take(runs(starts, lengths)), lengths, sampled)
+
 
 Stored: TypeAlias = Series | Array
 
 
 def gaps(sampled: Mask) -> Mask | None:
     return None if sampled.all() else sampled
+
+
+def runs(starts: Integers, counts: Integers, stride: int = 1) -> Integers:
+    """From each start, that many evenly spaced positions."""
+    firsts = np.cumsum(counts) - counts
+    return np.repeat(starts - firsts * stride, counts) + np.arange(counts.sum()) * stride
 
 
 def text_series(texts: Iterable[str | None], sampled: Mask | None = None) -> Series:
@@ -145,3 +157,19 @@ def _kind(value: Any) -> str | None:
     if isinstance(value, Real | np.bool_):
         return "a number" if value == value else None
     return None if value is None else "other"
+
+
+def concatenated(pieces: Sequence[Stored]) -> Stored:
+    """Pieces of one kind, which have a sample on every row, end to end."""
+    arrays = [piece for piece in pieces if isinstance(piece, Array)]
+    series = [piece.entries if isinstance(piece, Array) else piece for piece in pieces]
+    if series[0].labels is None:
+        whole = Series(np.concatenate([piece.values for piece in series]))
+    else:
+        codes: dict[str, int] = {}
+        values = []
+        for piece in series:
+            recoded = [codes.setdefault(label, len(codes)) for label in piece.labels or ()]
+            values.append(np.array([*recoded, UNKNOWN_TEXT], np.int32)[piece.values])
+        whole = Series(np.concatenate(values), None, tuple(codes))
+    return Array.of(whole, np.concatenate([array.lengths for array in arrays])) if arrays else whole

@@ -86,7 +86,7 @@ class Table(ABC):
         self.prepare([key])
         return {
             value: _Part(part_name(self.name, key.name, value), self, rows)
-            for value, rows in groups(self._series(None, key)).items()
+            for value, rows in groups(self._series(None, None, key)).items()
         }
 
     def prepare(self, channels: Iterable[Channel]) -> None:
@@ -116,15 +116,17 @@ class Table(ABC):
             times.in_order(microseconds, self._where, _RESTART_HINT)
         elif microseconds is not None and rows is not None:
             microseconds = times.in_order(microseconds[rows], lambda row: self._where(int(rows[row])))
-        source = partial(self._series, rows)
+        source = partial(self._series, rows, microseconds)
         return Trace.of(
             name, self.names, count, microseconds, source, from_file=self.from_file, notes=self.notes
         )
 
-    def _series(self, rows: Integers | None, channel: Channel) -> Series:
+    def _series(self, rows: Integers | None, microseconds: Integers | None, channel: Channel) -> Series:
         self.prepare([channel])
-        series = self._layout.series(self._stored, channel)
-        return series if rows is None else series.take(rows)
+        stored = {name: self._stored[name] for name in self._layout.needs(channel)}
+        if rows is not None:
+            stored = {name: one if isinstance(one, Error) else one.take(rows) for name, one in stored.items()}
+        return self._layout.series(stored, microseconds, channel)
 
     def _unit(self, column: str, stamps: np.ndarray[Any, Any]) -> int:
         start = stamps[:1000].astype(np.float64)

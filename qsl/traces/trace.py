@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from typing import Any, Protocol, overload
+from typing import Any, Protocol, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,9 @@ from qsl.traces.holding import fill
 from qsl.traces.names import Names
 from qsl.traces.series import Array, Integers, Rows, Series, from_python
 
-__all__ = ["Log", "Series", "Trace"]
+__all__ = ["Log", "Series", "Source", "Trace"]
+
+Source: TypeAlias = Callable[[Channel], Series]
 
 
 class Log(Protocol):
@@ -65,7 +67,7 @@ class Trace:
         if not rows:
             raise Error(f"{name} is empty: it has no {'rows' if lengths else 'columns'}")
         layout = Layout(stored, (key for key, column in stored.items() if isinstance(column, Array)), name)
-        self._set(name, layout.names, rows, microseconds, partial(layout.series, stored))
+        self._set(name, layout.names, rows, microseconds, partial(layout.series, stored, microseconds))
 
     def _set(
         self,
@@ -73,7 +75,7 @@ class Trace:
         names: Names,
         rows: int,
         microseconds: Integers | None,
-        source: Callable[[Channel], Series],
+        source: Source,
     ) -> None:
         self.name = name
         self.names = names
@@ -90,7 +92,7 @@ class Trace:
         names: Names,
         rows: int,
         microseconds: Integers | None,
-        source: Callable[[Channel], Series],
+        source: Source,
         *,
         from_file: bool,
         notes: Iterable[str] = (),
@@ -159,7 +161,7 @@ class Trace:
             for value, rows in groups(self.series(Column(name))).items()
         }
 
-    def take(self, rows: Rows, name: str, source: Callable[[Channel], Series] | None = None) -> Trace:
+    def take(self, rows: Rows, name: str, source: Source | None = None) -> Trace:
         """Some rows, in order, with only the samples that were taken on them."""
         return Trace.of(
             name,

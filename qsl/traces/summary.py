@@ -1,0 +1,89 @@
+"""What a log contains, for people to read."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from qsl.errors import Error
+from qsl.traces.channels import Column, Reduced, Reports
+from qsl.traces.series import Series
+from qsl.traces.trace import Log, Trace
+
+
+@dataclass(frozen=True)
+class SignalSummary:
+    name: str
+    kind: str  # number, text, array or unreadable
+    samples: int = 0
+    rate: float | None = None  # samples a second, on average
+    topic: str | None = None  # with its type
+    low: float | None = None
+    high: float | None = None
+    unknown: int = 0
+    texts: tuple[str, ...] = ()
+    length: int | None = None  # the most entries of an array
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Summary:
+    name: str
+    rows: int
+    start: float | None
+    duration: float | None
+    time_column: str | None
+    signals: tuple[SignalSummary, ...]
+    notes: tuple[str, ...]
+
+
+def summarize(log: Log) -> Summary:
+    """A table is read whole. A bag's messages are counted but not decoded, so its signals have no ranges."""
+    trace = log.whole()
+    times = trace.microseconds
+    bag = getattr(trace, "bag", None)
+    signals = []
+    if bag is None:
+        signals = [_column(trace, name) for name in trace]
+    else:
+        pace = {topic.name: _pace(trace, trace.series(Reports(topic.name))) for topic in bag.topics}
+        for name, [(topic, field), *_] in bag.sources.items():
+            is_text = field and topic.fields[field][0].dtype == "string"
+            kind = "array" if name in trace.names.arrays else "text" if is_text else "number"
+            title = f"{topic.name} ({topic.stream.type})"
+            kind = "unreadable" if topic.problem else kind
+            signals.append(SignalSummary(name, kind, *pace[topic.name], title, problem=topic.problem or None))
+    return Summary(
+        log.name,
+        len(trace),
+        None if times is None else int(times[0]) / 1e6,
+        None if times is None else int(times[-1] - times[0]) / 1e6,
+        getattr(log, "time_column", None),
+        tuple(signals),
+        trace.notes,
+    )
+
+
+def _pace(trace: Trace, series: Series) -> tuple[int, float | None]:
+    rows = range(len(series)) if series.sampled is None else np.flatnonzero(series.sampled)
+    times = trace.microseconds
+    if times is None or not len(rows) or times[rows[-1]] == times[rows[0]]:
+        return len(rows), None
+    return len(rows), (len(rows) - 1) * 1e6 / int(times[rows[-1]] - times[rows[0]])
+
+
+def _column(trace: Trace, name: str) -> SignalSummary:
+    is_array = name in trace.names.arrays
+    try:
+        series = trace.series(Reduced(name, "length") if is_array else Column(name))
+    except Error as error:
+        return SignalSummary(name, "unreadable", problem=str(error))
+    samples, rate = _pace(trace, series)
+    values = series.values if series.sampled is None else series.values[series.sampled]
+    if is_array:
+        return SignalSummary(name, "array", samples, rate, length=int(values.max(initial=0)))
+    if series.labels is not None:
+        texts = tuple(series.labels[code] for code in np.unique(values[values >= 0]).tolist())
+        return SignalSummary(name, "text", samples, rate, unknown=int((values < 0).sum()), texts=texts)
+    known = values[~np.isnan(values)]
+    low, high = (float(known.min()), float(known.max())) if len(known) else (None, None)
+    return SignalSummary(name, "number", samples, rate, low=low, high=high, unknown=len(values) - len(known))

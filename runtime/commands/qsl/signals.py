@@ -1,0 +1,135 @@
+"""qsl signals: what a log contains."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from itertools import groupby
+
+import click
+
+from qsl.errors import Error
+from qsl.traces.names import fold
+from qsl.traces.summary import SignalSummary, Summary, summarize
+from runtime.commands.group import BAD_INPUT, report
+from runtime.commands.logs import Reading, log_options
+
+_MOST_TEXTS = 6
+_WIDEST_TEXT = 30
+
+
+@click.command()
+@click.argument("paths", metavar="TRACE...", nargs=-1, required=True)
+@log_options
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each trace.")
+def command(paths: tuple[str, ...], reading: Reading, as_json: bool) -> None:
+    """List a log's signals, by the names that formulas use."""
+    failed = False
+    for path in paths:
+        try:
+            summaries = [summarize(log) for log in reading.open(path)]
+        except Error as error:
+            report(error)
+            failed, summaries = True, _without_time(path, reading)
+        for summary in summaries:
+            click.echo(_as_json(summary) if as_json else "\n".join(_lines(summary)))
+    if failed:
+        raise SystemExit(BAD_INPUT)
+
+
+def _without_time(path: str, reading: Reading) -> list[Summary]:
+    """Where only the time is at fault, the list helps to choose --time or --split-by."""
+    try:
+        (log,) = Reading(rate=1, clock=reading.clock).open(path)
+        summary = summarize(log)
+    except Error:
+        return []
+    signals = tuple(replace(signal, rate=None) for signal in summary.signals)
+    return [replace(summary, start=None, duration=None, signals=signals)]
+
+
+def _as_json(summary: Summary) -> str:
+    fields = asdict(summary)
+    for signal in fields["signals"]:
+        for end in ("low", "high"):
+            if signal[end] is not None and math.isinf(signal[end]):
+                signal[end] = str(signal[end])
+    return json.dumps({"trace": fields.pop("name"), **fields}, allow_nan=False)
+
+
+def _lines(summary: Summary) -> Iterator[str]:
+    is_bag = any(signal.topic for signal in summary.signals)
+    size = _counted(summary.rows, "message" if is_bag else "row")
+    if summary.duration is None:
+        yield f"{summary.name}: {size}, no time (give --time COLUMN or --rate HZ for bounds in seconds)"
+    else:
+        source = f", timed by {summary.time_column}" if summary.time_column else ""
+        yield f"{summary.name}: {size} over {summary.duration:.6g} s{source}"
+    for topic, group in groupby(summary.signals, lambda signal: signal.topic):
+        signals = list(group)
+        if topic:
+            yield f"{topic}: {_pace(signals[0], 'message')}"
+        spellings = _spellings([signal.name for signal in signals])
+        width = min(max(map(len, spellings)), 60)
+        for spelling, signal in zip(spellings, signals, strict=True):
+            yield f"  {spelling:{width}}  {_description(signal, summary.rows)}"
+    yield from (f"note: {note}" for note in summary.notes)
+
+
+def _spellings(names: list[str]) -> list[str]:
+    """Each name as a formula would have it: plain where that finds it, else in backticks."""
+    folded = [fold(name) for name in names]
+    shared = {name for name, group in groupby(sorted(folded)) if len(list(group)) > 1}
+    plain = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
+    return [
+        name
+        if plain.fullmatch(name)
+        else key
+        if plain.fullmatch(key) and key not in shared
+        else f"`{_printable(name)}`"
+        for name, key in zip(names, folded, strict=True)
+    ]
+
+
+def _printable(text: str) -> str:
+    return text if text.isprintable() else repr(text)[1:-1]
+
+
+def _description(signal: SignalSummary, rows: int) -> str:
+    if signal.problem:
+        return f"unreadable: {signal.problem}"
+    if signal.topic:
+        return signal.kind
+    if signal.kind == "array":
+        parts = [f"array of up to {signal.length}"]
+    elif signal.kind == "text":
+        shown = [
+            text if len(text) <= _WIDEST_TEXT else f"{text[:_WIDEST_TEXT]}..."
+            for text in signal.texts[:_MOST_TEXTS]
+        ]
+        more = len(signal.texts) - len(shown)
+        parts = [
+            "text: " + ", ".join(f'"{_printable(text)}"' for text in shown) + f" and {more} more" * (more > 0)
+        ]
+    elif signal.low is None:
+        parts = ["no values"]
+    else:
+        parts = [
+            f"{signal.low:.13g} to {signal.high:.13g}"
+            if signal.low != signal.high
+            else f"always {signal.low:.13g}"
+        ]
+    if 0 < signal.samples < rows:
+        parts.append(_pace(signal, "sample"))
+    if signal.unknown:
+        parts.append(f"{signal.unknown:,} unknown")
+    return "; ".join(parts)
+
+
+def _pace(signal: SignalSummary, noun: str) -> str:
+    return _counted(signal.samples, noun) + (f" at {signal.rate:.4g} Hz" if signal.rate else "")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
