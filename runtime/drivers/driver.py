@@ -1,7 +1,7 @@
 """The one interface between the control loop and any robot."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -42,6 +42,7 @@ class Driver(ABC):
     period: float  # seconds a tick
     simulated: bool = False  # it keeps its own time, so the loop need not wait between ticks
     stale_after: float = 0.5  # the age in seconds beyond which a reading counts as missing
+    text_sensors: Collection[str] = ()  # the sensors whose readings are text
 
     def open(self) -> None:  # noqa: B027
         """Connect, and leave every actuator at rest."""

@@ -1,0 +1,79 @@
+from __future__ import annotations
+
+import json
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from qsl.errors import Error
+from runtime.commands.options import argument_option, json_option
+
+if TYPE_CHECKING:
+    from runtime.replay import Comparison, Step
+
+
+@click.command("replay")
+@click.argument("log")
+@click.argument("file", required=False)
+@click.argument("program", required=False)
+@argument_option
+@json_option
+def command(
+    log: str, file: str | None, program: str | None, arguments: dict[str, Any], as_json: bool
+) -> None:
+    """Run a recording again, and find the first tick at which the commands differ.
+
+    The readings and outside events come from LOG. So does the program, unless an edited FILE is given.
+    Exits with 0 if every run in LOG comes out the same, and 1 if one differs.
+    """
+    from runtime.jobs import Script
+    from runtime.replay import replay
+
+    comparisons = []
+    for comparison in replay(log, Script.load(file) if file else None, program, arguments):
+        comparisons.append(comparison)
+        click.echo(json.dumps(_to_json(comparison)) if as_json else _in_words(comparison))
+    if not comparisons:
+        raise Error(f"no run starts in {log}")
+    sys.exit(int(any(comparison.difference for comparison in comparisons)))
+
+
+def _to_json(comparison: Comparison) -> dict[str, Any]:
+    difference = comparison.difference
+    return {
+        "program": comparison.program,
+        "same": difference is None,
+        "ticks": comparison.ticks,
+        "outcome": comparison.outcome,
+        "difference": difference
+        and {
+            "row": difference.row,
+            "time": difference.time,
+            "recorded": difference.recorded.to_json(),
+            "replayed": difference.replayed.to_json(),
+        },
+    }
+
+
+def _in_words(comparison: Comparison) -> str:
+    difference = comparison.difference
+    if difference is None:
+        ending = f"ending in {comparison.outcome}" if comparison.outcome else "where the recording ends"
+        return f"{comparison.program}: the same commands on all {comparison.ticks} ticks, {ending}"
+    recorded, replayed = _describe(difference.recorded), _describe(difference.replayed)
+    lines = [
+        f"{comparison.program}: differs at tick {comparison.ticks} "
+        f"({difference.time:.2f} s, row {difference.row})",
+        f"  recorded: {recorded}",
+        f"  replayed: {replayed}",
+    ]
+    return "\n".join([*lines, *([difference.error] if difference.error else [])])
+
+
+def _describe(step: Step) -> str:
+    from runtime.account import show_commands
+
+    if step.outcome:
+        return f"ends with {step.outcome}"
+    return show_commands(step.commands, exactly=True) + (f" in {step.activity}" if step.activity else "")

@@ -1,0 +1,108 @@
+from __future__ import annotations
+
+import json
+import sys
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from runtime.commands.options import argument_option, connect_option, json_option, setup_options
+
+if TYPE_CHECKING:
+    from runtime.jobs import Job
+    from runtime.report import Report
+    from runtime.setup import Setup
+
+
+@click.command("run")
+@click.argument("file")
+@click.argument("program", required=False)
+@argument_option
+@setup_options
+@connect_option
+@click.option("--detach", is_flag=True, help="With --connect: return at once and leave the program running.")
+@click.option(
+    "--cleanup-limit",
+    metavar="SECONDS",
+    type=click.FloatRange(0, 1e9, min_open=True),
+    default=10.0,
+    show_default=True,
+    help="How long a cleanup may take.",
+)
+@json_option
+def command(
+    file: str,
+    program: str | None,
+    arguments: dict[str, Any],
+    setup: Setup | None,
+    connect: str | None,
+    detach: bool,
+    cleanup_limit: float,
+    as_json: bool,
+) -> None:
+    """Run a program on a robot.
+
+    PROGRAM defaults to the only one in FILE, or to `main`. Ctrl-C cancels it, after its cleanups; a second
+    Ctrl-C aborts it. Exits with 0 on success, 1 on another outcome, and 2 on an error.
+    """
+    from runtime.jobs import Job, Script
+
+    if detach and setup:
+        raise click.UsageError("--detach needs --connect")
+    job = Job(Script.load(file), program, arguments, cleanup_limit=cleanup_limit)
+    report = _run_here(job, setup, as_json) if setup else _run_connected(job, connect, detach, as_json)
+    if report:
+        _print(report, as_json)
+        sys.exit(report.exit_status)
+
+
+def _run_here(job: Job, setup: Setup, as_json: bool) -> Report:
+    from runtime.account import Account, without_waiting
+
+    job.start(setup.driver.robot)  # the checks, before the robot or the recording is touched
+    loop = None
+    try:
+        with (
+            without_waiting(partial(click.echo, err=as_json), setup.paced) as say,
+            setup.loop() as loop,
+            loop.stopped_by_signals(),
+        ):
+            loop.sinks.append(Account(say, activities=not as_json))
+            return loop.run(job, list_actions=as_json)
+    except Exception:
+        if as_json and loop and loop.report:
+            click.echo(json.dumps(loop.report.to_json()))
+        raise
+
+
+def _run_connected(job: Job, path: str | None, detach: bool, as_json: bool) -> Report | None:
+    from runtime.account import Account, without_waiting
+    from runtime.daemon import Client
+    from runtime.loop import on_signals
+    from runtime.report import Activations
+
+    with Client(path) as client:
+        start = partial(
+            client.start, job.program, job.arguments, script=job.script, cleanup_limit=job.cleanup_limit
+        )
+        if detach:
+            name = start(detached=True)
+            click.echo(json.dumps({"program": name, "detached": True}) if as_json else f"{name}: started")
+            return None
+        activations = Activations()
+        with without_waiting(partial(click.echo, err=as_json), client.paced) as say:
+            client.follow(Account(say, activities=not as_json), *([activations] if as_json else []))
+            start()
+            with on_signals(client.interrupt):
+                report = client.wait()
+    assert report is not None
+    return replace(report, actions=activations.until(report.time))
+
+
+def _print(report: Report, as_json: bool) -> None:
+    failed = report.outcome == "error"
+    click.echo(json.dumps(report.to_json()) if as_json else replace(report, reason="").in_words())
+    if report.reason:
+        click.echo(f"{'error' if failed else 'stopped'}: {report.reason}", err=True)

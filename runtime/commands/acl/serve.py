@@ -1,0 +1,68 @@
+from __future__ import annotations
+
+import socket
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from runtime.commands.options import setup_options, socket_option
+
+if TYPE_CHECKING:
+    from runtime.setup import Setup
+
+
+@click.command("serve")
+@setup_options
+@click.option(
+    "--record-in",
+    metavar="FOLDER",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Record to an MCAP file in this folder, named after the time.",
+)
+@click.option(
+    "--rotate",
+    metavar="MB",
+    type=click.FloatRange(0, 1e9, min_open=True),
+    default=64,
+    show_default=True,
+    help="The size at which the recording goes on in a new file.",
+)
+@click.option(
+    "--silence",
+    metavar="SECONDS",
+    type=click.FloatRange(0.1, 3600),
+    help="Abort a program whose client has been silent for this long.  [default: 0.4]",
+)
+@socket_option
+def command(
+    setup: Setup, record_in: Path | None, rotate: float, silence: float | None, socket_path: Path | None
+) -> None:
+    """Own a robot, and run programs on it for clients.
+
+    It listens on a Unix socket that only its owner can open. Ctrl-C or SIGTERM rests the robot and ends it.
+    """
+    from runtime.account import without_waiting
+    from runtime.daemon import default_socket
+    from runtime.daemon.protocol import SILENCE
+    from runtime.daemon.server import Server
+    from runtime.link import Link
+    from runtime.loop import on_signals
+
+    if record_in and setup.record:
+        raise click.UsageError("give --record or --record-in, not both")
+    record = (
+        str(record_in / time.strftime("%Y%m%dT%H%M%SZ.mcap", time.gmtime())) if record_in else setup.record
+    )
+    setup = replace(setup, record=record, rotate=round(rotate * 1e6))
+    path = socket_path or default_socket()
+    signalled, ending = map(Link, socket.socketpair())
+    with (
+        on_signals(lambda _, name: signalled.write(name.encode())),
+        without_waiting(partial(click.echo, err=True)) as say,
+    ):
+        server = Server(setup, silence or SILENCE, say)
+        server.serve(path, ending, ready=lambda: say(f"serving {setup.robot} on {path}"))

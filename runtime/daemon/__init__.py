@@ -1,0 +1,10 @@
+"""`acl serve`, which owns a robot, and the client that talks to it.
+
+The daemon is up to four processes, so that nothing slow shares one with the ticks: the server has the
+sockets, the loader parses and checks, the engine ticks, and the engine's recorder writes to disk.
+"""
+
+from runtime.daemon.client import Client
+from runtime.daemon.endpoint import default_socket
+
+__all__ = ["Client", "default_socket"]

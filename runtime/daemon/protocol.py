@@ -1,0 +1,110 @@
+"""What clients and the daemon say to each other: one JSON object a line."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from acl.robot import Command
+from qsl.errors import Error, suggestion
+from runtime.recording import Tick
+
+VERSION = 1
+LONGEST_REQUEST = 2 << 20  # bytes
+REQUESTS_A_SECOND = 250
+LONGEST_BURST = 500  # requests
+HEARTBEAT = 0.05  # seconds between a controlling client's signs of life
+SILENCE = 0.4  # seconds without one, after which its program is aborted
+MOST_STEPS = 1_000_000
+
+Message: TypeAlias = dict[str, Any]
+
+
+def _is(*kinds: type) -> Callable[[Any], bool]:
+    return lambda value: type(value) in kinds
+
+
+def _are_sources(steps: Any) -> bool:
+    return isinstance(steps, list) and all(
+        isinstance(files, dict) and files and all(map(_is(str), files.values())) for files in steps
+    )
+
+
+def _are_arguments(values: Any) -> bool:
+    return isinstance(values, dict) and all(map(_is(int, float, str, bool), values.values()))
+
+
+_FIELDS: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "id": (_is(int), "a whole number"),
+    "sources": (_are_sources, "a list of objects that give files' texts by name"),
+    "program": (_is(str), "text"),
+    "form": (_is(str), "text"),
+    "reason": (lambda text: isinstance(text, str) and len(text) <= 200, "text of up to 200 characters"),
+    "arguments": (_are_arguments, "an object of numbers, texts and truth values"),
+    "detached": (_is(bool), "true or false"),
+    "paused": (_is(bool), "true or false"),
+    "cleanup_limit": (lambda limit: _is(int, float)(limit) and 0 < limit < math.inf, "a positive number"),
+    "ticks": (lambda count: _is(int)(count) and 0 < count <= MOST_STEPS, f"from 1 to {MOST_STEPS}"),
+}
+
+# Each request, with the fields that it may have besides "id".
+OPEN_TO_ALL = {"hello": (), "alive": (), "status": (), "watch": (), "stop": ("reason",)}
+CONTROLLING = {
+    "load": ("sources",),
+    "start": ("sources", "program", "arguments", "form", "detached", "paused", "cleanup_limit"),
+    "pause": (),
+    "resume": (),
+    "step": ("ticks",),
+    "cancel": ("reason",),
+    "reset": (),
+}
+
+
+def encode(message: Message) -> bytes:
+    return json.dumps(message, separators=(",", ":")).encode() + b"\n"
+
+
+def decode(line: bytes) -> Message:
+    try:
+        message = json.loads(line)
+    except (ValueError, RecursionError):
+        message = None
+    if not isinstance(message, dict):
+        raise Error("a request must be one JSON object on one line")
+    return {field: value for field, value in message.items() if value is not None}
+
+
+def validate(request: Message) -> None:
+    known = OPEN_TO_ALL | CONTROLLING
+    kind = request.get("request")
+    if not isinstance(kind, str):
+        raise Error(f'"request" must be one of {", ".join(known)}')
+    if kind not in known:
+        raise Error(f"unknown request {kind[:40]}{suggestion(kind[:40], known)}")
+    for field in request.keys() - {"request"}:
+        if field not in ("id", *known[kind]):
+            raise Error(f"{kind} has no field {field[:40]}{suggestion(field[:40], known[kind])}")
+        is_valid, expected = _FIELDS[field]
+        if not is_valid(request[field]):
+            raise Error(f"{field} must be {expected}")
+    if kind == "load" and "sources" not in request:
+        raise Error("load needs sources")
+
+
+def refusal(error: Error) -> Message:
+    return {"errors": [str(diagnostic) for diagnostic in error.diagnostics]}
+
+
+def tick_to_json(tick: Tick) -> Message:
+    events = [{key: value for key, value in event.items() if key != "sources"} for event in tick.events]
+    return tick._asdict() | {"events": events}
+
+
+def tick_from_json(stored: Message) -> Tick:
+    commands = {
+        actuator: Command(action, tuple(arguments))
+        for actuator, (action, arguments) in stored["commands"].items()
+    }
+    return Tick(**stored)._replace(commands=commands)

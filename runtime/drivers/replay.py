@@ -1,0 +1,98 @@
+"""`replay:LOG`: a robot whose sensors are a log's signals, one tick a row. Its commands go nowhere."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from acl.robot import Commands
+from qsl.errors import Error
+from qsl.traces import Names, open_log
+from qsl.traces.names import fold
+from runtime.drivers.driver import Driver, Observation, Options
+from runtime.drivers.pioneer.description import PERIOD, PIONEER, derive
+from runtime.recording import Header, read_header, read_ticks
+
+_WITH_RATE = re.compile(r"(.+)@(\d+\.?\d*)(?:hz)?", re.IGNORECASE)
+_BLOCK = 1024  # rows turned into Python values at a time
+
+
+class Replay(Driver):
+    simulated = True
+
+    def __init__(self, argument: str, options: Options) -> None:
+        if not argument:
+            raise Error("replay needs a log: --robot replay:LOG")
+        with_rate = None if Path(argument).exists() else _WITH_RATE.fullmatch(argument)
+        self._path = with_rate[1] if with_rate else argument
+        self._observations: Iterator[Observation] = iter(())
+        self._header = read_header(self._path)
+        if self._header:
+            self.robot, self.period = self._header.robot, self._header.period
+            self.text_sensors = self._header.text
+            return
+        self._log = open_log(self._path, rate=float(with_rate[2]) if with_rate else None)
+        self._columns = _sensor_columns(self._log.names)
+        sensors = list({**self._columns, **derive(dict.fromkeys(self._columns, 0.0))})
+        lacking = [name for name in PIONEER.sensors if name not in sensors]
+        if len(lacking) < len(PIONEER.sensors) / 2:
+            # A Pioneer's own log: the library's programs may run until they need what it leaves out.
+            self.robot = replace(PIONEER, sensors=[*sensors, *lacking])
+        else:
+            reasons = dict.fromkeys(lacking, f"{self._path} has no such column")
+            self.robot = replace(PIONEER, sensors=sensors, unavailable=reasons)
+        self.period = PERIOD
+
+    def open(self) -> None:
+        self._observations = self._recorded(self._header) if self._header else self._foreign()
+
+    def read(self, now: float) -> Observation | None:
+        return next(self._observations, None)
+
+    def write(self, commands: Commands) -> None:
+        pass
+
+    def _recorded(self, header: Header) -> Iterator[Observation]:
+        for tick in read_ticks(self._path, header):
+            yield Observation(tick.time, tick.readings, truth=tick.truth)
+
+    def _foreign(self) -> Iterator[Observation]:
+        trace = self._log.whole()
+        time = trace.time
+        if time is None:
+            print(
+                f"{self._path} has no time column, so rows are taken to be {PERIOD} s apart; "
+                f"replay:{self._path}@HZ sets another rate",
+                file=sys.stderr,
+            )
+        columns = [trace[column] for column in self._columns.values()]
+        for start in range(0, len(trace), _BLOCK):
+            block = [column[start : start + _BLOCK].tolist() for column in columns]
+            for row in range(start, min(start + _BLOCK, len(trace))):
+                readings = {
+                    name: cells[row - start] for name, cells in zip(self._columns, block, strict=True)
+                }
+                yield Observation(
+                    row * PERIOD if time is None else float(time[row]), readings | derive(readings)
+                )
+
+
+def _sensor_columns(names: Names) -> dict[str, str]:
+    """The log's columns by the names that programs use: the Pioneer's where they match."""
+    pioneer = {fold(name): name for name in PIONEER.sensors}
+    columns: dict[str, str] = {}
+    for column in names.all:
+        folded = fold(column)
+        if (
+            column in names.arrays
+            or folded in ("time", "activity", "events")
+            or folded.startswith("command.")
+        ):
+            continue
+        plain = column.lower() if re.fullmatch(r"[\w.-]+", column) else folded
+        name = pioneer.get(folded, plain)
+        columns[column if name in columns else name] = column
+    return columns

@@ -1,0 +1,37 @@
+"""What a robot sensed and was told on every tick: in memory, as CSV or as MCAP."""
+
+from pathlib import Path
+
+from runtime.drivers import Driver
+from runtime.recording.background import BackgroundRecorder
+from runtime.recording.files import Recorder, read_header, read_ticks
+from runtime.recording.model import IDLE, CommandColumns, Event, Header, Tick, Value
+from runtime.recording.table import Table
+
+__all__ = [
+    "IDLE",
+    "BackgroundRecorder",
+    "CommandColumns",
+    "Event",
+    "Header",
+    "Recorder",
+    "Table",
+    "Tick",
+    "Value",
+    "read_header",
+    "read_ticks",
+    "recorder",
+]
+
+
+def recorder(
+    path: str | Path,
+    driver: Driver,
+    *,
+    realtime: bool = False,
+    overwrite: bool = False,
+    rotate: int | None = None,
+) -> Recorder | BackgroundRecorder:
+    """A sink for a loop that writes a .csv or .mcap file. Make it before the driver is opened."""
+    writer = Recorder(path, Header.of(driver), overwrite=overwrite, rotate=rotate)
+    return BackgroundRecorder(writer) if realtime or not driver.simulated else writer

@@ -1,0 +1,167 @@
+"""Recordings on disk: their names, their parts, and writing and reading them in either format."""
+
+from __future__ import annotations
+
+import glob
+import itertools
+import os
+import struct
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import BinaryIO, Protocol, Self
+
+from qsl.errors import Error
+from runtime.recording.model import Event, Header, Layout, Row, Tick, Value
+
+FLUSH_EVERY = 0.4  # seconds: with the time to write it, under the second that a crash may lose
+
+_FORMATS = {".csv": "runtime.recording.csv_format", ".mcap": "runtime.recording.mcap_format"}
+
+
+class _Writer(Protocol):
+    leading_events: tuple[Event, ...]
+
+    def write(self, time: float, values: Sequence[Value], events: str) -> None: ...
+    def flush(self) -> None: ...
+    def finish(self) -> None: ...
+
+
+class Recorder:
+    """Writes each tick that it is called with. Past `rotate` bytes it goes on in NAME.0001.EXT and so on.
+
+    A file that it may overwrite is kept until the first tick, and no file is left if there was no tick.
+    """
+
+    def __init__(
+        self, path: str | Path, header: Header, *, overwrite: bool = False, rotate: int | None = None
+    ) -> None:
+        self.path = Path(path)
+        if self.path.suffix.lower() not in _FORMATS:
+            raise Error(f"cannot record to {path}: the name must end in .csv or .mcap")
+        later = f"{glob.escape(self.path.stem)}.{'[0-9]' * 4}{self.path.suffix}"
+        if part := next(self.path.parent.glob(later), None):
+            raise Error(f"cannot record to {path}: {part} is part of an earlier recording of that name")
+        self._format = import_module(_FORMATS[self.path.suffix.lower()])
+        self._header = header
+        self._layout = Layout(header)
+        self._rotate = rotate
+        self._writer: _Writer | None = None
+        self._replacing = overwrite and self.path.exists()
+        self._file = self._open("r+b" if self._replacing else "xb")
+        self._flushed = time.monotonic()
+
+    def __call__(self, tick: Tick) -> None:
+        try:
+            if self._writer is None:
+                self._header = self._header.completed_by(tick)
+                if self._replacing and self.path.is_file():
+                    self._file.truncate()
+                self._writer = self._begin()
+            elif self._rotate is not None and self._file.tell() >= self._rotate:
+                self._end()
+                self._header = replace(self._header, part=self._header.part + 1)
+                self._file = self._open("xb")
+                self._writer = self._begin()
+            events = self._layout.events(tick, *self._writer.leading_events)
+            self._writer.write(tick.time, self._layout.row(tick), events)
+        except OSError as error:
+            raise self._failure(error) from None
+        if time.monotonic() - self._flushed >= FLUSH_EVERY:
+            self.flush()
+
+    def flush(self, *, to_disk: bool = False) -> None:
+        self._flushed = time.monotonic()
+        try:
+            if self._writer is not None:
+                self._writer.flush()
+                if to_disk and self.path.is_file():
+                    os.fsync(self._file)
+        except OSError as error:
+            raise self._failure(error) from None
+
+    def close(self) -> None:
+        if self._file.closed:
+            return
+        try:
+            self._end()
+            if self._writer is None and not self._replacing:
+                self.path.unlink()
+        except OSError as error:
+            raise self._failure(error) from None
+
+    def disown(self) -> None:
+        """Leave the file to a forked copy of this recorder."""
+        self._file.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _open(self, mode: str) -> BinaryIO:
+        path = part_path(self.path, self._header.part)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            return path.open(mode)  # type: ignore[return-value]
+        except OSError as error:
+            reason = "it exists; move it or choose another name" if path.is_file() and "x" in mode else None
+            raise Error(f"cannot record to {path}: {reason or error.strerror}") from None
+
+    def _begin(self) -> _Writer:
+        self._layout = Layout(self._header)
+        writer: _Writer = self._format.Writer(self._file, self._layout)
+        return writer
+
+    def _end(self) -> None:
+        with self._file:
+            if self._writer is not None:
+                self._writer.finish()
+
+    def _failure(self, error: OSError) -> Error:
+        with suppress(OSError):
+            self._file.close()
+        return Error(f"cannot record to {part_path(self.path, self._header.part)}: {error.strerror}")
+
+
+def part_path(first: Path, part: int) -> Path:
+    return first.with_suffix(f".{part:04}{first.suffix}") if part else first
+
+
+def read_header(path: str | Path) -> Header | None:
+    """What a recording says of itself, or None for any other log."""
+    path = Path(path)
+    if path.suffix.lower() not in _FORMATS or path.is_dir():
+        return None
+    with _reading(path):
+        stored = import_module(_FORMATS[path.suffix.lower()]).stored_header(path)
+        return None if stored is None else Header.from_json(stored, path)
+
+
+def read_ticks(path: str | Path, header: Header) -> Iterator[Tick]:
+    """The ticks of a recording, and of the parts that follow it."""
+    path = Path(path)
+    first = path.with_name(path.name.replace(f".{header.part:04}{path.suffix}", path.suffix))
+    for part in itertools.count(header.part + 1):
+        layout = Layout(header)
+        rows: Iterator[Row] = import_module(_FORMATS[path.suffix.lower()]).rows(path, layout)
+        with _reading(path):
+            yield from layout.ticks(rows)
+        path = part_path(first, part)
+        following = read_header(path) if path.exists() else None
+        if following is None or following.to_json() != header.to_json() | {"part": part}:
+            return
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Error(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, LookupError, TypeError, AttributeError, struct.error) as error:
+        raise Error(f"{path} is damaged: {error!r}") from None

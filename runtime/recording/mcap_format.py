@@ -1,0 +1,125 @@
+"""Recordings as MCAP: one ROS 2 message a tick, with a field a signal."""
+
+from __future__ import annotations
+
+import json
+import re
+import struct
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from mcap.exceptions import EndOfFile, McapError
+from mcap.records import Channel, Message
+from mcap.stream_reader import CRCValidationError, StreamReader
+from mcap.writer import Writer as McapWriter
+from zstandard import ZstdError
+
+from qsl.errors import Error
+from runtime.recording.model import Event, Layout, Row, Value
+
+TOPIC = "/acl/tick"
+
+_LITTLE_ENDIAN_CDR = b"\x00\x01\x00\x00"
+_NUMBER = struct.Struct("<d")
+_LENGTH = struct.Struct("<I")
+_CHUNK_SIZE = 1 << 18
+
+
+class Writer:
+    def __init__(self, file: BinaryIO, layout: Layout) -> None:
+        signals = _fields([*layout.signals, "events"])
+        text = layout.text | {"events"}
+        definition = "".join(
+            f"{'string' if signal in text else 'float64'} {field}\n" for field, signal in signals.items()
+        )
+        self._mcap = McapWriter(file, chunk_size=_CHUNK_SIZE)
+        self._mcap.start(profile="ros2")
+        # Readers cache a type by its name, so robots with different signals need different names.
+        name = f"acl_msgs/msg/Tick{zlib.crc32(definition.encode()):08X}"
+        schema = self._mcap.register_schema(name, "ros2msg", definition.encode())
+        metadata = {
+            "offered_qos_profiles": "",
+            "signals": json.dumps(signals),
+            "header": json.dumps(layout.header.to_json()),
+        }
+        self._channel = self._mcap.register_channel(TOPIC, "cdr", schema, metadata)
+        self.leading_events: tuple[Event, ...] = ()
+
+    def write(self, time: float, values: Sequence[Value], events: str) -> None:
+        if time < 0:
+            raise Error(f"MCAP cannot hold the negative time {time}; record to CSV")
+        nanoseconds = round(time * 1e6) * 1000
+        self._mcap.add_message(self._channel, nanoseconds, _encode([*values, events]), nanoseconds)
+
+    def flush(self) -> None:
+        self._mcap.flush()  # type: ignore[no-untyped-call]
+
+    def finish(self) -> None:
+        self._mcap.finish()  # type: ignore[no-untyped-call]
+
+
+def stored_header(path: Path) -> Event | None:
+    first = next((record for record in _records(path) if isinstance(record, Channel)), None)
+    if first is None or first.topic != TOPIC:
+        return None
+    header: Event = json.loads(first.metadata["header"])
+    return header
+
+
+def rows(path: Path, layout: Layout) -> Iterator[Row]:
+    is_text = [*(signal in layout.text for signal in layout.signals), True]
+    for record in _records(path):
+        if isinstance(record, Message):
+            *values, events = _decode(record.data, is_text)
+            yield record.log_time // 1000 / 1e6, values, events
+
+
+def _records(path: Path) -> Iterator[object]:
+    with path.open("rb") as file:
+        try:
+            yield from StreamReader(file, validate_crcs=True).records
+        except (McapError, CRCValidationError, ZstdError, struct.error) as error:
+            # The file of a recorder that was killed ends anywhere.
+            if not isinstance(error, EndOfFile) and file.read(1):
+                raise Error(f"{path} is damaged: {error}") from None
+
+
+def _fields(signals: Sequence[str]) -> dict[str, str]:
+    """Each signal by a distinct field name that ROS 2 allows."""
+    fields: dict[str, str] = {}
+    for signal in signals:
+        field = "_".join(re.findall("[a-z0-9]+", signal.lower()))
+        if not field[:1].isalpha():
+            field = f"signal_{field}".rstrip("_")
+        while field in fields:
+            field += f"_{len(fields)}"
+        fields[field] = signal
+    return fields
+
+
+def _encode(values: Sequence[Value]) -> bytes:
+    """CDR aligns each value to its own size, counted from the end of the four-byte prefix."""
+    body = bytearray()
+    for value in values:
+        if isinstance(value, str):
+            text = value.encode() + b"\0"
+            body += bytes(-len(body) % _LENGTH.size) + _LENGTH.pack(len(text)) + text
+        else:
+            body += bytes(-len(body) % _NUMBER.size) + _NUMBER.pack(value)
+    return _LITTLE_ENDIAN_CDR + body
+
+
+def _decode(message: bytes, is_text: Sequence[bool]) -> Iterator[Any]:
+    body = message[len(_LITTLE_ENDIAN_CDR) :]
+    offset = 0
+    for text in is_text:
+        item = _LENGTH if text else _NUMBER
+        offset += -offset % item.size
+        (value,) = item.unpack_from(body, offset)
+        offset += item.size
+        if text:
+            offset += value
+            value = body[offset - value : offset - 1].decode()
+        yield value

@@ -1,0 +1,289 @@
+"""What the REPL does with its input, whether that comes from a terminal or a pipe."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+import acl
+from acl.syntax import code
+from acl.vocabulary import DEFINING_FORMS
+from qsl.errors import Error, suggestion
+from runtime.account import Account, tree_lines
+from runtime.daemon import Client
+from runtime.daemon.protocol import MOST_STEPS
+from runtime.jobs import TYPED
+from runtime.repl.history import History
+
+POLL = 0.05  # seconds between looks at a form that is running
+
+
+class Session:
+    """Forms run one after another. Commands and expressions are answered even while one runs."""
+
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self.robot = client.header.robot
+        self.script = client.loaded()
+        self.paused = False
+        self.finished = False
+        self.had_error = False
+        self.was_cancelled = False  # by anything but :stop
+        self.commands: dict[str, Callable[[str], None]] = {
+            ":sensors": self._sensors,
+            ":tree": self._tree,
+            ":check": self._check,
+            ":pause": self._pause,
+            ":step": self._step,
+            ":resume": self._resume,
+            ":stop": self._stop,
+            ":reset": self._reset,
+            ":help": self._help,
+            ":quit": self._quit,
+        }
+        self._unprinted: deque[str] = deque()
+        self._waiting: deque[str] = deque()
+        self._awaiting_end = False  # of a form that was typed here
+        self._cancelling = False
+        self._history = History(client.header)
+        client.follow(self._history, Account(self._unprinted.append))
+
+    @property
+    def busy(self) -> bool:
+        return self._awaiting_end and not self.paused
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self._unprinted or self.client.lost or (self._awaiting_end and not self.client.running))
+
+    def is_unfinished(self, text: str) -> bool:
+        return not text.lstrip().startswith(":") and acl.is_unfinished(text)
+
+    def enter(self, text: str) -> None:
+        self._attempt(self._enter, text)
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        """Print what has happened, and go on with the input that was waiting for a form to end."""
+        while True:
+            ended = self._awaiting_end and not self.client.running
+            while self._unprinted:
+                print(self._unprinted.popleft())
+            if ended:
+                self._conclude()
+            sys.stdout.flush()
+            if self.client.lost:
+                raise Error(self.client.lost)
+            if self._awaiting_end or not self._waiting:
+                return
+            self._attempt(self._execute, self._waiting.popleft())
+
+    def interrupt(self) -> None:
+        """Ctrl-C: cancel the form. Abort it if that has been tried, or if its cleanups would have to wake."""
+        self._waiting.clear()
+        gently = self.busy and not self._cancelling
+        self._cancelling = self._awaiting_end
+        self.client.interrupt("cancel" if gently else "abort", "Ctrl-C")
+
+    def read_piped(self, lines: Iterable[str]) -> None:
+        """Each form ends before the next line is read. Once one is cancelled, nothing more is run."""
+        text = ""
+        try:
+            for line in lines:
+                text += line
+                if not self.is_unfinished(text):
+                    self.enter(text)
+                    text = ""
+                    self._settle()
+                if self.finished or self.was_cancelled:
+                    return
+            self.enter(text)
+        except KeyboardInterrupt:
+            self.was_cancelled = True
+            self.interrupt()
+            self._settle()
+
+    def _settle(self) -> None:
+        while self.busy:
+            try:
+                self.client.wait(POLL)
+                self.catch_up()
+            except KeyboardInterrupt:
+                self.interrupt()
+
+    def _attempt(self, action: Callable[[str], None], text: str) -> None:
+        try:
+            action(text)
+        except Error as error:
+            if self.client.lost:
+                raise
+            self._waiting.clear()
+            self._complain(*map(str, error.diagnostics))
+
+    def _complain(self, *problems: str) -> None:
+        self.had_error = True
+        sys.stdout.flush()
+        for problem in problems:
+            print(f"error: {problem}", file=sys.stderr, flush=True)
+
+    def _enter(self, text: str) -> None:
+        if text.lstrip().startswith(":"):
+            name, *rest = text.strip().split(maxsplit=1)
+            if name.lower() not in self.commands:
+                raise Error(f"unknown command {name}{suggestion(name, self.commands) or '; try :help'}")
+            self.commands[name.lower()]("".join(rest))
+            return
+        for piece in _pieces(text):
+            if self._awaiting_end and self.script.module.classify(piece, self.robot) != "form":
+                self._execute(piece)
+            elif self._awaiting_end and self.paused:
+                raise Error("a form is paused; :resume or :stop it first")
+            else:
+                if self._awaiting_end:
+                    print("it will run if the present form succeeds")
+                self._waiting.append(piece)
+
+    def _execute(self, text: str) -> None:
+        module = self.script.module
+        match module.classify(text, self.robot):
+            case "definitions":
+                script = self.script.extended(text, self.robot)
+                self.client.load(script)
+                self.script = script
+                new = script.module.definitions.items()
+                names = [each.name for key, each in new if module.definitions.get(key) is not each]
+                print(f"defined {' '.join(names) or 'nothing'}")
+            case "expression":
+                assert self.client.latest is not None
+                print(acl.show(module.evaluate(text, self.robot, self.client.latest.readings)))
+            case "form":
+                self.client.start(form=text, script=self.script, paused=self.paused)
+                self._awaiting_end, self._cancelling = True, False
+
+    def _conclude(self) -> None:
+        report = self.client.report
+        assert report is not None
+        self._awaiting_end = self._cancelling = self.paused = False
+        failed = report.outcome == "error"
+        print(replace(report, reason="" if failed else report.reason).in_words().removeprefix(f"{TYPED}: "))
+        if failed:
+            self._complain(report.reason)
+        if report.outcome == "cancelled":
+            self.was_cancelled = True
+        if report.outcome != "success" and self._waiting:
+            print(f"left out the {len(self._waiting)} that followed")
+            self._waiting.clear()
+
+    def _sensors(self, part: str) -> None:
+        """[TEXT]: the readings now, or those whose names have TEXT in them"""
+        assert self.client.latest is not None
+        readings = self.client.latest.readings
+        names = [name for name in self.robot.sensors if part.casefold() in name.casefold()]
+        if not names:
+            raise Error(f"no sensor has {part} in its name{suggestion(part, self.robot.sensors)}")
+        for name in names:
+            value = readings.get(name)
+            shown = "missing" if value is None else value if isinstance(value, str) else f"{value:.6g}"
+            print(f"{name:{max(map(len, names))}}  {shown}")
+
+    def _tree(self, _: str) -> None:
+        """: the forms that are running"""
+        status = self.client.status()
+        nothing = "nothing is running" if status["state"] == "idle" else "it has not made a tick yet"
+        print("\n".join(tree_lines(status["tree"])) or nothing)
+
+    def _check(self, text: str) -> None:
+        """FORMULA or FILE.qsl: a QSL verdict on all that has happened since the start or the last :reset"""
+        if not text:
+            raise Error("give a formula, as in :check always(bump == 0)")
+        for line in self._history.verdicts(text, self.script.module):
+            print(line)
+
+    def _pause(self, _: str) -> None:
+        """: rest the robot and hold the form where it is, or have the next form start paused"""
+        if self.client.running:
+            self.client.pause()
+        self.paused = True
+
+    def _step(self, count: str) -> None:
+        """[N]: let one tick pass, or N, and pause"""
+        if count and not (count.isdecimal() and len(count) < 20 and 0 < int(count) <= MOST_STEPS):
+            raise Error(f":step takes a number of ticks from 1 to {MOST_STEPS}")
+        self.paused |= self._awaiting_end
+        self.client.step(int(count or 1))
+
+    def _resume(self, _: str) -> None:
+        """: go on after :pause or :step"""
+        if self.client.running:
+            self.client.resume()
+        self.paused = False
+
+    def _stop(self, _: str) -> None:
+        """: abort the form at once, without its cleanups"""
+        self._waiting.clear()
+        self.client.stop(":stop")
+        self.catch_up()
+        self.was_cancelled = False
+
+    def _reset(self, _: str) -> None:
+        """: put the simulator back as it began; definitions stay"""
+        if self._awaiting_end:
+            self._stop("")
+        self.client.reset()
+        self.paused = False
+
+    def _help(self, name: str) -> None:
+        """[NAME]: this list, or what a form, function, program, action or sensor is"""
+        known = self.vocabulary()
+        if name and name.casefold() not in known:
+            raise Error(f"there is nothing called {name}{suggestion(name, known)}")
+        if name:
+            print("\n  ".join(filter(None, known[name.casefold()])))
+            return
+        print(
+            "An expression prints its value, a form runs on the robot, and a definition replaces the old one."
+        )
+        for command, method in self.commands.items():
+            arguments, _, about = (inspect.getdoc(method) or "").partition(": ")
+            print(f"  {f'{command} {arguments}':27} {about}")
+        print(f"  {'Ctrl-C':27} cancel the form; again, abort it")
+
+    def _quit(self, _: str) -> None:
+        """: rest the robot and leave (or Ctrl-D)"""
+        self.finished = True
+
+    def vocabulary(self) -> dict[str, acl.Builtin]:
+        """Every name that can be used now, in lower case."""
+        robot = self.robot
+        return {
+            **acl.FORMS,
+            **acl.FUNCTIONS,
+            **{name.casefold(): acl.Builtin(name, robot.sensor_help.get(name, "")) for name in robot.sensors},
+            **{
+                name.casefold(): acl.Builtin(f"({' '.join([name, *action.parameters])})", action.help)
+                for name, action in robot.actions.items()
+            },
+            **{
+                key: acl.Builtin(each.signature, each.help)
+                for key, each in self.script.module.visible(robot).items()
+            },
+        }
+
+
+def _pieces(text: str) -> list[str]:
+    """Each top-level form with the comments above it. Definitions in a row stay together, as in a file."""
+    pieces: list[str] = []
+    start, after_definition = 0, False
+    for node in code(acl.read(text, TYPED)):
+        assert node.place is not None
+        is_definition = isinstance(node, acl.List) and node.head in DEFINING_FORMS
+        piece, start = text[start : node.place.end], node.place.end
+        if is_definition and after_definition:
+            pieces[-1] += piece
+        else:
+            pieces.append(piece.lstrip())
+        after_definition = is_definition
+    return pieces
