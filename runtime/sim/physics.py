@@ -62,8 +62,8 @@ class Physics:
             self._module = pybullet
             self._client = pybullet.connect(pybullet.GUI if gui else pybullet.DIRECT)
             if gui:
-                self.configureDebugVisualizer(pybullet.COV_ENABLE_GUI, 0)
-                self.configureDebugVisualizer(pybullet.COV_ENABLE_MOUSE_PICKING, 0)
+                for feature in ("RENDERING", "GUI", "MOUSE_PICKING", "SHADOWS"):
+                    self.configureDebugVisualizer(getattr(pybullet, f"COV_ENABLE_{feature}"), 0)
         self.gui = gui
         self.setGravity(0, 0, -GRAVITY)
         self.setPhysicsEngineParameter(fixedTimeStep=step, deterministicOverlappingPairs=1)
@@ -79,10 +79,11 @@ class Physics:
         if self.gui and not self.getConnectionInfo()["isConnected"]:
             raise DriverError("the simulator's window was closed")
 
-    def look_at(self, target: Vector, distance: float, yaw: float = 30, pitch: float = -45) -> None:
-        """Aim the window's camera, if there is a window."""
+    def show(self, target: Vector, distance: float, yaw: float = 0, pitch: float = -50) -> None:
+        """Start drawing, if there is a window. Build the scene first, or each body waits for a frame."""
         if self.gui:
             self.resetDebugVisualizerCamera(distance, yaw, pitch, target)
+            self.configureDebugVisualizer(self.COV_ENABLE_RENDERING, 1)
 
     def close(self) -> None:
         """Disconnect. Call it once: pybullet gives the connection's number to the next one."""
@@ -102,24 +103,16 @@ def facing(heading: float) -> Vector:
     return (0.0, 0.0, math.sin(heading / 2), math.cos(heading / 2))
 
 
-def _rotation(orientation: Vector) -> tuple[Vector, Vector, Vector]:
+def box_extent(size: Vector, orientation: Vector) -> Vector:
+    """The size along the world's axes of a turned box. pybullet's own bounds are padded."""
+    length, width, height = size
     x, y, z, w = orientation
-    return (
+    rotation = (
         (1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)),
         (2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)),
         (2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)),
     )
-
-
-def box_extent(size: Vector, orientation: Vector) -> Vector:
-    """The size along the world's axes of a turned box. pybullet's own bounds are padded."""
-    length, width, height = size
-    return [abs(a) * length + abs(b) * width + abs(c) * height for a, b, c in _rotation(orientation)]
-
-
-def cylinder_extent(diameter: float, height: float, orientation: Vector) -> Vector:
-    """The size along the world's axes of a turned cylinder, whose own axis is z."""
-    return [math.hypot(a, b) * diameter + abs(c) * height for a, b, c in _rotation(orientation)]
+    return [abs(a) * length + abs(b) * width + abs(c) * height for a, b, c in rotation]
 
 
 def true_pose(name: str, centre: Vector, orientation: Vector, extent: Vector) -> dict[str, float]:

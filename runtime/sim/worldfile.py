@@ -26,7 +26,7 @@ class Number:
 
 @dataclass(frozen=True)
 class Word:
-    """One of `choices`, or with none of those, a name."""
+    """One of `choices`, or a list of them to draw from. With no choices, a name."""
 
     default: str | None
     choices: Sequence[str] = ()
@@ -143,9 +143,10 @@ def _number_problem(value: object, number: Number) -> str | None:
 
 def _word_problem(value: object, word: Word) -> str | None:
     if word.choices:
-        if value in word.choices:
-            return None
-        return f"must be one of {', '.join(word.choices)}{suggestion(str(value), word.choices)}"
+        for given in value if isinstance(value, list) and value else [value]:
+            if given not in word.choices:
+                return f"must be one of {', '.join(word.choices)}{suggestion(str(given), word.choices)}"
+        return None
     if isinstance(value, str) and re.fullmatch(r"[a-z][a-z0-9_]*", value):
         return None
     return 'must be a name of lower-case letters, digits and _, such as "can_2"'
@@ -162,5 +163,7 @@ def _draw(content: Mapping[str, Any], table: Table, path: Path, random: Random) 
                 drawn[key] = [_draw(item, entry, (*path, key, index), random) for index, item in items]
             case _:
                 value = content.get(key, kind.default)
-                drawn[key] = random.uniform(*value) if isinstance(value, list) else value
+                if isinstance(value, list):
+                    value = random.choice(value) if isinstance(kind, Word) else random.uniform(*value)
+                drawn[key] = value
     return drawn

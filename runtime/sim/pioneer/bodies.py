@@ -1,7 +1,7 @@
 """The robot and its surroundings as PyBullet bodies."""
 
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from runtime.sim.physics import Physics, Vector, facing
 from runtime.sim.pioneer import shape
@@ -27,6 +27,7 @@ class Group(IntEnum):
     ROBOT = 4
 
 
+PADDLES = frozenset({Link.LEFT_PADDLE, Link.RIGHT_PADDLE})
 # The chassis's centre of mass, which is the point that pybullet reports.
 MASS_CENTRE = (-0.04, 0.0, 0.07)
 BEAM_HEIGHT = 0.04
@@ -62,25 +63,20 @@ def _box(physics: Physics, size: Vector, paint: str, at: Vector = (0, 0, 0)) -> 
     return (
         physics.createCollisionShape(physics.GEOM_BOX, halfExtents=half, collisionFramePosition=at),
         physics.createVisualShape(
-            physics.GEOM_BOX, halfExtents=half, rgbaColor=_PAINT[paint], visualFramePosition=at
+            physics.GEOM_BOX,
+            halfExtents=half,
+            rgbaColor=_PAINT[paint],
+            specularColor=(0, 0, 0),
+            visualFramePosition=at,
         ),
-    )
-
-
-def _cylinder_look(physics: Physics, radius: float, length: float, paint: str, **frame: Any) -> int:
-    return int(
-        physics.createVisualShape(
-            physics.GEOM_CYLINDER, radius=radius, length=length, rgbaColor=_PAINT[paint], **frame
-        )
     )
 
 
 def add_floor(physics: Physics, scene: Scene) -> int:
     floor: int = physics.createMultiBody(
         0,
-        physics.createCollisionShape(physics.GEOM_PLANE),
-        _box(physics, (*scene.room.size[:2], 0.02), "floor", (0, 0, -0.01))[1],
-        (scene.room.pose.x, scene.room.pose.y, 0),
+        *_box(physics, (*scene.room.size[:2], 0.1), "floor"),
+        (scene.room.pose.x, scene.room.pose.y, -0.05),
         useMaximalCoordinates=True,
     )
     physics.changeDynamics(floor, -1, lateralFriction=scene.friction)
@@ -92,17 +88,10 @@ def add_floor(physics: Physics, scene: Scene) -> int:
 
 
 def add_thing(physics: Physics, thing: Thing) -> int:
-    diameter, _, height = thing.size
-    if thing.is_round:
-        collision = physics.createCollisionShape(physics.GEOM_CYLINDER, radius=diameter / 2, height=height)
-        visual = _cylinder_look(physics, diameter / 2, height, thing.colour)
-    else:
-        collision, visual = _box(physics, thing.size, thing.colour)
     body: int = physics.createMultiBody(
         thing.mass,
-        collision,
-        visual,
-        (thing.pose.x, thing.pose.y, height / 2),
+        *_box(physics, thing.size, thing.colour),
+        (thing.pose.x, thing.pose.y, thing.size[2] / 2),
         facing(thing.pose.heading),
         useMaximalCoordinates=True,
     )
@@ -151,7 +140,7 @@ def add_robot(physics: Physics, scene: Scene) -> int:
         (Link.LEFT_PADDLE, 1.2, Group.THINGS),
         (Link.RIGHT_PADDLE, 1.2, Group.THINGS),
     ):
-        physics.changeDynamics(robot, link, lateralFriction=friction)
+        physics.changeDynamics(robot, link, lateralFriction=friction, frictionAnchor=link in PADDLES)
         physics.setCollisionFilterGroupMask(robot, link, Group.ROBOT, meets)
     # One motor drives both paddles, so they centre what they hold.
     gear = physics.createConstraint(
@@ -164,7 +153,13 @@ def add_robot(physics: Physics, scene: Scene) -> int:
 def _parts(physics: Physics) -> list[_Part]:
     # A sphere meets the floor at one point, which is steadier and cheaper than a cylinder's line.
     tyre = physics.createCollisionShape(physics.GEOM_SPHERE, radius=shape.WHEEL_RADIUS)
-    wheel = _cylinder_look(physics, shape.WHEEL_RADIUS, 0.03, "black", visualFrameOrientation=_AXLE_ALONG_Y)
+    wheel = physics.createVisualShape(
+        physics.GEOM_CYLINDER,
+        radius=shape.WHEEL_RADIUS,
+        length=0.03,
+        rgbaColor=_PAINT["black"],
+        visualFrameOrientation=_AXLE_ALONG_Y,
+    )
     plate = _box(physics, (0.04, shape.OPENING + 2 * shape.PADDLE_THICKNESS, _PADDLE_HEIGHT), "black")
     length = shape.REACH - shape.GRIPPER_BACK
     paddle = _box(physics, (length, shape.PADDLE_THICKNESS, _PADDLE_HEIGHT), "black")

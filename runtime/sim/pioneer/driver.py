@@ -16,6 +16,7 @@ class SimulatedPioneer(Driver):
     robot = PIONEER
     period = PERIOD
     simulated = True
+    exploring = "explore"  # the world for `acl explore`, when none is given
 
     def __init__(self, argument: str, options: Options) -> None:
         self._options = options
@@ -29,7 +30,7 @@ class SimulatedPioneer(Driver):
         with silenced():
             self._simulation = Simulation(self.physics, self.scene, Random(f"noise {self._options.seed}"))
         room = self.scene.room
-        self.physics.look_at((room.pose.x, room.pose.y, 0), distance=0.7 * max(room.size), pitch=-55)
+        self.physics.show((room.pose.x, room.pose.y, -0.5), distance=0.75 * max(room.size))
 
     def read(self, now: float) -> Observation:
         return self._running().observation

@@ -6,10 +6,10 @@ from random import Random
 from acl.robot import Commands
 from runtime.drivers.driver import Observation
 from runtime.drivers.pioneer.description import PERIOD, PIONEER, derive
-from runtime.sim.physics import Physics, Vector, box_extent, cylinder_extent, facing, heading_of, true_pose
+from runtime.sim.physics import Physics, Vector, box_extent, facing, heading_of, true_pose
 from runtime.sim.pioneer import bodies, shape
 from runtime.sim.pioneer.battery import Battery
-from runtime.sim.pioneer.bodies import Link
+from runtime.sim.pioneer.bodies import PADDLES, Link
 from runtime.sim.pioneer.drive import Drive
 from runtime.sim.pioneer.gripper import Gripper
 from runtime.sim.pioneer.sonar import Sonars
@@ -17,9 +17,9 @@ from runtime.sim.pioneer.vision import Camera
 from runtime.sim.pioneer.world import Pose, Scene
 
 STEPS_A_TICK = 5
-_PADDLES = {Link.LEFT_PADDLE, Link.RIGHT_PADDLE}
 _TOUCHING = 0.001
-_BUMPER_FORCE = 3.0  # newtons; pushing a can takes less
+_BUMPER_FORCE = 3.0  # newtons; pushing a block takes less
+_TIP = 0.005
 _LIFTED = 0.01
 _SETTLED_TICKS = 3
 
@@ -27,7 +27,10 @@ _SETTLED_TICKS = 3
 class Simulation:
     def __init__(self, physics: Physics, scene: Scene, random: Random) -> None:
         self._physics = physics
-        physics.setPhysicsEngineParameter(numSolverIterations=30)
+        # With steps this long, a small body rocks and slips unless its contacts outlive a small gap.
+        physics.setPhysicsEngineParameter(
+            numSolverIterations=30, contactBreakingThreshold=0.2, enableConeFriction=0
+        )
         self._floor = bodies.add_floor(physics, scene)
         self._things = {bodies.add_thing(physics, thing): thing for thing in scene.things}
         self._movable = [body for body, thing in self._things.items() if thing.mass]
@@ -39,6 +42,7 @@ class Simulation:
         self._battery = Battery(scene)
         self._ticks = self._ticks_still = 0
         self._pose = scene.start
+        self._held: list[int] = []
         self._places: dict[int, tuple[Vector, float]] = {}
         self._truth: dict[str, float] = {}
         self._touch: dict[str, float] = {}
@@ -64,6 +68,7 @@ class Simulation:
         if self._ticks_still < _SETTLED_TICKS:
             for _ in range(STEPS_A_TICK):
                 self._physics.stepSimulation()
+            self._undo_drift()
             self._measure(self._movable)
             self._ticks_still = self._ticks_still + 1 if not motors_on and self._is_still() else 0
         self._drive.count()
@@ -71,6 +76,21 @@ class Simulation:
         self._battery.spend(self._pose, motors_on)
         self._ticks += 1
         self.observation = self._observe()
+
+    def _undo_drift(self) -> None:
+        """Take back an error of the integrator, which would work an object out of the paddles in turns.
+
+        Each step moves a held body along its tangent, and so ends (ω dt)² / 2 of its radius too far out.
+        """
+        for body in self._held:
+            axis, _ = self._physics.getBasePositionAndOrientation(self._robot)
+            turned = self._physics.getBaseVelocity(self._robot)[1][2] * PERIOD / STEPS_A_TICK
+            share = STEPS_A_TICK * turned**2 / 2
+            (x, y, z), orientation = self._physics.getBasePositionAndOrientation(body)
+            velocity = self._physics.getBaseVelocity(body)
+            centre = (x - share * (x - axis[0]), y - share * (y - axis[1]), z)
+            self._physics.resetBasePositionAndOrientation(body, centre, orientation)
+            self._physics.resetBaseVelocity(body, *velocity)
 
     def _is_still(self) -> bool:
         velocities = (self._physics.getBaseVelocity(body) for body in (self._robot, *self._movable))
@@ -85,6 +105,7 @@ class Simulation:
         extent = box_extent((2 * shape.REACH, shape.WIDTH, shape.HEIGHT), facing(heading))
         self._truth |= true_pose("robot", middle, orientation, extent)
         touching = self._feel()
+        self._held = [body for body in self._movable if touching.get(body, set()) >= PADDLES]
         self._truth["robot.blocked"] = float(any(not self._things[body].mass for body in touching))
         for body in things:
             thing = self._things[body]
@@ -92,13 +113,10 @@ class Simulation:
             self._places[body] = (centre, heading_of(orientation))
             if thing.name is None:
                 continue
-            if thing.is_round:
-                extent = cylinder_extent(thing.size[0], thing.size[2], orientation)
-            else:
-                extent = box_extent(thing.size, orientation)
+            extent = box_extent(thing.size, orientation)
             self._truth |= true_pose(thing.name, centre, orientation, extent)
             if thing.mass:
-                held = touching.get(body, set()) >= _PADDLES
+                held = body in self._held
                 self._truth[f"{thing.name}.touched"] = float(body in touching)
                 self._truth[f"{thing.name}.held"] = float(held)
                 self._truth[f"{thing.name}.lifted"] = float(held and centre[2] - extent[2] / 2 > _LIFTED)
@@ -107,16 +125,15 @@ class Simulation:
         """Read the bumpers and the gripper, and give the robot's links that each thing touches."""
         touching: dict[int, set[int]] = defaultdict(set)
         on_tips = on_chassis = 0.0
-        for _, _, body, link, _, _, _, normal, gap, force, *_ in self._physics.getContactPoints(self._robot):
+        for _, _, body, link, _, point, _, _, gap, force, *_ in self._physics.getContactPoints(self._robot):
             if body == self._floor or gap > _TOUCHING:
                 continue
             touching[body].add(link)
             if link == Link.CHASSIS:
                 on_chassis += force
-            elif link in _PADDLES:
-                # Only a push from ahead presses a tip, so squeezing an object does not.
-                ahead, _ = Pose(0, 0, self._pose.heading).offset(normal[0], normal[1])
-                on_tips += force if ahead < -0.5 else 0
+            elif link in PADDLES:
+                ahead, _ = self._pose.offset(point[0], point[1])
+                on_tips += force if ahead > shape.REACH - _TIP and body not in self._held else 0
         self._touch = {
             "grip-bumper": float(on_tips > _BUMPER_FORCE),
             "bump": float(max(on_tips, on_chassis) > _BUMPER_FORCE),

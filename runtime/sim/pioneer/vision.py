@@ -56,7 +56,10 @@ class Camera:
         return readings
 
     def _project(self, camera: Pose, body: int, thing: Thing, centre: Vector, heading: float) -> _Blob:
-        outline = _outline(camera, thing, Pose(centre[0], centre[1], heading))
+        pose, (length, width, _) = Pose(centre[0], centre[1], heading), thing.size
+        outline = [
+            camera.offset(*pose.point(x * length, y * width)) for x in (-0.5, 0.5) for y in (-0.5, 0.5)
+        ]
         depth = min(ahead for ahead, _ in outline)
         if max(ahead for ahead, _ in outline) <= 0:
             return _NOTHING
@@ -101,19 +104,6 @@ class Camera:
                 float(pick(-107, 107)), float(row), float(pick(4, 7)), float(pick(0, 1)), _range(row)
             )
         return blob
-
-
-def _outline(camera: Pose, thing: Thing, pose: Pose) -> list[tuple[float, float]]:
-    """The points that bound a thing's image, as distances ahead of the camera and to its left."""
-    length, width = thing.size[0] / 2, thing.size[1] / 2
-    if thing.is_round:
-        ahead, left = camera.offset(pose.x, pose.y)
-        return [
-            (ahead - length, left * (1 - length / max(ahead, length))),
-            (ahead, left - width),
-            (ahead, left + width),
-        ]
-    return [camera.offset(*pose.point(x, y)) for x in (-length, length) for y in (-width, width)]
 
 
 def _range(bottom: int) -> float:

@@ -22,38 +22,24 @@ _ZERO = Number(0, -100, 100, "metres")
 _COORDINATE = Number(None, -100, 100, "metres")
 _ANGLE = Number(0, -360, 360, "degrees")
 _PLACEMENTS = (("x", "y"), ("ahead", "left"), ("distance", "bearing"))
-_PLACED = {
-    "name": Word(None),
-    **dict.fromkeys(("x", "y", "ahead", "left"), _COORDINATE),
-    "distance": Number(None, 0, 100, "metres"),
-    "bearing": Number(None, -360, 360, "degrees"),
-}
-_THINGS = {
-    "object": Tables(
-        Table(
-            {
-                **_PLACED,
-                "colour": Word("red", _COLOURS),
-                "diameter": Number(0.07, 0.02, 2, "metres"),
-                "height": Number(0.1, 0.02, 2, "metres"),
-                "mass": Number(0.15, 0.02, 100, "kg"),
-            }
-        )
-    ),
-    "box": Tables(
-        Table(
-            {
-                **_PLACED,
-                "heading": _ANGLE,
-                "colour": Word("grey", _COLOURS),
-                "length": Number(0.4, 0.02, 200, "metres"),
-                "width": Number(0.4, 0.02, 200, "metres"),
-                "height": Number(_WALL_HEIGHT, 0.02, 5, "metres"),
-                "mass": Number(None, 0.02, 100, "kg"),
-            }
-        )
-    ),
-}
+
+
+def _boxes(colour: str, side: float, height: float, mass: float | None) -> Tables:
+    keys: dict[str, Number | Word] = {
+        "name": Word(None),
+        **dict.fromkeys(("x", "y", "ahead", "left"), _COORDINATE),
+        "distance": Number(None, 0, 100, "metres"),
+        "bearing": Number(None, -360, 360, "degrees"),
+        "heading": _ANGLE,
+        **dict.fromkeys(("length", "width"), Number(side, 0.02, 200, "metres")),
+        "height": Number(height, 0.02, 5, "metres"),
+        "mass": Number(mass, 0.02, 100, "kg"),
+        "colour": Word(colour, _COLOURS),
+    }
+    return Tables(Table(keys))
+
+
+_THINGS = {"object": _boxes("red", 0.07, 0.1, 0.15), "box": _boxes("grey", 0.4, _WALL_HEIGHT, None)}
 _SCHEMA = Table(
     {
         "room": Table(
@@ -110,14 +96,13 @@ class Pose(NamedTuple):
 
 @dataclass(frozen=True)
 class Thing:
-    """An upright box or cylinder. One with no mass is fixed; one with no name is left out of the truth."""
+    """An upright box. One with no mass is fixed; one with no name is left out of the truth."""
 
     pose: Pose
     size: tuple[float, float, float]
     name: str | None = None
     colour: str = "grey"
     mass: float = 0.0
-    is_round: bool = False
     path: Path = ()
 
 
@@ -186,17 +171,12 @@ def _scene(world: WorldFile, drawn: dict[str, Any], choice: float) -> Scene:
         for index, dock in enumerate(drawn["dock"])
     ]
     things = _walls(floor)
-    for index, entry in enumerate(entry for group in groups for entry in group["object"]):
-        size = (entry["diameter"], entry["diameter"], entry["height"])
-        name = entry["name"] or _numbered("object", index)
-        pose = _pose(world, entry, start)
-        things.append(Thing(pose, size, name, entry["colour"], entry["mass"], True, entry["path"]))
-    for entry in (entry for group in groups for entry in group["box"]):
-        size = (entry["length"], entry["width"], entry["height"])
-        pose = _pose(world, entry, start)
-        things.append(
-            Thing(pose, size, entry["name"], entry["colour"], entry["mass"] or 0, False, entry["path"])
-        )
+    for kind in _THINGS:
+        for index, entry in enumerate(entry for group in groups for entry in group[kind]):
+            name = entry["name"] or (_numbered(kind, index) if kind == "object" else None)
+            size = (entry["length"], entry["width"], entry["height"])
+            pose = _pose(world, entry, start)
+            things.append(Thing(pose, size, name, entry["colour"], entry["mass"] or 0, entry["path"]))
     taken = {"robot", "ground", "command", *(dock.name for dock in docks)}
     for thing in things:
         if thing.name in taken:
@@ -278,16 +258,16 @@ def _clash(scene: Scene) -> tuple[Path, str] | None:
 
 
 def _overlap(first: Thing, second: Thing) -> bool:
-    """Whether two footprints overlap: no side's normal separates them, nor the line between their centres."""
+    """Whether two footprints overlap: they do unless the normal of some side separates them."""
     dx, dy = second.pose.x - first.pose.x, second.pose.y - first.pose.y
     normals = (sum(pair) for pair in product((first.pose.heading, second.pose.heading), (0, math.pi / 2)))
     return all(
         abs(dx * math.cos(angle) + dy * math.sin(angle)) < _half(first, angle) + _half(second, angle) - 1e-9
-        for angle in (math.atan2(dy, dx), *normals)
+        for angle in normals
     )
 
 
 def _half(thing: Thing, direction: float) -> float:
     length, width, _ = thing.size
     angle = direction - thing.pose.heading
-    return (length if thing.is_round else abs(length * math.cos(angle)) + abs(width * math.sin(angle))) / 2
+    return (abs(length * math.cos(angle)) + abs(width * math.sin(angle))) / 2
