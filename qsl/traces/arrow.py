@@ -46,6 +46,11 @@ def _joined(column: Any, dtype: type, blank: float) -> tuple[NDArray[Any], Mask 
     return values, sampled
 
 
+def numbers(column: Any) -> Series:
+    floats = column if column.type == pa.float64() else column.cast(pa.float64(), safe=False)
+    return Series(*_joined(floats, np.float64, np.nan))
+
+
 def encoded(column: Any) -> Series:
     chunk = column.cast(pa.large_string()).combine_chunks().dictionary_encode()
     codes, sampled = _joined(pa.chunked_array([chunk.indices]), np.int32, UNKNOWN_TEXT)
@@ -68,9 +73,7 @@ def stored(column: Any, what: str) -> Stored | Error:
         values, sampled = _joined(column.cast(pa.int64()), np.int64, 0)
         return Series(values / (times.SECOND / _NANOSECONDS[kind.unit]), sampled)
     try:
-        return Series(
-            *_joined(column if kind == pa.float64() else column.cast(pa.float64(), False), np.float64, np.nan)
-        )
+        return numbers(column)
     except pa.ArrowException:
         return Error(f"{what} holds {kind} values, which are neither numbers nor text")
 

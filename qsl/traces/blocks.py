@@ -8,9 +8,9 @@ from pathlib import Path
 import pyarrow as pa
 
 from qsl.errors import Error
+from qsl.traces.header import LONGEST_LINE
 
 BLOCK_SIZE = 1 << 21
-_LONGEST_LINE = 1 << 26
 
 
 def blocks(path: Path) -> Iterator[bytes]:
@@ -23,9 +23,9 @@ def blocks(path: Path) -> Iterator[bytes]:
                 )
                 if not end:
                     rest += more
-                    if len(rest) > _LONGEST_LINE:
+                    if len(rest) > LONGEST_LINE:
                         raise Error(
-                            f"{path} has a line of over {_LONGEST_LINE >> 20} MB, so it is not a table"
+                            f"{path} has a line of over {LONGEST_LINE >> 20} MB, so it is not a table"
                         )
                     continue
                 block = b"".join([rest, memoryview(more)[:end]])

@@ -20,7 +20,8 @@ from qsl.errors import Error
 from qsl.traces import arrow, cells
 from qsl.traces.blocks import blocks, count_lines, decode
 from qsl.traces.header import find_header
-from qsl.traces.series import Series, Stored, gaps, text_series
+from qsl.traces.inference import BadCellError, interpret, of_one_type, typed
+from qsl.traces.series import Stored
 from qsl.traces.table import Fetched, Table
 
 _SAMPLED_LINES = 200
@@ -33,6 +34,7 @@ class Delimited(Table):
         lines = list(islice(decode(next(blocks(path), b""), name, 1), _SAMPLED_LINES))
         self._header = header = find_header(lines, name)
         self._preamble = len("".join(lines[: header.length]).encode())
+        self._header_line = header.separator.join(header.line).encode()
         self._sample: list[list[str]] = []
         with suppress(Error):  # the sample only suggests types; reading reports what is wrong
             self._sample.extend(row for _, row in header.rows(lines[header.length :], name, 0))
@@ -64,7 +66,9 @@ class Delimited(Table):
             return Fetched(0, {}, None)
         stamps = None
         if time is not None:
-            stamps = arrow.stamps(self._one_type(chunks[time]), time, self._where, self._header.decimal)
+            stamps = arrow.stamps(
+                of_one_type(chunks[time], self._header.decimal), time, self._where, self._header.decimal
+            )
         stored = {label: twice.get(label) or self._column(label, chunks.pop(label)) for label in columns}
         return Fetched(rows, stored, stamps)
 
@@ -99,6 +103,8 @@ class Delimited(Table):
         """None if the block has a comment, a blank row, a stray quotation mark or a cell of another type."""
         header = self._header
         if b"#" in block and (b"\n#" in block or block.startswith(b"#")):
+            return None
+        if set(types.values()) == {pa.string()} and self._header_line in block:
             return None
         labels = [str(position) for position in types]
         try:
@@ -145,14 +151,9 @@ class Delimited(Table):
             deque(self._numbered_rows(index), 0)  # fails again, now with the line's number
             raise
         return [
-            self._typed(arrow.texts(column), kind) for column, kind in zip(texts, types.values(), strict=True)
+            typed(arrow.texts(column), kind, self._header.decimal)
+            for column, kind in zip(texts, types.values(), strict=True)
         ]
-
-    def _typed(self, chunk: Any, kind: Any) -> Any:
-        if self._header.decimal == ".":
-            with suppress(pa.ArrowInvalid):
-                return chunk.cast(kind)
-        return chunk
 
     def _rows_of(self, block: bytes, first_line: int) -> Iterator[tuple[int, list[str]]]:
         return self._header.rows(decode(block, self.name, first_line), self.name, first_line)
@@ -168,62 +169,11 @@ class Delimited(Table):
         line, _ = next(islice(self._numbered_rows(index), row - starts[index], None))
         return f"{self.name}:{line} (row {row})"
 
-    def _one_type(self, chunks: list[Any]) -> Any:
-        if len({chunk.type for chunk in chunks}) > 1:
-            chunks = [self._as_text(chunk) for chunk in chunks]
-        return pa.chunked_array(chunks)
-
-    def _as_text(self, chunk: Any) -> Any:
-        if chunk.type == pa.float64() and self._header.decimal == ",":
-            from pyarrow.compute import replace_substring
-
-            return replace_substring(chunk.cast(pa.string()), ".", ",")
-        return chunk.cast(pa.string())
-
     def _column(self, label: str, chunks: list[Any]) -> Stored | Error:
-        if not any(row[self._positions[label]].strip() for row in self._sample):  # a signal that starts late
-            chunks = [self._typed(chunk, pa.float64()) for chunk in chunks]
-        column = self._one_type(chunks)
-        if column.type != pa.string():
-            return arrow.stored(column, label)
+        sample = [cell for row in self._sample if (cell := row[self._positions[label]].strip())]
+        if 2 * sum(map(cells.is_number, sample)) >= len(sample):
+            chunks = [typed(chunk, pa.float64(), self._header.decimal) for chunk in chunks]
         try:
-            return _interpret(arrow.encoded(column), self._header.decimal)
-        except _BadCellError as bad:
+            return interpret(chunks, self._header.decimal)
+        except BadCellError as bad:
             return Error(f"{self._where(bad.row)}: in column {label}, {bad.problem}")
-
-
-class _BadCellError(Exception):
-    def __init__(self, row: int, problem: str) -> None:
-        self.row, self.problem = row, problem
-
-
-def _interpret(column: Series, decimal: str) -> Series:
-    """Cells as numbers if most of them are, and otherwise as text. Each distinct cell is read once."""
-    texts = [label.strip() for label in column.labels or ()] + [""]  # code -1 is an empty cell
-    codes = column.values
-    sampled = gaps(np.array([bool(text) for text in texts])[codes])
-    counts = np.bincount(codes[codes >= 0], minlength=len(texts))
-    unknown = np.array([text.lower() == "nan" for text in texts])
-    numeric = np.array([cells.is_number(text) for text in texts]) & ~unknown
-    missing = np.array([cells.is_missing(text) for text in texts])
-    words = ~(numeric | unknown | missing) & np.array([bool(text) for text in texts])
-    if counts[words].sum() > counts[numeric].sum() or (not numeric.any() and missing.any()):
-        labelled = text_series(
-            None if gone or not text else cells.text(text) for text, gone in zip(texts, unknown, strict=True)
-        )
-        return Series(labelled.values[codes], sampled, labelled.labels)
-    if decimal == "." and {cells.decimal_mark(text) for text in texts if "," in text or "." in text} - {
-        None
-    } == {","}:
-        decimal = ","
-    numbers = np.full(len(texts), np.nan)
-    for code in np.flatnonzero(numeric | words):  # codes rise in the order of first appearance
-        try:
-            if words[code]:
-                raise ValueError(
-                    f"{texts[code]!r:.50} is not a number, as the other cells are; correct it or write NaN"
-                )
-            numbers[code] = cells.number(texts[code], decimal)
-        except ValueError as error:
-            raise _BadCellError(int((codes == code).argmax()), str(error)) from None
-    return Series(numbers[codes], sampled)

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -12,6 +13,8 @@ from qsl.traces import cells
 from qsl.traces.times import is_date, is_time_name
 
 SPACES = " "
+LONGEST_LINE = 1 << 26
+csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))  # it can only be set for the whole process
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)
 _COMMENT = re.compile(r"\s*(#+|//|%(?=\s))\s*")
 _SPACED_UNIT = re.compile(r"\s+(?=[(\[][^()\[\]]*[)\]](?:\s|$))")
@@ -36,8 +39,14 @@ class Header:
         """Each data row's line number and its cells, one for each name, as the lines arrive."""
         width, own = len(self.names), list(self.line)
         least = max(position for position, name in enumerate(self.names) if name) + 1
-        reader = _reader(map(self._without_comment, lines), self.separator, strict=True)
         number = first_line
+
+        def uncommented() -> Iterator[str]:
+            for line_number, line in enumerate(lines, first_line):
+                # Later lines of a row are inside a quoted cell.
+                yield "\n" if line_number == number and self._is_comment(line) else line
+
+        reader = _reader(uncommented(), self.separator, strict=True)
         try:
             for row in reader:
                 if row and (row[0].strip() or "".join(row).strip()) and row != own:
@@ -55,11 +64,11 @@ class Header:
                 f"{owner}:{number}: a quotation mark is out of place or never closed ({error})"
             ) from None
 
-    def _without_comment(self, line: str) -> str:
-        if line.lstrip().startswith(("#", "//")):
-            is_data = self.starts_with_text and len(_cells(line, self.separator)) == len(self.names) > 1
-            return line if is_data and line.lstrip("#/")[:1] != " " else "\n"
-        return line
+    def _is_comment(self, line: str) -> bool:
+        if not line.lstrip().startswith(("#", "//")):
+            return False
+        is_full = line.count(self.separator) >= len(self.names) - 1 > 0
+        return not (self.starts_with_text and is_full and line.lstrip("#/")[:1] != " ")
 
 
 def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> "csv.Reader":
@@ -68,20 +77,17 @@ def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> "csv.
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    try:
-        return next(_reader([line], separator), [])
-    except csv.Error:
-        return [line]
-
-
 def _is_value(cell: str) -> bool:
     return cells.is_number(cell) or is_date(cell)
 
 
+def _is_word(cell: str) -> bool:
+    return bool(cell.strip()) and not _is_value(cell) and not cells.is_missing(cell)
+
+
 @dataclass(frozen=True)
 class _Line:
-    index: int
+    index: int  # of its last line, if a quoted cell spans several
     cells: list[str]
     is_comment: bool
 
@@ -103,16 +109,17 @@ def find_header(lines: Sequence[str], owner: str) -> Header:
     if not any(line.strip() for line in lines):
         raise Error(f"{owner} is empty")
     tables = {mark: _split(lines, mark) for mark in _SEPARATORS if any(mark in line for line in lines)}
-    for separator, table in tables.items():
-        if (found := _names_line(table, separator)) is not None:
-            return _header(table, found, separator, owner)
+    fits = [(found, mark) for mark, table in tables.items() if (found := _names_line(table, mark))]
+    if fits:  # the right separator leaves the most cells as values
+        found, separator = max(fits, key=lambda fit: (_share_of_values(tables[fit[1]]), -fit[0].index))
+        return _header(tables[separator], found, separator)
     # No line fits the data. Take the first, so that the rows which do not fit it are reported.
     table = _split(lines, ",")
     data = [line for line in table if not line.is_comment]
     if not data:
         raise Error(f"{owner} is empty: it has only comments and blank rows")
     if (found := _names_line(table, ",", least=1)) is not None:
-        return _header(table, found, ",", owner)
+        return _header(table, found, ",")
     first = lines[data[0].index]
     separator = next((mark for mark in _SEPARATORS if mark in first), ",")
     if separator == SPACES and not any(len(line.cells) > 1 and line.has_values for line in tables[SPACES]):
@@ -125,57 +132,79 @@ def find_header(lines: Sequence[str], owner: str) -> Header:
         raise Error(
             f"{owner}:{found.index + 1}: the table has no header; add a first line that names the columns"
         )
-    return _header(table, found, separator, owner)
+    return _header(table, found, separator)
 
 
 def _split(lines: Sequence[str], separator: str) -> list[_Line]:
-    table = []
-    for index, line in enumerate(lines):
-        comment = _COMMENT.match(line)
-        line = (
-            line[comment.end() :] if comment and not line.startswith(f"#{separator.strip() or ','}") else line
-        )
-        if separator == SPACES:
-            line = _SPACED_UNIT.sub("\xa0", line)
-        row = _cells(line, separator)
-        if "".join(row).strip() and not line.lower().startswith("sep="):
-            table.append(_Line(index, row, comment is not None))
+    marks = [
+        None if line.startswith(f"#{separator.strip() or ','}") else _COMMENT.match(line) for line in lines
+    ]
+    bare = [line[mark.end() :] if mark else line for line, mark in zip(lines, marks, strict=True)]
+    reader = _reader(
+        (_SPACED_UNIT.sub("\xa0", line) for line in bare) if separator == SPACES else bare, separator
+    )
+    table, first = [], 0
+    with suppress(csv.Error):  # reading the rows reports it
+        for row in reader:
+            if "".join(row).strip() and not lines[first].lower().startswith("sep="):
+                table.append(_Line(reader.line_num - 1, row, marks[first] is not None))
+            first = reader.line_num
     return table
+
+
+def _tail(table: list[_Line]) -> list[_Line]:
+    """The lines most likely to be data."""
+    data = [line for line in table if not line.is_comment]
+    return data[len(data) // 2 :][-10:]
+
+
+def _share_of_values(table: list[_Line]) -> float:
+    filled = [cell for line in _tail(table) for cell in line.cells if cell.strip()]
+    return sum(map(_is_value, filled)) / len(filled)
 
 
 def _names_line(table: list[_Line], separator: str, least: int = 2) -> _Line | None:
     """The line that has a name, and no value, over every column of values."""
-    data = [line for line in table if not line.is_comment]
-    if not data:
+    tail = _tail(table)
+    if not tail:
         return None
-    tail = data[len(data) // 2 :][-20:]
     width = Counter(len(line.cells) for line in reversed(tail)).most_common(1)[0][0]
     body = [line for line in tail if len(line.cells) == width]
     valued = {position for line in body for position, cell in enumerate(line.cells) if _is_value(cell)}
     if width < least or (separator == SPACES and not valued):
         return None
-    filled = max(line.filled for line in body)
-    candidates: list[_Line] = []
-    for line in table:
-        if line.has_values:
-            if not line.is_comment and len(line.cells) == width and any(not c.is_comment for c in candidates):
-                break
-        elif (
-            max(filled, least) <= line.filled <= width
-            and all(line.cells[position].strip() for position in valued - {0})
-            and line.index <= body[0].index
-        ):
-            candidates.append(line)
-    first_data = next((line.index for line in data if line.has_values), len(table) and table[-1].index + 1)
-    plain = [line for line in candidates if not line.is_comment]
-    candidates = plain or [line for line in candidates if line.index < first_data]
-    if not candidates or not valued:
-        return next(iter(candidates), None)
+    filled = max(least, *(line.filled for line in body))
+    fitting = [
+        line
+        for line in table
+        if filled <= line.filled <= width
+        and all(line.cells[position].strip() for position in valued - {0})
+        and not line.has_values
+    ]
+    plain = [line for line in fitting if not line.is_comment]
+    if not valued:
+        return next(iter(plain or fitting), None)
+    data = [
+        line.index
+        for line in table
+        if not line.is_comment
+        and len(line.cells) == width
+        and any(_is_value(line.cells[position]) for position in valued)
+        and not any(_is_word(line.cells[position]) for position in valued)
+    ] or [body[-1].index]
+    # Values above a line of names are metadata, unless a comment above them has the names.
+    commented = [line for line in fitting if line.is_comment and line.index < data[0]]
+    start = next((index for index in data if plain and index > plain[0].index), 0)
+    candidates = [line for line in plain if line.index < start]
+    if not candidates or (commented and candidates[0].index > data[0]):
+        candidates = commented
+    if not candidates:
+        return None
     timed = [line for line in candidates if any(map(is_time_name, line.cells))]
     return (timed or [line for line in candidates if not line.is_units] or candidates[:1])[-1]
 
 
-def _header(table: list[_Line], found: _Line, separator: str, owner: str) -> Header:
+def _header(table: list[_Line], found: _Line, separator: str) -> Header:
     names = [cells.text(cell.replace("\xa0", " ")) for cell in found.cells]
     position = table.index(found)
     if len(set(filter(None, names))) < len(list(filter(None, names))):

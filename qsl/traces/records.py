@@ -12,12 +12,31 @@ from qsl.errors import Error
 from qsl.traces.series import Stored, from_python
 from qsl.traces.table import Fetched, Stamps, Table
 
-_NESTED = (dict, list)
-_SPECIAL = {word: float(word) for word in ("NaN", "nan", "Infinity", "-Infinity", "inf", "-inf")}
+_NESTED = frozenset({dict, list})
+SPECIAL = {word: float(word) for word in ("NaN", "nan", "Infinity", "-Infinity", "inf", "-inf")}
+
+
+def parse(line: str, owner: str, number: int) -> dict[str, Any] | None:
+    """A line's values by their dotted names, or None for a blank line or a comment."""
+    if not line.strip() or line.startswith(("#", "//")):
+        return None
+    try:
+        record = json.loads(line)
+        if type(record) is not dict:
+            raise Error(f"{owner}:{number}: each line must be one JSON object, in braces")
+        return flatten(record)
+    except json.JSONDecodeError as error:
+        raise Error(
+            f"{owner}:{number}:{error.pos + 1}: this line is not one whole JSON object ({error.msg})"
+        ) from None
+    except (RecursionError, ValueError):
+        raise Error(f"{owner}:{number}: the nesting is too deep, or a number too long") from None
 
 
 def flatten(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """An object's values by their dotted names. A field of the objects in a list is a list."""
+    if not prefix and _NESTED.isdisjoint(map(type, record.values())):
+        return record
     flat = {}
     for key, value in record.items():
         if type(value) not in _NESTED:
@@ -60,25 +79,12 @@ class JsonLines(Table):
     def _records(self) -> Iterator[tuple[int, dict[str, Any]]]:
         from qsl.traces.blocks import blocks, decode
 
-        number, parse = 0, json.JSONDecoder().decode
+        number = 0
         for block in blocks(self._path):
             for line in decode(block, self.name, number + 1):
                 number += 1
-                if line.isspace() or line.startswith(("#", "//")):
-                    continue
-                try:
-                    record = parse(line)
-                    if type(record) is not dict:
-                        raise Error(f"{self.name}:{number}: each line must be one JSON object, in braces")
-                    yield number, flatten(record)
-                except json.JSONDecodeError as error:
-                    raise Error(
-                        f"{self.name}:{number}:{error.pos + 1}: this line is not one whole JSON object ({error.msg})"
-                    ) from None
-                except (RecursionError, ValueError):
-                    raise Error(
-                        f"{self.name}:{number}: the nesting is too deep, or a number too long"
-                    ) from None
+                if (record := parse(line, self.name, number)) is not None:
+                    yield number, record
 
     def _where(self, row: int) -> str:
         return f"{self.name}:{next(islice(self._records(), row, None))[0]} (row {row})"
@@ -98,9 +104,9 @@ class JsonLines(Table):
 
     def _column(self, key: str, values: list[Any]) -> Stored | Error:
         if str in map(type, values):  # strict JSON has no other way to write these
-            values = [_SPECIAL.get(value, value) if type(value) is str else value for value in values]
+            values = [SPECIAL.get(value, value) if type(value) is str else value for value in values]
         try:
-            return from_python(values, f"{key} of {self.name}")
+            return from_python(values, key, self._where)
         except Error as error:
             return error
 

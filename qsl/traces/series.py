@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, TypeAlias
@@ -102,14 +102,14 @@ def text_series(texts: Iterable[str | None], sampled: Mask | None = None) -> Ser
     return Series(np.array(values, np.int32), sampled, tuple(map(str, codes)))
 
 
-def from_python(values: Any, what: str) -> Stored:
+def from_python(values: Any, what: str, place: Callable[[int], str] = "row {}".format) -> Stored:
     """A list or a numpy array as a column. None, or a masked entry, is no sample."""
     if isinstance(values, Series | Array):
         return values
     if isinstance(values, np.ma.MaskedArray):
         values = values.tolist()
     if isinstance(values, list | tuple):
-        return _from_objects(values, what)
+        return _from_objects(values, what, place)
     array = np.asarray(values)
     if array.ndim not in (1, 2):
         raise Error(f"{what} must be a sequence with one value, or one list of values, a row")
@@ -121,11 +121,11 @@ def from_python(values: Any, what: str) -> Stored:
     if array.dtype.kind in "biuf":
         return Series(np.ascontiguousarray(array, np.float64))
     if array.dtype.kind in "OUT":
-        return _from_objects(array.tolist(), what)
+        return _from_objects(array.tolist(), what, place)
     raise Error(f"{what} holds {array.dtype} values, which are neither real numbers nor text")
 
 
-def _from_objects(values: Sequence[Any], what: str) -> Stored:
+def _from_objects(values: Sequence[Any], what: str, place: Callable[[int], str]) -> Stored:
     types = set(map(type, values))
     sampled = np.array([value is not None for value in values]) if type(None) in types else None
     types.discard(type(None))
@@ -135,15 +135,17 @@ def _from_objects(values: Sequence[Any], what: str) -> Stored:
     first = next(row for row, kind in enumerate(kinds) if kind)
     for row, kind in enumerate(kinds):
         if kind == "other":
-            raise Error(f"{what} has {values[row]!r:.40} on row {row}, which is neither a number nor text")
+            raise Error(f"{what} has {values[row]!r:.40} on {place(row)}, which is neither a number nor text")
         if kind and kind != kinds[first]:
-            raise Error(f"{what} has {kinds[first]} on row {first} but {values[row]!r:.40} on row {row}")
+            raise Error(
+                f"{what} has {kinds[first]} on {place(first)} but {values[row]!r:.40} on {place(row)}"
+            )
     if kinds[first] == "text":
         return text_series(
             (value if kind else None for value, kind in zip(values, kinds, strict=True)), sampled
         )
     lists = [value if kind else () for value, kind in zip(values, kinds, strict=True)]
-    entries = _from_objects([entry for row in lists for entry in row], f"the list entries of {what}")
+    entries = _from_objects([entry for row in lists for entry in row], what, "entry {} of its lists".format)
     if isinstance(entries, Array):
         raise Error(f"{what} has lists within lists")
     return Array.of(Series(entries.values, None, entries.labels), list(map(len, lists)), sampled)

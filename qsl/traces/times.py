@@ -184,11 +184,12 @@ def _seconds(text: str) -> int:
 
 
 class TimeReader:
-    """Reads a time column a value at a time, for streams. Its unit is settled by the first value."""
+    """Reads a time column a value at a time, for streams. The first two values settle its unit."""
 
     def __init__(self, column: str, wanted: str | None = None, decimal: str = ".") -> None:
         self._column, self._wanted, self._decimal = column, wanted, decimal
         self._unit: int | None = None
+        self._first: float | None = None  # until a step from it has been seen
 
     def __call__(self, cell: str | float) -> int:
         """Microseconds. Raises ValueError, whose message lacks only the place."""
@@ -196,7 +197,10 @@ class TimeReader:
         if found is None:
             return from_date(str(cell))
         if self._unit is None and math.isfinite(found):
-            self._unit = unit(self._column, self._wanted, found)
+            self._unit, self._first = unit(self._column, self._wanted, found), found
+        elif self._first is not None and self._first < found < math.inf:
+            unit(self._column, self._wanted, self._first, found - self._first)
+            self._first = None
         if self._unit is None or not abs(found) * self._unit <= _LATEST * 1000:
             raise ValueError(f"{cell} is not a time")
         if isinstance(found, int):

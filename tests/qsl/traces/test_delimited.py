@@ -1,0 +1,251 @@
+import gzip
+import io
+import math
+import random
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from qsl import Error
+from qsl.traces import blocks, open_log, open_logs, read_trace, write_csv
+from qsl.traces.channels import Entry, Reduced
+from qsl.traces.header import find_header
+from qsl.traces.times import TimeReader
+from tests.qsl.traces.reading import listed, samples
+
+CLEAN = "time,x,mode\n0.0,1.5,idle\n0.1,-2.25,turn left\n0.2,1234.5,idle\n"
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+BODY = CLEAN.partition("\n")[2]
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tables")
+
+    def save(text, name="log.csv"):
+        (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return folder / name
+
+    return save
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_SIZE", 256)
+
+
+SPELLINGS = {
+    "clean": CLEAN,
+    "no final newline": CLEAN.strip(),
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": EUROPEAN,
+    "thousands": EUROPEAN.replace("1234,5", "1.234,5"),
+    "quoted thousands": CLEAN.replace("1234.5", '"1,234.5"'),
+    "sep line": "sep=;\n" + EUROPEAN,
+    "padding": CLEAN.replace(",", " , "),
+    "aligned": 'time   x  mode\n 0.0  1.5 idle\n 0.1 -2.25 "turn left"\n 0.2 1234.5  idle\n',
+    "all quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
+    "title": "Run 7, the kitchen\n\n" + CLEAN,
+    "title as wide as the table": "Run seven, the kitchen, Monday\n" + CLEAN,
+    "padded title": "Run 7,,\n,,\n" + CLEAN,
+    "metadata": "robot,pioneer\nrate,10,Hz\n" + CLEAN,
+    "comments": "# made by hand\n" + CLEAN.replace("0.1,", "#0.05,9,idle\n# a remark\n0.1,") + "# end\n",
+    "header in a comment": "# a log\n# time,x,mode\n" + BODY,
+    "blank rows": "\n" + CLEAN.replace("\n", "\n\n,,\n  \n"),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing separators on data": "time,x,mode\n" + BODY.replace("\n", ",\n"),
+    "units": "Time (s),X [m],MODE\n" + BODY,
+    "units row": "time,x,mode\ns,m/s,\n" + BODY,
+    "milliseconds": "time_ms,x,mode\n0,1.5,idle\n100,-2.25,turn left\n200,1234.5,idle\n",
+    "joined logs": CLEAN.replace("0.2,", "time,x,mode\n0.2,"),
+    "index column": ",time,x,mode\n" + "".join(f"{n},{line}\n" for n, line in enumerate(BODY.splitlines())),
+    "minus sign": CLEAN.replace("-", "−"),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_spellings_read_alike(saved, spelling):
+    trace = read_trace(saved(SPELLINGS[spelling]))
+    assert trace.time.tolist() == [0, 0.1, 0.2]
+    assert trace["x"].tolist() == [1.5, -2.25, 1234.5]
+    assert trace["mode"].tolist() == ["idle", "turn left", "idle"]
+    assert samples(open_log(saved(SPELLINGS[spelling]), rate=10), "mode") == ["idle", "turn left", "idle"]
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_lines_alone_give_the_same_rows(spelling):
+    lines = list(io.StringIO(SPELLINGS[spelling].lstrip("\ufeff"), newline=""))
+    header = find_header(lines, "a stream")
+    assert len(list(header.rows(lines[header.length :], "a stream", 1))) == 3
+
+
+def test_compressed(saved):
+    assert len(read_trace(saved(gzip.compress(CLEAN.encode()), "log.csv.gz"))) == 3
+
+
+def test_empty_cells_hold_and_nan_is_unknown(saved):
+    trace = read_trace(saved("t,x,mode,ok\n0,,a,True\n1,2,,false\n2,,nan,\n3,NaN,none,TRUE\n4,N/A,,\n"))
+    assert listed(trace["x"]) == [None, 2, 2, None, None]
+    assert listed(trace["mode"]) == ["a", "a", None, "none", "none"]
+    assert listed(trace["ok"]) == [1, 0, 0, 1, 1]
+
+
+def test_tables_of_one_column_or_only_text(saved):
+    assert read_trace(saved("x\n1\n2\n"))["x"].tolist() == [1, 2]
+    assert read_trace(saved("my speed\n1\n2\n"))["my_speed"].tolist() == [1, 2]
+    assert read_trace(saved("mode\nturn left\ngo on\n"))["mode"].tolist() == ["turn left", "go on"]
+    assert read_trace(saved("a,b\ns,m\nm,s\n"))["b"].tolist() == ["m", "s"]
+    assert read_trace(saved("id,x\n#1,5\n#2,6\n"))["x"].tolist() == [5, 6]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "log.csv is empty"),
+        ("t,x\n", "no rows"),
+        ("1,2\n3,4\n", "log.csv:1: the table has no header"),
+        ("t,x\n0,1\n1\n", "log.csv:3: this row has 1 cell, but the header has 2"),
+        ("t,x\n0,1,2\n1,2,3\n", "log.csv:2: this row has 3 cells"),
+        ("t,x\n0,1\n\n2,1\n1,1\n", r"log.csv:5 \(row 2\): time runs backwards.*--split-by"),
+        ("t,x\n0,1\n,2\n", "log.csv:3 .* has no t"),
+        ("t,x\n0,1\nnan,2\n", "log.csv:3 .* not a time"),
+        ("t,x\n0,1\nsoon,2\n", "log.csv:3 .*'soon' is not a number"),
+        ("t,x\n0,1\n1,1o\n2,3\n", "log.csv:3 .*column x, '1o' is not a number"),
+        ('t,x\n0,"1,234"\n', "log.csv:2 .*1,234 could be 1234 .*thousands separators"),
+        ("t;x\n0;1,234\n", "log.csv:2 .*1,234 could be"),
+        ("t;x\n0,5;1.234\n1,5;2,5\n", "log.csv:2 .*1.234 could be"),
+        (
+            "t,x\n01/02/2024 10:00,1\n",
+            "log.csv:2 .*01/02/2024 10:00 could start with the day.*year-month-day",
+        ),
+        ("timestamp,x\n112574307,1\n112578307,1\n", r"--time 'timestamp\[us\]'"),
+        ("t,x,x\n0,1,2\n", "2 columns are called x"),
+        ('t,x,note\n0,1,"a\n1,2,b\n', "log.csv:2: a quotation mark"),
+        ("t,x\n0,1\n".encode("utf-16"), "not UTF-8"),
+        (b"PK\x03\x04", "save the table as CSV"),
+    ],
+)
+def test_mistakes_name_their_place(saved, text, message):
+    with pytest.raises(Error, match=message):
+        read_trace(saved(text))["x"]
+
+
+START = 1_706_708_096_000_000  # 2024-01-31 13:34:56 UTC
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "microseconds"),
+    [
+        ("stamp", "1706708096.000001", START + 1),
+        ("stamp", "1706708096001", START + 1000),
+        ("stamp", "1706708096000001", START + 1),
+        ("stamp", "1706708096000001499", START + 1),
+        ("stamp", "1706708096000001501", START + 2),
+        ("%time", "1500", 2),
+        ("#timestamp [ns]", "3000", 3),
+        ("Time (min)", "1.5", 90_000_000),
+        ("time", "2024-01-31T13:34:56.0000016Z", START + 2),
+        ("time", "2024-01-31 14:34:56.5+01:00", START + 500_000),
+        ("time", "2024-01-31 13:34:56", START),
+        ("time", "2024/01/31 13:34:56.25", START + 250_000),
+        ("time", "31.01.2024 13:34:56", START),
+        ("time", "1/31/2024 1:34:56 PM", START),
+        ("time", "00:01:02.5", 62_500_000),
+    ],
+)
+def test_times(saved, column, cell, microseconds):
+    assert read_trace(saved(f"{column},x\n{cell},1\n")).microseconds.tolist() == [microseconds]
+    assert TimeReader(column)(cell) == microseconds
+
+
+def test_time_options(saved):
+    path = saved("clock,T,x\n100,21.5,1\n300,21.0,2\n")
+    assert read_trace(path, time="clock[ms]").time.tolist() == [0.1, 0.3]
+    assert read_trace(path, rate=4).time.tolist() == [0, 0.25]
+    for options in ({"rate": 0}, {"rate": math.nan}, {"time": "clock", "rate": 1}, {"time": "clok"}):
+        with pytest.raises(Error):
+            read_trace(path, **options)
+
+
+def test_split_lets_time_restart(saved):
+    logs = open_logs(saved("run,t,x\nb,0,1\nb,1,2\na,0,\na,1,4\n"), split_by="RUN")
+    assert [log.name[-7:] for log in logs] == ["[run=b]", "[run=a]"]
+    assert [listed(log.whole()["x"]) for log in logs] == [[1, 2], [None, 4]]
+
+
+def test_rostopic(saved):
+    text = "%time,field.name0,field.name1,field.velocity0,field.velocity1\n1000000000,hip,elbow,0.5,-2.0\n"
+    log = open_log(saved(text))
+    assert samples(log, Entry("field.velocity", "elbow")) == [-2]
+    assert samples(log, Reduced("field.velocity", "max", absolute=True)) == [2]
+    assert log.whole().time.tolist() == [1]
+
+
+def test_motion_capture_headers(saved):
+    text = (
+        "Format Version,1.23,Take Name,demo,Capture Frame Rate,120.000000\n\n"
+        ",Type,Rigid Body,Rigid Body,Rigid Body,Rigid Body\n,Name,drone,drone,cart,cart\n,ID,1,1,2,2\n"
+        ",,Rotation,Position,Rotation,Position\nFrame,Time (Seconds),X,X,X,X\n0,0.0,1,2,3,4\n1,0.5,5,6,7,8\n"
+    )
+    trace = read_trace(saved(text))
+    assert trace["cart.position.x"].tolist() == [4, 8]
+    assert trace.time.tolist() == [0, 0.5]
+
+
+def test_a_late_bad_cell_is_named_and_spoils_only_its_column(saved, small_blocks):
+    rows = [f"{row},{'oops' if row == 700 else row},{row}\n" for row in range(900)]
+    trace = read_trace(saved("t,x,y\n\n" + "".join(rows)))
+    assert trace["y"].tolist() == list(range(900))
+    with pytest.raises(Error, match=r"log.csv:703 \(row 700\).*'oops'"):
+        trace["x"]
+    with pytest.raises(Error, match=r"log\.csv:902: this row has 2"):
+        read_trace(saved("t,x,y\n" + "".join(rows) + "1,2\n"))
+
+
+@pytest.mark.parametrize("separator", [",", ";"])
+def test_blocks_join_up_whatever_is_in_them(saved, small_blocks, separator):
+    rng = random.Random(1)
+    lines, expected = ["t|late|note\n"], []
+    for row in range(600):
+        lines += rng.choice([[]] * 30 + [["\n"], ["||\n"], ["# why\n"]])
+        late = rng.choice([None, row / 8]) if row > 300 else None
+        note = rng.choice(["a"] * 20 + ["two\nlines", 'say "hi"'])
+        quoted = note if note == "a" else '"' + note.replace('"', '""') + '"'
+        lines.append(f"{row / 4}|{'' if late is None else late}|{quoted}\n")
+        expected.append((row / 4, late, note))
+    text = "".join(lines).replace(".", "," if separator == ";" else ".").replace("|", separator)
+    log = open_log(saved(text))
+    assert log.whole().time.tolist() == [time for time, _, _ in expected]
+    assert samples(log, "late") == [late for _, late, _ in expected if late is not None]
+    assert samples(log, "note") == [note for _, _, note in expected]
+
+
+def test_cells_longer_than_the_csv_modules_limit(saved):
+    assert len(read_trace(saved(f't,events\n0,"{"x," * 100_000}"\n# end\n'))["events"][0]) == 200_000
+
+
+WORDS = st.text("=+-@#%'\" ,;\t\n1.ae<|", max_size=5).map(str.rstrip) | st.sampled_from(
+    ["NaN", "true", "007", "=1+1", "N/A"]
+)
+
+
+@given(WORDS.filter(str.strip), st.lists(st.tuples(WORDS, st.floats()), min_size=1, max_size=4))
+def test_what_is_written_reads_back(saved, name, rows):
+    file = io.StringIO()
+    write_csv(file, ["time", name, "x"], [(row, word, number) for row, (word, number) in enumerate(rows)])
+    trace = read_trace(saved(file.getvalue()))
+    assert trace.names.all == ("time", name, "x")
+    assert trace[name].tolist() == [word for word, _ in rows]
+    np.testing.assert_array_equal(trace["x"], [number for _, number in rows])
+
+
+def test_a_spreadsheet_is_given_nothing_to_run():
+    file = io.StringIO()
+    write_csv(file, ["=1+1", "b"], [["@SUM(A1)", -1.5], [None, np.True_]])
+    assert file.getvalue() == "'=1+1,b\n'@SUM(A1),-1.5\n,1\n"
