@@ -1,0 +1,203 @@
+"""What a user asks of a set of constraints, and the answers."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from qsl import core
+from qsl.calculi import calculus
+from qsl.errors import Error, Place, Source, suggestion
+from qsl.language import syntax
+from qsl.language.parser import parse_expression
+from qsl.language.scope import whole
+from qsl.reasoner.budget import Budget
+from qsl.reasoner.conflicts import minimal
+from qsl.reasoner.consequences import consequences
+from qsl.reasoner.tables import POINT
+
+if TYPE_CHECKING:
+    from qsl.reasoner.problem import Problem, Requirement
+    from qsl.reasoner.witness import Witness
+    from qsl.spec import Formula
+
+TIME_LIMIT = 30.0
+_TIDYING_TIME = 2.0
+
+
+class Facts:
+    """What is known of a formula about one scene. Wherever an answer is None, it is undecided."""
+
+    def __init__(self, formula: Formula, time_limit: float = TIME_LIMIT, measured: bool = False) -> None:
+        if not time_limit > 0:
+            raise Error("the time limit must be a positive number of seconds")
+        self.formula = formula
+        self._time_limit, self._measured = time_limit, measured
+        self._problem = self._with()
+        budget = Budget(time_limit)
+        answer = self._problem.decide(self._problem.given, budget)
+        if answer.consistent:
+            answer = self._problem.lifelike(Budget(min(budget.seconds_left, _TIDYING_TIME))) or answer
+        self.consistent, self.witness, self.explanation = (
+            answer.consistent,
+            answer.witness,
+            answer.explanation,
+        )
+
+    def __repr__(self) -> str:
+        verdict = {True: "consistent", False: "inconsistent", None: "undecided"}[self.consistent]
+        return f"<qsl.Facts {verdict}: {self.explanation}>"
+
+    @property
+    def conflict(self) -> tuple[Place, ...]:
+        """If inconsistent, constraints that cannot hold together, each with its `text` and `line`."""
+        return self._conflict[0]
+
+    @property
+    def conflict_is_minimal(self) -> bool:
+        """False if a smaller set was left undecided, so that some of the conflict may not be needed."""
+        return self._conflict[1]
+
+    @cached_property
+    def _conflict(self) -> tuple[tuple[Place, ...], bool]:
+        if self.consistent is not False:
+            return (), True
+        budget, answers = Budget(self._time_limit), []
+
+        def conflicts(some: Sequence[Requirement]) -> bool:
+            answers.append(self._problem.decide(some, budget).consistent)
+            return answers[-1] is False
+
+        needed = minimal(self._problem.given, conflicts)
+        if None in answers:
+            answers.clear()
+            for each in needed[:]:
+                if conflicts(rest := [other for other in needed if other is not each]):
+                    needed = rest
+        return tuple(dict.fromkeys(each.place for each in needed)), None not in answers
+
+    def follows(self, fact: str) -> bool | None:
+        """Whether the fact holds in every scene that satisfies the formula."""
+        return self.test(fact)[0]
+
+    def test(self, fact: str) -> tuple[bool | None, Witness | None]:
+        """Whether the fact follows and, if it does not, a scene in which it is false."""
+        problem = self._with(fact)
+        answer = problem.decide([*problem.given, problem.asked[0].negated()], Budget(self._time_limit))
+        return None if answer.consistent is None else not answer.consistent, answer.witness
+
+    def possible(self, calculus: str, /, *objects: str, **where: str) -> set[Any] | None:
+        """Exactly the base relations in which the objects stand in some scene; see `relations`."""
+        answers = self.relations(calculus, *objects, **where)
+        return (
+            None if None in answers.values() else {relation for relation, occurs in answers.items() if occurs}
+        )
+
+    def relations(self, name: str, /, *objects: str, **where: str) -> dict[Any, bool | None]:
+        """For each base relation of a calculus, whether it occurs in some scene.
+
+        `where` is a constraint's `plane` or `axis`. In the "point" calculus the objects are terms and the
+        relations "<", "=" and ">". A "block" relation is a tuple, with an Allen relation for each axis.
+        """
+        self._check_names(name, objects)
+        arguments = ", ".join([*objects, *(f"{keyword}: {value}" for keyword, value in where.items())])
+        budget = Budget(self._time_limit)
+        if name == "block":
+            return self._blocks(arguments, budget)
+        if name == "point":
+            texts = {relation: f"({objects[0]}) {sign} ({objects[1]})" for relation, sign in POINT.items()}
+        else:
+            texts = {each: f"{name}{{{each}}}({arguments})" for each in calculus(name).relations}
+        problem = self._with(*texts.values())
+        return {
+            relation: self._occurs(problem, [each], budget)
+            for relation, each in zip(texts, problem.asked, strict=True)
+        }
+
+    def consequences(self) -> Iterator[str]:
+        """In QSL, what follows about each pair of objects in the calculi and relations that the formula uses."""
+        return consequences(self, {each.place.text for each in self._problem.given})
+
+    def draw(self, path: str | Path) -> None:
+        """Save a picture of the witness, in the format that the path's ending names."""
+        from qsl.reasoner.picture import draw
+
+        if self.witness is None:
+            raise Error(f"there is no scene to draw: {self.explanation}")
+        draw(self.formula.name, self._problem.bodies, self.witness, Path(path))
+
+    def summary(
+        self, follows: Sequence[str] = (), possible: Sequence[str] = (), *, consequences: bool = False
+    ) -> dict[str, Any]:
+        """Everything as plain data. Each of `possible` is a question such as "allen(a, c)"."""
+        summary: dict[str, Any] = {
+            "formula": self.formula.name,
+            "consistent": self.consistent,
+            "explanation": self.explanation,
+            "witness": self.witness,
+            "conflict": [
+                {"text": each.text, "file": each.source.name, "line": each.line, "column": each.column}
+                for each in self.conflict
+            ],
+            "conflict_is_minimal": self.conflict_is_minimal,
+            "follows": [
+                dict(zip(("fact", "follows", "counterexample"), (fact, *self.test(fact)), strict=True))
+                for fact in follows
+            ],
+            "possible": [self._answer(question) for question in possible],
+        }
+        return summary | {"consequences": list(self.consequences())} if consequences else summary
+
+    def _answer(self, question: str) -> dict[str, Any]:
+        call = parse_expression(whole(Source("<question>", question)))
+        if not isinstance(call, syntax.Call):
+            raise Error("expected a calculus and its objects, as in allen(a, c)", call.place)
+        where = {str(keyword.name): keyword.value.place.text for keyword in call.keywords}
+        answers = self.relations(str(call.name), *(each.place.text for each in call.arguments), **where)
+        return {
+            "question": question,
+            "relations": [relation for relation, occurs in answers.items() if occurs],
+            "undecided": [relation for relation, occurs in answers.items() if occurs is None],
+        }
+
+    def _with(self, *also: str) -> Problem:
+        from qsl.reasoner.problem import Problem  # loads scipy and the kernels
+
+        return Problem(self.formula, also, measured=self._measured)
+
+    def _occurs(self, problem: Problem, asked: Sequence[Requirement], budget: Budget) -> bool | None:
+        return self.consistent is not False and problem.decide([*problem.given, *asked], budget).consistent
+
+    def _blocks(self, arguments: str, budget: Budget) -> dict[Any, bool | None]:
+        probe = self._with(f"rcc8{{eq}}({arguments})").asked[0].exact
+        assert isinstance(probe, core.Spatial)
+        axes, names = range(len(probe.constraint.objects[0].low)), calculus("block").relations
+        keys = list(product(axes, names))
+        patterns = (", ".join(name if other == axis else "*" for other in axes) for axis, name in keys)
+        problem = self._with(*(f"block{{{pattern}}}({arguments})" for pattern in patterns))
+        asked = dict(zip(keys, problem.asked, strict=True))
+        alone = {key: self._occurs(problem, [each], budget) for key, each in asked.items()}
+        independent = problem.are_independent([[asked[axis, name] for name in names] for axis in axes])
+
+        def occurs(relation: tuple[str, ...]) -> bool | None:
+            each_axis = [alone[key] for key in enumerate(relation)]
+            if False in each_axis or (independent and None not in each_axis):
+                return all(each_axis)
+            return self._occurs(problem, [asked[key] for key in enumerate(relation)], budget)
+
+        return {relation: occurs(relation) for relation in product(names, repeat=len(axes))}
+
+    def _check_names(self, name: str, objects: Sequence[str]) -> None:
+        """A misspelt name would be a new object, of which anything is possible."""
+        arity = 2 if name == "point" else calculus(name).arity
+        if len(objects) != arity:
+            raise Error(f"{name} relates {arity} objects, not {len(objects)}")
+        known = {*self.formula.spec.scope.definitions, "ground", "pi", "inf"}
+        known |= {signal.partition(".")[0] for signal in self._problem.terms.signals}
+        for each in objects:
+            if (plain := re.fullmatch(r"([^\W\d]\w*)(\.\w+)*", each)) and plain[1] not in known:
+                raise Error(f"the formula says nothing of {plain[1]}{suggestion(plain[1], known)}")

@@ -1,0 +1,75 @@
+"""Finds the parts of a formula that no row of any trace can satisfy, quickly enough to do it always.
+
+The reading is the checker's own, tolerance included, and nothing here loads scipy or a kernel. Most
+parts are passed over because no two of their conditions share a signal. The rest get a fixed number of
+steps, so that a hard one costs little and the outcome is the same on every machine.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from qsl import core
+from qsl.errors import Diagnostic
+from qsl.reasoner.budget import Budget, Exhausted
+from qsl.reasoner.lemmas import lemmas, variables_of
+from qsl.reasoner.logic import Proposition, Row, all_of, rows_of
+from qsl.reasoner.search import search
+from qsl.reasoner.simplex import solve_exactly
+from qsl.reasoner.terms import Terms
+from qsl.reasoner.translation import Translator
+from qsl.traces.channels import Channel
+
+_STEPS_FOR_A_PART = 1500
+_STEPS_IN_ALL = 3000
+
+
+def impossible_parts(bound: core.Bound) -> list[Diagnostic]:
+    """The innermost parts that can never hold. It misses some, and is never wrong about finite values."""
+    suspects = _suspects(bound.root)
+    if not suspects:
+        return []
+    translator = Translator(Terms(core.signals(bound.root)))
+    found: list[core.Formula] = []
+    steps = _STEPS_IN_ALL
+    for part in suspects:
+        if steps > 0 and not (found and set(found).intersection(core.walk(part))):
+            allowed = min(steps, _STEPS_FOR_A_PART)
+            translator.budget = Budget(steps=allowed)
+            with suppress(Exhausted):
+                found += [part] if _is_impossible(part, translator) else []
+            steps -= int(allowed - translator.budget.steps_left)
+    return [Diagnostic("this can never hold, whatever the trace", part.place) for part in found]
+
+
+def _is_impossible(part: core.Formula, translator: Translator) -> bool:
+    def judge(chosen: list[Proposition]) -> Sequence[Row] | None:
+        outcome = solve_exactly([each for each in chosen if isinstance(each, Row)], translator.budget)
+        return outcome if isinstance(outcome, list) else None
+
+    goal = all_of([translator(part), translator.lengths(part)])
+    known = lemmas(variables_of(rows_of(goal)), translator.terms)
+    return search(all_of([goal, *known]), judge, translator.budget) is None
+
+
+def _suspects(root: core.Formula) -> list[core.Formula]:
+    """The user's parts, inner ones first, in which conditions could clash."""
+    reads: dict[core.Node, frozenset[Channel]] = {}
+    suspects: list[core.Formula] = []
+    for node in core.walk(root):
+        own = [node.channel] if isinstance(node, core.Signal) else []
+        reads[node] = frozenset(own).union(*(reads[child] for child in core.children(node)))
+        if node.place is None:
+            continue
+        match node:
+            case core.And(operands) | core.Not(core.Or(operands)):
+                if sum(len(reads[operand]) for operand in operands) > len(reads[node]):
+                    suspects.append(node)
+            case core.Compare(_, left, right):
+                is_plain = all(isinstance(side, core.Signal | core.Number) for side in (left, right))
+                if reads[node] and (not is_plain or reads[left] == reads[right]):
+                    suspects.append(node)
+            case core.Spatial(_, core.Constant(False)) | core.Named(_, core.Constant(False), True):
+                suspects.append(node)
+    return suspects

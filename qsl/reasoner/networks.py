@@ -1,0 +1,123 @@
+"""Constraint networks in one calculus: closed, and searched for one base relation on every edge."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+
+from qsl.calculi import intervals
+from qsl.reasoner import closure
+from qsl.reasoner.budget import Budget
+from qsl.reasoner.closure import CHUNK
+from qsl.reasoner.logic import Related
+from qsl.reasoner.tables import ord_horn, table
+
+MOST_RELATIONS = 31  # the bits of a label
+_FIRST_RESTART = 100
+
+
+class _Bits:
+    """A calculus's tables as the kernels read them."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self.table = name, table(name)
+        relations = self.table.relations
+        self.bit = {relation: 1 << index for index, relation in enumerate(relations)}
+        self.everything = self.label(relations)
+        self.converses = _unions(np.array([self.bit[self.table.converse[each]] for each in relations]))
+        bases = np.array([[self.label(self.table.composition[a, b]) for a in relations] for b in relations])
+        self.composition = _unions(np.moveaxis(_unions(bases), -1, 0))
+
+    def label(self, relations: Iterable[str]) -> int:
+        return sum(self.bit[relation] for relation in relations)
+
+    def relations(self, label: int) -> frozenset[str]:
+        return frozenset(relation for relation, bit in self.bit.items() if label & bit)
+
+    @cached_property
+    def splits(self) -> tuple[Any, Any]:
+        """For each label, the part to try first and the number of parts.
+
+        An Allen label splits into the largest sets on which closure decides, and those into base relations.
+        The loosest come first, because they seldom have to be taken back.
+        """
+        signatures = intervals.ALLEN if self.name == "allen" else intervals.RCC8
+        loosest_first = sorted(signatures, key=lambda relation: signatures[relation].count("1"))
+        weight = {relation: 3 - signatures[relation].count("1") for relation in signatures}
+        easy = ord_horn() if self.name == "allen" else set()
+        parts = [self.label(each) for each in easy if len(each) > 1]
+        parts.sort(key=lambda part: (-sum(weight[each] ** 2 for each in self.relations(part)), part))
+        labels = np.arange(self.everything + 1)
+        first = labels.copy()
+        for part in reversed([*parts, *(self.bit[relation] for relation in loosest_first)]):
+            first[labels & part == part] = part
+        pieces, rest = np.zeros_like(labels), labels.copy()
+        while rest.any():
+            pieces += rest > 0
+            rest &= ~first[rest]
+        for relation in reversed(loosest_first):
+            first[(pieces == 1) & (labels & self.bit[relation] > 0)] = self.bit[relation]
+        return first, pieces
+
+
+def _unions(bases: Any) -> Any:
+    """From an entry for each base relation, one for each chunk and each set of the relations in it."""
+    chunks = -(-len(bases) // CHUNK)
+    unions = np.zeros((chunks, 1 << CHUNK, *bases.shape[1:]), np.int32)
+    for index, entry in enumerate(bases):
+        chunk, bit = divmod(index, CHUNK)
+        unions[chunk, np.arange(1 << CHUNK) >> bit & 1 == 1] |= entry
+    return unions
+
+
+_bits = cache(_Bits)
+
+
+class Network:
+    def __init__(self, constraints: Sequence[Related]) -> None:
+        self._bits = bits = _bits(constraints[0].calculus)
+        nodes: dict[Hashable, int] = {}
+        self._constraints = constraints
+        ends = [[nodes.setdefault(thing, len(nodes)) for thing in each.things] for each in constraints]
+        self._edges = np.array(ends)
+        self._labels = np.full((len(nodes), len(nodes)), bits.everything, np.int32)
+        np.fill_diagonal(self._labels, bits.bit[bits.table.identity])
+        given = np.array([bits.label(each.relations) for each in constraints], np.int32)
+        reverse = sum(part[given >> CHUNK * at & (1 << CHUNK) - 1] for at, part in enumerate(bits.converses))
+        np.bitwise_and.at(self._labels, tuple(self._edges.T), given)
+        np.bitwise_and.at(self._labels, tuple(self._edges.T[::-1]), reverse)
+        # A pair enters the trail at most once for each relation that it loses.
+        self._trail = np.empty((len(nodes) ** 2 * len(bits.bit) // 2 + len(ends), 3), np.int32)
+        self._blame = np.zeros(self._labels.shape)
+
+    def close(self) -> bool:
+        """Remove the relations that no third object allows. False if a pair is left with none."""
+        if not self._labels.all():
+            return False
+        count = len(self._edges)
+        self._trail[:count, :2] = self._edges
+        return closure.propagate(*self._state(), 0, count, self._blame)[0]
+
+    def refine(self, budget: Budget) -> bool:
+        """After `close`, for Allen or RCC-8: leave one relation on each edge. False if it cannot be done."""
+        failures = _FIRST_RESTART
+        while True:
+            budget.spend()
+            start = time.monotonic()
+            outcome = closure.refine(*self._state(), self._blame, self._edges, *self._bits.splits, failures)
+            if outcome != closure.INTERRUPTED:
+                return outcome == closure.SOLVED
+            affordable = failures * budget.seconds_left / max(time.monotonic() - start, 1e-6)
+            failures = int(min(failures * 1.5, affordable + 1))
+
+    def labels(self) -> dict[Related, frozenset[str]]:
+        """What is left of each constraint."""
+        left = self._labels[tuple(self._edges.T)].tolist()
+        return dict(zip(self._constraints, map(self._bits.relations, left), strict=True))
+
+    def _state(self) -> tuple[Any, Any, Any, Any]:
+        return self._labels, self._bits.composition, self._bits.converses, self._trail
