@@ -46,7 +46,7 @@ def propagate(
     done = np.zeros((count, count), np.bool_)
     after = np.zeros((chunks, _LOW + 1), np.int32)
     while head < top:
-        i, j = int(trail[head, 0]), int(trail[head, 1])
+        i, j = trail[head, 0], trail[head, 1]
         head += 1
         if done[i, j]:
             continue
@@ -112,7 +112,7 @@ def refine(
         if best < 0:
             return SOLVED
         i, j = edges[best, 0], edges[best, 1]
-        label = int(first_piece[labels[i, j]])
+        label = first_piece[labels[i, j]]
         choices[depth, 0], choices[depth, 1], choices[depth, 2], choices[depth, 3] = top, i, j, label
         depth += 1
         while True:
@@ -132,4 +132,4 @@ def refine(
             if failures < 0:
                 return INTERRUPTED
             i, j = choices[depth, 1], choices[depth, 2]
-            label = int(labels[i, j] & ~choices[depth, 3])
+            label = labels[i, j] & ~choices[depth, 3]

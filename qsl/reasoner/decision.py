@@ -16,7 +16,7 @@ from qsl.reasoner.forms import PIECEWISE_LINEAR, Variable
 from qsl.reasoner.lemmas import lemmas, refinements, variables_of
 from qsl.reasoner.linear import Program
 from qsl.reasoner.logic import Below, Proposition, Related, Row, all_of, conjuncts, parts_of, rows_of
-from qsl.reasoner.networks import MOST_RELATIONS, Network
+from qsl.reasoner.networks import MOST_RELATIONS, MOST_THINGS, Network
 from qsl.reasoner.search import search
 from qsl.reasoner.terms import Terms
 from qsl.reasoner.witness import Witness
@@ -60,7 +60,8 @@ def narrow(constraints: Iterable[Related], budget: Budget) -> tuple[Labels, Labe
     scenario: Labels = {}
     for group in connected(constraints, lambda each: [(each.calculus, thing) for thing in each.things]):
         name = group[0].calculus
-        if len(calculus(name).relations) <= MOST_RELATIONS:
+        things = {thing for each in group for thing in each.things}
+        if len(calculus(name).relations) <= MOST_RELATIONS and len(things) <= MOST_THINGS:
             network = Network(group)
             if not network.close():
                 return None

@@ -119,7 +119,7 @@ class Facts:
         }
 
     def consequences(self) -> Iterator[str]:
-        """In QSL, what follows about each pair of objects in the calculi and relations that the formula uses."""
+        """In QSL, what follows about each pair of objects, in the formula's own calculi and relations."""
         return consequences(self, {each.place.text for each in self._problem.given})
 
     def draw(self, path: str | Path) -> None:

@@ -17,6 +17,7 @@ from qsl.reasoner.logic import Related
 from qsl.reasoner.tables import ord_horn, table
 
 MOST_RELATIONS = 31  # the bits of a label
+MOST_THINGS = 1000  # closure takes cubic time, and cannot be interrupted
 _FIRST_RESTART = 100
 
 
@@ -91,7 +92,7 @@ class Network:
         np.bitwise_and.at(self._labels, tuple(self._edges.T), given)
         np.bitwise_and.at(self._labels, tuple(self._edges.T[::-1]), reverse)
         # A pair enters the trail at most once for each relation that it loses.
-        self._trail = np.empty((len(nodes) ** 2 * len(bits.bit) // 2 + len(ends), 3), np.int32)
+        self._trail = np.empty((len(nodes) ** 2 * len(bits.bit) // 2 + len(ends), 3), np.int64)
         self._blame = np.zeros(self._labels.shape)
 
     def close(self) -> bool:
