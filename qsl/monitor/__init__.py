@@ -2,6 +2,7 @@
 
 from qsl.monitor.monitor import Monitor
 from qsl.monitor.outlook import can_settle
+from qsl.monitor.streams import Row, Stream
 from qsl.monitor.template import Run, Template
 
-__all__ = ["Monitor", "Run", "Template", "can_settle"]
+__all__ = ["Monitor", "Row", "Run", "Stream", "Template", "can_settle"]

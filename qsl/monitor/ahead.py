@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from qsl import core
 from qsl.monitor import operators
 from qsl.monitor.gates import FALSE, SETTLED, TRUE, join
+from qsl.monitor.lagging import Lagging, LaggingAtom
 from qsl.monitor.outlook import NO, YES, Lasting, binary, is_future
-from qsl.monitor.script import Script
+from qsl.monitor.present import Present
 
 Signed = tuple[core.Node, bool]  # a formula, and whether it is meant as it stands rather than negated
 
@@ -17,9 +18,14 @@ _FIRST_ROW = "not row"
 
 
 class Ahead:
-    def __init__(self, script: Script, present: Mapping[core.Node, str], nodes: Sequence[core.Node]) -> None:
+    def __init__(self, present: Present, nodes: Sequence[core.Node]) -> None:
         """`nodes` ends with the root, and has each node after its children."""
-        self.script, self.present = script, present
+        script = self.script = present.script
+        self.inputs, self.present = present.inputs, present.names
+        waiting = (node for node in nodes if isinstance(node, core.Atom) and node not in self.present)
+        self.lagging: dict[core.Node, LaggingAtom] = {
+            atom: LaggingAtom(atom, self.present) for atom in waiting
+        }
         self.operators: list[str] = []
         self.is_unbounded = False  # whether gates can pile up for ever
         self.gates: dict[Signed, str] = {}
@@ -45,17 +51,31 @@ class Ahead:
                     continue
                 tests = asked[node, positive]
                 test = wanted[node, positive] = tests.pop() if len(tests) == 1 else YES
-                if isinstance(node, core.Temporal):
+                if isinstance(node, core.Temporal | core.Atom):
                     test = YES
                 elif test != _FIRST_ROW and isinstance(node, core.And | core.Or | core.Implies):
-                    parts, top = _parts(node, positive), _top(node, positive)
+                    parts, top = self._parts(node, positive), _top(node, positive)
                     open_tests = [
                         f"{self._value(*part)} != {top}" for part in parts if part[0] in self.present
                     ]
                     test = self.script.local(" and ".join([test, *open_tests])) if open_tests else test
-                for part in _parts(node, positive):
+                for part in self._parts(node, positive):
                     asked[part].add(test)
         return wanted
+
+    def _parts(self, node: core.Node, positive: bool) -> Iterator[Signed]:
+        """The operands, with a negation pushed down to them."""
+        match node:
+            case core.Not(operand):
+                yield operand, not positive
+            case core.Implies(premise, conclusion):
+                yield from ((premise, not positive), (conclusion, positive))
+            case core.Iff(left, right):
+                yield from ((left, True), (right, positive), (left, False), (right, not positive))
+            case _ if node in self.lagging:
+                yield from ((formula, True) for formula in self.lagging[node].formulas)
+            case _:
+                yield from ((child, positive) for child in core.children(node))
 
     def _value(self, node: core.Node, positive: bool) -> str:
         return self.present[node] if positive else f"2 - {self.present[node]}"
@@ -73,7 +93,10 @@ class Ahead:
 
     def _write(self, node: core.Node, positive: bool) -> str:
         script, wanted, top = self.script, self.wanted[node, positive], _top(node, positive)
-        parts = [self._gate(*part) for part in _parts(node, positive)]
+        parts = [self._gate(*part) for part in self._parts(node, positive)]
+        if node in self.lagging:
+            functions, values = self.lagging[node].compile(script, self.inputs, positive)
+            return script.local(f"{self._new(Lagging, *functions)}.step([{values}], [{', '.join(parts)}])")
         match node:
             case core.Not():
                 return parts[0]
@@ -152,16 +175,3 @@ class Ahead:
 def _top(node: core.Node, positive: bool) -> int:
     is_dual = isinstance(node, core.And | core.Always) or (isinstance(node, core.Next) and node.weak)
     return FALSE if is_dual == positive else TRUE
-
-
-def _parts(node: core.Node, positive: bool) -> Iterator[Signed]:
-    """The operands, with a negation pushed down to them."""
-    match node:
-        case core.Not(operand):
-            yield operand, not positive
-        case core.Implies(premise, conclusion):
-            yield from ((premise, not positive), (conclusion, positive))
-        case core.Iff(left, right):
-            yield from ((left, True), (right, positive), (left, False), (right, not positive))
-        case _:
-            yield from ((child, positive) for child in core.children(node))

@@ -14,7 +14,7 @@ from qsl.errors import Error
 from qsl.monitor.gates import FALSE, PENDING, SETTLED, TRUE, UNKNOWN, Ending, Gate, pending
 from qsl.monitor.operators import Operator
 
-LEAST_ROWS_BETWEEN_SWEEPS = 200
+LEAST_ROWS_BETWEEN_SWEEPS = 50
 MOST_SURPLUS_GATES = 200_000
 _LEAST_EFFORT, _MOST_EFFORT = 16, 512
 

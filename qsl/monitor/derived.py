@@ -21,6 +21,21 @@ def is_list(value: object) -> bool:
     return isinstance(value, LISTS) and getattr(value, "ndim", 1) > 0
 
 
+def outers(name: str) -> list[str]:
+    """The paths that a name lies under: a and a.b for a.b.c."""
+    return [name[:position] for position, letter in enumerate(name) if letter == "."]
+
+
+def layout_of(seen: Mapping[str, bool | None]) -> Layout:
+    """`seen` says whether each name has held a list, or is None if it has only been null.
+
+    A null or an empty list that turns out to stand for objects was never a signal itself.
+    """
+    groups = {outer for name in seen for outer in outers(name)}
+    names = [name for name, listed in seen.items() if listed is False or name not in groups]
+    return Layout(names, filter(seen.get, names), OWNER)
+
+
 class Derived:
     """`doubts` has the error for each entry that no array so far has had."""
 
@@ -43,7 +58,7 @@ class Derived:
 
     def _find_sources(self, new: dict[str, bool]) -> None:
         self._seen |= new
-        layout = Layout(self._seen, (key for key, listed in self._seen.items() if listed), OWNER)
+        layout = layout_of(self._seen)
         self._numbered = layout.numbered
         for channel in self._channels:
             try:
@@ -53,7 +68,9 @@ class Derived:
 
     def _value(self, name: str, samples: Mapping[str, Any]) -> Any:
         if name not in self._numbered:
-            return samples.get(name)
+            # An empty list of objects is a sample of every field that such objects have.
+            is_emptied = name not in samples and any(is_list(samples.get(outer)) for outer in outers(name))
+            return [] if is_emptied else samples.get(name)
         entries = [samples.get(member) for member in self._numbered[name]]
         return entries if any(entry is not None for entry in entries) else None
 

@@ -27,7 +27,8 @@ _UNTIMED = math.inf
 def _microseconds(time: Any, last: float, row: int, needs_time: bool) -> float:
     if time is None:
         if needs_time:
-            raise Error(f"row {row} has no time, which the formula needs; without it, give bounds in steps")
+            advice = "give times (for a stream, --time or --rate), or bounds in steps"
+            raise Error(f"row {row} has no time, which the formula needs; {advice}")
         if row and last != _UNTIMED:
             raise Error(f"row {row} has no time, but the rows before it have")
         return _UNTIMED
@@ -113,10 +114,13 @@ class Inputs:
                 )
         script.write("row += 1", "last = now")
 
+    def samples(self, node: core.Node) -> list[str]:
+        """The variables with this row's samples, or None, of the signals that the node reads."""
+        return [self._samples[str(signal.channel)] for signal in core.signals(node)]
+
     def sampled(self, term: core.Term) -> str:
         """The test that the term has a sample on this row."""
-        samples = [self._samples[str(signal.channel)] for signal in core.signals(term)]
-        return " or ".join(f"{sample} is not None" for sample in samples) or "False"
+        return " or ".join(f"{sample} is not None" for sample in self.samples(term)) or "False"
 
     def hold(self, signal: core.Signal) -> str:
         script, sample = self.script, self._samples[str(signal.channel)]

@@ -10,7 +10,7 @@ from typing import Any
 
 from qsl import core
 from qsl.errors import Error
-from qsl.monitor.derived import OWNER, is_list
+from qsl.monitor.derived import OWNER, is_list, layout_of
 from qsl.monitor.template import Run, Template
 from qsl.traces.columns import Layout
 from qsl.traces.names import Names, fold
@@ -27,7 +27,7 @@ _DECLARE = "name all the stream's signals when the monitor is made (signals=, or
 # It checks the times of rows that are kept for later.
 _CLOCK = Template(core.Bound("", core.Constant(True), {}))
 
-Row = tuple[float | None, dict[str, Any]]
+Kept = tuple[float | None, dict[str, Any]]
 
 
 class Monitor:
@@ -46,7 +46,7 @@ class Monitor:
         self._seen: dict[str, bool | None] = {}  # whether each is a list; None until it has had a value
         self._topics: set[str] | None = None  # how the names that can matter begin
         self._plain: set[str] = set()  # keys that need no flattening and cannot change the binding
-        self._kept: list[Row] | None = []
+        self._kept: list[Kept] | None = []
         self._values_kept = self._bindings = 0
         self._answer: bool | None = None
         self._failure: Error | None = None
@@ -85,7 +85,7 @@ class Monitor:
             raise Error(
                 f'a step takes a time and named samples, as in step(0.1, {{"x": 1}}), not {samples!r:.40}'
             )
-        flat = flatten({key: value for key, value in samples.items() if self._matters(key)})
+        flat = flatten({str(key): value for key, value in samples.items() if self._matters(key)})
         try:
             if not self._is_declared and (self._learn(flat) or not self._bindings):
                 self._rebind()
@@ -117,18 +117,12 @@ class Monitor:
                 self._seen[name] = None if value is None else is_list(value)
         return changed
 
-    def _names(self) -> Names:
-        # A null that later turns out to be an object was never a signal.
-        groups = {name[: dot.start()] for name in self._seen for dot in re.finditer(r"[.\[]", name)}
-        names = [name for name, listed in self._seen.items() if listed is not None or name not in groups]
-        return Layout(names, filter(self._seen.get, names), OWNER).names
-
     def _rebind(self) -> None:
         self._bindings += 1
         if self._bindings > MOST_BINDINGS:
             raise Error(f"more than {MOST_BINDINGS:,} rows have brought new signals; {_DECLARE}")
         try:
-            bound = self._bind(self._names())
+            bound = self._bind(layout_of(self._seen).names)
         except Error as error:
             if self.template:
                 raise
@@ -158,11 +152,12 @@ class Monitor:
         answer = None
         for time, flat in self._kept or ():
             answer = self._step(time, flat)
-        if self._is_declared or not (bound.objects or self.template.derived):
+        # A later name can give an object another part, or show that a null stood for a group.
+        if self._is_declared or not (bound.objects or self.template.derived or None in self._seen.values()):
             self._kept = None
         return answer
 
-    def _keep(self, kept: list[Row], time: float | None, flat: Mapping[str, Any]) -> None:
+    def _keep(self, kept: list[Kept], time: float | None, flat: Mapping[str, Any]) -> None:
         kept.append((time, {name: copy(value) for name, value in flat.items()}))
         self._values_kept += sum(len(value) if is_list(value) else 1 for value in flat.values())
         most_rows = MOST_ROWS_AWAITING_A_SIGNAL if self.waiting else MOST_ROWS_AWAITING_A_PART

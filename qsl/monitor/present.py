@@ -27,8 +27,9 @@ def _hypot(a: float, b: float) -> float:
         return math.inf
 
 
-def _no_length(name: str, length: float, row: int) -> Error:
-    return Error(f"row {row}: {name} has a length of {length:g}, but this calculus needs more than zero")
+def _no_length(name: str, atom: core.Spatial, length: float, row: int) -> Error:
+    needs = f"{atom.constraint.calculus} needs a length above 0"
+    return Error(f"row {row}: {name} has a length of {length:g}, but {needs}", atom.place)
 
 
 _FUNCTIONS: dict[str, Callable[..., object]] = {
@@ -96,11 +97,11 @@ class Present:
                 delay = script.new(Delay, span.length, math.nan)
                 return script.local(f"{delay}.step({script.position(span.in_steps)}, {names[term]})")
             case core.AtLast(formula, term):
-                value = script.state("NAN")
+                latest = script.state("NAN")
                 script.write(
-                    f"if {names[formula]}: {value} = {names[term]} if {names[formula]} == 2 else NAN"
+                    f"if {names[formula]}: {latest} = {names[term]} if {names[formula]} == 2 else NAN"
                 )
-                return value
+                return latest
             case core.Rate(term, span):
                 samples, slope = script.new(Slope, span.length, span.in_steps), script.state("NAN")
                 now = script.position(in_steps=False)
@@ -169,8 +170,8 @@ class Present:
     def _spatial(self, node: core.Spatial) -> str:
         script, names = self.script, self.names
         for name, length in node.lengths:
-            fault = f"no_length({script.constant(name)}, {names[length]}, row)"
-            script.write(f"if {names[length]} <= 0.0: failure = {fault}; raise failure")
+            fault = f"no_length({script.constant(name)}, {script.constant(node)}, {names[length]}, row)"
+            script.write(f"if {names[length]} <= 0.0: raise {fault}")
         gaps = " or ".join(f"{names[term]} != {names[term]}" for term in node.reads)
         return script.local(f"1 if {gaps or False} else {names[node.definition]}")
 

@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import math
 from collections import deque
+from collections.abc import Iterator
 from itertools import count
 from typing import Any
+
+_BUILT_IN = {"NAN": math.nan, "INF": math.inf, "deque": deque}
 
 
 class Script:
     """Nothing that a user wrote is ever spelt out in it: names, texts and numbers go in by `constant`."""
 
-    def __init__(self) -> None:
-        self.namespace: dict[str, Any] = {"NAN": math.nan, "INF": math.inf, "deque": deque}
+    def __init__(self, outer: Script | None = None) -> None:
+        """A script with an `outer` one shares its constants, and uses none of its variables' names."""
+        self.namespace: dict[str, Any] = outer.namespace if outer else dict(_BUILT_IN)
         self.initial: dict[str, str] = {}
         self.lines: list[str] = []
         self.needs_time = False
-        self._numbers = count()
+        self._numbers: Iterator[int] = outer._numbers if outer else count()
 
     def constant(self, value: object) -> str:
         name = f"c{next(self._numbers)}"
@@ -45,3 +49,9 @@ class Script:
         """The variable that bounds are measured on."""
         self.needs_time |= not in_steps
         return "row" if in_steps else "now"
+
+    def run(self, source: str) -> dict[str, Any]:
+        """The functions that the finished source defines."""
+        defined: dict[str, Any] = {}
+        exec(compile(source, "<monitor>", "exec"), self.namespace, defined)
+        return defined

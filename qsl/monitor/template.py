@@ -27,7 +27,13 @@ def start():
 
     def step(time, samples):
         nonlocal {state}
-        {step}
+        if failure: raise failure.with_traceback(None)
+        {read}
+        try:
+            {evaluate}
+        except Error as error:
+            failure = error  # the row is half done, so nothing later can be trusted
+            raise
 
     def finish():
         if row < 0: raise Error("the monitor has had no rows, and an empty trace has no verdict")
@@ -64,19 +70,13 @@ class Template:
         inputs = Inputs(script, nodes)
         present = Present(script, inputs)
         script.initial["failure"] = "None"
-        script.write("if failure: raise failure.with_traceback(None)")
+        read, script.lines = script.lines, []
         for node in nodes:
             if is_future(node):
                 if every_row:
                     raise Error("this looks ahead, so the formula has no present value", node.place)
             elif all(child in present.names for child in core.children(node)):
                 present.add(node)
-            elif isinstance(node, core.Term):
-                raise Error(
-                    "a monitor cannot use count or at_last on a formula that looks ahead; "
-                    "say it with past operators (once, since), or check the recorded log",
-                    node.place,
-                )
         if nodes[-1] in present.names:
             ending = _write_present(script, present.names[nodes[-1]], every_row)
         else:
@@ -85,14 +85,13 @@ class Template:
         source = _SOURCE.format(
             initial="\n    ".join(f"{name} = {initial}" for name, initial in script.initial.items()),
             state=", ".join(script.initial),
-            step="\n        ".join(script.lines),
+            read="\n        ".join(read),
+            evaluate="\n            ".join(script.lines),
             ending=ending,
             values=", ".join(f"{script.constant(name)}: {held}" for name, held in inputs.held.items()),
         )
-        exec(compile(source, "<monitor>", "exec"), script.namespace)
-        self._start = script.namespace["start"]
+        self._start = script.run(source)["start"]
         self.kinds = inputs.kinds
-        self.needs_time = script.needs_time
         self.derived = [
             signal.channel for signal in core.signals(nodes[-1]) if type(signal.channel) is not Column
         ]
@@ -128,7 +127,7 @@ def _write_present(script: Script, value: str, every_row: bool) -> str:
 def _write_ahead(script: Script, present: Present, nodes: list[core.Node]) -> str:
     root, sweep_at = script.state("None"), script.state(str(LEAST_ROWS_BETWEEN_SWEEPS))
     script.write(f"if row and {root}.value != {PENDING}: return VERDICTS[{root}.value]")
-    ahead = Ahead(script, present.names, nodes)
+    ahead = Ahead(present, nodes)
     gates_a_row = _GATES_AN_OPERATOR * len(ahead.operators) + len(ahead.gates)
     circuit = script.state(f"{script.constant(Circuit)}([{', '.join(ahead.operators)}], {gates_a_row})")
     script.write(f"if not row: {root} = {ahead.root}")

@@ -1,0 +1,181 @@
+from __future__ import annotations
+
+import json
+import math
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from qsl.errors import Diagnostic, Error
+from runtime.commands.checking import NOT_SATISFIED, Selection
+
+if TYPE_CHECKING:
+    from qsl.monitor import Monitor, Row, Stream
+
+_INPUT = "stdin"
+_HEADLINES = {True: ("holds", "green"), False: ("fails", "red"), None: ("is unknown", "yellow")}
+
+
+@click.command("monitor")
+@click.argument("spec", required=False, metavar="(SPEC.qsl | -e FORMULA)")
+@click.option(
+    "-e", "--expression", "expressions", metavar="FORMULA", multiple=True, help="A formula to monitor."
+)
+@click.option("-f", "--formula", "names", metavar="NAME", multiple=True, help="Only this one of SPEC.qsl.")
+@click.option("--time", metavar="COLUMN", help="The time column, with its unit if need be: 'stamp[ms]'.")
+@click.option("--rate", metavar="HZ", type=float, help="Rows a second, for a stream with no time column.")
+@click.option(
+    "--signal",
+    "signals",
+    metavar="NAME",
+    multiple=True,
+    help="Declare the signals of JSON lines, one option each, so that no verdict waits for a late one.",
+)
+@click.option("--exit-early", is_flag=True, help="Exit at the first failure, or once all formulas hold.")
+@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each verdict.")
+def command(
+    spec: str | None,
+    expressions: tuple[str, ...],
+    names: tuple[str, ...],
+    time: str | None,
+    rate: float | None,
+    signals: tuple[str, ...],
+    exit_early: bool,
+    as_json: bool,
+) -> None:
+    """Give verdicts on CSV or JSON lines from standard input, each as soon as it is settled.
+
+    The rest follow at the end of the input, or on Ctrl-C. Exits with 0 if every formula holds, 1 if one
+    fails or is unknown, and 2 on bad input.
+    """
+    from qsl.monitor import Stream
+
+    if spec is None and (names or not expressions):
+        raise click.UsageError(f"give a .qsl file{'' if names else ', or a formula with -e'}")
+    if spec is not None and not spec.lower().endswith(".qsl"):
+        raise click.UsageError(f"{spec} is not a .qsl file; rows come from standard input, as in: < {spec}")
+    if time is not None and rate is not None:
+        raise click.UsageError("give --time or --rate, not both")
+    formulas = Selection(spec, names, expressions).load()
+    verdicts = _Verdicts([formula.name for formula in formulas], as_json)
+    with _Interruption() as interruption, suppress(KeyboardInterrupt):
+        stream = Stream(sys.stdin.buffer, _INPUT, [formula.bind for formula in formulas], time, rate, signals)
+        for row in stream:
+            with interruption.deferred():
+                verdicts.step(stream, row)
+            if exit_early and verdicts.is_decided:
+                sys.exit(verdicts.status)
+    verdicts.finish()
+    sys.exit(verdicts.status)
+
+
+class _Interruption:
+    """Ctrl-C and SIGTERM end the input, but never in the middle of a row."""
+
+    def __enter__(self) -> _Interruption:
+        self._is_deferred = self._has_come = False
+        self._handlers = {each: signal.signal(each, self._handle) for each in (signal.SIGINT, signal.SIGTERM)}
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for each, handler in self._handlers.items():
+            signal.signal(each, handler)
+
+    def _handle(self, *_: object) -> None:
+        is_second, self._has_come = self._has_come, True
+        if is_second and self._is_deferred:
+            raise click.Abort
+        if not self._is_deferred:
+            raise KeyboardInterrupt
+
+    @contextmanager
+    def deferred(self) -> Iterator[None]:
+        self._is_deferred = True
+        yield
+        self._is_deferred = False
+        if self._has_come:
+            raise KeyboardInterrupt
+
+
+class _Verdicts:
+    def __init__(self, names: Sequence[str], as_json: bool) -> None:
+        self._names, self._as_json = names, as_json
+        self._given: dict[int, bool | None] = {}
+        self._first_gaps: dict[int, tuple[str, int]] = {}
+        self._monitors: Sequence[Monitor] = ()
+        self._row: Row | None = None
+
+    @property
+    def is_decided(self) -> bool:
+        return False in self._given.values() or len(self._given) == len(self._names)
+
+    @property
+    def status(self) -> int:
+        return 0 if all(self._given.values()) else NOT_SATISFIED
+
+    def step(self, stream: Stream, row: Row) -> None:
+        self._monitors, self._row = stream.monitors, row
+        for index, monitor in enumerate(stream.monitors):
+            try:
+                verdict = monitor.step(row.time, row.samples)
+            except Error as error:
+                raise Error.of(
+                    each if each.place else Diagnostic(f"{stream.name}:{row.line}: {each.message}")
+                    for each in error.diagnostics
+                ) from None
+            if monitor.waiting and not row.number:
+                reason = monitor.waiting.diagnostics[0].message
+                click.echo(f"note: {self._names[index]} has no verdict while {reason}", err=True)
+            if index not in self._first_gaps:
+                for name, value in monitor.values().items():
+                    if value != value:
+                        self._first_gaps.setdefault(index, (name, row.number))
+            if verdict is not None and index not in self._given:
+                self._give(index, verdict, row, is_settled=True)
+
+    def finish(self) -> None:
+        if self._row is None:
+            raise Error(f"{_INPUT} has no rows of data")
+        problems: list[Diagnostic] = []
+        for index, monitor in enumerate(self._monitors):
+            try:
+                if index not in self._given:
+                    self._give(index, monitor.finish(), self._row, is_settled=False)
+            except Error as error:
+                problems += error.diagnostics
+        if problems:
+            raise Error.of(problems)
+
+    def _give(self, index: int, verdict: bool | None, row: Row, is_settled: bool) -> None:
+        self._given[index] = verdict
+        name, values = self._names[index], self._monitors[index].values()
+        gap = self._first_gaps.get(index) if verdict is None else None
+        if self._as_json:
+            summary: dict[str, Any] = {"formula": name, "holds": verdict, "settled": is_settled}
+            summary |= {"row": row.number, "time": row.time, "line": row.line}
+            summary["values"] = {signal: _strict(value) for signal, value in values.items()}
+            summary["unknown"] = gap and {"signal": gap[0], "row": gap[1]}
+            click.echo(json.dumps(summary))
+            return
+        headline, colour = _HEADLINES[verdict]
+        when = f"row {row.number}" if row.time is None else f"{round(row.time, 6)} s (row {row.number})"
+        detail = ", ".join(f"{signal} = {_shown(value)}" for signal, value in values.items())
+        if not is_settled:
+            when, detail = f"the end, {when}", f"{gap[0]} was first unknown on row {gap[1]}" if gap else ""
+        click.echo(f"{click.style(f'{name} {headline}', colour)} at {when}{detail and ': '}{detail}")
+
+
+def _strict(value: float | str) -> float | str | None:
+    if isinstance(value, str) or math.isfinite(value):
+        return value
+    return None if math.isnan(value) else str(value)
+
+
+def _shown(value: float | str) -> str:
+    if isinstance(value, str):
+        return json.dumps(value, ensure_ascii=False)
+    return "unknown" if math.isnan(value) else f"{value:.10g}"
