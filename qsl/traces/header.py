@@ -7,16 +7,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import TYPE_CHECKING
 
 from qsl.errors import Error
 from qsl.traces import cells
 from qsl.traces.times import is_date, is_time_name
 
+if TYPE_CHECKING:
+    from _csv import Reader
+
 SPACES = " "
 LONGEST_LINE = 1 << 26
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))  # it can only be set for the whole process
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)
-_COMMENT = re.compile(r"\s*(#+|//|%(?=\s))\s*")
+# A spreadsheet's #DIV/0! or #N/A is a cell.
+_COMMENT = re.compile(r"\s*(?!#(?:DIV/0!|[A-Z]+[!?]|N/A))(#+|//|%(?=\s))\s*")
 _SPACED_UNIT = re.compile(r"\s+(?=[(\[][^()\[\]]*[)\]](?:\s|$))")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[-%°]|((sec|second|meter|metre|degree|radian)s?|[mcknuµ]?[smgNVAW]|Nm|rad|deg|Hz|°C|bool)"
@@ -65,13 +70,13 @@ class Header:
             ) from None
 
     def _is_comment(self, line: str) -> bool:
-        if not line.lstrip().startswith(("#", "//")):
+        if not _COMMENT.match(line):
             return False
         is_full = line.count(self.separator) >= len(self.names) - 1 > 0
         return not (self.starts_with_text and is_full and line.lstrip("#/")[:1] != " ")
 
 
-def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> "csv.Reader":
+def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> "Reader":
     if separator == SPACES:
         lines = (line.replace("\t", " ").strip() for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
@@ -211,39 +216,48 @@ def _header(table: list[_Line], found: _Line, separator: str) -> Header:
         names = _qualified(names, table[:position])
     below = table[position + 1 :]
     length = found.index + 1
-    if len(below) > 1 and _gives_units(below[0], below[1:], len(names)):
+    if len(below) > 1 and _gives_units(below[0], below[1:], names):
         units = [cell.strip("()[] ") for cell in below[0].cells] + [""] * len(names)
         names = [
             f"{name} [{unit}]" if name and unit else name for name, unit in zip(names, units, strict=False)
         ]
         length = below.pop(0).index + 1
     body = [line for line in below if not line.is_comment]
-    marks = Counter(cells.decimal_mark(cell) for line in body[:50] for cell in line.cells[:100])
     first_cells = [line.cells[0] for line in body]
     return Header(
         tuple(names),
         separator,
         length,
-        "," if marks[","] > marks["."] else ".",
+        _decimal_mark([cell for line in body for cell in line.cells][:2000], separator),
         not any(map(_is_value, first_cells)),
         tuple(found.cells),
     )
 
 
-def _gives_units(line: _Line, body: list[_Line], width: int) -> bool:
-    """Words such as `s` are units only where they stand over numbers."""
-    over = [position for position, cell in enumerate(line.cells) if cell.strip(" -")]
+def _decimal_mark(sample: list[str], separator: str) -> str:
+    marks = Counter(map(cells.decimal_mark, sample))
+    if separator == ";" and not marks["."] + marks[","]:
+        # Nothing tells 1.200 from 1200 here. Under the other mark, such a cell is reported as ambiguous.
+        return "," if any("." in cell and cells.is_number(cell) for cell in sample) else "."
+    return "," if marks[","] > marks["."] else "."
+
+
+def _gives_units(line: _Line, body: list[_Line], names: list[str]) -> bool:
+    """Words are units only where they stand over numbers, and either are familiar or have no time."""
+    over = [position for position, cell in enumerate(line.cells) if cell.strip()]
+    times = [cell.strip() for name, cell in zip(names, line.cells, strict=False) if is_time_name(name)]
     return (
         bool(over)
-        and len(line.cells) <= width + 1
-        and line.is_units
+        and len(line.cells) <= len(names) + 1
+        and (line.is_units or (times == [""] and not any(map(_is_value, line.cells))))
         and any(_is_value(cell) for row in body[:5] for cell in row.cells[over[0] : over[0] + 1])
+        and (times == [""] or any(cell.strip(" -") for cell in line.cells))
     )
 
 
 def _qualified(names: list[str], above: list[_Line]) -> list[str]:
     """Motion capture repeats X, Y and Z, under rows that name the body and the quantity."""
-    prefixes = []
+    prefixes: list[list[str]] = []
     for line in above:
         label = "".join(line.cells[:2]).strip().lower()
         if label in ("", "name") and not line.is_comment:

@@ -1,4 +1,4 @@
-"""Whether a column of cells is numbers or text. Its chunks are Arrow arrays, of numbers where that was easy."""
+"""Whether a column of cells is numbers or text. It comes as Arrow chunks, some already numbers."""
 
 from typing import Any
 
@@ -79,12 +79,9 @@ def _from_cells(column: Series, decimal: str, has_numbers: bool) -> Series:
             for text, kind in zip(texts, kinds, strict=True)
         )
         return Series(known.values[codes], sampled, known.labels)
-    if (
-        not has_numbers
-        and any("," in text for text in texts)
-        and set(map(cells.decimal_mark, texts)) - {None} == {","}
-    ):
-        decimal = ","
+    if not has_numbers and (decimal == "," or any("," in text for text in texts)):
+        proven = set(filter(None, map(cells.decimal_mark, texts)))
+        decimal = proven.pop() if len(proven) == 1 else decimal
     numbers = np.full(len(texts), np.nan)
     for code in np.flatnonzero((kinds == "word") | (kinds == "number")).tolist():  # in order of appearance
         try:

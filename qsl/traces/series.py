@@ -93,7 +93,8 @@ def gaps(sampled: Mask) -> Mask | None:
 def runs(starts: Integers, counts: Integers, stride: int = 1) -> Integers:
     """From each start, that many evenly spaced positions."""
     firsts = np.cumsum(counts) - counts
-    return np.repeat(starts - firsts * stride, counts) + np.arange(counts.sum()) * stride
+    positions: Integers = np.repeat(starts - firsts * stride, counts) + np.arange(counts.sum()) * stride
+    return positions
 
 
 def text_series(texts: Iterable[str | None], sampled: Mask | None = None) -> Series:

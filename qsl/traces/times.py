@@ -24,12 +24,14 @@ _SPELLINGS = {
     SECOND: "s sec secs second seconds",
     60 * SECOND: "min mins minute minutes",
     3600 * SECOND: "h hr hrs hour hours",
+    86400 * SECOND: "day days",
 }
 _UNITS = {word: size for size, words in _SPELLINGS.items() for word in words.split()}
 _USUAL = ("__time", "%time", "time", "timestamp", "time_stamp", "stamp", "t", "datetime", "date_time")
 _BRACKETED = re.compile(r"[(\[]\s*([^()\[\]]*?)\s*[)\]]\s*$")
 _SUFFIXED = re.compile(r"(.*?)[_.]+(?:in_)?([a-zμ]+)|(time|timestamp)([mun]s|sec)")
 _EPOCH_SECONDS = (9e8, 4.2e9)  # 1998 to 2103
+_SPREADSHEET_DAYS = (36_526, 73_051)  # 2000 to 2100
 _LATEST = 4e17  # microseconds: sums of a few times must fit in 64 bits
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _CLOCK = re.compile(r"(\d+):([0-5]\d):([0-5]\d(?:[.,]\d+)?)")
@@ -69,11 +71,13 @@ def unit(column: str, wanted: str | None, first: float, step: float = 0) -> int:
     for size in (1, 10**3, 10**6):
         if low <= first * size / SECOND <= high:
             return size
-    if abs(first) <= high and step < (1000 if first < low else 100_000):
+    counts_days = _SPREADSHEET_DAYS[0] <= first <= _SPREADSHEET_DAYS[1] and 0 < step < 9e-4
+    if abs(first) <= high and not counts_days and step < (1000 if first < low else 100_000):
         return SECOND
+    likely = "days" if counts_days else "us"
     raise cells.AmbiguousError(
         f"{column} starts at {first:.15g}{f' and steps by {step:.15g}' if step else ''}, which does not look "
-        f"like seconds; give its unit (s, ms, us or ns), as in --time '{column}[us]'"
+        f"like seconds; give its unit (s, ms, us, ns or days), as in --time '{column}[{likely}]'"
     )
 
 

@@ -137,7 +137,7 @@ class _Messages:
             stamps, lead, notes = clocks.header_times(topics, bag.name)
             self._notes += notes
         merged = np.concatenate(stamps)
-        order = np.lexsort((np.concatenate([topic.order for topic in topics]), merged))  # type: ignore[misc]
+        order = np.lexsort((np.concatenate([topic.order for topic in topics]), merged))
         rows = np.empty_like(order)
         rows[order] = np.arange(len(order))
         self._rows = dict(zip(topics, np.split(rows, np.cumsum(list(map(len, stamps)))[:-1]), strict=True))

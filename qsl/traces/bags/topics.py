@@ -126,7 +126,7 @@ class _Loader:
             raise Error(f"{self._owner} changed while it was being read")
         topic.times, topic.order = times, np.concatenate(self._order)
         for want in self.wants:
-            whole = concatenated(self._pieces.pop(want, None) or [self._empty(want)])
+            whole = concatenated(self._pieces.pop(want, []) or [self._empty(want)])
             if topic.stream.signals and isinstance(whole, Series) and "nan" in (whole.labels or ()):
                 known = text_series(
                     [*(None if label == "nan" else label for label in whole.labels or ()), None]
