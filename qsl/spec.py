@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -57,19 +57,23 @@ class Formula:
 
         With further formulas in `also`, they share the scene, and the root is `And((this, *also))`.
         """
-        return self._scene(tolerance, also)[0]
+        return self.scene(also)(tolerance)[0]
 
-    def scene_objects(self, also: Iterable[str] = ()) -> Mapping[str, Body]:
-        """The named objects of that scene, declared or free."""
-        return self._scene(None, also)[1]
-
-    def _scene(self, tolerance: float | None, also: Iterable[str]) -> tuple[core.Bound, Mapping[str, Body]]:
+    def scene(
+        self, also: Iterable[str] = ()
+    ) -> Callable[[float | None], tuple[core.Bound, Mapping[str, Body]]]:
+        """`bind_scene` at one tolerance after another, each time with the scene's named objects."""
         definition = self._definition
         if further := [parse_expression(whole(Source("<formula>", text))) for text in also]:
             together = syntax.Operation(self.place, "and", (definition.body, *further))
             definition = replace(definition, body=together)
-        binder = Binder(self.spec.scope, scene_names(self.spec.scope, definition), tolerance=tolerance)
-        return binder.bind(definition), binder.objects
+        names = scene_names(self.spec.scope, definition)
+
+        def bind(tolerance: float | None) -> tuple[core.Bound, Mapping[str, Body]]:
+            binder = Binder(self.spec.scope, names, tolerance=tolerance)
+            return binder.bind(definition), binder.objects
+
+        return bind
 
     def read(self, log: Any) -> tuple[core.Bound, Trace]:
         """This formula bound to a trace, a log or a data frame, and the rows of it that it sees."""

@@ -7,11 +7,13 @@ steps, so that a hard one costs little and the outcome is the same on every mach
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
 
 from qsl import core
-from qsl.errors import Diagnostic
+from qsl.errors import Place
 from qsl.reasoner.budget import Budget, Exhausted
 from qsl.reasoner.lemmas import lemmas, variables_of
 from qsl.reasoner.logic import Proposition, Row, all_of, rows_of
@@ -25,22 +27,52 @@ _STEPS_FOR_A_PART = 1500
 _STEPS_IN_ALL = 3000
 
 
-def impossible_parts(bound: core.Bound) -> list[Diagnostic]:
-    """The innermost parts that can never hold. It misses some, and is never wrong about finite values."""
-    suspects = _suspects(bound.root)
-    if not suspects:
-        return []
-    translator = Translator(Terms(core.signals(bound.root)))
+@dataclass(frozen=True)
+class _Question:
+    """Equal for one formula on all traces that give its names the same meanings."""
+
+    place: Place | None
+    leaves: tuple[Channel | float, ...]
+    root: core.Formula = field(compare=False)
+
+
+def impossible_parts(bound: core.Bound) -> tuple[core.Formula, ...]:
+    """The innermost parts that can never hold, each with a place.
+
+    It misses some. It is never wrong about finite values, sizes that are not negative and exact arithmetic.
+    """
+    nodes = (node for node in core.walk(bound.root) if isinstance(node, core.Signal | core.Number))
+    leaves = tuple(node.channel if isinstance(node, core.Signal) else node.value for node in nodes)
+    return _answer(_Question(bound.root.place, leaves, bound.root)) if bound.root.place else ()
+
+
+@lru_cache(maxsize=256)
+def _answer(question: _Question) -> tuple[core.Formula, ...]:
+    translator = Translator(Terms(core.signals(question.root)))
     found: list[core.Formula] = []
-    steps = _STEPS_IN_ALL
-    for part in suspects:
+    steps: float = _STEPS_IN_ALL
+    for part in _suspects(question.root):
         if steps > 0 and not (found and set(found).intersection(core.walk(part))):
             allowed = min(steps, _STEPS_FOR_A_PART)
             translator.budget = Budget(steps=allowed)
             with suppress(Exhausted):
-                found += [part] if _is_impossible(part, translator) else []
-            steps -= int(allowed - translator.budget.steps_left)
-    return [Diagnostic("this can never hold, whatever the trace", part.place) for part in found]
+                if _names_two_relations(part, translator.terms) or _is_impossible(part, translator):
+                    found.append(part)
+            steps -= allowed - translator.budget.steps_left
+    return tuple(found)
+
+
+def _names_two_relations(part: core.Formula, terms: Terms) -> bool:
+    """As with `and` written for `|`: within a calculus, exactly one base relation holds."""
+    allowed: dict[Hashable, frozenset[str]] = {}
+    for atom in part.operands if isinstance(part, core.And) else ():
+        if isinstance(atom, core.Spatial):
+            each = atom.constraint
+            parts = (term for shape in each.objects for term in (*shape.low, *shape.high, shape.heading))
+            subject = (each.calculus, each.granularity, each.plane, *(term and terms(term) for term in parts))
+            for axis, relations in enumerate(each.relations):
+                allowed[subject, axis] = allowed.get((subject, axis), relations) & relations
+    return not all(allowed.values())
 
 
 def _is_impossible(part: core.Formula, translator: Translator) -> bool:

@@ -76,15 +76,15 @@ def _view(plot: Any, bodies: Mapping[str, Body], axes: tuple[str, str], measure:
             continue
         across, up = (body.extents[axis] for axis in axes)
         left, bottom, right, top = map(measure, (across.low, up.low, across.high, up.high))
-        style = {"edgecolor": colour, "facecolor": (colour, 0.15), "linewidth": 1.5}
+        style: dict[str, Any] = {"edgecolor": colour, "facecolor": (colour, 0.15), "linewidth": 1.5}
         if body.corners:
             corners = [(measure(x), measure(y)) for x, y in body.corners]
-            plot.add_patch(Polygon(corners, **style))  # type: ignore[arg-type]
+            plot.add_patch(Polygon(corners, **style))
             left, top = corners[0]
         elif (left, bottom) == (right, top):
             plot.plot(left, top, "o", color=colour)
         else:
-            plot.add_patch(Rectangle((left, bottom), right - left, top - bottom, **style))  # type: ignore[arg-type]
+            plot.add_patch(Rectangle((left, bottom), right - left, top - bottom, **style))
         if body.heading is not None and "y" in axes:
             angle, centre = measure(body.heading), (measure(across.centre), measure(up.centre))
             tip = (30 * math.cos(angle), 30 * math.sin(angle))

@@ -77,13 +77,13 @@ class Problem:
     """`given` are the formula's constraints, and `asked` has one requirement for each text in `also`."""
 
     def __init__(self, formula: Formula, also: Sequence[str] = (), *, measured: bool = False) -> None:
-        bound = formula.bind_scene(also=also)
+        bind = formula.scene(also)
+        bound, self.bodies = bind(None)
         if (obstacle := beyond_scenes(bound)) is not None:
             raise obstacle
-        whole = Requirement(bound.root if measured else formula.bind_scene(0, also).root, bound.root)
+        whole = Requirement(bound.root if measured else bind(0)[0].root, bound.root)
         given, *self.asked = whole.parts() if also else [whole]
         self.given = given.conjuncts()
-        self.bodies = formula.scene_objects(also)
         signals = core.signals(*(term for body in self.bodies.values() for term in _terms(body)), bound.root)
         self.terms = Terms(signals, rounded=not measured)
         self._is_exact = not measured

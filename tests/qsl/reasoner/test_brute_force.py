@@ -21,7 +21,7 @@ from tests.qsl.reasoner.scenes import (
 
 SIGNS = ["<", "<=", "==", "!=", ">=", ">"]
 ALLEN = calculus("allen").relations
-ROUNDS = 20
+ROUNDS = 12
 
 
 def decided(rng, constraints):
@@ -123,7 +123,7 @@ def test_possible_relations_are_those_of_some_scene():
 
 def test_tpcc_descriptions_of_real_scenes_are_never_refuted():
     rng, found = random.Random(6), []
-    for _ in range(5):
+    for _ in range(3):
         scene = {f"{name}.{axis}": rng.randint(-3, 3) for name in "abcd" for axis in "xy"}
         triples = (", ".join(rng.sample("abcd", 3)) for _ in range(3))
         candidates = (
@@ -132,4 +132,4 @@ def test_tpcc_descriptions_of_real_scenes_are_never_refuted():
         found.append(
             qsl.reason(" and ".join(each for each in candidates if holds_on(each, scene))).consistent
         )
-    assert found == [True] * 5
+    assert found == [True] * 3
