@@ -117,9 +117,10 @@ class Loader:
         return source
 
     def _add_formulas(self, path: str, asked_at: Place | None) -> None:
-        specification = qsl.load(
-            path, read=lambda name, place=None: self._remembered(name, place or asked_at)
-        )
+        def read(name: str | Path, place: Place | None) -> Source:
+            return self._remembered(name, place or asked_at)
+
+        specification = qsl.load(path, read)
         self.specifications.append(specification)
         for name, formula in specification.items():
             earlier = self.definitions.get(name.casefold())
@@ -179,6 +180,7 @@ def _parameters(nodes: Sequence[Code], kind: Kind) -> tuple[Parameter, ...]:
     found: dict[str, Parameter] = {}
     is_rest = False
     for index, node in enumerate(nodes):
+        default: Code | None = None
         match node:
             case Symbol(key="&rest"):
                 if kind != "macro" or index != len(nodes) - 2:
@@ -186,7 +188,7 @@ def _parameters(nodes: Sequence[Code], kind: Kind) -> tuple[Parameter, ...]:
                 is_rest = True
                 continue
             case Symbol() as name:
-                default = None
+                pass
             case List(code=(Symbol() as name, default)) if not is_rest:
                 pass
             case _:

@@ -93,7 +93,8 @@ class Expression:
         self.size: int = 1
         self.depth: int = 1
         for part in parts:
-            self.reads |= part.reads
+            if part.reads is not self.reads:  # joining flags is slow
+                self.reads |= part.reads
             self.size += part.size
             self.depth = max(self.depth, part.depth + 1)
 
@@ -235,27 +236,13 @@ class Comparison(Expression):
 
     def __init__(self, name: str, left: Expression, right: Expression, place: Place | None) -> None:
         super().__init__(Kind.TEST, place, [left, right])
+        self.name = name
         self.compare = COMPARISONS[name]
         self.left = left
         self.right = right
 
     def value(self, frame: Frame) -> Any:
         return self.compare(self.left.value(frame), self.right.value(frame))
-
-
-class Threshold(Comparison):
-    """A sensor against a number. Most tests are, so it is worth sparing them two calls."""
-
-    def __init__(self, name: str, left: NumberSensor, right: Constant, place: Place | None) -> None:
-        super().__init__(name, left, right, place)
-        self.sensor = left.name
-        self.threshold = right.constant
-
-    def value(self, frame: Frame) -> Any:
-        reading = frame.readings.get(self.sensor)
-        if type(reading) is not float or reading != reading:
-            reading = self.left.value(frame)
-        return self.compare(reading, self.threshold)
 
 
 class LooseEquality(Comparison):
@@ -276,7 +263,7 @@ class Connective(Expression):
         self.stops_at = stops_at
         self.operands = operands
 
-    def value(self, frame: Frame) -> bool:
+    def value(self, frame: Frame) -> Any:
         for operand in self.operands:
             if operand.value(frame) is self.stops_at:
                 return self.stops_at
@@ -350,7 +337,7 @@ def _divide(first: float, *others: float) -> float:
 # Each function with the least and the most arguments that it takes.
 ARITHMETIC: dict[str, tuple[Callable[..., float], int, float]] = {
     # Not sum(), whose rounding differs between Python versions: a replay must give the same commands.
-    "+": (lambda *terms: reduce(operator.add, terms, 0.0), 0, math.inf),
+    "+": (lambda *terms: reduce(operator.add, terms or (0.0,)), 0, math.inf),
     "-": (_subtract, 1, math.inf),
     "*": (lambda *factors: math.prod(factors, start=1.0), 0, math.inf),
     "/": (_divide, 1, math.inf),

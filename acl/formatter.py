@@ -72,6 +72,12 @@ def _header_length(node: List) -> int | None:
     return length
 
 
+def _trimmed(node: List) -> tuple[Node, ...]:
+    """Its items without empty lines at either end, which the parser would not give back."""
+    kept = [index for index, item in enumerate(node.items) if not isinstance(item, Blank)]
+    return node.items[kept[0] : kept[-1] + 1] if kept else ()
+
+
 def _flat(node: Node, room: int) -> str | None:
     """The node on one line, if it reads well so and fits."""
     if isinstance(node, Comment | Blank) or room < 0:
@@ -79,12 +85,12 @@ def _flat(node: Node, room: int) -> str | None:
     if not isinstance(node, List):
         text = _atom(node)
         return text if len(text) <= room and "\n" not in text else None
-    header = _header_length(node)
-    if header is not None and (node.head in _ALWAYS_BROKEN or len(node.items) > header + 2):
+    header, items = _header_length(node), _trimmed(node)
+    if header is not None and (node.head in _ALWAYS_BROKEN or len(items) > header + 2):
         return None
     parts = []
     room -= 1
-    for item in node.items:
+    for item in items:
         part = _flat(item, room - 1)
         if part is None:
             return None
@@ -147,13 +153,12 @@ class _Page:
                 header, indent = 0, min(column + 2, WIDTH)
         self.lines[-1] += "("
         only_atoms = node.head not in _HEADER_LENGTHS and not any(isinstance(x, List) for x in node.items)
-        written = 0
-        for index, item in enumerate(node.items):
-            after = closers + 1 if index == len(node.items) - 1 else 0
+        written, items = 0, _trimmed(node)
+        for index, item in enumerate(items):
+            after = closers + 1 if index == len(items) - 1 else 0
             fills = only_atoms and _flat(item, WIDTH - self._column() - 1 - after) is not None
             self.item(item, indent, written <= header or fills, after)
             written += not isinstance(item, Comment | Blank)
-        self._owes_blank = False
         if self._in_comment:
             self._new_line(indent)
         self.lines[-1] += ")"

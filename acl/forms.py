@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
+from acl.compiler import FirstOutcome, QuickCommand
 from acl.expressions import Expression, Slot, Variable
 from acl.memory import Memory
 from qsl.errors import Place
@@ -43,14 +44,15 @@ class Primitive(Form):
     parameters: tuple[str, ...]
     limits: tuple[tuple[float, float], ...]
     is_steady: bool  # its arguments cannot change while it runs
-    conditions: tuple[Condition, ...]
+    quick_command: QuickCommand
+    due: FirstOutcome
     timer: Slot
 
 
 @dataclass(frozen=True, eq=False)
 class Initiate(Form):
     activity: Form
-    conditions: tuple[Condition, ...]
+    due: FirstOutcome
     timer: Slot
 
 
@@ -61,12 +63,13 @@ class Program:
     parameters: tuple[Variable, ...]
     defaults: tuple[Expression | None, ...]
     body: Form
-    watched: tuple[Condition, ...] = ()  # terminate-on's sensor tests
-    renames: tuple[Condition, ...] = ()  # and its :outcome tests
-    outcomes: frozenset[str] = frozenset()
-    memories: tuple[Memory, ...] = ()
-    timer: Slot = field(default_factory=Slot)
-    ended_with: Slot = field(default_factory=Slot)
+    conditions: tuple[Condition, ...]  # of its terminate-on
+    due: FirstOutcome  # from the sensor tests among them
+    renamed: FirstOutcome  # and from the :outcome tests
+    outcomes: frozenset[str]
+    memories: tuple[Memory, ...]  # of those tests
+    timer: Slot
+    ended_with: Slot
 
 
 @dataclass(frozen=True, eq=False)

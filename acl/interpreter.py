@@ -117,12 +117,17 @@ class Run:
 
     def _commands(self) -> dict[str, Command]:
         world = self._world
-        if world.changing:
-            for actuator, commander in list(world.changing.items()):
-                world.commands[actuator] = commander.command()
-                if commander.form.is_steady:
-                    del world.changing[actuator]
-        return world.commands.copy()
+        commands = world.commands
+        steady = []
+        for actuator, commander in world.changing.items():
+            form = commander.form
+            quick = form.quick_command
+            commands[actuator] = (not commander.clamped and quick(commander.frame)) or commander.command()
+            if form.is_steady:
+                steady.append(actuator)
+        for actuator in steady:
+            del world.changing[actuator]
+        return commands.copy()
 
     def _fail(self, explanation: str) -> None:
         self.error = explanation

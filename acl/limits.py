@@ -8,7 +8,7 @@ from contextlib import contextmanager
 NESTING = 500  # brackets in a file; levels of an expression with its functions written out
 FORM_DEPTH = 100  # forms inside one another, counting those of the programs that they call
 LOAD_DEPTH = 50  # files that load one another
-EXPANSION = 200_000  # forms and expressions that macros and functions produce in one check
+EXPANSION = 50_000  # parts that macros and functions produce in one check, plus one a character of source
 WORK = 200_000  # forms and expressions of a program, with every call written out
 
 _FRAMES_A_LEVEL = 12

@@ -83,7 +83,7 @@ def _tree(source: Source) -> Tree[Token]:
     if unclosed:
         opening = _outdented(outermost) or unclosed[-1]
         raise _UnfinishedError("this parenthesis is never closed", _place(opening, source))
-    tree: Tree[Token] = parser.feed_eof()
+    tree: Tree[Token] = parser.feed_eof()  # type: ignore[no-untyped-call]
     return tree
 
 

@@ -79,12 +79,13 @@ def expand(macro: Definition, name: Symbol, arguments: Sequence[Code]) -> tuple[
     """The macro's template filled in, and the number of nodes that this made."""
     require_arguments(macro, len(arguments), name.place)
     expansion = Expansion(macro, name.origin if isinstance(name.origin, Expansion) else None)
-    chain = [macro.name]
+    chain = [macro]
     outer = expansion.outer
     while outer is not None:
-        chain.insert(0, outer.macro.name)
+        chain.append(outer.macro)
         if outer.macro is macro:
-            raise Error(f"recursion is not allowed: {' -> '.join(chain)}", name.place)
+            names = " -> ".join(each.name for each in reversed(chain))
+            raise Error(f"recursion is not allowed: {names}", name.place)
         outer = outer.outer
     given: dict[str, Sequence[Code]] = {}
     made = 0

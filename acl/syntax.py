@@ -61,16 +61,15 @@ class Blank(_Written):
 @dataclass(frozen=True, slots=True)
 class List(_Written):
     items: tuple[Node, ...]
+    code: tuple[Code, ...] = field(init=False, compare=False, repr=False)  # without comments and empty lines
 
-    @property
-    def code(self) -> tuple[Code, ...]:
-        return code(self.items)
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "code", code(self.items))
 
     @property
     def head(self) -> str | None:
         """The name that the list begins with, in lower case."""
-        first = next((item for item in self.items if not isinstance(item, Comment | Blank)), None)
-        return first.key if isinstance(first, Symbol) else None
+        return self.code[0].key if self.code and isinstance(self.code[0], Symbol) else None
 
 
 Code: TypeAlias = Symbol | Keyword | Number | String | List
@@ -80,7 +79,7 @@ Part: TypeAlias = "Node | Value | Sequence[Part]"
 
 def code(nodes: Sequence[Node]) -> tuple[Code, ...]:
     """The nodes that have a meaning."""
-    return tuple([node for node in nodes if not isinstance(node, Comment | Blank)])
+    return tuple([node for node in nodes if not isinstance(node, (Comment, Blank))])
 
 
 def form(*parts: Part) -> List:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
+from acl.compiler import FirstOutcome
 from acl.expressions import Clock, Frame
 from acl.forms import CANCELLED, Form
 from acl.world import World
@@ -43,6 +44,8 @@ class Activity(Generic[F]):
         self.started = clock.now
         self.child: Activity[Any] | None = None
         self.ending: str | None = None  # the outcome that it will give once the cleanups within it are done
+        # Set while a step would do nothing but try these tests, so that a wide `parallel` can skip the call.
+        self.only_tests: FirstOutcome | None = None
         self.memories = form.memories
         for memory in form.memories:
             memory.forget(frame)

@@ -1,19 +1,11 @@
 """Forms whose own tests can end what runs inside them."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from acl import forms
 from acl.activities.activity import Activity, F, runs
 from acl.expressions import Frame, finite, microseconds
-from acl.forms import CANCELLED, TIMEOUT, Condition
-
-
-def first_that_holds(conditions: Sequence[Condition], frame: Frame) -> str | None:
-    for outcome, test in conditions:
-        if test.value(frame):
-            return outcome
-    return None
+from acl.forms import CANCELLED, TIMEOUT
 
 
 class Guarded(Activity[F]):
@@ -53,11 +45,11 @@ class Guarded(Activity[F]):
         """A cleanup puts this form's tests off until anything else is about to run."""
         self.world.held_back.append(self)
         outcome = child.step()
-        self.world.held_back.pop()
         if outcome is not None:
             self.child = None
         elif not child.is_cleaning():
-            self.try_tests()
+            self.world.may_go_on()
+        self.world.held_back.pop()
         return outcome
 
 
@@ -67,7 +59,7 @@ class Initiating(Guarded[forms.Initiate]):
         self.frame.values[self.form.timer] = (self.clock, self.started)
 
     def due(self) -> str | None:
-        return first_that_holds(self.form.conditions, self.frame)
+        return self.form.due(self.frame)
 
     def begin_inner(self) -> Activity[Any]:
         return self.begin(self.form.activity)
@@ -110,7 +102,7 @@ class Calling(Guarded[forms.Call]):
         self.id = self.world.begin("program", program.name, self.form.place)
 
     def due(self) -> str | None:
-        return first_that_holds(self.program.watched, self.frame)
+        return self.program.due(self.frame)
 
     def begin_inner(self) -> Activity[Any]:
         return self.begin(self.program.body)
@@ -121,7 +113,7 @@ class Calling(Guarded[forms.Call]):
             return None
         if self.ending is None:
             self.frame.values[self.program.ended_with] = outcome
-            outcome = first_that_holds(self.program.renames, self.frame) or outcome
+            outcome = self.program.renamed(self.frame) or outcome
         self.world.end(self.id, outcome, self.cause)
         return outcome
 

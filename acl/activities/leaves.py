@@ -13,21 +13,20 @@ from acl.world import Event
 class Commanding(Activity[forms.Primitive]):
     def enter(self) -> None:
         self.frame.values[self.form.timer] = (self.clock, self.started)
-        self.conditions = self.form.conditions
         self.id = 0  # until its tests have let it start
         self.clamped: set[str] = set()
 
     def step(self) -> str | None:
         if self.memories:
             self.sample()
-        for outcome, test in self.conditions:
-            if test.value(self.frame):
-                self.cancel(outcome)
-                return outcome
-        if not self.id:
+        outcome = self.form.due(self.frame)
+        if outcome is not None:
+            self.cancel(outcome)
+        elif not self.id:
             self.id = self.world.begin("primitive", self.form.action, self.form.place)
             self._claim()
-        return None
+            self.only_tests = None if self.memories else self.form.due
+        return outcome
 
     def cancel(self, cause: str) -> bool:
         if self.id:
@@ -44,6 +43,7 @@ class Commanding(Activity[forms.Primitive]):
         self._claim()
 
     def command(self) -> Command:
+        """With each argument checked, and clamped to its limits."""
         form = self.form
         values = []
         for argument, name, (low, high) in zip(form.arguments, form.parameters, form.limits, strict=True):

@@ -142,7 +142,11 @@ class Branching(Activity[forms.Parallel]):
     def _step_branches(self) -> str | None:
         ended = set()
         decisive = None
+        frame = self.frame
         for branch in self.branches:
+            tests = branch.only_tests
+            if tests is not None and tests(frame) is None:
+                continue
             if (outcome := branch.step()) is not None:
                 ended.add(branch)
                 if self.form.is_race or outcome != SUCCESS:

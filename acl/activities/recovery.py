@@ -40,7 +40,7 @@ class Interrupting(Activity[forms.Interrupt]):
             if self.again_after == self.world.tick:
                 return None
             self._begin_handler()
-        while self.handler is not None:
+        if self.handler is not None:
             outcome = self.handler.step()
             if outcome is None:
                 return None

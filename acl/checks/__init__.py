@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 from acl import limits
 from acl.checks.context import Context, LimitError, Needs
-from acl.checks.programs import Programs, call
+from acl.checks.facts import call
+from acl.checks.programs import Programs
 from acl.definitions import Definition
 from acl.expressions import Invalid
 from acl.scope import Scope

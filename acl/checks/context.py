@@ -48,8 +48,9 @@ class Context:
         self.problems: dict[tuple[object, ...], Diagnostic] = {}
         self._within: list[Definition] = []
         self._depth = 0
-        self._expanded = 0
-        self._expanding: list[Place | None] = []  # the uses of macros and functions being written out
+        # A source has fewer parts than characters, so only expansion can use this up.
+        sources = {each.place.source for each in self.everything.values() if each.place}
+        self._allowance = limits.EXPANSION + sum(len(source.text) for source in sources)
 
     def report(self, *diagnostics: Diagnostic) -> None:
         for diagnostic in diagnostics:
@@ -70,10 +71,12 @@ class Context:
 
     def sensor(self, name: str, place: Place | None) -> Sensor | None:
         found = self.sensors.find(name, place)
+        if found is None:
+            return None
         if found in self.robot.unavailable:
             message = f"this robot has no {found}: {self.robot.unavailable[found]}"
             self.needs.lacking.append(Diagnostic(message, place))
-        return None if found is None else Sensor(found, place)
+        return Sensor(found, place)
 
     @contextmanager
     def inside(self, definition: Definition, used_at: Place | None) -> Iterator[None]:
@@ -88,12 +91,12 @@ class Context:
             self._within.pop()
 
     @contextmanager
-    def expanding(self, place: Place | None) -> Iterator[None]:
-        self._expanding.append(place)
+    def noting(self) -> Iterator[None]:
+        """Note a mistake and carry on after the block."""
         try:
             yield
-        finally:
-            self._expanding.pop()
+        except Error as error:
+            self.report(*error.diagnostics)
 
     def descend(self, place: Place | None) -> None:
         """Count one more level of nesting; `ascend` undoes it."""
@@ -101,27 +104,28 @@ class Context:
         if self._depth > limits.NESTING + limits.FORM_DEPTH:
             message = f"this nests more than {limits.NESTING} deep once macros and calls are written out"
             raise LimitError(message, place)
-        if self._expanding:
-            self.spend(1, self._expanding[0])
+        self.spend(1, place)
 
     def ascend(self) -> None:
         self._depth -= 1
 
     def spend(self, nodes: int, place: Place | None) -> None:
-        self._expanded += nodes
-        if self._expanded > limits.EXPANSION:
+        self._allowance -= nodes
+        if self._allowance < 0:
+            place = self._within[0].place if self._within else place
             raise LimitError(f"macros and functions expand to more than {limits.EXPANSION:,} parts", place)
 
-    def expanded(self, node: Code, scope: Scope, bare: bool = True) -> Code:
-        """The node once it is no longer the use of a macro. `bare` lets a name alone be such a use."""
+    def expanded(self, node: Code, scope: Scope) -> Code:
+        """The node once it is no longer the use of a macro."""
         written = node
         for _ in range(limits.FORM_DEPTH):
             name, arguments = split(node)
-            macro = name and (bare or isinstance(node, List)) and self.definition(name, scope)
+            is_local = name is node and name is not None and scope.find(name)
+            macro = name and not is_local and self.definition(name, scope)
             if not name or not macro or macro.kind != "macro":
                 return node
             node, made = expand(macro, name, arguments)
-            self.spend(made, self._expanding[0] if self._expanding else written.place)
+            self.spend(made, written.place)
         raise LimitError(f"macros expand into one another more than {limits.FORM_DEPTH} times", written.place)
 
 

@@ -12,6 +12,7 @@ from itertools import pairwise
 from acl import expressions as typed
 from acl import limits
 from acl.checks.context import Context, LimitError, split
+from acl.checks.facts import ANY_OUTCOME
 from acl.checks.formulas import formula_test
 from acl.definitions import Definition
 from acl.expressions import ARITHMETIC, COMPARISONS, Constant, Expression, Fault, Frame, Invalid, Kind, Reads
@@ -130,13 +131,11 @@ class Values:
             raise Error("expected an expression, which begins with the name of a function", node.place)
         definition = self.context.definition(name, scope)
         if definition and definition.kind == "macro":
-            with self.context.expanding(node.place):
-                return self.check(self.context.expanded(node, scope, bare=False), scope)
+            return self.check(self.context.expanded(node, scope), scope)
         if definition and definition.kind == "function":
             values = [self.check(argument, scope) for argument in arguments]
             require_arguments(definition, len(values), node.place)
-            with self.context.expanding(node.place):
-                return self.function(definition, values, scope, node.place)
+            return self.function(definition, values, scope, node.place)
         if name.key not in _COUNTS:
             raise Error(self._not_a_function(name, scope), name.place)
         require_count(name.key, FUNCTIONS[name.key].signature, len(arguments), *_COUNTS[name.key], node.place)
@@ -188,9 +187,7 @@ class Values:
         if name in ARITHMETIC:
             return typed.Arithmetic(name, operands(Kind.NUMBER), place)
         if name in COMPARISONS:
-            values = self._alike(
-                operands(Kind.ANY if "=" in (name, name.lstrip("/")) else Kind.NUMBER), nodes
-            )
+            values = self._alike(operands(Kind.ANY if name in ("=", "/=") else Kind.NUMBER), nodes)
             pairs = [_folded(_comparison(name, left, right, place)) for left, right in pairwise(values)]
             return pairs[0] if len(pairs) == 1 else typed.Connective(False, pairs, place)
         match name:
@@ -272,8 +269,7 @@ def outcome_name(node: Code) -> str:
 
 def require_possible(node: Code, possible: frozenset[str]) -> None:
     name = outcome_name(node)
-    # An empty name is the outcome of a form that could not be checked.
-    if name not in {SUCCESS, FAILURE, *possible} and "" not in possible:
+    if name not in {SUCCESS, FAILURE, *possible} and ANY_OUTCOME not in possible:
         near = (
             suggestion(name, possible) or f"; the outcomes here are: {', '.join(sorted(possible)) or 'none'}"
         )
@@ -281,8 +277,6 @@ def require_possible(node: Code, possible: frozenset[str]) -> None:
 
 
 def _comparison(name: str, left: Expression, right: Expression, place: Place | None) -> Expression:
-    if isinstance(left, typed.NumberSensor) and isinstance(right, Constant):
-        return typed.Threshold(name, left, right, place)
     return (typed.LooseEquality if left.kind in _UNSETTLED else typed.Comparison)(name, left, right, place)
 
 

@@ -1,0 +1,25 @@
+import acl
+from qsl.errors import Source
+
+LIBRARY = """
+(define cruise 100)
+
+; Drive ahead until told to stop.
+(define-control-program move+100 (move cruise))
+
+(define-control-program ahead (move+100))
+
+(define-control-program look (wait-until (> vision 0)))
+"""
+
+ROBOT = acl.Robot(
+    sensors=["x", "y", "a", "b", "c", "bump", "mode", "Front-Range"],
+    actions={
+        "move": acl.Action("wheels", ["speed"], {"speed": (-400, 400)}),
+        "brake": acl.Action("wheels"),
+        "turn": acl.Action("steering", ["rate"]),
+        "grip": acl.Action("gripper", ["direction"], {"direction": (-1, 1)}),
+    },
+    library=Source("library.acl", LIBRARY),
+    unavailable={"vision": "no camera is fitted"},
+)

@@ -1,0 +1,131 @@
+"""Random programs, disturbed at every tick, against the transcription and the guarantees of the language."""
+
+import random
+from collections import Counter
+
+import pytest
+
+import acl
+from tests.acl.random_programs import nodes, random_programs
+from tests.acl.robots import ROBOT
+from tests.acl.transcription import Transcription
+
+TICKS = 10
+CLEANUP_LIMIT = 12
+DISTURBANCES = {
+    "cancel": {0: "cancel"},
+    "pause": {0: "pause", 2: "resume"},
+    "cancel while paused": {0: "pause", 1: "cancel", 2: "resume"},
+    "pause while cancelling": {0: "cancel", 1: "pause", 2: "resume"},
+    "abort": {0: "abort"},
+    "fault": {0: "fault"},
+}
+
+
+class Ledger:
+    """Checks the guarantees from a run's events and commands alone."""
+
+    def __init__(self):
+        self.open, self.asleep, self.seen, self.logs = {}, set(), set(), Counter()
+
+    def record(self, run, commands):
+        for event in run.events:
+            if event.kind == "start":
+                assert event.id not in self.seen
+                self.seen.add(event.id)
+                self.open[event.id] = event
+            elif event.kind == "stop":
+                assert self.open.pop(event.id).name == event.name
+            elif event.kind in ("suspend", "resume"):
+                assert event.id in self.open and (event.id in self.asleep) == (event.kind == "resume")
+                self.asleep ^= {event.id}
+            elif event.kind == "log":
+                word, number = event.text.split()
+                self.logs[word, number] += 1
+                if word != "at":
+                    entered, begun, done = (self.logs[each, number] for each in ("enter", "clean", "cleaned"))
+                    assert done <= begun <= entered <= done + 1
+        awake = [e.name for e in self.open.values() if e.subject == "primitive" and e.id not in self.asleep]
+        assert Counter(ROBOT.actions[name].actuator for name in awake) == Counter(commands.keys())
+        assert not (run.paused and commands)
+        if run.outcome:
+            assert not commands and not self.open
+
+    def owes_cleanups(self):
+        return any(
+            self.logs["cleaned", n] != count for (word, n), count in self.logs.items() if word == "enter"
+        )
+
+
+def play(prepared, programs, rows, requests):
+    """Gives the number of ticks that the run lasted."""
+    run = prepared.start(cleanup_limit=CLEANUP_LIMIT)
+    plain, ledger, time, lasted = Transcription(programs, CLEANUP_LIMIT), Ledger(), 0, 0
+    for tick, (seconds, readings) in enumerate(rows):
+        was_over = run.outcome is not None
+        if requests.get(tick) == "fault":
+            readings = dict.fromkeys(readings)
+        elif tick in requests:
+            getattr(run, requests[tick])()
+            getattr(plain, requests[tick])()
+        time += seconds
+        commands = run.tick(time, readings)
+        ledger.record(run, commands)
+        logs = [event.text for event in run.events if event.kind == "log"]
+        expected = plain.tick(seconds, readings)
+        assert (commands, logs, run.outcome) == (expected, plain.logs, plain.outcome), (tick, run.error)
+        if was_over:
+            assert not run.events
+            break
+        lasted += 1
+    assert "internal" not in (run.error or "")
+    if run.outcome not in (None, "error") and "abort" not in requests.values():
+        assert not ledger.owes_cleanups()
+    return lasted
+
+
+def check_seed(seed):
+    rng = random.Random(seed)
+    programs = random_programs(rng)
+    prepared = acl.parse(acl.write(*nodes(programs))).prepare("main", ROBOT)
+    rows = [
+        (rng.choice([1, 1, 1, 0, 2]), {name: int(rng.random() < 0.3) for name in "abc"})
+        for _ in range(2 * TICKS)
+    ]
+    lasted = play(prepared, programs, rows, {})
+    for tick in range(min(lasted, TICKS)):
+        for steps in DISTURBANCES.values():
+            play(prepared, programs, rows, {tick + delay: request for delay, request in steps.items()})
+    return lasted
+
+
+@pytest.mark.parametrize("first_seed", range(0, 120, 40))
+def test_disturbed_at_every_tick(first_seed):
+    lengths = [check_seed(seed) for seed in range(first_seed, first_seed + 40)]
+    assert sum(length >= TICKS for length in lengths) >= 4
+
+
+def scatter(node, rng, comments):
+    """The node with comments and empty lines in any place where they can stand."""
+    if not isinstance(node, acl.List):
+        return node
+    items = []
+    for item in [*node.items, None]:
+        while rng.random() < 0.08:
+            comments.append(f"; note ) {len(comments)}")
+            items += [acl.Blank()] * rng.randint(0, 2) + [acl.Comment(comments[-1], rng.random() < 0.5)]
+        items += [] if item is None else [scatter(item, rng, comments)]
+    return acl.List(tuple(items))
+
+
+def test_formatting_keeps_meaning_and_comments():
+    for seed in range(60):
+        rng = random.Random(seed)
+        definitions, comments = nodes(random_programs(rng)), []
+        text = acl.write(*(scatter(node, rng, comments) for node in definitions))
+        assert acl.reformat(text) == text
+        ragged = "\r\n".join(" " * rng.randint(0, 9) + line.strip() for line in text.splitlines())
+        assert acl.reformat(ragged) == text
+        read = [node for node in acl.read(text) if isinstance(node, acl.List)]
+        assert list(map(acl.one_line, read)) == list(map(acl.one_line, definitions))
+        assert [line[line.index(";") :] for line in text.splitlines() if ";" in line] == comments
