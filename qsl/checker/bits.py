@@ -31,11 +31,7 @@ class Bits:
     def between(self, start: int, stop: int) -> Plane:
         """True on the rows from `start` up to `stop`."""
         plane = np.zeros(-(-self.rows // 64), np.uint64)
-        if start < stop:
-            last = stop - 1
-            plane[start // 64 : last // 64 + 1] = _ALL
-            plane[start // 64] &= _ALL >> np.uint64(start % 64)
-            plane[last // 64] &= _ALL << np.uint64(63 - last % 64)
+        _fill(plane, start, stop)
         return plane
 
     def unpack(self, plane: Plane) -> NDArray[np.bool_]:
@@ -109,23 +105,31 @@ def last_row(plane: Plane, end: int) -> int:
     return -1
 
 
+def runs(plane: Plane) -> NDArray[np.int64]:
+    """The first and the last row of each run of true rows."""
+    lasts = plane & ~_advanced(plane, 1)
+    found = np.empty((int(np.bitwise_count(lasts).sum()), 2), np.int64)
+    _list_runs(plane, lasts, found)
+    return found
+
+
 @kernel()
-def run_edges(plane: Plane) -> NDArray[np.int64]:
-    """For each run of true rows, its first row and then the row after its last."""
-    edges = np.empty(2, np.int64)
-    count, before = 0, _NONE
-    for word in range(len(plane) + 1):
-        bits = plane[word] if word < len(plane) else _NONE
-        changes = bits ^ (bits >> _ONE | before << _TOP)
-        before = bits & _ONE
-        while changes:
-            if count == len(edges):
-                edges = np.concatenate((edges, edges))
-            offset = leading_zeros(changes)
-            edges[count] = 64 * word + offset
-            count += 1
-            changes ^= _ONE << np.uint64(63 - offset)
-    return edges[:count]
+def _list_runs(plane: Plane, lasts: Plane, found: NDArray[np.int64]) -> None:
+    last = -1
+    for run in range(len(found)):
+        found[run, 0] = first_row(plane, last + 1)
+        found[run, 1] = last = first_row(lasts, last + 1)
+
+
+@kernel()
+def _fill(plane: Plane, start: int, stop: int) -> None:
+    if start < stop:
+        first, last = start >> 6, (stop - 1) >> 6
+        head, tail = _ALL >> np.uint64(start & 63), _ALL << np.uint64(-stop & 63)
+        for word in range(first + 1, last):
+            plane[np.uint64(word)] = _ALL
+        plane[first] |= head & tail if first == last else head
+        plane[last] |= head & tail if first == last else tail
 
 
 @kernel()
@@ -217,45 +221,36 @@ def _within_time(plane: Plane, times: Times, origin: int, sign: int, high: int) 
 
 
 @kernel()
-def _first_due(plane: Plane, times: Times, origin: int, sign: int, row: int, due: int) -> int:
-    """The first true row, from the true `row` on, whose time is at least `due`; or -1."""
-    stride = 64
-    while stride:
-        if row + stride < len(times) and _time(times, origin, sign, row + stride) < due:
-            row += stride
-        else:
-            stride >>= 1
-    return row if _time(times, origin, sign, row) >= due else first_row(plane, row + 1)
+def _first_after(times: Times, origin: int, sign: int, row: int, time: int) -> int:
+    """The first row, from `row` on, that is later than `time`. It gallops, so a near one is found at once."""
+    stride = 1
+    while row + stride <= len(times) and _time(times, origin, sign, row + stride - 1) <= time:
+        row, stride = row + stride, 2 * stride
+    while stride > 1:
+        stride >>= 1
+        probe = min(row + stride, len(times))
+        row = probe if _time(times, origin, sign, probe - 1) <= time else row
+    return row
 
 
 @kernel()
 def _within_later_time(plane: Plane, times: Times, origin: int, sign: int, low: int, high: int) -> Plane:
     """The rows with a true row from `low` to `high` later, where `low` is above zero.
 
-    The first true row that is late enough decides, and it only ever moves forward.
+    The last true row in a window serves every row until it leaves; an empty one stays so until one enters.
     """
     out = np.zeros(len(plane), np.uint64)
-    witness = first_row(plane, 0)
-    for word in range(len(plane)):
-        first = 64 * word
-        last = min(first + 63, len(times) - 1)
-        start, end = _time(times, origin, sign, first), _time(times, origin, sign, last)
-        if witness >= 0 and _time(times, origin, sign, witness) < start + low:
-            witness = _first_due(plane, times, origin, sign, witness, start + low)
-        if witness < 0:
+    row = beyond = 0
+    while row < len(times):
+        now = _time(times, origin, sign, row)
+        beyond = _first_after(times, origin, sign, beyond, now + high)
+        witness = last_row(plane, beyond - 1)
+        if witness >= 0 and _time(times, origin, sign, witness) >= now + low:
+            stop = _first_after(times, origin, sign, row, _time(times, origin, sign, witness) - low)
+            _fill(out, row, stop)
+            row = stop
+        elif (entering := first_row(plane, beyond)) >= 0:
+            row = _first_after(times, origin, sign, row, _time(times, origin, sign, entering) - high - 1)
+        else:
             break
-        if _time(times, origin, sign, witness) > end + high:
-            continue
-        for_all = _first_due(plane, times, origin, sign, witness, end + low)
-        if for_all >= 0 and _time(times, origin, sign, for_all) <= start + high:
-            out[word], witness = _ALL << np.uint64(first + 63 - last), for_all
-            continue
-        holds, seen = _NONE, _time(times, origin, sign, witness)
-        for row in range(first, last + 1):
-            now = _time(times, origin, sign, row)
-            while seen < now + low:
-                witness = first_row(plane, witness + 1)
-                seen = _NEVER if witness < 0 else _time(times, origin, sign, witness)
-            holds = holds + holds + np.uint64(seen <= now + high)
-        out[word] = holds << np.uint64(first + 63 - last)
     return out

@@ -9,8 +9,9 @@ from typing import cast
 import numpy as np
 
 from qsl import core
+from qsl.checker.bits import runs
 from qsl.checker.evaluation import Evaluation, History, Value, operands, upward
-from qsl.checker.intervals import OnDemand, runs
+from qsl.checker.intervals import OnDemand
 from qsl.checker.timeline import Interval
 from qsl.checker.wording import quote, show, text_of
 from qsl.errors import Place
@@ -54,16 +55,19 @@ def violations(evaluation: Evaluation, root: core.Formula) -> OnDemand[Violation
     """One for each run of rows that breaks an `always`, and one for any other false conjunct, by time."""
     blame = _Blame(evaluation)
     demands = list(blame.demands(root))
-    spans = np.concatenate([rows for _, rows, _ in demands])
-    owners = np.repeat(np.arange(len(demands)), [len(rows) for _, rows, _ in demands])
-    order = np.argsort(spans[:, 0], kind="stable")
+    ends = np.cumsum([len(rows) for _, rows, _ in demands])
+    order = None
+    if len(demands) > 1:
+        order = np.argsort(np.concatenate([rows[:, 0] for _, rows, _ in demands]), kind="stable")
 
     def make(position: int) -> Violation:
-        suspect, _, is_run = demands[owners[order[position]]]
-        first, last = spans[order[position]].tolist()
+        index = position if order is None else order[position]
+        owner = np.searchsorted(ends, index, "right")
+        suspect, rows, is_run = demands[owner]
+        first, last = rows[index - ends[owner]].tolist()
         return blame.violation(replace(suspect, row=first) if is_run else suspect, first, last)
 
-    return OnDemand(len(order), make)
+    return OnDemand(int(ends[-1]), make)
 
 
 class _Blame:

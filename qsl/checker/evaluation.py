@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator
 from typing import Any, TypeAlias, cast
 
 import numpy as np
@@ -16,6 +16,7 @@ from qsl.checker.operators import Bounds, Operators
 from qsl.checker.program import Program
 from qsl.checker.reals import Margins, Reals
 from qsl.checker.timeline import Timeline, read_only
+from qsl.checker.wording import show
 from qsl.errors import Error
 from qsl.traces.holding import hold
 from qsl.traces.trace import Series, Trace
@@ -156,60 +157,51 @@ class Evaluation:
                 self._temporal.add(node)
         return upward(root, lambda node: node in known or node not in self._temporal)
 
-    def _program(self, formulas: list[core.Formula]) -> tuple[Program, Callable[[], Mapping[int, Truth]]]:
-        """A program, and a way to run it that also refuses intervals of no length."""
-        parts = list(core.walk(*formulas))
-        for part in parts:
+    def _program(self, formulas: list[core.Formula]) -> Program:
+        for part in core.walk(*formulas):
             if isinstance(part, History):  # innermost first, so that nesting needs no deep recursion
                 self.series(part)
-        program = Program(self.rows, self.series)
-        lengths = [pair for part in parts if isinstance(part, core.Spatial) for pair in part.lengths]
-
-        def run() -> Mapping[int, Truth]:
-            flat = tuple(core.Compare("<=", length, core.Number(0.0)) for _, length in lengths)
-            check = program.keep_truth(program.truth(core.Or(flat))) if flat else None
-            truths = {at: self._trimmed(*planes) for at, planes in program.run().items()}
-            if check is not None and (row := bits.first_row(truths[check].low, 0)) >= 0:
-                raise self._flat_object(parts, row)
-            return truths
-
-        return program, run
+        return Program(self.rows, self.series)
 
     def _run_atoms(self, formulas: list[core.Formula]) -> None:
-        if formulas:
-            program, run = self._program(formulas)
-            kept = {}
-            for formula in formulas:
-                kept[formula] = program.keep_truth([program.truth(part) for part in upward(formula)][-1])
-            truths = run()
-            self._truths.update((formula, truths[at]) for formula, at in kept.items())
+        if not formulas:
+            return
+        program = self._program(formulas)
+        kept = [program.keep_truth([program.truth(part) for part in upward(each)][-1]) for each in formulas]
+        planes = program.run()
+        if program.found_no_length:
+            raise self._no_length(formulas)
+        self._truths.update(zip(formulas, (self._trimmed(*planes[at]) for at in kept), strict=True))
 
     def _atom_margins(
         self, formulas: list[core.Formula], sides: tuple[int, ...]
     ) -> dict[core.Formula, Bounds[Margins]]:
-        program, run = self._program(formulas)
-        margins = {}
+        program, margins = self._program(formulas), {}
         for formula in formulas:
             values = [[program.margin(part, side) for side in sides] for part in upward(formula)][-1]
             kept = [program.keep(value) for value in values]
             margins[formula] = Bounds(kept[0], kept[-1])
-        run()
+        program.run()
+        if program.found_no_length:
+            raise self._no_length(formulas)
         return margins
 
     def _trimmed(self, true: Plane, unknown: Plane | None) -> Truth:
         self.bits.trim(true)
         return Bounds(true, true if unknown is None else self.bits.trim(true | unknown))
 
-    def _flat_object(self, parts: list[core.Node], row: int) -> Error:
-        atom, name, size = next(
-            (atom, name, size)
-            for atom in parts
+    def _no_length(self, formulas: list[core.Formula]) -> Error:
+        found = [
+            (row, name, self.value(length, row), atom)
+            for atom in core.walk(*formulas)
             if isinstance(atom, core.Spatial)
             for name, length in atom.lengths
-            if isinstance(size := self.value(length, row), float) and size <= 0
-        )
+            if (row := self.seek(core.Compare("<=", length, core.Number(0.0)), True, range(self.rows)))
+            is not None
+        ]
+        row, name, size, atom = min(found, key=lambda each: each[0])
         return Error(
-            f"{name} has a length of {size:g} {self.timeline.describe(row)} of {self.trace.name}, "
+            f"{name} has a length of {show(size)} {self.timeline.describe(row)} of {self.trace.name}, "
             f"but {atom.constraint.calculus} needs a length above 0",
             atom.place,
         )

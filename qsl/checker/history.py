@@ -23,7 +23,7 @@ def _clock(times: Times, row: int) -> int:
 
 @kernel(inline="always")
 def _bit(plane: Plane, row: int) -> int:
-    return np.int64(plane[row >> 6] >> np.uint64(63 - (row & 63))) & 1  # type: ignore[no-any-return]
+    return 1 if plane[row >> 6] >> np.uint64(63 - (row & 63)) & np.uint64(1) else 0
 
 
 @kernel()

@@ -5,9 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TypeVar, overload
 
-import numpy as np
-from numpy.typing import NDArray
-
 from qsl.checker import bits
 from qsl.checker.timeline import Interval, Timeline
 
@@ -41,11 +38,6 @@ class OnDemand(Sequence[Item]):
         return f"[{', '.join([*map(repr, self[:3]), *['...'] * (len(self) > 3)])}]"
 
 
-def runs(plane: bits.Plane) -> NDArray[np.int64]:
-    """The first and the last row of each run of true rows."""
-    return bits.run_edges(plane).reshape(-1, 2) - np.array([0, 1])
-
-
 def intervals(timeline: Timeline, plane: bits.Plane) -> OnDemand[Interval]:
-    found = runs(plane)
+    found = bits.runs(plane)
     return OnDemand(len(found), lambda position: timeline.interval(*found[position].tolist()))

@@ -4,6 +4,7 @@ Cached kernels are not renewed when this file changes: to change what one of the
 """
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any, cast
 
 from llvmlite import ir
@@ -12,7 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 _WORD, _INT, _DOUBLE = ir.IntType(64), ir.IntType(32), ir.DoubleType()
-_LANES = ir.VectorType(_DOUBLE, 64)
+_FLOATS, _WORDS = ir.VectorType(_DOUBLE, 4), ir.VectorType(_WORD, 4)
 
 
 def _instruction(name: str, signature: Any, emit: Callable[..., Any]) -> Callable[..., Any]:
@@ -41,15 +42,28 @@ def _pointer(name: str, item: Any, machine_item: Any) -> Callable[..., Any]:
     return _instruction(name, types.CPointer(item)(types.int64), emit)
 
 
-def _comparison(name: str, predicate: str) -> Callable[..., Any]:
-    """Compares the 64 floats at two addresses; the first pair gives the lowest bit."""
+def _comparison(name: str, predicate: str, arity: int = 2) -> Callable[..., Any]:
+    """Compares a with b, or a - b with c, for the 64 floats at each address.
+
+    Gives a word with the first result in its highest bit, and a word that is not 0 if there was a NaN.
+    Each of four lanes gathers every fourth bit, which is cheaper than packing sixteen masks.
+    """
 
     def emit(builder: Any, *addresses: Any) -> Any:
-        left, right = (builder.load(builder.inttoptr(at, _LANES.as_pointer()), align=8) for at in addresses)
+        pointers = [builder.inttoptr(address, _FLOATS.as_pointer()) for address in addresses]
         compare = builder.fcmp_unordered if predicate == "uno" else builder.fcmp_ordered
-        return builder.bitcast(compare(predicate, left, right), _WORD)
+        bits = gaps = _WORDS([0] * 4)
+        for group in range(16):
+            *terms, right = (builder.load(builder.gep(at, [_INT(group)]), align=8) for at in pointers)
+            left = reduce(builder.fsub, terms)
+            holds = builder.sext(compare(predicate, left, right), _WORDS)
+            bits = builder.sub(builder.shl(bits, _WORDS([4] * 4)), holds)
+            gaps = builder.add(gaps, builder.sext(builder.fcmp_unordered("uno", left, right), _WORDS))
+        words = (builder.shl(bits, _WORDS([3, 2, 1, 0])), gaps)
+        folded = [_call(builder, "llvm.vector.reduce.or.v4i64", _WORD, lanes) for lanes in words]
+        return cgutils.pack_array(builder, folded)
 
-    return _instruction(name, types.uint64(types.int64, types.int64), emit)
+    return _instruction(name, types.UniTuple(types.uint64, 2)(*[types.int64] * arity), emit)
 
 
 def _prefetch(builder: Any, address: Any) -> Any:
@@ -65,6 +79,9 @@ less = _comparison("less", "<")
 at_most = _comparison("at_most", "<=")
 equal = _comparison("equal", "==")
 either_nan = _comparison("either_nan", "uno")
+difference_less = _comparison("difference_less", "<", 3)
+difference_at_most = _comparison("difference_at_most", "<=", 3)
+difference_nan = _comparison("difference_nan", "uno", 3)
 # Never faults, so it may look past the end of an array.
 prefetch = _instruction("prefetch", types.int64(types.int64), _prefetch)
 fma = _instruction(

@@ -1,6 +1,6 @@
-"""A vector machine that runs everything free of temporal operators, 64 rows at a time.
+"""A vector machine that runs everything free of temporal operators, a block of rows at a time.
 
-A program's temporaries are 64 floats or two words each, so they never leave the first-level cache, and
+A program's temporaries are one block each, so they stay in the processor's cache, and
 each column is read from memory once however many atoms use it. One compiled kernel serves every formula.
 """
 
@@ -14,31 +14,40 @@ from numpy.typing import NDArray
 from qsl.checker.intrinsics import (
     at_most,
     codes_at,
+    difference_at_most,
+    difference_less,
+    difference_nan,
     either_nan,
     equal,
     floats_at,
     fma,
     less,
     prefetch,
-    reversed_bits,
     words_at,
 )
 from qsl.kernel import kernel
 
-LANES = 64
-_FLOAT_BYTES = 8 * LANES
-_PREFETCH_BYTES = 4 * _FLOAT_BYTES
+WORDS = 4  # in a block
+LANES = 64 * WORDS
+_WORD_BYTES, _BLOCK_BYTES = 8 * 64, 8 * LANES
 _CACHE_LINE = 64
+_PIECE_BYTES = 4 * _CACHE_LINE
+PIECES = _BLOCK_BYTES // _PIECE_BYTES  # of a column, in a block
+_ALL = np.uint64(2**64 - 1)
+
+Word = np.uint64
 
 
 class Op(IntEnum):
-    """An instruction is (op, target, a, b): registers, but for the streams that reads and writes name."""
+    """An instruction is (op, target, a, b, c): registers, but for the streams that reads and writes name."""
 
     READ = auto()  # points the target at stream a
     READ_CODES = auto()
     WRITE = auto()  # copies a to the target stream
     WRITE_TRUTH = auto()  # a's true rows to the target stream, its unknown rows to the one after
+    REQUIRE_POSITIVE = auto()  # flags the target stream if a or b is 0 or less
     ADD = auto()
+    ADD_SCALED = auto()  # a + b * c, for a constant c
     SUBTRACT = auto()
     MULTIPLY = auto()
     DIVIDE = auto()
@@ -60,7 +69,10 @@ class Op(IntEnum):
     LESS = auto()
     AT_MOST = auto()
     EQUAL = auto()
+    DIFFERENCE_LESS = auto()  # a - b < c
+    DIFFERENCE_AT_MOST = auto()
     NUMBERS = auto()  # true where a and b are both numbers, else unknown
+    COMPARED_NUMBERS = auto()  # the same, where a NaN would have shown in an earlier comparison
     NOT = auto()
     AND = auto()
     OR = auto()
@@ -73,70 +85,116 @@ def run(
     code: NDArray[np.uint32],
     registers: NDArray[np.int64],
     streams: NDArray[np.int64],
-    words: int,
-    gappy: NDArray[np.bool_],
+    columns: NDArray[np.int64],
+    blocks: int,
+    flagged: NDArray[np.bool_],
 ) -> None:
-    """`registers` and `streams` are addresses. `gappy` gets the streams that unknown rows went to."""
-    true, unknown = np.zeros(len(registers), np.uint64), np.zeros(len(registers), np.uint64)
-    for word in range(words):
+    """`registers`, `streams` and the `columns` among them are addresses.
+
+    An instruction's last entry says how many pieces of the columns' next block to have asked for by then.
+    `flagged` gets the streams that unknown rows went to.
+    """
+    true, unknown = np.zeros((len(registers), WORDS), np.uint64), np.zeros((len(registers), WORDS), np.uint64)
+    for block in range(blocks):
+        saw_nan, fetched = False, 0
         for step in range(len(code)):
-            op, target, a, b = code[step, 0], code[step, 1], code[step, 2], code[step, 3]
+            op, target, a, b, c = code[step, 0], code[step, 1], code[step, 2], code[step, 3], code[step, 4]
+            while fetched < code[step, 5]:
+                column, piece = np.uint64(fetched // PIECES), fetched % PIECES
+                for line in range(0, _PIECE_BYTES, _CACHE_LINE):
+                    prefetch(columns[column] + (block + 1) * _BLOCK_BYTES + piece * _PIECE_BYTES + line)
+                fetched += 1
             if op == Op.READ:
-                registers[target] = address = streams[a] + word * _FLOAT_BYTES
-                for line in range(0, _FLOAT_BYTES, _CACHE_LINE):
-                    prefetch(address + _PREFETCH_BYTES + line)
-            elif op == Op.LESS:
-                left, right = registers[a], registers[b]
-                true[target], unknown[target] = less(left, right), either_nan(left, right)
-            elif op == Op.AT_MOST:
-                left, right = registers[a], registers[b]
-                true[target], unknown[target] = at_most(left, right), either_nan(left, right)
-            elif op == Op.EQUAL:
-                left, right = registers[a], registers[b]
-                true[target], unknown[target] = equal(left, right), either_nan(left, right)
-            elif op == Op.NUMBERS:
-                gaps = either_nan(registers[a], registers[b])
-                true[target], unknown[target] = ~gaps, gaps
-            elif op == Op.NOT:
-                true[target], unknown[target] = ~(true[a] | unknown[a]), unknown[a]
-            elif op == Op.AND:
-                both = true[a] & true[b]
-                true[target], unknown[target] = both, (true[a] | unknown[a]) & (true[b] | unknown[b]) & ~both
-            elif op == Op.OR:
-                either = true[a] | true[b]
-                true[target], unknown[target] = either, (unknown[a] | unknown[b]) & ~either
-            elif op == Op.GIVEN:
-                true[target], unknown[target] = true[a] & ~unknown[b], unknown[a] | unknown[b]
-            elif op == Op.KNOWN:
-                true[target], unknown[target] = ~unknown[a], 0
+                registers[target] = streams[a] + block * _BLOCK_BYTES
+            elif op == Op.COMPARED_NUMBERS and not saw_nan:
+                for word in range(WORDS):
+                    true[target, word], unknown[target, word] = _ALL, 0
+            elif Op.LESS <= op <= Op.COMPARED_NUMBERS:
+                for word in range(WORDS):
+                    at = word * _WORD_BYTES
+                    holds, gaps = _compare(op, registers[a] + at, registers[b] + at, registers[c] + at)
+                    true[target, word], unknown[target, word] = holds, gaps
+                    saw_nan |= gaps != 0
+            elif op >= Op.NOT:
+                for word in range(WORDS):
+                    true[target, word], unknown[target, word] = _logic(
+                        op, true[a, word], unknown[a, word], true[b, word], unknown[b, word]
+                    )
             elif op == Op.WRITE_TRUTH:
-                words_at(streams[target])[word] = reversed_bits(true[a])
-                if unknown[a]:  # otherwise that stream's pages are never touched
-                    words_at(streams[target + 1])[word] = reversed_bits(unknown[a])
-                    gappy[target + 1] = True
+                for word in range(WORDS):
+                    words_at(streams[target])[block * WORDS + word] = true[a, word]
+                    if unknown[a, word]:  # otherwise that stream's pages are never touched
+                        words_at(streams[target + 1])[block * WORDS + word] = unknown[a, word]
+                        flagged[target + 1] = True
             elif op == Op.WRITE:
-                out, x = floats_at(streams[target] + word * _FLOAT_BYTES), floats_at(registers[a])
+                out, x = floats_at(streams[target] + block * _BLOCK_BYTES), floats_at(registers[a])
                 for lane in range(LANES):
                     out[lane] = x[lane]
+            elif op == Op.REQUIRE_POSITIVE:
+                x, y, flat = floats_at(registers[a]), floats_at(registers[b]), 0
+                for lane in range(LANES):
+                    flat += (x[lane] <= 0) | (y[lane] <= 0)
+                flagged[target] |= flat > 0
             elif op == Op.READ_CODES:
-                out, codes = floats_at(registers[target]), codes_at(streams[a] + word * 4 * LANES)
+                out, codes = floats_at(registers[target]), codes_at(streams[a] + block * 4 * LANES)
                 for lane in range(LANES):
                     out[lane] = codes[lane] if codes[lane] >= 0 else math.nan
             elif op == Op.CERTAINTY:
-                out, holds, gaps = floats_at(registers[target]), true[a], unknown[a]
-                for lane in range(LANES):
-                    bit = np.uint64(1) << np.uint64(lane)
-                    out[lane] = math.nan if gaps & bit else math.inf if holds & bit else -math.inf
+                for word in range(WORDS):
+                    _certainty(registers[target] + word * _WORD_BYTES, true[a, word], unknown[a, word])
             else:
-                _arithmetic(op, registers[target], registers[a], registers[b])
+                _arithmetic(op, registers[target], registers[a], registers[b], registers[c])
 
 
-@kernel(inline="always")
-def _arithmetic(op: Any, target: int, a: int, b: int) -> None:
+@kernel(forceinline=True)
+def _compare(op: Any, a: int, b: int, c: int) -> tuple[Word, Word]:
+    """The true and the unknown rows of one word."""
+    if op == Op.DIFFERENCE_LESS or op == Op.DIFFERENCE_AT_MOST:
+        holds, any_nan = difference_less(a, b, c) if op == Op.DIFFERENCE_LESS else difference_at_most(a, b, c)
+        return holds, difference_nan(a, b, c)[0] if any_nan else any_nan
+    if op == Op.LESS:
+        holds, any_nan = less(a, b)
+    elif op == Op.AT_MOST:
+        holds, any_nan = at_most(a, b)
+    elif op == Op.EQUAL:
+        holds, any_nan = equal(a, b)
+    else:
+        holds, any_nan = _ALL, either_nan(a, b)[1]
+    gaps = either_nan(a, b)[0] if any_nan else any_nan
+    return holds & ~gaps, gaps
+
+
+@kernel(forceinline=True)
+def _logic(op: Any, a: Word, a_unknown: Word, b: Word, b_unknown: Word) -> tuple[Word, Word]:
+    if op == Op.AND:
+        return a & b, (a | a_unknown) & (b | b_unknown) & ~(a & b)
+    if op == Op.OR:
+        return a | b, (a_unknown | b_unknown) & ~(a | b)
+    if op == Op.NOT:
+        return ~(a | a_unknown), a_unknown
+    if op == Op.GIVEN:
+        return a & ~b_unknown, a_unknown | b_unknown
+    return ~a_unknown, np.uint64(0)
+
+
+@kernel()
+def _certainty(target: int, true: Word, unknown: Word) -> None:
+    out = floats_at(target)
+    for lane in range(64):
+        bit = np.uint64(1) << np.uint64(63 - lane)
+        out[lane] = math.nan if unknown & bit else math.inf if true & bit else -math.inf
+
+
+@kernel(forceinline=True)
+def _arithmetic(op: Any, target: int, a: int, b: int, c: int) -> None:
     out, x, y = floats_at(target), floats_at(a), floats_at(b)
     if op == Op.ADD:
         for lane in range(LANES):
             out[lane] = x[lane] + y[lane]
+    elif op == Op.ADD_SCALED:
+        factor = floats_at(c)[0]
+        for lane in range(LANES):
+            out[lane] = x[lane] + y[lane] * factor
     elif op == Op.SUBTRACT:
         for lane in range(LANES):
             out[lane] = x[lane] - y[lane]
@@ -149,11 +207,11 @@ def _arithmetic(op: Any, target: int, a: int, b: int) -> None:
     elif op == Op.MIN:
         for lane in range(LANES):
             left, right = x[lane], y[lane]
-            out[lane] = left if (left < right) | (left != left) else right
+            out[lane] = (left if left < right else right) if left == left else left
     elif op == Op.MAX:
         for lane in range(LANES):
             left, right = x[lane], y[lane]
-            out[lane] = left if (left > right) | (left != left) else right
+            out[lane] = (left if left > right else right) if left == left else left
     elif op == Op.NEGATE:
         for lane in range(LANES):
             out[lane] = -x[lane]
@@ -199,12 +257,15 @@ def _hypot(target: int, a: int, b: int) -> None:
     for lane in range(LANES):
         p, q = abs(x[lane]), abs(y[lane])
         long, short = (p, q) if p > q else (q, p)
-        root = math.sqrt(fma(long, long, short * short))
+        out[lane] = math.sqrt(fma(long, long, short * short))
+        extreme |= (long > 1e140) | ((long < 1e-140) & (long > 0))
+    for lane in range(LANES):
+        p, q = abs(x[lane]), abs(y[lane])
+        long, short, root = p if p > q else q, q if p > q else p, out[lane]
         square, long_square = root * root, long * long
         residual = fma(-short, short, square - long_square) + fma(root, root, -square)
         residual -= fma(long, long, -long_square)
         out[lane] = 0.0 if root == 0 else root - residual / (2 * root)
-        extreme |= (long > 1e140) | ((long < 1e-140) & (long > 0))
     if extreme:  # the squares overflow or vanish
         for lane in range(LANES):
             out[lane] = math.nan if np.isnan(x[lane]) or np.isnan(y[lane]) else math.hypot(x[lane], y[lane])

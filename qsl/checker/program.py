@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from qsl import core
 from qsl.checker import machine
-from qsl.checker.machine import LANES, Op
+from qsl.checker.machine import LANES, WORDS, Op
 from qsl.traces.trace import Series
 
 _FUNCTIONS = {
@@ -33,8 +33,13 @@ _FUNCTIONS = {
 }
 # A calculus allows for rounding in a heading; a sine that the user wrote must match the monitor's to the bit.
 _GEOMETRY_FUNCTIONS = _FUNCTIONS | {"sin": Op.QUICK_SIN, "cos": Op.QUICK_COS}
-_COMPARISONS = {"<": Op.LESS, "<=": Op.AT_MOST, ">": Op.LESS, ">=": Op.AT_MOST, "==": Op.EQUAL}
-_WRITES = (Op.WRITE, Op.WRITE_TRUTH)
+_OPPOSITES: dict[core.Comparison, core.Comparison] = {">": "<=", ">=": "<", "!=": "=="}
+_CONVERSES: dict[core.Comparison, core.Comparison] = {"<": ">", "<=": ">="}
+_WRITES = (Op.WRITE, Op.WRITE_TRUTH, Op.REQUIRE_POSITIVE)
+# What an instruction costs, in additions, where that is far from one.
+_WORK = dict.fromkeys((Op.READ, Op.COMPARED_NUMBERS, Op.NOT, Op.AND, Op.OR, Op.GIVEN, Op.KNOWN), 0.1)
+_HIDES_NAN = (core.Count, core.Ago, core.AtLast, core.Rate, core.Age)
+_NOT_POSITIVE = 0  # the stream that is only ever flagged
 
 
 class _Instruction(NamedTuple):
@@ -53,12 +58,13 @@ class Program:
     """
 
     def __init__(self, rows: int, read: Callable[[core.Term], Series]) -> None:
-        self._rows, self._words, self._read = rows, -(-rows // LANES), read
+        self._rows, self._blocks, self._read = rows, -(-rows // LANES), read
         self._instructions: list[_Instruction] = []
         self._values: dict[object, int] = {}
-        self._streams: list[NDArray[Any]] = []
+        self._streams: list[NDArray[Any]] = [np.empty(0)]
         self._inputs: list[int] = []
         self._in_geometry = False
+        self.found_no_length = False  # whether `run` met an object that a calculus refuses
 
     def term(self, node: core.Term) -> int:
         key = (node, self._in_geometry and isinstance(node, core.Unary | core.Binary))
@@ -79,7 +85,7 @@ class Program:
 
     def keep(self, value: int) -> NDArray[np.float64]:
         """The array that `run` will fill."""
-        stream = np.empty(self._words * LANES)
+        stream = np.empty(self._blocks * LANES)
         self._instructions.append(_Instruction(Op.WRITE, (value,), len(self._streams)))
         self._streams.append(stream)
         return stream[: self._rows]
@@ -88,7 +94,10 @@ class Program:
         """The position of this truth among those that `run` returns."""
         position = len(self._streams)
         self._instructions.append(_Instruction(Op.WRITE_TRUTH, (value,), position))
-        self._streams += [np.empty(self._words, np.uint64), np.zeros(self._words, np.uint64)]
+        self._streams += [
+            np.empty(self._blocks * WORDS, np.uint64),
+            np.zeros(self._blocks * WORDS, np.uint64),
+        ]
         return position
 
     def run(self) -> dict[int, tuple[NDArray[np.uint64], NDArray[np.uint64] | None]]:
@@ -100,17 +109,21 @@ class Program:
             floats[register * LANES : (register + 1) * LANES] = constant
         registers = floats.ctypes.data + 8 * LANES * np.arange(count, dtype=np.int64)
         streams = np.array([stream.ctypes.data for stream in self._streams], np.int64)
-        gappy = np.zeros(len(streams), np.bool_)
+        flagged = np.zeros(len(streams), np.bool_)
+        columns = streams[code[code[:, 0] == Op.READ, 3]]
         whole = self._rows // LANES
-        machine.run(code, registers, streams, whole, gappy)
-        if whole < self._words:
-            streams += [whole * stream.nbytes // self._words for stream in self._streams]
+        machine.run(code, registers, streams, columns, whole, flagged)
+        if whole < self._blocks:
+            streams += [whole * stream.nbytes // self._blocks for stream in self._streams]
             last_rows = np.minimum(whole * LANES + np.arange(LANES), self._rows - 1)
             padded = [self._streams[stream][last_rows] for stream in self._inputs]
             streams[self._inputs] = [tail.ctypes.data for tail in padded]
-            machine.run(code, registers, streams, 1, gappy)
-        kept = (step.stream for step in self._instructions if step.op == Op.WRITE_TRUTH)
-        return {at: (self._streams[at], self._streams[at + 1] if gappy[at + 1] else None) for at in kept}
+            machine.run(code, registers, streams, columns, 1, flagged)
+        self.found_no_length, words = bool(flagged[_NOT_POSITIVE]), -(-self._rows // 64)
+        return {
+            at: (self._streams[at][:words], self._streams[at + 1][:words] if flagged[at + 1] else None)
+            for at in (step.stream for step in self._instructions if step.op == Op.WRITE_TRUTH)
+        }
 
     def _assemble(self) -> tuple[NDArray[np.uint32], dict[int, float], int]:
         """Gives each value a register, which is used again once the value has been read for the last time."""
@@ -126,12 +139,13 @@ class Program:
                 constants[register] = step.constant
                 continue
             operands = [assigned[value] for value in step.operands] or [step.stream]
-            code.append((step.op, step.stream if step.op in _WRITES else register, operands[0], operands[-1]))
+            operands += operands[-1:] * (3 - len(operands))
+            code.append((step.op, step.stream if step.op in _WRITES else register, *operands))
             # Freed only now: a target that overlapped an operand would keep the loops from using SIMD.
             for value in set(step.operands):
                 if last_use[value] == at and self._instructions[value].op not in (None, Op.READ):
                     free.append(assigned[value])
-        return np.array(code, np.uint32), constants, count
+        return _with_prefetches(np.array(code)), constants, count
 
     def _emit(self, op: Op, *operands: int) -> int:
         return self._add((op, operands), _Instruction(op, operands))
@@ -155,6 +169,9 @@ class Program:
                 return self._constant(value)
             case core.Unary(function, operand):
                 return self._emit(functions[function], self.term(operand))
+            case core.Binary("+" | "-" as sign, left, core.Binary("*", scaled, core.Number(factor))):
+                by = self._constant(factor if sign == "+" else -factor)
+                return self._emit(Op.ADD_SCALED, self.term(left), self.term(scaled), by)
             case core.Binary(function, left, right):
                 return self._emit(functions[function], self.term(left), self.term(right))
         series = self._read(node)
@@ -167,11 +184,8 @@ class Program:
         match node:
             case core.Constant(value):
                 return self._emit(Op.AT_MOST if value else Op.LESS, self._constant(0), self._constant(0))
-            case core.Compare("!=", left, right):
-                return self._emit(Op.NOT, self._emit(Op.EQUAL, self.term(left), self.term(right)))
             case core.Compare(operator, left, right):
-                sides = self.term(left), self.term(right)
-                return self._emit(_COMPARISONS[operator], *(sides[::-1] if ">" in operator else sides))
+                return self._compare(operator, left, right)
             case core.TextIs(signal, text):
                 labels = self._read(signal).labels or ()
                 code = labels.index(text) if text in labels else -1
@@ -190,15 +204,43 @@ class Program:
                 return self.truth(_without_implication(node))
         raise AssertionError(node)
 
+    def _compare(self, operator: core.Comparison, left: core.Term, right: core.Term) -> int:
+        if operator in _OPPOSITES:
+            return self._emit(Op.NOT, self._compare(_OPPOSITES[operator], left, right))
+        match operator, left, right:
+            case "==", _, _:
+                return self._emit(Op.EQUAL, self.term(left), self.term(right))
+            case _, core.Binary("-", a, b), core.Unary("neg", negated):
+                return self._compare(_CONVERSES[operator], core.Binary("-", b, a), negated)
+            case _, core.Binary("-", a, b), _:
+                op = Op.DIFFERENCE_LESS if operator == "<" else Op.DIFFERENCE_AT_MOST
+                return self._emit(op, self.term(a), self.term(b), self.term(right))
+        return self._emit(Op.LESS if operator == "<" else Op.AT_MOST, self.term(left), self.term(right))
+
     def _spatial(self, node: core.Spatial) -> int:
         outside, self._in_geometry = self._in_geometry, True
         truth = self.truth(node.definition)
-        reads = [self.term(term) for term in node.reads if not _is_number(term)]
-        for first in range(0, len(reads), 2):
-            pair = reads[first : first + 2]
-            truth = self._emit(Op.GIVEN, truth, self._emit(Op.NUMBERS, pair[0], pair[-1]))
+        # Arithmetic keeps NaN, so what the definition computes with needs a look only once one has shown.
+        used = set(core.walk(node.definition))
+        hidden = {
+            part
+            for term in used
+            if isinstance(term, _HIDES_NAN)
+            for part in core.walk(term)
+            if part is not term
+        }
+        reads = [term for term in node.reads if not _is_number(term)]
+        for op, shown in ((Op.COMPARED_NUMBERS, True), (Op.NUMBERS, False)):
+            for pair in self._pairs(term for term in reads if (term in used and term not in hidden) is shown):
+                truth = self._emit(Op.GIVEN, truth, self._emit(op, *pair))
+        for pair in self._pairs(length for _, length in node.lengths):
+            self._add((Op.REQUIRE_POSITIVE, pair), _Instruction(Op.REQUIRE_POSITIVE, pair, _NOT_POSITIVE))
         self._in_geometry = outside
         return truth
+
+    def _pairs(self, terms: Iterable[core.Term]) -> list[tuple[int, ...]]:
+        values = [self.term(term) for term in terms]
+        return [tuple(values[first : first + 2]) for first in range(0, len(values), 2)]
 
     def _margin(self, node: core.Formula, side: int) -> int:
         match node:
@@ -226,6 +268,13 @@ class Program:
             case _:
                 margin = self._emit(Op.CERTAINTY, self.truth(node))
         return self._emit(Op.OR_ELSE, margin, self._constant(side * math.inf)) if side else margin
+
+
+def _with_prefetches(code: NDArray[np.int64]) -> NDArray[np.uint32]:
+    """Spreads the fetching of the next block evenly over this block's work, so that the two overlap."""
+    work = np.cumsum([_WORK.get(op, 1) for op in code[:, 0].tolist()])
+    pieces = machine.PIECES * np.count_nonzero(code[:, 0] == Op.READ)
+    return np.column_stack((code, np.rint(work / work[-1] * pieces))).astype(np.uint32)
 
 
 def _is_number(term: core.Term) -> bool:
