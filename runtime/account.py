@@ -97,13 +97,15 @@ def without_waiting(say: Callable[[str], object], paced: bool = True) -> Iterato
                 say(line)
 
     def enqueue(line: str) -> None:
+        if thread.ident is None:  # not before, because the caller may have processes to fork
+            thread.start()
         with suppress(queue.Full):
             lines.put_nowait(line)
 
     thread = threading.Thread(target=keep_saying, daemon=True)
-    thread.start()
     try:
         yield enqueue
     finally:
-        lines.put(None)
-        thread.join()
+        if thread.ident is not None:
+            lines.put(None)
+            thread.join()

@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from time import monotonic
 from typing import Literal, TypeAlias
 
 import acl
@@ -61,7 +62,7 @@ class Loop:
         self._running: _Running | None = None
         self._requests: deque[tuple[Request, str]] = deque()
         self._events: list[Event] = []
-        self._now = 0.0
+        self._now = self._written = 0.0
         self._shift: float | None = 0.0  # added to the driver's time, so that a reset does not turn it back
 
     @property
@@ -121,22 +122,18 @@ class Loop:
         return self.step()
 
     def wait(self) -> None:
-        if self.pace is None:
-            self._now = self.ticks * self.driver.period
-            return
-        previous, self._now = self._now, self.pace.wait()
-        stall = self._now - previous - self.driver.period
-        if stall > LONGEST_STALL and not self.driver.simulated and self.latest.activity != IDLE:
-            self._stop(Stop(f"the control loop stalled for {stall:.1f} s", is_fault=True))
+        self._now = self.pace.wait() if self.pace else self.ticks * self.driver.period
 
     def step(self) -> Tick | None:
         try:
             observation = self.driver.read(self._now)
             if observation is None:
                 self._end_now(Stop("the log has run out", is_fault=False))
+                self._events.clear()
                 return None
             tick = self._decide(observation)
             self.driver.write(tick.commands)
+            self._written = monotonic()
             self._conclude(tick.time)
             self._publish(tick)
         except BaseException as error:
@@ -177,11 +174,19 @@ class Loop:
         commands = self._advance(running, tick)
         activity = running.job.activity or running.run.activity or running.run.program
         proposed = tick if running.run.outcome else tick._replace(activity=activity, commands=commands)
-        if running.run.outcome not in ("cancelled", "error") and (stop := running.watch.check(proposed)):
+        if running.run.outcome in ("cancelled", "error"):
+            return tick
+        if stop := running.watch.check(proposed) or self._stall():
             self._stop(stop)
             self._advance(running, tick)
             return tick
         return proposed
+
+    def _stall(self) -> Stop | None:
+        stall = monotonic() - self._written - self.driver.period
+        if stall > LONGEST_STALL and self.latest.commands and not self.driver.simulated:
+            return Stop(f"the control loop stalled for {stall:.1f} s", is_fault=True)
+        return None
 
     def _fresh(self, observation: Observation) -> dict[str, Value]:
         readings, ages, limit = observation.readings, observation.ages, self.driver.stale_after

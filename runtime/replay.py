@@ -61,6 +61,9 @@ def replay(
         )
     follower = None
     for row, tick in enumerate(read_ticks(path, header)):
+        if follower and _event(tick, "reset"):  # its robot's log ran out, so no tick holds its end
+            yield follower.comparison
+            follower = None
         started = _event(tick, "run")
         if started:
             job = Job.from_json(started, Script())

@@ -5,6 +5,6 @@ sockets, the loader parses and checks, the engine ticks, and the engine's record
 """
 
 from runtime.daemon.client import Client
-from runtime.daemon.endpoint import default_socket
+from runtime.endpoint import default_socket
 
 __all__ = ["Client", "default_socket"]

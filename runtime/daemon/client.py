@@ -16,7 +16,7 @@ from typing import Any, Self
 
 from qsl.errors import Diagnostic, Error
 from runtime.daemon import protocol
-from runtime.daemon.endpoint import connect, default_socket
+from runtime.endpoint import connect, default_socket
 from runtime.daemon.protocol import Message, encode
 from runtime.jobs import Script
 from runtime.recording import Header, Tick
@@ -200,7 +200,7 @@ class Client:
     def _receive(self) -> None:
         farewell = f"the connection to the daemon on {self.path} has ended"
         try:
-            with self._socket.makefile("rb") as lines:
+            with suppress(OSError), self._socket.makefile("rb") as lines:
                 for message in _messages(lines):
                     farewell = message.get("closed", farewell)
                     self._take(message)

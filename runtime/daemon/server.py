@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from qsl.errors import Error
 from runtime.daemon import engine, loader, protocol
-from runtime.daemon.endpoint import listening
+from runtime.endpoint import listening
 from runtime.daemon.peer import Peer
 from runtime.daemon.protocol import Message, encode, refusal
 from runtime.jobs import Job, Script

@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 from qsl.errors import Error
 from qsl.traces import write_csv
+from qsl.traces.cells import text
 from runtime.recording.model import FORMAT, Event, Layout, Row, Value
 
 _LARGEST_CELL = 1 << 30
@@ -55,7 +56,7 @@ def rows(path: Path, layout: Layout) -> Iterator[Row]:
     width = len(next(lines))
     if width != len(layout.signals) + 2:
         raise Error(f"{path} has {width} columns, but was recorded with {len(layout.signals) + 2}")
-    kinds = [str if signal in layout.text else float for signal in layout.signals]
+    kinds = [text if signal in layout.text else float for signal in layout.signals]
     for row, cells in enumerate(lines):
         if len(cells) != width:
             raise Error(f"{path}, row {row}: there are {len(cells)} cells, not {width}")

@@ -45,13 +45,15 @@ class Writer:
             "header": json.dumps(layout.header.to_json()),
         }
         self._channel = self._mcap.register_channel(TOPIC, "cdr", schema, metadata)
+        self._is_text = _text_fields(layout)
         self.leading_events: tuple[Event, ...] = ()
 
     def write(self, time: float, values: Sequence[Value], events: str) -> None:
         if time < 0:
             raise Error(f"MCAP cannot hold the negative time {time}; record to CSV")
         nanoseconds = round(time * 1e6) * 1000
-        self._mcap.add_message(self._channel, nanoseconds, _encode([*values, events]), nanoseconds)
+        message = _encode([*values, events], self._is_text)
+        self._mcap.add_message(self._channel, nanoseconds, message, nanoseconds)
 
     def flush(self) -> None:
         self._mcap.flush()  # type: ignore[no-untyped-call]
@@ -69,7 +71,7 @@ def stored_header(path: Path) -> Event | None:
 
 
 def rows(path: Path, layout: Layout) -> Iterator[Row]:
-    is_text = [*(signal in layout.text for signal in layout.signals), True]
+    is_text = _text_fields(layout)
     for record in _records(path):
         if isinstance(record, Message):
             *values, events = _decode(record.data, is_text)
@@ -99,13 +101,17 @@ def _fields(signals: Sequence[str]) -> dict[str, str]:
     return fields
 
 
-def _encode(values: Sequence[Value]) -> bytes:
+def _text_fields(layout: Layout) -> list[bool]:
+    return [*(signal in layout.text for signal in layout.signals), True]
+
+
+def _encode(values: Sequence[Value], is_text: Sequence[bool]) -> bytes:
     """CDR aligns each value to its own size, counted from the end of the four-byte prefix."""
     body = bytearray()
-    for value in values:
-        if isinstance(value, str):
-            text = value.encode() + b"\0"
-            body += bytes(-len(body) % _LENGTH.size) + _LENGTH.pack(len(text)) + text
+    for value, text in zip(values, is_text, strict=True):
+        if text:
+            encoded = str(value).encode(errors="replace") + b"\0"  # a missing one reads "nan"
+            body += bytes(-len(body) % _LENGTH.size) + _LENGTH.pack(len(encoded)) + encoded
         else:
             body += bytes(-len(body) % _NUMBER.size) + _NUMBER.pack(value)
     return _LITTLE_ENDIAN_CDR + body

@@ -17,7 +17,6 @@ FORMAT = "acl-recording"
 VERSION = 1
 IDLE = "idle"
 REST = "rest"
-MISSING_TEXT = "NaN"
 
 Value: TypeAlias = float | str
 Event: TypeAlias = dict[str, Any]  # JSON, with its kind under "event"
@@ -115,7 +114,7 @@ class Layout:
             raise Error(f"cannot record two signals called {repeated[0]}; rename the robot's")
         actuators = [name for name, value in self._commands.at_rest.items() if value == REST]
         self.text = header.text | {"activity", *actuators}
-        self._blanks = [(name, MISSING_TEXT if name in self.text else math.nan) for name in self.signals]
+        self._kinds = [(name, name in self.text) for name in self.signals]
         self._noted: dict[str, Value | None] = {}
 
     def row(self, tick: Tick) -> list[Value]:
@@ -127,8 +126,8 @@ class Layout:
             **tick.truth,
         }
         return [
-            value if isinstance(value := values.get(name, blank), str) == isinstance(blank, str) else blank
-            for name, blank in self._blanks
+            value if isinstance(value := values.get(name, math.nan), str) == is_text else math.nan
+            for name, is_text in self._kinds
         ]
 
     def events(self, tick: Tick, *leading: Event) -> str:

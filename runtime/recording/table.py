@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from array import array
 from collections.abc import MutableSequence
 from typing import Any
 
 from qsl import Error, Trace
 from runtime.drivers import Driver
-from runtime.recording.model import MISSING_TEXT, Header, Layout, Tick
+from runtime.recording.model import Header, Layout, Tick
 
 
 class Table:
@@ -27,7 +26,7 @@ class Table:
             self.columns = {name: [] if name in layout.text else array("d") for name in layout.signals}
         self.time.append(tick.time)
         for column, value in zip(self.columns.values(), self._layout.row(tick), strict=True):
-            column.append(math.nan if value is MISSING_TEXT else value)
+            column.append(value)
 
     def __len__(self) -> int:
         return len(self.time)

@@ -217,9 +217,9 @@ class Session:
 
     def _resume(self, _: str) -> None:
         """: go on after :pause or :step"""
+        self.paused = False
         if self.client.running:
             self.client.resume()
-        self.paused = False
 
     def _stop(self, _: str) -> None:
         """: abort the form at once, without its cleanups"""

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 )
 @click.option(
     "--rotate",
+    "megabytes",
     metavar="MB",
     type=click.FloatRange(0, 1e9, min_open=True),
     default=64,
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
 )
 @socket_option
 def command(
-    setup: Setup, record_in: Path | None, rotate: float, silence: float | None, socket_path: Path | None
+    setup: Setup, record_in: Path | None, megabytes: float, silence: float | None, socket_path: Path | None
 ) -> None:
     """Own a robot, and run programs on it for clients.
 
@@ -57,12 +58,12 @@ def command(
     record = (
         str(record_in / time.strftime("%Y%m%dT%H%M%SZ.mcap", time.gmtime())) if record_in else setup.record
     )
-    setup = replace(setup, record=record, rotate=round(rotate * 1e6))
+    setup = replace(setup, record=record, rotate=round(megabytes * 1e6))
     path = socket_path or default_socket()
     signalled, ending = map(Link, socket.socketpair())
     with (
-        on_signals(lambda _, name: signalled.write(name.encode())),
         without_waiting(partial(click.echo, err=True)) as say,
+        on_signals(lambda _, name: signalled.write(name.encode())),
     ):
         server = Server(setup, silence or SILENCE, say)
         server.serve(path, ending, ready=lambda: say(f"serving {setup.robot} on {path}"))

@@ -1,8 +1,9 @@
-"""The Unix socket that only its owner can open."""
+"""The daemon's Unix socket, which only its owner can open. It imports little, so `acl stop` is quick."""
 
 from __future__ import annotations
 
 import fcntl
+import json
 import os
 import socket
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from pathlib import Path
 from qsl.errors import Error
 from runtime.link import keep_from_children
 
-_CONNECT_TIMEOUT = 5.0
+_TIMEOUT = 10.0
 
 
 def default_socket() -> Path:
@@ -29,7 +30,7 @@ def default_socket() -> Path:
 
 def connect(path: Path) -> socket.socket:
     connection = socket.socket(socket.AF_UNIX)
-    connection.settimeout(_CONNECT_TIMEOUT)
+    connection.settimeout(_TIMEOUT)
     try:
         connection.connect(str(path))
     except OSError as error:
@@ -40,6 +41,18 @@ def connect(path: Path) -> socket.socket:
     connection.settimeout(None)
     keep_from_children(connection)
     return connection
+
+
+def stop(path: Path, reason: str) -> str | None:
+    """Have the daemon abort its program, and return that one's name once the robot has been told to rest."""
+    with connect(path) as connection, connection.makefile("rb") as lines, suppress(OSError):
+        connection.settimeout(_TIMEOUT)
+        connection.sendall(json.dumps({"request": "stop", "reason": reason}).encode() + b"\n")
+        for message in map(json.loads, lines):
+            if "reply" in message:
+                program: str | None = message["program"]
+                return program
+    raise Error(f"the daemon on {path} has not confirmed the stop; use the emergency stop")
 
 
 @contextmanager
@@ -66,7 +79,7 @@ def _claim(listener: socket.socket, path: Path) -> None:
         fcntl.flock(folder, fcntl.LOCK_EX)
         if path.is_socket():
             with socket.socket(socket.AF_UNIX) as probe, suppress(ConnectionRefusedError):
-                probe.settimeout(_CONNECT_TIMEOUT)
+                probe.settimeout(_TIMEOUT)
                 probe.connect(str(path))
                 raise Error(f"another daemon is listening on {path}; end it, or choose another --socket")
             path.unlink()

@@ -1,0 +1,182 @@
+import csv
+import json
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from mcap.reader import make_reader
+from rosbags.highlevel import AnyReader
+
+import qsl
+from acl import Command
+from runtime.recording import BackgroundRecorder, Header, Recorder, Table, Tick, read_header, read_ticks
+from runtime.replay import replay
+from tests.runtime.carts import CART
+
+HEADER = Header(replace(CART, sensors=["position", "wall-range", "Wall_Range 2", "mode"]), 0.1, text={"mode"})
+both_formats = pytest.mark.parametrize("suffix", [".csv", ".mcap"])
+
+
+def tick(row, readings, **more):
+    commands = {"wheels": Command("drive", (row / 7,)), "horn": Command("beep")} if row % 2 else {}
+    return Tick(row / 10, readings, "go", commands, {"cart.x": row / 3}, [])._replace(**more)
+
+
+TICKS = [
+    tick(0, {"position": 0.1 + 0.2, "wall-range": math.inf}),
+    tick(1, {"position": 1e-320, "mode": "=dock"}, events=[{"event": "log", "text": 'a "b",\nc'}]),
+    tick(2, {"wall-range": 5.0}),
+]
+
+
+def record(path, ticks, **options):
+    with Recorder(path, HEADER, **options) as recorder:
+        for each in ticks:
+            recorder(each)
+    return path
+
+
+def read(path):
+    return list(read_ticks(path, read_header(path)))
+
+
+@both_formats
+@settings(max_examples=40)
+@given(
+    st.lists(
+        st.dictionaries(
+            st.sampled_from(HEADER.robot.sensors),
+            st.floats(allow_nan=False)
+            | st.text(max_size=5)
+            | st.sampled_from(["NaN", "12", "", "'", "\r\n"]),
+        ),
+        min_size=1,
+        max_size=6,
+    )
+)
+def test_every_reading_comes_back_exactly(tmp_path_factory, suffix, rows):
+    ticks = [tick(row, readings) for row, readings in enumerate(rows)]
+    again = read(record(tmp_path_factory.mktemp("exact") / f"run{suffix}", ticks))
+    assert again == ticks
+    assert [repr(sorted(each.readings.items())) for each in again] == [
+        repr(sorted(row.items())) for row in rows
+    ]
+
+
+def test_csv_is_a_plain_table(tmp_path):
+    with record(tmp_path / "run.csv", TICKS).open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert list(rows[0]) == [
+        *("time", *HEADER.robot.sensors, "activity"),
+        *("command.wheels", "command.horn", "command.drive.speed", "cart.x", "events"),
+    ]
+    assert [row["command.wheels"] for row in rows] == ["rest", "drive", "rest"]
+    assert rows[1]["mode"] == "'=dock"
+    assert json.loads(rows[0]["events"])[0]["version"] == 1
+
+
+@both_formats
+def test_files_and_memory_give_the_same_trace(tmp_path, suffix):
+    table = Table(HEADER)
+    for each in TICKS:
+        table(each)
+    in_memory, stored = table.trace(), qsl.read_trace(record(tmp_path / f"run{suffix}", TICKS))
+    assert set(stored) - {"time", "events"} == set(in_memory)
+    assert list(stored.time) == list(in_memory.time)
+    for name in in_memory:
+        np.testing.assert_array_equal(stored[name], in_memory[name], name)
+    assert math.isnan(stored["position"][2])  # missing, not held
+    assert list(stored["mode"]) == [None, "=dock", None]
+
+
+def test_other_libraries_decode_the_mcap(tmp_path):
+    path = record(tmp_path / "run.mcap", TICKS)
+    with path.open("rb") as file:
+        summary = make_reader(file, validate_crcs=True).get_summary()
+    assert (summary.channels[1].message_encoding, summary.schemas[1].encoding) == ("cdr", "ros2msg")
+    with AnyReader([path]) as reader:
+        messages = [(time, reader.deserialize(data, link.msgtype)) for link, time, data in reader.messages()]
+    time, second = messages[1]
+    assert (time, second.position, second.mode) == (100_000_000, 1e-320, "=dock")
+    assert (second.command_drive_speed, second.cart_x) == (1 / 7, 1 / 3)
+
+
+@both_formats
+def test_a_file_cut_anywhere_gives_the_ticks_before_the_cut(tmp_path, suffix):
+    path, ticks, ends = tmp_path / f"run{suffix}", [tick(row, {"position": row}) for row in range(4)], []
+    with Recorder(path, HEADER) as recorder:
+        for each in ticks:
+            recorder(each)
+            recorder.flush()
+            ends.append(path.stat().st_size)
+    whole = path.read_bytes()
+    for size in range(ends[0], len(whole), 7):
+        path.write_bytes(whole[:size])
+        found = read(path)
+        assert found == ticks[: len(found)]
+        assert len(found) >= sum(end <= size for end in ends)
+
+
+@both_formats
+def test_damage_is_reported(tmp_path, suffix):
+    path = record(tmp_path / f"run{suffix}", TICKS)
+    data = path.read_bytes()
+    path.write_bytes(
+        data.replace(b",5.0,", b",x,") if suffix == ".csv" else data[:200] + bytes(9) + data[209:]
+    )
+    with pytest.raises(qsl.Error, match=r"row 2|damaged"):
+        read(path)
+
+
+@both_formats
+def test_nothing_is_overwritten_unasked(tmp_path, suffix):
+    path = record(tmp_path / f"run{suffix}", TICKS)
+    with pytest.raises(qsl.Error, match="it exists"):
+        record(path, TICKS[:1])
+    assert read(record(path, [], overwrite=True)) == TICKS
+    assert read(record(path, TICKS[:1], overwrite=True)) == TICKS[:1]
+    assert not record(tmp_path / f"empty{suffix}", []).exists()
+
+
+@both_formats
+def test_rotation_loses_nothing_and_each_part_stands_alone(tmp_path, suffix):
+    ticks = [tick(row, {"position": math.sin(row), "mode": "roam"}) for row in range(60)]
+    with Recorder(tmp_path / f"run{suffix}", HEADER, rotate=4000) as recorder:
+        for each in ticks:
+            recorder(each)
+            recorder.flush()
+    parts = sorted(tmp_path.glob("run.0*"))
+    assert parts
+    assert all(path.stat().st_size < 8000 for path in tmp_path.iterdir())
+    assert read(recorder.path) == ticks
+    assert sum(len(qsl.read_trace(path)) for path in tmp_path.iterdir()) == len(ticks)
+    assert read(parts[-1]) == ticks[-len(qsl.read_trace(parts[-1])) :]
+    with pytest.raises(qsl.Error, match="part of an earlier recording"):
+        record(recorder.path, TICKS, overwrite=True)
+
+
+@both_formats
+def test_the_background_recorder_writes_the_same_file(tmp_path, suffix):
+    with BackgroundRecorder(Recorder(tmp_path / f"behind{suffix}", HEADER)) as recorder:
+        for each in TICKS:
+            recorder(each)
+    assert (tmp_path / f"behind{suffix}").read_bytes() == record(
+        tmp_path / f"run{suffix}", TICKS
+    ).read_bytes()
+
+
+@both_formats
+def test_version_1_still_replays(suffix):
+    (comparison,) = replay(Path(__file__).with_name(f"version1{suffix}"))
+    assert (comparison.difference, comparison.ticks, comparison.outcome) == (None, 6, "success")
+
+
+def test_a_newer_version_is_refused(tmp_path):
+    path = record(tmp_path / "run.csv", TICKS)
+    path.write_text(path.read_text().replace('""version"":1', '""version"":2'))
+    with pytest.raises(qsl.Error, match="version 2"):
+        read(path)
