@@ -204,7 +204,7 @@ def space(columns):
             [f"`{text}`".replace("|", "\\|"), duration(ours), duration(theirs), f"{theirs / ours:.1f}"]
         )
     table(
-        f"Spatial atoms on {SPATIAL_ROWS:,} rows, against numpy written for that one relation and no missing data",
+        f"Spatial atoms on {SPATIAL_ROWS:,} rows, against numpy written for that relation and no gaps",
         ["atom", "QSL", "numpy", "times faster (target 3)"],
         rows,
     )

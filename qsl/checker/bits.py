@@ -187,7 +187,7 @@ def _within_steps(plane: Plane, steps: int) -> Plane:
     return out
 
 
-@kernel(inline="always")
+@kernel(forceinline=True)
 def _time(times: Times, origin: int, sign: int, row: int) -> int:
     """A row's time, on a clock that runs from the last row backwards if `sign` is -1."""
     return int(sign * times[np.uint64(origin + sign * row)])
@@ -249,8 +249,9 @@ def _within_later_time(plane: Plane, times: Times, origin: int, sign: int, low: 
             stop = _first_after(times, origin, sign, row, _time(times, origin, sign, witness) - low)
             _fill(out, row, stop)
             row = stop
-        elif (entering := first_row(plane, beyond)) >= 0:
-            row = _first_after(times, origin, sign, row, _time(times, origin, sign, entering) - high - 1)
         else:
-            break
+            entering = first_row(plane, beyond)
+            if entering < 0:
+                break
+            row = _first_after(times, origin, sign, row, _time(times, origin, sign, entering) - high - 1)
     return out

@@ -16,12 +16,12 @@ Values = NDArray[np.float64]
 Sampled = NDArray[np.bool_]
 
 
-@kernel(inline="always")
+@kernel(forceinline=True)
 def _clock(times: Times, row: int) -> int:
     return times[row] if len(times) else row
 
 
-@kernel(inline="always")
+@kernel(forceinline=True)
 def _bit(plane: Plane, row: int) -> int:
     return 1 if plane[row >> 6] >> np.uint64(63 - (row & 63)) & np.uint64(1) else 0
 

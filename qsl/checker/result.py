@@ -17,7 +17,8 @@ from qsl.checker.evaluation import Evaluation, Value, operands
 from qsl.checker.gaps import Gap, find_gap
 from qsl.checker.intervals import OnDemand, intervals
 from qsl.checker.timeline import Interval
-from qsl.checker.wording import counted, show, text_of
+from qsl.checker.wording import counted, quote, show, text_of
+from qsl.reasoner import impossible_parts
 
 MOST_EXPLAINED = 5
 MOST_SUMMARISED = 100
@@ -128,13 +129,16 @@ class Result:
 
     @cached_property
     def remarks(self) -> tuple[str, ...]:
-        """The notes about the data, whatever the verdict."""
+        """The notes about the data and the formula, whatever the verdict."""
         late = (
             f"the verdict is taken {self._evaluation.timeline.describe(0)}, "
             "the first row on which everything that the formula reads has a value"
         )
         absent = doubts.absent_texts(self._evaluation, self.bound.root)
-        return tuple(dict.fromkeys([*self.trace.notes, *[late] * bool(self.start), *absent]))
+        never = (
+            f"{quote(p)} at {p.place} can never hold, on any trace" for p in impossible_parts(self.bound)
+        )
+        return tuple(dict.fromkeys([*self.trace.notes, *[late] * bool(self.start), *absent, *never]))
 
     @property
     def notes(self) -> tuple[str, ...]:
