@@ -15,8 +15,9 @@ from qsl.monitor.gates import FALSE, PENDING, SETTLED, TRUE, UNKNOWN, Ending, Ga
 from qsl.monitor.operators import Operator
 
 LEAST_ROWS_BETWEEN_SWEEPS = 50
-MOST_SURPLUS_GATES = 200_000
-_LEAST_EFFORT, _MOST_EFFORT = 16, 512
+MOST_SURPLUS_GATES = 20_000
+# Comparing functions can take exponential work. Each gate earns this much, and may save up to the most.
+_EFFORT_A_GATE, _MOST_EFFORT = 10, 400
 
 
 class Circuit:
@@ -24,7 +25,6 @@ class Circuit:
         """Each operator must come after those that give it operands."""
         self.operators = operators
         self.gates_a_row = gates_a_row
-        self.effort = _LEAST_EFFORT
 
     def ending(self, root: Gate) -> int:
         ending = Ending()
@@ -38,11 +38,9 @@ class Circuit:
         gates = before = list(pending(held))
         expected = 4 * (len(held) + self.gates_a_row)
         if len(gates) > expected:
-            _merge(gates, self.effort)
+            _merge(gates)
             gates = list(pending(held))
         _relink(before, gates)
-        if len(gates) > expected:
-            self.effort = min(2 * self.effort, _MOST_EFFORT)
         if len(gates) > expected + len(held) * self.gates_a_row + MOST_SURPLUS_GATES:
             raise Error(
                 f"the formula has left more than {MOST_SURPLUS_GATES:,} different obligations open; "
@@ -64,9 +62,9 @@ def _relink(before: list[Gate], gates: list[Gate]) -> None:
                 child.parents.append(gate)
 
 
-def _merge(gates: list[Gate], effort: int) -> None:
+def _merge(gates: list[Gate]) -> None:
     """Make each gate an alias of the first that computes the same function."""
-    diagrams = _Diagrams(effort)
+    diagrams = _Diagrams()
     # Missing data is one more variable: Kleene's logic obeys every law of `and` and `or`.
     functions = {SETTLED[FALSE]: FALSE, SETTLED[UNKNOWN]: diagrams.variable(), SETTLED[TRUE]: TRUE}
     first = {function: gate for gate, function in functions.items()}
@@ -108,8 +106,8 @@ class _Diagrams:
     The newest variable is tested first, so that joining one to a long chain takes one step.
     """
 
-    def __init__(self, effort: int) -> None:
-        self.effort = self.effort_left = effort
+    def __init__(self) -> None:
+        self.effort_left = _MOST_EFFORT
         self.nodes = [(-1, FALSE, FALSE)] * (TRUE + 1)  # the variable, and what follows if false and if true
         self.numbers: dict[tuple[int, int, int], int] = {}
         self.joined: dict[tuple[int, int, int], int] = {}
@@ -118,7 +116,7 @@ class _Diagrams:
         return self._node(len(self.nodes), FALSE, TRUE)
 
     def join(self, top: int, left: int, right: int) -> int:
-        self.effort_left = self.effort
+        self.effort_left = min(self.effort_left + _EFFORT_A_GATE, _MOST_EFFORT)
         return self._join(top, left, right)
 
     def _join(self, top: int, left: int, right: int) -> int:
@@ -128,9 +126,9 @@ class _Diagrams:
             return right
         key = (top, left, right) if left < right else (top, right, left)
         if key not in self.joined:
-            self.effort_left -= 1
-            if self.effort_left < 0:
+            if not self.effort_left:
                 raise _TooHardError
+            self.effort_left -= 1
             variable = max(self.nodes[left][0], self.nodes[right][0])
             (left_0, left_1), (right_0, right_1) = self._cases(left, variable), self._cases(right, variable)
             cases = self._join(top, left_0, right_0), self._join(top, left_1, right_1)

@@ -106,6 +106,7 @@ class _Verdicts:
         self._names, self._as_json = names, as_json
         self._given: dict[int, bool | None] = {}
         self._first_gaps: dict[int, tuple[str, int]] = {}
+        self._unseen: dict[int, Row] = {}  # the first row, for monitors that had no values on it yet
         self._monitors: Sequence[Monitor] = ()
         self._row: Row | None = None
 
@@ -130,12 +131,20 @@ class _Verdicts:
             if monitor.waiting and not row.number:
                 reason = monitor.waiting.diagnostics[0].message
                 click.echo(f"note: {self._names[index]} has no verdict while {reason}", err=True)
+                self._unseen[index] = row
+            if monitor.template and (unseen := self._unseen.pop(index, None)):
+                beginning = monitor.template.start()
+                beginning.step(unseen.time, unseen.samples)
+                self._note_gap(index, beginning.values(), unseen)
             if index not in self._first_gaps:
-                for name, value in monitor.values().items():
-                    if value != value:
-                        self._first_gaps.setdefault(index, (name, row.number))
+                self._note_gap(index, monitor.values(), row)
             if verdict is not None and index not in self._given:
                 self._give(index, verdict, row, is_settled=True)
+
+    def _note_gap(self, index: int, values: dict[str, float | str], row: Row) -> None:
+        for name, value in values.items():
+            if value != value:
+                self._first_gaps.setdefault(index, (name, row.number))
 
     def finish(self) -> None:
         if self._row is None:

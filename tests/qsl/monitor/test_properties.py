@@ -12,7 +12,7 @@ from tests.qsl.semantics import Semantics
 from tests.qsl.strategies import Grammar, bound, formulas, logs, random_log
 
 
-def assert_agrees(formula, rows, times, every=1):
+def assert_agrees(formula, rows, times, every=1, is_early=True):
     monitor = Template(bound(formula)).start()
     answer = None
     for count, row in enumerate(rows, 1):
@@ -23,7 +23,8 @@ def assert_agrees(formula, rows, times, every=1):
             offline = verdict(Semantics(*seen), formula)
             assert monitor.finish() is offline
             assert answer in (None, offline)
-            assert verdict(Unfinished(*seen), formula) in (None, answer), f"late on row {count - 1}"
+            due = verdict(Unfinished(*seen), formula) if is_early else None
+            assert due in (None, answer), f"late on row {count - 1}"
     assert answer is None or can_settle(formula, answer)
 
 
@@ -59,6 +60,22 @@ def test_responses_in_the_forms_that_are_restated(seed):
         assert_agrees(formula, log.rows, log.times)
 
 
+def test_count_and_at_last_of_what_lies_ahead():
+    rng = random.Random(0)
+    for _ in range(120):
+        grammar, log = Grammar(rng, future=False), random_log(rng, rng.randint(1, 14))
+        formula = grammar.formula(1)
+        for _ in range(rng.randint(1, 2)):
+            span = grammar.span(1)
+            window = core.Window(0, span.length, span.in_steps)
+            ahead = rng.choice([core.Next(formula), core.Until(grammar.atom(), formula, window)])
+            term = rng.choice([core.Count(ahead, grammar.span(0)), core.AtLast(ahead, grammar.term(1))])
+            term = rng.choice([term, term, core.Ago(term, span), core.Rate(term, span), core.Age(term)])
+            formula = rng.choice([core.Known(term), *[core.Compare(">", term, core.Number(0.5))] * 3])
+        formula = deep_in_the_trace(rng, rng.choice([formula, core.Not(formula)]), len(log.rows))
+        assert_agrees(formula, log.rows, log.times, every=3, is_early=False)
+
+
 def deep_in_the_trace(rng, formula, length):
     """The same formula, asked on a later row or on all of them, so that many windows are open."""
     row = rng.randrange(length)
@@ -80,7 +97,8 @@ def eager_sweeps(monkeypatch):
     def eager(self, root):
         held = [root, *(gate for operator in self.operators for gate in operator.held())]
         before = list(circuit.pending(held))
-        circuit._merge(before, rng.choice([1, 2, 64]))
+        monkeypatch.setattr(circuit, "_MOST_EFFORT", rng.choice([1, 2, 64]))
+        circuit._merge(before)
         circuit._relink(before, list(circuit.pending(held)))
         sweep(self, root)
         return 2
