@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from qsl.errors import Place
@@ -41,6 +42,14 @@ class Span:
 class Node:
     # Where the user wrote this part; None for parts that a definition supplied.
     place: Place | None = field(default=None, kw_only=True, repr=False)
+
+    @cached_property
+    def children(self) -> tuple[Node, ...]:
+        if isinstance(self, Spatial):
+            return (self.definition, *self.reads, *(length for _, length in self.lengths))
+        if isinstance(self, And | Or):
+            return self.operands
+        return tuple(value for value in vars(self).values() if isinstance(value, Node))
 
 
 @dataclass(frozen=True, eq=False)
@@ -282,11 +291,7 @@ class Bound:
 
 
 def children(node: Node) -> tuple[Node, ...]:
-    if isinstance(node, Spatial):
-        return (node.definition, *node.reads, *(length for _, length in node.lengths))
-    if isinstance(node, And | Or):
-        return node.operands
-    return tuple(value for value in vars(node).values() if isinstance(value, Node))
+    return node.children
 
 
 def walk(*roots: Node) -> Iterator[Node]:
@@ -300,7 +305,7 @@ def walk(*roots: Node) -> Iterator[Node]:
         elif node not in seen:
             seen.add(node)
             stack.append((node, True))
-            stack.extend((child, False) for child in reversed(children(node)))
+            stack.extend((child, False) for child in reversed(node.children))
 
 
 def signals(*roots: Node) -> list[Signal]:
