@@ -135,9 +135,8 @@ class Result:
             "the first row on which everything that the formula reads has a value"
         )
         absent = doubts.absent_texts(self._evaluation, self.bound.root)
-        never = (
-            f"{quote(p)} at {p.place} can never hold, on any trace" for p in impossible_parts(self.bound)
-        )
+        impossible = impossible_parts(self.bound)
+        never = (f"{quote(part)} at {part.place} can never hold, on any trace" for part in impossible)
         return tuple(dict.fromkeys([*self.trace.notes, *[late] * bool(self.start), *absent, *never]))
 
     @property

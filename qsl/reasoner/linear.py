@@ -19,7 +19,8 @@ from qsl.reasoner.simplex import solve_exactly
 
 _CLEAR_SLACK = 1e-6  # ten times what HiGHS allows a row to be violated by
 _ROUNDING = 1e-11
-_ROOM = 1.0  # more slack than this makes a scene no clearer
+# Successive stretches of a row's slack and what each is worth: a little room everywhere comes first.
+_ROOM = ((0.02, 400), (0.08, 20), (0.9, 1))
 
 
 class Program:
@@ -38,52 +39,53 @@ class Program:
         self._limits = np.array([-float(row.form.constant) for row in rows])
         self._strict = np.array([float(row.strict) for row in rows])
         self._slack = 0.0
-        self._solution: dict[Variable, float] = {}
+        self._solutions: list[dict[Variable, float]] = []
 
     def conflict(self) -> list[Row] | None:
         """Rows that cannot hold together, or None if all can."""
         if not self._rows:
             return None
         result = self._widest(self._strict)
-        if result.success and -result.fun > _CLEAR_SLACK:
-            self._slack, self._solution = -result.fun, self._by_variable(result.x)
-            if any(row.approximate for row in self._rows) or self._is_met(result.x[:-1]):
-                return None
-        elif result.success and any(row.approximate for row in self._rows):
-            self._solution = self._by_variable(result.x)
+        exact_rows = [row for row in self._rows if not row.approximate]
+        if result.success:
+            self._solutions.append(self._by_variable(result.x))
+            if -result.fun > _CLEAR_SLACK:
+                self._slack = -result.fun
+                if len(exact_rows) < len(self._rows) or self._is_met(result.x[:-1]):
+                    return None
         proof = result if result.success else self._widest(np.ones(len(self._rows)))
         weights = -proof.ineqlin.marginals if proof.success else np.zeros(len(self._rows))
         weights[weights < _ROUNDING * weights.max()] = 0
         blamed = [row for row, weight in zip(self._rows, weights, strict=True) if weight]
         if any(row.approximate for row in blamed):
             return blamed if self._is_proof(weights) else None
-        for rows in (blamed, [row for row in self._rows if not row.approximate]):
-            outcome = solve_exactly(rows, self._budget)
-            if isinstance(outcome, list):
-                return outcome
-            exact = outcome
-        self._solution = self._solution or exact
+        if isinstance(outcome := solve_exactly(blamed, self._budget), list):
+            return outcome
+        if isinstance(outcome := solve_exactly(exact_rows, self._budget), list):
+            return outcome
+        self._solutions.append(outcome)
         return None
 
     def solutions(self) -> list[dict[Variable, float]]:
         """After `conflict` has found none: the clearest first, with room in every row that can have it."""
         if not self._slack:
-            return [self._solution]
+            return self._solutions or [{}]
         rows, columns = self._matrix.shape
         # The variables are split into positive and negative parts, so that small coordinates are preferred.
-        result = self._solve(
-            np.concatenate([np.full(2 * columns, 1e-4), -0.1 - self._strict]),
-            sparse.hstack([self._matrix, -self._matrix, sparse.eye_array(rows)]),
-            [(0, None)] * (2 * columns) + [(strict * self._slack / 2, _ROOM) for strict in self._strict],
-        )
+        costs = [np.full(2 * columns, 1e-3), *(-worth * (1 + 4 * self._strict) for _, worth in _ROOM)]
+        bounds = [(0.0, np.inf)] * (2 * columns)
+        bounds += [(strict * min(self._slack / 2, _ROOM[0][0]), _ROOM[0][0]) for strict in self._strict]
+        bounds += [(0.0, width) for width, _ in _ROOM[1:] for _ in range(rows)]
+        blocks: Any = [self._matrix, -self._matrix, *[sparse.eye_array(rows)] * len(_ROOM)]
+        result = self._solve(np.concatenate(costs), sparse.hstack(blocks), bounds)
         if not result.success:
-            return [self._solution]
-        return [self._by_variable(result.x[:columns] - result.x[columns : 2 * columns]), self._solution]
+            return self._solutions
+        return [self._by_variable(result.x[:columns] - result.x[columns : 2 * columns]), *self._solutions]
 
     def _widest(self, slackened: Any) -> Any:
         columns = len(self._columns)
         matrix = sparse.hstack([self._matrix, sparse.csr_array(slackened[:, None])])
-        return self._solve([0] * columns + [-1], matrix, [(None, None)] * columns + [(None, _ROOM)])
+        return self._solve([0] * columns + [-1], matrix, [(None, None)] * columns + [(None, 1)])
 
     def _solve(self, costs: Any, matrix: Any, bounds: Any) -> Any:
         options: Any = {"time_limit": self._budget.seconds_left}

@@ -91,7 +91,7 @@ def _view(plot: Any, bodies: Mapping[str, Body], axes: tuple[str, str], measure:
             arrow = {"arrowstyle": "<-", "color": colour}
             plot.annotate("", centre, tip, textcoords="offset points", arrowprops=arrow)
         # Names that would fall on one another are stacked.
-        offset = (4, -12 - 11 * labelled.count((left, top)))
+        offset = (2, 4 + 11 * labelled.count((left, top)))
         plot.annotate(name, (left, top), offset, textcoords="offset points", color=colour, parse_math=False)
         labelled.append((left, top))
     plot.margins(0.15)

@@ -103,6 +103,8 @@ class Problem:
             return self._decide(requirements, budget)
         except Exhausted:
             return OUT_OF_TIME
+        except OverflowError:
+            return UNCONFIRMED
 
     def _decide(self, requirements: Sequence[Requirement], budget: Budget) -> Answer:
         formula = core.And(tuple(each.measured for each in requirements))

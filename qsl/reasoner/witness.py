@@ -16,7 +16,7 @@ from qsl.traces import Trace
 
 Witness: TypeAlias = dict[str, float | str]
 
-_DIGITS = (0, 1, 2, 3, 4, 6, 9, 12)
+_DIGITS = (2, 3, 4, 6, 9, 12)
 _ROUNDING = 1e-11
 _NUDGED = 200
 

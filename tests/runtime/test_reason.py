@@ -25,7 +25,9 @@ def test_a_file_gets_a_scene_or_a_conflict_for_each_formula(cli, spec):
     assert result.exit_code == 1
     assert result.stdout.startswith("laid: consistent\n  can.x = ")
     assert result.stdout.endswith(
-        f"muddled: inconsistent: no scene satisfies it\n  {spec}:2:16: on(can, table)\n  {spec}:5:9: above(table, can)\n"
+        "muddled: inconsistent: no scene satisfies it\n"
+        f"  {spec}:2:16: on(can, table)\n"
+        f"  {spec}:5:9: above(table, can)\n"
     )
     assert "skipped stays" in result.stderr
 

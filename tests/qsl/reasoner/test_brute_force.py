@@ -8,6 +8,7 @@ import pytest
 
 import qsl
 from qsl.calculi import calculus
+from qsl.reasoner import decision
 from tests.qsl.reasoner.scenes import (
     all_intervals,
     all_numbers,
@@ -110,6 +111,20 @@ def test_linear_inequalities_with_pieces():
 
     scenes = every([""], np.arange(-5, 5.1, 0.5), "xyz")
     agree(lambda rng: [combined(rng, lambda: atom(rng)) for _ in range(8)], scenes, False)
+
+
+def test_clause_learning_alone_agrees_with_closure_on_larger_networks(monkeypatch):
+    rng, seen = random.Random(4), set()
+    for _ in range(ROUNDS // 2):
+        pairs = combinations("abcdefgh", 2)
+        formula = qsl.formula(
+            " and ".join(f"allen{{{'|'.join(rng.sample(ALLEN, 6))}}}({a}, {b})" for a, b in pairs)
+        )
+        seen.add(expected := qsl.reason(formula).consistent)
+        with monkeypatch.context() as without_closure:
+            without_closure.setattr(decision, "MOST_THINGS", 0)
+            assert qsl.reason(formula).consistent == expected
+    assert seen == {True, False}
 
 
 def test_possible_relations_are_those_of_some_scene():
