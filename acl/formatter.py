@@ -42,10 +42,12 @@ def write(*nodes: Node) -> str:
 
 def one_line(node: Node) -> str:
     """A node without its comments or any line break of the formatter's."""
-    if not isinstance(node, List):
-        return _atom(node)
+
+    def text(node: Node) -> str:
+        return f"({' '.join([text(item) for item in node.code])})" if isinstance(node, List) else _atom(node)
+
     with limits.headroom():
-        return f"({' '.join([one_line(item) for item in node.code])})"
+        return text(node)
 
 
 def _atom(node: Node) -> str:

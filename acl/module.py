@@ -119,7 +119,7 @@ class Module:
 
     def check(self, robot: Robot, program: str | None = None) -> None:
         """Raise every mistake. The robot needs only the sensors that `program`, or the file, can reach."""
-        if program is not None:
+        if program is not None or not self.definitions:
             self.prepare(program, robot)
             return
         with checking(self._context(robot)) as programs:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
-from qsl.errors import Error, Source
+from qsl.errors import Error, Source, suggestion
 
 # A reading that is absent, None or NaN is missing.
 Readings: TypeAlias = Mapping[str, float | str | None]
@@ -30,6 +30,15 @@ class Action:
     parameters: Sequence[str] = ()
     limits: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     help: str = ""
+
+    def __post_init__(self) -> None:
+        # A misspelt limit would otherwise leave its argument unlimited.
+        for name, (low, high) in self.limits.items():
+            if name not in self.parameters:
+                near = suggestion(name, self.parameters)
+                raise Error(f"an action of {self.actuator} limits {name}, which is not its parameter{near}")
+            if not low <= high:
+                raise Error(f"the limits of {name} must be in rising order, not {low} and {high}")
 
 
 @dataclass(frozen=True)

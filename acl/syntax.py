@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from acl import limits
 from qsl.errors import Error, Place
 
 Value: TypeAlias = float | str | bool
@@ -84,7 +85,12 @@ def code(nodes: Sequence[Node]) -> tuple[Code, ...]:
 
 def form(*parts: Part) -> List:
     """A list from plain data: "x" is a symbol, ":x" a keyword, and a tuple or a list is a list."""
-    return List(tuple(map(_node, parts)))
+    with limits.headroom():
+        return _list(parts)
+
+
+def _list(parts: Sequence[Part]) -> List:
+    return List(tuple([_node(part) for part in parts]))
 
 
 def _node(part: Part) -> Node:
@@ -95,7 +101,7 @@ def _node(part: Part) -> Node:
     if isinstance(part, str):
         return Keyword(part[1:]) if part.startswith(":") else Symbol(part)
     if isinstance(part, Sequence):
-        return form(*part)
+        return _list(part)
     if not math.isfinite(part):
         raise Error(f"{part} cannot be written in ACL, whose numbers are finite")
     return Number(float(part))

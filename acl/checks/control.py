@@ -102,7 +102,7 @@ def _branches(site: Site, arguments: Sequence[Code]) -> Form | None:
     is_race = site.name == "race"
     if is_race and not arguments:
         return None
-    branches = tuple(site.body([argument]) for argument in arguments)
+    branches = tuple([site.body([argument]) for argument in arguments])
     users: dict[str, Code] = {}
     for written, branch in zip(arguments, branches, strict=True):
         for actuator in sorted(branch.actuators):

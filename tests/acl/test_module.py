@@ -72,6 +72,11 @@ def test_no_such_program(text, program, message):
         acl.parse(text).start(program, ROBOT)
 
 
+def test_an_empty_file_does_not_pass_the_checks():
+    with pytest.raises(acl.Error, match=r"empty\.acl:1:1: there is no program here"):
+        acl.parse("; nothing yet", "empty.acl").check(ROBOT)
+
+
 def test_definitions_have_signatures_help_and_places():
     module = acl.parse(APPROACH, "approach.acl")
     approach = module.programs["approach"]
@@ -113,6 +118,14 @@ def test_a_robot_survives_strict_json():
     assert again.actions["lift"].limits == {"height": (0, math.inf)}
     with pytest.raises(acl.Error, match="not the description of a robot"):
         acl.Robot.from_data({"sensors": []})
+
+
+@pytest.mark.parametrize(
+    ("limits", "message"), [({"sped": (0, 1)}, "mean speed"), ({"speed": (1, 0)}, "order")]
+)
+def test_limits_that_could_not_apply_are_refused(limits, message):
+    with pytest.raises(acl.Error, match=message):
+        acl.Action("wheels", ["speed"], limits)
 
 
 def test_extending_replaces_definitions_and_leaves_the_old_module():

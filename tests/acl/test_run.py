@@ -5,7 +5,7 @@ import math
 import pytest
 
 import acl
-from acl.activities import Commanding
+from acl.activities.ordering import Branching
 from tests.acl.robots import ROBOT
 
 
@@ -78,7 +78,7 @@ def test_nonsense_from_the_caller_rests_everything(time, readings, why):
 def test_an_internal_fault_rests_everything(monkeypatch):
     run = start("(parallel (move 1) (turn 1))")
     run.tick(0, {})
-    monkeypatch.setattr(Commanding, "step", lambda self: {}["bug"])
+    monkeypatch.setattr(Branching, "step", lambda self: {}["bug"])
     assert run.tick(1, {}) == {}
     assert run.error == "internal error: KeyError: 'bug'"
     assert [(event.kind, event.outcome) for event in run.events] == [("stop", "error")] * 3
