@@ -67,6 +67,8 @@ class Physics:
         self.gui = gui
         self.setGravity(0, 0, -GRAVITY)
         self.setPhysicsEngineParameter(fixedTimeStep=step, deterministicOverlappingPairs=1)
+        # Bullet keeps this setting for the whole process, so an earlier simulator's would carry over.
+        self.setPhysicsEngineParameter(contactBreakingThreshold=0.02)
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self._module, name)

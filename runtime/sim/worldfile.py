@@ -130,7 +130,7 @@ class WorldFile:
                             self._check(item, entry, (*path, index))
 
 
-def _number_problem(value: object, number: Number) -> str | None:
+def _number_problem(value: Any, number: Number) -> str | None:
     ends = value if isinstance(value, list) else [value, value]
     if len(ends) != 2 or any(type(end) not in (int, float) for end in ends):
         return "must be a number, or a range such as [0.5, 1.5]"

@@ -73,10 +73,13 @@ def _box(physics: Physics, size: Vector, paint: str, at: Vector = (0, 0, 0)) -> 
 
 
 def add_floor(physics: Physics, scene: Scene) -> int:
+    # Thick, and wider than the room, so that an object which is crushed into a wall cannot fall out.
+    length, width, _ = scene.room.size
     floor: int = physics.createMultiBody(
         0,
-        *_box(physics, (*scene.room.size[:2], 0.1), "floor"),
-        (scene.room.pose.x, scene.room.pose.y, -0.05),
+        physics.createCollisionShape(physics.GEOM_BOX, halfExtents=(length / 2 + 1, width / 2 + 1, 0.5)),
+        _box(physics, (length, width, 0.1), "floor", (0, 0, 0.45))[1],
+        (scene.room.pose.x, scene.room.pose.y, -0.5),
         useMaximalCoordinates=True,
     )
     physics.changeDynamics(floor, -1, lateralFriction=scene.friction)

@@ -17,8 +17,10 @@ _DECELERATION = 310.0
 _SPEED_STEP = 2.5332
 _HEADING_STEP = 360 / 1024
 # Each wheel's servo lets it run a little ahead or behind and then wins that back, so the heading wanders
-# without running away. A tick adds an error in proportion to the speed and recovers a share of the total.
-_WANDER = 0.04
+# without running away. A tick adds an error and recovers a share of the total. The error grows as the square
+# of the speed, up to the fastest that was measured, and in proportion beyond.
+_WANDER = 0.075
+_FASTEST_MEASURED = 240.0
 _RECOVERY = 0.1
 _MOTOR_TORQUE = 2.0
 # Past this torque a motor falls behind its setpoint, down to half of it.
@@ -63,7 +65,8 @@ class Drive:
         self._forward, forward = _ramp(self._forward, wanted_forward)
         self._spin, spin = _ramp(self._spin, wanted_spin)
         for wheel, setpoint in zip(self._wheels, (forward - spin, forward + spin), strict=True):
-            error = self._random.gauss(0, _WANDER * self._noise * abs(setpoint))
+            spread = _WANDER * abs(setpoint) * min(1, abs(setpoint) / _FASTEST_MEASURED)
+            error = self._random.gauss(0, spread * self._noise)
             error -= _RECOVERY * wheel.lead / PERIOD * min(1, abs(setpoint) / 100)
             wheel.lead += error * PERIOD
             overload = (abs(wheel.torque) - _FREE_TORQUE) / (_HALF_SPEED_TORQUE - _FREE_TORQUE)

@@ -11,7 +11,7 @@ from runtime.sim.pioneer.world import draw_scene, read_world
 
 
 class SimulatedPioneer(Driver):
-    """`argument` is a world file, the name of a bundled world, or empty. Each `open` starts the scene afresh."""
+    """`argument` is a world file, a bundled world's name, or empty. Each `open` starts the scene afresh."""
 
     robot = PIONEER
     period = PERIOD

@@ -43,9 +43,9 @@ class Gripper:
             )[0][0]
             for ahead in (shape.FRONT_BEAM, shape.REAR_BEAM)
         )
-        # The paddles are sprung, so the stroke goes on around an object; but a load can hold the lift down.
+        # The paddles are sprung, so the stroke goes on around an object; but the lift can be blocked.
         position = self._stroke
-        if self._targets()[0] - lift > shape.LIFT / 10:
+        if abs(self._targets()[0] - lift) > shape.LIFT / 10:
             position = _CLOSED_AT + (1 - _CLOSED_AT) * max(lift, 0) / shape.LIFT
         return {
             "grip-front-beam": float(front >= 0),

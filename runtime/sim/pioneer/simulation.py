@@ -9,7 +9,7 @@ from runtime.drivers.pioneer.description import PERIOD, PIONEER, derive
 from runtime.sim.physics import Physics, Vector, box_extent, facing, heading_of, true_pose
 from runtime.sim.pioneer import bodies, shape
 from runtime.sim.pioneer.battery import Battery
-from runtime.sim.pioneer.bodies import PADDLES, Link
+from runtime.sim.pioneer.bodies import PADDLES
 from runtime.sim.pioneer.drive import Drive
 from runtime.sim.pioneer.gripper import Gripper
 from runtime.sim.pioneer.sonar import Sonars
@@ -18,7 +18,7 @@ from runtime.sim.pioneer.world import Pose, Scene
 
 STEPS_A_TICK = 5
 _TOUCHING = 0.001
-_BUMPER_FORCE = 3.0  # newtons; pushing a block takes less
+_BUMPER_FORCE = 5.0  # newtons; pushing a block takes less
 _TIP = 0.005
 _LIFTED = 0.01
 _SETTLED_TICKS = 3
@@ -105,7 +105,6 @@ class Simulation:
         extent = box_extent((2 * shape.REACH, shape.WIDTH, shape.HEIGHT), facing(heading))
         self._truth |= true_pose("robot", middle, orientation, extent)
         touching = self._feel()
-        self._held = [body for body in self._movable if touching.get(body, set()) >= PADDLES]
         self._truth["robot.blocked"] = float(any(not self._things[body].mass for body in touching))
         for body in things:
             thing = self._things[body]
@@ -124,19 +123,19 @@ class Simulation:
     def _feel(self) -> dict[int, set[int]]:
         """Read the bumpers and the gripper, and give the robot's links that each thing touches."""
         touching: dict[int, set[int]] = defaultdict(set)
-        on_tips = on_chassis = 0.0
+        pushes: list[tuple[int, float, bool]] = []
         for _, _, body, link, _, point, _, _, gap, force, *_ in self._physics.getContactPoints(self._robot):
             if body == self._floor or gap > _TOUCHING:
                 continue
             touching[body].add(link)
-            if link == Link.CHASSIS:
-                on_chassis += force
-            elif link in PADDLES:
-                ahead, _ = self._pose.offset(point[0], point[1])
-                on_tips += force if ahead > shape.REACH - _TIP and body not in self._held else 0
+            ahead, _ = self._pose.offset(point[0], point[1])
+            pushes.append((body, force, link in PADDLES and ahead > shape.REACH - _TIP))
+        self._held = [body for body in self._movable if touching.get(body, set()) >= PADDLES]
+        on_robot = sum(force for body, force, _ in pushes if body not in self._held)
+        on_tips = sum(force for body, force, at_tip in pushes if at_tip and body not in self._held)
         self._touch = {
             "grip-bumper": float(on_tips > _BUMPER_FORCE),
-            "bump": float(max(on_tips, on_chassis) > _BUMPER_FORCE),
+            "bump": float(on_robot > _BUMPER_FORCE),
             **self._gripper.readings(self._pose),
         }
         return touching

@@ -1,6 +1,5 @@
 """The colour camera: the largest blob of each of three colours, worked out from the scene's geometry."""
 
-import math
 from collections.abc import Mapping
 from random import Random
 from typing import NamedTuple
@@ -107,7 +106,7 @@ class Camera:
 
 
 def _range(bottom: int) -> float:
-    """As on the real robot, distance comes from the row of the blob's bottom edge, so it is coarse far off."""
+    """As on the real robot, distance comes from the row of the blob's foot, so it is coarse far off."""
     if bottom <= _HORIZON:
         return NO_BLOB
     distance = _ROW_SCALE / (bottom - _HORIZON)

@@ -32,8 +32,8 @@ def _boxes(colour: str, side: float, height: float, mass: float | None) -> Table
         "bearing": Number(None, -360, 360, "degrees"),
         "heading": _ANGLE,
         **dict.fromkeys(("length", "width"), Number(side, 0.02, 200, "metres")),
-        "height": Number(height, 0.02, 5, "metres"),
-        "mass": Number(mass, 0.02, 100, "kg"),
+        "height": Number(height, 0.03, 5, "metres"),
+        "mass": Number(mass, 0.05, 100, "kg"),
         "colour": Word(colour, _COLOURS),
     }
     return Tables(Table(keys))
@@ -152,13 +152,13 @@ def draw_scene(world: WorldFile, random: Random) -> Scene:
     """Draw until nothing that can move starts inside something else, or outside the room."""
     # The variant is chosen once, or those that are easier to lay out would come up more often.
     choice = random.random()
-    for _ in range(_DRAWS):
-        scene = _scene(world, world.draw(random), choice)
-        clash = _clash(scene)
-        if clash is None:
-            return scene
-    path, message = clash
-    raise Error(message, world.place(path))
+    draws = 0
+    while clash := _clash(scene := _scene(world, world.draw(random), choice)):
+        draws += 1
+        if draws == _DRAWS:
+            path, message = clash
+            raise Error(message, world.place(path))
+    return scene
 
 
 def _scene(world: WorldFile, drawn: dict[str, Any], choice: float) -> Scene:

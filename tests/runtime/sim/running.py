@@ -9,9 +9,11 @@ from runtime.jobs import Job, Script
 from runtime.loop import Loop
 from runtime.recording import Table
 
+MOST_TICKS = 3000
+
 
 def drive(world, *steps, seed=0):
-    """Each step is a number of ticks and the actions' arguments. Gives a column for each reading and truth."""
+    """Each step is a number of ticks and the actions' arguments. Gives readings and truth as columns."""
     rows = []
     with create(f"sim:pioneer:{world}", Options(seed=seed)) as driver:
         for ticks, actions in steps:
@@ -23,16 +25,16 @@ def drive(world, *steps, seed=0):
     return {name: np.array([row[name] for row in rows], dtype=float) for name in rows[0]}
 
 
-def run(what, world="", seed=0, seconds=300, **arguments):
-    """Run a file's program, or a form, for at most `seconds`, and then idle for one. Gives outcome and trace."""
+def run(what, world="", seed=0, **arguments):
+    """Run a file's program, or a form, and then idle for a second. Gives outcome and trace."""
     job = Job(Script(), form=what) if isinstance(what, str) else Job(Script.load(what), arguments=arguments)
     with create(f"sim:pioneer:{world}", Options(seed=seed)) as driver:
         table = Table(driver)
         loop = Loop(driver, sinks=[table])
         loop.start(job)
-        while loop.current and loop.ticks < seconds / driver.period:
+        while loop.current and loop.ticks < MOST_TICKS:
             loop.tick()
-        assert loop.report, f"still running after {seconds} s"
+        assert loop.report, "the program does not end"
         assert loop.report.outcome != "error", loop.report.reason
         loop.idle(10)
     return loop.report.outcome, table.trace()

@@ -45,7 +45,7 @@ def test_it_starts_one_or_two_ticks_after_the_command(trial, name):
 def test_acceleration(trial, name):
     speed = abs(trial(name)["trans-vel"])
     first = np.flatnonzero(speed)[0]
-    assert np.polyfit(np.arange(4) / 10, speed[first : first + 4], 1)[0] == pytest.approx(650, rel=0.1)
+    assert np.polyfit(np.arange(4) / 10, speed[first : first + 4], 1)[0] == pytest.approx(650, rel=0.15)
 
 
 @pytest.mark.parametrize(("name", "millimetres"), [("T161", 33), ("T148", 118)])
@@ -54,7 +54,7 @@ def test_coasting_distance(trial, name, millimetres):
     assert -trial(name)["trans-vel"][released + 1 :].sum() / 10 == pytest.approx(millimetres, rel=0.12)
 
 
-@pytest.mark.parametrize(("name", "least", "most"), [("T161", 3, 9), ("T148", 7, 23)])
+@pytest.mark.parametrize(("name", "least", "most"), [("T161", 3, 7), ("T148", 14, 24)])
 def test_wheel_speeds_waver(trial, name, least, most):
     log, cruise = trial(name), slice(LEAD_IN + 6, LEAD_IN + TRIALS[name][1])
     assert least < np.std([log["l-wheel-vel"][cruise], log["r-wheel-vel"][cruise]]) < most

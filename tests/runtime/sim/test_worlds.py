@@ -70,7 +70,7 @@ def test_a_byte_order_mark_and_crlf_change_nothing(world):
         (
             "[[object]]\nx = 1\n[[object]]\nx = 2\nmass = -1",
             "5:1",
-            "mass must be from 0.02 to 100 kg, not -1",
+            "mass must be from 0.05 to 100 kg, not -1",
         ),
         ("[[variant]]\n[[variant]]\n[[variant.box]]\nx = 1\ncolor = 1", "5:1", "did you mean colour?"),
         ("[[variant]]\nbox = [{ x = 1, color = 1 }]", "2:1", "did you mean colour?"),

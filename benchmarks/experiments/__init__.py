@@ -1,0 +1,1 @@
+"""Long evaluations of accuracy. Each page of the docs quotes its own."""
