@@ -115,8 +115,16 @@ def _written_stamps(column: Any, where: times.Where, decimal: str) -> Stamps:
                 raise ValueError(f"the time {text!r:.50} is not a number")
             values.append(found)
     except ValueError as error:
-        raise Error(f"{where(len(values))}: {error}") from None
+        hint = "" if values else "; if this column is not the time, use --time or --rate"
+        raise Error(f"{where(len(values))}: {error}{hint}") from None
     return Stamps(np.array(values), None if is_numeric else 1000)
+
+
+def from_numpy(values: NDArray[Any], filled: Mask) -> Any:
+    buffers = (np.packbits(filled, bitorder="little"), values)
+    return pa.Array.from_buffers(
+        pa.from_numpy_dtype(values.dtype), len(values), list(map(pa.py_buffer, buffers))
+    )
 
 
 def texts(values: list[str | None]) -> Any:

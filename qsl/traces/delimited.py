@@ -1,7 +1,8 @@
 """CSV and its relatives.
 
 A file is cut into blocks of whole lines, which are parsed on all cores and dropped, so memory follows the
-columns read. `Header.rows` defines what lines mean; Arrow parses the blocks where it agrees.
+columns read. `Header.rows` defines what lines mean; quicker parsers take the blocks where
+they agree with it.
 """
 
 from collections import Counter, deque
@@ -25,13 +26,18 @@ from qsl.traces.series import Stored
 from qsl.traces.table import Fetched, Table
 
 _SAMPLED_LINES = 200
+_SAMPLED_CELLS = 8
+_SAMPLED_BYTES = 1 << 19
 _MOST_THREADS = 8
+_WORTH_A_KERNEL = 1 << 26  # bytes of file: a smaller one does not repay loading the kernel
 
 
 class Delimited(Table):
     def __init__(self, path: Path, name: str, time: str | None, rate: float | None) -> None:
-        self._path = path
-        lines = list(islice(decode(next(blocks(path), b""), name, 1), _SAMPLED_LINES))
+        self._path, self._size = path, path.stat().st_size
+        start = next(blocks(path), b"")
+        start = start[: start.find(b"\n", _SAMPLED_BYTES) + 1 or None]
+        lines = list(islice(decode(start, name, 1), _SAMPLED_LINES))
         self._header = header = find_header(lines, name)
         self._preamble = len("".join(lines[: header.length]).encode())
         self._header_line = header.separator.join(header.line).encode()
@@ -72,8 +78,12 @@ class Delimited(Table):
         stored = {label: twice.get(label) or self._column(label, chunks.pop(label)) for label in columns}
         return Fetched(rows, stored, stamps)
 
+    def _sampled_cells(self, label: str) -> set[str]:
+        column = (row[self._positions[label]].strip() for row in self._sample)
+        return set(islice(filter(None, column), _SAMPLED_CELLS))
+
     def _likely_type(self, label: str, is_time: bool) -> Any:
-        sample = [cell for row in self._sample if (cell := row[self._positions[label]].strip())]
+        sample = self._sampled_cells(label)
         if is_time and all(cell.isdigit() and len(cell) > 15 for cell in sample):
             return pa.int64()
         plain = sample and all(cells.is_number(cell) and cell[-1] not in "eE" for cell in sample)
@@ -101,11 +111,36 @@ class Delimited(Table):
 
     def _parse_quickly(self, block: bytes, types: dict[int, Any]) -> list[Any] | None:
         """None if the block has a comment, a blank row, a stray quotation mark or a cell of another type."""
+        header, is_quoted = self._header, b'"' in block
+        if (
+            (b"#" in block and (b"\n#" in block or block.startswith(b"#")))
+            or (header.separator == " " and (b"  " in block or b"\n " in block or b" \n" in block))
+            or (set(types.values()) == {pa.string()} and self._header_line in block)
+            or (is_quoted and (block.count(b'"') % 2 or f'{header.separator} "'.encode() in block))
+        ):
+            return None
+        columns = (not is_quoted and self._scanned(block, types)) or self._by_arrow(block, types)
+        if columns is None or (is_quoted and len(columns[0]) != count_lines(block)):
+            return None
+        if all(column.null_count for column in columns):
+            blank = header.separator.encode() * (len(header.names) - 1)
+            if is_quoted or block.startswith(blank) or b"\n" + blank in block:
+                return None
+        return columns
+
+    def _scanned(self, block: bytes, types: dict[int, Any]) -> list[Any] | None:
         header = self._header
-        if b"#" in block and (b"\n#" in block or block.startswith(b"#")):
+        if self._size < _WORTH_A_KERNEL or pa.string() in types.values() or len(header.names) < 2:
             return None
-        if set(types.values()) == {pa.string()} and self._header_line in block:
+        if header.separator == header.decimal:
             return None
+        from qsl.traces.scanning import scan
+
+        is_integer = {position: kind == pa.int64() for position, kind in types.items()}
+        found = scan(block, header.separator, header.decimal, len(header.names), is_integer)
+        return None if found is None else [arrow.from_numpy(*found[position]) for position in types]
+
+    def _by_arrow(self, block: bytes, types: dict[int, Any]) -> list[Any] | None:
         labels = [str(position) for position in types]
         try:
             table = pyarrow.csv.read_csv(
@@ -113,33 +148,24 @@ class Delimited(Table):
                 pyarrow.csv.ReadOptions(
                     use_threads=False,
                     block_size=len(block) + 1,
-                    column_names=[str(position) for position in range(len(header.names))],
+                    column_names=[str(position) for position in range(len(self._header.names))],
                 ),
-                pyarrow.csv.ParseOptions(delimiter=header.separator),
+                pyarrow.csv.ParseOptions(delimiter=self._header.separator),
                 pyarrow.csv.ConvertOptions(
                     include_columns=labels,
                     column_types=dict(zip(labels, types.values(), strict=True)),
                     null_values=[""],
                     strings_can_be_null=True,
-                    decimal_point=header.decimal,
+                    decimal_point=self._header.decimal,
                 ),
             )
         except pa.ArrowInvalid:
             return None
-        if b'"' in block and (
-            table.num_rows != count_lines(block) or block.count(b'"') % 2 or b' "' in block
-        ):
+        if not table.num_rows:
             return None
-        columns = [
+        return [
             column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
         ]
-        if all(column.null_count for column in columns):
-            blank = header.separator.encode() * (len(header.names) - 1)
-            if block.startswith(blank) or b"\n" + blank in block or b'"' in block:
-                return None
-        if header.separator == " " and (b"  " in block or b"\n " in block or b" \n" in block):
-            return None
-        return columns
 
     def _parse_lines(self, index: int, block: bytes, types: dict[int, Any]) -> list[Any]:
         texts: list[list[str | None]] = [[] for _ in types]
@@ -170,8 +196,10 @@ class Delimited(Table):
         return f"{self.name}:{line} (row {row})"
 
     def _column(self, label: str, chunks: list[Any]) -> Stored | Error:
-        sample = [cell for row in self._sample if (cell := row[self._positions[label]].strip())]
-        if 2 * sum(map(cells.is_number, sample)) >= len(sample):
+        sample = self._sampled_cells(label)
+        if any(chunk.type == pa.string() for chunk in chunks) and 2 * sum(
+            map(cells.is_number, sample)
+        ) >= len(sample):
             chunks = [typed(chunk, pa.float64(), self._header.decimal) for chunk in chunks]
         try:
             return interpret(chunks, self._header.decimal)

@@ -22,6 +22,9 @@ csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))  # it can only b
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)
 # A spreadsheet's #DIV/0! or #N/A is a cell.
 _COMMENT = re.compile(r"\s*(?!#(?:DIV/0!|[A-Z]+[!?]|N/A))(#+|//|%(?=\s))\s*")
+_BARE_NAME = re.compile(r"[A-Za-z_/][-+./\w]*")
+_STARTS_PLAINLY = re.compile(r"[\d.]+,")
+_PLAIN_LINES = 10
 _SPACED_UNIT = re.compile(r"\s+(?=[(\[][^()\[\]]*[)\]](?:\s|$))")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[-%°]|((sec|second|meter|metre|degree|radian)s?|[mcknuµ]?[smgNVAW]|Nm|rad|deg|Hz|°C|bool)"
@@ -113,6 +116,8 @@ def find_header(lines: Sequence[str], owner: str) -> Header:
     """The header among a table's first lines. A stream may pass just the lines up to its first data row."""
     if not any(line.strip() for line in lines):
         raise Error(f"{owner} is empty")
+    if plain := _plain_header(lines[:_PLAIN_LINES]):
+        return plain
     tables = {mark: _split(lines, mark) for mark in _SEPARATORS if any(mark in line for line in lines)}
     fits = [(found, mark) for mark, table in tables.items() if (found := _names_line(table, mark))]
     if fits:  # the right separator leaves the most cells as values
@@ -138,6 +143,20 @@ def find_header(lines: Sequence[str], owner: str) -> Header:
             f"{owner}:{found.index + 1}: the table has no header; add a first line that names the columns"
         )
     return _header(table, found, separator)
+
+
+def _plain_header(lines: Sequence[str]) -> Header | None:
+    """The usual file, cheaply: distinct names, the time first, over rows that start with a number."""
+    names = lines[0].rstrip("\r\n").split(",")
+    if (
+        len(lines) > 1
+        and len(set(names)) == len(names) > 1
+        and all(map(_BARE_NAME.fullmatch, names))
+        and is_time_name(names[0])
+        and all(_STARTS_PLAINLY.match(line) and not re.search(r'"[-\d.]+,\d+"', line) for line in lines[1:])
+    ):
+        return Header(tuple(names), ",", 1, line=tuple(names))
+    return None
 
 
 def _split(lines: Sequence[str], separator: str) -> list[_Line]:
@@ -228,7 +247,7 @@ def _header(table: list[_Line], found: _Line, separator: str) -> Header:
         tuple(names),
         separator,
         length,
-        _decimal_mark([cell for line in body for cell in line.cells][:2000], separator),
+        _decimal_mark([cell for line in body for cell in line.cells][:1000], separator),
         not any(map(_is_value, first_cells)),
         tuple(found.cells),
     )

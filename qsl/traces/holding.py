@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qsl.errors import Error
-from qsl.traces.series import Integers, Series
+from qsl.traces.series import Integers, Mask, Series
 
 if TYPE_CHECKING:
     from qsl.core import Signal
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 SHORTEST_SILENCE = 1_000_000
 REMEMBERED_SAMPLES = 33
 _RUN = 5
+_PIECE = 1 << 16  # rows filled at a time, which bounds the working memory
 _NO_LIMIT = np.iinfo(np.int64).max
 
 
@@ -60,22 +61,33 @@ def fill(
 ) -> Series:
     if series.sampled is None:
         return series
-    rows = np.flatnonzero(series.sampled)
-    samples = np.empty(len(rows) + 1, series.values.dtype)
-    samples[0] = series.unknown if default is None else default
-    samples[1:] = series.values[rows]
-    lasts = np.diff(rows, prepend=0, append=len(series))
-    values = np.repeat(samples, lasts)
-    if times is not None and stale_after != "never" and len(rows):
-        sample_times = times[rows]
-        longest = (times[rows + lasts[1:] - 1] - sample_times).max()
-        if longest > (SHORTEST_SILENCE if isinstance(stale_after, str) else stale_after):
-            silence = times[rows[0] :] - np.repeat(sample_times, lasts[1:])
-            limit = (
-                np.repeat(_limits(sample_times), lasts[1:]) if isinstance(stale_after, str) else stale_after
-            )
-            values[rows[0] :][silence > limit] = series.unknown
+    values = np.empty_like(series.values)
+    latest = series.unknown if default is None else default
+    earlier = np.empty(0, np.int64)  # the times of the latest samples before a piece
+    for start in range(0, len(values), _PIECE):
+        piece = slice(start, start + _PIECE)
+        rows = np.flatnonzero(series.sampled[piece])
+        samples = np.concatenate([np.array([latest], values.dtype), series.values[piece][rows]])
+        lasts = np.diff(rows, prepend=0, append=len(values[piece]))
+        values[piece], latest = np.repeat(samples, lasts), samples[-1]
+        if times is not None and stale_after != "never":
+            sample_times = np.concatenate([earlier, times[piece][rows]])
+            unset = 0 if len(earlier) else lasts[0]  # rows before the first sample of all
+            lasts = lasts if len(earlier) else lasts[1:]
+            stale = _stale(times[piece][unset:], sample_times, lasts, stale_after)
+            values[piece][unset:][stale] = series.unknown
+            earlier = sample_times[-REMEMBERED_SAMPLES:]
     return Series(values, series.sampled, series.labels)
+
+
+def _stale(times: Integers, sample_times: Integers, lasts: Integers, stale_after: int | str) -> Mask:
+    """Which rows are too long after their sample. `lasts` counts the rows of each of the last samples."""
+    used = slice(len(sample_times) - len(lasts), None)
+    silence = times - np.repeat(sample_times[used], lasts)
+    if not isinstance(stale_after, str):
+        return silence > stale_after
+    stale: Mask = silence > SHORTEST_SILENCE
+    return silence > np.repeat(_limits(sample_times)[used], lasts) if stale.any() else stale
 
 
 def _limits(times: Integers) -> Integers:

@@ -37,7 +37,7 @@ class Chunk:
 
 class Chunked(ABC):
     def __init__(self, path: Path, name: str) -> None:
-        self._path, self._name = path, name
+        self._path, self._name = path.absolute(), name
         self.streams: dict[int, Stream] = {}
         self._chunks: list[Chunk] = []
         with path.open("rb") as file:

@@ -9,9 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qsl import Error
-from qsl.traces import blocks, open_log, open_logs, read_trace, write_csv
+from qsl.traces import blocks, delimited, open_log, open_logs, read_trace, write_csv
 from qsl.traces.channels import Entry, Reduced
 from qsl.traces.header import find_header
+from qsl.traces.scanning import scan
 from qsl.traces.times import TimeReader
 from tests.qsl.traces.reading import listed, samples
 
@@ -228,6 +229,58 @@ def test_blocks_join_up_whatever_is_in_them(saved, small_blocks, separator):
     assert log.whole().time.tolist() == [time for time, _, _ in expected]
     assert samples(log, "late") == [late for _, late, _ in expected if late is not None]
     assert samples(log, "note") == [note for _, _, note in expected]
+
+
+CELLS = st.sampled_from(
+    ["", "-0", ".5", "5.", "1e-3", "nan", " 2", "-", ".", "1.2.3", "é\x0b-\xac", "12345678.9"]
+)
+
+
+@given(
+    st.lists(st.lists(CELLS, min_size=5, max_size=7), min_size=2, max_size=3),
+    st.sets(st.integers(0, 5), min_size=1, max_size=2),
+    st.booleans(),
+)
+def test_scanning_equals_splitting(rows, kept, evened):
+    rows = [[*row, ""][:6] if evened else row for row in rows]
+    found = scan(
+        "".join(",".join(row) + "\n" for row in rows).encode(), ",", ".", 6, dict.fromkeys(kept, False)
+    )
+    try:
+        expected = {column: [repr(float(row[column])) for row in rows if row[column]] for column in kept}
+    except (ValueError, IndexError):
+        expected = None
+    if expected is None or {len(row) for row in rows} != {6}:
+        assert found is None
+    else:
+        assert {
+            key: list(map(repr, values[filled].tolist())) for key, (values, filled) in found.items()
+        } == expected
+
+
+def test_scanned_numbers_are_correctly_rounded():
+    rng = random.Random(5)
+    texts = [f"{2**53 + 1}", f"{2**53 + 1}.00", f"{2**53 + 3}.0", "0." + "0" * 30 + "1", "9" * 25]
+    for _ in range(50_000):
+        digits = "0" * rng.randrange(4) + str(rng.randrange(10 ** rng.randrange(14, 19)))
+        point = rng.randrange(len(digits))
+        texts.append(f"{rng.choice(['', '-'])}{digits[:point]}.{digits[point:]}")
+    stamps = [1_700_000_000_000_000_001 + row for row in range(len(texts))]
+    block = "".join(f"{stamp},{text}\n" for stamp, text in zip(stamps, texts, strict=True)).encode()
+    found = scan(block, ",", ".", 2, {0: True, 1: False})
+    assert found[0][0].tolist() == stamps
+    assert found[1][0].tolist() == list(map(float, texts))
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_a_large_file_is_scanned_to_the_same_values(saved, small_blocks, monkeypatch, ending):
+    monkeypatch.setattr(delimited, "_WORTH_A_KERNEL", 0)
+    text = "a,t,b,c,d,e\n" + "".join(f"x,{row},,{row % 7 or ''},y,{-row}\n" for row in range(200))
+    log = open_log(saved(text.replace("\n", ending)))
+    assert samples(log, "c") == [row % 7 for row in range(200) if row % 7]
+    assert samples(log, "e") == [-row for row in range(200)]
+    with pytest.raises(Error, match=":152: this row has 7 cells"):
+        samples(open_log(saved(text.replace("-150", "1,2"))), "c")
 
 
 def test_cells_longer_than_the_csv_modules_limit(saved):

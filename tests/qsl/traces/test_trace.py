@@ -3,6 +3,7 @@ import pickle
 import subprocess
 import sys
 import warnings
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qsl import Error, Trace, core
-from qsl.traces import hold, silence_limit
+from qsl.traces import hold, holding, silence_limit
 from qsl.traces.channels import Column, Entry, Reduced, Reports
 from tests.qsl import semantics
 from tests.qsl.traces.reading import listed, samples
@@ -90,13 +91,15 @@ def test_parts_do_not_see_each_others_samples():
     ),
     st.sampled_from(["steady", "steady", "never", 0, 150_000]),
     st.sampled_from([None, 9.0]),
+    st.sampled_from([1, 7, 1000]),
 )
-def test_holding_follows_the_semantics(runs, stale_after, default):
+def test_holding_follows_the_semantics(runs, stale_after, default, piece):
     times = np.cumsum([step for step, _, count in runs for _ in range(count)]).tolist()
     values = [value for _, value, count in runs for _ in range(count)]
     signal = core.Signal(Column("x"), default, stale_after)
     oracle = semantics.Semantics([{} if value is None else {"x": value} for value in values], times)
-    held = hold(Trace({"x": values}, np.array(times) / 1e6), signal).values
+    with patch.object(holding, "_PIECE", piece):
+        held = hold(Trace({"x": values}, np.array(times) / 1e6), signal).values
     np.testing.assert_array_equal(held, [oracle.held(signal, row) for row in range(len(values))])
     assert silence_limit(times) == semantics.silence_limit(times)
 
