@@ -118,6 +118,22 @@ def windows(rng, time):
     )
 
 
+def margins(heights):
+    rows = []
+    for steps in (10, 100_000):
+        formula = qsl.formula(f"always(z < 0.1 implies eventually[0, {steps} steps](z > 0.5))")
+        sizes = [ROWS // 8, ROWS // 4, ROWS // 2]
+        times = best_times(
+            *(partial(formula.margin, qsl.Trace({"z": heights[:size]})) for size in sizes), rounds=3
+        )
+        rows.append(
+            [f"{steps:,} steps", *(duration(time / size) for time, size in zip(times, sizes, strict=True))]
+        )
+    table(
+        "Margins of a bounded response: the time for a row", ["window", *(f"{n:,} rows" for n in sizes)], rows
+    )
+
+
 def ends(columns, name, axis):
     centre, half = columns[f"{name}.{axis}"], columns[f"{name}.size_{axis}"] / 2
     return centre - half, centre + half
@@ -243,6 +259,7 @@ def main():
     nesting(heights)
     linearity(heights)
     windows(rng, time)
+    margins(heights)
     columns = scene(rng)
     space(columns)
     memory(rng, heights, time, columns)

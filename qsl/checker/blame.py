@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from qsl import core
 from qsl.checker.bits import runs
@@ -74,18 +75,17 @@ class _Blame:
     def __init__(self, evaluation: Evaluation) -> None:
         self._evaluation, self._timeline = evaluation, evaluation.timeline
 
-    def demands(self, root: core.Formula) -> Iterator[tuple[_Suspect, np.ndarray, bool]]:
+    def demands(self, root: core.Formula) -> Iterator[tuple[_Suspect, NDArray[np.int64], bool]]:
         """What the formula asks for and does not get, the rows of each, and whether they are runs."""
         evaluation = self._evaluation
         stack, seen = [_Suspect(root, 0)], set()
         while stack:
             suspect = stack.pop()
             node, row = suspect.node, suspect.row
-            if (key := (evaluation.share(node), row, type(node))) in seen and not isinstance(
-                node, core.Named
-            ):
-                continue
-            seen.add(key)
+            if not isinstance(node, core.Named | core.Mark):
+                if (key := (evaluation.share(node), row)) in seen:
+                    continue
+                seen.add(key)
             value = evaluation.verdict(node, row)
             if isinstance(node, core.Eventually if value else core.Always):
                 rows = self._timeline.window(cast(core.Temporal, node), row)
@@ -95,7 +95,7 @@ class _Blame:
             elif isinstance(node, core.Or if value else core.And):
                 culprits = [part for part in operands(node) if evaluation.verdict(part, row) is value]
                 stack += [replace(suspect, node=part) for part in reversed(culprits)]
-            elif deeper := self._deeper(suspect):
+            elif (deeper := self._deeper(suspect)) and (deeper.node.place or not node.place):
                 stack.append(deeper)
             else:
                 culprit = self._culprit(suspect)
@@ -149,7 +149,9 @@ class _Blame:
                 window = self._timeline.window(node, row)
                 waiting = range(row, window[-1] if window else window.start, window.step)
                 if (broken := evaluation.seek(left, False, waiting)) is not None:
-                    remark = f", {'after' if node.past else 'before'} {quote(right)} {_HELD[node.past]}"
+                    remark = (
+                        f", with no {quote(right)} since" if node.past else f", before {quote(right)} holds"
+                    )
                     return _Suspect(left, broken, remark, (*suspect.context, (right, broken)))
             case core.Next(goal) | core.Eventually(goal) | core.Always(goal) | core.Until(_, goal):
                 if not self._searched(suspect):
@@ -212,6 +214,3 @@ class _Blame:
         for signal in core.signals(node):
             terms.setdefault(str(signal.channel), signal)
         return {name: self._evaluation.value(term, row) for name, term in terms.items()}
-
-
-_HELD = {False: "holds", True: "last held"}

@@ -17,7 +17,7 @@ from qsl.checker.evaluation import Evaluation, Value, operands
 from qsl.checker.gaps import Gap, find_gap
 from qsl.checker.intervals import OnDemand, intervals
 from qsl.checker.timeline import Interval
-from qsl.checker.wording import counted, quote, show, text_of
+from qsl.checker.wording import quote, show, text_of
 from qsl.reasoner import impossible_parts
 
 MOST_EXPLAINED = 5
@@ -149,7 +149,7 @@ class Result:
         describe = self._evaluation.whole.timeline.describe
         headline = {True: "holds", False: "fails", None: "is unknown"}[self.holds]
         if (count := len(self.violations)) > 1:
-            headline += f", with {counted(count, 'violation')}"
+            headline += f", with {count:,} violations"
         details = [str(violation) for violation in self.violations[:MOST_EXPLAINED]]
         if count > MOST_EXPLAINED:
             details.append(f"and {count - MOST_EXPLAINED:,} more")

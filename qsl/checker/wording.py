@@ -1,5 +1,6 @@
 """How explanations quote formulas and show values."""
 
+import json
 import re
 
 from qsl import core
@@ -12,22 +13,23 @@ def text_of(node: core.Node) -> str:
     """What the user wrote, on one line."""
     if node.place is not None:
         return " ".join(_COMMENT.sub(lambda match: match[1] or "", node.place.text).split())
+    if isinstance(node, core.Not):
+        return f"not ({text_of(node.operand)})"
     if isinstance(node, core.Signal):
         return str(node.channel)
     return node.name if isinstance(node, core.Named) else type(node).__name__.lower()
 
 
 def quote(node: core.Node) -> str:
-    text = text_of(node)
-    return f"`{text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 3] + '...'}`"
+    return f"`{_shortened(text_of(node))}`"
 
 
 def show(value: float | str | None) -> str:
     """Ten digits, so that a value just past a limit does not look equal to it."""
     if value is None:
         return "unknown"
-    return f'"{value}"' if isinstance(value, str) else f"{value:.10g}"
+    return json.dumps(_shortened(value), ensure_ascii=False) if isinstance(value, str) else f"{value:.10g}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 3] + "..."

@@ -48,6 +48,15 @@ def test_each_run_that_breaks_an_always_is_a_violation():
         ("speed < 1 until estop", (2, 2, 2), "speed < 1", {"speed": 1.3, "estop": 0}, "before `estop` holds"),
         ("speed < 1 weak_until estop", (2, 2, 2), "speed < 1", {"speed": 1.3, "estop": 0}, "before `estop`"),
         ("estop release speed < 1", (2, 2, 2), "speed < 1", {"speed": 1.3}, ""),
+        ("@a @b estop", (0, 0, 0), "estop", {"estop": 0}, ""),
+        (
+            "not (estop release speed < 9)",
+            (3, 3, 3),
+            "estop",
+            {"estop": 1, "speed": 1.2},
+            "`not (speed < 9)`",
+        ),
+        ("not (false release estop < 9)", (0, 0, 0), "false release estop < 9", {"estop": 0}, "is true"),
         ("always(next(speed < 9))", (7, 7, 7), "next(speed < 9)", {"speed": 0}, "no later row"),
         ("always(not falls(estop))", (7, 7, 7), "falls(estop)", {"estop": 0}, "is true"),
         (
