@@ -22,6 +22,8 @@ Kind = Literal["number", "text", "either"]
 
 # The time of rows that have none. No time is later, and no silence can be measured from it.
 _UNTIMED = math.inf
+# The usual types that always convert to a float, and so need no further check.
+_SURE_NUMBERS = frozenset({bool, np.bool_, np.float64, np.float32, np.int64, np.int32})
 
 
 def _microseconds(time: Any, last: float, row: int, needs_time: bool) -> float:
@@ -32,10 +34,8 @@ def _microseconds(time: Any, last: float, row: int, needs_time: bool) -> float:
         if row and last != _UNTIMED:
             raise Error(f"row {row} has no time, but the rows before it have")
         return _UNTIMED
-    if isinstance(time, int) and abs(time) < 1e11:
-        return time * 1_000_000
-    if isinstance(time, float) and abs(time) < 1e11:
-        return round(time * 1e6)
+    if type(time) in _SURE_NUMBERS and abs(seconds := float(time)) < 1e11:
+        return round(seconds * 1e6)
     if not isinstance(time, Real | np.datetime64 | np.timedelta64):
         raise Error(f"row {row}: the time must be a number of seconds, not {time!r:.40}")
     return int(times.from_python([time], lambda _: f"row {row}")[0])
@@ -90,6 +90,7 @@ class Inputs:
         self.held: dict[str, str] = {}
         self._samples: dict[str, str] = {}
         script.namespace.update(
+            SURE=_SURE_NUMBERS,
             microseconds=_microseconds,
             out_of_order=_out_of_order,
             checked=_checked,
@@ -98,6 +99,7 @@ class Inputs:
         script.initial.update(row="-1", last="-INF")
         script.write(
             "if time.__class__ is float and -1e11 < time < 1e11: now = round(time * 1e6)",
+            "elif time.__class__ is int and -1e11 < time < 1e11: now = time * 1_000_000",
             "else: now = microseconds(time, last, row + 1, needs_time)",
             "if now < last: raise out_of_order(now, last, row + 1)",
         )
@@ -110,7 +112,8 @@ class Inputs:
             else:
                 script.write(
                     f"if {sample}.__class__ is not float and {sample} is not None:",
-                    f"    {sample} = float({sample}) if {sample}.__class__ is bool else {check}",
+                    f"    is_int = {sample}.__class__ is int and -1e308 < {sample} < 1e308",
+                    f"    {sample} = float({sample}) if is_int or {sample}.__class__ in SURE else {check}",
                 )
         script.write("row += 1", "last = now")
 
