@@ -1,6 +1,7 @@
 """QSL: temporal logic over spatial relations, checked on logs and monitored live."""
 
 from qsl.errors import Error
+from qsl.language.formatter import reformat
 from qsl.spec import Formula, Spec, formula, load, parse, reason
 from qsl.traces import Trace, open_log, read_trace
 
@@ -15,4 +16,5 @@ __all__ = [
     "parse",
     "read_trace",
     "reason",
+    "reformat",
 ]

@@ -38,16 +38,21 @@ def grammar() -> Lark:
 
 
 def parse_file(within: Place) -> tuple[syntax.Statement, ...]:
-    statements: tuple[syntax.Statement, ...] = _parse(within, "file")
+    statements: tuple[syntax.Statement, ...] = _parse(within, "file")[0]
     return statements
 
 
 def parse_expression(within: Place) -> syntax.Expression:
-    expression: syntax.Expression = _parse(within, "lone")
+    expression: syntax.Expression = _parse(within, "lone")[0]
     return expression
 
 
-def _parse(within: Place, start: str) -> Any:
+def tokens(within: Place) -> list[Token]:
+    """The tokens of a file that parses. Which words are keywords is known only by parsing."""
+    return _parse(within, "file")[1]
+
+
+def _parse(within: Place, start: str) -> tuple[Any, list[Token]]:
     def at(first: int | None, last: int | None) -> Place:
         return Place(within.source, within.start + (first or 0), within.start + (last or 0))
 
@@ -74,7 +79,7 @@ def _parse(within: Place, start: str) -> Any:
     except UnexpectedToken as error:
         message, token = _complaint(error.token, parser.accepts(), accepted, brackets)
         raise Error(message, at(token.start_pos, token.end_pos)) from None
-    return build(tree, within, NESTING_LIMIT)
+    return build(tree, within, NESTING_LIMIT), accepted
 
 
 def _complaint(

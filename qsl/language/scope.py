@@ -44,8 +44,7 @@ def gather(source: Source, read: Reader) -> Scope:
 
 @cache
 def standard() -> Scope:
-    text = (files("qsl.standard") / "relations.qsl").read_text(encoding="utf-8")
-    return gather(Source("relations.qsl", text), Source.read)
+    return gather(Source.read(str(files("qsl.standard") / "relations.qsl")), Source.read)
 
 
 def _add_file(scope: Scope, source: Source, read: Reader) -> None:

@@ -1,0 +1,1 @@
+"""Editor support: a language server, and Pygments lexers."""

@@ -1,0 +1,142 @@
+"""What an editor can be told about a file, found by the languages' own checks."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import chdir, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import acl
+import qsl
+from qsl.calculi import CALCULUS_NAMES, calculus
+from qsl.errors import Diagnostic, Error, Place, Source
+from qsl.language import syntax
+from qsl.language.calls import FUNCTIONS
+from qsl.language.scope import Reader, gather, standard
+from qsl.language.vocabulary import KEYWORDS
+from runtime.drivers import create
+
+Kind: TypeAlias = Literal["keyword", "function", "value"]
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    kind: Kind
+    signature: str
+    help: str = ""
+    place: Place | None = None
+
+
+@dataclass
+class Analysis:
+    problems: list[Diagnostic] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)  # a later one hides an earlier one of its name
+    is_whole: bool = False  # the file's own definitions could be read
+
+    @contextmanager
+    def step(self, blamed: Place | None = None) -> Iterator[None]:
+        """A mistake ends this step only. One with no place is put at `blamed`."""
+        try:
+            yield
+        except Error as error:
+            self.problems += [Diagnostic(each.message, each.place or blamed) for each in error.diagnostics]
+
+
+@dataclass(frozen=True)
+class Language:
+    name: str
+    word: re.Pattern[str]
+    key: Callable[[str], str]  # what makes two spellings one name
+    analyse: Callable[[Source, Reader, str], Analysis]
+    reformat: Callable[[str, str], str]
+
+
+def _setting(source: Source, comment: str, name: str) -> Place | None:
+    """The value in a comment line such as `; robot: sim:pioneer`."""
+    match = re.search(rf"^{comment}+ *{name}: *(\S+) *\r?$", source.text, re.MULTILINE)
+    return match and Place(source, *match.span(1))
+
+
+def _robot(source: Source, named: str) -> acl.Robot:
+    with chdir(Path(source.name).parent):
+        return create(named).robot
+
+
+def _sensors(robot: acl.Robot) -> list[Entry]:
+    return [Entry(name, "value", name, robot.sensor_help.get(name, "A sensor.")) for name in robot.sensors]
+
+
+def _analyse_acl(source: Source, read: Reader, default_robot: str) -> Analysis:
+    found = Analysis()
+    found.entries += [Entry(name, "keyword", each.signature, each.help) for name, each in acl.FORMS.items()]
+    found.entries += [Entry(name, "function", f.signature, f.help) for name, f in acl.FUNCTIONS.items()]
+    robot, module = None, acl.parse("")
+    named = _setting(source, ";", "robot")
+    with found.step(named):
+        robot = _robot(source, named.text) if named else create(default_robot).robot
+        found.entries += _sensors(robot)
+        for name, action in robot.actions.items():
+            found.entries.append(
+                Entry(name, "function", f"({' '.join([name, *action.parameters])})", action.help)
+            )
+    with found.step():
+        module = acl.parse(source.text, source.name, read)
+        found.is_whole = True
+    for each in (module.visible(robot) if robot else module.definitions).values():
+        kind: Kind = "value" if each.kind in ("constant", "formula") else "function"
+        found.entries.append(Entry(each.name, kind, each.signature, each.help, each.place))
+    with found.step():
+        if robot and module.definitions:
+            module.check(robot)
+    return found
+
+
+def _analyse_qsl(source: Source, read: Reader, default_robot: str) -> Analysis:
+    found = Analysis()
+    found.entries += [Entry(word, "keyword", *about) for word, about in KEYWORDS.items()]
+    found.entries += [Entry(name, "function", each.usage, each.help) for name, each in FUNCTIONS.items()]
+    for name in CALCULUS_NAMES:
+        kind = calculus(name)
+        signature = f"{name}{{RELATIONS}}({', '.join('abc'[: kind.arity])})"
+        found.entries.append(Entry(name, "function", signature, f"Relations: {', '.join(kind.relations)}."))
+    found.entries += [_defined(each) for name, each in standard().definitions.items() if name[0] != "_"]
+    names, log, robot = None, _setting(source, "#", "log"), _setting(source, "#", "robot")
+    with found.step(log or robot):
+        if log:
+            names = qsl.open_log(Path(source.name).parent / log.text).names
+            found.entries += [Entry(_as_typed(name), "value", name, f"In {log.text}.") for name in names.all]
+        else:
+            sensors = _sensors(_robot(source, robot.text) if robot else create(default_robot).robot)
+            found.entries += [Entry(_as_typed(each.name), "value", each.name, each.help) for each in sensors]
+    with found.step():
+        scope = gather(source, read)
+        found.entries += map(_defined, scope.definitions.values())
+        found.is_whole = True
+        for formula in qsl.Spec(scope).values():
+            with found.step():
+                if names:
+                    formula.bind(names)
+    return found
+
+
+def _as_typed(column: str) -> str:
+    plain = re.sub("[- ]", "_", column.lstrip("/")).replace("/", ".")
+    return plain if re.fullmatch(r"[^\W\d]\w*(\.\w+)*", plain) else f"`{column}`"
+
+
+def _defined(definition: syntax.Definition) -> Entry:
+    place = definition.place
+    above = re.search(
+        r"(?:^ *#.*\n)+\Z", place.source.text[max(0, place.start - 2000) : place.start], re.MULTILINE
+    )
+    help = " ".join(line.lstrip("# ") for line in above[0].splitlines()) if above else ""
+    kind: Kind = "function" if definition.kind == "relation" else "value"
+    return Entry(str(definition.name), kind, place.text, help, definition.name.place)
+
+
+LANGUAGES = {
+    ".acl": Language("acl", re.compile(r'[^\s()";]+'), str.casefold, _analyse_acl, acl.reformat),
+    ".qsl": Language("qsl", re.compile(r"[\w.]+"), str, _analyse_qsl, qsl.reformat),
+}

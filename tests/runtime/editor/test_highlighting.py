@@ -1,0 +1,56 @@
+import json
+import re
+
+import pytest
+from pygments.lexers import get_lexer_for_filename
+from pygments.token import Error, Keyword, Name, Number
+
+import acl
+from qsl.language.calls import FUNCTIONS
+from qsl.language.parser import BINARY_WORDS, PREFIX_WORDS, STATEMENT_WORDS
+from qsl.language.vocabulary import KEYWORDS
+
+
+def test_pygments_reads_every_example(programs):
+    paths = [*programs.rglob("*.acl"), *programs.rglob("*.qsl")]
+    assert len(paths) > 5
+    for path in paths:
+        tokens = list(get_lexer_for_filename(path.name).get_tokens(path.read_text()))
+        assert [text for kind, text in tokens if kind is Error] == [], path
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "kinds"),
+    [
+        ("a.acl", "(WAIT (max -1.5 move+100))", [Keyword, Name.Builtin, Number, Name]),
+        (
+            "a.qsl",
+            "object o = always.x until[0, 2s] object",
+            [Keyword.Declaration, Name, Name, Keyword, Number, Number, Name],
+        ),
+    ],
+)
+def test_pygments_tells_words_apart(name, text, kinds):
+    tokens = get_lexer_for_filename(name).get_tokens(text)
+    assert [kind for kind, word in tokens if re.search(r"\w", word)] == kinds
+
+
+@pytest.mark.parametrize(
+    ("language", "scope", "template", "words"),
+    [
+        ("acl", "keyword.control", "({} x)", acl.FORMS),
+        ("acl", "support.function", "({} x)", acl.FUNCTIONS),
+        ("qsl", "storage.type", "{} x", STATEMENT_WORDS),
+        ("qsl", "keyword.control", "x {} y", PREFIX_WORDS + BINARY_WORDS),
+        ("qsl", "support.function", "{}(x)", FUNCTIONS),
+    ],
+)
+def test_the_textmate_grammars_know_every_word(programs, language, scope, template, words):
+    path = programs.parent / "editors" / "vscode" / "syntaxes" / f"{language}.tmLanguage.json"
+    rules = {rule.get("name"): rule for rule in json.loads(path.read_text())["patterns"]}
+    for word in words:
+        assert re.findall(rules[f"{scope}.{language}"]["match"], template.format(word)) == [word]
+
+
+def test_every_keyword_has_help():
+    assert KEYWORDS.keys() == {*STATEMENT_WORDS, *PREFIX_WORDS, *BINARY_WORDS}

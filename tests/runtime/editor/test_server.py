@@ -1,0 +1,132 @@
+"""`acl lsp` as a process, driven by pygls' client as an editor would drive it."""
+
+import asyncio
+
+import pytest
+
+types = pytest.importorskip("lsprotocol.types")
+LanguageClient = pytest.importorskip("pygls.lsp.client").LanguageClient
+
+
+class Editor:
+    def __init__(self, folder):
+        self.folder, self.texts = folder, {}
+        self.loop = asyncio.new_event_loop()
+        self.client = LanguageClient("test", "1")
+        self.published = {}
+
+        @self.client.feature(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)
+        def remember(params):
+            self.published[params.uri] = params.diagnostics
+
+        self.wait(self.client.start_io("acl", "lsp"))
+        self.wait(self.client.initialize_async(types.InitializeParams(types.ClientCapabilities())))
+        self.client.initialized(types.InitializedParams())
+
+    def wait(self, answer):
+        return self.loop.run_until_complete(asyncio.wait_for(answer, 120))
+
+    def uri(self, name):
+        return (self.folder / name).as_uri()
+
+    def type(self, name, text):
+        if name in self.texts:
+            document = types.VersionedTextDocumentIdentifier(version=2, uri=self.uri(name))
+            change = types.TextDocumentContentChangeWholeDocument(text)
+            self.client.text_document_did_change(types.DidChangeTextDocumentParams(document, [change]))
+        else:
+            item = types.TextDocumentItem(self.uri(name), name[-3:], 1, text)
+            self.client.text_document_did_open(types.DidOpenTextDocumentParams(item))
+        self.texts[name] = text
+        return self.problems(name)
+
+    def problems(self, name):
+        self.ask("hover", name, "")  # answered after everything sent before it
+        found = self.published[self.uri(name)]
+        return [(each.range.start.line, each.range.start.character, each.message) for each in found]
+
+    def ask(self, what, name, after):
+        before = self.texts[name][: self.texts[name].rindex(after) + len(after)]
+        position = types.Position(before.count("\n"), len(before.rpartition("\n")[2]))
+        kind = getattr(types, f"{what.title()}Params")
+        params = kind(text_document=types.TextDocumentIdentifier(self.uri(name)), position=position)
+        return self.wait(getattr(self.client, f"text_document_{what}_async")(params))
+
+    def completions(self, name, after):
+        return {item.label: item for item in self.ask("completion", name, after)}
+
+    def formatted(self, name):
+        document = types.TextDocumentIdentifier(self.uri(name))
+        params = types.DocumentFormattingParams(document, types.FormattingOptions(2, True))
+        return self.wait(self.client.text_document_formatting_async(params))
+
+
+@pytest.fixture(scope="module")
+def editor(tmp_path_factory):
+    editor = Editor(tmp_path_factory.mktemp("project"))
+    yield editor
+    editor.wait(editor.client.shutdown_async(None))
+    editor.client.exit(None)
+    editor.wait(editor.client.stop())
+    editor.loop.close()
+
+
+def test_acl_errors_come_and_go_as_you_type(editor):
+    [(line, column, message)] = editor.type(
+        "a.acl", "(define-control-program a\n  (wait-until (< sonr-3 500)))"
+    )
+    assert (line, column) == (1, 17)
+    assert "sonar-3" in message
+    assert editor.type("a.acl", "(define-control-program a\n  (wait-until (< sonar-3 500)))") == []
+
+
+def test_acl_completion_hover_and_definition(editor):
+    text = "; Creeps up.\n(define-control-program (creep gap) (wait gap))\n"
+    text += "(define-control-program b (CREEP 1) foveate)"
+    assert editor.type("b.acl", text) == []
+    assert editor.ask("hover", "b.acl", "(CRE").contents.value == "(creep gap)\n\nCreeps up."
+    assert editor.ask("definition", "b.acl", "(CRE").range.start == types.Position(1, 25)
+    assert editor.ask("definition", "b.acl", "fov").uri.endswith("pioneer/library.acl")
+    assert len(editor.type("b.acl", text + "\n(define-control-program c (with-t")) == 1
+    offered = editor.completions("b.acl", "(with-t")
+    assert {"with-timeout", "sonar-3", "move", "gripper-up", "creep"} <= offered.keys()
+    assert offered["with-timeout"].text_edit.range.start == types.Position(3, 27)
+
+
+def test_a_comment_names_the_robot(editor):
+    (editor.folder / "tank.csv").write_text("time,level\n0,1\n")
+    program = "(define-control-program fill (wait-until (> level 3)))"
+    assert editor.type("fill.acl", f"; robot: replay:tank.csv\n{program}") == []
+    [(line, column, message)] = editor.type("fill.acl", f"; robot: rplay:tank.csv\n{program}")
+    assert (line, column) == (0, 9)
+    assert "unknown robot" in message
+
+
+def test_qsl_is_checked_against_the_log_that_it_names(editor):
+    (editor.folder / "run.csv").write_text("time,TRANS-VEL,battery %\n0,1,2\n")
+    [(line, column, message)] = editor.type("c.qsl", '# log: run.csv\nformula f = "😀" == "" or trans_vl < 1')
+    assert (line, column) == (1, 26)  # the editor counts UTF-16 units
+    assert "did you mean" in message
+    offered = editor.completions("c.qsl", "formula f = ")
+    assert {"TRANS_VEL", "`battery %`", "touches", "eventually", "rcc8", "rate"} <= offered.keys()
+
+
+def test_qsl_follows_unsaved_files_that_it_uses(editor):
+    editor.type("limits.qsl", "# The fastest allowed.\nrelation slow(v) = v < 1")
+    assert editor.type("d.qsl", 'use "limits.qsl"\nformula f = always(slow(x) and on(a, b))') == []
+    assert editor.ask("hover", "d.qsl", "slo").contents.value.endswith("The fastest allowed.")
+    assert editor.ask("definition", "d.qsl", "slo").uri == editor.uri("limits.qsl")
+    assert editor.ask("definition", "d.qsl", "and o").uri.endswith("standard/relations.qsl")
+    assert "later row" in editor.ask("hover", "d.qsl", "alw").contents.value
+    editor.type("limits.qsl", "relation slow(v, w) = v < w")
+    assert editor.problems("d.qsl") == [(1, 19, "slow takes 2 arguments, not 1")]
+
+
+def test_formatting(editor):
+    editor.type("e.qsl", "formula f=x<1 # why")
+    [edit] = editor.formatted("e.qsl")
+    assert (edit.new_text, edit.range.end) == ("formula f = x < 1  # why\n", types.Position(0, 19))
+    editor.type("e.acl", "(define   limit  5)")
+    assert editor.formatted("e.acl")[0].new_text == "(define limit 5)\n"
+    editor.type("e.acl", "(define limit")
+    assert editor.formatted("e.acl") is None
