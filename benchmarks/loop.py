@@ -21,13 +21,13 @@ from runtime.pace import Pace
 from runtime.setup import Setup
 
 SECONDS = 5
-DAY_PERIOD = 0.5
+DAY_PERIOD = 1.0
 
 PROGRAM = """
 (define-control-program (main seconds)
   (race (wait seconds)
         (repeat
-          (with-interrupt ((> sonar-0 0.99) (with-timeout 0.5 (drive -1)))
+          (with-interrupt ((> sonar-0 0.99) (race (wait 0.5) (drive -1)))
             (initiate (drive (* 2 sonar-1))
               (termination-conditions (success (> elapsed 2))))))))
 """
@@ -90,7 +90,7 @@ def flood(path, link):
 
 
 def served(setup, script, *, troubled):
-    large = "".join(f"(define-control-program p{number} (drive (* 2 sonar-1)))\n" for number in range(5000))
+    large = "".join(f"(define-control-program p{number} (drive (* 2 sonar-1)))\n" for number in range(2000))
     with ExitStack() as stack:
         path = stack.enter_context(private_daemon(setup))
         for other in [watch] * 5 + [flood] * troubled:
@@ -113,7 +113,7 @@ def lateness(folder, script):
         "daemon: MCAP, 10 guards, 5 watchers": served(
             replace(setup, record=str(folder / "calm.mcap")), script, troubled=False
         ),
-        "the same, flooded and loading 5,000 programs over and over": served(
+        "the same, flooded and loading 2,000 programs over and over": served(
             replace(setup, record=str(folder / "troubled.mcap")), script, troubled=True
         ),
     }

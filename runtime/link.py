@@ -14,6 +14,7 @@ from contextlib import suppress
 from typing import Any, Protocol
 
 ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP)
+BACKGROUND_NICENESS = 5  # for processes that should give way to the one that ticks
 
 _LENGTH = struct.Struct("<Q")
 _READ_SIZE = 1 << 16

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,16 @@ connect_option = click.option(
     flag_value="",
     help="Use the robot of a running `acl serve`, in place of --robot.",
 )
+
+
+class Connectable(click.Command):
+    """Reads `--connect FILE.acl` as a bare --connect and a file, not as the name of a socket."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        for position, pair in enumerate(pairwise(args)):
+            if pair[0] == "--connect" and pair[1].lower().endswith(".acl"):
+                args[position] = "--connect="
+        return super().parse_args(ctx, args)
 
 
 def _arguments(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:

@@ -16,8 +16,8 @@ from typing import Any, Self
 
 from qsl.errors import Diagnostic, Error
 from runtime.daemon import protocol
-from runtime.endpoint import connect, default_socket
 from runtime.daemon.protocol import Message, encode
+from runtime.endpoint import connect, default_socket
 from runtime.jobs import Script
 from runtime.recording import Header, Tick
 from runtime.report import Report

@@ -5,20 +5,21 @@ from __future__ import annotations
 import os
 import pickle
 import sys
+from dataclasses import replace
 
+import acl
 from acl import CLEANUP_LIMIT, Robot
 from qsl.errors import Error
 from runtime.daemon.protocol import Message, refusal
 from runtime.jobs import Job, Script
-from runtime.link import Link
+from runtime.link import BACKGROUND_NICENESS, Link
 
-_NICENESS = 5
 _PICKLING_DEPTH = 5000  # several calls for each bracket that a program may nest
 
 
 def serve(robot: Robot, link: Link) -> None:
     """Answer each (ticket, request) with (ticket, answer). A start's answer has the job, pickled."""
-    os.nice(_NICENESS)
+    os.nice(BACKGROUND_NICENESS)
     sys.setrecursionlimit(_PICKLING_DEPTH)
     latest = Script()
     while not link.ended:
@@ -41,5 +42,30 @@ def serve(robot: Robot, link: Link) -> None:
 def _checked_job(request: Message, script: Script, robot: Robot) -> Job:
     defaults: Message = {"program": None, "arguments": {}, "form": None, "cleanup_limit": CLEANUP_LIMIT}
     job = Job.from_json(defaults | request, script)
-    job.start(robot)
-    return job
+    name = job.start(robot).program
+    wanted = list(acl.read(job.form)) if job.form is not None else [acl.Symbol(name)]
+    module = _needed(script.module, robot, wanted)
+    return replace(job, script=replace(script, module=module), program=None if job.form is not None else name)
+
+
+def _needed(module: acl.Module, robot: Robot, nodes: list[acl.Node]) -> acl.Module:
+    """The module without the programs that `nodes` cannot reach, which the engine need not unpack."""
+    library = acl.parse("").visible(robot)
+    unused = {key: program for key, program in module.programs.items() if key not in library}
+
+    def need(definition: acl.Definition) -> None:
+        nodes.extend(definition.body)
+        nodes.extend(each.default for each in definition.parameters if each.default is not None)
+
+    for key, definition in module.definitions.items():
+        if key not in unused:
+            need(definition)
+    while nodes:
+        node = nodes.pop()
+        if isinstance(node, acl.List):
+            nodes.extend(node.code)
+        elif isinstance(node, acl.Symbol) and node.key in unused:
+            need(unused.pop(node.key))
+    return replace(
+        module, definitions={key: each for key, each in module.definitions.items() if key not in unused}
+    )

@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 
 from qsl.errors import Error
 from runtime.daemon import engine, loader, protocol
-from runtime.endpoint import listening
 from runtime.daemon.peer import Peer
 from runtime.daemon.protocol import Message, encode, refusal
+from runtime.endpoint import listening
 from runtime.jobs import Job, Script
 from runtime.link import Child, Link
 from runtime.recording import Tick
@@ -300,6 +300,7 @@ class Server:
 
     def _shut_down(self, reason: str) -> None:
         self._stop(reason)
+        self._await_rest()
         for kind, content in self._engine.finish(_PATIENCE):
             self._relay(kind, content)
         self._loader.finish(patience=0)
@@ -310,6 +311,17 @@ class Server:
         for peer in self._peers:
             peer.drain(timeout=_TURN)
             peer.close()
+
+    def _await_rest(self) -> None:
+        """The engine may take long over the end of a recording, but not over stopping the robot."""
+        deadline = time.monotonic() + _HUNG + self._setup.driver.period
+        while self._running and not self._engine.ended and not self._setup.driver.simulated:
+            if time.monotonic() > deadline:
+                self._engine.process.kill()
+                return
+            self._engine.wait(_TURN)
+            for kind, content in self._engine.receive():
+                self._relay(kind, content)
 
     def _rest_the_robot(self) -> None:
         """In place of an engine that could not: opening a driver leaves its robot at rest."""

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import time
 from functools import partial
 from typing import Self
 
 from qsl.errors import Error
-from runtime.link import Child, Link
+from runtime.link import BACKGROUND_NICENESS, Child, Link
 from runtime.recording.files import FLUSH_EVERY, Recorder
 from runtime.recording.model import Tick
 
@@ -50,6 +51,7 @@ class BackgroundRecorder:
 
 def _write(recorder: Recorder, link: Link) -> None:
     """Ends by sending what went wrong, or None."""
+    os.nice(BACKGROUND_NICENESS)
     synced = time.monotonic()
     try:
         with recorder:

@@ -93,7 +93,7 @@ class Session:
         text = ""
         try:
             for line in lines:
-                text += line
+                text += line.removeprefix("\ufeff")
                 if not self.is_unfinished(text):
                     self.enter(text)
                     text = ""
@@ -101,6 +101,8 @@ class Session:
                 if self.finished or self.was_cancelled:
                     return
             self.enter(text)
+        except UnicodeError:
+            raise Error("the input is not UTF-8 text") from None
         except KeyboardInterrupt:
             self.was_cancelled = True
             self.interrupt()

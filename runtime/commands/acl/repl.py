@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from runtime.commands.options import connect_option, setup_options
+from runtime.commands.options import Connectable, connect_option, setup_options
 
 if TYPE_CHECKING:
     from runtime.setup import Setup
 
 
-@click.command("repl")
+@click.command("repl", cls=Connectable)
 @click.argument("files", metavar="[FILE]...", nargs=-1)
 @setup_options
 @connect_option

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from runtime.commands.options import argument_option, connect_option, json_option, setup_options
+from runtime.commands.options import Connectable, argument_option, connect_option, json_option, setup_options
 
 if TYPE_CHECKING:
     from runtime.jobs import Job
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from runtime.setup import Setup
 
 
-@click.command("run")
+@click.command("run", cls=Connectable)
 @click.argument("file")
 @click.argument("program", required=False)
 @argument_option

@@ -106,6 +106,9 @@ def test_a_program_ends_with_its_client_unless_it_is_detached(bench, cli):
     watcher = bench.client()
     assert all(tick.commands for tick in islice(watcher.watch(), 3))
     assert watcher.status()["detached"]
+    following = bench.acl("status", "--watch", "--json")
+    status, tick = (json.loads(following.stdout.readline()) for _ in range(2))
+    assert (status["program"], tick["commands"]) == ("forever", {"wheels": ["drive", [1]]})
 
 
 def test_a_client_that_goes_silent_loses_its_program(bench):
@@ -134,12 +137,16 @@ def test_guards_and_a_simulator_that_runs_flat_out(bench, cli):
     bench.serve("--guard", "safe.qsl", robot="cart")
     arguments = ("acl", "run", "cart.acl", "--arg", "goal=400", "--json")
     assert cli(*arguments, "--connect").stdout == cli(*arguments, "--robot", "cart").stdout
-    result = cli("acl", "run", "cart.acl", "forever", "--arg", "speed=6", "--connect")
+    result = cli("acl", "run", "--connect", "cart.acl", "forever", "--arg", "speed=6")
     assert (result.exit_code, "the guard gentle" in result.stderr) == (1, True)
 
     client = bench.client()
     client.start(form=f"(wait {'(+ 0 ' * 450}1{')' * 450})")
     assert client.wait().time == 1
+    indirect = """(load "cart.acl") (define-macro (twice x) (sequence x (second)))
+        (define-control-program second fails) (define-control-program first (twice (wait 0)))"""
+    client.start("first", script=Script().extended(indirect, CART))
+    assert client.wait().outcome == "missed"
     client.start(form="(drive 1)")
     assert client.stop() == "<repl>"
 
