@@ -88,13 +88,13 @@ def refine(
     blame: Any,
     edges: Any,
     first_piece: Any,
-    pieces: Any,
+    costs: Any,
     failures: int,
 ) -> int:
     """Narrow each of `edges` in a closed network to one base relation, giving up after so many failures.
 
-    `pieces[label]` is the number of parts that a label splits into, and `first_piece[label]` the one to
-    try. Edges that are split and often blamed go first. On an interruption `labels` keeps what was proved.
+    `first_piece[label]` is the part of a label to try first. The next edge is one whose label costs little
+    and that has often been blamed, as have its ends. On an interruption `labels` keeps what was proved.
     """
     choices = np.empty((len(edges) * CHUNK * len(converses) + 1, 4), np.int64)
     depth = top = 0
@@ -104,9 +104,7 @@ def refine(
             i, j = edges[edge, 0], edges[edge, 1]
             label = labels[i, j]
             if label & (label - 1):
-                score = pieces[label] / (blame[i, j] + (blame[i, i] + blame[j, j]) / 32 + 1)
-                if pieces[label] == 1:
-                    score += 1e6
+                score = costs[label] / (1 + blame[i, j] + 0.1 * np.sqrt(blame[i, i] * blame[j, j]))
                 if score < least:
                     best, least = edge, score
         if best < 0:

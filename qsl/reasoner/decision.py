@@ -24,7 +24,7 @@ from qsl.reasoner.witness import Witness
 Item = TypeVar("Item")
 Labels = dict[Related, frozenset[str]]
 
-_ROUNDS = 10
+_ROUNDS = 6
 _RANDOM_STARTS = 12
 
 
@@ -109,38 +109,38 @@ class _Geometry:
     _was_solved: bool = False
 
     def settle(self) -> Answer:
-        known = self.goal
         rows = rows_of(self.goal, self.below)
         variables = variables_of(rows)
         free = [variable for variable in variables if variable.function == "free"]
         is_linear = all(variable.function in ("free", *PIECEWISE_LINEAR) for variable in variables)
         descent = Descent(self.goal, self.below, free, self.budget)
+        learned: list[Proposition] = []
         for attempt in range(_ROUNDS):
-            known = all_of([known, *lemmas(variables, self.terms)])
+            known = all_of([self.goal, *learned, *lemmas(variables, self.terms)])
             if search(known, self._judge, self.budget, self.below) is None:
                 return NO_SCENE
             assert self._program is not None
             solutions = self._program.solutions()
-            if answer := self._confirm(solutions):
+            if answer := self._confirm(solutions, is_linear):
                 return answer
             if is_linear:
                 return UNCONFIRMED
             for point in descent.near(solutions[0], 1 if attempt else _RANDOM_STARTS) if free else ():
-                if answer := self._confirm([point]):
+                if answer := self._confirm([point], False):
                     return answer
             further = list(refinements(solutions[-1], rows, self.terms))
             if not further or self._was_solved:
                 break
-            known = all_of([known, *further])
-            variables = variables_of(rows_of(known, self.below))
+            learned += further
+            variables = variables_of(rows_of(all_of([known, *further]), self.below))
         return UNCONFIRMED if self._was_solved else NOT_LINEAR
 
     def _judge(self, chosen: list[Proposition]) -> list[Row] | None:
         self._program = Program([each for each in chosen if isinstance(each, Row)], self.budget)
         return self._program.conflict()
 
-    def _confirm(self, points: Sequence[Mapping[Variable, float]]) -> Answer | None:
-        scenes = witness.exact_scenes(points, self.goal, self.below, self.terms)
+    def _confirm(self, points: Sequence[Mapping[Variable, float]], is_proved: bool) -> Answer | None:
+        scenes = witness.exact_scenes(points, self.goal, self.below, self.terms, is_proved=is_proved)
         if scenes is None:
             return None
         self._was_solved = True

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 TIME_LIMIT = 30.0
 _TIDYING_TIME = 2.0
+_SHARES = 4
 
 
 class Facts:
@@ -113,10 +114,12 @@ class Facts:
         else:
             texts = {each: f"{name}{{{each}}}({arguments})" for each in calculus(name).relations}
         problem = self._with(*texts.values())
-        return {
-            relation: self._occurs(problem, [each], budget)
-            for relation, each in zip(texts, problem.asked, strict=True)
-        }
+        answers = {}
+        for done, (relation, each) in enumerate(zip(texts, problem.asked, strict=True)):
+            # One hard relation must not take the time of all the rest.
+            share = Budget(budget.seconds_left * min(_SHARES / (len(texts) - done), 1))
+            answers[relation] = self._occurs(problem, [each], share)
+        return answers
 
     def consequences(self) -> Iterator[str]:
         """In QSL, what follows about each pair of objects, in the formula's own calculi and relations."""

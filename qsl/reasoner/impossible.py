@@ -55,7 +55,7 @@ def _answer(question: _Question) -> tuple[core.Formula, ...]:
         if steps > 0 and not (found and set(found).intersection(core.walk(part))):
             allowed = min(steps, _STEPS_FOR_A_PART)
             translator.budget = Budget(steps=allowed)
-            with suppress(Exhausted):
+            with suppress(Exhausted, OverflowError):
                 if _names_two_relations(part, translator.terms) or _is_impossible(part, translator):
                     found.append(part)
             steps -= allowed - translator.budget.steps_left

@@ -9,11 +9,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import reduce
-from itertools import combinations, product
+from itertools import combinations, permutations, product
 
 from qsl.reasoner.forms import Form, Rational, Values, Variable, dependencies
 from qsl.reasoner.logic import Proposition, Row, all_of, any_of, at_most, equal, less, unequal
-from qsl.reasoner.terms import ONE, Terms, decimal
+from qsl.reasoner.sectors import is_not_zero, is_zero
+from qsl.reasoner.terms import HALF, ONE, Terms, Vector, decimal
 
 _ZERO = Form()
 _JUST_OVER_PI = Form(constant=decimal(math.nextafter(math.pi, 4)))
@@ -30,6 +31,9 @@ def lemmas(variables: Sequence[Variable], terms: Terms) -> list[Proposition]:
     present = set(variables)
     found += [at_most(_ZERO, square) for square in terms.squares if present.issuperset(square.variables)]
     found += [at_most(_ZERO, size) for size in terms.sizes.values() if not present.isdisjoint(size.variables)]
+    for pair in terms.angles:
+        if all(present.issuperset(component.variables) for vector in pair for component in vector):
+            found += _about_angle(*pair, terms)
     lengths = [variable for variable in variables if variable.function == "norm"][:_MOST_LENGTHS]
     return [*found, *_triangles(lengths)]
 
@@ -55,6 +59,23 @@ def _about(variable: Variable, terms: Terms) -> Iterator[Proposition]:
         case "sin" | "cos" | "atan2":
             limit = _JUST_OVER_PI if variable.function == "atan2" else ONE
             yield from (at_most(itself, limit), at_most(-limit, itself))
+
+
+def _about_angle(u: Vector, v: Vector, terms: Terms) -> Iterator[Proposition]:
+    """What dot² + cross² = |u|²|v|² implies. Around one triangle these are all sums of the same products."""
+    dot, cross = terms.in_frame(u, v)
+    uu, vv = (terms.in_frame(each, each)[0] for each in (u, v))
+    for vector, square in ((u, uu), (v, vv)):
+        yield any_of([is_zero(vector), less(_ZERO, square)])
+        yield any_of([is_not_zero(vector), all_of(equal(each, _ZERO) for each in (square, dot, cross))])
+    for (first, its_square), (second, other_square) in permutations([(u, uu), (v, vv)]):
+        lengths = terms.norm(*first), terms.norm(*second)
+        yield any_of([at_most(*lengths), less(other_square, its_square)])
+        yield any_of([less(*lengths), at_most(other_square, its_square)])
+    diagonals = [dot * a + cross * b for a, b in product((1, -1), repeat=2)]
+    yield from (at_most(each * sign, (uu + vv) * HALF) for each in (dot, cross) for sign in (1, -1))
+    yield from (at_most(each, (uu + vv) * _root(HALF)[1]) for each in diagonals)
+    yield any_of(at_most(square, each) for square in (uu, vv) for each in diagonals)
 
 
 def _triangles(lengths: Sequence[Variable]) -> Iterator[Proposition]:

@@ -41,7 +41,7 @@ class _Bits:
 
     @cached_property
     def splits(self) -> tuple[Any, Any]:
-        """For each label, the part to try first and the number of parts.
+        """For each label, the part to try first, and the cost of branching on it.
 
         An Allen label splits into the largest sets on which closure decides, and those into base relations.
         The loosest come first, because they seldom have to be taken back.
@@ -62,7 +62,8 @@ class _Bits:
             rest &= ~first[rest]
         for relation in reversed(loosest_first):
             first[(pieces == 1) & (labels & self.bit[relation] > 0)] = self.bit[relation]
-        return first, pieces
+        # Labels that are one piece already wait until the rest are, since closure then vouches for them.
+        return first, np.where(pieces > 1, pieces + np.bitwise_count(labels) / 2, 1e15)
 
 
 def _unions(bases: Any) -> Any:

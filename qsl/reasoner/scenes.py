@@ -14,8 +14,7 @@ from qsl.errors import Error
 from qsl.reasoner import sectors
 from qsl.reasoner.forms import Form, Variable
 from qsl.reasoner.logic import FALSE, TRUE, Proposition, Related, all_of, any_of, equal, less, unequal
-from qsl.reasoner.sectors import Vector
-from qsl.reasoner.terms import Terms, decimal
+from qsl.reasoner.terms import Terms, Vector, decimal
 from qsl.reasoner.translation import Translator
 from qsl.traces.channels import Column
 
@@ -122,11 +121,6 @@ class SceneTranslator(Translator):
             raise Error("a direction needs finite coordinates", atom.place)
         return form
 
-    def _in_frame(self, ahead: Vector, vector: Vector) -> Vector:
-        times = self.terms.multiply
-        dot = times(ahead[0], vector[0]) + times(ahead[1], vector[1])
-        return dot, times(ahead[0], vector[1]) - times(ahead[1], vector[0])
-
     def _starvars(
         self, layout: directions.Zones, chosen: frozenset[str], heading: Form, offset: Vector
     ) -> Proposition:
@@ -141,7 +135,9 @@ class SceneTranslator(Translator):
             return any_of([all_of([equal(heading, angle), facing(angle)]) for angle in angles])
         # The formula says something of this heading, so it may be any angle. That is not linear, but
         # two things are: the constraint at a given heading, and what it allows over one sector of headings.
-        seen = self._in_frame((self.terms.apply("cos", heading), self.terms.apply("sin", heading)), offset)
+        seen = self.terms.in_frame(
+            (self.terms.apply("cos", heading), self.terms.apply("sin", heading)), offset
+        )
         any_angle = all_of([sectors.is_not_zero(offset), sectors.points_into(layout, chosen, seen)])
         if "same" in chosen:
             any_angle = any_of([sectors.is_zero(offset), any_angle])
@@ -157,7 +153,8 @@ class SceneTranslator(Translator):
         return all_of(parts)
 
     def _tpcc(self, chosen: frozenset[str], base: Vector, offset: Vector) -> Proposition:
-        layout, seen = directions.TPCC_ZONES, self._in_frame(base, offset)
+        layout, seen = directions.TPCC_ZONES, self.terms.in_frame(base, offset)
+        self.terms.angles[base, offset] = None
         lengths = self.terms.norm(*offset), self.terms.norm(*base)
         placed = [
             all_of(

@@ -13,9 +13,8 @@ from typing import TypeAlias
 from qsl.calculi.directions import SNAP, Zones
 from qsl.reasoner.forms import Form, Rational
 from qsl.reasoner.logic import TRUE, Proposition, all_of, any_of, below_zero, equal, unequal
-from qsl.reasoner.terms import HALF, decimal
+from qsl.reasoner.terms import HALF, Vector, decimal
 
-Vector: TypeAlias = tuple[Form, Form]
 # Where an arc starts or stops, and whether that direction is in it.
 _End: TypeAlias = tuple[Fraction, bool]
 

@@ -15,6 +15,7 @@ from qsl.reasoner.forms import Form, Function, Rational, Variable, rational
 
 # A float stands for a constant that is not finite.
 Value: TypeAlias = Form | float
+Vector: TypeAlias = tuple[Form, Form]
 
 ONE = Form(constant=1)
 HALF = Fraction(1, 2)
@@ -44,6 +45,7 @@ class Terms:
         self.sizes: dict[str, Form] = {}
         self.texts: dict[str, dict[str, int]] = {}  # a text signal's value is the number of its text
         self.squares: dict[Form, None] = {}
+        self.angles: dict[tuple[Vector, Vector], None] = {}  # pairs of vectors that TPCC compares
         self._rounded = rounded
         self._variables: dict[Hashable, Variable] = {}
         self._values: dict[core.Term, Value] = {}
@@ -107,6 +109,12 @@ class Terms:
         if left == right:
             self.squares[result] = None
         return result
+
+    def in_frame(self, ahead: Vector, vector: Vector) -> Vector:
+        """Their dot product and their cross product."""
+        times = self.multiply
+        dot = times(ahead[0], vector[0]) + times(ahead[1], vector[1])
+        return dot, times(ahead[0], vector[1]) - times(ahead[1], vector[0])
 
     def _monomial(self, first: Variable, second: Variable) -> Form:
         for switch, other in ((first, second), (second, first)):

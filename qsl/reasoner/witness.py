@@ -18,13 +18,22 @@ Witness: TypeAlias = dict[str, float | str]
 
 _DIGITS = (2, 3, 4, 6, 9, 12)
 _ROUNDING = 1e-11
+_CLEARANCE = 1e-8
 _NUDGED = 200
 
 
 def exact_scenes(
-    points: Sequence[Mapping[Variable, float]], goal: Proposition, below: Below, terms: Terms
+    points: Sequence[Mapping[Variable, float]],
+    goal: Proposition,
+    below: Below,
+    terms: Terms,
+    *,
+    is_proved: bool,
 ) -> dict[str, Any] | None:
-    """The signals' values, one column each, for every rounding of the points that meets the goal."""
+    """The signals' values, one column each, for every rounding of the points that meets the goal.
+
+    `is_proved` says that the goal is known to have a solution, as a linear one is by now.
+    """
     free = {variable: None for form in terms.signals.values() for variable in form.variables}
     table = np.array([[point.get(variable, 0.0) for variable in free] for point in points])
     with np.errstate(all="ignore"):
@@ -34,7 +43,10 @@ def exact_scenes(
     def is_broken(row: Row) -> Any:
         excess = row.form.value(values)
         size = sum(np.abs(float(coefficient) * values[variable]) for variable, coefficient in row.form.terms)
-        return 1.0 - (excess < 0 if row.strict else excess <= _ROUNDING * size)
+        if not row.strict:
+            return 1.0 - (excess <= _ROUNDING * size)
+        # Where other rows get the benefit of rounding, a strict one that is barely met may be unmet.
+        return 1.0 - (excess < (0 if is_proved and not row.approximate else -_CLEARANCE * size))
 
     with np.errstate(all="ignore"):
         kept = Shortfall(below, is_broken)(goal) + np.zeros(len(tried)) == 0

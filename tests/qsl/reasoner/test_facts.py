@@ -161,7 +161,7 @@ def test_consequences_are_written_in_the_formulas_own_terms():
         ("block{s, f}(a, b) or block{f, s}(a, b)", ("block", "a", "b"), {("s", "f"), ("f", "s")}),
         ("block{d, s|f, mi}(a, b)", ("block", "b", "a"), {("di", "si", "m"), ("di", "fi", "m")}),
         ("starvars4{v0}(a, b) and a.heading == 0 and b.heading == 0", ("starvars4", "b", "a"), {"v2"}),
-        ("tpcc{csf}(a, b, c)", ("tpcc", "a", "b", "c"), {"csf"}),
+        ("tpcc{cbl}(a, b, c)", ("tpcc", "b", "c", "a"), {"dfl", "dlf"}),
     ],
 )
 def test_possible_is_exact(text, question, expected):
@@ -199,6 +199,10 @@ def test_what_has_neither_witness_nor_proof_is_undecided():
     facts = qsl.reason("sin(x) * sin(x) + cos(x) * cos(x) > 1.5")
     assert facts.consistent is None
     assert facts.possible("point", "x", "0") is None
+
+
+def test_no_scene_is_found_in_the_sliver_that_the_checker_allows_a_boundary():
+    assert qsl.reason("tpcc{csl}(a, b, c) and tpcc{dlf}(b, c, a)").consistent is not True
 
 
 def test_the_time_limit_leaves_it_undecided():

@@ -59,6 +59,7 @@ def test_the_innermost_impossible_part_is_found(part):
         "x > 2 and ago(x, 1s) < 1",
         "x > 0.3 and x <= 0.1 + 0.2",
         "always(false) or 1 > 2",
+        "x * 1e-300 > 1e300",
         # Impossible in exact geometry, but not within the tolerance.
         "allen{m}(i, j) and i.hi < j.lo",
         "allen{eq}(i, j) and allen{eq}(j, k) and not allen{eq}(i, k)",
