@@ -43,8 +43,8 @@ def _checked_job(request: Message, script: Script, robot: Robot) -> Job:
     defaults: Message = {"program": None, "arguments": {}, "form": None, "cleanup_limit": CLEANUP_LIMIT}
     job = Job.from_json(defaults | request, script)
     name = job.start(robot).program
-    wanted = list(acl.read(job.form)) if job.form is not None else [acl.Symbol(name)]
-    module = _needed(script.module, robot, wanted)
+    wanted = acl.read(job.form) if job.form is not None else [acl.Symbol(name)]
+    module = _needed(script.module, robot, [*wanted])
     return replace(job, script=replace(script, module=module), program=None if job.form is not None else name)
 
 

@@ -43,6 +43,7 @@ class Driver(ABC):
     simulated: bool = False  # it keeps its own time, so the loop need not wait between ticks
     stale_after: float = 0.5  # the age in seconds beyond which a reading counts as missing
     text_sensors: Collection[str] = ()  # the sensors whose readings are text
+    exploring: str = ""  # the ARGUMENT that `acl explore` uses when none is given
 
     def open(self) -> None:  # noqa: B027
         """Connect, and leave every actuator at rest."""

@@ -29,7 +29,7 @@ class Writer:
         self.leading_events = ()
         self._add([time, *values, events or None])
         # In one piece, so that the file's buffer never goes to disk with half a row.
-        self._file.write(self._line.getvalue().encode())
+        self._file.write(self._line.getvalue().encode(errors="replace"))
         self._line.seek(0)
         self._line.truncate()
 
