@@ -44,6 +44,7 @@ class Binder:
         self.top = Environment(scope)
         self.constants = constants or {}
         self.objects: dict[str, Body] = {}
+        self.undeclared: dict[str, Body] = {}  # finding one by its columns is slow, so it is done once
         self._meanings: dict[tuple[Written, object], Any] = {}
         self._under_way: dict[tuple[Written, object], None] = {}
         self.signals = Signals(self, names)

@@ -46,7 +46,11 @@ def lower_object(binder: Binder, written: Written) -> Body:
             elif not rest and (definition := written.definition("formula")):
                 raise Error(f"expected an object, but {name} is a formula")
             else:
-                body = found_by_columns(binder, name) or _built_in(binder, written)
+                if str(name) not in binder.undeclared:
+                    binder.undeclared[str(name)] = found_by_columns(binder, name) or _built_in(
+                        binder, written
+                    )
+                body = binder.undeclared[str(name)]
             binder.objects[body.name] = body
             return body
         case syntax.Call(name=name) if str(name) not in calls.FUNCTIONS:
