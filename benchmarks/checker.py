@@ -112,8 +112,9 @@ def windows(rng, time):
             ours, limit = best_times(checking(RESPONSE.format(bound), trace), passes(x, answers[name]))
             rows[-1] += [duration(ours), f"{ours / limit:.2f}"]
     table(
-        f"`{RESPONSE.format('[W]')}` on {ROWS:,} rows about 1 ms apart, against numpy.sum of x and y",
-        ["W", *(cell for name in answers for cell in (f"y > 0.5 on {name}", "passes (limit 4)"))],
+        f"`{RESPONSE.format('[W]')}` on {ROWS:,} rows about 1 ms apart, against numpy.sum of x and y"
+        " (limit 4 for windows from 0)",
+        ["W", *(cell for name in answers for cell in (f"y > 0.5 on {name}", "passes"))],
         rows,
     )
 

@@ -16,6 +16,10 @@ Plane = NDArray[np.uint64]
 _NONE, _ONE, _TOP, _ALL = np.uint64(0), np.uint64(1), np.uint64(63), np.uint64(2**64 - 1)
 _NEVER = 2**62
 
+# glibc hands freed memory back to the system, and faulting it in again costs ten times a plane's own
+# work. Once a large block has been freed it keeps up to twice that much (see mallopt(3)).
+np.empty(30_000_000, np.uint8)
+
 
 class Bits:
     """The operations of `operators.Lattice` on the planes of a trace of `rows` rows."""

@@ -16,6 +16,7 @@ from qsl.checker.intervals import OnDemand
 from qsl.checker.timeline import Interval
 from qsl.checker.wording import quote, show, text_of
 from qsl.errors import Place
+from qsl.traces.channels import Reports
 
 _MOST_VALUES_SHOWN = 16
 
@@ -212,5 +213,6 @@ class _Blame:
                     if side.place and isinstance(side, core.Unary | core.Binary | History):
                         terms[text_of(side)] = side
         for signal in core.signals(node):
-            terms.setdefault(str(signal.channel), signal)
+            if not isinstance(signal.channel, Reports):  # a whole topic has no value to show
+                terms.setdefault(str(signal.channel), signal)
         return {name: self._evaluation.value(term, row) for name, term in terms.items()}

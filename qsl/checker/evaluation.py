@@ -28,7 +28,7 @@ History: TypeAlias = core.Count | core.Ago | core.AtLast | core.Rate | core.Age
 
 def operands(node: core.Formula) -> tuple[core.Formula, ...]:
     """The formulas directly under a node; an atom has none."""
-    return () if isinstance(node, core.Atom) else cast(tuple[core.Formula, ...], core.children(node))
+    return () if isinstance(node, core.Atom) else cast("tuple[core.Formula, ...]", node.children)
 
 
 def upward(root: core.Formula, is_leaf: Callable[[core.Formula], bool] | None = None) -> list[core.Formula]:

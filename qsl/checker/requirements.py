@@ -12,7 +12,7 @@ def require_fit(trace: Trace, *roots: core.Node) -> None:
     if not len(trace):
         raise Error(f"{trace.name} is empty: it has no rows", roots[0].place)
     nodes = list(core.walk(*roots))
-    for node in nodes:
+    for node in (each for each in nodes if each.children):
         if trace.microseconds is None and (problem := _need_of_time(node)):
             advice = _NO_TIME if trace.from_file else "pass time= when making it"
             raise Error(f"{trace.name} has no time, which {problem}; {advice}", _placed(node, nodes).place)

@@ -15,7 +15,7 @@ from qsl.checker import bits, doubts, witness
 from qsl.checker.blame import Violation, is_atom, violations
 from qsl.checker.evaluation import Evaluation, Value, operands
 from qsl.checker.gaps import Gap, find_gap
-from qsl.checker.intervals import OnDemand, intervals
+from qsl.checker.intervals import intervals
 from qsl.checker.timeline import Interval
 from qsl.checker.wording import quote, show, text_of
 from qsl.reasoner import impossible_parts
@@ -108,9 +108,7 @@ class Result:
 
     @cached_property
     def violations(self) -> Sequence[Violation]:
-        if self.holds is False:
-            return violations(self._evaluation, self.bound.root)
-        return OnDemand(0, list[Violation]().__getitem__)
+        return violations(self._evaluation, self.bound.root) if self.holds is False else []
 
     @cached_property
     def unknown(self) -> Gap | None:

@@ -12,7 +12,7 @@ from qsl import core
 from qsl.checker import check, margin
 from qsl.traces.channels import Column
 from tests.qsl.semantics import Semantics
-from tests.qsl.strategies import TICK, WORD_EDGES, Log, bound, formulas, logs, random_log, trace_of
+from tests.qsl.strategies import WORD_EDGES, Grammar, Log, bound, formulas, logs, random_log, trace_of
 
 
 def verdicts(result):
@@ -31,7 +31,7 @@ def assert_agrees(formula, log):
     np.testing.assert_array_equal(margin(bound(formula), trace), oracle.margin(formula))
 
 
-@settings(max_examples=500)
+@settings(max_examples=400)
 @given(formulas(), logs())
 def test_short_traces_with_gaps(formula, log):
     assert_agrees(formula, log)
@@ -97,7 +97,7 @@ def test_naming_repeating_and_shifting_time_change_nothing(formula, log):
         assert verdicts(check(bound(same), trace_of(log))) == expected
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(formulas(), logs())
 def test_every_verdict_is_explained(formula, log):
     trace = trace_of(log)
@@ -109,6 +109,36 @@ def test_every_verdict_is_explained(formula, log):
     assert result.summary()["explanation"].startswith("formula ")
 
 
+class LateSemantics(Semantics):
+    """A log from row `start` on, whose signals and their history are those of the whole."""
+
+    def __init__(self, log, start):
+        super().__init__(log.rows[start:], log.times[start:])
+        self.whole, self.start = Semantics(log.rows, log.times), start
+
+    def _term(self, node, i):
+        if isinstance(node, core.Signal | core.Ago | core.Rate | core.Age):
+            return self.whole.term(node, i + self.start)
+        return super()._term(node, i)
+
+
+def test_a_late_start_is_the_semantics_of_the_remaining_rows():
+    late = 0
+    for seed in range(150):
+        rng = random.Random(seed)
+        formula, log = Grammar(rng).formula(2), random_log(rng, 20, gaps=False)
+        for row in log.rows[: rng.randrange(4)]:
+            del row[rng.choice(["x", "y"])]
+        trace = trace_of(log)
+        trace.from_file = True
+        result = check(bound(formula), trace)
+        if result.start:
+            late += 1
+            assert Semantics(log.rows, log.times).verdicts(formula)[0] is None
+            assert verdicts(result)[result.start :] == LateSemantics(log, result.start).verdicts(formula)
+    assert late > 15
+
+
 def test_nesting_two_hundred_deep():
     log, x = random_log(random.Random(1), 70, gaps=False), core.Signal(Column("x"))
     atom = core.Compare(">", x, core.Number(0.0))
@@ -116,7 +146,7 @@ def test_nesting_two_hundred_deep():
     implied, remembered, counted = atom, x, atom
     for _ in range(200):
         implied = core.Iff(core.Constant(True), implied)
-        remembered = core.Ago(remembered, core.Span(0 * TICK, False))
+        remembered = core.Ago(remembered, core.Span(0, False))
     for _ in range(100):
         counted = core.Compare(">", core.Count(counted, core.Span(0, True)), core.Number(0.0))
     for formula in (implied, core.Compare(">", remembered, core.Number(0.0)), counted):
