@@ -130,15 +130,11 @@ class Delimited(Table):
 
     def _scanned(self, block: bytes, types: dict[int, Any]) -> list[Any] | None:
         header = self._header
-        if self._size < _WORTH_A_KERNEL or pa.string() in types.values() or len(header.names) < 2:
-            return None
-        if header.separator == header.decimal:
+        if self._size < _WORTH_A_KERNEL or len(header.names) < 2 or header.separator == header.decimal:
             return None
         from qsl.traces.scanning import scan
 
-        is_integer = {position: kind == pa.int64() for position, kind in types.items()}
-        found = scan(block, header.separator, header.decimal, len(header.names), is_integer)
-        return None if found is None else [arrow.from_numpy(*found[position]) for position in types]
+        return scan(block, header.separator, header.decimal, len(header.names), types)
 
     def _by_arrow(self, block: bytes, types: dict[int, Any]) -> list[Any] | None:
         labels = [str(position) for position in types]

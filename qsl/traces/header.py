@@ -281,7 +281,8 @@ def _qualified(names: list[str], above: list[_Line]) -> list[str]:
         label = "".join(line.cells[:2]).strip().lower()
         if label in ("", "name") and not line.is_comment:
             row = ["", "", *line.cells[2:], *[""] * len(names)]
-            prefixes.append(list(accumulate(row, lambda left, cell: cell.strip() or left)))
+            carried: Iterator[str] = accumulate(row, lambda left, cell: cell.strip() or left)
+            prefixes.append(list(carried))
     return [
         name and ".".join([*filter(None, (row[position] for row in prefixes)), name])
         for position, name in enumerate(names)

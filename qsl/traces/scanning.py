@@ -1,14 +1,16 @@
-"""The numeric columns of a block of CSV, in one pass that skips the other columns eight bytes at a time."""
+"""Some columns of a block of CSV, in one pass that skips the other columns eight bytes at a time."""
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from qsl.kernel import kernel
-from qsl.traces import cells
-from qsl.traces.series import Integers, Mask
+from qsl.traces import arrow, cells
+from qsl.traces.series import Integers, Mask, runs
 
 _LF, _CR, _MINUS, _ZERO = 10, 13, 45, 48
 _EACH_BYTE = np.uint64(0x0101010101010101)
@@ -16,28 +18,31 @@ _LOW_BITS = np.uint64(0x7F7F7F7F7F7F7F7F)
 _ONE, _SEVEN, _TOP_BYTE = np.uint64(1), np.uint64(7), np.uint64(56)
 _POWERS = np.array([float(10**power) for power in range(23)])  # those that a float holds exactly
 _MOST_LEFT_OVER = 2000
+_FLOAT, _INTEGER, _TEXT = range(3)
+_SPAN = 1 << 32  # a cell of text is kept as its start times this, plus its length
 
 
 def scan(
-    block: bytes, separator: str, decimal: str, width: int, is_integer: Mapping[int, bool]
-) -> dict[int, tuple[NDArray[np.float64] | Integers, Mask]] | None:
-    """The values of the columns in `is_integer`, and where they are not empty.
+    block: bytes, separator: str, decimal: str, width: int, types: Mapping[int, Any]
+) -> list[Any] | None:
+    """Arrow arrays of the columns in `types`, each float64, int64 or string, from a block with no quotes.
 
-    The block has no quotation marks. None unless each line has `width` cells and those read are numbers.
+    None unless each line has `width` cells, and those that are read are empty or of their types.
     """
     if len(block) < 8 or not block.endswith(b"\n"):
         return None
-    columns = sorted(is_integer)
+    columns, data = sorted(types), np.frombuffer(block, np.uint8)
+    kinds = [{pa.float64(): _FLOAT, pa.int64(): _INTEGER}.get(types[column], _TEXT) for column in columns]
     values = np.empty((len(columns), len(block) // width + 1))
     filled = np.empty(values.shape, bool)
     left_over = np.empty((_MOST_LEFT_OVER, 4), np.int64)
     rows, count = _scan(
-        np.frombuffer(block, np.uint8),
+        data,
         np.ndarray(len(block) - 7, "<u8", block, strides=(1,)),
         ord(separator),
         ord(decimal),
         np.array([*columns, width]),
-        np.array([is_integer[column] for column in columns]),
+        np.array(kinds),
         values,
         values.view(np.int64),
         filled,
@@ -51,16 +56,22 @@ def scan(
             number = cells.number(cell, decimal)
         except cells.AmbiguousError:
             return None
-        if number is None or is_integer[columns[slot]]:
+        if number is None or kinds[slot] == _INTEGER:
             return None
         values[slot, row] = number
-    return {
-        column: (
-            values[slot, :rows].view(np.int64 if is_integer[column] else np.float64).copy(),
-            filled[slot, :rows],
-        )
-        for slot, column in enumerate(columns)
-    }
+    arrays = {}
+    for slot, column in enumerate(columns):
+        found = values[slot, :rows] if kinds[slot] == _FLOAT else values[slot, :rows].view(np.int64)
+        if kinds[slot] != _TEXT:
+            arrays[column] = arrow.from_numpy(found.copy(), filled[slot, :rows])
+            continue
+        starts, lengths = np.divmod(found, _SPAN)
+        arrays[column] = arrow.from_bytes(data[runs(starts, lengths)], lengths)
+        try:
+            arrays[column].validate(full=True)
+        except pa.ArrowInvalid:  # not UTF-8
+            return None
+    return [arrays[column] for column in types]
 
 
 @kernel()
@@ -70,7 +81,7 @@ def _scan(
     separator: int,
     decimal: int,
     columns: Integers,
-    is_integer: Mask,
+    kinds: Integers,
     floats: NDArray[np.float64],
     integers: Integers,
     filled: Mask,
@@ -103,12 +114,15 @@ def _scan(
                 position += 1
             stop = position - (position > start and data[position - 1] == _CR)
             filled[slot, row] = stop > start
+            if kinds[slot] == _TEXT:
+                integers[slot, row] = start * _SPAN + stop - start
+                continue
             value = math.nan
             if end == stop and end - first > (point >= 0):
-                if is_integer[slot] and point < 0:
+                if kinds[slot] == _INTEGER and point < 0:
                     integers[slot, row] = -digits if negative else digits
                     continue
-                if not is_integer[slot]:
+                if kinds[slot] == _FLOAT:
                     value = _divided(digits, end - point - 1 if point >= 0 else 0)
             floats[slot, row] = -value if negative else value
             if math.isnan(value) and stop > start:

@@ -4,6 +4,7 @@ import math
 import random
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -238,24 +239,23 @@ CELLS = st.sampled_from(
 
 @given(
     st.lists(st.lists(CELLS, min_size=5, max_size=7), min_size=2, max_size=3),
-    st.sets(st.integers(0, 5), min_size=1, max_size=2),
+    st.dictionaries(st.integers(0, 5), st.sampled_from([pa.float64(), pa.string()]), min_size=1, max_size=3),
     st.booleans(),
 )
-def test_scanning_equals_splitting(rows, kept, evened):
+def test_scanning_equals_splitting(rows, types, evened):
     rows = [[*row, ""][:6] if evened else row for row in rows]
-    found = scan(
-        "".join(",".join(row) + "\n" for row in rows).encode(), ",", ".", 6, dict.fromkeys(kept, False)
-    )
+    found = scan("".join(",".join(row) + "\n" for row in rows).encode(), ",", ".", 6, types)
     try:
-        expected = {column: [repr(float(row[column])) for row in rows if row[column]] for column in kept}
+        expected = [
+            [(str if kind == pa.string() else float)(row[column]) if row[column] else None for row in rows]
+            for column, kind in types.items()
+        ]
     except (ValueError, IndexError):
         expected = None
     if expected is None or {len(row) for row in rows} != {6}:
         assert found is None
     else:
-        assert {
-            key: list(map(repr, values[filled].tolist())) for key, (values, filled) in found.items()
-        } == expected
+        assert repr([column.to_pylist() for column in found]) == repr(expected)
 
 
 def test_scanned_numbers_are_correctly_rounded():
@@ -267,9 +267,9 @@ def test_scanned_numbers_are_correctly_rounded():
         texts.append(f"{rng.choice(['', '-'])}{digits[:point]}.{digits[point:]}")
     stamps = [1_700_000_000_000_000_001 + row for row in range(len(texts))]
     block = "".join(f"{stamp},{text}\n" for stamp, text in zip(stamps, texts, strict=True)).encode()
-    found = scan(block, ",", ".", 2, {0: True, 1: False})
-    assert found[0][0].tolist() == stamps
-    assert found[1][0].tolist() == list(map(float, texts))
+    found = scan(block, ",", ".", 2, {0: pa.int64(), 1: pa.float64()})
+    assert found[0].to_pylist() == stamps
+    assert found[1].to_pylist() == list(map(float, texts))
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
@@ -278,6 +278,7 @@ def test_a_large_file_is_scanned_to_the_same_values(saved, small_blocks, monkeyp
     text = "a,t,b,c,d,e\n" + "".join(f"x,{row},,{row % 7 or ''},y,{-row}\n" for row in range(200))
     log = open_log(saved(text.replace("\n", ending)))
     assert samples(log, "c") == [row % 7 for row in range(200) if row % 7]
+    assert samples(log, "d") == ["y"] * 200
     assert samples(log, "e") == [-row for row in range(200)]
     with pytest.raises(Error, match=":152: this row has 7 cells"):
         samples(open_log(saved(text.replace("-150", "1,2"))), "c")
