@@ -342,6 +342,8 @@ def private_daemon(setup: Setup) -> Iterator[Path]:
             Server(setup, protocol.SILENCE, lambda _: None).serve(path, link, lambda: link.send(None))
         except Error as error:
             link.send(str(error))
+        with suppress(OSError):
+            path.parent.rmdir()  # in case its owner was killed
 
     with TemporaryDirectory(prefix="acl-") as folder:
         path = Path(folder, "daemon.sock")

@@ -11,6 +11,7 @@ from pathlib import Path
 from acl.robot import Commands
 from qsl.errors import Error
 from qsl.traces import Names, open_log
+from qsl.traces.channels import Column
 from qsl.traces.names import fold
 from runtime.drivers.driver import Driver, Observation, Options
 from runtime.drivers.pioneer.description import PERIOD, PIONEER, derive
@@ -60,7 +61,7 @@ class Replay(Driver):
             yield Observation(tick.time, tick.readings, truth=tick.truth)
 
     def _foreign(self) -> Iterator[Observation]:
-        trace = self._log.whole()
+        trace = self._log.read([Column(column) for column in self._columns.values()])
         time = trace.time
         if time is None:
             print(
