@@ -20,6 +20,14 @@ settings.load_profile("seeded")
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_daemon_socket(tmp_path_factory):
+    """No test may reach a daemon that is driving a real robot on this machine."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ACL_SOCKET", str(tmp_path_factory.mktemp("daemon") / "sock"))
+        yield
+
+
 @pytest.fixture(scope="session")
 def real_data():
     folder = ROOT.parent / "shared" / "data"
