@@ -10,7 +10,8 @@ The rules of a tick:
    interrupt's handler that has just ended waits for the next, so the work of a tick is bounded.
 5. Cancelling a form stops everything in it at once, except cleanups, which whatever cancelled it waits for.
    While a form runs nothing but cleanups its tests are put off, until anything else in it would run.
-   Interrupts are never put off.
+   Interrupts are never put off. Cleanups, and cancelled interrupts that hold them up, have a time limit, so
+   whatever is cancelled ends.
 6. Last, the primitives that are running and awake have their arguments evaluated. They are the commands, and
    every other actuator is at rest.
 7. A fault of any kind ends the run on that tick with `error`, with no commands and no cleanups.

@@ -8,11 +8,21 @@ from acl.activities.activity import Activity, runs, start
 from acl.expressions import MICROSECONDS, Clock, Fault, whole
 from acl.forms import CANCELLED, FAILURE, SUCCESS
 from acl.syntax import show
+from qsl.errors import Place
+
+
+def _within_limit(activity: Activity[Any], duration: int, what: str, place: Place | None) -> None:
+    limit = activity.world.cleanup_limit
+    if duration / MICROSECONDS > limit:
+        raise Fault(f"{what} for more than its limit of {show(limit)} s", place, activity.frame)
 
 
 @runs(forms.Interrupt)
 class Interrupting(Activity[forms.Interrupt]):
-    """`child` is the body. A cancelled form still interrupts the body's cleanups, until it gives up."""
+    """`child` is the body. A cancelled form still interrupts the body's cleanups, until it gives up.
+
+    Their clock stands still meanwhile, so these interruptions have a time limit of their own.
+    """
 
     def enter(self) -> None:
         self.sample()
@@ -21,12 +31,18 @@ class Interrupting(Activity[forms.Interrupt]):
         self.lag = 0  # the time that the body has spent suspended
         self.handler: Activity[Any] | None = None
         self.is_suspended = False
-        self.again_after: int | None = (
-            None  # the tick on which the handler succeeded with the test still true
-        )
+        self.again_after: int | None = None  # the tick of the handler's success, if the test still held
         self.has_given_up = False
+        self.lag_when_cancelled: int | None = None  # as of the first handler to begin after that
 
     def step(self) -> str | None:
+        outcome = self._step()
+        if self.is_suspended and self.lag_when_cancelled is not None:
+            delay = self.clock.now - self.body_clock.now - self.lag_when_cancelled
+            _within_limit(self, delay, "this cancelled interrupt has held up a cleanup", self.form.test.place)
+        return outcome
+
+    def _step(self) -> str | None:
         self.sample()
         if not self.is_suspended:
             self.body_clock.now = self.clock.now - self.lag
@@ -67,6 +83,8 @@ class Interrupting(Activity[forms.Interrupt]):
         if not self.left:
             self._give_up(FAILURE)
         elif self.world.may_go_on():
+            if self.ending is not None and self.lag_when_cancelled is None:
+                self.lag_when_cancelled = self.clock.now - self.body_clock.now
             self.left -= 1
             self.handler = self.begin(self.form.handler)
 
@@ -108,9 +126,7 @@ class Protecting(Activity[forms.Protect]):
         self.position = 0
         self.cleanup_started = 0
         self.cleanup_outcome = SUCCESS
-        self.passes_on: str | None = (
-            None  # the form's outcome, while a cleanup's conditional may hand it back
-        )
+        self.passes_on: str | None = None  # the form's outcome, while a conditional may hand it back
 
     def step(self) -> str | None:
         world = self.world
@@ -130,9 +146,8 @@ class Protecting(Activity[forms.Protect]):
             world.cleanups -= 1
             world.end(self.id, self.cleanup_outcome)
             return self.ending
-        if (self.clock.now - self.cleanup_started) / MICROSECONDS > world.cleanup_limit:
-            message = f"this cleanup has run for more than its limit of {show(world.cleanup_limit)} s"
-            raise Fault(message, self.form.cleanups[self.position - 1].place, self.frame)
+        running = self.form.cleanups[self.position - 1]
+        _within_limit(self, self.clock.now - self.cleanup_started, "this cleanup has run", running.place)
         return None
 
     def _step_cleanup(self) -> bool:

@@ -11,7 +11,6 @@ from tests.acl.robots import ROBOT
 from tests.acl.transcription import Transcription
 
 TICKS = 10
-CLEANUP_LIMIT = 12
 DISTURBANCES = {
     "cancel": {0: "cancel"},
     "pause": {0: "pause", 2: "resume"},
@@ -57,10 +56,10 @@ class Ledger:
         )
 
 
-def play(prepared, programs, rows, requests):
+def play(prepared, programs, rows, requests, limit):
     """Gives the number of ticks that the run lasted."""
-    run = prepared.start(cleanup_limit=CLEANUP_LIMIT)
-    plain, ledger, time, lasted = Transcription(programs, CLEANUP_LIMIT), Ledger(), 0, 0
+    run = prepared.start(cleanup_limit=limit)
+    plain, ledger, time, lasted = Transcription(programs, limit), Ledger(), 0, 0
     for tick, (seconds, readings) in enumerate(rows):
         was_over = run.outcome is not None
         if requests.get(tick) == "fault":
@@ -92,10 +91,11 @@ def check_seed(seed):
         (rng.choice([1, 1, 1, 0, 2]), {name: int(rng.random() < 0.3) for name in "abc"})
         for _ in range(2 * TICKS)
     ]
-    lasted = play(prepared, programs, rows, {})
+    limit = rng.choice([2, 12, 12])
+    lasted = play(prepared, programs, rows, {}, limit)
     for tick in range(min(lasted, TICKS)):
         for steps in DISTURBANCES.values():
-            play(prepared, programs, rows, {tick + delay: request for delay, request in steps.items()})
+            play(prepared, programs, rows, {tick + delay: request for delay, request in steps.items()}, limit)
     return lasted
 
 
@@ -103,6 +103,24 @@ def check_seed(seed):
 def test_disturbed_at_every_tick(first_seed):
     lengths = [check_seed(seed) for seed in range(first_seed, first_seed + 40)]
     assert sum(length >= TICKS for length in lengths) >= 4
+
+
+def test_a_cancelled_run_ends_however_long_its_interrupts_hold():
+    for seed in range(150):
+        rng = random.Random(seed)
+        stuck = {name: int(rng.random() < 0.7) for name in "abc"}
+        programs = random_programs(rng)
+        text = acl.write(*nodes(programs)).replace(":at-most 9", "")
+        prepared = acl.parse(text).prepare("main", ROBOT)
+        longest = 3 * (text.count("unwind-protect") + text.count("with-interrupt") + 1)
+        for cancel_at in range(1, 5):
+            run, ledger = prepared.start(cleanup_limit=1), Ledger()
+            for tick in range(cancel_at + longest):
+                if tick == cancel_at:
+                    run.cancel()
+                readings = {name: int(rng.random() < 0.3) for name in "abc"}
+                ledger.record(run, run.tick(tick, readings if tick < cancel_at else stuck))
+            assert run.outcome, (seed, cancel_at)
 
 
 def scatter(node, rng, comments):

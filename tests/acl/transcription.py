@@ -41,6 +41,8 @@ class Transcription:
         if self.root and not self.was_paused:
             for node in everything_awake(self.root):
                 node.age += seconds
+                if node.is_suspended and node.delay is not None:
+                    node.delay += seconds
         self.was_paused = self.paused
         if self.aborted or (self.cancelled and not (self.root and self.root.is_cancelled)):
             self.root = None if self.aborted else self.root and stopped(self.root)
@@ -76,8 +78,13 @@ class Transcription:
 
     def step(self, node, put_off):
         """`put_off` lists the forms around this one whose tests a cleanup has put off."""
-        if node.kind in ("with-interrupt", "unwind-protect"):
-            return (self.interrupt if node.kind == "with-interrupt" else self.protect)(node, put_off)
+        if node.kind == "unwind-protect":
+            return self.protect(node, put_off)
+        if node.kind == "with-interrupt":
+            outcome = self.interrupt(node, put_off)
+            if node.is_suspended and (node.delay or 0) > self.cleanup_limit:
+                raise Missing
+            return outcome
         if node.kind in ("initiate", "with-timeout", "call"):
             return self.guarded(node, put_off)
         if node.ending:
@@ -209,6 +216,8 @@ class Transcription:
                 give_up("failure")
             elif not self.is_halted(put_off):
                 node.count, node.handler = node.count + 1, new(handler)
+                if node.ending and node.delay is None:
+                    node.delay = 0
         if node.handler:
             outcome = self.step(node.handler, put_off)
             if not outcome:
@@ -248,7 +257,7 @@ class Transcription:
 
 def new(form, before="success"):
     node = SimpleNamespace(form=form, kind=form[0], before=before, inner=[], age=0, count=0)
-    node.ending = node.handler = node.marked_tick = node.cleanup_began = None
+    node.ending = node.handler = node.marked_tick = node.cleanup_began = node.delay = None
     node.is_suspended = node.is_cancelled = node.gave_up = False
     return node
 
