@@ -8,7 +8,7 @@ from acl.parser import is_name, is_unfinished, literal, read
 from acl.robot import Action, Command, Robot
 from acl.syntax import Blank, Comment, Keyword, List, Node, Number, String, Symbol, Value, form, show
 from acl.vocabulary import FORMS, FUNCTIONS, Builtin
-from acl.watch import Watch
+from acl.watch import Watch, Watcher
 from acl.world import Event
 from qsl.errors import Error
 
@@ -37,6 +37,7 @@ __all__ = [
     "Symbol",
     "Value",
     "Watch",
+    "Watcher",
     "form",
     "is_name",
     "is_unfinished",

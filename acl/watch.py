@@ -5,32 +5,32 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import fields, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from acl.blindness import arithmetic_check, require_warm_up
 from acl.expressions import MICROSECONDS, Expression, Fault, Frame, Kind, Sensor, is_missing
 from acl.memory import Memory, State
 from acl.robot import Readings
 from qsl import core
 from qsl.errors import Error, Place
 
-if TYPE_CHECKING:
-    from qsl.monitor import Run
-
 
 class Watch:
-    """A bound formula, and what a missing reading means to it. It has no state: `start` gives a monitor."""
+    """A bound formula and the question put to it: violated, satisfied or holds. It has no state."""
 
-    def __init__(self, bound: core.Bound, every_row: bool = False) -> None:
+    def __init__(self, bound: core.Bound, question: str) -> None:
         from qsl.monitor import Template
 
+        self.fires_on = question != "violated"
+        self.settles = question != "holds"
+        require_warm_up(bound.root, self.fires_on, on_first_row=self.settles)
         self.signals = [str(signal.channel) for signal in core.signals(bound.root)]
         known, self._aged = _asked(bound.root, core.Known), _asked(bound.root, core.Age)
         self._required = [name for name in self.signals if name not in known | self._aged]
         root = _never_held(bound.root, known & self._aged)
-        self._template = Template(replace(bound, root=root), every_row=every_row)
-
-    def start(self) -> Run:
-        return self._template.start()
+        self.template = Template(replace(bound, root=root), every_row=not self.settles)
+        check = arithmetic_check(root)
+        self.arithmetic = check and Template(replace(bound, root=check), every_row=True)
 
     def lacking(self, readings: Readings) -> str | None:
         """A signal that is missing, although the formula asks neither `known` nor `age` of it."""
@@ -43,6 +43,42 @@ class Watch:
             if is_missing(reading):
                 row[name] = None if name in self._aged else math.nan
         return row
+
+    def values(self, readings: Readings) -> str:
+        """The end of a message: what the formula's signals read."""
+        shown = (
+            f"{name} = {value:.6g}" if isinstance(value, float) else f"{name} = {value}"
+            for name in self.signals
+            for value in ["missing" if is_missing(readings.get(name)) else readings[name]]
+        )
+        return f", with {', '.join(shown)}" if self.signals else ""
+
+
+class Watcher:
+    """A watch over one run. `doubt` says why the latest tick could not be judged, if it could not."""
+
+    def __init__(self, watch: Watch) -> None:
+        self.doubt: str | None = None
+        self._watch = watch
+        self._monitor = watch.template.start()
+        self._arithmetic = watch.arithmetic and watch.arithmetic.start()
+        self._verdict: bool | None = None
+
+    def fires(self, seconds: float, readings: Readings) -> bool:
+        watch, self.doubt = self._watch, None
+        if self._verdict is None or not watch.settles:
+            samples = watch.samples(readings)
+            try:
+                self._verdict = self._monitor.step(seconds, samples)
+                is_sound = not self._arithmetic or self._arithmetic.step(seconds, samples)
+            except Error as error:
+                self.doubt = error.diagnostics[0].message
+                return False
+            if name := watch.lacking(readings):
+                self.doubt = f"the reading of {name} is missing"
+            elif not is_sound and (self._verdict is None or not watch.settles):
+                self.doubt = f"the formula's arithmetic has no value{watch.values(readings)}"
+        return self._verdict is watch.fires_on
 
 
 def _asked(root: core.Node, question: type[core.Known | core.Age]) -> set[str]:
@@ -73,27 +109,18 @@ def _never_held(root: core.Formula, names: set[str]) -> core.Formula:
 class FormulaTest(Memory):
     """`violated`, `satisfied` or `holds`."""
 
-    def __init__(
-        self, question: str, watch: Watch, inputs: Mapping[str, Expression], place: Place | None
-    ) -> None:
+    def __init__(self, watch: Watch, inputs: Mapping[str, Expression], place: Place | None) -> None:
         super().__init__(Kind.TEST, place, list(inputs.values()))
         self.watch = watch
         self.inputs = inputs
-        self.fires_on = question != "violated"
-        self.settles = question != "holds"
 
     def next_value(self, state: State, frame: Frame, tick: int, now: int) -> bool:
-        monitor, began, verdict = state.kept = state.kept or (self.watch.start(), now, None)
-        if verdict is None or not self.settles:
-            readings = {name: _reading(source, frame) for name, source in self.inputs.items()}
-            try:
-                verdict = monitor.step((now - began) / MICROSECONDS, self.watch.samples(readings))
-            except Error as error:
-                raise Fault(error.diagnostics[0].message, self.place, frame) from None
-            state.kept = (monitor, began, verdict)
-            if name := self.watch.lacking(readings):
-                raise Fault(f"the reading of {name} is missing", self.place, frame)
-        return verdict is self.fires_on
+        watcher, began = state.kept = state.kept or (Watcher(self.watch), now)
+        readings = {name: _reading(source, frame) for name, source in self.inputs.items()}
+        fires: bool = watcher.fires((now - began) / MICROSECONDS, readings)
+        if watcher.doubt:
+            raise Fault(watcher.doubt, self.place, frame)
+        return fires
 
 
 def _reading(source: Expression, frame: Frame) -> Any:

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import acl
 import qsl
-from qsl import core
 from qsl.monitor import can_settle
 from qsl.spec import Formula
 from qsl.traces import Names
-from runtime.recording import CommandColumns, Tick, Value
+from runtime.recording import CommandColumns, Tick
 
 
 class Stop(NamedTuple):
@@ -49,58 +47,27 @@ class _Guard:
                 "give its eventually or until a time limit",
                 formula.place,
             )
-        invariant = _invariant(bound.root)
-        self.is_invariant = invariant is not None
-        self.watch = acl.Watch(replace(bound, root=invariant or bound.root), every_row=self.is_invariant)
-
-
-def _invariant(root: core.Formula) -> core.Formula | None:
-    """F, if this is always(F) and F should have a value on every tick. Then one with none is a fault."""
-    while isinstance(root, core.Named):
-        root = root.operand
-    if not isinstance(root, core.Always) or root.past or root.window != core.Window():
-        return None
-    starts_unknown = any(isinstance(node, core.Ago | core.Rate | core.AtLast) for node in core.walk(root))
-    return None if starts_unknown or core.looks_ahead(root.operand) else root.operand
+        self.watch = acl.Watch(bound, "violated")
 
 
 class Watch:
     def __init__(self, guards: Sequence[_Guard], commands: CommandColumns) -> None:
         self.fired = False
         self._commands = commands
-        self._monitors = {guard: guard.watch.start() for guard in guards}
+        self._watchers = {guard: acl.Watcher(guard.watch) for guard in guards}
 
     def check(self, tick: Tick) -> Stop | None:
         """Why this tick's commands must not go out, if they must not."""
-        if not self._monitors:
+        if not self._watchers:
             return None
         signals = {**tick.readings, "activity": tick.activity, **self._commands.values(tick.commands)}
-        for guard in list(self._monitors):
-            if stop := self._check(guard, tick.time, signals):
-                self.fired = True
-                return stop
+        for guard, watcher in self._watchers.items():
+            if watcher.fires(tick.time, signals):
+                stop = Stop(f"{guard.title} is violated{guard.watch.values(signals)}", is_fault=False)
+            elif watcher.doubt:
+                stop = Stop(f"{guard.title} cannot be evaluated: {watcher.doubt}", is_fault=True)
+            else:
+                continue
+            self.fired = True
+            return stop
         return None
-
-    def _check(self, guard: _Guard, time: float, signals: Mapping[str, Value]) -> Stop | None:
-        try:
-            verdict = self._monitors[guard].step(time, guard.watch.samples(signals))
-        except acl.Error as error:
-            return Stop(f"{guard.title} cannot be evaluated: {error}", is_fault=True)
-        if verdict is False:
-            return Stop(f"{guard.title} is violated{_values(guard, signals)}", is_fault=False)
-        if name := guard.watch.lacking(signals):
-            return Stop(f"{guard.title} cannot be evaluated: the reading of {name} is missing", is_fault=True)
-        if guard.is_invariant and verdict is None:
-            return Stop(f"{guard.title} cannot be evaluated{_values(guard, signals)}", is_fault=True)
-        if verdict and not guard.is_invariant:
-            del self._monitors[guard]
-        return None
-
-
-def _values(guard: _Guard, signals: Mapping[str, Value]) -> str:
-    shown = (
-        f"{name} = {value:.6g}" if isinstance(value, float) else f"{name} = {value}"
-        for name in guard.watch.signals
-        for value in [signals.get(name, "missing")]
-    )
-    return f", with {', '.join(shown)}" if guard.watch.signals else ""

@@ -63,14 +63,12 @@ def formula_test(
         raise Error(f"holds needs a formula with no future operator; {advice}", node.place)
     if question != "holds" and not can_settle(bound.root, question == "satisfied"):
         raise Error(_NEVER[question], place)
-    watch = Watch(bound, every_row=question == "holds")
+    watch = Watch(bound, question)
     inputs = {name: values.get(name) or context.sensor(name, node.place) for name in watch.signals}
     for name, source in inputs.items():
         if source is None:
             raise Error(f"{name} is not one of the robot's sensors", node.place)
-    return FormulaTest(
-        question, watch, {name: each or Invalid(place) for name, each in inputs.items()}, place
-    )
+    return FormulaTest(watch, {name: each or Invalid(place) for name, each in inputs.items()}, place)
 
 
 def _bound(context: Context, node: Code, scope: Scope, names: Names, constants: _Constants) -> core.Bound:

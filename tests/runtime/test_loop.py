@@ -148,6 +148,8 @@ def test_a_guard_skips_cleanups(guarded):
         ("always(next(wall_range > 0))", None),
         ("always(wall_range > 0)", "far"),
         ("always(sqrt(wall_range) > 0)", -1),
+        ("always(eventually[0, 1s](sqrt(wall_range) > 0))", -1),
+        ("always(sqrt(wall_range) > 0 and rate(position, 100ms) < 99)", -1),
     ],
 )
 def test_a_guard_that_cannot_be_evaluated_stops_the_robot(guarded, formula, reading):
@@ -172,6 +174,7 @@ def test_a_guard_may_allow_for_gaps(guarded, formula):
     ("formula", "message"),
     [
         ("eventually(position > 1)", "never be violated"),
+        ("eventually[0, 1s](rate(position, 100ms) > 1)", "unknown on the first tick"),
         ("always(postion < 1)", "did you mean position"),
         ("always(cart.x < 1)", "no signal cart.x"),
         ("", "no formula"),
