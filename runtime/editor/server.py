@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from importlib.metadata import version
+from importlib.resources import files
 from pathlib import Path
 
 from lsprotocol import types
@@ -135,7 +136,9 @@ def serve(robot: str) -> None:
         entry = server.entry(params)
         if entry is None or entry.place is None:
             return None
-        return types.Location(Path(entry.place.source.name).absolute().as_uri(), server.range(entry.place))
+        # A bundled library is named from the programs folder. Every other name here is absolute.
+        path = Path(str(files("acl.programs")), entry.place.source.name)
+        return types.Location(path.as_uri(), server.range(entry.place))
 
     @server.feature(types.TEXT_DOCUMENT_FORMATTING)
     def formatting(params: types.DocumentFormattingParams) -> list[types.TextEdit] | None:

@@ -144,3 +144,14 @@ def test_the_log_that_is_replayed_is_never_overwritten(cli, bench):
 def test_real_logs(cli, tmp_path, real_data, log, test, time):
     report = json.loads(run_on_log(cli, tmp_path, real_data / log, test).stdout)
     assert (report["outcome"], report["time"]) == ("seen", pytest.approx(time))
+
+
+def test_a_recording_does_not_tell_where_anything_is_installed(cli, programs, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("log.csv").write_text("time,grip-position\n0,0\n0.1,nan\n")
+    Path("lift.acl").write_text("(define-control-program lift gripper-up)")
+    result = cli("acl", "run", "lift.acl", "--robot", "replay:log.csv", "--record", "run.csv")
+    assert "error: pioneer/library.acl:" in result.output
+    recorded = Path("run.csv").read_text()
+    assert str(programs.parent) not in recorded and str(tmp_path) not in recorded
+    assert cli("acl", "replay", "run.csv").exit_code == 0

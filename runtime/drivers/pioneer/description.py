@@ -6,6 +6,7 @@ from acl.robot import Action, Readings, Robot
 from qsl.errors import Source
 
 PERIOD = 0.1
+_LIBRARY = "pioneer/library.acl"  # messages and recordings give this name, not the place of installation
 NO_ECHO = 5201.0
 NO_BLOB = 10000.0
 CHANNELS = {"a": "red", "b": "green", "c": "blue"}
@@ -76,7 +77,7 @@ PIONEER = Robot(
         ),
     },
     at_rest={"drive": "stops", "steering": "stops", "gripper": "holds"},
-    library=Source.read(str(files("acl.programs") / "pioneer" / "library.acl")),
+    library=Source(_LIBRARY, files("acl.programs").joinpath(_LIBRARY).read_text(encoding="utf-8")),
 )
 
 
