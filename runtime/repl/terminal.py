@@ -8,26 +8,34 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.application import in_terminal
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
 from prompt_toolkit.document import Document
 from prompt_toolkit.formatted_text import StyleAndTextTuples
+from prompt_toolkit.formatted_text.utils import split_lines
 from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.layout.processors import HighlightMatchingBracketProcessor
 from prompt_toolkit.lexers import Lexer
+from pygments.token import Token
 
-import acl
 from qsl.errors import Error
 from runtime.account import show_commands, tree_lines
+from runtime.editor.lexers import AclLexer
 from runtime.repl.session import POLL, Session
 
-_TOKEN = re.compile(r';.*|"(?:\\.|[^"\\])*"?|[()]|\s+|[^\s()";]+')
 _WORD_BEFORE = re.compile(r'[^\s()";]*\Z')
 _PATH_BEFORE = re.compile(r'\(load\s+"([^"]*)\Z', re.IGNORECASE)
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_STYLES = {
+    Token.Comment.Single: "italic ansibrightblack",
+    Token.String: "ansiyellow",
+    Token.String.Symbol: "ansimagenta",
+    Token.Number: "ansired",
+    Token.Keyword: "bold ansigreen",
+}
 _MOST_TREE_LINES = 12
 
 
@@ -74,7 +82,7 @@ class Terminal:
             if not self._session.is_unfinished(buffer.text):
                 buffer.validate_and_handle()
                 return
-            tokens = _TOKEN.findall(buffer.document.text_before_cursor)
+            tokens = [token for _, token in _tokens(buffer.document.text_before_cursor)]
             buffer.insert_text("\n" + "  " * (tokens.count("(") - tokens.count(")")))
 
         return keys
@@ -123,14 +131,19 @@ class Highlighter(Lexer):
         styles = {
             **dict.fromkeys(self._session.vocabulary(), "ansiblue"),
             **dict.fromkeys(map(str.casefold, self._session.robot.sensors), "ansicyan"),
-            **dict.fromkeys(acl.FORMS, "bold ansigreen"),
         }
 
-        def style(token: str) -> str:
-            by_first = {";": "italic ansibrightblack", '"': "ansiyellow", ":": "ansimagenta"}.get(token[0])
-            return by_first or ("ansired" if _NUMBER.fullmatch(token) else styles.get(token.casefold(), ""))
+        lines: list[StyleAndTextTuples] = list(
+            split_lines(
+                (_STYLES.get(kind) or styles.get(text.casefold(), ""), text)
+                for kind, text in _tokens(document.text)
+            )
+        )
+        return lines.__getitem__
 
-        return lambda line: [(style(token), token) for token in _TOKEN.findall(document.lines[line])]
+
+def _tokens(text: str) -> list[tuple[Any, str]]:
+    return [(kind, token) for _, kind, token in AclLexer().get_tokens_unprocessed(text)]
 
 
 class Names(Completer):
