@@ -19,6 +19,7 @@ _WIDEST_CUT = 16
 # Points spread evenly along a line reach a silhouette of about 0.63 when cut in two, so a cluster is
 # divided again only above that. The first cut needs less: noise in every row pulls it down.
 _FIRST_CUT, _LATER_CUT = 0.2, 0.7
+_NEARLY = 0.1  # a finer cut wins if its silhouette is within this of the best
 _NEGLIGIBLE = 0.15  # of the distance across the first cut
 _FEWEST_TO_DIVIDE = 6
 _ALPHA = 0.05
@@ -115,8 +116,11 @@ def _by_silhouette(distances: Matrix, linkage: str, alike: float) -> Labels:
             gap = _narrowest_gap(lengths, cut)
             if gap <= negligible:
                 break
-            if (score := silhouette(lengths, cut)) > best_score:
-                best, best_score, best_gap = cut, score, gap
+            score = silhouette(lengths, cut)
+            if score > best_score or (
+                best is not None and score > best_score - _NEARLY and _adds_to(best, cut)
+            ):
+                best, best_score, best_gap = cut, max(score, best_score), gap
         if best is None:
             continue
         labels[members] = labels.max() + 1 + best
@@ -127,6 +131,12 @@ def _by_silhouette(distances: Matrix, linkage: str, alike: float) -> Labels:
             elif size >= _FEWEST_TO_DIVIDE:
                 pending.append((members[best == label], _LATER_CUT, max(negligible, _NEGLIGIBLE * best_gap)))
     return labels
+
+
+def _adds_to(coarse: Labels, fine: Labels) -> bool:
+    """Whether the finer cut has more clusters that are not just a few strays."""
+    least = max(3, len(fine) / 25)
+    return bool((np.bincount(fine) >= least).sum() > (np.bincount(coarse) >= least).sum())
 
 
 def _narrowest_gap(lengths: Matrix, labels: Labels) -> float:

@@ -1,0 +1,270 @@
+"""What an activity can be used for: the sensors that it ramps, and those that it brings to a value.
+
+One effect often shows in several outcomes, since the heading turns alike whatever the sonars see. So an
+effect pools the experiences that show it, and the outcomes that lack it give the signs to stop on.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+
+import numpy as np
+
+from acl.learn.operators.clustering import Labels
+from acl.learn.operators.experiences import Array, Experience, Mask
+from acl.learn.operators.model import Arrival, Condition, Prediction, Ramp, Sensor, Sign
+from acl.learn.operators.preconditions import predict
+from acl.learn.operators.prototypes import prototype
+from acl.learn.operators.signs import find_signs
+
+_FEWEST_CHANGES = 4  # rows with readings, to measure a rate
+_ENOUGH_STOPS = 8
+_USUALLY, _NEARLY_ALWAYS = 0.6, 0.75
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All the experiences of one activity. Each array has a row an experience and a column a sensor."""
+
+    sensors: Sequence[Sensor]
+    members: Sequence[Experience]
+    tick: float
+    ends_itself: bool
+
+    @cached_property
+    def starts(self) -> Array:
+        return np.array([one.start for one in self.members])
+
+    @cached_property
+    def ends(self) -> Array:
+        return np.array([one.values[-1] for one in self.members])
+
+    @cached_property
+    def notable(self) -> Array:
+        return np.array([sensor.notable for sensor in self.sensors])
+
+    @cached_property
+    def rates(self) -> Array:
+        """While active, over the rows with readings; 0 where the change is within the noise."""
+        return np.array([self._rate(one.active, self.notable / 2) for one in self.members])
+
+    @cached_property
+    def changes(self) -> Array:
+        """While active, over the rows with readings."""
+        return np.array([np.nansum(np.diff(one.active, axis=0), axis=0) for one in self.members])
+
+    @cached_property
+    def late_rates(self) -> Array:
+        """Over the second half of the activation."""
+        return np.array([self._rate(one.active[(one.off - one.on) // 2 :], 0) for one in self.members])
+
+    @cached_property
+    def drifting(self) -> set[str]:
+        """Sensors that it mostly moves one way. Running on changes them, so they are no preconditions."""
+        up, down = (self.rates > 0).sum(axis=0), (self.rates < 0).sum(axis=0)
+        most = np.maximum(up, down)
+        drifts = (
+            (most >= 0.7 * (up + down)) & (most >= 0.3 * (~np.isnan(self.rates)).sum(axis=0)) & (most > 0)
+        )
+        return {
+            sensor.name
+            for sensor, drift in zip(self.sensors, drifts, strict=True)
+            if drift and not sensor.levels
+        }
+
+    @cached_property
+    def disturbed(self) -> tuple[str, ...]:
+        lost = np.isnan(self.ends) & ~np.isnan(self.starts)
+        shares = ((np.abs(self.ends - self.starts) > self.notable) | lost).mean(axis=0)
+        return tuple(sensor.name for sensor, share in zip(self.sensors, shares, strict=True) if share > 0.02)
+
+    def _rate(self, readings: Array, least: Array | float) -> Array:
+        changes = np.diff(readings, axis=0)
+        total, count = np.nansum(changes, axis=0), (~np.isnan(changes)).sum(axis=0)
+        rates = np.where(np.abs(total) > least, total, 0) / (np.maximum(count, 1) * self.tick)
+        return np.where(count >= min(_FEWEST_CHANGES, max(len(changes), 1)), rates, np.nan)
+
+    def steady(self, column: int, direction: int) -> tuple[Mask, Mask]:
+        """The experiences in which the sensor moves this way at its usual rate, and those that do to the end."""
+        rates, late = direction * self.rates[:, column], direction * self.late_rates[:, column]
+        if self.sensors[column].levels or not (rates > 0).any():
+            return np.zeros(len(rates), bool), np.zeros(len(rates), bool)
+        usual = np.median(rates[rates > 0])
+        # A speed rises once and then stays, which averages to a rate too. So the second half must agree.
+        steady = (np.abs(rates / usual - 1) < 0.4) & (np.isnan(late) | (late > usual / 10))
+        return steady, steady & (np.abs(late / usual - 1) < 0.5) & ~np.isnan(self.ends[:, column])
+
+    def controlled(self) -> set[str]:
+        """The sensors that it can be relied on to ramp, or to bring to one value."""
+        found = set()
+        for column, sensor in enumerate(self.sensors):
+            measured = max((~np.isnan(self.rates[:, column])).sum(), 1)
+            shares = [self.steady(column, direction)[0].sum() / measured for direction in (1, -1)]
+            shares += [arrived.sum() / tried.sum() for *_, tried, arrived in self.arrivals(column)]
+            if max(shares) >= _NEARLY_ALWAYS:
+                found.add(sensor.name)
+        return found
+
+    def arrivals(self, column: int) -> Iterator[tuple[float, float, Mask, Mask]]:
+        """Each value that the sensor ends at, a tolerance, who began elsewhere, and who then ended there."""
+        sensor, starts, ends = self.sensors[column], self.starts[:, column], self.ends[:, column]
+
+        def near(readings: Array, value: float, tolerance: float) -> Mask:
+            half = (sensor.period or 0) / 2
+            gaps = (readings - value + half) % (2 * half) - half if half else readings - value
+            return np.abs(gaps) <= tolerance
+
+        tolerance = 0 if sensor.levels else max(3 * sensor.noise, 0.02 * sensor.span)
+        moved = ends[~np.isnan(ends) & ~(np.abs(ends - starts) <= tolerance)]
+        values = list(sensor.levels)
+        if not values and len(moved):
+            common = max(moved[:200], key=lambda value: near(moved, value, tolerance).sum())
+            there = moved[near(moved, common, tolerance)]
+            middle = float(np.sort(there)[len(there) // 2])
+            at_limit = middle in (sensor.floor, sensor.ceiling)
+            # Anywhere else, a common end only shows how long the activity happened to be left running.
+            if (self.ends_itself or at_limit) and len(there) >= _USUALLY * len(moved):
+                values = [middle % sensor.period if sensor.period else middle]
+                tolerance = min(tolerance, max(2 * float(np.ptp(there)), 3 * sensor.noise))
+        for value in values:
+            tried = ~near(starts, value, tolerance)
+            arrived = tried & near(ends, value, tolerance)
+            if arrived.sum() >= (1 if sensor.levels else min(3, tried.sum())) and arrived.any():
+                yield value, tolerance, tried, arrived
+
+
+@dataclass(frozen=True)
+class Effects:
+    evidence: Evidence
+    outcomes: Sequence[Labels]  # of each group
+    controlled: Collection[str]  # by any activity
+
+    def ramps(self) -> tuple[Ramp, ...]:
+        """Where a sensor was seldom still reading at the stop, it is taken to slow as the best seen one does."""
+        ramps = list(self._ramps())
+        if well_seen := [ramp for ramp in ramps if ramp.stops >= _ENOUGH_STOPS]:
+            best = min(well_seen, key=lambda ramp: ramp.scatter / abs(ramp.rate))
+            ramps = [ramp if ramp in well_seen else _slowing_like(best, ramp) for ramp in ramps]
+        return tuple(ramp for ramp in ramps if ramp.stops)
+
+    def _ramps(self) -> Iterator[Ramp]:
+        evidence = self.evidence
+        for column in range(len(evidence.sensors)):
+            measured = ~np.isnan(evidence.rates[:, column])
+            for direction in (1, -1):
+                steady, throughout = evidence.steady(column, direction)
+                if steady.sum() < min(3, max(1, len(steady) // 2)):
+                    continue
+                conditions: tuple[Condition, ...] = ()
+                if steady.sum() < _NEARLY_ALWAYS * measured.sum():
+                    conditions = self._predict(column, measured, steady).conditions
+                tried = measured & self._meeting(conditions)
+                prediction = Prediction(conditions, int((steady & tried).sum()), int(tried.sum()))
+                if prediction.probability >= (_NEARLY_ALWAYS if conditions else _USUALLY):
+                    yield self._ramp(column, prediction, steady, throughout)
+
+    def arrivals(self) -> Iterator[Arrival]:
+        evidence = self.evidence
+        for column, sensor in enumerate(evidence.sensors):
+            for value, tolerance, tried, arrived in evidence.arrivals(column):
+                yield from self._arrival(column, value, tolerance, tried, arrived)
+            if sensor.can_vanish and not sensor.seen_with:
+                tried = np.isnan(evidence.starts[:, column])
+                found = np.array([not np.isnan(one.active[:, column]).all() for one in evidence.members])
+                if evidence.ends_itself:
+                    found = ~np.isnan(evidence.ends[:, column])
+                yield from self._arrival(column, None, 0.0, tried, tried & found)
+
+    def _ramp(self, column: int, prediction: Prediction, steady: Mask, throughout: Mask) -> Ramp:
+        evidence, name = self.evidence, self.evidence.sensors[column].name
+        signs = self._signs([one.active for one in evidence.members], throughout, column)
+        endings = [_ending(one) for one in compress(evidence.members, throughout) if one.was_watched_stopping]
+        is_well_seen = len(endings) >= min(_ENOUGH_STOPS, steady.sum())
+        rate = float(
+            np.median(
+                (evidence.late_rates[throughout] if is_well_seen else evidence.rates[steady])[:, column]
+            )
+        )
+        if not endings:
+            return Ramp(name, prediction, rate, (), 0, 0.0, signs)
+        # A range finder is far coarser at a distance, so each stop counts by how smooth its readings were.
+        travel = abs(rate) * evidence.tick
+        bends = [np.diff(one.values[:, column], 2) for one in endings]
+        errors = np.hypot([np.sqrt(np.nansum(bend**2) / max(len(bend), 1) / 3) for bend in bends], travel / 4)
+        coasts = np.nan_to_num([one.values[-1, column] - one.values[one.off, column] for one in endings])
+        usual = np.quantile(coasts, 0.5, weights=1 / errors, method="inverted_cdf")
+        typical = np.abs(coasts - usual) <= 3 * errors + travel / 2
+        weights = errors[typical] ** -2.0
+        course = prototype(name, column, list(compress(endings, typical)), evidence.tick, weights)
+        scatter = float(np.sqrt(np.average((coasts[typical] - usual) ** 2, weights=weights)))
+        return Ramp(name, prediction, rate, course.deactivation, len(weights), scatter, signs)
+
+    def _signs(self, spans: Sequence[Array], wanted: Mask, column: int) -> tuple[Sign, ...]:
+        evidence = self.evidence
+        if evidence.ends_itself:  # such a program has its own conditions, and knows better when to give up
+            return ()
+        return find_signs(
+            evidence.sensors, spans, wanted, self.outcomes, column, evidence.drifting, evidence.tick
+        )
+
+    def _arrival(
+        self, column: int, value: float | None, tolerance: float, tried: Mask, arrived: Mask
+    ) -> Iterator[Arrival]:
+        evidence = self.evidence
+        if arrived.sum() < min(2, max(1, tried.sum() // 2)):
+            return
+        spans = [one.active for one in evidence.members]
+        for index in np.flatnonzero(arrived) if not evidence.ends_itself else ():
+            readings = spans[index][:, column]
+            there = ~np.isnan(readings) if value is None else np.abs(readings - value) <= tolerance
+            spans[index] = spans[index][: there.argmax() + 1 if there.any() else None]
+        longest = max(len(spans[index]) - 1 for index in np.flatnonzero(arrived)) * evidence.tick
+        prediction = Prediction((), int(arrived.sum()), int(tried.sum()))
+        if value is not None:
+            prediction = self._predict(column, tried, arrived)
+        signs = self._signs(spans, arrived, column) if value is not None else ()
+        yield Arrival(evidence.sensors[column].name, prediction, value, tolerance, longest, signs)
+
+    def _predict(self, column: int, tried: Mask, happened: Mask) -> Prediction:
+        evidence = self.evidence
+        # A sensor that nearly always changes along with this one only reports the same effect.
+        moved = np.abs(evidence.ends - evidence.starts)[tried & happened] > evidence.notable
+        along = {
+            sensor.name
+            for sensor, share in zip(evidence.sensors, moved.T, strict=True)
+            if sensor.levels and share.sum() > 0.3 * len(share)
+        }
+        excluded = {evidence.sensors[column].name, *evidence.drifting, *along}
+        switches = {sensor.name for sensor in evidence.sensors if sensor.levels}
+        likely, others = {*self.controlled} - excluded, switches - excluded
+        return predict(
+            evidence.sensors, evidence.starts[tried], happened[tried], likely=likely, others=others
+        )
+
+    def _meeting(self, conditions: Sequence[Condition]) -> Mask:
+        meeting = np.ones(len(self.evidence.members), bool)
+        for column, sensor in enumerate(self.evidence.sensors):
+            for condition in conditions:
+                if condition.sensor == sensor.name:
+                    meeting &= [
+                        condition.holds(value, sensor.period) for value in self.evidence.starts[:, column]
+                    ]
+        return meeting
+
+
+def _ending(one: Experience) -> Experience:
+    """From the last stretch of the activation on."""
+    rows = min((one.off - one.on + 1) // 2, len(one.values) - one.off)
+    return replace(one, values=one.values[one.off - rows :], on=0, off=rows)
+
+
+def _slowing_like(best: Ramp, ramp: Ramp) -> Ramp:
+    scale = ramp.rate / best.rate
+    pieces = tuple(
+        replace(piece, slope=piece.slope * scale, intercept=piece.intercept * scale)
+        for piece in best.deactivation
+    )
+    return replace(
+        ramp, deactivation=pieces, stops=best.stops, scatter=best.scatter * abs(scale), slows_like=best.sensor
+    )

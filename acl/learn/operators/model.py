@@ -1,0 +1,184 @@
+"""What is learned of each activity. These classes are also the layout of the model file."""
+
+import math
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from acl.learn.operators.activities import ActivityNote
+from acl.learn.operators.segments import Piece
+
+
+@dataclass(frozen=True)
+class Sensor:
+    name: str
+    low: float
+    high: float
+    noise: float = 0.0  # standard deviation at rest
+    sentinels: tuple[float, ...] = ()  # values that mean "no reading"
+    has_gaps: bool = False  # it is sometimes missing outright
+    glitches: bool = False  # single rows are sometimes lost or wild
+    period: float | None = None  # it wraps round, as a heading does
+    levels: tuple[float, ...] = ()  # the few values of a switch
+    floor: float | None = None  # readings pile up there, so it seems to go no lower
+    ceiling: float | None = None
+    seen_with: str | None = None  # an earlier sensor that is missing on the same rows
+
+    @property
+    def span(self) -> float:
+        return self.high - self.low
+
+    @property
+    def notable(self) -> float:
+        """The least change that is more than noise."""
+        return max(6 * self.noise, 0.01 * self.span)
+
+    @property
+    def can_vanish(self) -> bool:
+        return self.has_gaps or bool(self.sentinels)
+
+
+@dataclass(frozen=True)
+class Condition:
+    """The sensor reads from `low` to `high`; with neither, it has a reading at all.
+
+    For a sensor that wraps, the range runs upward from `low` and may pass the end of the scale.
+    """
+
+    sensor: str
+    low: float | None = None
+    high: float | None = None
+    typical: float | None = None  # the middle of the readings that this was learned from
+    absent: bool = False  # instead, it has no reading
+
+    def holds(self, value: float, period: float | None = None) -> bool:
+        if self.absent or math.isnan(value):
+            return self.absent and math.isnan(value)
+        if period and self.low is not None and self.high is not None:
+            return (value - self.low) % period <= self.high - self.low
+        return (self.low is None or value >= self.low) and (self.high is None or value <= self.high)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Of `tried` experiences that began with every condition holding, `happened` went this way."""
+
+    conditions: tuple[Condition, ...]
+    happened: int
+    tried: int
+
+    @property
+    def probability(self) -> float:
+        return self.happened / max(self.tried, 1)
+
+
+@dataclass(frozen=True)
+class Prototype:
+    """One sensor's average course. Time is 0 at activation, and `duration` at deactivation."""
+
+    sensor: str
+    duration: float
+    time: tuple[float, ...]
+    values: tuple[float | None, ...]
+    preactivation: tuple[Piece, ...]
+    activation: tuple[Piece, ...]
+    deactivation: tuple[Piece, ...]
+
+    @property
+    def pieces(self) -> tuple[Piece, ...]:
+        return self.preactivation + self.activation + self.deactivation
+
+
+@dataclass(frozen=True)
+class Mark:
+    """What a sensor typically did while the activity ran."""
+
+    sensor: str
+    change: float
+    reading: str | None  # "lost" or "found"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    members: tuple[int, ...]  # positions in the operator's experiences
+    prediction: Prediction
+    prototypes: tuple[Prototype, ...] = ()  # for a group's outcome
+    marks: tuple[Mark, ...] = ()  # for an outcome of all groups together
+
+
+@dataclass(frozen=True)
+class Group:
+    sensors: tuple[str, ...]
+    outcomes: tuple[Outcome, ...]
+
+
+@dataclass(frozen=True)
+class Sign:
+    """A reading that shows another outcome under way, once `after` seconds have passed."""
+
+    condition: Condition
+    after: float
+    seen: int  # in so many experiences that lacked the effect
+    onset: float | None = None  # the effect's own sensor reads about this whenever the sign appears
+
+
+@dataclass(frozen=True)
+class Ramp:
+    """The sensor changes steadily for as long as the activity runs, then by the deactivation pieces."""
+
+    sensor: str
+    prediction: Prediction
+    rate: float
+    deactivation: tuple[Piece, ...]
+    stops: int = 1  # the experiences that those pieces average
+    scatter: float = 0.0  # of their total changes
+    signs: tuple[Sign, ...] = ()
+    slows_like: str | None = None  # the pieces are this sensor's, scaled
+
+    @property
+    def coast(self) -> float:
+        return sum(piece.change for piece in self.deactivation)
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """The sensor comes to rest at `value` wherever it began; with None, it gains a reading."""
+
+    sensor: str
+    prediction: Prediction
+    value: float | None
+    tolerance: float
+    longest: float  # seconds that it ever took
+    signs: tuple[Sign, ...] = ()
+
+
+@dataclass(frozen=True)
+class Origin:
+    log: str
+    time: float  # of activation, on the log's clock
+
+
+@dataclass(frozen=True)
+class Operator:
+    activity: str
+    note: ActivityNote = field(default_factory=ActivityNote)  # its file is relative to the model's
+    experiences: tuple[Origin, ...] = ()
+    groups: tuple[Group, ...] = ()
+    outcomes: tuple[Outcome, ...] = ()  # with all groups taken together
+    ramps: tuple[Ramp, ...] = ()
+    arrivals: tuple[Arrival, ...] = ()
+    disturbs: tuple[str, ...] = ()  # sensors that it often leaves changed
+    longest: float = 0.0  # seconds that it ever ran
+    settles: float = 0.0  # seconds from deactivation to rest
+
+
+@dataclass(frozen=True)
+class Operators:
+    KIND: ClassVar[str] = "operators"
+    VERSION: ClassVar[int] = 1
+
+    tick: float
+    sensors: tuple[Sensor, ...]
+    operators: tuple[Operator, ...]
+
+    def sensor(self, name: str) -> Sensor:
+        return next(sensor for sensor in self.sensors if sensor.name == name)

@@ -1,0 +1,167 @@
+"""Telling an activity's outcomes apart: which sensors go together, and how each group's experiences cluster."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acl.learn.operators.clustering import Labels, Matrix, cluster_distances, renumbered
+from acl.learn.operators.dtw import dtw_matrix
+from acl.learn.operators.experiences import Array, Experience
+from acl.learn.operators.model import Sensor
+
+_RELATED = 0.55  # correlation
+_ALIKE = 0.15**2  # a mean squared difference, in units of the sensors' usual changes
+_SAMPLE = 500  # experiences, to judge whether two groups agree
+_ROWS = 40  # that a usual experience is averaged down to before warping
+_RAREST = 0.04  # share of the experiences that makes an outcome of its own
+
+
+@dataclass(frozen=True)
+class Clustering:
+    linkage: str = "average"
+    rule: str = "silhouette"
+
+    def labels(self, distances: Matrix) -> Labels:
+        labels = cluster_distances(distances, linkage=self.linkage, rule=self.rule, alike=_ALIKE)
+        return labels if self.rule == "paper" else _without_strays(labels, distances)
+
+
+def find_outcomes(
+    sensors: Sequence[Sensor],
+    members: Sequence[Experience],
+    groups: Sequence[Sequence[int]] | None,
+    clustering: Clustering,
+    advance: Callable[[float], object],
+) -> tuple[list[tuple[Sequence[int], Labels]], Labels]:
+    """Each group's columns with its labels, and the labels of all groups together."""
+    columns = (
+        sorted({column for group in groups for column in group}) if groups else _responding(sensors, members)
+    )
+    courses = {column: _courses(sensors[column], column, members) for column in columns}
+    groups = groups or _related(courses)
+    # Without this channel, warping would match a robot that was stopped to one that was told to stop.
+    running = _shortened(
+        [(np.arange(len(one.values))[:, None] - one.on) // (one.off - one.on) == 0 for one in members]
+    )
+    found, matrices = [], []
+    for group in groups:
+        series = [
+            np.column_stack([courses[column][index] for column in group]) for index in range(len(members))
+        ]
+        distances = dtw_matrix(map(np.column_stack, zip(_without_repeats(series), running, strict=True)))
+        found.append((group, clustering.labels(distances)))
+        matrices.append(distances.astype(np.float32))
+        advance(1 / len(groups))
+    return found, clustering.labels(_together(found, matrices, len(members)))
+
+
+def _together(
+    found: Sequence[tuple[Sequence[int], Labels]], matrices: Sequence[NDArray[Any]], count: int
+) -> Matrix:
+    """The distances summed over the groups that tell outcomes apart.
+
+    What really happens shows in several sensors. A distinction that only one draws, such as whether x
+    rose or fell, counts only where no other is drawn.
+    """
+    telling = [index for index, (_, labels) in enumerate(found) if labels.any()]
+    if len(telling) > 1:
+        pairs = np.triu_indices(min(count, _SAMPLE), 1)
+        agree = _likeness(np.column_stack([np.sqrt(matrix[pairs]) for matrix in matrices])) > _RELATED
+        witnesses = agree @ [len(group) for group, _ in found]
+        telling = [index for index in telling if witnesses[index] > 1] or telling
+    together = np.zeros((count, count))
+    for index in telling:
+        together += matrices[index]
+    return together
+
+
+def _responding(sensors: Sequence[Sensor], members: Sequence[Experience]) -> list[int]:
+    """The sensors that change by more than noise in more than the odd experience."""
+    spread = np.array([np.fmax.reduce(one.values) - np.fmin.reduce(one.values) for one in members])
+    comes_or_goes = np.array([np.ptp(np.isnan(one.values).astype(int), axis=0) > 0 for one in members])
+    changes = (spread > [1.5 * sensor.notable for sensor in sensors]) | comes_or_goes
+    return [int(column) for column in np.flatnonzero(changes.sum(axis=0) > 0.02 * len(members))]
+
+
+def _courses(sensor: Sensor, column: int, members: Sequence[Experience]) -> list[Array]:
+    """For each experience, how the sensor departs from its usual course, in units of its usual departure.
+
+    Where it began and how long it ran do not make an outcome, so both are taken out. Rows with no reading
+    are no evidence of a departure; that the reading came or went is a channel of its own.
+    """
+    changes = [np.diff(one.values[:, column], prepend=one.values[0, column]) for one in members]
+    rates = [
+        np.nansum(change) / (one.off - one.on)
+        for one, change in zip(members, changes, strict=True)
+        if not np.isnan(change).any()
+    ]
+    usual = float(np.median(rates)) if rates and not sensor.levels else 0.0
+    courses = []
+    for one, change in zip(members, changes, strict=True):
+        change[one.on + 1 : one.off + 1] -= usual
+        channels = [np.cumsum(np.nan_to_num(change))]
+        if sensor.can_vanish:
+            channels.append(np.isnan(one.values[:, column]).astype(float))
+        course = np.column_stack(channels)
+        courses.append(course - course[one.on])
+    scale = np.ones(courses[0].shape[1])
+    reach = np.quantile([np.abs(course[:, 0]).max() for course in courses], 0.9)
+    scale[0] = (sensor.span if sensor.levels else max(reach, 0.2 * sensor.span, 2 * sensor.notable)) or 1
+    return _shortened([course / scale for course in courses])
+
+
+def _shortened(series: Sequence[NDArray[Any]]) -> list[Array]:
+    """Means of neighbouring rows: less noise, and warping takes the square of the length."""
+    usual = max(1, int(np.median([len(one) for one in series])) // _ROWS)
+    shortened = []
+    for one in series:
+        starts = np.arange(0, len(one), max(usual, len(one) // (10 * _ROWS)))
+        shortened.append(
+            np.add.reduceat(one.astype(float), starts) / np.diff(starts, append=len(one))[:, None]
+        )
+    return shortened
+
+
+def _likeness(series: Array) -> Matrix:
+    """The size of the correlation between each pair of columns."""
+    centred = series - series.mean(axis=0)
+    units = centred / np.maximum(np.linalg.norm(centred, axis=0), np.finfo(float).tiny)
+    likeness: Matrix = np.minimum(np.abs(units.T @ units), 1)
+    np.fill_diagonal(likeness, 1)
+    return likeness
+
+
+def _related(courses: dict[int, list[Array]]) -> list[list[int]]:
+    from scipy.cluster import hierarchy
+    from scipy.spatial.distance import squareform
+
+    columns = list(courses)
+    if len(columns) < 2:
+        return [[column] for column in columns]
+    whole = [np.concatenate(course) for course in courses.values()]
+    firsts = np.cumsum([0, *(channels.shape[1] for channels in whole[:-1])])
+    likeness = _likeness(np.column_stack(whole))
+    likeness = np.maximum.reduceat(np.maximum.reduceat(likeness, firsts, axis=0), firsts, axis=1)
+    tree = hierarchy.linkage(squareform(1 - likeness, checks=False), "average")
+    labels = renumbered(hierarchy.fcluster(tree, 1 - _RELATED, "distance"))
+    return [
+        [columns[index] for index in np.flatnonzero(labels == label)] for label in range(labels.max() + 1)
+    ]
+
+
+def _without_repeats(series: list[Array]) -> list[Array]:
+    """Four sensors that report one fact count once between them."""
+    weights = 1 / np.sqrt((_likeness(np.concatenate(series)) ** 4).sum(axis=0))
+    return [one * weights for one in series]
+
+
+def _without_strays(labels: Labels, distances: Matrix) -> Labels:
+    """Clusters too small to average join the nearest that is not. The commonest outcome comes first."""
+    sizes = np.bincount(labels)
+    kept = np.flatnonzero(sizes >= min(max(2, _RAREST * len(labels)), 10, sizes.max()))
+    nearest = (distances @ (labels[:, None] == kept) / sizes[kept]).argmin(axis=1)
+    labels = np.where(np.isin(labels, kept), np.searchsorted(kept, labels), nearest)
+    return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]

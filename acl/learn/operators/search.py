@@ -1,0 +1,406 @@
+"""Means-ends search: pick an effect for each part of the goal, and make its preconditions goals in turn."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Generic, TypeAlias, TypeVar
+
+from acl.learn.operators.activities import activity_call
+from acl.learn.operators.goals import figure, in_words
+from acl.learn.operators.model import Arrival, Condition, Operator, Operators, Ramp, Sensor
+from qsl.errors import Error
+
+Effect = TypeVar("Effect", Ramp, Arrival)
+# Readings that are known while planning. NaN is no reading; infinity is a reading of unknown value.
+State: TypeAlias = Mapping[str, float]
+
+_DEEPEST = 4
+_MOST_TRIED = 50_000
+_RELIABLE = 0.8
+_STEP_COST, _DISTURBANCE_COST, _UNMET_COST = 0.3, 0.3, 2.0
+
+
+class UnreachableError(Error):
+    """The goal is well formed, and nothing that was learned leads to it."""
+
+
+@dataclass(frozen=True)
+class Means(Generic[Effect]):
+    operator: Operator
+    effect: Effect
+
+
+@dataclass(frozen=True)
+class Drive:
+    """Run a ramp, and stop early enough to come to rest at `aim`."""
+
+    means: Means[Ramp]
+    aim: float
+    needs: tuple[Step, ...]
+
+
+@dataclass(frozen=True)
+class Steer:
+    """Drive the sensor into a range, from whichever side it is on."""
+
+    goal: Condition
+    finding: tuple[Step, ...]  # what gives it a reading
+    drives: tuple[Drive, ...]
+    start: float | None  # its reading, where that is known beforehand
+    tolerance: float
+    is_needed: bool  # as a precondition, which later steps watch
+
+
+@dataclass(frozen=True)
+class Arrive:
+    goal: Condition
+    means: Means[Arrival]
+    needs: tuple[Step, ...]
+    is_certain: bool  # the goal is known not to hold beforehand
+    also: tuple[Condition, ...] = ()  # other parts of the goal that the same run brings about
+
+
+@dataclass(frozen=True)
+class Require:
+    """A precondition that nothing brings about, so the program can only look."""
+
+    goal: Condition
+
+
+Step: TypeAlias = Steer | Arrive | Require
+
+
+@dataclass(frozen=True)
+class _Plan:
+    steps: tuple[Step, ...]
+    state: State
+    cost: float
+
+
+def is_reading_goal(goal: Condition) -> bool:
+    return goal.low is None and goal.high is None
+
+
+def tolerance(ramp: Ramp, sensor: Sensor, tick: float) -> float:
+    """How near a ramp can be relied on to stop. It cannot make a move shorter than its own coast."""
+    return max(abs(ramp.coast), 1.5 * abs(ramp.rate) * tick) + 2 * ramp.scatter + sensor.noise
+
+
+class Search:
+    def __init__(self, model: Operators) -> None:
+        self._model = model
+        self._operators = [operator for operator in model.operators if _can_be_called(operator)]
+        self._tried = 0
+
+    def plan(self, goals: Sequence[Condition], start: State) -> tuple[Step, ...]:
+        for goal in goals:
+            self._refuse_impossible(goal)
+        return self._all(tuple(goals), start, (), ()).steps
+
+    def _all(
+        self,
+        goals: tuple[Condition, ...],
+        state: State,
+        kept: tuple[Condition, ...],
+        serving: tuple[str, ...],
+    ) -> _Plan:
+        """The cheapest order for these goals that undoes none in `kept`. `serving` has the goals above them."""
+        if not goals:
+            return _Plan((), state, 0.0)
+        plans, refusals = [], []
+        for index, goal in enumerate(goals):
+            rest = goals[:index] + goals[index + 1 :]
+            try:
+                options = self._one(goal, rest, state, kept, serving)
+            except UnreachableError as refusal:
+                refusals.append(refusal)
+                continue
+            for first in options:
+                done = next((step.also for step in first.steps if isinstance(step, Arrive)), ())
+                try:
+                    left = tuple(other for other in rest if other not in done)
+                    later = self._all(left, first.state, (*kept, goal, *done), serving)
+                except UnreachableError as refusal:
+                    refusals.append(refusal)
+                else:
+                    plans.append(_Plan(first.steps + later.steps, later.state, first.cost + later.cost))
+        if not plans:
+            raise refusals[0]
+        return min(plans, key=lambda plan: round(plan.cost, 6))
+
+    def _one(
+        self,
+        goal: Condition,
+        others: tuple[Condition, ...],
+        state: State,
+        kept: tuple[Condition, ...],
+        serving: tuple[str, ...],
+    ) -> list[_Plan]:
+        """The best way to one goal, and any that reaches some of the `others` too."""
+        self._tried += 1
+        if self._tried > _MOST_TRIED:
+            raise Error("this goal has too many orders to search; plan part of it, and explore that program")
+        sensor = self._model.sensor(goal.sensor)
+        value = state.get(goal.sensor)
+        is_known = value is not None and (not math.isinf(value) or is_reading_goal(goal))
+        if value is not None and is_known and goal.holds(value, sensor.period):
+            return [_Plan((), state, 0.0)]
+
+        plans, refusals = [], []
+        if (
+            len(serving) < _DEEPEST
+            and not goal.absent
+            and (goal.sensor not in serving or is_reading_goal(goal))
+        ):
+            for means in self._arrivals(goal):
+                try:
+                    plans.append(self._arrive(goal, means, others, state, kept, serving, is_known))
+                except UnreachableError as refusal:
+                    refusals.append(refusal)
+            if not is_reading_goal(goal) and (self._ramps(sensor, 1) or self._ramps(sensor, -1)):
+                try:
+                    plans.append(self._steer(goal, state, kept, serving))
+                except UnreachableError as refusal:
+                    refusals.append(refusal)
+        if plans:
+            best = min(plans, key=lambda plan: plan.cost)
+            shared = (
+                plan for plan in plans if any(isinstance(step, Arrive) and step.also for step in plan.steps)
+            )
+            return [best, *(plan for plan in shared if plan is not best)]
+        is_undone = any(other.sensor == goal.sensor and not is_reading_goal(other) for other in kept)
+        if serving and not is_known and not is_undone:
+            return [_Plan((Require(goal),), state, _UNMET_COST)]
+        raise refusals[0] if refusals else UnreachableError(self._why_not(goal, serving))
+
+    def _arrive(
+        self,
+        goal: Condition,
+        means: Means[Arrival],
+        others: tuple[Condition, ...],
+        state: State,
+        kept: tuple[Condition, ...],
+        serving: tuple[str, ...],
+        is_certain: bool,
+    ) -> _Plan:
+        operator, arrival = means.operator, means.effect
+        needs = self._all(arrival.prediction.conditions, state, kept, (*serving, goal.sensor))
+        cost = self._cost(operator, arrival, goal, kept)
+        also: tuple[Condition, ...] = ()
+        if operator.note.ends_itself:
+            sure = [
+                one
+                for one in operator.arrivals
+                if one.prediction.probability >= arrival.prediction.probability / 2
+            ]
+            also = tuple(other for other in others if any(self._reaches(one, other) for one in sure))
+        after = self._after(operator, needs.state)
+        if not is_certain:  # the step and its needs may be skipped
+            after = {name: value for name, value in after.items() if state.get(name) == value}
+        if arrival.value is None and self._sweeps(operator):
+            cost = _STEP_COST  # a full turn looks everywhere, however short the turns that were tried
+        for reached in (goal, *also):
+            after |= self._reading(reached.sensor, after)
+            if ends := [
+                one.value
+                for one in operator.arrivals
+                if self._reaches(one, reached) and one.value is not None
+            ]:
+                after[reached.sensor] = ends[0]
+        return _Plan((Arrive(goal, means, needs.steps, is_certain, also),), after, needs.cost + cost)
+
+    def _steer(
+        self, goal: Condition, state: State, kept: tuple[Condition, ...], serving: tuple[str, ...]
+    ) -> _Plan:
+        sensor = self._model.sensor(goal.sensor)
+        finding = _Plan((), state, 0.0)
+        if sensor.can_vanish:
+            finding = self._all((Condition(goal.sensor),), state, (), (*serving, goal.sensor))
+        start = finding.state.get(goal.sensor, math.inf)
+        drives, costs, refusals, states = [], [], [], []
+        for direction in self._directions(goal, sensor, start):
+            options = []
+            for means in self._ramps(sensor, direction):
+                try:
+                    cost = self._cost(means.operator, means.effect, goal, kept)
+                    needs = self._all(
+                        means.effect.prediction.conditions, finding.state, kept, (*serving, goal.sensor)
+                    )
+                except UnreachableError as refusal:
+                    refusals.append(refusal)
+                    continue
+                coarseness = tolerance(means.effect, sensor, self._model.tick) / sensor.span
+                options.append((cost + needs.cost + 5 * coarseness, means, needs))
+            if options:
+                cost, means, needs = min(options, key=lambda option: option[0])
+                drives.append(Drive(means, self._aim(goal, sensor, means.effect), needs.steps))
+                costs.append(cost)
+                states.append(self._after(means.operator, needs.state))
+        if not drives:
+            way = "raises" if self._directions(goal, sensor, start)[0] > 0 else "lowers"
+            raise refusals[0] if refusals else UnreachableError(f"no activity steadily {way} {goal.sensor}")
+        slack = max(tolerance(drive.means.effect, sensor, self._model.tick) for drive in drives)
+        after = {name: value for name, value in states[0].items() if all(name in other for other in states)}
+        after |= self._reading(goal.sensor, after)
+        known = start if math.isfinite(start) else None
+        step = Steer(goal, finding.steps, tuple(drives), known, slack, bool(serving))
+        return _Plan((step,), after, finding.cost + sum(costs) / len(costs))
+
+    def _directions(self, goal: Condition, sensor: Sensor, start: float) -> list[int]:
+        low, high = goal.low, goal.high
+        if low is None or high is None:
+            return [-1 if low is None else 1]
+        if not math.isfinite(start):
+            return [-1] if low == sensor.floor else [1] if high == sensor.ceiling else [-1, 1]
+        gap = (low + high) / 2 - start
+        if sensor.period:
+            shorter = 1 if gap % sensor.period < sensor.period / 2 else -1
+            return [shorter if self._ramps(sensor, shorter) else -shorter]
+        return [1 if gap > 0 else -1]
+
+    def _aim(self, goal: Condition, sensor: Sensor, ramp: Ramp) -> float:
+        if goal.low is not None and goal.high is not None:
+            return (goal.low + goal.high) / 2
+        margin = 2 * (ramp.scatter + sensor.noise)
+        if goal.typical is not None:
+            return goal.typical
+        if goal.low is not None:
+            return goal.low + (margin if goal.low != sensor.ceiling else 0)
+        assert goal.high is not None
+        return goal.high - (margin if goal.high != sensor.floor else 0)
+
+    def _cost(
+        self, operator: Operator, effect: Ramp | Arrival, goal: Condition, kept: Sequence[Condition]
+    ) -> float:
+        """Refuses an activity that is sure to undo an earlier goal."""
+        cost = _STEP_COST - math.log((effect.prediction.happened + 0.5) / (effect.prediction.tried + 1))
+        for earlier in kept:
+            if earlier.sensor == goal.sensor:
+                undoes = (
+                    not is_reading_goal(earlier) and not is_reading_goal(goal) and not _overlap(earlier, goal)
+                )
+            else:
+                undoes = not is_reading_goal(earlier) and any(self._undoing(operator, earlier))
+            if undoes:
+                raise UnreachableError(
+                    f"reaching {in_words(goal)} with {operator.activity} would undo {in_words(earlier)}, "
+                    "and no other order works"
+                )
+            cost += _DISTURBANCE_COST * (earlier.sensor in operator.disturbs)
+        return cost
+
+    def _undoing(self, operator: Operator, goal: Condition) -> Iterator[Ramp | Arrival]:
+        effects: list[Ramp | Arrival] = [
+            *operator.arrivals,
+            *(() if operator.note.ends_itself else operator.ramps),
+        ]
+        for effect in effects:
+            prediction = effect.prediction
+            if effect.sensor != goal.sensor or prediction.probability < _RELIABLE:
+                continue
+            if isinstance(effect, Arrival):
+                if effect.value is not None and not self._reaches(effect, goal):
+                    yield effect
+            elif (goal.high if effect.rate > 0 else goal.low) is not None:
+                yield effect
+
+    def _arrivals(self, goal: Condition) -> Iterator[Means[Arrival]]:
+        for operator in self._operators:
+            ramps_it = any(ramp.sensor == goal.sensor for ramp in operator.ramps)
+            for arrival in operator.arrivals:
+                # Running into the end of a ramp is no way to stop on it, unless the activity does so itself.
+                is_gentle = arrival.value is None or operator.note.ends_itself or not ramps_it
+                if is_gentle and self._reaches(arrival, goal):
+                    yield Means(operator, arrival)
+
+    def _ramps(self, sensor: Sensor, direction: int) -> list[Means[Ramp]]:
+        return [
+            Means(operator, ramp)
+            for operator in self._operators
+            for ramp in operator.ramps
+            if ramp.sensor == sensor.name and ramp.rate * direction > 0
+        ]
+
+    def _reaches(self, arrival: Arrival, goal: Condition) -> bool:
+        sensor = self._model.sensor(goal.sensor)
+        if arrival.value is None or is_reading_goal(goal):
+            return arrival.value is None and is_reading_goal(goal) and arrival.sensor == _source(sensor)
+        if goal.low is not None and goal.low == goal.high:
+            goal = replace(goal, low=goal.low - arrival.tolerance, high=goal.low + arrival.tolerance)
+        return arrival.sensor == goal.sensor and goal.holds(arrival.value, sensor.period)
+
+    def _sweeps(self, operator: Operator) -> bool:
+        return not operator.note.ends_itself and any(
+            self._model.sensor(ramp.sensor).period for ramp in operator.ramps
+        )
+
+    def _after(self, operator: Operator, state: State) -> dict[str, float]:
+        """What is still known once the activity has perhaps run."""
+        return {name: value for name, value in state.items() if name not in operator.disturbs}
+
+    def _reading(self, name: str, state: State) -> dict[str, float]:
+        """The sensor has a reading, and so have those that come and go with it."""
+        source = _source(self._model.sensor(name))
+        together = [sensor.name for sensor in self._model.sensors if _source(sensor) == source]
+        return {
+            other: math.inf for other in together if other == name or math.isnan(state.get(other, math.nan))
+        }
+
+    def _refuse_impossible(self, goal: Condition) -> None:
+        sensor = self._model.sensor(goal.sensor)
+        seen = f"it was only seen from {figure(sensor.low)} to {figure(sensor.high)}"
+        if goal.low is not None and goal.low == goal.high and goal.low in sensor.sentinels:
+            raise UnreachableError(f"{sensor.name} reads {figure(goal.low)} only when it has no reading")
+        if sensor.period:
+            if (goal.low is None) != (goal.high is None):
+                raise UnreachableError(
+                    f"{sensor.name} wraps round, so give it a value, or a range with both ends"
+                )
+            return
+        # A ramp may be followed past what was seen, but not through zero or far into the unknown.
+        least = max(
+            sensor.low - 5 * sensor.span, min(0, sensor.low) if sensor.low > -sensor.notable else -math.inf
+        )
+        most = min(
+            [sensor.high + 5 * sensor.span, *(value for value in sensor.sentinels if value > sensor.high)]
+        )
+        least, most = (
+            sensor.floor if sensor.floor is not None else least,
+            sensor.ceiling if sensor.ceiling is not None else most,
+        )
+        if (goal.high is not None and goal.high < least) or (goal.low is not None and goal.low > most):
+            raise UnreachableError(f"{in_words(goal)} is out of reach: {seen}")
+
+    def _why_not(self, goal: Condition, serving: Sequence[str]) -> str:
+        reason = f"no activity was seen to end with {in_words(goal)}, or to move {goal.sensor} steadily"
+        if serving:
+            reason = f"changing {serving[-1]} needs {in_words(goal)}, which does not hold, and {reason}"
+        unusable = [
+            operator.activity
+            for operator in self._model.operators
+            if goal.sensor in operator.disturbs and not _can_be_called(operator)
+        ]
+        if unusable:
+            return f"{reason}; {unusable[0]!r} changes it, but the log does not say how to call that from ACL"
+        return f"{reason}; explore more, or other activities"
+
+
+def _source(sensor: Sensor) -> str:
+    return sensor.seen_with or sensor.name
+
+
+def _overlap(one: Condition, other: Condition) -> bool:
+    lows = [part.low for part in (one, other) if part.low is not None]
+    return max(lows, default=-math.inf) <= min(
+        (p.high for p in (one, other) if p.high is not None), default=math.inf
+    )
+
+
+def _can_be_called(operator: Operator) -> bool:
+    try:
+        activity_call(operator.activity)
+    except Error:
+        return False
+    return operator.note.can_be_called

@@ -1,0 +1,209 @@
+"""What kind of thing each sensor is, judged from its readings alone, and readings cleaned to suit."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from acl.learn.operators.experiences import Array, Experience, Experiences, Mask
+from acl.learn.operators.model import Sensor
+
+GLITCH_ROWS = 3  # the longest run of rows that is taken for a glitch
+_MOST_LEVELS = 4
+_MOST_SENTINELS = 4
+_USUAL_PERIODS = (360.0, 2 * math.pi, 1.0, 24.0, *(2.0**bits for bits in range(8, 17)))
+
+
+def study(experiences: Experiences) -> tuple[tuple[Sensor, ...], list[Experience]]:
+    """The sensors, and the experiences with sentinels as NaN, glitches mended and wraps undone."""
+    # One long series for each sensor. The NaN rows between experiences keep them from touching.
+    gap = np.full((GLITCH_ROWS + 1, len(experiences.sensors)), np.nan)
+    table = np.asfortranarray(np.concatenate([part for one in experiences.all for part in (one.values, gap)]))
+    offsets = np.cumsum([0, *(len(one.values) + len(gap) for one in experiences.all)])[:-1]
+    recorded, resting = np.zeros((2, len(table)), bool)
+    for offset, one in zip(offsets, experiences.all, strict=True):
+        recorded[offset : offset + len(one.values)] = True
+        resting[offset + one.on // 2 : offset + one.on] = True
+
+    absences = [rows for column in table.T if (rows := np.isnan(column) & recorded).any()]
+    sensors: list[Sensor] = []
+    kept: list[int] = []
+    for column, name in enumerate(experiences.sensors):
+        if (sensor := _studied(name, table[:, column], recorded, resting, absences)) is None:
+            continue
+        if sensor.can_vanish:
+            missing = np.isnan(table[:, column]) & recorded
+            twins = (
+                other.name
+                for other, theirs in zip(sensors, kept, strict=True)
+                if (missing != (np.isnan(table[:, theirs]) & recorded)).sum() < 0.02 * missing.sum()
+            )
+            sensor = replace(sensor, seen_with=next(twins, None))
+        sensors.append(sensor)
+        kept.append(column)
+
+    cleaned = []
+    for offset, one in zip(offsets, experiences.all, strict=True):
+        values = table[offset : offset + len(one.values)][:, kept]
+        for column, sensor in enumerate(sensors):
+            if sensor.period and (known := ~np.isnan(values[:, column])).any():
+                values[known, column] = np.unwrap(values[known, column], period=sensor.period)
+        cleaned.append(replace(one, values=values))
+    return tuple(sensors), cleaned
+
+
+def _studied(name: str, values: Array, recorded: Mask, resting: Mask, absences: list[Mask]) -> Sensor | None:
+    """Cleans `values` in place. A sensor that never has a lasting reading gives None."""
+    if np.isnan(values).all():
+        return None
+    has_gaps = bool(np.isnan(values[recorded]).any())
+    period = _period(values)
+    sentinels: list[float] = []
+    # A blob's width is 0 just when its position is missing.
+    nought = values == 0
+    if len(np.unique(values[~np.isnan(values)])) > _MOST_LEVELS and any(
+        (nought != rows).sum() < 0.05 * rows.sum() for rows in absences
+    ):
+        sentinels.append(0.0)
+        values[nought] = np.nan
+    while (
+        not period
+        and len(sentinels) < _MOST_SENTINELS
+        and (sentinel := _sentinel(values, resting)) is not None
+    ):
+        sentinels.append(sentinel)
+        values[values == sentinel] = np.nan
+        period = _period(values)
+    if glitches := _has_glitches(values, recorded, period):
+        _mend(values, recorded, period)
+    distinct = np.unique(values[~np.isnan(values)])
+    if not len(distinct):
+        return None
+    jitter = np.abs(steps(values, period)[resting[:-1]])
+    jitter = jitter[~np.isnan(jitter)]
+    is_switch = len(distinct) <= _MOST_LEVELS and not (len(jitter) and (jitter > 0).mean() > 0.1)
+    return Sensor(
+        name,
+        float(distinct[0]),
+        float(distinct[-1]),
+        # A high quantile, since a coarse sensor repeats itself on most rows.
+        noise=float(np.quantile(jitter, 0.9)) / 2.33 if len(jitter) and not is_switch else 0.0,
+        sentinels=tuple(sentinels),
+        has_gaps=has_gaps,
+        glitches=glitches,
+        period=period,
+        levels=tuple(distinct.tolist()) if is_switch else (),
+        floor=_limit(values, float(distinct[0])),
+        ceiling=_limit(values, float(distinct[-1])),
+    )
+
+
+def _limit(values: Array, extreme: float) -> float | None:
+    """An extreme that readings ran into again and again, unlike one that they merely started from."""
+    arrivals = (values[1:-1] == extreme) & (values[2:] == extreme) & (np.abs(values[:-2] - extreme) > 0)
+    return extreme if arrivals.sum() >= 3 else None
+
+
+def steps(values: Array, period: float | None = None) -> Array:
+    changes = np.diff(values, axis=0)
+    return changes if period is None else (changes + period / 2) % period - period / 2
+
+
+def _usual_step(values: Array, period: float | None = None) -> float:
+    sizes = np.abs(steps(values, period))
+    return float(np.median(sizes[sizes > 0])) if (sizes > 0).any() else 0.0
+
+
+def _period(values: Array) -> float | None:
+    """A sensor wraps if its only big steps go from one end of its range to the other, both ends in use."""
+    low, high = np.nanmin(values), np.nanmax(values)
+    sizes = np.abs(np.diff(values))
+    leaps, span = sizes[sizes > (high - low) / 2], high - low
+    if not len(leaps) or (leaps > 0.8 * span).mean() < 0.9:
+        return None
+    ends = (values[values < low + span / 4], values[values > high - span / 4])
+    middle = (values > low + span / 4) & (values < high - span / 4)
+    if min(len(np.unique(end)) for end in ends) < 3:
+        return None
+    near = [period for period in _USUAL_PERIODS if 0.95 * period < span <= period * (1 + 1e-4)]
+    if near and (abs(low) < 0.05 * near[0] or abs(low + high) < 0.05 * near[0]):
+        # A speed that leaps from rest to 360 looks the same, but then stays there.
+        travels = middle.any() or min(np.ptp(end) for end in ends) > 0.05 * span
+        return near[0] if travels else None
+    return float(span + _usual_step(values) / 2) if middle.mean() > 0.2 else None
+
+
+def _sentinel(values: Array, resting: Mask) -> float | None:
+    """An extreme value that readings leap to and do not glide to: far from the rest, or much repeated."""
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if len(distinct) <= _MOST_LEVELS:
+        return None
+    at_rest = values[resting & ~np.isnan(values)]
+    for end, inner in ((-1, -2), (0, 1)):
+        value, gap = distinct[end], abs(distinct[end] - distinct[inner])
+        if value == 0 and len(at_rest) and (at_rest == 0).mean() > 0.9:
+            continue  # a speed or a current, which is nought whenever nothing runs
+        there, span = values == value, np.ptp(distinct) - gap
+        crossings = np.abs(np.diff(values))[there[1:] != there[:-1]]
+        crossings = crossings[~np.isnan(crossings)]
+        leaps = crossings > max(10 * _usual_step(np.where(there, np.nan, values)), 0.1 * span)
+        if gap > span and leaps.all():
+            return float(value)
+        if counts[end] < max(3, 0.01 * counts.sum()) or leaps.sum() < 2:
+            continue
+        stands_out = gap > 0.02 * span or value < 0 <= distinct[inner]
+        # A range finder's top value is also its code for no echo, so it is often reached gently too.
+        is_ceiling = end == -1 and counts[end] > 5 * counts[inner]
+        if (stands_out and leaps.mean() > 0.75) or (is_ceiling and leaps.mean() > 0.15):
+            return float(value)
+    return None
+
+
+def _wild(values: Array, period: float | None) -> float:
+    """How far from its neighbours a reading must lie to be a glitch."""
+    span = float(np.nanmax(values) - np.nanmin(values))
+    return min(max(8 * _usual_step(values, period), 0.02 * span), 0.45 * span)
+
+
+def _has_glitches(values: Array, recorded: Mask, period: float | None) -> bool:
+    known = ~np.isnan(values)
+    inside = recorded[:-2] & recorded[2:]
+    lone = (known[1:-1] != known[:-2]) & (known[1:-1] != known[2:])
+    change, limit = steps(values, period), _wild(values, period)
+    big = np.abs(change) > limit
+    spikes = big[1:] & big[:-1] & (np.abs(change[1:] + change[:-1]) <= limit)
+    events = (big | (known[1:] != known[:-1]) & recorded[1:] & recorded[:-1]).sum()
+    return bool(((lone | spikes) & inside).sum() > 0.05 * events)
+
+
+def _mend(values: Array, recorded: Mask, period: float | None) -> None:
+    """Believe each row only as far as most of the rows around it agree."""
+
+    def around(series: Array) -> Array:
+        return sliding_window_view(np.pad(series, GLITCH_ROWS, constant_values=np.nan), 2 * GLITCH_ROWS + 1)
+
+    known = ~np.isnan(values)
+    if period:
+        values[known] = np.unwrap(values[known], period=period)
+    window = np.sort(around(values), axis=1)  # NaN sorts last
+    count = (~np.isnan(window)).sum(axis=1)
+    present = recorded & (2 * count > (around(recorded.astype(float)) == 1).sum(axis=1))
+    median = window[np.arange(len(values)), np.maximum(count - 1, 0) // 2]
+    limit = _wild(values % period if period else values, period)
+    trusted = np.flatnonzero(present & (np.abs(values - median) <= limit))
+    mended = np.full(len(values), np.nan)
+    mended[trusted] = values[trusted]
+    if len(trusted):
+        holes = np.flatnonzero(present & np.isnan(mended))
+        following = np.minimum(np.searchsorted(trusted, holes), len(trusted) - 1)
+        before, after = trusted[np.maximum(following - 1, 0)], trusted[following]
+        bridged = (before < holes) & (holes < after) & (after - before <= GLITCH_ROWS + 1)
+        smooth = bridged & (np.abs(values[after] - values[before]) <= limit)
+        mended[holes[smooth]] = np.interp(holes[smooth], trusted, values[trusted])
+        # What is left lies at a jump or an edge, where a real gap need only grow by a row.
+        rough = holes[
+            ~smooth & (bridged | (count[holes] == (around(recorded.astype(float)) == 1).sum(axis=1)[holes]))
+        ]
+        mended[rough] = median[rough]
+    values[:] = mended % period if period else mended

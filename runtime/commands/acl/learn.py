@@ -1,0 +1,84 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from runtime.commands.logs import log_options
+
+if TYPE_CHECKING:
+    from runtime.commands.logs import Reading
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command("learn")
+@click.argument("logs", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("-o", "--output", metavar="MODEL.json", type=_FILE, help="Where to keep the model.")
+@click.option(
+    "--sensors",
+    "groups",
+    metavar="NAME,NAME...",
+    multiple=True,
+    help="A group of sensors to cluster together. May be repeated.  [default: found from the data]",
+)
+@click.option(
+    "--rule",
+    type=click.Choice(["silhouette", "paper"]),
+    default="silhouette",
+    show_default=True,
+    help="How to find the number of outcomes.",
+)
+@click.option(
+    "--linkage",
+    type=click.Choice(["average", "ward", "complete", "single"]),
+    default="average",
+    show_default=True,
+)
+@click.option(
+    "--plot", metavar="PICTURE", type=_FILE, help="Draw prototypes and their pieces (.png, .svg, .pdf)."
+)
+@click.option("--pieces", is_flag=True, help="Also print each group's outcomes, with every piece.")
+@log_options
+def command(
+    logs: tuple[Path, ...],
+    output: Path | None,
+    groups: tuple[str, ...],
+    rule: str,
+    linkage: str,
+    plot: Path | None,
+    pieces: bool,
+    reading: Reading,
+) -> None:
+    """Learn what each activity does, and print a summary.
+
+    LOGS are folders from `acl explore`, or any logs with an `activity` column that names the running
+    activity and reads `idle` when there is none.
+    """
+    from acl import Error, learn
+    from runtime.commands.progress import progress_bar
+    from runtime.experiences import Sources, find_logs, relocated
+
+    paths = find_logs(logs)
+    if output and output.suffix.lower() != ".json":
+        raise Error(f"cannot write the model to {output}: the name must end in .json")
+    for written in filter(None, (output, plot)):
+        written.parent.mkdir(parents=True, exist_ok=True)
+    sources = Sources(paths, reading.open)
+    with progress_bar("reading", len(paths)) as advance:
+        experiences = learn.cut_experiences(sources.traces(advance))
+    with progress_bar("learning", len(experiences.all)) as advance:
+        model = learn.learn_operators(
+            experiences,
+            groups=[[name.strip() for name in group.split(",")] for group in groups],
+            notes=sources.notes(one.activity for one in experiences.all),
+            linkage=linkage,
+            rule=rule,
+            advance=advance,
+        )
+    if output:
+        learn.write_model(output, relocated(model, Path(), output.parent))
+    if plot:
+        learn.plot_operators(model, plot)
+    click.echo(learn.summarize(model, every_group=pieces))

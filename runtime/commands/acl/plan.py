@@ -1,0 +1,96 @@
+from __future__ import annotations
+
+import math
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from acl.learn import Operators
+
+
+def _readings(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
+    readings = {}
+    for pair in given:
+        name, _equals, value = pair.partition("=")
+        try:
+            readings[name.strip()] = float(value)
+        except ValueError:
+            raise click.BadParameter(f"{pair} is not SENSOR=NUMBER") from None
+        if math.isinf(readings[name.strip()]):
+            raise click.BadParameter(f"{pair} is not finite; write nan for no reading")
+    return readings
+
+
+@click.command("plan")
+@click.argument("model_path", metavar="MODEL", type=click.Path(dir_okay=False, path_type=Path))
+@click.option(
+    "--goal",
+    "goals",
+    metavar="GOAL",
+    multiple=True,
+    required=True,
+    help="For operators, a test such as '(= heading 90)'. May be repeated.",
+)
+@click.option(
+    "--start",
+    metavar="SENSOR=VALUE",
+    multiple=True,
+    callback=_readings,
+    help="For operators, a reading to plan from. The program branches on those that are not given.",
+)
+@click.option("--name", help="The program's name.")
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE.acl",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Where to write the program.  [default: standard output]",
+)
+def command(
+    model_path: Path, goals: tuple[str, ...], start: dict[str, float], name: str | None, output: Path | None
+) -> None:
+    """Write an ACL program that reaches a goal, from a learned MODEL.
+
+    Exits with 1, and says why, if nothing that was learned leads to the goal.
+    """
+    from acl import learn
+
+    if output and output.suffix.lower() != ".acl":
+        raise click.BadParameter("the name must end in .acl", param_hint="--output")
+    match learn.read_model(model_path, learn.Operators):
+        case learn.Operators() as model:
+            sys.exit(_plan_with_operators(model_path, model, goals, start, name, output))
+
+
+def _plan_with_operators(
+    path: Path,
+    model: Operators,
+    goals: tuple[str, ...],
+    start: dict[str, float],
+    name: str | None,
+    output: Path | None,
+) -> int:
+    import acl
+    from acl import learn
+    from runtime.experiences import relocated
+
+    folder = output.parent if output else Path()
+    model = relocated(model, path.parent, folder)
+    goal = goals[0] if len(goals) == 1 else "(and {}\n)".format("\n".join(goals))
+    try:
+        program = learn.plan_program(model, goal, name=name or "main", start=start)
+    except learn.UnreachableError as reason:
+        click.echo(f"no plan: {reason}", err=True)
+        return 1
+    if output is None:
+        click.echo(program, nl=False)
+        return 0
+    if any(operator.note.file == output.name for operator in model.operators):
+        raise acl.Error(f"{output} defines an activity of this model; write the plan to another file")
+    folder.mkdir(parents=True, exist_ok=True)
+    output.write_text(program, encoding="utf-8")
+    click.echo(f"wrote {output}")
+    return 0

@@ -1,0 +1,77 @@
+"""Finding logs to learn from, and what is known of their sensors and activities."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import acl
+from acl.learn import ActivityNote, ActivityNotes, Operators, activity_call, read_model
+from qsl.errors import Error
+from qsl.traces import Log, Trace
+from runtime.recording import read_header
+
+NOTES = "activities.json"
+_LOGS = (".csv", ".tsv", ".parquet", ".jsonl", ".mcap", ".bag")
+
+
+def find_logs(paths: Iterable[Path]) -> list[Path]:
+    """A folder stands for the logs in it, unless it is a ROS 2 bag."""
+    found: dict[Path, Path] = {}
+    for path in paths:
+        logs = [path]
+        if path.is_dir() and not (path / "metadata.yaml").exists():
+            logs = sorted(file for file in path.iterdir() if file.suffix.lower() in _LOGS)
+            if not logs:
+                raise Error(f"there is no log in {path}; record some with acl explore")
+        found |= {log.resolve(): log for log in logs}
+    return list(found.values())
+
+
+class Sources:
+    """Reads logs for the learner. Of a recording it offers only the sensors, never a simulator's truth."""
+
+    def __init__(self, paths: Sequence[Path], open_logs: Callable[[Path], list[Log]]) -> None:
+        self._paths, self._open_logs = paths, open_logs
+        self._robot: acl.Robot | None = None
+
+    def traces(self, advance: Callable[[], object]) -> Iterator[tuple[Trace, Sequence[str] | None]]:
+        for path in self._paths:
+            logs = self._open_logs(path)
+            header = read_header(path)
+            self._robot = header.robot if header else self._robot
+            yield from ((log.whole(), header.robot.sensors if header else None) for log in logs)
+            advance()
+
+    def notes(self, activities: Iterable[str]) -> Mapping[str, ActivityNote]:
+        """Once the traces have been read. Files are relative to the working folder."""
+        notes = {}
+        for folder in dict.fromkeys(path.parent for path in self._paths):
+            if (folder / NOTES).exists():
+                for label, note in read_model(folder / NOTES, ActivityNotes).activities.items():
+                    notes[label] = _moved(note, folder, Path())
+        for label in {*activities} - notes.keys() if self._robot else ():
+            assert self._robot is not None
+            try:
+                notes[label] = ActivityNote(ends_itself(acl.parse(""), label, self._robot))
+            except Error:
+                notes[label] = ActivityNote(can_be_called=False)
+        return notes
+
+
+def ends_itself(module: acl.Module, label: str, robot: acl.Robot) -> bool:
+    """Raises Error for an activity that does not pass the static checks."""
+    trial = acl.write(
+        acl.form("define-control-program", "<trial>", ("run-to-completion", activity_call(label)))
+    )
+    return bool(module.extended(trial, robot, "--activity").prepare("<trial>", robot).program.outcomes)
+
+
+def relocated(model: Operators, old: Path, new: Path) -> Operators:
+    """The model with its files, which were relative to one folder, relative to another."""
+    moved = (replace(operator, note=_moved(operator.note, old, new)) for operator in model.operators)
+    return replace(model, operators=tuple(moved))
+
+
+def _moved(note: ActivityNote, old: Path, new: Path) -> ActivityNote:
+    return replace(note, file=note.file and Path(os.path.relpath(old / note.file, new)).as_posix())
