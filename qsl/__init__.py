@@ -3,6 +3,7 @@
 from qsl.errors import Error
 from qsl.language.formatter import reformat
 from qsl.spec import Formula, Spec, formula, load, parse, reason
+from qsl.testing import assert_holds
 from qsl.traces import Trace, open_log, read_trace
 
 __all__ = [
@@ -10,6 +11,7 @@ __all__ = [
     "Formula",
     "Spec",
     "Trace",
+    "assert_holds",
     "formula",
     "load",
     "open_log",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,10 +13,12 @@ from qsl.calculi import Body
 from qsl.errors import Error, Place, Source, suggestion
 from qsl.language import syntax
 from qsl.language.binding import Binder
+from qsl.language.environment import Written
 from qsl.language.parser import parse_expression
 from qsl.language.scope import Reader, Scope, gather, whole
 from qsl.language.signals import OpenNames
 from qsl.language.survey import check_definitions, scene_names
+from qsl.task import Task
 from qsl.traces import Names, Trace, as_log
 
 if TYPE_CHECKING:
@@ -75,6 +78,18 @@ class Formula:
 
         return bind
 
+    def bodies(self, names: Names) -> list[Body]:
+        """The objects that this formula uses, then those of its file that a log with these names can place."""
+        binder = Binder(self.spec.scope, names)
+        binder.bind(self._definition)
+        used = [*binder.objects.values(), *binder.bodies()]
+        declared = []
+        for definition in self.spec.scope.definitions.values():
+            if definition.kind == "object":
+                with suppress(Error):
+                    declared.append(binder.body(Written(definition.name, binder.top)))
+        return [*used, *declared]
+
     def read(self, log: Any) -> tuple[core.Bound, Trace]:
         """This formula bound to a trace, a log or a data frame, and the rows of it that it sees."""
         source = as_log(log)
@@ -107,6 +122,7 @@ class Spec(Mapping[str, Formula]):
         self.scope = scope
         self.sources = tuple(scope.sources)
         self.reads = check_definitions(scope)
+        self.task = Task(scope)
         self._formulas = {name: each for name, each in scope.definitions.items() if each.kind == "formula"}
 
     def __getitem__(self, name: str) -> Formula:

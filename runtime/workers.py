@@ -188,6 +188,7 @@ def _serve(function: Callable[[Any], Any], pipe: Connection, inherited: list[Con
     """Ends when the parent closes its end of the pipe, or dies."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__  # not through the parent's progress bar
     for other in inherited:
         other.close()
     gc.freeze()  # the parent's objects are not ours to finalise

@@ -53,6 +53,12 @@ def is_atom(node: core.Formula) -> bool:
     return isinstance(node, core.Atom) or (isinstance(node, core.Named) and node.is_relation)
 
 
+def violation_rows(evaluation: Evaluation, root: core.Formula) -> NDArray[np.int64]:
+    """The `start` and `end` of every violation, in no order."""
+    demands = _Blame(evaluation).demands(root)
+    return np.concatenate([rows for _, rows, _ in demands]) + evaluation.timeline.offset
+
+
 def violations(evaluation: Evaluation, root: core.Formula) -> OnDemand[Violation]:
     """One for each run of rows that breaks an `always`, and one for any other false conjunct, by time."""
     blame = _Blame(evaluation)
@@ -79,7 +85,7 @@ class _Blame:
     def demands(self, root: core.Formula) -> Iterator[tuple[_Suspect, NDArray[np.int64], bool]]:
         """What the formula asks for and does not get, the rows of each, and whether they are runs."""
         evaluation = self._evaluation
-        stack, seen = [_Suspect(root, 0)], set()
+        stack, seen = [_Suspect(root, evaluation.start)], set()
         while stack:
             suspect = stack.pop()
             node, row = suspect.node, suspect.row
@@ -107,12 +113,12 @@ class _Blame:
         timeline, culprit = self._timeline, self._culprit(suspect)
         values = self._values(culprit.node, culprit.row)
         for node, row in culprit.context:
-            suffix = "" if row == culprit.row else f" at row {row + timeline.offset}"
+            suffix = "" if row == culprit.row else f" at row {row}"
             values |= {name + suffix: value for name, value in self._values(node, row).items()}
         return Violation(
             **vars(timeline.interval(first, last)),
             part=text_of(culprit.node),
-            row=culprit.row + timeline.offset,
+            row=culprit.row,
             time=timeline.seconds(culprit.row),
             values=values,
             description=f"{timeline.describe(first, last)}: {self._reason(culprit, first, last)}",

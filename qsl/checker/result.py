@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 
 from qsl import core
 from qsl.checker import bits, doubts, witness
-from qsl.checker.blame import Violation, is_atom, violations
+from qsl.checker.blame import Violation, is_atom, violation_rows, violations
 from qsl.checker.evaluation import Evaluation, Value, operands
 from qsl.checker.gaps import Gap, find_gap
 from qsl.checker.intervals import intervals
 from qsl.checker.timeline import Interval
 from qsl.checker.wording import quote, show, text_of
 from qsl.reasoner import impossible_parts
+from qsl.traces import Series
 
 MOST_EXPLAINED = 5
 MOST_SUMMARISED = 100
@@ -50,8 +51,12 @@ class Result:
     @cached_property
     def truth(self) -> NDArray[np.bool_]:
         """A bool a row: where the formula certainly holds."""
+        return self.mask(True)
+
+    def mask(self, value: bool | None, part: core.Formula | None = None) -> NDArray[np.bool_]:
+        """`where`, as a bool a row."""
         evaluation = self._evaluation
-        rows = evaluation.bits.unpack(evaluation.where(self.bound.root, True))
+        rows = evaluation.bits.unpack(evaluation.where(part or self.bound.root, value))
         return np.pad(rows, (self.start, 0)) if self.start else rows
 
     @property
@@ -84,7 +89,11 @@ class Result:
 
     def values(self, term: core.Term) -> NDArray[Any]:
         """A term on every row: floats, NaN where unknown; or for text an array of str and None."""
-        return self._evaluation.whole.series(term).plain()
+        return self.series(term).plain()
+
+    def series(self, term: core.Term) -> Series:
+        """`values`, with text as codes and their labels."""
+        return self._evaluation.whole.series(term)
 
     @cached_property
     def marks(self) -> dict[str, int]:
@@ -109,6 +118,13 @@ class Result:
     @cached_property
     def violations(self) -> Sequence[Violation]:
         return violations(self._evaluation, self.bound.root) if self.holds is False else []
+
+    @cached_property
+    def violation_rows(self) -> NDArray[np.int64]:
+        """The `start` and `end` of every violation, in no order: cheap even where there are millions."""
+        if self.holds is False:
+            return violation_rows(self._evaluation, self.bound.root)
+        return np.empty((0, 2), np.int64)
 
     @cached_property
     def unknown(self) -> Gap | None:

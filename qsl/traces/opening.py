@@ -15,10 +15,14 @@ CLOCKS = ("log", "header")
 
 
 def open_log(
-    path: str | os.PathLike[str], time: str | None = None, rate: float | None = None, clock: str = "log"
+    path: str | os.PathLike[str],
+    time: str | None = None,
+    rate: float | None = None,
+    clock: str = "log",
+    name: str | None = None,
 ) -> Log:
     """List a file's signals without reading them. `time` and `rate` are for tables, `clock` for bags."""
-    name, file = os.fspath(path), Path(path)
+    name, file = name or os.fspath(path), Path(path)
     if clock not in CLOCKS:
         raise Error(f"the clock is {' or '.join(CLOCKS)}, not {clock}")
     try:
@@ -61,9 +65,10 @@ def open_logs(
     rate: float | None = None,
     clock: str = "log",
     split_by: str | None = None,
+    name: str | None = None,
 ) -> list[Log]:
     """The file as one log, or as one for each value of `split_by`."""
-    log = open_log(path, time, rate, clock)
+    log = open_log(path, time, rate, clock, name)
     return [log] if split_by is None else list(log.split(split_by).values())
 
 

@@ -1,24 +1,29 @@
-"""What the commands that check logs share: choosing formulas, and checking one file against them."""
+"""What the commands that check logs share: choosing formulas, and putting them to many logs."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import wraps
-from typing import TYPE_CHECKING, Any
+from functools import partial, wraps
+from pathlib import Path
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import click
 
 import qsl
 from qsl import core
 from qsl.traces import Log
-from runtime.commands.logs import Reading
-
-if TYPE_CHECKING:
-    from qsl.checker import Result
+from runtime.commands.group import report
+from runtime.commands.logs import Reading, find_logs
+from runtime.commands.progress import progress_bar
+from runtime.workers import Workers
 
 NOT_SATISFIED = 1
+
+Answer = TypeVar("Answer")
+# Runs in a worker, so it is a module's function and its answer is plain data that holds on to no trace.
+Question: TypeAlias = Callable[[qsl.Formula, Log], Answer]
 
 
 @dataclass(frozen=True)
@@ -73,37 +78,61 @@ def formula_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return with_selection
 
 
-def results(path: str, formulas: Sequence[qsl.Formula], reading: Reading) -> Iterator[Result | qsl.Error]:
-    """A result for each trace of a file and each formula, or the error that prevents it, each error once."""
-    try:
-        logs = reading.open(path)
-    except (qsl.Error, OSError) as error:
-        yield _as_error(path, error)
-        return
+@dataclass(frozen=True)
+class Finding(Generic[Answer]):
+    trace: str
+    formula: str | None  # None if the file could not be opened
+    answer: Answer | qsl.Error
+
+
+@contextmanager
+def survey(
+    question: Question[Answer],
+    formulas: Sequence[qsl.Formula],
+    arguments: Sequence[str],
+    reading: Reading,
+    workers: Workers,
+) -> Iterator[Iterator[Finding[Answer]]]:
+    """Gives a finding for each trace and formula, in order. Errors are also printed, once a file."""
+    found = find_logs(arguments)
+    names = [name for name, error in found.items() if error is None]
+    if workers.local_count(len(names)) > 1:
+        # Forked workers inherit the kernels, so each need not load or compile its own.
+        qsl.formula("always(x > 0)").check({"x": [1.0]})
+    folder = str(Path.cwd()) if workers.cluster else ""  # its workers have a folder of their own
+    work = partial(ask_file, question, formulas, reading, folder)
+
+    def findings(outcomes: Iterator[list[Finding[Answer]] | qsl.Error]) -> Iterator[Finding[Answer]]:
+        for name, error in found.items():
+            outcome, printed = error or next(outcomes), set()
+            for finding in (
+                [Finding[Answer](name, None, outcome)] if isinstance(outcome, qsl.Error) else outcome
+            ):
+                if isinstance(finding.answer, qsl.Error) and str(finding.answer) not in printed:
+                    printed.add(str(finding.answer))
+                    report(finding.answer)
+                yield finding
+
+    with progress_bar("checking", len(names)) as advance, workers.map(work, names, advance) as outcomes:
+        yield findings(outcomes)
+
+
+def ask_file(
+    question: Question[Answer], formulas: Sequence[qsl.Formula], reading: Reading, folder: str, name: str
+) -> list[Finding[Answer]]:
+    logs = reading.open(Path(folder, name), name)
     if len(formulas) > 1:
         _read_once(logs[0], formulas)
-    reported = set()
+    findings = []
     for log in logs:
         for formula in formulas:
+            answer: Answer | qsl.Error
             try:
-                yield formula.check(log)
+                answer = question(formula, log)
             except (qsl.Error, OSError) as error:
-                if str(error) not in reported:
-                    reported.add(str(error))
-                    yield _as_error(path, error)
-
-
-def check_file(
-    path: str, formulas: Sequence[qsl.Formula], reading: Reading
-) -> list[dict[str, Any] | qsl.Error]:
-    """`results` as plain data, which holds on to no trace and can be sent to another process."""
-    return [
-        each if isinstance(each, qsl.Error) else each.summary() for each in results(path, formulas, reading)
-    ]
-
-
-def passes(summary: dict[str, Any], strict: bool) -> bool:
-    return summary["holds"] is True and not (strict and summary["vacuous"])
+                answer = _as_error(name, error)
+            findings.append(Finding(log.name, formula.name, answer))
+    return findings
 
 
 def _read_once(log: Log, formulas: Sequence[qsl.Formula]) -> None:
@@ -120,4 +149,4 @@ def _read_once(log: Log, formulas: Sequence[qsl.Formula]) -> None:
 def _as_error(path: str, error: qsl.Error | OSError) -> qsl.Error:
     if isinstance(error, OSError):
         return qsl.Error(f"cannot read {path}: {error.strerror or error}")
-    return error.with_traceback(None)
+    return qsl.Error.of(error.diagnostics)  # a traceback would keep the trace in memory

@@ -1,6 +1,8 @@
-"""The options of every command that reads logs."""
+"""The options of every command that reads logs, and the logs that its arguments name."""
 
-from collections.abc import Callable
+import glob
+import os
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
@@ -8,7 +10,8 @@ from typing import Any
 
 import click
 
-from qsl.traces import Log, open_logs
+from qsl.errors import Error
+from qsl.traces import Log, logs_in, open_logs
 from qsl.traces.opening import CLOCKS
 
 
@@ -21,8 +24,8 @@ class Reading:
     clock: str = "log"
     split_by: str | None = None
 
-    def open(self, path: str | Path) -> list[Log]:
-        return open_logs(path, self.time, self.rate, self.clock, self.split_by)
+    def open(self, path: str | Path, name: str | None = None) -> list[Log]:
+        return open_logs(path, self.time, self.rate, self.clock, self.split_by, name)
 
 
 def log_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -50,3 +53,41 @@ def log_options(command: Callable[..., Any]) -> Callable[..., Any]:
         return command(reading=Reading(time, rate, clock, split_by), **rest)
 
     return with_reading
+
+
+def find_logs(arguments: Iterable[str]) -> dict[str, Error | None]:
+    """The logs that files, folders and globs name, in order and once each; an error where there are none."""
+    found: dict[str, Error | None] = {}
+    seen = set()
+    for argument in arguments:
+        try:
+            paths = _expand(argument)
+        except Error as error:
+            found[argument] = error
+            continue
+        for path in paths:
+            real = Path(os.path.realpath(path))
+            if real not in seen and real.parent not in seen:  # the parent is then a ROS 2 bag
+                seen.add(real)
+                found[path] = None
+    return found
+
+
+def _expand(argument: str) -> list[str]:
+    matches = [argument]
+    if not os.path.lexists(argument) and glob.escape(argument) != argument:
+        matches = sorted(glob.glob(os.path.expanduser(argument), recursive=True))  # noqa: PTH111, PTH207
+        if not matches:
+            raise Error(f"nothing matches {argument}")
+    paths: list[str] = []
+    try:
+        for match in matches:
+            paths += map(str, logs_in(Path(match))) if match and Path(match).is_dir() else [match]
+    except OSError as error:
+        raise Error(f"cannot read {error.filename}: {str(error.strerror).lower()}") from None
+    if not paths:
+        raise Error(
+            f"there are no logs in {argument}: nothing ends in .bag, .mcap, .db3, .csv, .tsv, .jsonl or "
+            ".parquet; name other files with a glob, as in 'runs/*.txt'"
+        )
+    return paths

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from qsl.traces.delimited import Delimited
-from runtime.commands.checking import Selection, check_file
+from runtime.commands.checking import Selection, ask_file
 from runtime.commands.logs import Reading
 
 SPEC = """
@@ -110,7 +110,10 @@ def test_a_file_is_read_once_and_its_verdicts_are_plain_data(monkeypatch):
     fetches, fetch = [], Delimited._fetch
     monkeypatch.setattr(Delimited, "_fetch", lambda *arguments: fetches.append(1) or fetch(*arguments))
     selection = pickle.loads(pickle.dumps(Selection("spec.qsl", ("low", "landing"), ("y > 0",))))
-    low, landing, error = pickle.loads(pickle.dumps(check_file("a.csv", selection.load(), Reading())))
+    findings = ask_file(
+        lambda formula, log: formula.check(log).summary(), selection.load(), Reading(), "", "a.csv"
+    )
+    low, landing, error = (finding.answer for finding in pickle.loads(pickle.dumps(findings)))
     assert len(fetches) == 1
     assert (
         low["holds"] and landing["collected"] == {"x": 2.5, "label": "=1+1"} and "no signal y" in str(error)

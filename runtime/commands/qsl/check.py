@@ -1,51 +1,65 @@
 import json
 import sys
-from collections import Counter
-from typing import Any
+from functools import partial
+from pathlib import Path
 
 import click
 
-from qsl.errors import Error
-from runtime.commands.checking import NOT_SATISFIED, Selection, check_file, formula_options, passes
-from runtime.commands.group import BAD_INPUT, report
+from qsl import Error, Formula
+from qsl.report import JUNIT_START, Verdict, junit_xml, visible
+from qsl.traces import Log
+from runtime.commands.checking import Selection, formula_options, survey
 from runtime.commands.logs import Reading, log_options
+from runtime.commands.parallel import worker_options
+from runtime.commands.verdicts import exit_status, junit_option, prepare, strict_option, summary
+from runtime.workers import Workers
 
 _COLOURS = {"held": "green", "failed": "red", "unknown": "yellow"}
 
 
 @click.command("check")
 @formula_options
-@click.option(
-    "--strict", is_flag=True, help="Fail a pass whose premise never held or whose window was cut short."
-)
+@strict_option
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each trace and formula.")
+@junit_option
 @log_options
+@worker_options
 def command(
-    selection: Selection, paths: tuple[str, ...], strict: bool, as_json: bool, reading: Reading
+    selection: Selection,
+    paths: tuple[str, ...],
+    strict: bool,
+    as_json: bool,
+    junit: Path | None,
+    reading: Reading,
+    workers: Workers,
 ) -> None:
-    """Give a verdict, with its reasons, for each trace and formula.
+    """Give a verdict, with its reasons, for each trace and formula. A TRACE may be a folder or a glob.
 
     Exits with 0 if every formula holds, 1 if one fails or is unknown, and 2 on bad input.
     """
     formulas = selection.load()
-    tally: Counter[str] = Counter()
-    for path in paths:
-        for verdict in check_file(path, formulas, reading):
-            if isinstance(verdict, Error):
-                report(verdict)
-                tally["in error"] += 1
-                continue
-            passed = passes(verdict, strict)
-            outcome = "held" if passed else "unknown" if verdict["holds"] is None else "failed"
-            tally[outcome] += 1
-            click.echo(json.dumps(verdict | {"passed": passed}) if as_json else _text(verdict, outcome))
-    if tally.total() > 1 and not as_json:
-        click.echo(", ".join(f"{tally[each]:,} {each}" for each in (*_COLOURS, "in error") if tally[each]))
-    sys.exit(BAD_INPUT if tally["in error"] else NOT_SATISFIED if tally.total() > tally["held"] else 0)
+    prepare(junit, JUNIT_START)
+    verdicts = []
+    with survey(partial(_judge, strict, as_json), formulas, paths, reading, workers) as findings:
+        for finding in findings:
+            if isinstance(finding.answer, Error):
+                verdict = Verdict(finding.trace, finding.formula, "error", str(finding.answer))
+            else:
+                verdict, text = finding.answer
+                click.echo(text)
+            verdicts.append(verdict)
+    if len(verdicts) > 1 and not as_json:
+        click.echo(summary(verdicts))
+    if junit:
+        junit.write_bytes(junit_xml(verdicts).encode())
+    sys.exit(exit_status(verdicts))
 
 
-def _text(verdict: dict[str, Any], outcome: str) -> str:
-    headline, *reasons = verdict["explanation"].split("\n")
-    if verdict["holds"] and outcome == "failed":
-        headline += ", but fails --strict"
-    return "\n".join([f"{verdict['trace']}: {click.style(headline, _COLOURS[outcome])}", *reasons])
+def _judge(strict: bool, as_json: bool, formula: Formula, log: Log) -> tuple[Verdict, str]:
+    result = formula.check(log)
+    verdict = Verdict.of(result, strict)
+    if as_json:
+        return verdict, json.dumps(result.summary() | {"passed": verdict.outcome == "held"})
+    headline, newline, reasons = visible(verdict.explanation).partition("\n")
+    headline = click.style(headline, _COLOURS[verdict.outcome])
+    return verdict, f"{visible(verdict.trace)}: {headline}{newline}{reasons}"

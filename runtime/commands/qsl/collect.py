@@ -10,10 +10,13 @@ import click
 
 from qsl import Error, Formula, core
 from qsl.language.signals import OpenNames
-from qsl.traces.writing import write_csv
-from runtime.commands.checking import NOT_SATISFIED, Selection, formula_options, results
-from runtime.commands.group import BAD_INPUT, report
+from qsl.report import visible
+from qsl.traces import Log, write_csv
+from runtime.commands.checking import NOT_SATISFIED, Selection, formula_options, survey
+from runtime.commands.group import BAD_INPUT
 from runtime.commands.logs import Reading, log_options
+from runtime.commands.parallel import worker_options
+from runtime.workers import Workers
 
 if TYPE_CHECKING:
     from qsl.checker import Result
@@ -28,7 +31,10 @@ if TYPE_CHECKING:
     help="Write the table to this file. Only an earlier table with the same columns is replaced.",
 )
 @log_options
-def command(selection: Selection, paths: tuple[str, ...], output: Path | None, reading: Reading) -> None:
+@worker_options
+def command(
+    selection: Selection, paths: tuple[str, ...], output: Path | None, reading: Reading, workers: Workers
+) -> None:
     """Write a CSV row for each trace on which a formula holds, with the values of its collect clause.
 
     Without that clause, the row has the row and the time of each mark. Exits with 0 if the table has a
@@ -39,19 +45,18 @@ def command(selection: Selection, paths: tuple[str, ...], output: Path | None, r
     rows = []
     verdicts: Counter[bool | None] = Counter()
     faulty = False
-    for path in paths:
-        for result in results(path, [formula], reading):
-            if isinstance(result, Error):
-                report(result)
+    with survey(_gather, [formula], paths, reading, workers) as findings:
+        for finding in findings:
+            if isinstance(finding.answer, Error):
                 faulty = True
                 continue
-            verdicts[result.holds] += 1
-            for remark in [result.unknown] if result.unknown else result.remarks:
-                click.echo(f"{result.trace.name}: {remark}", err=True)
-            cells = _cells(result)
+            holds, remarks, cells = finding.answer
+            verdicts[holds] += 1
+            for remark in remarks:
+                click.echo(visible(f"{finding.trace}: {remark}"), err=True)
             header = ["trace", *cells]
-            if result.holds:
-                rows.append([result.trace.name, *cells.values()])
+            if holds:
+                rows.append([finding.trace, *cells.values()])
     if header:
         _write(header, rows, output)
         left_out = f"{verdicts[False]:,} failed, {verdicts[None]:,} unknown"
@@ -68,6 +73,11 @@ def _only_formula(selection: Selection) -> Formula:
     return candidates[0]
 
 
+def _gather(formula: Formula, log: Log) -> tuple[bool | None, tuple[str, ...], dict[str, object]]:
+    result = formula.check(log)
+    return result.holds, (str(result.unknown),) if result.unknown else result.remarks, _cells(result)
+
+
 def _cells(result: Result) -> dict[str, object]:
     if result.bound.collected:
         return {column.label: result.collected.get(column.label) for column in result.bound.collected}
@@ -82,10 +92,10 @@ def _cells(result: Result) -> dict[str, object]:
 def _write(header: list[str], rows: list[list[object]], output: Path | None) -> None:
     table = io.StringIO(newline="")
     write_csv(table, header, rows)
+    content = table.getvalue().encode(errors="backslashreplace")  # a file's name need not be UTF-8
     if output is None:
-        click.echo(table.getvalue(), nl=False, color=True)  # color=True leaves a cell's bytes alone
+        click.echo(content, nl=False)
         return
-    content = table.getvalue().encode()
     first_line = content.partition(b"\n")[0] + b"\n"
     if output.is_file():
         with output.open("rb") as existing:

@@ -2,14 +2,19 @@ from __future__ import annotations
 
 import json
 import sys
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
 
-from qsl.errors import Error
-from runtime.commands.checking import NOT_SATISFIED, Selection, formula_options, results
-from runtime.commands.group import BAD_INPUT, report
+from qsl import Error, Formula
+from qsl.report import visible
+from qsl.traces import Log
+from runtime.commands.checking import NOT_SATISFIED, Selection, formula_options, survey
+from runtime.commands.group import BAD_INPUT
 from runtime.commands.logs import Reading, log_options
+from runtime.commands.parallel import worker_options
+from runtime.workers import Workers
 
 if TYPE_CHECKING:
     from qsl.checker import Result
@@ -19,22 +24,29 @@ if TYPE_CHECKING:
 @formula_options
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each trace and formula.")
 @log_options
-def command(selection: Selection, paths: tuple[str, ...], as_json: bool, reading: Reading) -> None:
+@worker_options
+def command(
+    selection: Selection, paths: tuple[str, ...], as_json: bool, reading: Reading, workers: Workers
+) -> None:
     """List the stretches of each trace on which a formula holds.
 
     Exits with 0 if there is one, 1 if there is none, and 2 on bad input.
     """
-    formulas = selection.load()
     found = faulty = False
-    for path in paths:
-        for result in results(path, formulas, reading):
-            if isinstance(result, Error):
-                report(result)
+    with survey(partial(_search, as_json), selection.load(), paths, reading, workers) as findings:
+        for finding in findings:
+            if isinstance(finding.answer, Error):
                 faulty = True
             else:
-                found |= result.first is not None
-                click.echo(_json(result) if as_json else _text(result))
+                holds_somewhere, text = finding.answer
+                found |= holds_somewhere
+                click.echo(text)
     sys.exit(BAD_INPUT if faulty else 0 if found else NOT_SATISFIED)
+
+
+def _search(as_json: bool, formula: Formula, log: Log) -> tuple[bool, str]:
+    result = formula.check(log)
+    return result.first is not None, _json(result) if as_json else visible(_text(result))
 
 
 def _json(result: Result) -> str:

@@ -1,0 +1,243 @@
+"""A verdict against time: a lane for each subformula and a chart for each quantity, whole and close up."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qsl import core
+from qsl.checker import Result
+from qsl.checker.wording import show, text_of
+from qsl.report.view import Floats, Integers, Mask, View, bands, height, ticks
+from qsl.traces.channels import Reports
+
+MOST_LANES = 40
+MOST_CHARTS = 10
+_MOST_LABELS = 5
+_ROWS_AROUND = 25
+_EPOCH = 1e6  # seconds, beyond which a clock is too long to label an axis
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    start: float
+    length: float
+    ticks: list[tuple[float, str]]
+    violated: str
+    focus: float | None  # where the first violation, or the missing value, is
+    close_up: tuple[float, float] | None  # where the next view lies in this one
+
+
+@dataclass(frozen=True)
+class Lane:
+    depth: int
+    text: str
+    cells: list[dict[str, str]]  # for each view, the bands where it is true, false, mixed and unknown
+
+
+@dataclass(frozen=True)
+class Plot:
+    lines: list[str]
+    unknown: str
+    labels: list[tuple[float, str]]
+    limits: list[tuple[float, str]]
+    dots: list[float]
+
+
+@dataclass
+class Quantity:
+    """Terms that are compared with each other, and the constants that they are compared with."""
+
+    terms: dict[str, core.Term]
+    limits: set[float] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class Chart:
+    names: list[str]
+    plots: list[Plot]
+
+
+@dataclass(frozen=True)
+class Strips:
+    unit: str
+    axes: list[Axis]
+    lanes: list[Lane]
+    charts: list[Chart]
+    lanes_left_out: int
+    charts_left_out: int
+
+
+def strips(result: Result) -> Strips:
+    trace, focus = result.trace, focus_row(result)
+    clock = np.arange(len(trace)) if trace.microseconds is None else trace.microseconds
+    views = [View(clock, 0, len(trace) - 1)]
+    if focus is not None and (rows := _close_up(result, clock, focus)):
+        views.append(View(clock, *rows))
+    origin, scale, unit = 0, 1, "row"
+    if trace.microseconds is not None:
+        scale = 1_000_000
+        origin = int(clock[0]) // scale * scale if abs(clock[0]) > _EPOCH * scale else 0
+        unit = f"seconds after {origin // scale}" if origin else "seconds"
+    violated, axes = violated_rows(result), []
+    for view in views:
+        start, length, is_whole = (view.start - origin) / scale, view.length / scale, view is views[0]
+        near = views[-1]
+        axes.append(
+            Axis(
+                "The whole log"
+                if is_whole
+                else "The missing value"
+                if result.unknown
+                else "The first violation",
+                start,
+                length,
+                ticks(start, start + length, 9 if is_whole else 6, finest=1 / scale),
+                bands(view.anywhere(violated)),
+                None if focus is None else view.place(focus),
+                None
+                if near is view
+                else ((near.start - view.start) / view.length, near.length / view.length),
+            )
+        )
+    parts, quantities = result.parts, _quantities(result)
+    return Strips(
+        unit,
+        axes,
+        [Lane(depth, text, list(_cells(result, node, views))) for depth, text, node in parts[:MOST_LANES]],
+        [_chart(result, quantity, views, focus) for quantity in quantities[:MOST_CHARTS]],
+        len(parts[MOST_LANES:]),
+        len(quantities[MOST_CHARTS:]),
+    )
+
+
+def focus_row(result: Result) -> int | None:
+    return result.violations[0].row if result.violations else result.unknown.row if result.unknown else None
+
+
+def violated_rows(result: Result) -> Mask:
+    changes = np.zeros(len(result.trace) + 1, np.int32)
+    np.add.at(changes, result.violation_rows[:, 0], np.int32(1))
+    np.add.at(changes, result.violation_rows[:, 1] + 1, np.int32(-1))
+    return np.cumsum(changes[:-1], out=changes[:-1]) > 0
+
+
+def _close_up(result: Result, clock: Integers, focus: int) -> tuple[int, int] | None:
+    """The first violation or, if it is long, its onset, with as much around it as the formula's windows reach."""
+    seconds, steps = 0, _ROWS_AROUND
+    for node in core.walk(result.bound.root):
+        reach, in_steps = 0, True
+        if isinstance(node, core.Eventually | core.Always | core.Until):
+            reach, in_steps = node.window.high or node.window.low, node.window.in_steps
+        elif isinstance(node, core.Count | core.Ago | core.Rate):
+            reach, in_steps = node.span.length, node.span.in_steps
+        if reach * 5 < (len(clock) if in_steps else clock[-1] - clock[0]):
+            seconds, steps = (seconds, max(steps, reach)) if in_steps else (max(seconds, reach), steps)
+    ends = [(each.start, each.end) for each in result.violations[:1]]
+    for first, last in [*((min(start, focus), max(end, focus)) for start, end in ends), (focus, focus)]:
+        rows = max(steps, (last - first) // 2)
+        earliest, latest = np.searchsorted(
+            clock, [clock[first] - seconds * 3 // 2, clock[last] + seconds * 3 // 2]
+        )
+        first, last = (
+            max(0, min(first - rows, int(earliest))),
+            min(len(clock) - 1, max(last + rows, int(latest))),
+        )
+        if (clock[last] - clock[first]) * 2 < clock[-1] - clock[0]:
+            return first, last
+    return None
+
+
+def _cells(result: Result, node: core.Formula, views: list[View]) -> Iterator[dict[str, str]]:
+    masks = [result.mask(value, node) for value in (True, False, None)]
+    for view in views:
+        true, false, unknown = map(view.anywhere, masks)
+        states = {"true": true & ~false, "false": false & ~true, "mixed": true & false, "gap": unknown}
+        yield {state: bands(columns) for state, columns in states.items() if columns.any()}
+
+
+def _quantities(result: Result) -> list[Quantity]:
+    """What the user's comparisons compute and then the other signals, those in the explanation first."""
+    share = core.Sharing()
+    found: dict[frozenset[core.Term], Quantity] = {}
+    for node in core.walk(result.bound.root):
+        if isinstance(node, core.Compare) and node.place:
+            sides = (node.left, node.right)
+            if terms := {
+                text_of(side): side for side in sides if side.place and not isinstance(side, core.Number)
+            }:
+                quantity = found.setdefault(frozenset(map(share, terms.values())), Quantity(terms))
+                quantity.limits |= {
+                    side.value for side in sides if isinstance(side, core.Number) and side.place
+                }
+    drawn = {term.channel for terms in found for term in terms if isinstance(term, core.Signal)}
+    quantities = list(found.values())
+    for signal in core.signals(result.bound.root):
+        if signal.channel not in drawn and not isinstance(signal.channel, Reports):
+            quantities.append(Quantity({str(signal.channel): signal}))
+    blamed = {
+        *(result.violations[0].values if result.violations else ()),
+        result.unknown and result.unknown.signal,
+    }
+
+    def is_aside(quantity: Quantity) -> bool:
+        channels = (str(term.channel) for term in quantity.terms.values() if isinstance(term, core.Signal))
+        return blamed.isdisjoint([*quantity.terms, *channels])
+
+    return sorted(quantities, key=is_aside)
+
+
+def _chart(result: Result, quantity: Quantity, views: list[View], focus: int | None) -> Chart:
+    series = [result.series(term) for term in quantity.terms.values()]
+    values = [
+        each.values if each.labels is None else np.where(each.values < 0, np.nan, each.values)
+        for each in series
+    ]
+    limits = sorted(limit for limit in quantity.limits if np.isfinite(limit))
+    return Chart(
+        list(quantity.terms), [_plot(view, values, series[0].labels, limits, focus) for view in views]
+    )
+
+
+def _plot(
+    view: View, values: list[Floats], texts: tuple[str, ...] | None, limits: list[float], focus: int | None
+) -> Plot:
+    extremes = np.concatenate([extreme for each in values for extreme in view.extremes(each)])
+    if np.isinf(extremes).any():  # an infinity may share a column with the largest finite value
+        finite = (np.where(np.isinf(each), np.nan, each) for each in values)
+        extremes = np.concatenate([extreme for each in finite for extreme in view.extremes(each)])
+    levels: NDArray[np.float64] = np.unique(extremes[~np.isnan(extremes)])
+    scale = [*levels[:1], *levels[-1:], *limits] or [0.0]
+    low, high = float(min(scale)), float(max(scale))
+    if high / 2 == low / 2:
+        low, high = low - max(1, abs(low) / 2), high + max(1, abs(high) / 2)
+    if texts is None:
+        marked = {level: _number(level, limits, high - low) for level in [*levels[:1], *levels[-1:]]}
+    else:
+        marked = {level: show(texts[int(level)]) for level in levels}
+    labels: list[tuple[float, str]] = []
+    for level, text in marked.items():
+        at = float(height(level, low, high))
+        if level not in limits and all(abs(at - other) >= 1 / _MOST_LABELS - 1e-9 for other, _ in labels):
+            labels.append((at, text))
+    at_focus = [] if focus is None else [each[focus] for each in values]
+    return Plot(
+        [view.line(each, low, high) for each in values],
+        bands(np.any([view.anywhere(np.isnan(each)) for each in values], axis=0)),
+        labels,
+        [(float(height(limit, low, high)), show(limit)) for limit in limits],
+        [float(height(value, low, high)) for value in at_focus if not np.isnan(value)],
+    )
+
+
+def _number(value: float, limits: list[float], extent: float) -> str:
+    """Short, unless that would pass for a limit or for the other end of the scale."""
+    for digits in (4, 7):
+        short = float(f"{value:.{digits}g}")
+        if short not in limits and abs(short - value) <= extent / 100:
+            return show(short)
+    return show(value)
