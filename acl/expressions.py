@@ -7,7 +7,6 @@ import operator
 from collections.abc import Callable, Sequence
 from enum import Enum, Flag, auto
 from functools import reduce
-from numbers import Real
 from typing import Any
 
 from acl.syntax import Value, show
@@ -293,7 +292,12 @@ class If(Expression):
 
 
 def is_missing(reading: Any) -> bool:
-    return reading is None or (isinstance(reading, Real) and math.isnan(reading))
+    if reading is None or isinstance(reading, str):
+        return reading is None
+    try:
+        return math.isnan(float(reading))  # of any type, since every comparison with it would be false
+    except (TypeError, ValueError, OverflowError):
+        return False
 
 
 def quoted(value: Value) -> str:

@@ -1,7 +1,9 @@
 import gc
 import json
 import math
+from decimal import Decimal
 
+import numpy as np
 import pytest
 
 import acl
@@ -98,3 +100,9 @@ def test_nothing_piles_up():
     before = objects_after(range(100))
     assert objects_after(range(100, 3000)) - before < 100
     assert run.outcome is None
+
+
+@pytest.mark.parametrize("nan", [np.float32("nan"), np.array(np.nan), Decimal("nan")], ids=repr)
+def test_a_nan_of_any_type_is_missing_and_never_quietly_false(nan):
+    run = acl.parse("").start_form("(initiate (move 1) (termination-conditions (success (< x 5))))", ROBOT)
+    assert run.tick(0, {"x": nan}) == {} and "the reading of x is missing" in run.error
