@@ -1,0 +1,5 @@
+"""A home-made robot whose microcontroller speaks a small line protocol: `serial:ROBOT.toml`."""
+
+from runtime.drivers.board.driver import Board
+
+__all__ = ["Board"]

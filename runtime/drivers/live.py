@@ -1,0 +1,66 @@
+"""What the drivers of real robots share: waiting to connect, noticing trouble that lasts, and limits."""
+
+import math
+import time
+from collections.abc import Iterator
+
+from acl.robot import Commands, Robot
+from runtime.drivers.driver import DriverError
+from runtime.loop import LONGEST_STALL
+
+_POLL = 0.005
+
+
+def polling(seconds: float, every: float = _POLL) -> Iterator[None]:
+    """Go round for this long, and once more after the last sleep. Only for opening and closing."""
+    deadline = time.monotonic() + seconds
+    yield
+    while time.monotonic() < deadline:
+        time.sleep(every)
+        yield
+
+
+class Patience:
+    """Runs out when something has been wrong for `seconds` on end.
+
+    That takes three ticks at least, so that a pause of this process is not held against the robot.
+    """
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._asked = time.monotonic()
+        self._spent = 0.0
+
+    def runs_out(self, wrong: bool) -> bool:
+        now = time.monotonic()
+        self._spent = self._spent + min(now - self._asked, 0.4 * self._seconds) if wrong else 0.0
+        self._asked = now
+        return self._spent > self._seconds
+
+
+class Setpoints:
+    """Turns commands into arguments by action, within their limits.
+
+    The loop aborts a program that has stalled, but this process can also be frozen between the loop's look at
+    the clock and the write. Going on then would move a robot that its watchdog has long since stopped.
+    """
+
+    def __init__(self, robot: Robot) -> None:
+        self._actions = robot.actions
+        self._moved: float | None = None
+
+    def of(self, commands: Commands) -> dict[str, list[float]]:
+        now = time.monotonic()
+        if commands and self._moved is not None and now - self._moved > 1.5 * LONGEST_STALL:
+            raise DriverError(
+                f"no command went out for {now - self._moved:.1f} s, so the motion will not resume"
+            )
+        self._moved = now if commands else None
+        return {name: self._limited(name, arguments) for name, arguments in commands.values()}
+
+    def _limited(self, name: str, arguments: tuple[float, ...]) -> list[float]:
+        action = self._actions[name]
+        if not all(map(math.isfinite, arguments)):
+            raise DriverError(f"{name} cannot take {', '.join(map(str, arguments))}")
+        limits = (action.limits[parameter] for parameter in action.parameters)
+        return [max(low, min(high, value)) for value, (low, high) in zip(arguments, limits, strict=True)]

@@ -1,0 +1,75 @@
+"""What every ROBOT.toml declares, whatever carries its commands: sensors, actions, limits and a library."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from acl.robot import Action, Robot
+from qsl.errors import Error, Source
+from qsl.traces.names import fold
+from runtime import tomlfile
+from runtime.tomlfile import Interval, Named, Number, Table, Text, TomlFile
+
+_NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
+_BOOKKEEPING = ("time", "activity", "events")
+
+
+class RobotFile(TomlFile):
+    """`top`, `sensor` and `action` have the keys that one kind of robot adds."""
+
+    def __init__(self, kind: str, path: str, top: Table, sensor: Table, action: Table) -> None:
+        if not path:
+            raise Error(f"{kind} needs a file that describes the robot: --robot {kind}:ROBOT.toml")
+        sensor = _with(sensor, {"help": Text("")})
+        action = _with(action, {"help": Text(""), "actuator": Text(), "parameters": Named(Interval())})
+        common: dict[str, tomlfile.Kind] = {
+            "name": Text(Path(path).stem),
+            "rate": Number(20, 10, 200, "ticks a second"),
+            "library": Text(),
+            "sensors": Named(sensor),
+            "actions": Named(action),
+        }
+        super().__init__(Source.read(path), _with(top, common))
+        self._check_names(self.content["sensors"], ("sensors",))
+        self._check_names(self.content["actions"], ("actions",))
+        self.period: float = 1 / self.content["rate"]
+        self.robot = self._robot()
+
+    def mistake(self, path: tomlfile.Path, message: str) -> Error:
+        return Error(message, self.place(path))
+
+    def read_beside(self, name: str, path: tomlfile.Path) -> Source:
+        """A file that the key at `path` names."""
+        return Source.read(Path(self.source.name).parent / name, self.place(path))
+
+    def _robot(self) -> Robot:
+        actions = {}
+        for name, action in self.content["actions"].items():
+            actuator = action["actuator"] or name
+            self._check_names({actuator: None}, (*action["path"], "actuator"))
+            self._check_names(action["parameters"], (*action["path"], "parameters"))
+            limits = {key: (float(low), float(high)) for key, (low, high) in action["parameters"].items()}
+            actions[name] = Action(actuator, tuple(limits), limits, action["help"])
+        sensors, library = self.content["sensors"], self.content["library"]
+        for name in sensors.keys() & _BOOKKEEPING:
+            raise self.mistake(("sensors", name), f"recordings have their own {name}; rename this sensor")
+        return Robot(
+            name=self.content["name"],
+            sensors=tuple(sensors),
+            sensor_help={name: sensor["help"] for name, sensor in sensors.items() if sensor["help"]},
+            actions=actions,
+            library=self.read_beside(library, ("library",)) if library else None,
+        )
+
+    def _check_names(self, names: Mapping[str, object], within: tomlfile.Path) -> None:
+        seen: dict[str, str] = {}
+        for name in names:
+            if not _NAME.fullmatch(name):
+                rule = "up to 40 lower-case letters, digits, - and _, starting with a letter"
+                raise self.mistake((*within, name), f"{name!r} cannot be a name; use {rule}")
+            if (other := seen.setdefault(fold(name), name)) != name:
+                raise self.mistake((*within, name), f"{name} and {other} are the same name to QSL")
+
+
+def _with(table: Table, keys: Mapping[str, tomlfile.Kind]) -> Table:
+    return Table({**keys, **table.keys}, table.required)

@@ -1,0 +1,171 @@
+"""Topic fields as sensors, and Twists as actions."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from acl.robot import Commands
+from qsl.errors import suggestion
+from runtime.drivers.driver import Driver, DriverError, Observation, Options
+from runtime.drivers.live import Setpoints, polling
+from runtime.drivers.ros2.description import Channel, Description
+from runtime.drivers.ros2.fields import Unmentioned
+from runtime.extras import require
+
+if TYPE_CHECKING:
+    from runtime.drivers.ros2.participant import Participant
+
+_CLOCK = Channel("/clock", "rosgraph_msgs/msg/Clock", "best-effort")
+_MATCHING = 10.0
+_DELIVERY = 0.5
+_RESTING = 1.0  # seconds of zeros after a motion. Then the topic is left to others, such as a joystick.
+
+
+class Ros2Robot(Driver):
+    stale_after = math.inf  # each sensor has a timeout of its own
+
+    def __init__(self, argument: str, options: Options) -> None:
+        description = self._description = Description(argument)
+        self.robot, self.period = description.robot, description.period
+        self._sensors, self._motions = description.sensors, description.motions
+        self.text_sensors = [name for name, sensor in self._sensors.items() if sensor.field.is_text]
+        self._inputs = list(dict.fromkeys(sensor.channel for sensor in self._sensors.values()))
+        self._inputs += [_CLOCK] if description.sim_time and _CLOCK not in self._inputs else []
+        self._frames = {motion.channel: motion.frame for motion in self._motions.values()}
+        # The sensors that are expected most often tell whether the robot is still there.
+        self._silence = min((sensor.timeout for sensor in self._sensors.values()), default=math.inf)
+        self._vital = {sensor.channel for sensor in self._sensors.values() if sensor.timeout == self._silence}
+        self._participant: Participant | None = None
+
+    def open(self) -> None:
+        require("cyclonedds", "ros", "a ROS 2 robot")
+        from runtime.drivers.ros2.participant import Participant
+
+        self.close()
+        self._setpoints = Setpoints(self.robot)
+        self._values: dict[str, tuple[float | str | None, float]] = {}  # with when each came
+        self._heard: dict[Channel, float] = {}
+        self._zeros = dict.fromkeys(self._frames, 0)  # how many more each topic is owed
+        self._stamp: Any = None
+        participant = self._participant = Participant(self._description.layouts)
+        for channel in self._inputs:
+            participant.subscribe(channel)
+        for channel in self._frames:
+            participant.advertise(channel)
+        for _ in polling(_MATCHING, every=self.period):
+            self._listen()
+            # Our end of a match can come before theirs, so it counts once a zero has been acknowledged.
+            unmatched = [each for each in self._frames if not self._is_stopped(each)]
+            unheard = [each for each in self._inputs if each not in self._heard]
+            if not unmatched and not unheard:
+                return
+        problems = [self._absence(channel, publishes=False) for channel in unmatched]
+        problems += [self._absence(channel, publishes=True) for channel in unheard]
+        raise DriverError(f"after {_MATCHING:g} s in ROS domain {participant.domain}: {'. '.join(problems)}")
+
+    def read(self, now: float) -> Observation:
+        self._listen()
+        clock = time.monotonic()
+        fresh = {
+            name: value
+            for name, (value, came) in self._values.items()
+            if clock - came <= self._sensors[name].timeout
+        }
+        return Observation(now, fresh)
+
+    def write(self, commands: Commands) -> None:
+        axes: dict[Channel, dict[str, float]] = {}
+        for name, arguments in self._setpoints.of(commands).items():
+            motion = self._motions[name]
+            axes.setdefault(motion.channel, {}).update(zip(motion.axes, arguments, strict=True))
+        if axes:
+            self._require_robot(list(axes))
+        for channel in self._frames:
+            if channel in axes:
+                self._zeros[channel] = round(_RESTING / self.period)
+                self._publish(channel, axes[channel])
+            elif self._zeros[channel] > 0:
+                self._zeros[channel] -= 1
+                self._publish(channel, {})
+
+    def close(self) -> None:
+        if (participant := self._participant) is None:
+            return
+        try:
+            # A few, because a best-effort subscriber acknowledges nothing.
+            for count, _ in enumerate(polling(_DELIVERY, every=0.02)):
+                if count >= 3 and all(map(participant.is_delivered, self._frames)):
+                    break
+                for channel in self._frames:
+                    with suppress(DriverError):
+                        self._publish(channel, {})
+        finally:
+            self._participant = None
+            participant.close()
+
+    def _opened(self) -> Participant:
+        if self._participant is None:
+            raise DriverError("the ROS 2 robot is not open")
+        return self._participant
+
+    def _publish(self, channel: Channel, axes: Mapping[str, float]) -> None:
+        self._opened().publish(channel, axes, self._frames[channel], self._stamp)
+
+    def _is_stopped(self, channel: Channel) -> bool:
+        participant = self._opened()
+        if not participant.has_subscriber(channel):
+            return False
+        if self._zeros[channel] and participant.is_delivered(channel):
+            return True
+        self._zeros[channel] = round(_RESTING / self.period)
+        self._publish(channel, {})
+        return False
+
+    def _listen(self) -> None:
+        now = time.monotonic()
+        for channel in self._inputs:
+            if messages := self._opened().take(channel):
+                self._heard[channel] = now
+                self._take(channel, messages, now)
+
+    def _take(self, channel: Channel, messages: Sequence[Any], now: float) -> None:
+        if channel == _CLOCK and self._description.sim_time:
+            self._stamp = messages[-1].clock
+        for name, sensor in self._sensors.items():
+            for message in reversed(messages) if sensor.channel == channel else ():
+                with suppress(Unmentioned):
+                    self._values[name] = (sensor.field.read(message), now)
+                    break
+
+    def _require_robot(self, channels: Sequence[Channel]) -> None:
+        """Only to move: a robot at rest may drop off the network and come back."""
+        if self._vital and time.monotonic() - max(map(self._heard.__getitem__, self._vital)) > self._silence:
+            topics = ", ".join(sorted({channel.topic for channel in self._vital}))
+            raise DriverError(f"the robot has gone silent: nothing on {topics} for {self._silence:g} s")
+        for channel in channels:
+            if not self._opened().has_subscriber(channel):
+                raise DriverError(
+                    f"the robot has stopped taking commands: nothing subscribes to {channel.topic}"
+                )
+
+    def _absence(self, channel: Channel, publishes: bool) -> str:
+        participant, topic = self._opened(), channel.topic
+        others = participant.others(publishes)
+        if topic not in others:
+            return (
+                f"nothing {'publishes' if publishes else 'subscribes to'} {topic}{suggestion(topic, others)}"
+            )
+        if others[topic] != channel.type:
+            return f"{topic} is a {others[topic]}, not a {channel.type}"
+        if not publishes:
+            return f"the subscriber of {topic} does not take reliable, volatile messages"
+        if not participant.has_publisher(channel):
+            return f"the publisher of {topic} does not offer {channel.qos} messages of this layout"
+        return (
+            f'no message came on {topic}; if it is sent only once, set qos = "latched", '
+            f"and if the robot does not run {self._description.distro}, set distro"
+        )

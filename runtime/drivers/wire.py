@@ -1,0 +1,108 @@
+"""A pyserial port that never makes a tick wait, and never keeps old commands to send later."""
+
+import errno
+import fcntl
+import select
+import socket
+import struct
+import termios
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import serial
+
+from runtime.drivers.driver import DriverError
+from runtime.drivers.live import Patience, polling
+
+_MOST_READ = 1 << 14  # bytes a tick
+_LONGEST_QUEUED = 0.3  # seconds
+_HINTS = {
+    errno.EWOULDBLOCK: "another program is using it, perhaps an `acl serve`",
+    errno.ENOENT: "there is no such port; is it plugged in?",
+    errno.EACCES: "permission denied; on most systems its users belong to the group dialout",
+}
+
+
+class Wire:
+    def __init__(self, url: str, baud: int) -> None:
+        self.url = url
+        try:
+            # pyserial's RFC 2217 client refuses any write timeout.
+            write_timeout = None if url.lower().startswith("rfc2217:") else 0
+            self._port = serial.serial_for_url(
+                url, baud, timeout=0, write_timeout=write_timeout, exclusive=True
+            )
+        except (OSError, ValueError, termios.error) as error:
+            raise DriverError(f"cannot open {url}: {_HINTS.get(getattr(error, 'errno', 0), error)}") from None
+        # pyserial has no public way to ask how much of what was written to a socket is still here.
+        self._socket: socket.socket | None = getattr(self._port, "_socket", None)
+        self._descriptor: int | None = None
+        with suppress(OSError):
+            self._descriptor = (self._socket or self._port).fileno()
+        if self._socket:
+            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._recent: deque[tuple[float, int]] = deque()  # when each write was made, and its size
+        self._refusing = Patience(_LONGEST_QUEUED)
+
+    def set_baud(self, baud: int) -> None:
+        with self._connected():
+            if baud != self._port.baudrate:
+                self._port.baudrate = baud
+
+    def receive(self) -> bytes:
+        data = b""
+        with self._connected():
+            while len(data) < _MOST_READ and (more := self._port.read(_MOST_READ)):
+                data += more
+        return data
+
+    def send(self, data: bytes) -> None:
+        """Write now or never. When the line stops taking bytes, what waits is discarded and this raises."""
+        with self._connected():
+            now = time.monotonic()
+            while self._recent and now - self._recent[0][0] > _LONGEST_QUEUED:
+                self._recent.popleft()
+            is_stuck = self._queued() > sum(size for _, size in self._recent)
+            if not is_stuck:
+                # With no room, pyserial would spin until there is some.
+                has_room = self._descriptor is None or select.select([], [self._descriptor], [], 0)[1]
+                written = (self._port.write(data) or 0) if has_room else 0
+                self._recent.append((now, written))
+                is_stuck = self._refusing.runs_out(written < len(data))
+        if is_stuck:
+            self._discard()
+            raise DriverError(f"{self.url} has stopped taking commands")
+
+    def close(self) -> None:
+        """What has not left soon is discarded, because the system would go on sending it after this."""
+        with suppress(OSError):
+            if all(self._queued() for _ in polling(_LONGEST_QUEUED)):
+                self._discard()
+        with suppress(OSError):
+            self._port.close()
+
+    def _queued(self) -> int:
+        if self._descriptor is None:
+            return 0
+        try:
+            count: int = struct.unpack("i", fcntl.ioctl(self._descriptor, termios.TIOCOUTQ, bytes(4)))[0]
+        except OSError:  # only Linux answers for sockets
+            return 0
+        return count
+
+    def _discard(self) -> None:
+        with suppress(OSError, termios.error):
+            if self._socket:
+                # Closing then resets the connection instead of delivering the rest.
+                self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            elif self._descriptor is not None:
+                termios.tcflush(self._descriptor, termios.TCOFLUSH)
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, termios.error):
+            raise DriverError(f"lost {self.url}: it was unplugged, or its other end was closed") from None
