@@ -79,16 +79,15 @@ class Formula:
         return bind
 
     def bodies(self, names: Names) -> list[Body]:
-        """The objects that this formula uses, then those of its file that a log with these names can place."""
+        """The declared objects that a log with these names can place, and the others that this uses."""
         binder = Binder(self.spec.scope, names)
         binder.bind(self._definition)
-        used = [*binder.objects.values(), *binder.bodies()]
-        declared = []
+        undeclared = [*binder.undeclared.values(), *binder.bodies()]
         for definition in self.spec.scope.definitions.values():
             if definition.kind == "object":
                 with suppress(Error):
-                    declared.append(binder.body(Written(definition.name, binder.top)))
-        return [*used, *declared]
+                    binder.body(Written(definition.name, binder.top))
+        return [*(body for name, body in binder.objects.items() if name not in binder.undeclared), *undeclared]
 
     def read(self, log: Any) -> tuple[core.Bound, Trace]:
         """This formula bound to a trace, a log or a data frame, and the rows of it that it sees."""

@@ -22,14 +22,14 @@ class Stop(NamedTuple):
 class Guards:
     """Every formula of some files, compiled once for a robot."""
 
-    def __init__(self, paths: Iterable[str | Path], robot: acl.Robot) -> None:
+    def __init__(self, files: Iterable[str | Path | qsl.Spec], robot: acl.Robot) -> None:
         self._commands = CommandColumns(robot)
         names = Names([*robot.sensors, "activity", *self._commands.at_rest], owner=f"the robot {robot.name}")
         self._guards: list[_Guard] = []
-        for path in paths:
-            formulas = qsl.load(path)
+        for file in files:
+            formulas = file if isinstance(file, qsl.Spec) else qsl.load(file)
             if not formulas:
-                raise acl.Error(f"{path} has no formula, so it would guard nothing")
+                raise acl.Error(f"{formulas.sources[0].name} has no formula, so it would guard nothing")
             self._guards += [_Guard(formula, names) for formula in formulas.values()]
 
     def watch(self) -> Watch:

@@ -1,5 +1,6 @@
 """What writes ACL: operator models, forward models and planners."""
 
+from acl.learn.forward import ForwardModel, ModelTree
 from acl.learn.model_files import read_model, write_model
 from acl.learn.operators.activities import ActivityNote, ActivityNotes, activity_call
 from acl.learn.operators.clustering import cluster
@@ -16,6 +17,8 @@ from acl.learn.operators.summary import summarize
 __all__ = [
     "ActivityNote",
     "ActivityNotes",
+    "ForwardModel",
+    "ModelTree",
     "Operators",
     "Piece",
     "UnreachableError",

@@ -18,6 +18,8 @@ Vector: TypeAlias = Sequence[float]
 GRAVITY = 9.81
 # With no display, pybullet ends the whole process from C, with status 0. So a child tries first.
 _TRY_WINDOW = "import os, pybullet; os._exit(42 if pybullet.connect(pybullet.GUI) >= 0 else 1)"
+# Emptying a connection is twenty times quicker than making one, which tells over thousands of short trials.
+_spare_clients: list[int] = []
 
 
 @contextmanager
@@ -60,7 +62,10 @@ class Physics:
             import pybullet
 
             self._module = pybullet
-            self._client = pybullet.connect(pybullet.GUI if gui else pybullet.DIRECT)
+            if _spare_clients and not gui:
+                self._client = _spare_clients.pop()
+            else:
+                self._client = pybullet.connect(pybullet.GUI if gui else pybullet.DIRECT)
             if gui:
                 for feature in ("RENDERING", "GUI", "MOUSE_PICKING", "SHADOWS"):
                     self.configureDebugVisualizer(getattr(pybullet, f"COV_ENABLE_{feature}"), 0)
@@ -88,9 +93,12 @@ class Physics:
             self.configureDebugVisualizer(self.COV_ENABLE_RENDERING, 1)
 
     def close(self) -> None:
-        """Disconnect. Call it once: pybullet gives the connection's number to the next one."""
+        """Call it once: the connection's number goes to the next one."""
         with silenced():
-            if self.getConnectionInfo()["isConnected"]:
+            if not self.gui and not _spare_clients:
+                self.resetSimulation()
+                _spare_clients.append(self._client)
+            elif self.getConnectionInfo()["isConnected"]:
                 self.disconnect()
 
 

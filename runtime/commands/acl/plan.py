@@ -3,7 +3,7 @@ from __future__ import annotations
 import math
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -32,7 +32,7 @@ def _readings(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> 
     metavar="GOAL",
     multiple=True,
     required=True,
-    help="For operators, a test such as '(= heading 90)'. May be repeated.",
+    help="For operators, a test such as '(= heading 90)'; for a forward model, EFFECT=VALUE. Repeatable.",
 )
 @click.option(
     "--start",
@@ -40,6 +40,20 @@ def _readings(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> 
     multiple=True,
     callback=_readings,
     help="For operators, a reading to plan from. The program branches on those that are not given.",
+)
+@click.option(
+    "--samples",
+    metavar="N",
+    type=int,
+    default=50,
+    show_default=True,
+    help="For a forward model, actions to try.",
+)
+@click.option("--seed", metavar="N", type=click.IntRange(min=0), default=0, help="Varies those samples.")
+@click.option(
+    "--rules",
+    metavar="TASK.qsl|none",
+    help="For a forward model, the rules to sample by.  [default: those that it was fitted with]",
 )
 @click.option("--name", help="The program's name.")
 @click.option(
@@ -50,19 +64,34 @@ def _readings(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> 
     help="Where to write the program.  [default: standard output]",
 )
 def command(
-    model_path: Path, goals: tuple[str, ...], start: dict[str, float], name: str | None, output: Path | None
+    model_path: Path,
+    goals: tuple[str, ...],
+    start: dict[str, float],
+    samples: int,
+    seed: int,
+    rules: str | None,
+    name: str | None,
+    output: Path | None,
 ) -> None:
     """Write an ACL program that reaches a goal, from a learned MODEL.
 
-    Exits with 1, and says why, if nothing that was learned leads to the goal.
+    Exits with 1, and says why, if nothing that was learned leads to the goal. A forward model's nearest
+    action is still written.
     """
     from acl import learn
 
     if output and output.suffix.lower() != ".acl":
         raise click.BadParameter("the name must end in .acl", param_hint="--output")
-    match learn.read_model(model_path, learn.Operators):
+    kinds: tuple[type[Any], ...] = (learn.Operators, learn.ForwardModel)
+    match learn.read_model(model_path, *kinds):
         case learn.Operators() as model:
             sys.exit(_plan_with_operators(model_path, model, goals, start, name, output))
+        case learn.ForwardModel() as model:
+            from runtime.commands.forward_models import plan_action
+
+            if start:
+                raise click.UsageError("--start is for operators, and this is a forward model")
+            sys.exit(plan_action(model_path, model, goals, name or "main", output, samples, seed, rules))
 
 
 def _plan_with_operators(

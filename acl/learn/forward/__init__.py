@@ -1,0 +1,38 @@
+"""Forward models: what an action's parameters do, and which parameters reach a goal."""
+
+from acl.learn.forward.bootstrap import planned_actions, round_after
+from acl.learn.forward.examples import Examiner, Examples, Finding, require_task, table_examples
+from acl.learn.forward.fitting import FEWEST_ROWS, best_model, fit_model
+from acl.learn.forward.model import Effect, ForwardModel, Performer, Range
+from acl.learn.forward.planner import Plan, Planner, drawn_from
+from acl.learn.forward.tree import ModelTree, cross_validate, depth, leaves, predict
+from acl.learn.forward.writing import export_model, printable, tree_lines, write_plan
+
+__all__ = [
+    "FEWEST_ROWS",
+    "Effect",
+    "Examiner",
+    "Examples",
+    "Finding",
+    "ForwardModel",
+    "ModelTree",
+    "Performer",
+    "Plan",
+    "Planner",
+    "Range",
+    "best_model",
+    "cross_validate",
+    "depth",
+    "drawn_from",
+    "export_model",
+    "fit_model",
+    "leaves",
+    "planned_actions",
+    "predict",
+    "printable",
+    "require_task",
+    "round_after",
+    "table_examples",
+    "tree_lines",
+    "write_plan",
+]

@@ -1,0 +1,77 @@
+"""A forward model as it is stored: a tree for each effect, and what a planner needs beside them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import acl
+import qsl
+from acl.learn.forward.tree import Leaf, Node, Split, walk
+from qsl.task import Task
+
+
+@dataclass(frozen=True)
+class Range:
+    """A quantity, with the least and the greatest value that was learned from."""
+
+    name: str
+    low: float
+    high: float
+
+    @property
+    def span(self) -> float:
+        return self.high - self.low or 1.0
+
+
+@dataclass(frozen=True)
+class Effect(Range):
+    tree: Leaf | Split
+    mae: float = 0.0  # cross-validated, as is rmse
+    rmse: float = 0.0
+
+
+@dataclass(frozen=True)
+class Performer:
+    """The ACL program that performs the action."""
+
+    file: str  # relative to the file that this is stored in
+    program: str
+    parameters: tuple[str, ...]  # the task's names for them, in the program's order
+    digest: str  # of its sources
+
+
+@dataclass(frozen=True)
+class ForwardModel:
+    KIND: ClassVar[str] = "forward-model"
+    VERSION: ClassVar[int] = 1
+
+    inputs: tuple[Range, ...]
+    effects: tuple[Effect, ...]
+    rows: int
+    filter: str | None = None
+    # The chance that an action gives a trial such as the effects were learned from; None if all did.
+    chance: Leaf | Split | None = None
+    performer: Performer | None = None
+    task_sources: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        names = sorted(each.name for each in self.inputs)
+        trees = [*(effect.tree for effect in self.effects), *([self.chance] if self.chance else [])]
+        if not (
+            self.inputs
+            and self.effects
+            and all(each.low <= each.high for each in (*self.inputs, *self.effects))
+            and all(_fits(node, len(names)) for tree in trees for node in walk(tree))
+            and (self.performer is None or sorted(self.performer.parameters) == names)
+        ):
+            raise acl.Error("the forward model is damaged: its parts do not fit its inputs; fit it again")
+
+    def task(self) -> Task | None:
+        if not self.task_sources:
+            return None
+        return qsl.load(next(iter(self.task_sources)), acl.reader(self.task_sources)).task
+
+
+def _fits(node: Node, inputs: int) -> bool:
+    return 0 <= node.input < inputs if isinstance(node, Split) else len(node.coefficients) == inputs

@@ -1,0 +1,127 @@
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from runtime.commands.options import json_option
+
+if TYPE_CHECKING:
+    from acl.learn import ForwardModel
+    from acl.learn.forward import Examples
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_MOST_LEAVES_SHOWN = 60
+
+
+@click.command("fit")
+@click.argument(
+    "paths",
+    metavar="[TASK.qsl] (FOLDER... | TABLE)",
+    nargs=-1,
+    required=True,
+    type=click.Path(path_type=Path),
+)
+@click.option(
+    "--filter",
+    "filters",
+    metavar="FORMULA",
+    multiple=True,
+    help="Learn only from the trials, or rows, on which this holds. Given several, they are compared with "
+    "each other and with none, and the best is used.",
+)
+@click.option("--target", "targets", metavar="COLUMN", multiple=True, help="What to predict, with no task.")
+@click.option(
+    "--input",
+    "inputs",
+    metavar="COLUMN",
+    multiple=True,
+    help="What to predict it from.  [default: every other column of numbers]",
+)
+@click.option(
+    "--no-smoothing", is_flag=True, help="Use each leaf's own model: better for data with no noise."
+)
+@click.option("-o", "--output", metavar="MODEL.json", type=_FILE, help="Store the model for `acl plan`.")
+@click.option("--export", metavar="FILE.acl", type=_FILE, help="Write the model as ACL functions.")
+@json_option
+def command(
+    paths: tuple[Path, ...],
+    filters: tuple[str, ...],
+    targets: tuple[str, ...],
+    inputs: tuple[str, ...],
+    no_smoothing: bool,
+    output: Path | None,
+    export: Path | None,
+    as_json: bool,
+) -> None:
+    """Learn model trees from `acl babble`'s folders or from a table, and print them and their errors."""
+    from acl.learn import forward, write_model
+    from runtime.commands.forward_models import gather, relocated, require_replaceable
+
+    require_replaceable(output, ".json", f'{{"kind": "{forward.ForwardModel.KIND}"')
+    require_replaceable(export, ".acl", "; Written by acl fit")
+    examples, performer, task_sources = gather(paths, filters, targets, inputs)
+    labels: list[str | None] = list(examples.passes)
+    labels = labels if len(labels) == 1 else [None, *labels]
+    enough = [label for label in labels if examples.usable(label).sum() >= forward.FEWEST_ROWS]
+    models = {
+        label: forward.fit_model(examples, label, smooth=not no_smoothing) for label in enough or labels
+    }
+    model = replace(forward.best_model(list(models.values())), performer=performer, task_sources=task_sources)
+    if as_json:
+        compared = [_errors(examples, label, models.get(label)) for label in labels]
+        click.echo(json.dumps({"examples": len(examples.X), "filter": model.filter, "compared": compared}))
+    else:
+        click.echo("\n".join([*_trees(model), *_comparison(examples, labels, models, model)]))
+    if export:
+        text = forward.export_model(model)
+        export.parent.mkdir(parents=True, exist_ok=True)
+        export.write_text(text, encoding="utf-8")
+    if output:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        write_model(output, relocated(model, Path(), output.parent))
+
+
+def _errors(examples: Examples, label: str | None, model: ForwardModel | None) -> dict[str, Any]:
+    errors = model and {effect.name: {"mae": effect.mae, "rmse": effect.rmse} for effect in model.effects}
+    return {"filter": label, "rows": int(examples.usable(label).sum()), "errors": errors}
+
+
+def _trees(model: ForwardModel) -> Iterator[str]:
+    from acl.learn import forward
+
+    for effect in model.effects:
+        count, name = sum(1 for _ in forward.leaves(effect.tree)), forward.printable(effect.name)
+        size = f"{count:,} leaves, depth {forward.depth(effect.tree)}" if count > 1 else "one leaf"
+        yield f"{name}, seen from {effect.low:.4g} to {effect.high:.4g}: {size}"
+        if count <= _MOST_LEAVES_SHOWN:
+            yield from forward.tree_lines(effect.tree, [each.name for each in model.inputs], "  ")
+        else:
+            yield "  (too many to print; --export writes them all)"
+        yield ""
+
+
+def _comparison(
+    examples: Examples,
+    labels: Sequence[str | None],
+    models: dict[str | None, ForwardModel],
+    best: ForwardModel,
+) -> Iterator[str]:
+    from acl.learn.forward import printable
+
+    titles = [f"{printable(name)} {measure}" for name in examples.effects for measure in ("MAE", "RMSE")]
+    rows = [["filter", "rows", *titles]]
+    for label in labels:
+        effects = models[label].effects if label in models else ()
+        errors = [f"{error:.4g}" for effect in effects for error in (effect.mae, effect.rmse)]
+        rows.append([label or "none", f"{examples.usable(label).sum():,}", *(errors or "-" * len(titles))])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    yield f"errors by 10-fold cross-validation, of {len(examples.X):,} examples:"
+    for first, *rest in rows:
+        yield "  ".join([" ", first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])[1:]
+    if len(labels) > 1:
+        yield f"the best filter is {best.filter or 'none'}"

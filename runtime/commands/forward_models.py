@@ -1,0 +1,138 @@
+"""The files behind forward models: what `acl fit` learns from, and what `acl plan` writes."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+import acl
+import qsl
+from acl.learn import forward
+from acl.learn.forward import Examples, ForwardModel, Performer
+from qsl import Error
+from runtime.babbling import TrialFolder, digest
+from runtime.commands.progress import progress_bar
+
+
+def gather(
+    paths: Sequence[Path], filters: Sequence[str], targets: Sequence[str], inputs: Sequence[str]
+) -> tuple[Examples, Performer | None, dict[str, str]]:
+    """The examples, the program that performed them (from the working folder), and the task's sources."""
+    spec = forward.require_task(qsl.load(paths[0])) if paths[0].suffix.lower() == ".qsl" else None
+    data = list({path.resolve(): path for path in paths[spec is not None :]}.values())
+    are_folders = all(path.is_dir() for path in data)
+    if not data or not (are_folders or len(data) == 1):
+        missing = next((path for path in data if not path.exists()), None)
+        raise Error(f"there is no {missing}" if missing else "give folders of acl babble, or one table")
+    if spec is None:
+        if are_folders:
+            raise Error(f"give the task's .qsl file before {data[0]}")
+        if not targets:
+            raise Error(f"say which column of {data[0]} to predict, with --target COLUMN")
+        return forward.table_examples(_table(data[0]), targets, inputs, filters), None, {}
+    if targets or inputs:
+        raise Error("the task says what to predict from what, so --target and --input cannot go with it")
+    sources = {source.name: source.text for source in spec.sources}
+    if not are_folders:
+        task, table = spec.task, _table(data[0])
+        return (
+            forward.table_examples(table, task.predictions, [*task.parameters], filters, spec),
+            None,
+            sources,
+        )
+    examiner, folders = forward.Examiner(spec, filters), [TrialFolder(path) for path in data]
+    performer = _performer(folders)
+    findings = []
+    with progress_bar("reading trials", sum(len(folder.entries()) for folder in folders)) as advance:
+        for folder in folders:
+            for finding in folder.findings(examiner):
+                findings.append(finding)
+                advance()
+    return examiner.examples(findings), performer, sources
+
+
+def relocated(model: ForwardModel, old: Path, new: Path) -> ForwardModel:
+    """The model with its program's file, which was relative to one folder, relative to another."""
+    return replace(model, performer=model.performer and _moved(model.performer, old, new))
+
+
+def plan_action(
+    path: Path,
+    model: ForwardModel,
+    goals: Sequence[str],
+    name: str,
+    output: Path | None,
+    samples: int,
+    seed: int,
+    rules: str | None,
+) -> int:
+    """Write the best action found, and give the exit status."""
+    require_replaceable(output, ".acl", "; Written by acl plan")
+    task = model.task() if rules is None else None if rules == "none" else qsl.load(rules).task
+    plan = forward.Planner(model, task).plan(_goal(goals, model), samples, seed)
+    if model.performer:
+        file = os.path.normpath(path.parent / model.performer.file)
+        module = acl.load(file)
+        if name.casefold() in module.definitions:
+            raise Error(f"{file} already defines {name}; give the plan another name, with --name")
+        if digest(module.sources.values()) != model.performer.digest:
+            plan = replace(plan, doubts=(*plan.doubts, f"{file} has changed since the trials were made"))
+    for effect in model.effects:
+        predicted = f"{forward.printable(effect.name)} = {plan.predicted[effect.name]:.4g}"
+        click.echo(f"predicted {predicted}, give or take {effect.rmse:.2g}", err=True)
+    for doubt in plan.doubts:
+        click.echo(f"doubt: {forward.printable(doubt)}", err=True)
+    folder = output.parent if output else Path()
+    program = forward.write_plan(relocated(model, path.parent, folder), plan, name)
+    if output:
+        folder.mkdir(parents=True, exist_ok=True)
+        output.write_text(program, encoding="utf-8")
+    click.echo(f"wrote {output}" if output else program.rstrip())
+    return 1 if plan.doubts else 0
+
+
+def require_replaceable(path: Path | None, suffix: str, opening: str) -> None:
+    """Only a file that begins as the new one will may be written over."""
+    if path and path.suffix.lower() != suffix:
+        raise Error(f"cannot write to {path}: the name must end in {suffix}")
+    if path and path.is_file():
+        with path.open("rb") as existing:
+            if existing.read(len(opening)) not in (b"", opening.encode()):
+                raise Error(f"{path} exists and is no earlier output of this command; remove it first")
+
+
+def _goal(goals: Sequence[str], model: ForwardModel) -> dict[str, float]:
+    goal = {}
+    for text in goals:
+        name, _, number = (part.strip() for part in text.rpartition("="))
+        try:
+            value = float(number)
+        except ValueError:
+            value = None
+        if value is None or not (name or len(model.effects) == 1):
+            raise Error(f"expected a goal such as {model.effects[0].name}=1.5, not {text}")
+        if (name := name or model.effects[0].name) in goal:
+            raise Error(f"the goal for {name} is given twice")
+        goal[name] = value
+    return goal
+
+
+def _table(path: Path) -> qsl.Trace:
+    # With a rate, a column called time is a column like any other, in any order.
+    return qsl.read_trace(path, rate=1.0)
+
+
+def _performer(folders: Sequence[TrialFolder]) -> Performer:
+    first, *others = (_moved(folder.settings().performer, folder.path, Path()) for folder in folders)
+    for folder, other in zip(folders[1:], others, strict=True):
+        if replace(other, file=first.file) != first:
+            raise Error(f"{folders[0].path} and {folder.path} hold trials of different programs")
+    return first
+
+
+def _moved(performer: Performer, old: Path, new: Path) -> Performer:
+    return replace(performer, file=Path(os.path.relpath(old / performer.file, new)).as_posix())
