@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from itertools import product
+import math
+from collections.abc import Mapping
 
 from qsl import core
 from qsl.errors import Error
@@ -50,41 +51,56 @@ def _terms(node: core.Node) -> list[core.Term]:
     return [child for child in node.children if isinstance(child, core.Term)]
 
 
-def require_warm_up(root: core.Formula, value: bool, on_first_row: bool) -> None:
-    """Refuse a formula that can have this value only if a `rate` or an `ago` is known on the first row."""
-    cold: dict[core.Node, core.Node] = {}  # what begins unknown, each with the cause
-    can: dict[tuple[core.Node, bool, bool], bool] = {}
+def require_warm_up(root: core.Formula, value: bool, from_first_row: bool) -> None:
+    """Refuse a formula that can have this value only if a `rate` or an `ago` is known too soon."""
+    earliest: dict[tuple[core.Node, bool], float] = {}
     for node in core.walk(root):
-        causes = [cold[child] for child in _terms(node) if child in cold]
-        if isinstance(node, core.Rate) or (isinstance(node, core.Ago) and node.span.length):
-            cold[node] = node
-        elif causes and isinstance(node, core.Unary | core.Binary | core.Compare | core.Spatial):
-            cold[node] = causes[0]
-        for each, first in product((False, True), repeat=2):
-            can[node, each, first] = not (first and node in cold) and _can_be(node, each, first, can)
-    if cold and not can[root, value, on_first_row]:
-        raise Error(
-            f"this is unknown on the first tick, so the formula could never be {str(value).lower()}; "
-            "keep its window clear of the warm-up, as in [1s, 3s]",
-            next(iter(cold)).place,
-        )
+        for each in (False, True):
+            earliest[node, each] = _earliest(node, each, earliest)
+    for part in _alternatives(root, value) if from_first_row else [root]:
+        if earliest[part, value] == math.inf or (from_first_row and earliest[part, value]):
+            cold = [node for node in core.walk(part) if isinstance(node, core.Rate | core.Ago)]
+            raise Error(
+                f"this is still unknown when first needed, so its formula can never be {str(value).lower()}; "
+                "keep the window clear of the warm-up, as in always[1s, 3s](rate(x, 1s) < 5)",
+                max(cold, key=lambda node: earliest[node, value]).place,
+            )
 
 
-def _can_be(node: core.Node, value: bool, first: bool, can: dict[tuple[core.Node, bool, bool], bool]) -> bool:
-    """Whether it might have this value on the first row, or else on some row."""
+def _alternatives(formula: core.Formula, value: bool) -> list[core.Formula]:
+    """The requirements that it lists, if any one of them is enough to give it this value."""
+    while isinstance(formula, core.Named):
+        formula = formula.operand
+    if isinstance(formula, core.Or if value else core.And):
+        return [formula, *filter(core.looks_ahead, formula.operands)]
+    return [formula]
+
+
+def _earliest(node: core.Node, value: bool, earliest: Mapping[tuple[core.Node, bool], float]) -> float:
+    """The microseconds that must pass before a term is known, or a formula can have this value."""
     match node:
+        case core.Rate(term, span) | core.Ago(term, span):
+            return earliest[term, value] + (min(span.length, 1) if span.in_steps else span.length)
+        case core.Unary() | core.Binary() | core.Compare() | core.Spatial():
+            return max((earliest[term, value] for term in _terms(node)), default=0)
         case core.Named(operand=operand) | core.Mark(operand=operand):
-            return can[operand, value, first]
+            return earliest[operand, value]
         case core.Not(operand):
-            return can[operand, not value, first]
+            return earliest[operand, not value]
         case core.And(operands) | core.Or(operands):
-            needed = any if value == isinstance(node, core.Or) else all
-            return needed(can[operand, value, first] for operand in operands)
+            needed = min if value == isinstance(node, core.Or) else max
+            return needed((earliest[operand, value] for operand in operands), default=0)
         case core.Implies(premise, conclusion):
-            return (any if value else all)((can[premise, not value, first], can[conclusion, value, first]))
+            return (min if value else max)(earliest[premise, not value], earliest[conclusion, value])
         case core.Eventually(operand) | core.Always(operand) | core.Until(_, operand):
+            wait, window = earliest[operand, value], node.window
             needs_every_row = value == isinstance(node, core.Always)
-            if needs_every_row and not node.window.low:
-                return can[operand, value, first or (node.past and node.window.high is None)]
-            return needs_every_row or can[operand, value, False]
-    return True
+            if needs_every_row and window.low and (node.past or isinstance(node, core.Until)):
+                return 0  # it can be decided before its window has a row
+            if node.past:
+                return math.inf if wait and needs_every_row and window.high is None else wait
+            reach = window.low if needs_every_row else window.high
+            if reach is None or (reach and window.in_steps):
+                return wait if wait == math.inf else 0
+            return max(0, wait - reach)
+    return 0

@@ -23,7 +23,7 @@ class Watch:
 
         self.fires_on = question != "violated"
         self.settles = question != "holds"
-        require_warm_up(bound.root, self.fires_on, on_first_row=self.settles)
+        require_warm_up(bound.root, self.fires_on, from_first_row=self.settles)
         self.signals = [str(signal.channel) for signal in core.signals(bound.root)]
         known, self._aged = _asked(bound.root, core.Known), _asked(bound.root, core.Age)
         self._required = [name for name in self.signals if name not in known | self._aged]

@@ -71,11 +71,14 @@ def test_a_warm_up_or_a_case_that_is_allowed_for_is_no_error(question, formula):
         ("violated", "eventually[0, 2s](x > ago(x, 1s))"),
         ("violated", "y > 0 until rate(x, 1s) > 5"),
         ("violated", "rate(x, 1s) < 5"),
+        ("satisfied", "always[1s, 3s](rate(x, 2s) < 5)"),
+        ("satisfied", "eventually[0, 1s](rate(ago(x, 1s), 1s) < 5)"),
+        ("violated", "always(y > 0) and eventually[0, 2s](rate(x, 1s) > 1)"),
         ("violated", "always(once(rate(x, 1s) > 5))"),
         ("holds", "historically(rate(x, 1s) < 5)"),
     ],
 )
 def test_a_test_that_its_warm_up_would_blind_for_good_is_refused(question, formula):
-    with pytest.raises(acl.Error, match="unknown on the first tick") as raised:
+    with pytest.raises(acl.Error, match="still unknown when") as raised:
         start(question, formula)
     assert raised.value.diagnostics[0].place.text.startswith(("rate", "ago"))

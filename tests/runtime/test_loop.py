@@ -174,7 +174,7 @@ def test_a_guard_may_allow_for_gaps(guarded, formula):
     ("formula", "message"),
     [
         ("eventually(position > 1)", "never be violated"),
-        ("eventually[0, 1s](rate(position, 100ms) > 1)", "unknown on the first tick"),
+        ("eventually[0, 1s](rate(position, 100ms) > 1)", "still unknown when"),
         ("always(postion < 1)", "did you mean position"),
         ("always(cart.x < 1)", "no signal cart.x"),
         ("", "no formula"),
