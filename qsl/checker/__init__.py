@@ -7,7 +7,7 @@ from qsl import core
 from qsl.checker.blame import Violation
 from qsl.checker.evaluation import Evaluation
 from qsl.checker.gaps import Gap
-from qsl.checker.late_start import late_start
+from qsl.checker.late_start import LateEvaluation, late_start
 from qsl.checker.requirements import require_fit
 from qsl.checker.result import Result
 from qsl.checker.timeline import Interval
@@ -21,7 +21,8 @@ def check(bound: core.Bound, trace: Trace) -> Result:
     evaluation = Evaluation(trace)
     result = Result(bound, evaluation)
     if result.holds is None and trace.from_file and (start := late_start(evaluation, bound.root)):
-        return Result(bound, Evaluation(trace, start, evaluation))
+        del evaluation, result  # they hold a filled copy of each column
+        return Result(bound, LateEvaluation(trace, start))
     return result
 
 

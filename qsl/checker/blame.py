@@ -56,7 +56,7 @@ def is_atom(node: core.Formula) -> bool:
 def violation_rows(evaluation: Evaluation, root: core.Formula) -> NDArray[np.int64]:
     """The `start` and `end` of every violation, in no order."""
     demands = _Blame(evaluation).demands(root)
-    return np.concatenate([rows for _, rows, _ in demands]) + evaluation.timeline.offset
+    return np.concatenate([rows for _, rows, _ in demands])
 
 
 def violations(evaluation: Evaluation, root: core.Formula) -> OnDemand[Violation]:

@@ -20,10 +20,10 @@ _Windowed: TypeAlias = core.Eventually | core.Always | core.Until
 
 def idle_premises(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:
     """Passes down the rows on which the pass relies on each part, and finds premises false on them all."""
-    order = upward(root, is_atom)
+    order, start = upward(root, is_atom), evaluation.start
     if not any(isinstance(node, core.Implies) for node in order):
         return
-    relied: dict[tuple[core.Formula, bool], Plane] = {(root, True): evaluation.bits.between(0, 1)}
+    relied: dict[tuple[core.Formula, bool], Plane] = {(root, True): evaluation.bits.between(start, start + 1)}
     for node in reversed(order):
         for value in (True, False):
             rows = relied.pop((node, value), None)
@@ -68,7 +68,7 @@ def cut_windows(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:
     cut = [node for node in order if isinstance(node, _Windowed) and timeline.overrun(node.window, node.past)]
 
     def is_in_doubt(count: int) -> bool:
-        return not bits.has(_with_open_ends(evaluation, order, set(cut[:count])).low, 0)
+        return not bits.has(_with_open_ends(evaluation, order, set(cut[:count])).low, evaluation.start)
 
     if cut and is_in_doubt(len(cut)):
         node = cut[bisect_left(range(len(cut)), True, lo=1, key=is_in_doubt) - 1]
@@ -106,7 +106,7 @@ def _with_open_ends(
 
 def absent_texts(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:
     for node in core.walk(root):
-        if isinstance(node, core.TextIs) and not evaluation.whole.truth(node).low.any():
+        if isinstance(node, core.TextIs) and not evaluation.truth(node).low.any():
             labels = evaluation.series(node.signal).labels or ()
             near = suggestion(
                 f'"{node.text}"', (f'"{label}"' for label in labels[:1000] if label != node.text)

@@ -46,12 +46,11 @@ def upward(root: core.Formula, is_leaf: Callable[[core.Formula], bool] | None = 
 
 
 class Evaluation:
-    """Rows count from `timeline.offset`. One that starts late takes held values and history from `whole`."""
+    start = 0  # the row on which the verdict is taken
 
-    def __init__(self, trace: Trace, offset: int = 0, whole: Evaluation | None = None) -> None:
-        self.trace, self._whole = trace, whole
-        self.share: core.Sharing = whole.share if whole else core.Sharing()
-        self.timeline = Timeline(len(trace), trace.microseconds, offset)
+    def __init__(self, trace: Trace) -> None:
+        self.trace, self.share = trace, core.Sharing()
+        self.timeline = Timeline(len(trace), trace.microseconds)
         self.rows = self.timeline.rows
         self.bits = Bits(self.rows)
         self.operators: Operators[Plane] = Operators(self.bits, self.timeline)
@@ -59,10 +58,6 @@ class Evaluation:
         self._planes: dict[tuple[core.Formula, bool | None], Plane] = {}
         self._series: dict[core.Term, Series] = {}
         self._temporal: set[core.Formula] = set()
-
-    @property
-    def whole(self) -> Evaluation:
-        return self._whole or self
 
     def truth(self, formula: core.Formula, keep_parts: bool = True) -> Truth:
         """Without `keep_parts`, planes are dropped once used, and the next ones reuse their warm memory."""
@@ -118,12 +113,7 @@ class Evaluation:
             return self._series[term]
         if not isinstance(term, core.Signal | History):
             return Series(self._calculate(term, self.rows, self.series))
-        if self.whole is not self and not isinstance(term, core.Count | core.AtLast):
-            series = self.whole.series(term).take(slice(self.timeline.offset, None))
-        elif isinstance(term, core.Signal):
-            series = hold(self.trace, term)
-        else:
-            series = Series(self._look_back(term))
+        series = hold(self.trace, term) if isinstance(term, core.Signal) else Series(self._look_back(term))
         self._series[term] = series
         return series
 
@@ -143,7 +133,7 @@ class Evaluation:
         return None if np.isnan(number) else float(number)
 
     def sampled(self, term: core.Term) -> NDArray[np.bool_]:
-        """The rows of the whole trace on which a signal that the term reads has a sample."""
+        """The rows on which a signal that the term reads has a sample."""
         rows = np.zeros(len(self.trace), np.bool_)
         for signal in core.signals(term):
             sampled = self.trace.series(signal.channel).sampled
@@ -217,12 +207,12 @@ class Evaluation:
         out, times = np.empty(self.rows), self.timeline.times
         match term:
             case core.Count(formula, span):
-                truth = self.truth(formula)
+                truth = self._remembered(formula)
                 history.count(truth.low, truth.high, times[:0] if span.in_steps else times, span.length, out)
             case core.Ago(operand, span):
                 history.ago(self._numbers(operand), times[:0] if span.in_steps else times, span.length, out)
             case core.AtLast(formula, operand):
-                truth = self.truth(formula)
+                truth = self._remembered(formula)
                 history.at_last(truth.low, truth.high, self._numbers(operand), out)
             case core.Rate(operand, span):
                 history.rate(
@@ -231,6 +221,10 @@ class Evaluation:
             case core.Age(operand):
                 history.age(self.sampled(operand), times, out)
         return out
+
+    def _remembered(self, formula: core.Formula) -> Truth:
+        """The formula as `count` and `at_last` see it."""
+        return self.truth(formula)
 
     def _numbers(self, term: core.Term) -> NDArray[np.float64]:
         series = self.series(term)

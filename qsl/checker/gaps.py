@@ -11,6 +11,7 @@ from qsl import core
 from qsl.checker import bits
 from qsl.checker.evaluation import Evaluation, operands
 from qsl.checker.wording import quote
+from qsl.traces.channels import Transform
 
 
 @dataclass(frozen=True)
@@ -30,13 +31,11 @@ _Step: TypeAlias = tuple[core.Node, int]
 
 
 def find_gap(evaluation: Evaluation, root: core.Formula) -> Gap:
-    """The nearest missing value on which the first row's verdict depends."""
+    """The nearest missing value on which the verdict depends."""
     node: core.Node = root
-    row, written = 0, node
+    row, written = evaluation.start, node
     while True:
         written = node if node.place else written
-        if isinstance(node, core.Signal | core.Ago | core.Rate):
-            row, evaluation = row + evaluation.timeline.offset, evaluation.whole
         if isinstance(node, core.Term):
             step = _in_term(evaluation, node, row)
         else:
@@ -48,7 +47,7 @@ def find_gap(evaluation: Evaluation, root: core.Formula) -> Gap:
     subject = str(node.channel) if isinstance(node, core.Signal) else quote(written)
     return Gap(
         str(signals[0].channel) if signals else None,
-        row + timeline.offset,
+        row,
         timeline.seconds(row),
         f"{subject} is unknown {timeline.describe(row)}: {step}",
     )
@@ -88,7 +87,7 @@ def _in_term(evaluation: Evaluation, node: core.Term, row: int) -> _Step | str:
             if latest is None:
                 return f"{quote(formula)} has not held yet"
             return term if evaluation.verdict(formula, latest) else formula, latest
-    for operand in core.children(node):
+    for operand in node.children:
         if evaluation.value(cast(core.Term, operand), row) is None:
             return operand, row
     if isinstance(node, core.Rate):
@@ -106,6 +105,8 @@ def _silence(evaluation: Evaluation, signal: core.Signal, row: int) -> str:
         return f"its first sample is {first}; a `default` statement gives it a value before that"
     latest = row - int(sampled[row::-1].argmax())
     if series.values[latest] < 0 if series.labels is not None else np.isnan(series.values[latest]):
+        if isinstance(signal.channel, Transform):
+            return "a link of its chain is silent, or is NaN; `stale tf` sets the limit on silence"
         return (
             "its sample is NaN"
             if latest == row

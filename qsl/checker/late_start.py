@@ -1,11 +1,60 @@
-"""Where to take a file's verdict when its signals do not all start on the first row."""
+"""A file whose signals do not all start on the first row has its verdict taken on a later one.
+
+Whatever looks back from there still sees the rows before it, but passes over what was unknown on them.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
 from qsl import core
-from qsl.checker.evaluation import Evaluation, upward
+from qsl.checker.bits import Plane
+from qsl.checker.evaluation import Evaluation, History, Truth, upward
+from qsl.checker.operators import Bounds, Operators, boundwise
+from qsl.traces.trace import Trace
 
 _GRACE = 1_000_000  # microseconds
+
+
+class LateEvaluation(Evaluation):
+    def __init__(self, trace: Trace, start: int) -> None:
+        super().__init__(trace)
+        self.start = start
+        self.operators = self._late = _LateOperators(self)
+
+    def _remembered(self, formula: core.Formula) -> Truth:
+        return self._late.passed_over(self.truth(formula), False)
+
+    def _look_back(self, term: History) -> NDArray[np.float64]:
+        values = super()._look_back(term)
+        if isinstance(term, core.Count | core.AtLast):
+            gap = self.seek(term.formula, None, range(self.start))
+            values[self.start if gap is None else gap : self.start] = np.nan
+        return values
+
+
+class _LateOperators(Operators[Plane]):
+    def __init__(self, evaluation: Evaluation) -> None:
+        super().__init__(evaluation.bits, evaluation.timeline)
+        self._early = evaluation.bits.between(0, evaluation.start)
+
+    def apply(self, node: core.Formula, operands: Sequence[Truth]) -> Truth:
+        strict = super().apply(node, operands)
+        if not (isinstance(node, core.Temporal) and node.past) or strict.low is strict.high:
+            return strict
+        # Each operand takes the value that changes nothing, as if its row were not there.
+        *left, right = operands
+        neutral = isinstance(node, core.Always) or (isinstance(node, core.Next) and node.weak)
+        known = [*(self.passed_over(each, True) for each in left), self.passed_over(right, neutral)]
+        return boundwise(lambda a, b: a & self._early | b & ~self._early, strict, super().apply(node, known))
+
+    def passed_over(self, truth: Truth, value: bool) -> Truth:
+        """With `value` wherever it is unknown before the start."""
+        gaps = (truth.low ^ truth.high) & self._early
+        return Bounds(truth.low | gaps, truth.high) if value else Bounds(truth.low, truth.high & ~gaps)
 
 
 def late_start(evaluation: Evaluation, root: core.Formula) -> int:
@@ -17,9 +66,9 @@ def late_start(evaluation: Evaluation, root: core.Formula) -> int:
     timeline = evaluation.timeline
     ready: dict[core.Node, int] = {}
     allowed: dict[core.Node, int] = {}
-    remembering: set[core.Node] = set()  # these stay unknown after the start, until they are begun afresh
+    remembering: set[core.Node] = set()  # these stay unknown until early gaps are passed over
     for node in core.walk(root):
-        parts = core.children(node)
+        parts = node.children
         row = max((ready[part] for part in parts), default=0)
         allowed[node] = max((allowed[part] for part in parts), default=_GRACE)
         if isinstance(node, core.Count | core.AtLast) or not remembering.isdisjoint(parts):

@@ -39,7 +39,7 @@ class Bounds(Generic[Plane]):
     high: Plane
 
 
-def _each(operation: Callable[..., Plane], *operands: Bounds[Plane]) -> Bounds[Plane]:
+def boundwise(operation: Callable[..., Plane], *operands: Bounds[Plane]) -> Bounds[Plane]:
     low = operation(*(operand.low for operand in operands))
     if all(operand.low is operand.high for operand in operands):
         return Bounds(low, low)
@@ -58,13 +58,13 @@ class Operators(Generic[Plane]):
                 return self._not(operands[0])
             case core.And() | core.Or():
                 operation = lattice.meet if isinstance(node, core.And) else lattice.join
-                return reduce(lambda left, right: _each(operation, left, right), operands)
+                return reduce(lambda left, right: boundwise(operation, left, right), operands)
             case core.Implies():
                 return self._implies(*operands)
             case core.Iff():
-                return _each(lattice.meet, self._implies(*operands), self._implies(*operands[::-1]))
+                return boundwise(lattice.meet, self._implies(*operands), self._implies(*operands[::-1]))
             case core.Next() | core.Eventually() | core.Always() | core.Until():
-                return _each(lambda *planes: self.temporal(node, *planes), *operands)
+                return boundwise(lambda *planes: self.temporal(node, *planes), *operands)
         raise AssertionError(node)
 
     def temporal(self, node: core.Temporal, *planes: Plane) -> Plane:
@@ -72,10 +72,10 @@ class Operators(Generic[Plane]):
         return mirror(self._ahead(node, *map(mirror, planes))) if node.past else self._ahead(node, *planes)
 
     def _not(self, operand: Bounds[Plane]) -> Bounds[Plane]:
-        return _each(self._lattice.negate, Bounds(operand.high, operand.low))
+        return boundwise(self._lattice.negate, Bounds(operand.high, operand.low))
 
     def _implies(self, premise: Bounds[Plane], conclusion: Bounds[Plane]) -> Bounds[Plane]:
-        return _each(self._lattice.join, self._not(premise), conclusion)
+        return boundwise(self._lattice.join, self._not(premise), conclusion)
 
     def _ahead(self, node: core.Temporal, *planes: Plane) -> Plane:
         negate, advance = self._lattice.negate, self._lattice.advance

@@ -1,7 +1,10 @@
 """What a formula needs of a trace before any row is looked at."""
 
+import re
+
 from qsl import core
 from qsl.errors import Error
+from qsl.traces import cells
 from qsl.traces.trace import Trace
 
 _NO_TIME = "name its time column with --time, or give --rate"
@@ -14,6 +17,8 @@ def require_fit(trace: Trace, *roots: core.Node) -> None:
     nodes = list(core.walk(*roots))
     for node in (each for each in nodes if each.children):
         if trace.microseconds is None and (problem := _need_of_time(node)):
+            if trace.why_untimed:
+                raise Error(trace.why_untimed)
             advice = _NO_TIME if trace.from_file else "pass time= when making it"
             raise Error(f"{trace.name} has no time, which {problem}; {advice}", _placed(node, nodes).place)
         if problem := _mismatch(trace, node):
@@ -38,18 +43,23 @@ def _mismatch(trace: Trace, node: core.Node) -> str | None:
         if series.labels is None and not is_blank and (series.values == series.values).any():
             return f'{node.signal.channel} holds numbers in {trace.name}, so it cannot be "{node.text}"'
     elif not isinstance(node, core.Known | core.Age):
-        for child in core.children(node):
+        for child in node.children:
             if isinstance(child, core.Signal) and (labels := trace.series(child.channel).labels):
-                return (
-                    f"{child.channel} holds text in {trace.name}, not numbers; "
-                    f'compare it with == or != against text such as "{labels[0][:40]}"'
-                )
+                return f"{child.channel} holds text in {trace.name}, not numbers; {_about_text(labels[0])}"
     return None
+
+
+def _about_text(text: str) -> str:
+    if cells.is_number(text):
+        return f'"{text}" is stored as text, so save it as a number, with no quotation marks'
+    if quantity := re.fullmatch(r"([-+]?[\d.,]+) ?([^\d\s]\S{0,7})", text):
+        return f'"{text}" has a unit in its cell, so move {quantity[2]} to the header, or remove it'
+    return f'compare it with == or != against text such as "{text[:40]}"'
 
 
 def _placed(node: core.Node, nodes: list[core.Node]) -> core.Node:
     """The node, or the nearest one around it that the user wrote. Parents come after their children."""
     for later in nodes[nodes.index(node) :]:
-        if node.place is None and node in core.children(later):
+        if node.place is None and node in later.children:
             node = later
     return node

@@ -18,7 +18,6 @@ from qsl.checker.gaps import Gap, find_gap
 from qsl.checker.intervals import intervals
 from qsl.checker.timeline import Interval
 from qsl.checker.wording import quote, show, text_of
-from qsl.reasoner import impossible_parts
 from qsl.traces import Series
 
 MOST_EXPLAINED = 5
@@ -28,16 +27,15 @@ MOST_SUMMARISED = 100
 class Result:
     """What `formula.check(trace)` returns. It is truthy only if the formula holds.
 
-    Rows are numbered as in the trace. `start` is the row on which `holds` was taken: 0, unless a file's
-    signals start late.
+    `start` is the row on which `holds` was taken: 0, unless a file's signals start late.
     """
 
     def __init__(self, bound: core.Bound, evaluation: Evaluation) -> None:
         self.bound, self.trace, self._evaluation = bound, evaluation.trace, evaluation
-        self.start = evaluation.timeline.offset
+        self.start = evaluation.start
         first = bits.first_row(evaluation.truth(bound.root, keep_parts=False).low, 0)
-        self.holds = evaluation.verdict(bound.root, 0)
-        self.first = None if first < 0 else first + self.start
+        self.holds = evaluation.verdict(bound.root, self.start)
+        self.first = None if first < 0 else first
 
     def __bool__(self) -> bool:
         return self.holds is True
@@ -56,8 +54,7 @@ class Result:
     def mask(self, value: bool | None, part: core.Formula | None = None) -> NDArray[np.bool_]:
         """`where`, as a bool a row."""
         evaluation = self._evaluation
-        rows = evaluation.bits.unpack(evaluation.where(part or self.bound.root, value))
-        return np.pad(rows, (self.start, 0)) if self.start else rows
+        return evaluation.bits.unpack(evaluation.where(part or self.bound.root, value))
 
     @property
     def intervals(self) -> Sequence[Interval]:
@@ -85,7 +82,7 @@ class Result:
 
     def time(self, row: int) -> float | None:
         """A row's time in seconds, if the trace has any."""
-        return self._evaluation.whole.timeline.seconds(row)
+        return self._evaluation.timeline.seconds(row)
 
     def values(self, term: core.Term) -> NDArray[Any]:
         """A term on every row: floats, NaN where unknown; or for text an array of str and None."""
@@ -93,21 +90,18 @@ class Result:
 
     def series(self, term: core.Term) -> Series:
         """`values`, with text as codes and their labels."""
-        return self._evaluation.whole.series(term)
+        return self._evaluation.series(term)
 
     @cached_property
     def marks(self) -> dict[str, int]:
-        if self.first is None:
-            return {}
-        found = witness.marks(self._evaluation, self.bound.root, self.first - self.start)
-        return {name: row + self.start for name, row in found.items()}
+        return {} if self.first is None else witness.marks(self._evaluation, self.bound.root, self.first)
 
     @cached_property
     def collected(self) -> dict[str, Value]:
         """The columns of the `collect` clause if the formula holds; None for a gap or an absent mark."""
         if not self.holds:
             return {}
-        rows = {name: row - self.start for name, row in self.marks.items()}
+        rows = self.marks
         return {
             column.label: self._evaluation.value(column.term, rows[column.mark])
             if column.mark in rows
@@ -144,12 +138,15 @@ class Result:
     @cached_property
     def remarks(self) -> tuple[str, ...]:
         """The notes about the data and the formula, whatever the verdict."""
+        from qsl.reasoner import impossible_parts  # a bare verdict does not pay even for the import
+
         late = (
-            f"the verdict is taken {self._evaluation.timeline.describe(0)}, "
+            f"the verdict is taken {self._evaluation.timeline.describe(self.start)}, "
             "the first row on which everything that the formula reads has a value"
         )
         absent = doubts.absent_texts(self._evaluation, self.bound.root)
-        impossible = impossible_parts(self.bound)
+        # Rounding or a negative size can satisfy what exact geometry cannot.
+        impossible = [part for part in impossible_parts(self.bound) if not self.where(True, part)]
         never = (f"{quote(part)} at {part.place} can never hold, on any trace" for part in impossible)
         return tuple(dict.fromkeys([*self.trace.notes, *[late] * bool(self.start), *absent, *never]))
 
@@ -160,7 +157,7 @@ class Result:
     @cached_property
     def explanation(self) -> str:
         """The verdict on the first line, and its reasons under it."""
-        describe = self._evaluation.whole.timeline.describe
+        describe = self._evaluation.timeline.describe
         headline = {True: "holds", False: "fails", None: "is unknown"}[self.holds]
         if (count := len(self.violations)) > 1:
             headline += f", with {count:,} violations"

@@ -32,13 +32,9 @@ class Interval:
 
 
 class Timeline:
-    """The rows of a trace from row `offset` on, numbered from 0."""
-
-    def __init__(self, rows: int, microseconds: Times | None, offset: int = 0) -> None:
-        self.rows, self.offset, self.is_timed = rows - offset, offset, microseconds is not None
-        self.times: Times = read_only(
-            np.empty(0, np.int64) if microseconds is None else microseconds[offset:]
-        )
+    def __init__(self, rows: int, microseconds: Times | None) -> None:
+        self.rows, self.is_timed = rows, microseconds is not None
+        self.times: Times = read_only(np.empty(0, np.int64) if microseconds is None else microseconds)
 
     def extent(self, in_steps: bool) -> int:
         """The distance from the first row to the last."""
@@ -77,7 +73,7 @@ class Timeline:
         return str(self.interval(first, first if last is None else last))
 
     def interval(self, first: int, last: int) -> Interval:
-        return Interval(first + self.offset, last + self.offset, self.seconds(first), self.seconds(last))
+        return Interval(first, last, self.seconds(first), self.seconds(last))
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:

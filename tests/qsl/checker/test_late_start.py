@@ -33,6 +33,12 @@ def check(tmp_path):
         ("always(x < 2 and y < 2)", {"x": "1?111", "y": "..111"}, None, 0),
         ("always(x < y + 2)", {"x": "1?111", "y": "..111"}, None, 0),
         ("always(sqrt(x - 1) < 2 and y < 2)", {"x": "10111", "y": "..111"}, None, 0),
+        ("always(y > 0 implies once(x > 5))", {"x": "07000", "y": "...11"}, True, 3),
+        ("always(historically(y > 0) and count(x > 5, 1s) == 1)", {"x": "70000", "y": "...11"}, True, 3),
+        ("always(y > 0 and at_last(x > 5, x) == 7)", {"x": "70000", "y": "...11"}, True, 3),
+        ("always(rises(x) implies y == 0)", {"x": "00111", "y": "..111"}, False, 0),
+        ("not rises(x) and y > 0 or historically(y > 0) and once(x > 5)", {"x": "001", "y": "..1"}, False, 2),
+        ("y > 0 and not once(x > 5)", {"x": "07000", "y": "...11"}, False, 3),
         ("always(y < 2)", {"y": "?1111"}, None, 0),
         ("always(y < 2)", {"y": "..1?1"}, None, 2),
         ("always(abs(rate(y, 100ms)) < 2)", {"y": "11111"}, True, 1),
@@ -62,6 +68,12 @@ def test_rows_keep_their_numbers(check):
     assert result.summary()["marks"] == {"hit": {"row": 4, "time": 0.4}}
     assert check("y < 2 and always(y < 2)", y="..1?1").unknown.row == 3
     assert check("eventually(y > 5)", y="..111").violations[0].start == 2
+
+
+def test_rows_before_the_start_are_still_found(check):
+    result = check("x > 0 or y > 0", x="01000", y="...01")
+    assert (result.holds, result.start, result.first) == (False, 3, 1)
+    assert [(each.start, each.end) for each in result.intervals] == [(1, 1), (4, 4)]
 
 
 def test_a_trace_made_in_python_is_taken_as_it_is():

@@ -1,5 +1,6 @@
 """The kernels against the plain transcription of the semantics."""
 
+import math
 import random
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ import qsl
 from qsl import core
 from qsl.checker import check, margin
 from qsl.traces.channels import Column
-from tests.qsl.semantics import Semantics
+from tests.qsl.semantics import FALSE, TRUE, UNKNOWN, Semantics
 from tests.qsl.strategies import WORD_EDGES, Grammar, Log, bound, formulas, logs, random_log, trace_of
 
 
@@ -105,24 +106,54 @@ def test_every_verdict_is_explained(formula, log):
     result = check(bound(formula), trace)
     assert bool(result.violations) == (result.holds is False)
     assert (result.unknown is not None) == (result.holds is None)
-    assert all(result.start <= each.start <= each.end < len(trace) for each in result.violations)
+    assert all(0 <= each.start <= each.end < len(trace) for each in result.violations)
     assert result.summary()["explanation"].startswith("formula ")
 
 
 class LateSemantics(Semantics):
-    """A log from row `start` on, whose signals and their history are those of the whole."""
+    """What looks back from row `start` or later takes an unknown operand before it as not being there."""
 
     def __init__(self, log, start):
-        super().__init__(log.rows[start:], log.times[start:])
-        self.whole, self.start = Semantics(log.rows, log.times), start
+        super().__init__(log.rows, log.times)
+        self.start = start
+
+    def seen_from(self, i, operand, j, neutral):
+        value = self.truth(operand, j)
+        return neutral if value == UNKNOWN and j < self.start <= i else value
+
+    def monotone(self, node, i, value, bottom, top):
+        if not getattr(node, "past", False):
+            return super().monotone(node, i, value, bottom, top)
+        if isinstance(node, core.Until):
+            witnesses = (
+                min(
+                    [
+                        self.seen_from(i, node.right, j, FALSE),
+                        *(self.seen_from(i, node.left, k, TRUE) for k in range(i, j, -1)),
+                    ]
+                )
+                for j in self.window(node, i)
+            )
+            return max(witnesses, default=FALSE)
+        neutral = int(isinstance(node, core.Always) or getattr(node, "weak", False))
+        return super().monotone(node, i, lambda part, j: self.seen_from(i, part, j, neutral), bottom, top)
 
     def _term(self, node, i):
-        if isinstance(node, core.Signal | core.Ago | core.Rate | core.Age):
-            return self.whole.term(node, i + self.start)
-        return super()._term(node, i)
+        if not isinstance(node, core.Count | core.AtLast):
+            return super()._term(node, i)
+        truths = [self.seen_from(i, node.formula, j, FALSE) for j in range(i + 1)]
+        if i < self.start and UNKNOWN in truths:
+            return math.nan
+        if isinstance(node, core.AtLast):
+            latest = max((j for j in range(i + 1) if truths[j]), default=None)
+            return math.nan if latest is None or truths[latest] == UNKNOWN else self.term(node.term, latest)
+        recent = [
+            truths[j] for j in range(i + 1) if self.distance(i, j, node.span.in_steps) <= node.span.length
+        ]
+        return math.nan if UNKNOWN in recent else float(sum(recent))
 
 
-def test_a_late_start_is_the_semantics_of_the_remaining_rows():
+def test_a_late_start_passes_over_early_gaps_and_changes_nothing_that_was_known():
     late = 0
     for seed in range(150):
         rng = random.Random(seed)
@@ -134,8 +165,11 @@ def test_a_late_start_is_the_semantics_of_the_remaining_rows():
         result = check(bound(formula), trace)
         if result.start:
             late += 1
-            assert Semantics(log.rows, log.times).verdicts(formula)[0] is None
-            assert verdicts(result)[result.start :] == LateSemantics(log, result.start).verdicts(formula)
+            strict, found = Semantics(log.rows, log.times).verdicts(formula), verdicts(result)
+            assert strict[0] is None and result.holds is found[result.start]
+            assert found == LateSemantics(log, result.start).verdicts(formula)
+            assert all(known in (None, value) for known, value in zip(strict, found, strict=True))
+            assert bool(result.violations) == (result.holds is False) and result.explanation
     assert late > 15
 
 
