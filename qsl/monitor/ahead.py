@@ -9,7 +9,7 @@ from qsl import core
 from qsl.monitor import operators
 from qsl.monitor.gates import FALSE, SETTLED, TRUE, join
 from qsl.monitor.lagging import Lagging, LaggingAtom
-from qsl.monitor.outlook import NO, YES, Lasting, binary, is_future
+from qsl.monitor.outlook import NO, YES, Coming, Lasting, binary, is_future
 from qsl.monitor.present import Present
 
 Signed = tuple[core.Node, bool]  # a formula, and whether it is meant as it stands rather than negated
@@ -32,13 +32,19 @@ class Ahead:
         script.namespace.update(SETTLED=SETTLED, join=join)
         self.wanted = self._find_wanted(nodes)
         self.lasting = Lasting(script.local, self._has_value)
+        self.coming = Coming(self.lasting)
         below_future = set(core.walk(*(node for node in nodes if is_future(node))))
+        below_next = set(
+            core.walk(*(node for node in nodes if isinstance(node, core.Next) and not node.past))
+        )
         for node in nodes:
             for positive in (True, False):
                 if (node, positive) in self.wanted:
                     self.gates[node, positive] = self._write(node, positive)
             if node in below_future and node is not nodes[-1]:
                 self.lasting.add(node)
+                if node in below_next:
+                    self.coming.add(node)
         self.root = self.gates[nodes[-1], True]
 
     def _find_wanted(self, nodes: Sequence[core.Node]) -> dict[Signed, str]:
@@ -75,7 +81,7 @@ class Ahead:
             case _ if node in self.lagging:
                 yield from ((formula, True) for formula in self.lagging[node].formulas)
             case _:
-                yield from ((child, positive) for child in core.children(node))
+                yield from ((child, positive) for child in node.children)
 
     def _value(self, node: core.Node, positive: bool) -> str:
         return self.present[node] if positive else f"2 - {self.present[node]}"
@@ -106,8 +112,8 @@ class Ahead:
             case core.Next(past=True):
                 return script.local(f"{self._new(operators.Earlier, top, 1)}.step(row, {parts[0]})")
             case core.Next(operand, weak):
-                later = self._new(operators.Later, top, 1)
-                return script.local(f"{later}.step(row, {parts[0]}, {wanted}, {self.lasting(operand, weak)})")
+                later, ended = self._new(operators.Later, top, 1), self.coming(operand, weak)
+                return script.local(f"{later}.step(row, {parts[0]}, {wanted}, {ended})")
             case core.Eventually() | core.Always() | core.Until():
                 return self._windowed(node, positive)
         return self._join(top, parts, wanted)

@@ -11,6 +11,7 @@ import numpy as np
 from qsl.errors import Error
 from qsl.traces.channels import Channel, Entry, Reports, Transform
 from qsl.traces.columns import Layout, compute, signals_read
+from qsl.traces.records import outers
 from qsl.traces.series import Array, Series, Stored, from_python
 
 OWNER = "the stream"
@@ -19,11 +20,6 @@ LISTS = (list, tuple, np.ndarray)
 
 def is_list(value: object) -> bool:
     return isinstance(value, LISTS) and getattr(value, "ndim", 1) > 0
-
-
-def outers(name: str) -> list[str]:
-    """The paths that a name lies under: a and a.b for a.b.c."""
-    return [name[:position] for position, letter in enumerate(name) if letter == "."]
 
 
 def layout_of(seen: Mapping[str, bool | None]) -> Layout:

@@ -72,7 +72,7 @@ def _kinds(nodes: Sequence[core.Node]) -> dict[str, Kind]:
             kinds.setdefault(str(node.channel), "either")
         elif not isinstance(node, core.Known | core.Age):
             kind: Kind = "text" if isinstance(node, core.TextIs) else "number"
-            for signal in (child for child in core.children(node) if isinstance(child, core.Signal)):
+            for signal in (child for child in node.children if isinstance(child, core.Signal)):
                 name = str(signal.channel)
                 if kinds[name] not in ("either", kind):
                     raise Error(f"{name} is used both as text and as a number", signal.place)

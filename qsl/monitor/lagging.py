@@ -63,7 +63,7 @@ class LaggingAtom:
         self.formulas: list[core.Node] = []
         self.ready: dict[core.Node, str] = {}
         self.terms: set[core.Node] = set()
-        stack = list(core.children(atom))
+        stack = list(atom.children)
         while stack:
             node = stack.pop()
             if node in present:
@@ -72,7 +72,7 @@ class LaggingAtom:
                 self.formulas.append(node)
             elif node not in self.terms:
                 self.terms.add(node)
-                stack += core.children(node)
+                stack += node.children
         for node in core.walk(*self.formulas):
             if is_future(node) and getattr(node, "window", core.Window(0, 0)).high is None:
                 raise Error(

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from qsl import core
-from qsl.errors import Error
+from qsl.errors import Error, Place, suggestion
 from qsl.monitor.derived import OWNER, is_list, layout_of
 from qsl.monitor.template import Run, Template
 from qsl.traces.columns import Layout
@@ -33,9 +33,8 @@ Kept = tuple[float | None, dict[str, Any]]
 class Monitor:
     """Checks a formula on a trace that arrives a row at a time.
 
-    `signals` names what the stream will have. Without it the steps' keys do, and until every signal that
-    the formula reads has come there is no answer, since a late signal looks just like a misspelt one.
-    `waiting` is then the error that `finish` would raise.
+    `signals` names what the stream will have. Without it the steps' keys do. A signal that has yet to come
+    is then unknown, but may be misspelt: `waiting` is the error that `finish` would raise for it.
     """
 
     def __init__(self, bind: Callable[[Names], core.Bound], signals: Iterable[str] | Names | None = None):
@@ -55,6 +54,7 @@ class Monitor:
             raise Error(f'signals must be a list of names, as in ["{signals}"]')
         if signals is not None:
             self._start(bind(signals if isinstance(signals, Names) else Layout(signals, (), OWNER).names))
+            self._narrow(is_final=True)
 
     def step(self, time: float | None, samples: Mapping[str, Any]) -> bool | None:
         """Add a row, at `time` seconds, and give the verdict if it is settled.
@@ -121,17 +121,40 @@ class Monitor:
         self._bindings += 1
         if self._bindings > MOST_BINDINGS:
             raise Error(f"more than {MOST_BINDINGS:,} rows have brought new signals; {_DECLARE}")
+        names = _Expected(layout_of(self._seen).names)
         try:
-            bound = self._bind(layout_of(self._seen).names)
-        except Error as error:
+            bound = self._bind(names)
+        except Error as error:  # an object is not known even in outline until its parts have come
             if self.template:
                 raise
             self.waiting = error
             return
+        self.waiting = None if names.all_have_defaults(bound) else self._complaint()
         if self.template is None:
             self._start(bound)
-            return
-        shared, earlier, answer = core.Sharing(), self.template.bound.root, self._answer
+        else:
+            self._change(self.template.bound.root, bound)
+        # A later name can give an object another part, or show that a null stood for a group.
+        self._narrow(is_final=not (names.absent or bound.objects or None in self._seen.values()))
+
+    def _complaint(self) -> Error | None:
+        try:
+            self._bind(layout_of(self._seen).names)
+        except Error as error:
+            return error
+        return None
+
+    def _narrow(self, is_final: bool) -> None:
+        """Stop looking at names, and keeping rows, that cannot change the binding."""
+        if self.template is None or self.template.derived or self.waiting:
+            self._topics = None
+        else:
+            self._topics = set(map(_topic, (*self.template.kinds, *self.template.bound.objects)))
+        if is_final and (self._is_declared or self._topics is not None):
+            self._kept = None
+
+    def _change(self, earlier: core.Formula, bound: core.Bound) -> None:
+        shared, answer = core.Sharing(), self._answer
         if shared(bound.root) is shared(earlier):
             return
         if self._kept is None or answer not in (None, self._start(bound)):
@@ -144,17 +167,12 @@ class Monitor:
 
     def _start(self, bound: core.Bound) -> bool | None:
         """Begin again with this binding, and give the answer on the rows so far."""
-        self.template, self.waiting = Template(bound), None
+        self.template = Template(bound)
         self._use(self.template.start())
-        read = (*self.template.kinds, *bound.objects)
-        self._topics = None if self.template.derived else set(map(_topic, read))
         self._plain.clear()
         answer = None
         for time, flat in self._kept or ():
             answer = self._step(time, flat)
-        # A later name can give an object another part, or show that a null stood for a group.
-        if self._is_declared or not (bound.objects or self.template.derived or None in self._seen.values()):
-            self._kept = None
         return answer
 
     def _keep(self, kept: list[Kept], time: float | None, flat: Mapping[str, Any]) -> None:
@@ -172,6 +190,25 @@ class Monitor:
         """No later row can put this right."""
         self._failure, self._kept = error, []
         return error
+
+
+class _Expected(Names):
+    """A stream's names so far, which take any other signal for one that is still to come."""
+
+    def __init__(self, names: Names) -> None:
+        super().__init__(names.all, names.arrays, names.owner)
+        self.absent: set[str] = set()
+
+    def require(self, name: str, place: Place | None = None) -> str:
+        if (found := self.find(name, place)) is None:
+            self.absent.add(name)
+        return found or name
+
+    def all_have_defaults(self, bound: core.Bound) -> bool:
+        """A `default` says that a signal may never report, unless one with nearly its name has."""
+        signals = core.signals(bound.root)
+        optional = {fold(str(signal.channel)) for signal in signals if signal.default is not None}
+        return all(fold(name) in optional and not suggestion(name, self.all) for name in self.absent)
 
 
 @lru_cache(_MOST_IGNORED_KEYS)

@@ -96,6 +96,19 @@ class Lasting:
         return self._local(word.join(open_tests)) if open_tests else neutral
 
 
+class Coming(Lasting):
+    """The same for the next row alone, on which `previous(f)` is what f is now."""
+
+    def __init__(self, lasting: Lasting) -> None:
+        super().__init__(lasting._local, lasting._has_value)
+        self._lasting = lasting
+
+    def _test(self, node: core.Node, value: bool) -> str:
+        if isinstance(node, core.Next) and node.past:
+            return self._has_value(node.operand, value)
+        return self._lasting(node, value) if isinstance(node, core.Temporal) else super()._test(node, value)
+
+
 def can_settle(root: core.Formula, verdict: bool) -> bool:
     """False if no rows can make a monitor of `root` give this verdict before the trace ends.
 

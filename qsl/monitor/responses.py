@@ -18,7 +18,7 @@ def restated(root: core.Formula) -> core.Formula:
     """A formula with the same value on the first row, which is settled as early."""
     ahead: set[core.Node] = set()
     for node in core.walk(root):
-        if is_future(node) or not ahead.isdisjoint(core.children(node)):
+        if is_future(node) or not ahead.isdisjoint(node.children):
             ahead.add(node)
     parts: list[core.Formula] = []
     for part in _flattened(root, _conjuncts):

@@ -51,6 +51,7 @@ class Stream:
             raise Error(f"--rate must be a positive number of rows a second, not {rate}")
         self.name, self._wanted_time, self._rate = name, time, rate
         self._time_column: str | None = None
+        self._fraction_column: str | None = None
         self._decimal = "."
         lines, first = self._lines(data), []
         for line in lines:
@@ -95,7 +96,8 @@ class Stream:
 
     def _find_time(self, names: Names) -> None:
         if self._rate is None:
-            self._time_column = times.time_column(names, self._wanted_time)
+            self._time_column = column = times.time_column(names, self._wanted_time)
+            self._fraction_column = column and times.fraction_column(names, column)
 
     def _objects(self, lines: Iterator[str]) -> Iterator[Record]:
         is_first = True
@@ -108,7 +110,10 @@ class Stream:
             for key, value in record.items():
                 if type(value) is str:
                     record[key] = records.SPECIAL.get(value, value)
-            yield number, record.get(self._time_column or ""), record
+            stamp = record.get(self._time_column or "")
+            if self._fraction_column:
+                stamp = times.with_fraction(stamp, record.get(self._fraction_column))
+            yield number, stamp, record
 
     def _layout(self, header: Header) -> Layout:
         return Layout(dict.fromkeys(filter(None, header.names)), (), self.name)
@@ -153,7 +158,10 @@ class Stream:
                     raise Error(f"{self.name}:{line}: in column {column}, {error}") from None
                 if isinstance(samples[column], str):
                     texts.add(column)  # among words, "none" and "1" are words too
-            yield line, None if time_at is None else row[time_at].strip(), samples
+            stamp = None if time_at is None else row[time_at].strip()
+            if self._fraction_column:
+                stamp = times.with_fraction(stamp, row[header.names.index(self._fraction_column)].strip())
+            yield line, stamp, samples
 
 
 def _sample(cell: str, is_text: bool, decimal: str) -> float | str | None:

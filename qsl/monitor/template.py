@@ -75,7 +75,7 @@ class Template:
             if is_future(node):
                 if every_row:
                     raise Error("this looks ahead, so the formula has no present value", node.place)
-            elif all(child in present.names for child in core.children(node)):
+            elif all(child in present.names for child in node.children):
                 present.add(node)
         if nodes[-1] in present.names:
             ending = _write_present(script, present.names[nodes[-1]], every_row)
@@ -102,13 +102,11 @@ class Template:
             return run
         derived = Derived(self.derived)
 
-        # An entry that has never been there may be misspelt, and no verdict may ignore that.
         def step(time: float | None, samples: Mapping[str, Any]) -> bool | None:
-            verdict = run.step(time, derived.added_to(samples))
-            return None if derived.doubts else verdict
+            return run.step(time, derived.added_to(samples))
 
         def finish() -> bool | None:
-            for doubt in derived.doubts.values():
+            for doubt in derived.doubts.values():  # an entry that was never there may be misspelt
                 raise doubt
             return run.finish()
 

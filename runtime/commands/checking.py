@@ -34,6 +34,16 @@ class Selection:
     names: tuple[str, ...] = ()
     expressions: tuple[str, ...] = ()
 
+    @staticmethod
+    def of(
+        files: tuple[str, ...], expressions: tuple[str, ...], names: tuple[str, ...]
+    ) -> tuple[Selection, tuple[str, ...]]:
+        """What a command line selects, and the files on it that come after any SPEC.qsl."""
+        has_spec = bool(files) and files[0].lower().endswith(".qsl")
+        if not has_spec and (names or not expressions):
+            raise click.UsageError(f"give a .qsl file first{'' if names else ', or a formula with -e'}")
+        return Selection(files[0] if has_spec else None, names, expressions), files[has_spec:]
+
     def load(self) -> list[qsl.Formula]:
         """The formulas that were named or given, or else all those of the file."""
         if self.spec is None:
@@ -45,13 +55,9 @@ class Selection:
         return chosen or list(spec.values())
 
 
-def formula_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds `(SPEC.qsl | -e FORMULA) TRACE...`, and passes it to the command as `selection` and `paths`."""
-
-    @click.argument(
-        "files", nargs=-1, metavar="(SPEC.qsl | -e FORMULA) TRACE...", type=click.Path(readable=False)
-    )
-    @click.option(
+def choice_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds -e and -f, which `Selection.of` takes as `expressions` and `names`."""
+    expressions = click.option(
         "-e",
         "--expression",
         "expressions",
@@ -59,21 +65,27 @@ def formula_options(command: Callable[..., Any]) -> Callable[..., Any]:
         multiple=True,
         help="A formula to use instead of a file's. It may use the definitions of a SPEC.qsl given too.",
     )
-    @click.option(
+    names = click.option(
         "-f", "--formula", "names", metavar="NAME", multiple=True, help="Use only this formula of SPEC.qsl."
     )
+    return expressions(names(command))
+
+
+def formula_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds `(SPEC.qsl | -e FORMULA) TRACE...`, and passes it to the command as `selection` and `paths`."""
+
+    @click.argument(
+        "files", nargs=-1, metavar="(SPEC.qsl | -e FORMULA) TRACE...", type=click.Path(readable=False)
+    )
+    @choice_options
     @wraps(command)
     def with_selection(
         files: tuple[str, ...], expressions: tuple[str, ...], names: tuple[str, ...], **rest: Any
     ) -> Any:
-        has_spec = bool(files) and files[0].lower().endswith(".qsl")
-        if not has_spec and (names or not expressions):
-            raise click.UsageError(f"give a .qsl file first{'' if names else ', or a formula with -e'}")
-        if not (paths := files[has_spec:]):
+        selection, paths = Selection.of(files, expressions, names)
+        if not paths:
             raise click.UsageError("give at least one trace")
-        return command(
-            selection=Selection(files[0] if has_spec else None, names, expressions), paths=paths, **rest
-        )
+        return command(selection=selection, paths=paths, **rest)
 
     return with_selection
 
@@ -92,9 +104,14 @@ def survey(
     arguments: Sequence[str],
     reading: Reading,
     workers: Workers,
+    earlier_output: Path | None = None,
 ) -> Iterator[Iterator[Finding[Answer]]]:
     """Gives a finding for each trace and formula, in order. Errors are also printed, once a file."""
     found = find_logs(arguments)
+    if earlier_output and len(found) > 1:
+        found = {
+            name: error for name, error in found.items() if Path(name).resolve() != earlier_output.resolve()
+        }
     names = [name for name, error in found.items() if error is None]
     if workers.local_count(len(names)) > 1:
         # Forked workers inherit the kernels, so each need not load or compile its own.

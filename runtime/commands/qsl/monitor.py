@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from qsl.errors import Diagnostic, Error
-from runtime.commands.checking import NOT_SATISFIED, Selection
+from runtime.commands.checking import NOT_SATISFIED, Selection, choice_options
 
 if TYPE_CHECKING:
     from qsl.monitor import Monitor, Row, Stream
@@ -21,11 +21,8 @@ _HEADLINES = {True: ("holds", "green"), False: ("fails", "red"), None: ("is unkn
 
 
 @click.command("monitor")
-@click.argument("spec", required=False, metavar="(SPEC.qsl | -e FORMULA)")
-@click.option(
-    "-e", "--expression", "expressions", metavar="FORMULA", multiple=True, help="A formula to monitor."
-)
-@click.option("-f", "--formula", "names", metavar="NAME", multiple=True, help="Only this one of SPEC.qsl.")
+@click.argument("files", nargs=-1, metavar="(SPEC.qsl | -e FORMULA)")
+@choice_options
 @click.option("--time", metavar="COLUMN", help="The time column, with its unit if need be: 'stamp[ms]'.")
 @click.option("--rate", metavar="HZ", type=float, help="Rows a second, for a stream with no time column.")
 @click.option(
@@ -33,12 +30,12 @@ _HEADLINES = {True: ("holds", "green"), False: ("fails", "red"), None: ("is unkn
     "signals",
     metavar="NAME",
     multiple=True,
-    help="Declare the signals of JSON lines, one option each, so that no verdict waits for a late one.",
+    help="Declare the signals of JSON lines, one option each, so that a misspelt name is an error at once.",
 )
 @click.option("--exit-early", is_flag=True, help="Exit at the first failure, or once all formulas hold.")
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each verdict.")
 def command(
-    spec: str | None,
+    files: tuple[str, ...],
     expressions: tuple[str, ...],
     names: tuple[str, ...],
     time: str | None,
@@ -54,13 +51,12 @@ def command(
     """
     from qsl.monitor import Stream
 
-    if spec is None and (names or not expressions):
-        raise click.UsageError(f"give a .qsl file{'' if names else ', or a formula with -e'}")
-    if spec is not None and not spec.lower().endswith(".qsl"):
-        raise click.UsageError(f"{spec} is not a .qsl file; rows come from standard input, as in: < {spec}")
+    selection, logs = Selection.of(files, expressions, names)
+    if logs:
+        raise click.UsageError(f"rows come from standard input, as in: < {logs[0]}")
     if time is not None and rate is not None:
         raise click.UsageError("give --time or --rate, not both")
-    formulas = Selection(spec, names, expressions).load()
+    formulas = selection.load()
     verdicts = _Verdicts([formula.name for formula in formulas], as_json)
     with _Interruption() as interruption, suppress(KeyboardInterrupt):
         stream = Stream(sys.stdin.buffer, _INPUT, [formula.bind for formula in formulas], time, rate, signals)
@@ -130,7 +126,8 @@ class _Verdicts:
                 ) from None
             if monitor.waiting and not row.number:
                 reason = monitor.waiting.diagnostics[0].message
-                click.echo(f"note: {self._names[index]} has no verdict while {reason}", err=True)
+                click.echo(f"note: {self._names[index]} is waiting, as so far {reason}", err=True)
+            if not (monitor.template or row.number):
                 self._unseen[index] = row
             if monitor.template and (unseen := self._unseen.pop(index, None)):
                 beginning = monitor.template.start()
@@ -152,8 +149,9 @@ class _Verdicts:
         problems: list[Diagnostic] = []
         for index, monitor in enumerate(self._monitors):
             try:
+                verdict = monitor.finish()  # even after an answer, a signal that never came is an error
                 if index not in self._given:
-                    self._give(index, monitor.finish(), self._row, is_settled=False)
+                    self._give(index, verdict, self._row, is_settled=False)
             except Error as error:
                 problems += error.diagnostics
         if problems:
@@ -175,6 +173,8 @@ class _Verdicts:
         detail = ", ".join(f"{signal} = {_shown(value)}" for signal, value in values.items())
         if not is_settled:
             when, detail = f"the end, {when}", f"{gap[0]} was first unknown on row {gap[1]}" if gap else ""
+            if gap and not gap[1]:
+                detail += "; if it starts late, give it a `default`"
         click.echo(f"{click.style(f'{name} {headline}', colour)} at {when}{detail and ': '}{detail}")
 
 

@@ -98,11 +98,34 @@ def test_a_late_signal_is_unknown_until_it_reports():
     assert answers("default y = 0\nformula f = always(x < 5 and y < 5)", rows)[-1] is True
 
 
-def test_no_verdict_ignores_a_signal_that_may_be_misspelt():
+def test_a_signal_that_never_comes_delays_no_verdict_and_is_an_error_at_the_end():
     monitor = qsl.formula("always(x < 5 and sped < 5)").monitor()
-    assert monitor.step(0, {"x": 9, "speed": 1}) is None
+    assert [monitor.step(0, {"x": x, "speed": 1}) for x in (1, 9)] == [None, False]
     with pytest.raises(qsl.Error, match="no signal sped; did you mean speed"):
         monitor.finish()
+
+
+@pytest.mark.parametrize("late", [{"b": 0}, {"B": 0}])
+def test_a_late_signal_delays_no_verdict(late):
+    assert answers("a or b", [{"a": 1}, {}, late]) == [True] * 4
+    assert answers("always(a or b)", [{"a": 1}, {"a": 0}, late]) == [None, None, False, False]
+    assert answers("always(age(b) < 1.5)", [{}, {}, {}, late]) == [None, None, False, False, False]
+
+
+def test_a_signal_with_a_default_need_never_come(monkeypatch):
+    monkeypatch.setattr(binding, "MOST_ROWS_AWAITING_A_SIGNAL", 2)
+    monkeypatch.setattr(binding, "MOST_ROWS_AWAITING_A_PART", 2)
+    text, rows = "default estop = 0\nformula f = always(x < 5 and not estop)", [{"x": 1}] * 4
+    assert answers(text, rows)[-1] is True
+    assert answers(text, [*rows, {"estop": 1}])[-3:] == [None, False, False]
+    with pytest.raises(qsl.Error, match="did you mean e_stop"):
+        answers(text, [{"x": 1, "e_stop": 1}])
+
+
+def test_the_next_rows_past_is_known_now():
+    assert answers("next(previous(a))", bits(a="0")) == [False, False]
+    assert answers("next(previous(a))", bits(a="1")) == [None, False]
+    assert answers("always(b implies next(rises(a)))", bits(a="01", b="01")) == [None, False, False]
 
 
 def test_a_misspelt_signal_is_an_error_on_a_stream_that_never_ends(monkeypatch):
@@ -233,7 +256,7 @@ def test_entries_by_name():
     ]
     assert answers('always(joints.velocity["elbow"] < 5)', rows) == [None, None, None, False, False]
     monitor = qsl.formula('joints.velocity[0] > 0 or joints.velocity["elbw"] < 5').monitor()
-    assert monitor.step(0, rows[1]) is None
+    assert monitor.step(0, rows[1]) is True
     with pytest.raises(qsl.Error, match="did you mean elbow"):
         monitor.finish()
 
