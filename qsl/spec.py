@@ -87,7 +87,10 @@ class Formula:
             if definition.kind == "object":
                 with suppress(Error):
                     binder.body(Written(definition.name, binder.top))
-        return [*(body for name, body in binder.objects.items() if name not in binder.undeclared), *undeclared]
+        return [
+            *(body for name, body in binder.objects.items() if name not in binder.undeclared),
+            *undeclared,
+        ]
 
     def read(self, log: Any) -> tuple[core.Bound, Trace]:
         """This formula bound to a trace, a log or a data frame, and the rows of it that it sees."""

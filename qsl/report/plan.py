@@ -18,9 +18,11 @@ from qsl.report.strips import focus_row, violated_rows
 from qsl.report.view import Floats, Mask, runs, ticks
 from qsl.spec import Formula
 from qsl.traces import Log
+from qsl.traces.channels import Channel
 
-WIDTH, HEIGHT = 1000, 750
+WIDTH, HEIGHT = 1000, 700
 MOST_OBJECTS = 12
+_FARTHEST = 1e300  # beyond which the scale would overflow
 _CELL = 4
 _MOST_VERTICES = 4000
 _PIECE = 1 << 18  # rows at a time, which bounds the working memory
@@ -63,28 +65,34 @@ def plan(formula: Formula, log: Log, result: Result) -> Plan | None:
     """None unless something moves in the plane."""
     bodies, tracks = list(_distinct(formula.bodies(log.names))), []
     violated, focus = violated_rows(result), focus_row(result)
+    read = set(_channels(result.bound.root))
+    used = [body for body in bodies if not read.isdisjoint(_channels(body.centre("x"), body.centre("y")))]
     for body in bodies[:MOST_OBJECTS]:
+        marked = violated if body in used or not used else np.zeros_like(violated)
         with suppress(Error):  # such as a frame that this log lacks, and that the formula does not use
-            tracks.append(_track(body, log, result, violated, focus))
+            tracks.append(_track(body, log, result, marked, focus))
     points = np.array([point for track in tracks for point in _reach(track)]).reshape(-1, 2)
     points = points[np.isfinite(points).all(axis=1)]
-    if not len(points) or all(len(track.x) == 1 for track in tracks):
+    if not len(points) or np.abs(points).max() > _FARTHEST or all(len(track.x) == 1 for track in tracks):
         return None
     low, high = points.min(axis=0), points.max(axis=0)
     # One scale serves both axes, so that shapes and angles are true.
     size = np.array([WIDTH, HEIGHT])
     unit = max(float((high / size - low / size).max()) * 1.15, float(np.abs(points).max()) * 1e-12, 1e-6)
     corner = low / 2 + high / 2 - unit * (size / 2)
-    if not np.isfinite(far := corner + unit * size).all():
-        return None
+    far = corner + unit * size
     canvas = _Canvas(float(corner[0]), float(far[1]), unit)
     return Plan(
         [canvas.figure(track) for track in tracks],
-        ticks(corner[0], far[0], 10),
-        ticks(corner[1], far[1], 8),
+        ticks(corner[0], far[0], 8),
+        ticks(corner[1], far[1], 7),
         "the end" if focus is None else "the missing value" if result.unknown else "the first violation",
         len(bodies[MOST_OBJECTS:]),
     )
+
+
+def _channels(*nodes: core.Node) -> list[Channel]:
+    return [signal.channel for signal in core.signals(*nodes)]
 
 
 def _distinct(bodies: list[Body]) -> Iterator[Body]:
@@ -110,7 +118,7 @@ def _track(body: Body, log: Log, result: Result, violated: Mask, focus: int | No
     """The object is read by itself, since a bag gives a formula only the rows of its own topics."""
     x, y, corners = body.centre("x"), body.centre("y"), _corners(body)
     terms = [x, y, *(term for corner in corners for term in corner), *filter(None, [body.heading])]
-    channels = [signal.channel for signal in core.signals(*terms)]
+    channels = _channels(*terms)
     trace = log.read(channels) if channels else result.trace
     evaluation, ours, theirs = Evaluation(trace), trace.microseconds, result.trace.microseconds
     row = len(trace) - 1 if focus is None else focus

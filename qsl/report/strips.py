@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
 from qsl import core
 from qsl.checker import Result
@@ -52,7 +51,7 @@ class Plot:
 class Quantity:
     """Terms that are compared with each other, and the constants that they are compared with."""
 
-    terms: dict[str, core.Term]
+    terms: Mapping[str, core.Term]
     limits: set[float] = field(default_factory=set)
 
 
@@ -127,7 +126,7 @@ def violated_rows(result: Result) -> Mask:
 
 
 def _close_up(result: Result, clock: Integers, focus: int) -> tuple[int, int] | None:
-    """The first violation or, if it is long, its onset, with as much around it as the formula's windows reach."""
+    """The first violation, or the onset of a long one, and as much around it as the windows reach."""
     seconds, steps = 0, _ROWS_AROUND
     for node in core.walk(result.bound.root):
         reach, in_steps = 0, True
@@ -156,7 +155,11 @@ def _cells(result: Result, node: core.Formula, views: list[View]) -> Iterator[di
     masks = [result.mask(value, node) for value in (True, False, None)]
     for view in views:
         true, false, unknown = map(view.anywhere, masks)
-        states = {"true": true & ~false, "false": false & ~true, "mixed": true & false, "gap": unknown}
+        mixed, true, false = true & false, true & ~false, false & ~true
+        is_edge = mixed[1:-1] & (true[:-2] & false[2:] | false[:-2] & true[2:])
+        mixed[1:-1] &= ~is_edge  # its neighbours already show both values
+        false[1:-1] |= is_edge
+        states = {"true": true, "false": false, "mixed": mixed, "gap": unknown}
         yield {state: bands(columns) for state, columns in states.items() if columns.any()}
 
 
@@ -210,15 +213,15 @@ def _plot(
     if np.isinf(extremes).any():  # an infinity may share a column with the largest finite value
         finite = (np.where(np.isinf(each), np.nan, each) for each in values)
         extremes = np.concatenate([extreme for each in finite for extreme in view.extremes(each)])
-    levels: NDArray[np.float64] = np.unique(extremes[~np.isnan(extremes)])
+    levels: Floats = np.unique(extremes[~np.isnan(extremes)])
     scale = [*levels[:1], *levels[-1:], *limits] or [0.0]
     low, high = float(min(scale)), float(max(scale))
     if high / 2 == low / 2:
         low, high = low - max(1, abs(low) / 2), high + max(1, abs(high) / 2)
     if texts is None:
-        marked = {level: _number(level, limits, high - low) for level in [*levels[:1], *levels[-1:]]}
+        marked = {level: _number(level, limits, high - low) for level in [*levels[-1:], *levels[:1]]}
     else:
-        marked = {level: show(texts[int(level)]) for level in levels}
+        marked = {level: show(texts[int(level)]) for level in levels[:: 1 + len(levels) // 20]}
     labels: list[tuple[float, str]] = []
     for level, text in marked.items():
         at = float(height(level, low, high))

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def progress_bar(description: str, total: float) -> Iterator[Callable[..., None]]:
-    """Gives `advance(steps=1)`. The bar is drawn on standard error, if that is a terminal, under any output."""
+    """Gives `advance(steps=1)`. The bar is drawn under any output, if standard error is a terminal."""
     if total <= 1 or not sys.stderr.isatty():
         yield lambda steps=1: None
         return

@@ -45,7 +45,7 @@ def command(
     rows = []
     verdicts: Counter[bool | None] = Counter()
     faulty = False
-    with survey(_gather, [formula], paths, reading, workers) as findings:
+    with survey(_gather, [formula], paths, reading, workers, earlier_output=output) as findings:
         for finding in findings:
             if isinstance(finding.answer, Error):
                 faulty = True
