@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from decimal import Decimal
 
 from qsl import core
 from qsl.calculi.algebra import ZERO, add, equals, greatest, least, scale, subtract
@@ -28,6 +29,11 @@ class Extent:
     @staticmethod
     def around(centre: Term, size: Term = ZERO) -> Extent:
         half = scale(size, 0.5)
+        if isinstance(centre, Number) and isinstance(half, Number) and math.isfinite(half.value):
+            # In decimal, so that a side at 10.05 - 10 is the same number as a written 0.05.
+            middle, reach = Decimal(str(centre.value)), Decimal(str(half.value))
+            low, high = Number(float(middle - reach)), Number(float(middle + reach))
+            return Extent(centre, low, high, size, (centre, size))
         return Extent(centre, subtract(centre, half), add(centre, half), size, (centre, size))
 
     @staticmethod

@@ -7,15 +7,18 @@ one set, which reads x, with those in chunk b of another, which reads y.
 from typing import Any
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from qsl.kernel import kernel
 
 CHUNK = 7
 _LOW = (1 << CHUNK) - 1
 REFUTED, SOLVED, INTERRUPTED = 0, 1, 2
+# A row of the trail has a pair, its label before and after, and the row that is next in its queue.
+_OLD, NEW, _NEXT = 2, 3, 4
 
 
-@kernel()
+@kernel(inline="always")
 def _converse(converses: Any, label: int) -> int:
     result = 0
     for chunk in range(len(converses)):
@@ -23,60 +26,84 @@ def _converse(converses: Any, label: int) -> int:
     return result
 
 
-@kernel()
+@kernel(inline="always")
 def _narrow(labels: Any, converses: Any, trail: Any, top: int, i: int, j: int, label: int) -> int:
-    trail[top, 0], trail[top, 1], trail[top, 2] = i, j, labels[i, j]
+    trail[top, 0], trail[top, 1], trail[top, _OLD], trail[top, NEW] = i, j, labels[i, j], label
     labels[i, j], labels[j, i] = label, _converse(converses, label)
     return top + 1
 
 
 @kernel()
 def propagate(
-    labels: Any, composition: Any, converses: Any, trail: Any, head: int, top: int, blame: Any
+    labels: Any, composition: Any, converses: Any, trail: Any, blame: Any, links: Any, head: int, top: int
 ) -> tuple[bool, int]:
     """Close the network after the changes in trail[head:top]; returns whether it can, and the new top.
 
-    The trail is both the queue and the record for undoing. A pair that changed several times is worked on
-    once: `done` marks those that have not changed since.
+    Only triangles of linked objects count; links[i] has bit k of word k // 64 set if i is linked to k.
+    The trail is the record for undoing, and also holds a queue for each size of label. The smallest are
+    worked on first, since they prune most, and a change that a later one has overtaken is passed over.
     """
-    count, chunks = len(labels), len(converses)
-    everything = 0
-    for chunk in range(chunks):
-        everything |= converses[chunk, _LOW]
-    done = np.zeros((count, count), np.bool_)
-    after = np.zeros((chunks, _LOW + 1), np.int32)
-    while head < top:
-        i, j = trail[head, 0], trail[head, 1]
-        head += 1
-        if done[i, j]:
+    chunks = len(converses)
+    queues = np.full(CHUNK * chunks + 1, -1)
+    while True:
+        for change in range(head, top):
+            size = _count_ones(trail[change, NEW])
+            trail[change, _NEXT], queues[size] = queues[size], change
+        head, size = top, 0
+        while queues[size] < 0:
+            size += 1
+            if size == len(queues):
+                return True, top
+        change = queues[size]
+        queues[size] = trail[change, _NEXT]
+        i, j = trail[change, 0], trail[change, 1]
+        if labels[i, j] != trail[change, NEW]:
             continue
-        done[i, j] = done[j, i] = True
         for _ in range(2):
-            after[:] = 0
-            for a in range(chunks):
-                part = composition[a, (labels[i, j] >> CHUNK * a) & _LOW]
-                for b in range(chunks):
-                    for y in range(_LOW + 1):
-                        after[b, y] |= part[b, y]
-            for k in range(count):
-                onward = labels[j, k]
-                if onward == everything:
-                    continue
-                allowed = 0
-                for b in range(chunks):
-                    allowed |= after[b, (onward >> CHUNK * b) & _LOW]
-                if labels[i, k] & ~allowed:
-                    if not labels[i, k] & allowed:
-                        for x, y in ((i, j), (j, k), (i, k)):
-                            blame[x, y] += 1
-                            blame[y, x] += 1
-                            blame[x, x] += 1
-                            blame[y, y] += 1
-                        return False, top
-                    top = _narrow(labels, converses, trail, top, i, k, labels[i, k] & allowed)
-                    done[i, k] = done[k, i] = False
+            first = labels[i, j]
+            for word in range(links.shape[1]):
+                shared = links[i, word] & links[j, word]
+                while shared:
+                    k = 64 * word + trailing_zeros(shared)
+                    shared &= shared - 1
+                    allowed = _compose(composition, first, labels[j, k])
+                    if labels[i, k] & ~allowed:
+                        if not labels[i, k] & allowed:
+                            for x, y in ((i, j), (j, k), (i, k)):
+                                blame[x, y] += 1
+                                blame[y, x] += 1
+                                blame[x, x] += 1
+                                blame[y, y] += 1
+                            return False, top
+                        top = _narrow(labels, converses, trail, top, i, k, labels[i, k] & allowed)
             i, j = j, i
-    return True, top
+
+
+@kernel(inline="always")
+def _compose(composition: Any, first: int, second: int) -> int:
+    if len(composition) == 2:  # Allen and RCC-8, which are searched: twice as fast as the loops
+        x, y = first & _LOW, second & _LOW
+        u, v = (first >> CHUNK) & _LOW, (second >> CHUNK) & _LOW
+        return (
+            composition[0, x, 0, y]
+            | composition[0, x, 1, v]
+            | composition[1, u, 0, y]
+            | composition[1, u, 1, v]
+        )
+    result = 0
+    for a in range(len(composition)):
+        for b in range(len(composition)):
+            result |= composition[a, (first >> CHUNK * a) & _LOW, b, (second >> CHUNK * b) & _LOW]
+    return result
+
+
+@kernel(inline="always")
+def _count_ones(label: int) -> int:
+    count = 0
+    while label:
+        label &= label - 1
+        count += 1
+    return count
 
 
 @kernel()
@@ -86,6 +113,7 @@ def refine(
     converses: Any,
     trail: Any,
     blame: Any,
+    links: Any,
     edges: Any,
     first_piece: Any,
     costs: Any,
@@ -116,7 +144,7 @@ def refine(
         while True:
             head = top
             top = _narrow(labels, converses, trail, top, i, j, label)
-            closed, top = propagate(labels, composition, converses, trail, head, top, blame)
+            closed, top = propagate(labels, composition, converses, trail, blame, links, head, top)
             if closed:
                 break
             if depth == 0:
@@ -125,7 +153,7 @@ def refine(
             depth = depth - 1 if failures >= 0 else 0
             while top > choices[depth, 0]:
                 top -= 1
-                x, y, old = trail[top, 0], trail[top, 1], trail[top, 2]
+                x, y, old = trail[top, 0], trail[top, 1], trail[top, _OLD]
                 labels[x, y], labels[y, x] = old, _converse(converses, old)
             if failures < 0:
                 return INTERRUPTED

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 from qsl import core
 from qsl.errors import Error
-from qsl.reasoner.scenes import atoms, calculus_name
+from qsl.reasoner.scenes import calculus_name
+from qsl.reasoner.translation import atoms
 from qsl.traces import Trace
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -42,7 +42,7 @@ UNCONFIRMED = Answer(None, "no proof was found, nor a scene that holds in floati
 
 def decide(goal: Proposition, formula: core.Formula, terms: Terms, budget: Budget) -> Answer:
     """A witness meets `goal`, and the checker finds that `formula` holds on it."""
-    narrowed = narrow([each for each in conjuncts(goal) if isinstance(each, Related)], budget)
+    narrowed = narrow(conjuncts(goal), budget)
     if narrowed is None:
         return NO_SCENE
     closed, scenario = narrowed
@@ -54,22 +54,29 @@ def decide(goal: Proposition, formula: core.Formula, terms: Terms, budget: Budge
     return _Geometry(goal, _reading(closed), formula, terms, budget).settle()
 
 
-def narrow(constraints: Iterable[Related], budget: Budget) -> tuple[Labels, Labels] | None:
-    """What closure leaves of each constraint, and one choice from that; None if there is none."""
+def narrow(parts: Iterable[Proposition], budget: Budget) -> tuple[Labels, Labels] | None:
+    """What closure leaves of each constraint among `parts`, and one choice from that; None if nothing."""
+    networks = list(networks_of(parts))
     closed: Labels = {}
     scenario: Labels = {}
-    for group in connected(constraints, lambda each: [(each.calculus, thing) for thing in each.things]):
-        name = group[0].calculus
-        things = {thing for each in group for thing in each.things}
-        if len(calculus(name).relations) <= MOST_RELATIONS and len(things) <= MOST_THINGS:
-            network = Network(group)
-            if not network.close():
-                return None
-            closed |= network.labels()
-            if name in ("allen", "rcc8") and not network.refine(budget):
-                return None
-            scenario |= network.labels()
+    for network in networks:
+        if not network.close():
+            return None
+        closed |= network.labels()
+    for network in networks:
+        if network.calculus in ("allen", "rcc8") and not network.refine(budget):
+            return None
+        scenario |= network.labels()
     return closed, scenario
+
+
+def networks_of(parts: Iterable[Proposition]) -> Iterator[Network]:
+    """The constraints among `parts` that closure can take, in networks that share no object."""
+    constraints = (each for each in parts if isinstance(each, Related))
+    for group in connected(constraints, lambda each: [(each.calculus, thing) for thing in each.things]):
+        things = {thing for each in group for thing in each.things}
+        if len(calculus(group[0].calculus).relations) <= MOST_RELATIONS and len(things) <= MOST_THINGS:
+            yield Network(group)
 
 
 def connected(items: Iterable[Item], keys: Callable[[Item], Sequence[Hashable]]) -> list[list[Item]]:

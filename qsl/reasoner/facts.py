@@ -19,6 +19,7 @@ from qsl.reasoner.budget import Budget
 from qsl.reasoner.conflicts import minimal
 from qsl.reasoner.consequences import consequences
 from qsl.reasoner.tables import POINT
+from qsl.reasoner.translation import needed_lengths
 
 if TYPE_CHECKING:
     from qsl.reasoner.problem import Problem, Requirement
@@ -73,7 +74,12 @@ class Facts:
             answers.append(self._problem.decide(some, budget).consistent)
             return answers[-1] is False
 
-        needed = minimal(self._problem.given, conflicts)
+        def closure_refutes(some: Sequence[Requirement]) -> bool:
+            return budget.seconds_left > 0 and self._problem.closure_refutes(some)
+
+        # Closure, where it is enough, spares a search and a witness for each large part that is consistent.
+        given = self._problem.given
+        needed = minimal(minimal(given, closure_refutes) if closure_refutes(given) else given, conflicts)
         if None in answers:
             answers.clear()
             for each in needed[:]:
@@ -88,7 +94,13 @@ class Facts:
     def test(self, fact: str) -> tuple[bool | None, Witness | None]:
         """Whether the fact follows and, if it does not, a scene in which it is false."""
         problem = self._with(fact)
-        answer = problem.decide([*problem.given, problem.asked[0].negated()], Budget(self._time_limit))
+        if self.consistent is False:
+            return True, None
+        budget, (asked,) = Budget(self._time_limit), problem.asked
+        answer = problem.decide([*problem.given, asked.negated()], budget)
+        may_be_idle = self.consistent and answer.consistent is False and needed_lengths(asked.exact)
+        if may_be_idle and self._occurs(problem, [asked], budget) is False:
+            raise Error("this needs objects with a length, and the formula leaves one with none", asked.place)
         return None if answer.consistent is None else not answer.consistent, answer.witness
 
     def possible(self, calculus: str, /, *objects: str, **where: str) -> set[Any] | None:

@@ -7,12 +7,14 @@ steps, so that a hard one costs little and the outcome is the same on every mach
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 
 from qsl import core
+from qsl.calculi.algebra import equals
 from qsl.errors import Place
 from qsl.reasoner.budget import Budget, Exhausted
 from qsl.reasoner.lemmas import lemmas, variables_of
@@ -46,9 +48,25 @@ def impossible_parts(bound: core.Bound) -> tuple[core.Formula, ...]:
     return _answer(_Question(bound.root.place, leaves, bound.root)) if bound.root.place else ()
 
 
+class _TraceTranslator(Translator):
+    """Values are finite and sizes are not negative, except where the user asks whether they are."""
+
+    def __init__(self, root: core.Formula) -> None:
+        super().__init__(Terms(core.signals(root)))
+        written = [node for node in core.walk(root) if isinstance(node, core.Compare) and node.place]
+        self._with_infinity = {
+            node for node in written if any(equals(side, math.inf, -math.inf) for side in core.walk(node))
+        }
+        for signal in core.signals(*written):
+            self.terms.sizes.pop(str(signal.channel), None)
+
+    def _translate(self, formula: core.Formula, holds: bool) -> Proposition:
+        return (self._unknown if formula in self._with_infinity else super()._translate)(formula, holds)
+
+
 @lru_cache(maxsize=256)
 def _answer(question: _Question) -> tuple[core.Formula, ...]:
-    translator = Translator(Terms(core.signals(question.root)))
+    translator = _TraceTranslator(question.root)
     found: list[core.Formula] = []
     steps: float = _STEPS_IN_ALL
     for part in _suspects(question.root):
@@ -91,7 +109,7 @@ def _suspects(root: core.Formula) -> list[core.Formula]:
     suspects: list[core.Formula] = []
     for node in core.walk(root):
         own = [node.channel] if isinstance(node, core.Signal) else []
-        reads[node] = frozenset(own).union(*(reads[child] for child in core.children(node)))
+        reads[node] = frozenset(own).union(*(reads[child] for child in node.children))
         if node.place is None:
             continue
         match node:

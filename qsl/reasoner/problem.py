@@ -6,9 +6,10 @@ reads it. A scene has to satisfy both, so that a witness is one on a trace too.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from functools import cache
+from itertools import combinations, product
 from typing import TYPE_CHECKING
 
 from qsl import core
@@ -17,14 +18,15 @@ from qsl.calculi.algebra import TRUE, ZERO
 from qsl.errors import Place
 from qsl.reasoner.budget import Budget, Exhausted
 from qsl.reasoner.conflicts import minimal
-from qsl.reasoner.decision import NO_SCENE, UNCONFIRMED, Answer, connected, decide, narrow
+from qsl.reasoner.decision import NO_SCENE, UNCONFIRMED, Answer, connected, decide, narrow, networks_of
 from qsl.reasoner.forms import Form
 from qsl.reasoner.lemmas import variables_of
 from qsl.reasoner.linear import Program
 from qsl.reasoner.logic import Proposition, Related, Row, all_of, any_of, conjuncts, parts_of, rows_of
-from qsl.reasoner.scenes import SceneTranslator, atoms, beyond_scenes
+from qsl.reasoner.scenes import SceneTranslator, beyond_scenes
 from qsl.reasoner.search import search
 from qsl.reasoner.terms import Terms, owner
+from qsl.reasoner.translation import atoms
 
 if TYPE_CHECKING:
     from qsl.spec import Formula
@@ -52,7 +54,7 @@ class Requirement:
         return Requirement(core.Not(self.exact), core.Not(self.measured))
 
     def parts(self) -> list[Requirement]:
-        pairs = zip(core.children(self.exact), core.children(self.measured), strict=True)
+        pairs = zip(self.exact.children, self.measured.children, strict=True)
         return [
             Requirement(a, b) for a, b in pairs if isinstance(a, core.Formula) and isinstance(b, core.Formula)
         ]
@@ -81,7 +83,9 @@ class Problem:
         bound, self.bodies = bind(None)
         if (obstacle := beyond_scenes(bound)) is not None:
             raise obstacle
-        whole = Requirement(bound.root if measured else bind(0)[0].root, bound.root)
+        # The calculi are translated from their constraints, which say nothing of the tolerance.
+        once = measured or all(isinstance(atom, core.Spatial) for atom in atoms(bound.root))
+        whole = Requirement(bound.root if once else bind(0)[0].root, bound.root)
         given, *self.asked = whole.parts() if also else [whole]
         self.given = given.conjuncts()
         signals = core.signals(*(term for body in self.bodies.values() for term in _terms(body)), bound.root)
@@ -91,15 +95,19 @@ class Problem:
             self.terms, whole.exact, dict(_constant_parts(whole)), exact=not measured
         )
         self._measured = SceneTranslator(self.terms, whole.measured, {}, exact=False)
-        sizes = [self._exact.compare(self.terms(size), ">=", Form()) for size in self._sizes()]
-        self._background = all_of([self._exact.lengths(whole.exact), *sizes])
+        self._translate = cache(lambda node: all_of([self._exact.lengths(node), self._exact(node)]))
+        self._background = all_of(self._exact(core.Compare(">=", size, ZERO)) for size in self._sizes())
 
     def _sizes(self) -> list[core.Term]:
         return [extent.size for body in self.bodies.values() for extent in body.extents.values()]
 
+    def _goal(self, requirements: Sequence[Requirement]) -> Proposition:
+        return all_of([self._background, *(self._translate(each.exact) for each in requirements)])
+
     def decide(self, requirements: Sequence[Requirement], budget: Budget) -> Answer:
         self._exact.budget = self._measured.budget = budget
         try:
+            budget.spend()
             return self._decide(requirements, budget)
         except Exhausted:
             return OUT_OF_TIME
@@ -108,7 +116,7 @@ class Problem:
 
     def _decide(self, requirements: Sequence[Requirement], budget: Budget) -> Answer:
         formula = core.And(tuple(each.measured for each in requirements))
-        goal = all_of([self._background, *(self._exact(each.exact) for each in requirements)])
+        goal = self._goal(requirements)
         answer = decide(goal, formula, self.terms, budget)
         if answer is UNCONFIRMED and self._is_exact:
             answer = decide(all_of([goal, self._measured(formula)]), formula, self.terms, budget)
@@ -117,24 +125,40 @@ class Problem:
             return NOT_BOXES
         return answer
 
+    def closure_refutes(self, requirements: Sequence[Requirement]) -> bool:
+        """A quick test, which passes some networks that have no scene."""
+        self._exact.budget = Budget()
+        return not all(network.close() for network in networks_of(conjuncts(self._goal(requirements))))
+
     def lifelike(self, budget: Budget) -> Answer | None:
-        """Where standard relations would allow less: a scene whose boxes have sizes and rest unsunk."""
-        uses = [each.exact for each in self.given if isinstance(each.exact, core.Named)]
+        """Where relations would allow less: a scene whose boxes have sizes and rest unsunk."""
+        uses = [each.exact.operand for each in self.given if isinstance(each.exact, core.Named)]
         if not uses:
             return None
-        sizes = (size for size in self._sizes() if isinstance(size, core.Signal))
-        wishes = [core.Compare(">", size, ZERO) for size in sizes]
-        for use in (use for use in uses if use.name == "on"):
-            # The first plain comparison in its definition bounds the gap beneath the upper object.
-            gaps = [part for part in core.children(use.operand) if isinstance(part, core.Compare)]
-            wishes += [core.Compare("==", gap.left, gap.right) for gap in gaps[:1]]
+        wishes = [core.Compare(">", size, ZERO) for size in self._sizes() if isinstance(size, core.Signal)]
+        heights = [body.extents["z"] for body in self.bodies.values() if "z" in body.extents]
+        bottoms, tops = [each.low for each in heights], [each.high for each in heights]
+        gaps = {self._variation(*pair) for pair in product([*bottoms, ZERO], [*tops, ZERO])}
+        # A limit on how far one object's bottom is above another's top is met exactly.
+        wishes += [
+            core.Compare("==", part.left, part.right)
+            for use in uses
+            for part in (use, *use.children)
+            if isinstance(part, core.Compare) and part.operator == "<="
+            if self._variation(part.left, part.right) in gaps
+        ]
         answer = self.decide([*self.given, *(Requirement(wish, TRUE) for wish in wishes)], budget)
         return answer if answer.consistent else None
+
+    def _variation(self, left: core.Term, right: core.Term) -> Hashable:
+        """Their difference, without its constant."""
+        difference = self.terms(core.Binary("-", left, right))
+        return difference.terms if isinstance(difference, Form) else ()
 
     def are_independent(self, groups: Sequence[Sequence[Requirement]]) -> bool:
         """Whether no chain of the given constraints ties the variables of one group to those of another."""
         self._exact.budget = Budget()
-        goal = all_of([self._background, *(self._exact(each.exact) for each in self.given)])
+        goal = self._goal(self.given)
         asked = [any_of(self._exact(each.exact) for each in group) for group in groups]
         linked = connected([*asked, *conjuncts(goal)], lambda part: [part, *variables_of(rows_of(part))])
         return all(sum(part in group for part in asked) <= 1 for group in linked)
@@ -170,7 +194,7 @@ class Problem:
                 return minimal(related, lambda some: narrow(some, budget) is None)
             return Program([each for each in chosen if isinstance(each, Row)], budget).conflict()
 
-        if narrow([each for each in conjuncts(goal) if isinstance(each, Related)], budget) is None:
+        if narrow(conjuncts(goal), budget) is None:
             return False
         return search(all_of([goal, *among_boxes]), judge, budget, below) is not None
 
@@ -190,7 +214,7 @@ def _constant_parts(whole: Requirement) -> Iterator[tuple[core.Formula, core.For
     """Objects whose coordinates are all declared are taken as measured: the checker's reading stands."""
     varying: set[core.Node] = set()
     for node in core.walk(whole.exact):
-        if isinstance(node, core.Signal) or not varying.isdisjoint(core.children(node)):
+        if isinstance(node, core.Signal) or not varying.isdisjoint(node.children):
             varying.add(node)
     seen, stack = set(), [whole]
     while stack:
@@ -206,9 +230,9 @@ def _constant_parts(whole: Requirement) -> Iterator[tuple[core.Formula, core.For
 def _has_written_parts(each: Requirement) -> bool:
     """The user's operators are the same at any tolerance; a standard relation's may fold differently."""
     nodes = each.exact, each.measured
-    is_alike = type(nodes[0]) is type(nodes[1]) and len({len(core.children(node)) for node in nodes}) == 1
+    is_alike = type(nodes[0]) is type(nodes[1]) and len({len(node.children) for node in nodes}) == 1
     if not is_alike or isinstance(each.exact, core.Atom):
         return False
     return isinstance(each.exact, core.Named) or all(
-        part.place for node in nodes for part in core.children(node)
+        part.place for node in nodes for part in node.children
     )

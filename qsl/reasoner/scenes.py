@@ -15,7 +15,7 @@ from qsl.reasoner import sectors
 from qsl.reasoner.forms import Form, Variable
 from qsl.reasoner.logic import FALSE, TRUE, Proposition, Related, all_of, any_of, equal, less, unequal
 from qsl.reasoner.terms import Terms, Vector, decimal
-from qsl.reasoner.translation import Translator
+from qsl.reasoner.translation import Translator, atoms
 from qsl.traces.channels import Column
 
 _MOST_HEADINGS = 720
@@ -185,18 +185,6 @@ def beyond_scenes(bound: core.Bound) -> Error | None:
 
 def calculus_name(constraint: core.Constraint) -> str:
     return f"{constraint.calculus}{constraint.granularity or ''}"
-
-
-def atoms(*roots: core.Formula) -> list[core.Formula]:
-    """In the order written, without looking into the definition of a constraint."""
-    found: dict[core.Node, None] = {}
-    stack: list[core.Node] = list(reversed(roots))
-    while stack:
-        if (node := stack.pop()) not in found:
-            found[node] = None
-            if not isinstance(node, core.Atom):
-                stack.extend(reversed(core.children(node)))
-    return [node for node in found if isinstance(node, core.Atom)]
 
 
 def _offset(origin: Vector, target: Vector) -> Vector:

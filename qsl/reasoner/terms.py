@@ -143,9 +143,10 @@ class Terms:
     def _number(self, value: float) -> Value:
         if not math.isfinite(value):
             return value
-        # A table's top at 0.7 + 0.1 is meant to be 0.8.
-        short = float(f"{value:.12g}")
-        is_rounding = self._rounded and abs(value) < 1e4 and math.isclose(value, short, rel_tol=1e-14)
+        # 0.7 + 0.1 is meant to be 0.8. People write fewer than 16 digits, except in times since 1970.
+        short = float(f"{value:.11g}")
+        is_computed = abs(value) < 1e9 and float(f"{value:.15g}") != value
+        is_rounding = self._rounded and is_computed and math.isclose(value, short, rel_tol=1e-14)
         return Form(constant=decimal(short if is_rounding else value))
 
     def _convert(self, term: core.Term) -> Value:

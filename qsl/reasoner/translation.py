@@ -38,11 +38,7 @@ class Translator:
         return self._formulas[formula, holds]
 
     def lengths(self, root: core.Formula) -> Proposition:
-        """Every length that a constraint needs is positive; a trace with any other is refused."""
-        spatial = (node for node in core.walk(root) if isinstance(node, core.Spatial))
-        return all_of(
-            self.compare(self.terms(term), ">", Form()) for atom in spatial for _, term in atom.lengths
-        )
+        return all_of(self.compare(self.terms(term), ">", Form()) for term in needed_lengths(root))
 
     def compare(self, left: Value, sign: core.Comparison, right: Value) -> Proposition:
         if not isinstance(left, Form) or not isinstance(right, Form):
@@ -112,3 +108,21 @@ class Translator:
                 if window.low == 0 and holds == isinstance(formula, core.Always):
                     return all_of([self._unknown(formula, holds), self(operand, holds)])
         return self._unknown(formula, holds)
+
+
+def atoms(*roots: core.Formula) -> list[core.Formula]:
+    """In the order written, without looking into the definition of a constraint."""
+    found: dict[core.Node, None] = {}
+    stack: list[core.Node] = list(reversed(roots))
+    while stack:
+        if (node := stack.pop()) not in found:
+            found[node] = None
+            if not isinstance(node, core.Atom):
+                stack.extend(reversed(node.children))
+    return [node for node in found if isinstance(node, core.Atom)]
+
+
+def needed_lengths(root: core.Formula) -> list[core.Term]:
+    """The lengths that its constraints need to be positive; a trace with any other is refused."""
+    spatial = (atom for atom in atoms(root) if isinstance(atom, core.Spatial))
+    return list(dict.fromkeys(term for atom in spatial for _, term in atom.lengths))

@@ -8,10 +8,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from qsl import checker, core
+from qsl.calculi.algebra import ZERO, all_of
 from qsl.reasoner.descent import Shortfall
 from qsl.reasoner.forms import Values, Variable
 from qsl.reasoner.logic import Below, Proposition, Row
 from qsl.reasoner.terms import Terms
+from qsl.reasoner.translation import needed_lengths
 from qsl.traces import Trace
 
 Witness: TypeAlias = dict[str, float | str]
@@ -62,10 +64,16 @@ def confirmed(scenes: Mapping[str, Any], formula: core.Formula, terms: Terms) ->
     # An equation such as x + 0.1 == 0.3 may hold only for a neighbour of the nearest float.
     for rows in (table, _neighbours(table)):
         columns = {name: _column(name, rows[:, index] + 0.0, terms) for index, name in enumerate(names)}
-        trace = Trace(columns or {"row": np.zeros(1)})
-        holding = np.flatnonzero(checker.check(core.Bound("witness", formula, {}), trace).truth)
-        if len(holding):
-            return {name: columns[name][holding[0]].item() for name in names}
+        # Rounding can take away a length, and the checker would refuse all the scenes for that one.
+        lengths = [core.Compare(">", term, ZERO) for term in needed_lengths(formula)]
+        for each in (all_of(lengths), formula):
+            trace = Trace(columns or {"row": np.zeros(1)})
+            holds = checker.check(core.Bound("witness", each, {}), trace).truth
+            if not holds.any():
+                break
+            columns = {name: column[holds] for name, column in columns.items()}
+        else:
+            return {name: column[0].item() for name, column in columns.items()}
     return None
 
 

@@ -1,9 +1,12 @@
 import json
 from itertools import combinations
+from types import SimpleNamespace
 
 import pytest
+from numba.core.compiler_lock import global_compiler_lock
 
 import qsl
+from qsl.reasoner import budget, witness
 from tests.qsl.reasoner.scenes import holds_on
 
 CONSISTENT = [
@@ -11,7 +14,10 @@ CONSISTENT = [
     "a <= b and b <= c and c <= a",
     "x > 0 and x < 1e-12",
     "t > 1700000000 and t < 1700000000.000001",
+    "x > 0.3 and x < 0.300000000000001",
     "x + 0.1 == 0.3",
+    "allen{m}(a, box(10.05, 0, size: 20), axis: x) and a.max_x <= 0.05",
+    "allen{m}(a, box(20000.1, 0, size: 0.4), axis: x) and a.max_x == 19999.9",
     "3 * x == 1 and x + y == 2",
     "x < inf and known(x)",
     'mode != "idle" and tool == "saw"',
@@ -112,6 +118,21 @@ def test_a_conflict_is_minimal_and_has_source_lines():
     assert facts.conflict_is_minimal
 
 
+def test_a_conflict_has_the_constraint_that_needs_a_length():
+    facts = qsl.reason("x > 0 and allen{b}(a, b) and a.lo == a.hi")
+    assert [each.text for each in facts.conflict] == ["allen{b}(a, b)", "a.lo == a.hi"]
+
+
+def test_closure_finds_the_conflict_in_a_large_network_with_few_witnesses(monkeypatch):
+    checks, confirmed = [], witness.confirmed
+    monkeypatch.setattr(witness, "confirmed", lambda *arguments: checks.append(1) or confirmed(*arguments))
+    chain = [f"allen{{b|m|o}}(i{index}, i{index + 1})" for index in range(40)]
+    facts = qsl.reason(" and ".join([*chain, "allen{b}(i22, i20)"]))
+    assert [each.text for each in facts.conflict] == [*chain[20:22], "allen{b}(i22, i20)"]
+    assert facts.conflict_is_minimal
+    assert len(checks) <= 4
+
+
 def test_a_conflict_says_when_it_may_not_be_minimal():
     facts = qsl.reason("x * x == 2 and x * x == 3")
     assert (facts.consistent, len(facts.conflict), facts.conflict_is_minimal) == (False, 2, False)
@@ -121,6 +142,22 @@ def test_a_witness_rests_solid_objects_on_their_supports():
     scene = qsl.reason(qsl.parse(KITCHEN)["laid"]).witness
     assert scene["can.z"] - scene["can.size_z"] / 2 == pytest.approx(0.8)
     assert all(value > 0 for name, value in scene.items() if "size" in name)
+
+
+def test_a_witness_rests_on_the_ground_and_on_an_object_with_no_name():
+    scene = qsl.reason("on(jar, ground) and on(can, box(0, 0, 1, size: 1))").witness
+    bottoms = [scene[f"{name}.z"] - scene[f"{name}.size_z"] / 2 for name in ("jar", "can")]
+    assert bottoms == pytest.approx([0, 1.5])
+
+
+def test_a_length_that_rounds_to_nothing_is_no_error():
+    text = "allen{b}(a, b) and a.lo == 0 and a.hi == 1e9 and b.hi - b.lo < 1e-5"
+    facts = qsl.reason(text)
+    assert facts.consistent is None or holds_on(text, facts.witness)
+
+
+def test_anything_follows_from_a_contradiction_even_if_it_adds_height():
+    assert qsl.reason("rcc8{dc}(a, b) and block{eq, eq}(a, b)").follows("above(a, b)") is True
 
 
 def test_the_can_is_above_the_ground():
@@ -212,6 +249,20 @@ def test_the_time_limit_leaves_it_undecided():
     assert qsl.reason(pigeons(5)).consistent is False
 
 
+def test_compiling_a_kernel_is_not_counted_against_the_limit(monkeypatch):
+    now, confirmed = [0.0], witness.confirmed
+
+    def after_a_long_compilation(*arguments):
+        with global_compiler_lock:
+            now[0] += 100
+        return confirmed(*arguments)
+
+    monkeypatch.setattr(budget, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(witness, "confirmed", after_a_long_compilation)
+    facts = qsl.reason("allen{o}(a, b) and allen{o}(b, c)", time_limit=1)
+    assert facts.possible("allen", "a", "c") == {"b", "m", "o"}
+
+
 @pytest.mark.parametrize(
     ("ask", "message"),
     [
@@ -222,6 +273,7 @@ def test_the_time_limit_leaves_it_undecided():
         (lambda: qsl.reason("above(can, jar)").possible("rcc8", "cann", "jar"), "did you mean can"),
         (lambda: qsl.reason("above(can, jar)").possible("rcc9", "can", "jar"), "did you mean rcc8"),
         (lambda: qsl.reason("above(can, jar)").possible("tpcc", "can", "jar"), "relates 3 objects"),
+        (lambda: qsl.reason("a.lo == a.hi").follows("allen{b}(a, b)"), "needs objects with a length"),
         (lambda: qsl.reason("x < x").draw("never.png"), "no scene to draw"),
     ],
 )

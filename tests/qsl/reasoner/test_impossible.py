@@ -60,6 +60,8 @@ def test_the_innermost_impossible_part_is_found(part):
         "x > 0.3 and x <= 0.1 + 0.2",
         "always(false) or 1 > 2",
         "x * 1e-300 > 1e300",
+        "x == inf and previous(x < 5)",
+        "a.size_x < 0 and previous(a.size_x > 0)",
         # Impossible in exact geometry, but not within the tolerance.
         "allen{m}(i, j) and i.hi < j.lo",
         "allen{eq}(i, j) and allen{eq}(j, k) and not allen{eq}(i, k)",
@@ -85,6 +87,17 @@ def test_notes_agree_with_brute_force():
         assert parts or somewhere(text, scenes)
         seen.add(bool(parts))
     assert seen == {True, False}
+
+
+def test_a_part_that_held_by_rounding_gets_no_note():
+    formula = qsl.formula("eventually(x + 0.1 > 0.3 and x <= 0.2)")
+    assert formula.check(qsl.Trace({"x": [0.0]})).remarks
+    assert not formula.check(qsl.Trace({"x": [0.2]})).remarks
+
+
+def test_a_bare_verdict_does_not_look_for_them(monkeypatch):
+    monkeypatch.delattr(qsl.reasoner, "impossible_parts")
+    assert qsl.formula("x > 2 and x < 1").check(qsl.Trace({"x": [0.0]})).holds is False
 
 
 def test_a_hard_part_is_given_up():

@@ -1,6 +1,8 @@
 import random
+from dataclasses import replace
 from itertools import combinations, product
 
+import numpy as np
 import pytest
 
 from qsl.reasoner import networks, table
@@ -65,6 +67,24 @@ def test_search_agrees_with_plain_backtracking(name):
         network = Network(constraints)
         solved = network.close() and network.refine(Budget())
         assert solved == plain_search(name, 5, {each: each.relations for each in constraints})
+
+
+@pytest.mark.parametrize(("name", "edges", "density"), [("allen", 200, 0.45), ("rcc8", 230, 0.45)])
+def test_the_chordal_graph_decides_as_the_complete_one_does(monkeypatch, name, edges, density):
+    def answers():
+        rng, found = random.Random(4), []
+        for _ in range(40):
+            network = Network(random_network(rng, name, 70 if len(found) % 8 == 0 else 45, edges, density))
+            if network.close():
+                found.append(network.refine(Budget()))
+                scenario = [replace(each, relations=left) for each, left in network.labels().items()]
+                assert not found[-1] or Network(scenario).close()
+        return found
+
+    expected = answers()
+    monkeypatch.setattr(networks, "_chordal", lambda count, _: np.ones((count, count), bool))
+    assert answers() == expected
+    assert True in expected and (False in expected or name == "rcc8")
 
 
 def test_restarts_change_no_answer(monkeypatch):
