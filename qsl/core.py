@@ -290,10 +290,6 @@ class Bound:
     collected: tuple[Collected, ...] = ()
 
 
-def children(node: Node) -> tuple[Node, ...]:
-    return node.children
-
-
 def walk(*roots: Node) -> Iterator[Node]:
     """Every node once, each after its children."""
     seen: set[Node] = set()

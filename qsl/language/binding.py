@@ -9,7 +9,7 @@ from qsl import core
 from qsl.calculi import Body
 from qsl.errors import Error, Place
 from qsl.language import syntax
-from qsl.language.environment import Environment, Written
+from qsl.language.environment import Environment, TooLarge, Written, too_deep
 from qsl.language.formulas import lower_formula
 from qsl.language.marks import marks_of
 from qsl.language.objects import lower_object
@@ -27,10 +27,6 @@ _GRAPH_DEPTH_LIMIT = NESTING_LIMIT + 50
 Meaning = TypeVar("Meaning")
 
 
-class TooLarge(Error):
-    """Past a limit, after which nothing more is checked."""
-
-
 class Binder:
     """Gives each expression its meaning once, as a formula, a term or an object."""
 
@@ -46,7 +42,9 @@ class Binder:
         self.objects: dict[str, Body] = {}
         self.undeclared: dict[str, Body] = {}  # finding one by its columns is slow, so it is done once
         self._meanings: dict[tuple[Written, object], Any] = {}
-        self._under_way: dict[tuple[Written, object], None] = {}
+        # How deep each meaning nests, so that the limit does not depend on the order of definitions.
+        self._heights: dict[tuple[Written, object], int] = {}
+        self._under_way: dict[tuple[Written, object], int] = {}
         self.signals = Signals(self, names)
         self.tolerance = DEFAULT_TOLERANCE
         if tolerance is not None:
@@ -99,25 +97,27 @@ class Binder:
     def _meaning(self, written: Written, lower: Callable[["Binder", Written], Meaning]) -> Meaning:
         written = written.as_passed()
         key, place = (written, lower), written.expression.place
+        if len(self._under_way) + self._heights.get(key, 0) > NESTING_LIMIT:
+            raise too_deep(place)
         if key not in self._meanings:
             if key in self._under_way:
                 owner = written.environment.owner
                 raise Error(f"{owner.name if owner else 'this'} is defined in terms of itself", place)
-            if len(self._under_way) > NESTING_LIMIT:
-                raise TooLarge(f"with its definitions, this is nested more than {NESTING_LIMIT} deep", place)
             if len(self._meanings) > SIZE_LIMIT:
                 raise TooLarge(
                     f"with its relations written out, this has more than {SIZE_LIMIT:,} parts", place
                 )
-            self._under_way[key] = None
+            self._under_way[key] = 0
             try:
                 with _blaming(written):
                     meaning = lower(self, written)
             finally:
-                del self._under_way[key]
+                self._heights[key] = self._under_way.pop(key)
             if isinstance(meaning, core.Node) and not written.environment.is_standard:
                 meaning = replace(meaning, place=place)
             self._meanings[key] = meaning
+        if user := next(reversed(self._under_way), None):
+            self._under_way[user] = max(self._under_way[user], self._heights[key] + 1)
         found: Meaning = self._meanings[key]
         return found
 
@@ -131,13 +131,20 @@ def _blaming(written: Written) -> Iterator[None]:
         if error.diagnostics[0].place is not None or written.environment.is_standard:
             raise
         raise Error(error.diagnostics[0].message, written.expression.place) from None
+    except RecursionError:  # every_axis takes more of Python's stack than the limit allows for
+        raise too_deep(written.expression.place) from None
     except (ArithmeticError, ValueError):
         raise Error("this constant has no value, as 1 / 0 has none", written.expression.place) from None
 
 
 def _check_depth(root: core.Node, place: Place) -> None:
-    depths: dict[core.Node, int] = {}
-    for node in core.walk(root):
-        depths[node] = 1 + max((depths[child] for child in core.children(node)), default=0)
-    if depths[root] > _GRAPH_DEPTH_LIMIT:
-        raise TooLarge(f"with its definitions, this is nested more than {NESTING_LIMIT} deep", place)
+    level: set[core.Node] = {root}
+    for _ in range(_GRAPH_DEPTH_LIMIT):
+        # A constraint's definition is large, but only a few levels deeper than what it reads.
+        level = {
+            part
+            for node in level
+            for part in (node.reads if isinstance(node, core.Spatial) else node.children)
+        }
+    if level:
+        raise too_deep(place)

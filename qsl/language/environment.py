@@ -12,9 +12,18 @@ from functools import cached_property
 from typing import Any
 
 from qsl.calculi import Body
-from qsl.errors import Error
+from qsl.errors import Error, Place
 from qsl.language import syntax
+from qsl.language.parser import NESTING_LIMIT
 from qsl.language.scope import Scope, standard
+
+
+class TooLarge(Error):
+    """Past a limit, after which nothing more is checked."""
+
+
+def too_deep(place: Place) -> TooLarge:
+    return TooLarge(f"with its definitions, this is nested more than {NESTING_LIMIT} deep", place)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +36,7 @@ class Given(syntax.Syntax):
 @dataclass(eq=False)
 class Environment:
     scope: Scope
-    arguments: Mapping[str, Written] = field(default_factory=dict)
+    arguments: Mapping[str, Written] = field(default_factory=dict)  # each `as_passed`
     # Inside a definition its own name means the log's signal, as in `signal speed = speed / 3.6`.
     owner: syntax.Definition | None = None
     callers: tuple[syntax.Definition, ...] = ()
@@ -67,7 +76,7 @@ class Written:
         """Without parentheses, and with a relation's parameter replaced by its argument."""
         expression = syntax.ungrouped(self.expression)
         if isinstance(expression, syntax.Name) and expression.parts[0] in self.environment.arguments:
-            return self.environment.arguments[expression.parts[0]].as_passed().extended(expression.parts[1:])
+            return self.environment.arguments[expression.parts[0]].extended(expression.parts[1:])
         return self.part(expression)
 
     def resolved(self) -> Written:
@@ -78,6 +87,8 @@ class Written:
             if definition in followed:
                 raise Error(f"{definition.name} is defined in terms of itself", definition.name.place)
             followed.add(definition)
+            if len(followed) > NESTING_LIMIT:
+                raise too_deep(self.expression.place)
             current = current.body_of(definition).as_passed().extended(current.expression.parts[1:])
         return current
 

@@ -181,7 +181,7 @@ def _applied(
         raise Error(f"{definition.name} is defined in terms of itself")
     environment = Environment(
         home,
-        dict(zip(map(str, definition.parameters), passed, strict=True)),
+        dict(zip(map(str, definition.parameters), map(Written.as_passed, passed), strict=True)),
         callers=(*call.environment.callers, definition),
         homes=binder.top.homes,
     )

@@ -20,7 +20,7 @@ def marks_of(root: core.Formula) -> list[str]:
                 raise Error(f"@{node.name} cannot stand {barred}, where no single row is meant", node.place)
             names[node.name] = None
         if not isinstance(node, core.Spatial):
-            children = list(enumerate(core.children(node)))
+            children = list(enumerate(node.children))
             stack.extend((child, barred or _barrier(node, index)) for index, child in reversed(children))
     return list(names)
 

@@ -4,9 +4,9 @@ from qsl import core
 from qsl.calculi.bodies import AXES
 from qsl.errors import Diagnostic, Error
 from qsl.language import syntax
-from qsl.language.binding import Binder, TooLarge
+from qsl.language.binding import Binder
 from qsl.language.calls import FUNCTIONS
-from qsl.language.environment import Written
+from qsl.language.environment import TooLarge, Written
 from qsl.language.scope import Scope
 from qsl.language.signals import OpenNames
 from qsl.traces.channels import Column, Entry, Reduced

@@ -166,3 +166,23 @@ def test_any_text_is_read_or_refused_with_a_place(start, words):
             formula.bind(NAMES)
     except qsl.Error as error:
         assert all(problem.place for problem in error.diagnostics)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("first", "link", "use"),
+    [
+        ("signal s0 = x", "signal s{} = s{}", "s{} > 0"),
+        ("const s0 = 1s", "const s{} = s{} + 1s", "eventually[0, s{}](x)"),
+        ("relation s0(p) = p > 0", "relation s{}(p) = s{}(p)", "s{}(x)"),
+        ("relation s0(p, q) = gap(p, q) < 1", "relation s{}(p, q) = every_axis(s{}, p, q)", "s{}(a, a)"),
+    ],
+)
+def test_a_long_chain_of_definitions_is_refused_in_either_order(first, link, use, order):
+    def chain(length):
+        lines = [first, *(link.format(index + 1, index) for index in range(length))]
+        return "\n".join([*lines[::order], f"formula f = {use.format(length)}"])
+
+    assert "f" in qsl.parse(chain(50))
+    with pytest.raises(qsl.Error, match="nested more than 150 deep"):
+        qsl.parse(chain(500))
