@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import io
 import select
 import socket
 import struct
@@ -29,18 +30,16 @@ class Wire:
     def __init__(self, url: str, baud: int) -> None:
         self.url = url
         try:
-            # pyserial's RFC 2217 client refuses any write timeout.
-            write_timeout = None if url.lower().startswith("rfc2217:") else 0
-            self._port = serial.serial_for_url(
-                url, baud, timeout=0, write_timeout=write_timeout, exclusive=True
-            )
+            self._port = serial.serial_for_url(url, baud, timeout=0, exclusive=True)
         except (OSError, ValueError, termios.error) as error:
             raise DriverError(f"cannot open {url}: {_HINTS.get(getattr(error, 'errno', 0), error)}") from None
         # pyserial has no public way to ask how much of what was written to a socket is still here.
         self._socket: socket.socket | None = getattr(self._port, "_socket", None)
-        self._descriptor: int | None = None
-        with suppress(OSError):
-            self._descriptor = (self._socket or self._port).fileno()
+        self._descriptor = self._socket.fileno() if self._socket else None
+        # The kinds of port that have no descriptor of their own cannot be made to write without waiting.
+        with self._connected(), suppress(io.UnsupportedOperation):
+            self._descriptor = self._port.fileno()
+            self._port.write_timeout = 0
         if self._socket:
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._recent: deque[tuple[float, int]] = deque()  # when each write was made, and its size

@@ -45,5 +45,6 @@ def cyclone_configuration(environment: Mapping[str, str]) -> str:
         peers.append("localhost")
     addresses = "".join(f"<Peer address={quoteattr(peer)}/>" for peer in peers)
     indexes = "<ParticipantIndex>auto</ParticipantIndex><MaxAutoParticipantIndex>32</MaxAutoParticipantIndex>"
-    discovery = f"<Discovery>{indexes}<Peers>{addresses}</Peers></Discovery>"
+    # A robot that starts after us, and does not know us as a peer, hears of us only when we announce again.
+    discovery = f"<Discovery>{indexes}<SPDPInterval>1s</SPDPInterval><Peers>{addresses}</Peers></Discovery>"
     return f"<CycloneDDS><Domain>{general}{discovery}</Domain></CycloneDDS>,{own}"

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _CLOCK = Channel("/clock", "rosgraph_msgs/msg/Clock", "best-effort")
 _MATCHING = 10.0
 _DELIVERY = 0.5
+_REPEATING = 0.03
 _RESTING = 1.0  # seconds of zeros after a motion. Then the topic is left to others, such as a joystick.
 
 
@@ -49,7 +50,6 @@ class Ros2Robot(Driver):
         self._setpoints = Setpoints(self.robot)
         self._values: dict[str, tuple[float | str | None, float]] = {}  # with when each came
         self._heard: dict[Channel, float] = {}
-        self._zeros = dict.fromkeys(self._frames, 0)  # how many more each topic is owed
         self._stamp: Any = None
         participant = self._participant = Participant(self._description.layouts)
         for channel in self._inputs:
@@ -57,11 +57,15 @@ class Ros2Robot(Driver):
         for channel in self._frames:
             participant.advertise(channel)
         for _ in polling(_MATCHING, every=self.period):
+            # How many more zeros each topic is owed.
+            self._zeros = dict.fromkeys(self._frames, round(_RESTING / self.period))
+            self.write({})  # a robot that an earlier run left moving must not wait for the sensors
             self._listen()
-            # Our end of a match can come before theirs, so it counts once a zero has been acknowledged.
-            unmatched = [each for each in self._frames if not self._is_stopped(each)]
+            unmatched = [each for each in self._frames if not participant.has_subscriber(each)]
             unheard = [each for each in self._inputs if each not in self._heard]
             if not unmatched and not unheard:
+                self.write({})
+                self._await_delivery()  # their end of a match can come after ours
                 return
         problems = [self._absence(channel, publishes=False) for channel in unmatched]
         problems += [self._absence(channel, publishes=True) for channel in unheard]
@@ -97,12 +101,11 @@ class Ros2Robot(Driver):
             return
         try:
             # A few, because a best-effort subscriber acknowledges nothing.
-            for count, _ in enumerate(polling(_DELIVERY, every=0.02)):
-                if count >= 3 and all(map(participant.is_delivered, self._frames)):
-                    break
+            for _ in polling(_REPEATING, every=_REPEATING / 3):
                 for channel in self._frames:
                     with suppress(DriverError):
                         self._publish(channel, {})
+            self._await_delivery()
         finally:
             self._participant = None
             participant.close()
@@ -115,15 +118,9 @@ class Ros2Robot(Driver):
     def _publish(self, channel: Channel, axes: Mapping[str, float]) -> None:
         self._opened().publish(channel, axes, self._frames[channel], self._stamp)
 
-    def _is_stopped(self, channel: Channel) -> bool:
-        participant = self._opened()
-        if not participant.has_subscriber(channel):
-            return False
-        if self._zeros[channel] and participant.is_delivered(channel):
-            return True
-        self._zeros[channel] = round(_RESTING / self.period)
-        self._publish(channel, {})
-        return False
+    def _await_delivery(self) -> None:
+        """Not for ever: a subscriber that has died stays matched for many seconds."""
+        any(all(map(self._opened().is_delivered, self._frames)) for _ in polling(_DELIVERY))
 
     def _listen(self) -> None:
         now = time.monotonic()

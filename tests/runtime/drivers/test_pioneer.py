@@ -1,0 +1,160 @@
+"""`pioneer:PORT` against an emulated controller."""
+
+import os
+import termios
+import time
+
+import pytest
+
+from acl import Command
+from runtime.drivers import DriverError, create
+from runtime.drivers.pioneer import handshake
+from runtime.drivers.pioneer.codec import Identity, Op, command
+from runtime.drivers.pioneer.controller import Controller, Phase
+from runtime.drivers.pioneer.models import FIRMWARES
+from runtime.jobs import Job, Script
+from runtime.loop import Loop
+from tests.runtime.bench import until
+from tests.runtime.drivers.peers.notes import notes
+from tests.runtime.drivers.peers.pioneer import Body
+from tests.runtime.drivers.test_pioneer_codec import opened
+
+HALT = ["0b3b0000", "153b0000"]
+
+
+def run(driver, form):
+    loop = Loop(driver)
+    return loop.run(Job(Script(), form=form)).outcome, loop.latest.readings
+
+
+@pytest.mark.parametrize("firmware", FIRMWARES)
+def test_each_firmware_moves_turns_and_grips_on_a_noisy_line(rigs, bench, firmware):
+    rig = rigs.pioneer(firmware)
+    with create(rig.robot) as driver:
+        bench.cause("noise")
+        far = "(initiate (move 400) (termination-conditions (success (> odom-x 100))))"
+        outcome, readings = run(driver, f"(with-timeout 20 (parallel {far} (gripper-up)))")
+        assert (outcome, readings["grip-position"], readings["gripper-beam"]) == ("success", 1, 1)
+        assert [readings[f"sonar-{index}"] for index in (0, 1, 5, 6)] == [1000, 1100, 1500, 1600]
+        assert (readings["battery-level"], "ring-15" in readings) == (12.5, firmware != "psos")
+        right = "(initiate (turn -60) (termination-conditions (success (held-for 0.2 (< rot-vel -50)))))"
+        outcome, readings = run(driver, f"(with-timeout 20 (parallel {right} (gripper-down)))")
+        assert (outcome, readings["grip-position"], 270 < readings["heading"] < 360) == ("success", 0, True)
+    packets = until(lambda: (all_sent := notes(bench.folder / "packets"))[-1] == "02" and all_sent)
+    assert packets[-3:] == [*HALT, "02"]
+    if firmware == "psos":
+        assert not {int(packet[:2], 16) for packet in packets} & {Op.STOP, Op.ENABLE, Op.SONAR, Op.GRIPPER}
+
+
+@pytest.mark.parametrize("baud", [termios.B9600, termios.B38400])
+def test_a_controller_that_its_watchdog_holds_is_not_set_going_by_connecting(rigs, bench, baud):
+    controller = opened("p2os")
+    controller.receive(command(Op.VEL, 300) + command(Op.RVEL, 50))
+    for _ in range(30):
+        controller.tick(Body().readings)
+    with create(rigs.pioneer(controller=controller, baud=baud).robot) as driver:
+        Loop(driver).idle(2)
+    assert notes(bench.folder / "packets")[:2] == HALT
+    assert not any(notes(bench.folder / "motion"))
+
+
+@pytest.mark.parametrize("phase", [Phase.SYNC2, Phase.SYNCED])
+def test_a_handshake_that_another_client_left_unfinished(rigs, phase):
+    controller = Controller("psos")
+    controller.phase = phase
+    with create(rigs.pioneer(controller=controller).robot) as driver:
+        assert driver.read(0).readings["sonar-3"] == 1300
+
+
+def test_a_motion_does_not_resume_after_a_long_gap(rigs, bench):
+    rig = rigs.pioneer()
+    with create(rig.robot) as driver:
+        rig.drive(driver, bench)
+        time.sleep(0.6)
+        resumed = time.monotonic()
+        driver.write(rig.moving)
+        until(lambda: len(notes(bench.folder / "packets", resumed)) > 2)
+        assert notes(bench.folder / "packets", resumed)[:2] == HALT
+        until(lambda: notes(bench.folder / "motion", resumed + 0.3)[-1:] == [{}])
+        stopped = time.monotonic()
+        with pytest.raises(DriverError, match="will not resume"):
+            driver.write(rig.moving)
+    until(lambda: len(notes(bench.folder / "motion", stopped)) > 2)
+    assert not any(notes(bench.folder / "motion", stopped))
+
+
+def test_an_unknown_model_is_refused_and_a_known_one_has_any_case(rigs):
+    unknown, known = Controller("arcos"), Controller("arcos")
+    unknown.identity, known.identity = Identity("", "Pioneer", "seekur"), Identity("", "Pioneer", "P3DX-SH")
+    with pytest.raises(DriverError, match="is a 'seekur', whose units are not known"):
+        create(rigs.pioneer(controller=unknown).robot).__enter__()
+    with create(rigs.pioneer(controller=known).robot) as driver:
+        assert driver.read(0).readings["ring-0"] == 1000
+
+
+def test_a_gripper_that_runs_the_other_way_is_a_setting(rigs):
+    robot = rigs.pioneer(body=Body(gripper_wiring=-1)).robot
+    with create(robot) as driver, pytest.raises(DriverError, match=f"use --robot {robot},gripper-up=0"):
+        run(driver, "(gripper-up)")
+    with create(f"{robot},gripper-up=0") as driver:
+        assert run(driver, "(gripper-up)")[0] == "success"
+
+
+def test_the_gripper_stops_at_the_end_of_its_travel_and_speeds_are_limited(rigs, bench):
+    with create(rigs.pioneer().robot) as driver:
+        driver.write({"gripper": Command("grip", (-1,)), "drive": Command("move", (1e9,))})
+        assert until(lambda: [each for each in notes(bench.folder / "motion") if each])[0] == {"move": 400}
+
+
+def test_motors_that_were_switched_off_stay_off(rigs, bench):
+    rig = rigs.pioneer("arcos")
+    with create(rig.robot) as driver, pytest.raises(DriverError, match=r"motors .* are off"):
+        loop = rig.drive(driver, bench)
+        pressed = time.monotonic()
+        bench.cause("stop button")
+        for _ in range(10):
+            loop.tick()
+    assert not [packet for packet in notes(bench.folder / "packets", pressed) if packet.startswith("04")]
+
+
+def test_a_controller_that_stops_reading_is_an_error(rigs, bench):
+    rig = rigs.pioneer()
+    with create(rig.robot) as driver, pytest.raises(DriverError, match="has stopped taking commands"):
+        bench.cause("deaf")
+        Loop(driver).idle(2)
+        run(driver, f"(with-timeout 10 {rig.form})")
+
+
+def test_a_port_with_no_pioneer_on_it(monkeypatch):
+    monkeypatch.setattr(handshake, "_SETTLING", 0)
+    monkeypatch.setattr(handshake, "_ANSWER", 0.01)
+    with pytest.raises(DriverError, match="no Pioneer answers on loop://"):
+        create("pioneer:loop://").__enter__()
+
+
+def test_over_tcp(rigs, bench):
+    rig = rigs.pioneer_on_tcp()
+    with create(rig.robot) as driver:
+        rig.drive(driver, bench)
+    bench.await_speed(0)
+
+
+def test_programs_that_need_vision_are_refused_with_no_robot_attached(cli, programs):
+    refused = cli("acl", "check", programs / "pioneer" / "grasp.acl", "--robot", "pioneer:/dev/none")
+    assert refused.exit_code == 2
+    assert "vision packets is not documented" in refused.output
+    wander = programs / "pioneer" / "examples" / "wander.acl"
+    assert cli("acl", "check", wander, "--robot", "pioneer:/dev/none").exit_code == 0
+    assert "there is no such port" in cli("acl", "run", wander, "--robot", "pioneer:/dev/none").output
+    assert "write --robot pioneer:PORT" in cli("acl", "check", wander, "--robot", "pioneer").output
+
+
+def test_acl_emulate_puts_the_simulator_on_a_port(bench):
+    pytest.importorskip("pybullet")
+    emulator = bench.acl("emulate", "--firmware", "p2os", "--link", "port")
+    port = emulator.stdout.readline().strip()
+    assert os.path.realpath("port") == port
+    with create(f"pioneer:{port}") as driver:
+        assert run(driver, "(back-off 50)")[0] == "success"
+    emulator.terminate()
+    assert (emulator.wait(), os.path.lexists("port")) == (0, False)

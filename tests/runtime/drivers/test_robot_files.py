@@ -1,0 +1,74 @@
+"""Mistakes in a ROBOT.toml are shown where they are, with nothing attached."""
+
+import shutil
+
+import pytest
+
+import acl
+from runtime.drivers import create
+from tests.runtime.drivers.rigs import EXAMPLES
+
+MANY = ", ".join(f"p{number} = [0, 1]" for number in range(12))
+SERIAL = [
+    ('port = "/dev/ttyACM0"', "", "# The robot", "the file needs a port"),
+    ("baud = 115200", "buad = 9600", "buad", "did you mean baud?"),
+    ("baud = 115200", "baud = 1200", "baud", "1200 baud cannot carry"),
+    ("baud = 115200", "watchdog = 0.1", "watchdog", "at least four ticks, 0.2 s"),
+    ("baud = 115200", 'rate = "fast"', "rate", "must be a number"),
+    ("[-1, 1]", "[1, -1]", "parameters", "forward has its ends swapped"),
+    ("[-1, 1]", "[-1, inf]", "parameters", "must be two numbers"),
+    ("bump =", '"front bump" =', "[sensors]", "'front bump' cannot be a name"),
+    ("bump =", "time =", "time", "recordings have their own time"),
+    ("bump =", "a-b = {}\na_b =", "a_b", "the same name"),
+    ("library.acl", "none.acl", "library", "cannot read"),
+    ("forward = [-1, 1]", MANY, "[actions.drive]", "a board holds 160"),
+]
+ROS = [
+    ("LaserScan", "Laserscan", "type", "did you mean sensor_msgs/msg/LaserScan?"),
+    ('"/scan"', '"/front scan"', "topic", "is not a topic's name"),
+    ('"/scan"', '"/odom"', "type", "/odom already has the type"),
+    ('field = "ranges"', "", "[sensors.ahead]", "ahead needs a field"),
+    ('"ranges"', '"rangs"', "field", "did you mean ranges?"),
+    ('"ranges"', '"ranges[1:5]"', "field", "degrees goes only with"),
+    ('"ranges"', '"ranges[a]"', "field", "cannot read the field"),
+    ('"ranges"', "\"ranges['a']\"", "field", "has no list of names"),
+    ('reduce = "min"', "", "field", "set reduce to one of min"),
+    ('reduce = "yaw"', "", "field", 'add reduce = "yaw"'),
+    ("position.x", "position.x.y", "field", "pose.pose.position.x has no fields"),
+    ("position.x", "position[0]", "field", "position is not an array"),
+    ("TwistStamped", "Pose", "type", "an action is a geometry_msgs/msg/Twist or"),
+    ('{ speed = "linear.x" }', "{}", "fields", "each parameter needs a field"),
+    ('"angular.z"', '"linear.x"', "fields", 'write actuator = "drive" here'),
+    ('"angular.z"', '"angular.w"', "fields", "must be one of linear.x"),
+    ('"jazzy"', '"noetic"', "distro", "must be one of"),
+    ('distro = "jazzy"', '[messages]\n"a/Loop" = "Loop.msg"', '"a/Loop"', "contains itself"),
+    (
+        'distro = "jazzy"',
+        '[messages]\n"a/Outer" = "Loop.msg"',
+        '"a/Outer"',
+        "uses a/msg/Loop, which is not defined",
+    ),
+    ('distro = "jazzy"', '[messages]\n"a/B" = "robot.toml"', '"a/B"', "is not a message definition"),
+]
+
+
+@pytest.mark.parametrize(
+    ("kind", "old", "new", "line", "message"),
+    [("serial", *case) for case in SERIAL] + [("ros2", *case) for case in ROS],
+)
+def test_mistakes(tmp_path, kind, old, new, line, message):
+    shutil.copytree(EXAMPLES / {"serial": "rover", "ros2": "turtlebot"}[kind], tmp_path, dirs_exist_ok=True)
+    (tmp_path / "Loop.msg").write_text("Loop[] inner\n")
+    file = tmp_path / "robot.toml"
+    file.write_text(file.read_text().replace(old, new, 1))
+    with pytest.raises(acl.Error) as error:
+        create(f"{kind}:{file}")
+    (mistake,) = error.value.diagnostics
+    assert message in mistake.message
+    assert mistake.place.excerpt().strip().startswith(line)
+
+
+def test_a_file_saved_on_windows_describes_the_same_robot(tmp_path):
+    original, copy = EXAMPLES / "turtlebot" / "robot.toml", tmp_path / "robot.toml"
+    copy.write_text(original.read_text(), encoding="utf-8-sig", newline="\r\n")
+    assert create(f"ros2:{copy}").robot == create(f"ros2:{original}").robot

@@ -1,0 +1,56 @@
+"""What the two drivers on serial ports share."""
+
+import socket
+import termios
+import time
+
+import pytest
+
+from runtime.drivers import DriverError, create
+from runtime.drivers.wire import Wire
+
+
+@pytest.fixture(params=["pioneer", "serial"])
+def rig(request, rigs):
+    return getattr(rigs, request.param)()
+
+
+def test_a_second_daemon_is_refused_and_the_first_goes_on(rig, bench):
+    bench.serve(robot=rig.robot)
+    client = bench.client()
+    client.start(form=rig.form)
+    bench.await_speed(rig.speed)
+    second = bench.acl("serve", "--robot", rig.robot, "--socket", bench.folder / "second.sock")
+    assert "another program is using it" in second.communicate()[1]
+    assert (second.returncode, client.status()["state"], bench.speeds()[-1]) == (2, "running", rig.speed)
+
+
+def test_a_line_that_stops_taking_bytes_is_an_error_and_delivers_none_later(rig, bench):
+    with create(rig.robot) as driver, pytest.raises(DriverError, match="has stopped taking commands"):
+        loop = rig.drive(driver, bench)
+        termios.tcflow(rig.port, termios.TCOOFF)
+        for _ in range(10):
+            loop.tick()
+    freed = time.monotonic()
+    termios.tcflow(rig.port, termios.TCOON)
+    with create(rig.robot):
+        bench.await_speed(0)
+    assert not any(bench.speeds(freed))
+
+
+def test_what_a_socket_could_not_send_is_discarded():
+    with socket.socket() as listener:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
+        listener.bind(("127.0.0.1", 0))
+        listener.listen()
+        wire = Wire(f"socket://127.0.0.1:{listener.getsockname()[1]}", 9600)
+        peer, _ = listener.accept()
+    with pytest.raises(DriverError, match="has stopped taking commands"):
+        wire.send(bytes(8000))
+        for _ in range(20):
+            time.sleep(0.1)
+            wire.send(b"stale")
+    wire.close()
+    with peer, pytest.raises(ConnectionResetError):
+        while data := peer.recv(4096):
+            assert not any(data)
