@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from mcap.exceptions import EndOfFile, McapError
-from mcap.records import Channel, Message
+from mcap.records import Channel, Message, Schema
 from mcap.stream_reader import CRCValidationError, StreamReader
-from mcap.writer import Writer as McapWriter
 from zstandard import ZstdError
 
 from qsl.errors import Error
+from runtime.recording.mcap_file import McapFile
 from runtime.recording.model import Event, Layout, Row, Value
 
 TOPIC = "/acl/tick"
@@ -24,7 +24,6 @@ TOPIC = "/acl/tick"
 _LITTLE_ENDIAN_CDR = b"\x00\x01\x00\x00"
 _NUMBER = struct.Struct("<d")
 _LENGTH = struct.Struct("<I")
-_CHUNK_SIZE = 1 << 18
 
 
 class Writer:
@@ -34,32 +33,29 @@ class Writer:
         definition = "".join(
             f"{'string' if signal in text else 'float64'} {field}\n" for field, signal in signals.items()
         )
-        self._mcap = McapWriter(file, chunk_size=_CHUNK_SIZE)
-        self._mcap.start(profile="ros2")
         # Readers cache a type by its name, so robots with different signals need different names.
         name = f"acl_msgs/msg/Tick{zlib.crc32(definition.encode()):08X}"
-        schema = self._mcap.register_schema(name, "ros2msg", definition.encode())
+        schema = Schema(id=1, name=name, encoding="ros2msg", data=definition.encode())
         metadata = {
             "offered_qos_profiles": "",
             "signals": json.dumps(signals),
             "header": json.dumps(layout.header.to_json()),
         }
-        self._channel = self._mcap.register_channel(TOPIC, "cdr", schema, metadata)
+        channel = Channel(id=1, topic=TOPIC, message_encoding="cdr", schema_id=schema.id, metadata=metadata)
+        self._mcap = McapFile(file, schema, channel)
         self._is_text = _text_fields(layout)
         self.leading_events: tuple[Event, ...] = ()
 
     def write(self, time: float, values: Sequence[Value], events: str) -> None:
         if time < 0:
             raise Error(f"MCAP cannot hold the negative time {time}; record to CSV")
-        nanoseconds = round(time * 1e6) * 1000
-        message = _encode([*values, events], self._is_text)
-        self._mcap.add_message(self._channel, nanoseconds, message, nanoseconds)
+        self._mcap.add(round(time * 1e6) * 1000, _encode([*values, events], self._is_text))
 
     def flush(self) -> None:
-        self._mcap.flush()  # type: ignore[no-untyped-call]
+        self._mcap.flush()
 
     def finish(self) -> None:
-        self._mcap.finish()  # type: ignore[no-untyped-call]
+        self._mcap.finish()
 
 
 def stored_header(path: Path) -> Event | None:

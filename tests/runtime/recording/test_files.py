@@ -1,7 +1,9 @@
 import csv
 import json
 import math
+import sys
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -103,6 +105,26 @@ def test_other_libraries_decode_the_mcap(tmp_path):
     time, second = messages[1]
     assert (time, second.position, second.mode) == (100_000_000, 1e-320, "=dock")
     assert (second.command_drive_speed, second.cart_x) == (1 / 7, 1 / 3)
+
+
+def test_a_long_mcap_is_indexed_in_constant_memory(tmp_path):
+    def write(rows):
+        for row in rows:
+            recorder(tick(row, {"position": row}))
+            recorder.flush()
+
+    with Recorder(tmp_path / "run.mcap", HEADER) as recorder:
+        write(range(1000))
+        before = sys.getallocatedblocks()
+        write(range(1000, 3000))
+        assert sys.getallocatedblocks() - before < 2000
+    with recorder.path.open("rb") as file:
+        reader = make_reader(file, validate_crcs=True)
+        assert (
+            len(reader.get_summary().chunk_indexes) == reader.get_summary().statistics.message_count == 3000
+        )
+        found = islice(reader.iter_messages(reverse=True), 2)
+        assert [message.log_time for *_, message in found] == [2999 * 10**8, 2998 * 10**8]
 
 
 @both_formats
