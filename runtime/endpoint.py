@@ -6,6 +6,7 @@ import fcntl
 import json
 import os
 import socket
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,7 +14,8 @@ from pathlib import Path
 from qsl.errors import Error
 from runtime.link import keep_from_children
 
-_TIMEOUT = 10.0
+_TIMEOUT = 10  # seconds
+_BACKLOG = 32  # connections: so many at most are served before one that comes to stop the robot
 
 
 def default_socket() -> Path:
@@ -30,15 +32,16 @@ def default_socket() -> Path:
 
 def connect(path: Path) -> socket.socket:
     connection = socket.socket(socket.AF_UNIX)
-    connection.settimeout(_TIMEOUT)
     try:
+        # This waits for a place in a full backlog, where a socket with a Python timeout fails at once.
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", _TIMEOUT, 0))
         connection.connect(str(path))
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", 0, 0))
     except OSError as error:
         connection.close()
         if isinstance(error, FileNotFoundError | ConnectionRefusedError):
             raise Error(f"no daemon is listening on {path}; start one with acl serve") from None
         raise Error(f"cannot connect to {path}: {error.strerror or error}") from None
-    connection.settimeout(None)
     keep_from_children(connection)
     return connection
 
@@ -86,7 +89,7 @@ def _claim(listener: socket.socket, path: Path) -> None:
         elif path.exists():
             raise Error(f"cannot listen on {path}: it exists and is not a socket")
         listener.bind(str(path))
-        listener.listen(socket.SOMAXCONN)
+        listener.listen(_BACKLOG)
     finally:
         os.umask(mask)
         os.close(folder)

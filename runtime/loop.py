@@ -10,7 +10,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from time import monotonic
 from typing import Literal, TypeAlias
 
 import acl
@@ -19,7 +18,7 @@ from runtime.drivers import Driver, Observation
 from runtime.guards import Guards, Stop, Watch
 from runtime.jobs import Job
 from runtime.link import ENDING_SIGNALS
-from runtime.pace import Pace
+from runtime.pace import Pace, time_with_sleep
 from runtime.recording import IDLE, Event, Tick, Value
 from runtime.report import Activations, Report
 
@@ -62,7 +61,7 @@ class Loop:
         self._running: _Running | None = None
         self._requests: deque[tuple[Request, str]] = deque()
         self._events: list[Event] = []
-        self._now = self._written = 0.0
+        self._now = self._decided = 0.0
         self._shift: float | None = 0.0  # added to the driver's time, so that a reset does not turn it back
 
     @property
@@ -133,7 +132,6 @@ class Loop:
                 return None
             tick = self._decide(observation)
             self.driver.write(tick.commands)
-            self._written = monotonic()
             self._conclude(tick.time)
             self._publish(tick)
         except BaseException as error:
@@ -183,7 +181,9 @@ class Loop:
         return proposed
 
     def _stall(self) -> Stop | None:
-        stall = monotonic() - self._written - self.driver.period
+        """Measured from one decision to the next, so that a stall inside the driver's write counts too."""
+        previous, self._decided = self._decided, time_with_sleep()
+        stall = self._decided - previous - self.driver.period
         if stall > LONGEST_STALL and self.latest.commands and not self.driver.simulated:
             return Stop(f"the control loop stalled for {stall:.1f} s", is_fault=True)
         return None

@@ -8,6 +8,11 @@ _BINS_AN_OCTAVE = 16
 _OCTAVES = 32  # of microseconds: over an hour
 
 
+def time_with_sleep() -> float:
+    """Seconds on a clock that, unlike time.monotonic, runs on while the computer is suspended."""
+    return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
+
+
 class Lateness:
     """How late ticks woke, in bins 4% wide so that it never grows."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
+import os
 import queue
 import socket
 import threading
@@ -50,7 +51,7 @@ class Client:
         for thread in self._threads:
             thread.start()
         try:
-            self._hello = self._request("hello")
+            self._hello = self._request("hello", process=os.getpid())
         except BaseException:
             self.close()
             raise
@@ -94,10 +95,9 @@ class Client:
         self._attending = True
         options = {"detached": detached, "paused": paused, "cleanup_limit": cleanup_limit}
         what = {"program": program, "arguments": dict(arguments or {}), "form": form}
-        name: str = self._request("start", None, sources=script and script.steps, **what, **options)[
-            "program"
-        ]
-        return name
+        return str(
+            self._request("start", None, sources=script and script.steps, **what, **options)["program"]
+        )
 
     def wait(self, timeout: float | None = None) -> Report | None:
         """How the last program ended. None if it is still running after `timeout`, or none has run."""

@@ -34,8 +34,8 @@ def serve(robot: Robot, link: Link) -> None:
                     answer = {"job": pickle.dumps(_checked_job(request, latest, robot))}
             except Error as error:
                 answer = refusal(error)
-            except (RecursionError, UnicodeError, OverflowError) as error:
-                answer = refusal(Error(f"cannot load the program: {error}"))
+            except Exception as error:  # whatever a load runs into, the program that is running goes on
+                answer = refusal(Error(f"cannot load the program: {error!r}"))
             link.send((ticket, answer))
 
 

@@ -14,9 +14,11 @@ from runtime.recording import Tick
 VERSION = 1
 LONGEST_REQUEST = 2 << 20  # bytes
 REQUESTS_A_SECOND = 250
-LONGEST_BURST = 500  # requests
+FIRST_BURST = 25  # requests: few, so that connecting over and over is no way round the rate
+LONGEST_BURST = 500
 HEARTBEAT = 0.05  # seconds between a controlling client's signs of life
 SILENCE = 0.4  # seconds without one, after which its program is aborted
+LONGEST_BUSY = 5.0  # the same for a client whose process is seen to be computing
 MOST_STEPS = 1_000_000
 
 Message: TypeAlias = dict[str, Any]
@@ -38,6 +40,7 @@ def _are_arguments(values: Any) -> bool:
 
 _FIELDS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "id": (_is(int), "a whole number"),
+    "process": (_is(int), "a whole number"),
     "sources": (_are_sources, "a list of objects that give files' texts by name"),
     "program": (_is(str), "text"),
     "form": (_is(str), "text"),
@@ -50,7 +53,7 @@ _FIELDS: dict[str, tuple[Callable[[Any], bool], str]] = {
 }
 
 # Each request, with the fields that it may have besides "id".
-OPEN_TO_ALL = {"hello": (), "alive": (), "status": (), "watch": (), "stop": ("reason",)}
+OPEN_TO_ALL = {"hello": ("process",), "alive": (), "status": (), "watch": (), "stop": ("reason",)}
 CONTROLLING = {
     "load": ("sources",),
     "start": ("sources", "program", "arguments", "form", "detached", "paused", "cleanup_limit"),

@@ -21,15 +21,16 @@ from runtime.daemon.protocol import Message, encode, refusal
 from runtime.endpoint import listening
 from runtime.jobs import Job, Script
 from runtime.link import Child, Link
+from runtime.loop import LONGEST_STALL
 from runtime.recording import Tick
 from runtime.setup import Setup
 
-MOST_CLIENTS = 64
+MOST_CLIENTS = 200
 MOST_UNREAD = 8 << 20  # bytes that may wait for one client
 _THROTTLE_AT = 1 << 18  # the same for a controller, past which a simulator that runs flat out waits for it
 _MOST_LOADS = 4
 _TURN = 0.1  # seconds
-_HUNG = 3.0  # seconds without a tick of a real robot
+_HUNG = 3.0  # seconds without a tick of a real robot that is at rest, or without a word from the server
 _PATIENCE = 30.0  # seconds for the engine to close the robot and the recording
 
 
@@ -71,7 +72,7 @@ class Server:
         with listening(path) as listener:
             self._ready = ready
             self._loader = Child(partial(loader.serve, driver.robot))
-            self._engine = Child(partial(engine.serve, self._setup, self._silence + _TURN))
+            self._engine = Child(partial(engine.serve, self._setup, min(self._silence, _HUNG) + _TURN))
             reason = "the daemon has failed"
             try:
                 while not (ending.inbox or ending.ended or self._closed):
@@ -87,9 +88,12 @@ class Server:
     def _turn(self, listener: socket.socket, ending: Link) -> None:
         streams = [self._engine, self._loader, *self._peers]
         sources: list[Any] = [ending, *streams, *([listener] if self._header else [])]
-        timeout = min(_TURN, max(0.0, self._owner_deadline() - time.monotonic()))
+        # Taken before the sockets are looked at, so that a delay of ours never passes for another's silence.
+        now = time.monotonic()
+        if self._controller:
+            self._controller.excuse_if_busy(now)
+        timeout = min(_TURN, max(0.0, self._owner_deadline() - now))
         readable, writable, _ = select.select(sources, [each for each in streams if each.outbox], [], timeout)
-        woke = time.monotonic()
         for stream in writable:
             stream.flush()
         if ending in readable:
@@ -97,19 +101,20 @@ class Server:
             return
         for peer in [peer for peer in self._peers if peer in readable]:
             self._hear(peer)
+            self._beat()
         if listener in readable:
             self._accept(listener)
         if self._loader in readable:
             for ticket, answer in self._loader.receive():
-                self._finish_loading(ticket, answer)
+                self._finish_loading(ticket, answer, now)
         if self._engine in readable:
             for kind, content in self._engine.receive():
                 self._relay(kind, content)
-        self._supervise(woke)
+        self._supervise(now)
 
     def _owner_deadline(self) -> float:
         attended = self._owner is not None and self._running is not None and self._setup.paced
-        return self._owner.heard + self._silence if self._owner and attended else float("inf")
+        return self._owner.deadline if self._owner and attended else float("inf")
 
     def _supervise(self, now: float) -> None:
         if self._loader.ended:
@@ -117,13 +122,24 @@ class Server:
         if self._engine.ended and not self._closed:
             raise Error("the process that runs the robot has died")
         driver = self._setup.driver
-        if self._header and not driver.simulated and now - self._ticked > _HUNG + driver.period:
+        if (
+            self._header
+            and not driver.simulated
+            and now - self._ticked > self._longest_stall() + driver.period
+        ):
             self._engine.process.kill()
-            raise Error(f"the control loop has made no tick for {_HUNG:g} s")
+            raise Error(f"the control loop has made no tick for {self._longest_stall():g} s")
         if now >= self._owner_deadline():
             self._stop(f"its client was silent for {self._silence:g} s")
         for peer in [peer for peer in self._peers if len(peer.outbox) > MOST_UNREAD]:
             self._drop(peer, "its client stopped reading")
+        self._beat()
+
+    def _longest_stall(self) -> float:
+        return LONGEST_STALL if self._latest and self._latest.commands else _HUNG
+
+    def _beat(self) -> None:
+        now = time.monotonic()
         throttled = self._controller is not None and len(self._controller.outbox) > _THROTTLE_AT
         if now - self._beaten >= _TURN / 2 or throttled != self._throttled:
             self._beaten, self._throttled = now, throttled
@@ -131,10 +147,10 @@ class Server:
 
     def _accept(self, listener: socket.socket) -> None:
         with suppress(OSError):
-            self._peers.append(Peer(listener.accept()[0]))
+            self._peers.append(Peer(listener.accept()[0], self._silence))
         if len(self._peers) > MOST_CLIENTS:
-            # The newcomer stays, because it may have come to stop the robot.
-            others = (peer for peer in self._peers[:-1] if peer is not self._controller)
+            # The newer half stays, because one of them may have come to stop the robot.
+            others = (peer for peer in self._peers[: MOST_CLIENTS // 2] if peer is not self._controller)
             oldest = min(others, key=lambda peer: (peer.watching, peer.heard))
             oldest.say({"closed": f"the daemon has more than {MOST_CLIENTS} clients"})
             self._drop(oldest)
@@ -143,6 +159,8 @@ class Server:
         try:
             for line in peer.lines():
                 self._consider(peer, line)
+                if len(peer.outbox) > MOST_UNREAD:
+                    raise Error("it asks for more than it reads")
         except Error as error:
             peer.say({"closed": str(error)})
             self._drop(peer, f"its client was refused: {error}")
@@ -178,6 +196,7 @@ class Server:
             case "alive":
                 pass
             case "hello":
+                question.peer.identify(request.get("process"))
                 greeting = {"version": protocol.VERSION, "header": self._header, "paced": self._setup.paced}
                 self._reply(question, greeting | {"running": self._running, **self._loaded})
             case "watch":
@@ -220,7 +239,7 @@ class Server:
                 self._reply(question, refusal(Error("it was stopped before it started")))
                 self._loading[ticket] = None
 
-    def _finish_loading(self, ticket: int, answer: Message) -> None:
+    def _finish_loading(self, ticket: int, answer: Message, now: float) -> None:
         question = self._loading.pop(ticket)
         if question is None:
             return
@@ -231,6 +250,9 @@ class Server:
         elif self._running or any(asked.request["request"] == "start" for asked in self._asked.values()):
             still = f"{self._running or 'a program'} is still running; cancel or stop it first"
             self._reply(question, refusal(Error(still)))
+        elif self._setup.paced and not question.request.get("detached") and now >= question.peer.deadline:
+            silent = f"it was not started: its client was silent for {self._silence:g} s"
+            self._reply(question, refusal(Error(silent)))
         else:
             self._owner = None if question.request.get("detached") else question.peer
             self._ask(
@@ -314,7 +336,7 @@ class Server:
 
     def _await_rest(self) -> None:
         """The engine may take long over the end of a recording, but not over stopping the robot."""
-        deadline = time.monotonic() + _HUNG + self._setup.driver.period
+        deadline = time.monotonic() + self._longest_stall() + self._setup.driver.period
         while self._running and not self._engine.ended and not self._setup.driver.simulated:
             if time.monotonic() > deadline:
                 self._engine.process.kill()
@@ -331,6 +353,10 @@ class Server:
                     driver.write({})
             except (Error, OSError) as error:
                 self._fault = f"{self._fault}, and the robot could not be told to rest: {error}"
+                return
+        for question in self._asked.values():
+            if question.request["request"] == "stop":
+                self._reply(question, {"program": self._running})
 
 
 @contextmanager

@@ -91,12 +91,20 @@ def test_whatever_is_raised_the_robot_rests_and_the_run_ends(failure, where):
 def test_a_real_robot_stays_stopped_after_the_loop_has_stalled(monkeypatch):
     cart = Cart()
     cart.simulated, cart.period = False, 0.001
-    monkeypatch.setattr(runtime.loop, "monotonic", lambda: 100.0 * (len(loop.sinks) > 2))
+    monkeypatch.setattr(runtime.loop, "time_with_sleep", lambda: 100.0 * (len(loop.sinks) > 2))
     loop = Loop(cart)
     on_tick(loop, 2, lambda: loop.sinks.append(id))
     report = loop.run(Job(SCRIPT, "forever"))
     assert (report.outcome, cart.written) == ("error", [1, 1, 0])
     assert "stalled" in report.reason
+
+
+def test_a_stall_inside_the_drivers_write_counts(monkeypatch):
+    cart = Cart()
+    cart.simulated, cart.period = False, 0.001
+    monkeypatch.setattr(runtime.loop, "time_with_sleep", lambda: 100.0 * (len(cart.written) > 1))
+    report = Loop(cart).run(Job(SCRIPT, form="(with-timeout 0.5 (drive 1))"))
+    assert (report.outcome, cart.written) == ("error", [1, 1, 0])
 
 
 def test_a_reset_does_not_turn_time_back():

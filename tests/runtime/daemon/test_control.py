@@ -3,6 +3,9 @@
 import json
 import signal
 import stat
+import subprocess
+import sys
+import time
 from itertools import islice
 from pathlib import Path
 
@@ -10,8 +13,9 @@ import pytest
 
 import acl
 from runtime.daemon import default_socket
+from runtime.endpoint import connect
 from runtime.jobs import Script
-from tests.runtime.bench import until
+from tests.runtime.bench import stopped, until
 from tests.runtime.carts import CART
 
 
@@ -121,6 +125,33 @@ def test_a_client_that_goes_silent_loses_its_program(bench):
     assert "silent" in client.communicate()[1]
     daemon.terminate()
     assert bench.speeds()[-1] == 0
+
+
+def test_a_client_that_computes_with_pythons_lock_keeps_its_program(bench):
+    bench.serve(silence=None)
+    client = bench.driving()
+    # In one call of C code, so the thread that sends the signs of life cannot run.
+    any(map((time.monotonic() + 1).__lt__, iter(time.monotonic, None)))
+    assert client.status()["state"] == "running"
+
+
+def test_a_start_whose_client_went_silent_during_the_load_moves_nothing(bench):
+    bench.serve(silence=0.1)
+    loader = bench.client().status()["processes"]["loader"]
+    with connect(bench.socket) as connection, connection.makefile("rb") as replies:
+        with stopped(loader):
+            connection.sendall(b'{"request": "start", "form": "(drive 1)"}\n')
+            until(lambda: bench.client().status()["controlled"])
+            time.sleep(0.3)
+        assert b"was silent" in replies.readline()
+    assert not any(bench.speeds())
+
+
+def test_stop_imports_nothing_slow():
+    check = (
+        "import sys, runtime.commands.acl.stop; print({'numpy', 'lark', 'acl', 'rich'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", check], text=True) == "set()\n"
 
 
 def test_ctrl_c_in_a_connected_run_cancels(bench):

@@ -77,8 +77,16 @@ def test_a_driver_that_hangs_is_killed_and_the_robot_rested(bench):
     daemon = bench.serve()
     bench.driving()
     bench.cause("hung")
-    assert "no tick" in daemon.communicate()[1]
+    assert "no tick for 1 s" in daemon.communicate()[1]
     assert bench.speeds()[-1] == 0
+
+
+def test_a_stop_is_confirmed_although_the_engine_is_frozen(bench):
+    daemon = bench.serve()
+    client = bench.driving(detached=True)
+    os.kill(client.status()["processes"]["engine"], signal.SIGSTOP)
+    assert client.stop() == "forever"
+    assert (bench.speeds()[-1], daemon.wait()) == (0, 2)
 
 
 def test_a_full_disk_stops_the_robot_and_keeps_what_was_written(bench):

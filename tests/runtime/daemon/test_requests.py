@@ -1,19 +1,20 @@
 """Bad requests and bad clients, while the robot drives on."""
 
 import json
-import os
 import signal
 import socket
 import threading
-from contextlib import ExitStack, contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, suppress
 
 import pytest
 
 import acl
 from runtime.daemon.protocol import LONGEST_REQUEST
 from runtime.daemon.server import MOST_CLIENTS
+from runtime.endpoint import connect, stop
 from runtime.jobs import Script
-from tests.runtime.bench import until
+from tests.runtime.bench import stopped, until
 
 MALFORMED = [
     (b"hello", "one JSON object"),
@@ -33,9 +34,8 @@ MALFORMED = [
 
 
 def raw(bench):
-    connection = socket.socket(socket.AF_UNIX)
+    connection = connect(bench.socket)
     connection.settimeout(30)
-    connection.connect(str(bench.socket))
     return connection
 
 
@@ -74,6 +74,33 @@ def test_bad_requests_are_refused_while_the_robot_drives_on(bench):
         assert bench.client().stop() == "forever"
 
 
+def test_a_stop_waits_for_its_place_in_a_full_backlog(bench):
+    daemon = bench.serve()
+    with ExitStack() as crowd, stopped(daemon.pid), ThreadPoolExecutor(1) as other:
+        with suppress(BlockingIOError):
+            while True:
+                connection = crowd.enter_context(socket.socket(socket.AF_UNIX))
+                connection.setblocking(False)
+                connection.connect(str(bench.socket))
+        stopping = other.submit(stop, bench.socket, "test")
+        wait([stopping], timeout=0.1)
+        daemon.send_signal(signal.SIGCONT)
+        assert stopping.result() is None
+
+
+def test_a_client_cannot_pile_up_large_answers(bench):
+    bench.serve()
+    client = bench.client()
+    client.load(Script(steps=({"big.acl": ";" + "x" * (LONGEST_REQUEST // 2)},)))
+    client.start(form="(drive 1)")
+    with raw(bench) as connection, connection.makefile("rb") as replies:
+        connection.sendall(
+            b'{"request": "hello"}\n' * 20 + b'{"request": "stop"}\n'
+        )  # it never gets that far
+        replies.read()
+    assert client.status()["state"] == "running"
+
+
 def test_a_watcher_that_stops_reading_is_dropped(bench):
     bench.serve(robot=f"{bench.robot}@100")
     client = bench.client()
@@ -105,12 +132,3 @@ def test_a_stop_overtakes_a_large_load_and_forestalls_its_start(bench):
     assert refusals == ["it was stopped before it started"]
     client.start(form="(wait 0.2)")
     assert (client.wait().outcome, any(bench.speeds())) == ("success", False)
-
-
-@contextmanager
-def stopped(process):
-    os.kill(process, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(process, signal.SIGCONT)
