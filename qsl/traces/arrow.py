@@ -117,7 +117,7 @@ def _written_stamps(column: Any, where: times.Where, decimal: str) -> Stamps:
     except ValueError as error:
         hint = "" if values else "; if this column is not the time, use --time or --rate"
         raise Error(f"{where(len(values))}: {error}{hint}") from None
-    return Stamps(np.array(values), None if is_numeric else 1000)
+    return Stamps(np.array(values), None if is_numeric else times.WRITTEN)
 
 
 def from_numpy(values: NDArray[Any], filled: Mask) -> Any:

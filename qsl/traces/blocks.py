@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,11 +12,12 @@ from qsl.errors import Error
 from qsl.traces.header import LONGEST_LINE
 
 BLOCK_SIZE = 1 << 21
+_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 
 
 def blocks(path: Path) -> Iterator[bytes]:
     try:
-        with pa.input_stream(str(path)) as stream:
+        with pa.input_stream(pa.OSFile(os.fsencode(path)), _CODECS.get(path.suffix.lower())) as stream:
             rest = stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
             while more := stream.read(BLOCK_SIZE):
                 end = (

@@ -29,7 +29,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Reduced:
-    """A slice of an array reduced to a number, leaving out NaN entries."""
+    """A slice of an array reduced to a number. NaN entries are left out, but `length` counts them."""
 
     array: str
     reduction: Reduction

@@ -5,6 +5,7 @@ columns read. `Header.rows` defines what lines mean; quicker parsers take the bl
 they agree with it.
 """
 
+import re
 from collections import Counter, deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -29,7 +30,21 @@ _SAMPLED_LINES = 200
 _SAMPLED_CELLS = 8
 _SAMPLED_BYTES = 1 << 19
 _MOST_THREADS = 8
+_UNEVEN_SPACES = (b"\t", b"  ", b"\n ", b" \n", b" \r")
 _WORTH_A_KERNEL = 1 << 26  # bytes of file: a smaller one does not repay loading the kernel
+
+
+def _has_line(block: bytes, start: bytes) -> bool:
+    """Whether a line starts with this pattern. A search for a literal is far quicker than one for ^."""
+    return bool(re.match(start, block) or re.search((b"\n" if b"\n" in block else b"\r") + start, block))
+
+
+def _quotes_whole_cells(block: bytes, separator: str) -> bool:
+    """Arrow lets other quotation marks pass: it would read "4"5 as 45."""
+    data = np.frombuffer(b"\n%b\n" % block, np.uint8)
+    quotes = np.flatnonzero(data == ord('"'))
+    outside = np.concatenate([data[quotes[::2] - 1], data[quotes[1::2] + 1]])
+    return not len(quotes) % 2 and bool(np.isin(outside, list(f'{separator}"\r\n'.encode())).all())
 
 
 class Delimited(Table):
@@ -113,20 +128,20 @@ class Delimited(Table):
         """None if the block has a comment, a blank row, a stray quotation mark or a cell of another type."""
         header, is_quoted = self._header, b'"' in block
         if (
-            (b"#" in block and (b"\n#" in block or block.startswith(b"#")))
-            or (header.separator == " " and (b"  " in block or b"\n " in block or b" \n" in block))
+            (any(mark in block for mark in (b"#", b"/", b"%")) and _has_line(block, rb"[ \t]*(?:#|//|%\s)"))
+            or (
+                header.separator == " " and (block[:1] == b" " or any(gap in block for gap in _UNEVEN_SPACES))
+            )
             or (set(types.values()) == {pa.string()} and self._header_line in block)
-            or (is_quoted and (block.count(b'"') % 2 or f'{header.separator} "'.encode() in block))
+            or (is_quoted and not _quotes_whole_cells(block, header.separator))
         ):
             return None
         columns = (not is_quoted and self._scanned(block, types)) or self._by_arrow(block, types)
         if columns is None or (is_quoted and len(columns[0]) != count_lines(block)):
             return None
-        if all(column.null_count for column in columns):
-            blank = header.separator.encode() * (len(header.names) - 1)
-            if is_quoted or block.startswith(blank) or b"\n" + blank in block:
-                return None
-        return columns
+        may_be_blank = all(column.null_count or column.type == pa.string() for column in columns)
+        blank = rb'[ \t"%b]+(?:[\r\n]|\Z)' % header.separator.encode()
+        return None if may_be_blank and _has_line(block, blank) else columns
 
     def _scanned(self, block: bytes, types: dict[int, Any]) -> list[Any] | None:
         header = self._header

@@ -1,5 +1,6 @@
 """Tables whose columns have types: Parquet files, and pandas, Polars and Arrow frames."""
 
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -68,7 +69,7 @@ class Parquet(_Typed):
         from pyarrow.parquet import ParquetFile
 
         try:
-            with ParquetFile(self._path) as file:
+            with pa.OSFile(os.fsencode(self._path)) as source, ParquetFile(source) as file:
                 return file.schema_arrow if columns is None else file.read(columns)
         except (pa.ArrowException, OSError) as error:
             raise Error(f"cannot read {self.name} as Parquet: {error}") from None

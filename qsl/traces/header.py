@@ -1,13 +1,13 @@
 """The shape of a text table: its separator, its header among titles and comments, its decimal mark."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import accumulate
-from typing import TYPE_CHECKING
+from importlib.util import find_spec, module_from_spec
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, Any
 
 from qsl.errors import Error
 from qsl.traces import cells
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 SPACES = " "
 LONGEST_LINE = 1 << 26
-csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))  # it can only be set for the whole process
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)
 # A spreadsheet's #DIV/0! or #N/A is a cell.
 _COMMENT = re.compile(r"\s*(?!#(?:DIV/0!|[A-Z]+[!?]|N/A))(#+|//|%(?=\s))\s*")
@@ -30,6 +29,19 @@ _UNIT = re.compile(
     r"[(\[].*[)\]]|[-%°]|((sec|second|meter|metre|degree|radian)s?|[mcknuµ]?[smgNVAW]|Nm|rad|deg|Hz|°C|bool)"
     r"(/\S+)?"
 )
+
+
+def _own_csv() -> Any:
+    """The csv module limits a cell's size for the whole process. A second instance has its own limit."""
+    spec = find_spec("_csv")
+    assert spec is not None and spec.loader is not None
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(LONGEST_LINE)
+    return module
+
+
+_csv = _own_csv()
 
 
 @dataclass(frozen=True)
@@ -67,7 +79,7 @@ class Header:
                         row = (row + [""] * width)[:width]
                     yield number, row
                 number = first_line + reader.line_num
-        except csv.Error as error:
+        except _csv.Error as error:
             raise Error(
                 f"{owner}:{number}: a quotation mark is out of place or never closed ({error})"
             ) from None
@@ -82,7 +94,8 @@ class Header:
 def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> "Reader":
     if separator == SPACES:
         lines = (line.replace("\t", " ").strip() for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    reader: Reader = _csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    return reader
 
 
 def _is_value(cell: str) -> bool:
@@ -107,9 +120,15 @@ class _Line:
     def is_units(self) -> bool:
         return all(_UNIT.fullmatch(cell.strip()) for cell in self.cells if cell.strip())
 
-    @property
-    def filled(self) -> int:
-        return len(self.cells) - next((n for n, cell in enumerate(reversed(self.cells)) if cell.strip()), 0)
+
+def _filled(row: list[str]) -> int:
+    return len(row) - next((n for n, cell in enumerate(reversed(row)) if cell.strip()), 0)
+
+
+def _completed(line: _Line, above: _Line) -> list[str]:
+    if len(above.cells) != len(line.cells) or above.has_values or not any(map(is_time_name, line.cells)):
+        return line.cells
+    return [cell.strip() or over for cell, over in zip(line.cells, above.cells, strict=True)]
 
 
 def find_header(lines: Sequence[str], owner: str) -> Header:
@@ -128,7 +147,8 @@ def find_header(lines: Sequence[str], owner: str) -> Header:
     data = [line for line in table if not line.is_comment]
     if not data:
         raise Error(f"{owner} is empty: it has only comments and blank rows")
-    if (found := _names_line(table, ",", least=1)) is not None:
+    spaced = next((line.cells for line in tables.get(SPACES, ()) if not line.is_comment), [""])
+    if not all(map(_is_value, spaced)) and (found := _names_line(table, ",", least=1)) is not None:
         return _header(table, found, ",")
     first = lines[data[0].index]
     separator = next((mark for mark in _SEPARATORS if mark in first), ",")
@@ -168,7 +188,7 @@ def _split(lines: Sequence[str], separator: str) -> list[_Line]:
         (_SPACED_UNIT.sub("\xa0", line) for line in bare) if separator == SPACES else bare, separator
     )
     table, first = [], 0
-    with suppress(csv.Error):  # reading the rows reports it
+    with suppress(_csv.Error):  # reading the rows reports it
         for row in reader:
             if "".join(row).strip() and not lines[first].lower().startswith("sep="):
                 table.append(_Line(reader.line_num - 1, row, marks[first] is not None))
@@ -197,13 +217,16 @@ def _names_line(table: list[_Line], separator: str, least: int = 2) -> _Line | N
     valued = {position for line in body for position, cell in enumerate(line.cells) if _is_value(cell)}
     if width < least or (separator == SPACES and not valued):
         return None
-    filled = max(least, *(line.filled for line in body))
+    filled = max(least, *(_filled(line.cells) for line in body))
+    # A motion-capture export names some columns only in the line above the one that names the time.
     fitting = [
         line
-        for line in table
-        if filled <= line.filled <= width
-        and all(line.cells[position].strip() for position in valued - {0})
-        and not line.has_values
+        for above, line in pairwise([table[0], *table])
+        if not line.has_values
+        and any(
+            filled <= _filled(names) <= width and all(names[position].strip() for position in valued - {0})
+            for names in (line.cells, _completed(line, above))
+        )
     ]
     plain = [line for line in fitting if not line.is_comment]
     if not valued:
@@ -264,7 +287,7 @@ def _decimal_mark(sample: list[str], separator: str) -> str:
 def _gives_units(line: _Line, body: list[_Line], names: list[str]) -> bool:
     """Words are units only where they stand over numbers, and either are familiar or have no time."""
     over = [position for position, cell in enumerate(line.cells) if cell.strip()]
-    times = [cell.strip() for name, cell in zip(names, line.cells, strict=False) if is_time_name(name)]
+    times = [cell.strip(" -") for name, cell in zip(names, line.cells, strict=False) if is_time_name(name)]
     return (
         bool(over)
         and len(line.cells) <= len(names) + 1
@@ -276,14 +299,26 @@ def _gives_units(line: _Line, body: list[_Line], names: list[str]) -> bool:
 
 def _qualified(names: list[str], above: list[_Line]) -> list[str]:
     """Motion capture repeats X, Y and Z, under rows that name the body and the quantity."""
-    prefixes: list[list[str]] = []
-    for line in above:
-        label = "".join(line.cells[:2]).strip().lower()
-        if label in ("", "name") and not line.is_comment:
-            row = ["", "", *line.cells[2:], *[""] * len(names)]
-            carried: Iterator[str] = accumulate(row, lambda left, cell: cell.strip() or left)
-            prefixes.append(list(carried))
-    return [
-        name and ".".join([*filter(None, (row[position] for row in prefixes)), name])
+    labels = ["".join(line.cells[:2]).strip().lower() for line in above]
+    rows = [
+        ["", "", *line.cells[2:], *[""] * len(names)]
+        for label, line in zip(labels, above, strict=True)
+        if label in ("", "type", "name", "id") and not line.is_comment
+    ]
+    kinds = [""] * len(names)
+    if len(rows) == 4:  # Motive's are type, name, ID and quantity
+        kinds, rows = rows[0], rows[1::2]
+    carried: list[list[str]] = [
+        list(accumulate(row, lambda left, cell: cell.strip() or left)) for row in rows
+    ]
+    paths = [
+        ".".join(filter(None, [*(row[position] for row in carried), name]))
+        if name or (rows and rows[-1][position].strip())
+        else ""
         for position, name in enumerate(names)
+    ]
+    counts = Counter(filter(None, paths))
+    return [
+        f"{kind}.{path}" if kind and counts[path] > 1 else path
+        for kind, path in zip(kinds, paths, strict=False)
     ]

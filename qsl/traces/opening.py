@@ -9,6 +9,7 @@ from typing import Any
 
 from qsl.errors import Error
 from qsl.traces.formats import BAG_FILE, bag_parts, format_of
+from qsl.traces.table import Table
 from qsl.traces.trace import Log, Trace
 
 CLOCKS = ("log", "header")
@@ -44,7 +45,18 @@ def _open(file: Path, name: str, time: str | None, rate: float | None, clock: st
     if file.is_dir() or kind in ("ros1", "mcap", "sqlite") or BAG_FILE.search(file.name):
         from qsl.traces.bags import Bag
 
-        return Bag(file, name, clock)
+        bag = Bag(file, name, clock)
+        if unused := " and ".join(["--time"] * (time is not None) + ["--rate"] * (rate is not None)):
+            source = "their stamps" if clock == "header" else "when they were logged (see --clock)"
+            bag.notes += (f"a bag does not use {unused}; its messages are timed by {source}",)
+        return bag
+    table = _open_table(file, kind, name, time, rate)
+    if clock == "header" and time is None:
+        table.notes += ("a table does not use --clock; name the column of its stamps with --time",)
+    return table
+
+
+def _open_table(file: Path, kind: str | None, name: str, time: str | None, rate: float | None) -> Table:
     if kind == "parquet" or file.suffix.lower() == ".parquet":
         from qsl.traces.frames import Parquet
 

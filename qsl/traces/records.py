@@ -58,6 +58,11 @@ def _joined(values: list[Any]) -> list[Any]:
     return [entry for value in values for entry in (_joined(value) if type(value) is list else [value])]
 
 
+def outers(name: str) -> list[str]:
+    """The paths that a name lies under: a and a.b for a.b.c."""
+    return [name[:position] for position, letter in enumerate(name) if letter == "."]
+
+
 class JsonLines(Table):
     """Any line may bring a new signal, so the file is gone through once for its names."""
 
@@ -72,9 +77,9 @@ class JsonLines(Table):
         if not columns:
             raise Error(f"{name} is empty")
         # An empty list of objects is a sample of every field that such objects have.
-        self._emptied_by = {key: [outer for outer in _outer(key) if outer in lists] for key in lists}
-        outers = {outer for found in self._emptied_by.values() for outer in found}
-        super().__init__(name, (key for key in columns if key not in outers), lists - outers, time, rate)
+        self._emptied_by = {key: [outer for outer in outers(key) if outer in lists] for key in lists}
+        groups = {outer for found in self._emptied_by.values() for outer in found}
+        super().__init__(name, (key for key in columns if key not in groups), lists - groups, time, rate)
 
     def _records(self) -> Iterator[tuple[int, dict[str, Any]]]:
         from qsl.traces.blocks import blocks, decode
@@ -119,7 +124,3 @@ class JsonLines(Table):
 
         texts = arrow.texts([None if value is None else str(value) for value in values])
         return arrow.stamps(pa.chunked_array([texts]), key, self._where)
-
-
-def _outer(key: str) -> list[str]:
-    return [key[:position] for position, letter in enumerate(key) if letter == "."]

@@ -1,4 +1,7 @@
-"""Some columns of a block of CSV, in one pass that skips the other columns eight bytes at a time."""
+"""Some columns of a block of CSV, in one pass that skips the other columns eight bytes at a time.
+
+Arrow splits every cell of a row, whichever are wanted, and takes nearly twice as long on a wide table.
+"""
 
 import math
 from collections.abc import Mapping
@@ -110,9 +113,9 @@ def _scan(
                     break
                 position += 1
             end = position
-            while data[position] != separator and data[position] != _LF:
+            while data[position] != separator and data[position] != _LF and data[position] != _CR:
                 position += 1
-            stop = position - (position > start and data[position - 1] == _CR)
+            stop = position
             filled[slot, row] = stop > start
             if kinds[slot] == _TEXT:
                 integers[slot, row] = start * _SPAN + stop - start
@@ -132,7 +135,8 @@ def _scan(
                 left_over[count, 2], left_over[count, 3] = start, stop
                 count += 1
         position, missing = _skip(words, position, separator, columns[-1] - column)
-        if missing != 1:
+        position += data[position] == _CR if missing else 0
+        if missing != 1 or data[position] != _LF:
             return -1, 0
         position, row = position + 1, row + 1
     return row, count
@@ -144,8 +148,8 @@ def _skip(words: NDArray[np.uint64], position: int, separator: int, wanted: int)
     while True:
         start = min(position, len(words) - 1)
         word = words[start] >> np.uint64(8 * (position - start))
-        ends = _matches(word, _LF)
-        in_line = (ends - _ONE) & ~ends  # the bits below the first newline
+        ends = _matches(word, _LF) | _matches(word, _CR)
+        in_line = (ends - _ONE) & ~ends  # the bits below the first line ending
         found = _matches(word, separator) & in_line
         if _count(found) >= wanted:
             for _ in range(wanted - 1):

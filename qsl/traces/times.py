@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from qsl.errors import Error
 from qsl.traces import cells
 from qsl.traces.names import Names, fold
-from qsl.traces.series import Integers
+from qsl.traces.series import Integers, Series
 
 Where: TypeAlias = Callable[[int], str]  # a row's place, in words
 
 SECOND = 10**9  # units are counted in nanoseconds
+WRITTEN = 1000  # the unit that `from_date` gives
 _SPELLINGS = {
     1: "ns nsec nsecs nanos nanosec nanosecond nanoseconds",
     10**3: "us μs usec usecs micros microsec microsecond microseconds",
@@ -30,9 +31,12 @@ _UNITS = {word: size for size, words in _SPELLINGS.items() for word in words.spl
 _USUAL = ("__time", "%time", "time", "timestamp", "time_stamp", "stamp", "t", "datetime", "date_time")
 _BRACKETED = re.compile(r"[(\[]\s*([^()\[\]]*?)\s*[)\]]\s*$")
 _SUFFIXED = re.compile(r"(.*?)[_.]+(?:in_)?([a-zμ]+)|(time|timestamp)([mun]s|sec)")
+_WHOLE_SECONDS = re.compile(r"(.+[_.])secs?")
+_SLOWEST_STEP = 1000  # seconds: a longer one is more likely counted in a smaller unit
 _EPOCH_SECONDS = (9e8, 4.2e9)  # 1998 to 2103
 _SPREADSHEET_DAYS = (36_526, 73_051)  # 2000 to 2100
 _LATEST = 4e17  # microseconds: sums of a few times must fit in 64 bits
+_DAY = 86_400 * 10**6
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _CLOCK = re.compile(r"(\d+):([0-5]\d):([0-5]\d(?:[.,]\d+)?)")
 _DATED = re.compile(
@@ -50,35 +54,72 @@ def _split(name: str) -> tuple[str, int | None]:
     return bare, 1 if bare == "%time" else None  # rostopic writes nanoseconds
 
 
+def _has_other_unit(name: str) -> bool:
+    bracketed = _BRACKETED.search(name)
+    return bracketed is not None and bracketed[1] not in ("", "-") and _split(name)[1] is None
+
+
 def is_time_name(name: str) -> bool:
-    return _split(name)[0] in _USUAL
+    bare = _split(name)[0]
+    return bare in _USUAL and not (bare == "t" and _has_other_unit(name))  # T (°C)
 
 
 def time_column(names: Names, wanted: str | None = None) -> str | None:
     """The column that `--time` names, else the one with the most usual name."""
     if wanted is not None:
-        return names.require(wanted)
+        return named_column(names, wanted) or names.require(wanted)
     found = [name for name in names.all if name not in names.arrays and is_time_name(name)]
-    return min(found, key=lambda name: (_USUAL.index(_split(name)[0]), not name.islower()), default=None)
+    fractions = [fraction_column(names, name) for name in found]
+    return min(
+        (name for name in found if name not in fractions),
+        key=lambda name: (_USUAL.index(_split(name)[0]), not name.islower()),
+        default=None,
+    )
+
+
+def named_column(names: Names, wanted: str) -> str | None:
+    return next(filter(None, (names.find(wanted + end) for end in ("", ".sec", ".secs"))), None)
+
+
+def fraction_column(names: Names, column: str) -> str | None:
+    """The nanoseconds that go with a column of whole seconds, as ROS splits its stamps."""
+    if not (match := _WHOLE_SECONDS.fullmatch(fold(column))):
+        return None
+    return next(filter(None, (names.find(match[1] + end) for end in ("nanosec", "nsec", "nsecs"))), None)
+
+
+def stated_unit(column: str, wanted: str | None) -> int | None:
+    return _split(wanted or column)[1] or _split(column)[1]
+
+
+def epoch_unit(stamp: float) -> int | None:
+    low, high = _EPOCH_SECONDS
+    return next((size for size in (1, 10**3, 10**6, SECOND) if low <= stamp * size / SECOND <= high), None)
 
 
 def unit(column: str, wanted: str | None, first: float, step: float = 0) -> int:
-    """The nanoseconds in a unit of the column: by `--time`, by its header, or by the size of its values."""
-    for name in (wanted or column, column):
-        if (stated := _split(name)[1]) is not None:
-            return stated
-    low, high = _EPOCH_SECONDS
-    for size in (1, 10**3, 10**6):
-        if low <= first * size / SECOND <= high:
-            return size
+    """The nanoseconds in a unit of the column: by `--time`, by its header, or by the size of its values.
+
+    A count from boot passes through the range of epoch stamps in a larger unit; only its step tells.
+    """
+    if stated := stated_unit(column, wanted):
+        return stated
+    epoch = epoch_unit(first)
+    size = epoch or SECOND
     counts_days = _SPREADSHEET_DAYS[0] <= first <= _SPREADSHEET_DAYS[1] and 0 < step < 9e-4
-    if abs(first) <= high and not counts_days and step < (1000 if first < low else 100_000):
-        return SECOND
-    likely = "days" if counts_days else "us"
+    is_other = _has_other_unit(column) or _has_other_unit(wanted or "")
+    fits = epoch or (abs(first) < _EPOCH_SECONDS[0] and not counts_days and not is_other)
+    if fits and (step * size < _SLOWEST_STEP * SECOND or step * size % (3600 * SECOND) == 0):
+        return size
+    likely = "days" if counts_days else "ns" if step >= 10**6 else "us" if first > 10**6 else "ms"
     raise cells.AmbiguousError(
-        f"{column} starts at {first:.15g}{f' and steps by {step:.15g}' if step else ''}, which does not look "
-        f"like seconds; give its unit (s, ms, us, ns or days), as in --time '{column}[{likely}]'"
+        f"{column} starts at {first:.15g}{f' and steps by {step:.15g}' if step else ''}, which leaves its "
+        f"unit in doubt; give it (s, ms, us, ns or days), as in --time '{with_unit(column, likely)}'"
     )
+
+
+def with_unit(column: str, symbol: str) -> str:
+    return f"{_BRACKETED.sub('', column).strip()}[{symbol}]"
 
 
 def scaled(values: Any, size: int) -> Any:
@@ -115,6 +156,40 @@ def from_python(time: Any, where: Where) -> Integers:
     if dated:
         return in_order(scaled(values.astype(f"{values.dtype.kind}8[ns]").view(np.int64), 1), where)
     return in_order(from_numbers(values, SECOND, where), where)
+
+
+def with_fractions(seconds: Integers, nanoseconds: NDArray[Any]) -> Integers:
+    """Two columns that are not a split stamp are the same time in two units, and the first will do."""
+    if (seconds % 10**6).any() or not ((nanoseconds >= 0) & (nanoseconds < SECOND)).all():
+        return seconds
+    joined: Integers = seconds + scaled(nanoseconds.astype(np.int64), 1)
+    return joined
+
+
+def with_fraction(seconds: Any, nanoseconds: Any) -> Any:
+    """`with_fractions` for one row of a stream, as written."""
+    is_split = re.fullmatch(r"\d+ \d{1,9}", f"{seconds} {nanoseconds}")
+    return f"{seconds}.{int(nanoseconds):09}" if is_split else seconds
+
+
+def on_days(microseconds: Integers, dates: Series, where: Where) -> Integers:
+    """Times of day, on the dates that another column gives."""
+    labels = dates.labels or ()
+    if not labels or microseconds.max() >= _DAY:
+        return microseconds
+    if (dates.values < 0).any():
+        raise Error(f"{where(int(dates.values.argmin()))}: the row has no date")
+    day_first = day_comes_first(labels)
+    days: list[int] = []
+    for code, label in enumerate(labels):
+        try:
+            days.append(from_date(label, day_first) // _DAY * _DAY)
+        except ValueError as error:
+            if len(labels) == 1:  # which day it is makes no difference
+                return microseconds
+            raise Error(f"{where(int((dates.values == code).argmax()))}: {error}") from None
+    dated: Integers = microseconds + np.array(days)[dates.values]
+    return dated
 
 
 def at_rate(rows: int, rate: float) -> Integers:
@@ -166,7 +241,7 @@ def from_date(text: str, day_first: bool | None = None) -> int:
             moment = datetime(year, month, day, hour, int(match[6] or 0), tzinfo=UTC)
             rest = _seconds(match[7] or "0")
         else:
-            moment = datetime.fromisoformat(re.sub(r" ?UTC$", "Z", text))
+            moment = datetime.fromisoformat(re.sub(r" (?=[+-][\d:]+$)", "", re.sub(r" ?UTC$", "Z", text)))
             rest = bool(re.search(r"[.,]\d{6}[5-9]", text))  # fromisoformat cuts nanoseconds off
     except ValueError:
         raise ValueError(

@@ -82,6 +82,7 @@ class Trace:
         self.microseconds = microseconds
         self.from_file = False
         self.notes: tuple[str, ...] = ()  # what a verdict on this trace must also say
+        self.why_untimed = ""  # the error for a formula that needs time, if there is more to say than "none"
         self._rows = rows
         self._source = source
         self._series: dict[Channel, Series] = {}

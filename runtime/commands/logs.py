@@ -34,7 +34,12 @@ def log_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @click.option(
         "--time", metavar="COLUMN", help="A table's time column, with its unit if need be: 'stamp[ms]'."
     )
-    @click.option("--rate", metavar="HZ", type=float, help="Rows a second, for a table with no time column.")
+    @click.option(
+        "--rate",
+        metavar="HZ",
+        type=float,
+        help="Time a table's rows evenly; with --time, only the tables that lack that column.",
+    )
     @click.option(
         "--clock",
         type=click.Choice(CLOCKS),
@@ -48,8 +53,6 @@ def log_options(command: Callable[..., Any]) -> Callable[..., Any]:
     def with_reading(
         time: str | None, rate: float | None, clock: str, split_by: str | None, **rest: Any
     ) -> Any:
-        if time is not None and rate is not None:
-            raise click.UsageError("give --time or --rate, not both")
         return command(reading=Reading(time, rate, clock, split_by), **rest)
 
     return with_reading

@@ -38,12 +38,12 @@ class Bag:
     def __init__(self, path: Path, name: str, clock: str) -> None:
         self.name, self.clock = name, clock
         self._files = Files(path, name)
-        self.notes = tuple(self._files.notes)
+        self.notes, self.is_truncated = tuple(self._files.notes), bool(self._files.notes)
         streams = dict.fromkeys(
             stream for storage in self._files.storages for stream in storage.streams.values()
         )
         if not streams:
-            raise Error(f"{name} is {'truncated before its first message' if self.notes else 'empty'}")
+            raise Error(f"{name} is {'truncated before its first message' if self.is_truncated else 'empty'}")
         self._topics = {
             stream: topic_of(stream, path if path.is_dir() else path.parent) for stream in streams
         }
@@ -150,7 +150,8 @@ class _Messages:
                 merged = np.append(merged, max(end + lead, merged[-1]))
         if not len(merged):
             silent = ", ".join(topic.name for topic in topics)
-            raise Error(f"{bag.name} has no messages on {silent}{' in its intact part' if bag.notes else ''}")
+            part = " in its intact part" if bag.is_truncated else ""
+            raise Error(f"{bag.name} has no messages on {silent}{part}")
         self._times: Integers = times.scaled(merged, 1)
         self._poses: dict[tuple[str, str], dict[str, Series]] = {}
 

@@ -1,7 +1,8 @@
 """ROS 1 bags and MCAP files are both a run of chunks, each followed by an index of its messages.
 
 Opening walks over the chunks instead of trusting the summary at the end, which a killed recorder never
-writes. A chunk is unpacked only if it holds a topic that is read, or something that no index gives.
+writes and without which rosbags reads nothing. A chunk is unpacked only if it holds a topic that is read,
+or something that no index gives.
 """
 
 import struct

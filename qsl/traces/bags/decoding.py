@@ -3,6 +3,7 @@
 The messages lie in one buffer, and a vector holds a position in each. Going through the type once moves
 all of them: past a number by its size, past a string or an array by the length read there. Only the
 positions of wanted fields are kept, so the work in Python is by the field and not by the message.
+rosbags, which builds an object of every message, takes several times as long.
 """
 
 from collections import defaultdict

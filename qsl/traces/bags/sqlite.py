@@ -1,4 +1,4 @@
-"""The SQLite files of ROS 2 bags."""
+"""The SQLite files of ROS 2 bags, cut ones too, which rosbags refuses."""
 
 import shutil
 import sqlite3

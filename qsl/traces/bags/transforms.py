@@ -1,7 +1,7 @@
 """The pose of one frame in another, chained through /tf and /tf_static."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from qsl.errors import Error, suggestion
 from qsl.traces.bags.topics import Topic
 from qsl.traces.holding import fill
-from qsl.traces.series import Array, Integers, Series
+from qsl.traces.series import Array, Integers, Series, gaps
 
 TOPICS = ("tf", "tf_static")
 _PARENT, _CHILD = "transforms.header.frame_id", "transforms.child_frame_id"
@@ -24,11 +24,13 @@ Floats: TypeAlias = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class _Link:
-    """A frame's pose in its parent: the rows on which it was given, and x y z qx qy qz qw on each."""
+    """A frame in its parent, on each row of the trace: the latest that was given, as tf2 has it."""
 
-    rows: Integers
-    poses: Floats
-    is_static: bool
+    parents: Integers  # a position in `names`, or -1 before the first
+    names: list[str]
+    latest: Integers  # a position in `poses`
+    poses: Floats  # x y z qx qy qz qw
+    reports: Series | None  # 1 while the link is not silent; None if it is static
 
 
 def is_static(topic: Topic) -> bool:
@@ -60,73 +62,101 @@ class Tree:
                 sources.setdefault(parent_names[parent].lstrip("/"), []).append((topic, entries, entry_rows))
 
     def pose(self, parent: str, child: str) -> dict[str, Series]:
-        """x, y, z and heading. They have a sample wherever a link has one, once every link has had one."""
-        up, down = self._chain(child.lstrip("/")), self._chain(parent.lstrip("/"))
-        if up[-1] != down[-1]:
-            self._refuse_several_parents([up[-1], down[-1]])
+        """x, y, z and heading, with a sample wherever a link has one. Unknown while no chain joins them."""
+        ends = [child.lstrip("/"), parent.lstrip("/")]
+        links = {frame: self._link(frame) for frame in self._ancestors(ends) if frame in self._links}
+        values = np.full((4, len(self._times)), np.nan)
+        sampled, connected = np.zeros((2, len(self._times)), bool)
+        for link in links.values():
+            sampled[1:] |= (link.parents[1:] != link.parents[:-1]) & (link.parents[:-1] >= 0)
+        for rows in _same_parents(links.values(), len(self._times)):
+            if (chains := _chains(ends, links, rows[0])) is None:
+                continue
+            connected[rows] = True
+            moving = [link.reports for chain in chains for link in chain if link.reports is not None]
+            for reports in moving:
+                sampled[rows] |= True if reports.sampled is None else reports.sampled[rows]
+            sampled[rows] |= not moving
+            rows = rows[sampled[rows]]
+            values[:, rows] = _relative(*(_composed(chain, rows) for chain in chains))
+        if not connected.any():
             raise Error(f'{self._owner} does not connect the frames "{parent}" and "{child}"')
-        shared = set(up) & set(down)
-        chains = [[self._link(frame) for frame in chain if frame not in shared] for chain in (up, down)]
-        moving = [link.rows for chain in chains for link in chain if not link.is_static]
-        sampled = np.full(len(self._times), not moving)
-        for rows in moving:
-            sampled[rows] = True
-        sampled[: max((rows[0] for rows in moving), default=0)] = False
-        rows = np.flatnonzero(sampled)
-        (position, rotation), (origin, turn) = (self._composed(chain, rows) for chain in chains)
-        turn[:3] *= -1
-        x, y, z = _rotated(turn, position - origin)
-        qx, qy, qz, qw = _product(turn, rotation)
-        heading = np.arctan2(2 * (qw * qz + qx * qy), 1 - 2 * (qy * qy + qz * qz))
-        parts = {"x": x, "y": y, "z": z, "heading": heading}
-        return {name: Series(values).spread(rows, len(sampled)) for name, values in parts.items()}
+        sampled[: connected.argmax()] = False
+        parts = zip(("x", "y", "z", "heading"), values, strict=True)
+        return {name: Series(part, gaps(sampled)) for name, part in parts}
 
-    def _chain(self, frame: str) -> list[str]:
-        """The frame and its ancestors, as far as each has just one parent."""
+    def _ancestors(self, ends: list[str]) -> list[str]:
+        """These frames, and all that are above them at any time."""
         frames = {*self._links, *(parent for parents in self._links.values() for parent in parents)}
-        if frame not in frames:
-            hint = suggestion(frame, frames) or f"; it has {', '.join(sorted(frames)[:12]) or 'none'}"
-            raise Error(f'{self._owner} has no frame "{frame}"{hint}')
-        chain = [frame]
-        while len(parents := self._links.get(chain[-1], {})) == 1:
-            if (parent := next(iter(parents))) in chain:
-                raise Error(f'in {self._owner}, the frame "{parent}" is its own ancestor')
-            chain.append(parent)
-        return chain
-
-    def _refuse_several_parents(self, frames: list[str]) -> None:
-        for frame in frames:
-            if parents := self._links.get(frame):
-                raise Error(
-                    f'in {self._owner}, the frame "{frame}" has several parents: {", ".join(parents)}'
-                )
+        for frame in ends:
+            if frame not in frames:
+                hint = suggestion(frame, frames) or f"; it has {', '.join(sorted(frames)[:12]) or 'none'}"
+                raise Error(f'{self._owner} has no frame "{frame}"{hint}')
+        found = list(dict.fromkeys(ends))
+        for frame in found:
+            found += [parent for parent in self._links.get(frame, ()) if parent not in found]
+        return found
 
     def _link(self, frame: str) -> _Link:
-        (sources,) = self._links[frame].values()
-        sources = [source for source in sources if not is_static(source[0])] or sources
-        rows = np.concatenate([entry_rows[entries] for _, entries, entry_rows in sources])
+        names = list(self._links[frame])
+        sources = [(code, *one) for code, name in enumerate(names) for one in self._links[frame][name]]
+        sources = [source for source in sources if not is_static(source[1])] or sources
+        rows = np.concatenate([entry_rows[entries] for _, _, entries, entry_rows in sources])
+        parents = np.concatenate([np.full(len(entries), code) for code, _, entries, _ in sources])
         poses = np.hstack(
             [
                 [_entries(topic, path).entries.values[entries] for path in _PARTS]
-                for topic, entries, _ in sources
+                for _, topic, entries, _ in sources
             ]
         )
         order = np.argsort(rows, kind="stable")
-        return _Link(rows[order], poses[:, order], is_static(sources[0][0]))
+        counts = np.cumsum(np.bincount(rows, minlength=len(self._times)))
+        latest = order[np.maximum(counts - 1, 0)]
+        if is_static(sources[0][1]):  # it holds from the start, whenever it was logged
+            return _Link(parents[latest], names, latest, poses, None)
+        reports = fill(Series(np.ones(len(rows))).spread(rows, len(self._times)), self._times)
+        return _Link(np.where(counts > 0, parents[latest], -1), names, latest, poses, reports)
 
-    def _composed(self, chain: list[_Link], rows: Integers) -> tuple[Floats, Floats]:
-        position, rotation = np.zeros((3, len(rows))), np.zeros((4, len(rows)))
-        rotation[3] = 1
-        for link in chain:
-            # A static link holds from the start, whenever it was logged.
-            pose = link.poses[:, np.maximum(np.searchsorted(link.rows, rows, "right") - 1, 0)]
-            if not link.is_static:  # one silent link must not hide behind the others' samples
-                reports = Series(np.ones(len(link.rows))).spread(link.rows, len(self._times))
-                pose *= fill(reports, self._times).values[rows]
-            with np.errstate(all="ignore"):
-                turn = pose[3:] / np.linalg.norm(pose[3:], axis=0)
-            position, rotation = pose[:3] + _rotated(turn, position), _product(turn, rotation)
-        return position, rotation
+
+def _same_parents(links: Iterable[_Link], length: int) -> list[Integers]:
+    """The rows, grouped by the shape that the tree has on them."""
+    shapes = np.zeros(length, np.int64)
+    for link in links:
+        _, shapes = np.unique(shapes * (len(link.names) + 1) + link.parents + 1, return_inverse=True)
+    return np.split(np.argsort(shapes, kind="stable"), np.cumsum(np.bincount(shapes))[:-1])
+
+
+def _chains(ends: list[str], links: Mapping[str, _Link], row: int) -> list[list[_Link]] | None:
+    """The links from each end up to the nearest frame that they share on this row, if there is one."""
+    paths = [[frame] for frame in ends]
+    for path in paths:
+        while (link := links.get(path[-1])) and link.parents[row] >= 0:
+            if (parent := link.names[link.parents[row]]) in path:  # as when two frames swap places
+                return None
+            path.append(parent)
+    shared = set(paths[0]) & set(paths[1])
+    return [[links[frame] for frame in path if frame not in shared] for path in paths] if shared else None
+
+
+def _composed(chain: list[_Link], rows: Integers) -> tuple[Floats, Floats]:
+    position, rotation = np.zeros((3, len(rows))), np.zeros((4, len(rows)))
+    rotation[3] = 1
+    for link in chain:
+        pose = link.poses[:, link.latest[rows]]
+        if link.reports is not None:  # one silent link must not hide behind the others' samples
+            pose *= link.reports.values[rows]
+        with np.errstate(all="ignore"):
+            turn = pose[3:] / np.linalg.norm(pose[3:], axis=0)
+        position, rotation = pose[:3] + _rotated(turn, position), _product(turn, rotation)
+    return position, rotation
+
+
+def _relative(child: tuple[Floats, Floats], parent: tuple[Floats, Floats]) -> Floats:
+    (position, rotation), (origin, turn) = child, parent
+    back = turn * [[-1], [-1], [-1], [1]]
+    qx, qy, qz, qw = _product(back, rotation)
+    heading = np.arctan2(2 * (qw * qz + qx * qy), 1 - 2 * (qy * qy + qz * qz))
+    return np.vstack([_rotated(back, position - origin), heading])
 
 
 def _rotated(quaternion: Floats, vector: Floats) -> Floats:

@@ -46,7 +46,7 @@ def _without_time(path: str, reading: Reading) -> list[Summary]:
     except Error:
         return []
     signals = tuple(replace(signal, rate=None) for signal in summary.signals)
-    return [replace(summary, start=None, duration=None, signals=signals)]
+    return [replace(summary, start=None, duration=None, signals=signals, notes=())]
 
 
 def _as_json(summary: Summary) -> str:

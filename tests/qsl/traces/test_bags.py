@@ -12,7 +12,8 @@ from mcap.writer import Writer as McapWriter
 from scipy.spatial.transform import Rotation
 
 from qsl import Error
-from qsl.traces import logs_in, open_log, open_logs, read_trace
+from qsl.core import Signal
+from qsl.traces import hold, logs_in, open_log, open_logs, read_trace
 from qsl.traces.bags import topics
 from qsl.traces.channels import Column, Entry, Reduced, Reports, Transform
 from tests.qsl.traces.bags import CUSTOM, EPOCH, KINDS, write_bag
@@ -328,14 +329,38 @@ def test_transforms_agree_with_matrices(tmp_path, kind):
 def test_one_silent_link_makes_the_chain_unknown(tmp_path):
     messages = [link(step / 10, "odom", "base", (step, 0, 0)) for step in range(40)]
     messages += [link(step / 10, "map", "odom") for step in range(10)]
-    messages += [link(0, "a", "cup"), link(1, "b", "cup"), link(0, "c", "d")]
+    messages += [link(0, "c", "d"), link(0, "e", "f"), link(0, "f", "e")]
     log = open_log(write_bag(tmp_path / "run.mcap", "mcap", messages))
     found = samples(log, Transform("map", "base", "x"))
     assert found[-21:] == [19] + [None] * 20
     for frame, message in (
         ("bass", "did you mean base"),
         ("d", "does not connect"),
-        ("cup", "several parents"),
+        ("e", "does not connect"),
     ):
         with pytest.raises(Error, match=message):
             samples(log, Transform("map", frame, "x"))
+
+
+@pytest.mark.parametrize("topic", ["/tf", "/tf_static"])
+def test_a_frame_follows_its_latest_parent(tmp_path, topic):
+    messages = [
+        link(0, "map", "table", (10, 0, 0), topic="/tf_static"),
+        link(0.1, "map", "hand", (1, 0, 0)),
+        link(0.2, "table", "cup", (0.5, 0, 0), topic=topic),
+        link(0.3, "map", "hand", (2, 0, 0)),
+        link(0.4, "hand", "cup", (0.25, 0, 0), topic=topic),
+        link(0.5, "map", "hand", (3, 0, 0)),
+        link(0.6, "nowhere", "cup", topic=topic),
+        link(0.7, "table", "cup", (0.75, 0, 0), topic=topic),
+    ]
+    cup = Transform("map", "cup", "x")
+    trace = open_log(write_bag(tmp_path / "run.mcap", "mcap", messages)).read([cup])
+    assert listed(hold(trace, Signal(cup)).values)[2:] == [10.5, 10.5, 2.25, 3.25, None, 10.75]
+
+
+def test_options_for_tables_are_not_ignored_in_silence(tmp_path):
+    path = write_bag(tmp_path / "run.mcap", "mcap", driving(3))
+    assert read_trace(path, time="header.stamp", rate=9).notes == (
+        "a bag does not use --time and --rate; its messages are timed by when they were logged (see --clock)",
+    )

@@ -1,7 +1,9 @@
+import csv
 import gzip
 import io
 import math
 import random
+import sys
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import qsl
 from qsl import Error
+from qsl.monitor import Stream
 from qsl.traces import blocks, delimited, open_log, open_logs, read_trace, write_csv
 from qsl.traces.channels import Entry, Reduced
 from qsl.traces.header import find_header
@@ -64,6 +68,7 @@ SPELLINGS = {
     "trailing separators on data": "time,x,mode\n" + BODY.replace("\n", ",\n"),
     "units": "Time (s),X [m],MODE\n" + BODY,
     "units row": "time,x,mode\ns,m/s,\n" + BODY,
+    "dashes for units": "time,x,mode\n-,-,\n" + BODY,
     "unfamiliar units row": "time,x,mode\n,furlongs,\n" + BODY,
     "milliseconds": "time_ms,x,mode\n0,1.5,idle\n100,-2.25,turn left\n200,1234.5,idle\n",
     "joined logs": CLEAN.replace("0.2,", "time,x,mode\n0.2,"),
@@ -88,8 +93,14 @@ def test_lines_alone_give_the_same_rows(spelling):
     assert len(list(header.rows(lines[header.length :], "a stream", 1))) == 3
 
 
-def test_compressed(saved):
-    assert len(read_trace(saved(gzip.compress(CLEAN.encode()), "log.csv.gz"))) == 3
+@pytest.mark.parametrize("name", ["log.csv.gz", "LOG.CSV.GZ"])
+def test_compressed(saved, name):
+    assert len(read_trace(saved(gzip.compress(CLEAN.encode()), name))) == 3
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_name_that_is_not_utf8(saved):
+    assert len(read_trace(saved(CLEAN, "caf\udce9.csv"))) == 3
 
 
 def test_empty_cells_hold_and_nan_is_unknown(saved):
@@ -113,6 +124,12 @@ def test_tables_of_one_column_or_only_text(saved):
         ("", "log.csv is empty"),
         ("t,x\n", "no rows"),
         ("1,2\n3,4\n", "log.csv:1: the table has no header"),
+        ("1305031098.66 1.3 0.6\n1305031098.67 1.3 0.6\n", "log.csv:1: the table has no header"),
+        ("1700000000,5,odom,0.5\n1700000000,6,odom,0.6\n", "log.csv:1: the table has no header"),
+        ("t,x\n1000000000,1\n1000004000,1\n", r"--time 't\[us\]'"),
+        ("t,x\n1000000000000,1\n1000010000000,1\n", r"--time 't\[ns\]'"),
+        ("time (frames),x\n0,1\n1,1\n", "unit in doubt"),
+        ("date,time,x\n01/02/2024,10:00:00,1\n02/02/2024,10:00:00,1\n", "could start with the day"),
         ("t,x\n0,1\n1\n", "log.csv:3: this row has 1 cell, but the header has 2"),
         ("t,x\n0,1,2\n1,2,3\n", "log.csv:2: this row has 3 cells"),
         ("t,x\n0,1\n\n2,1\n1,1\n", r"log.csv:5 \(row 2\): time runs backwards.*--split-by"),
@@ -158,6 +175,7 @@ START = 1_706_708_096_000_000  # 2024-01-31 13:34:56 UTC
         ("Time (min)", "1.5", 90_000_000),
         ("time", "2024-01-31T13:34:56.0000016Z", START + 2),
         ("time", "2024-01-31 14:34:56.5+01:00", START + 500_000),
+        ("time", "2024-01-31 14:34:56 +0100", START),
         ("time", "2024-01-31 13:34:56", START),
         ("time", "2024/01/31 13:34:56.25", START + 250_000),
         ("time", "31.01.2024 13:34:56", START),
@@ -174,9 +192,62 @@ def test_time_options(saved):
     path = saved("clock,T,x\n100,21.5,1\n300,21.0,2\n")
     assert read_trace(path, time="clock[ms]").time.tolist() == [0.1, 0.3]
     assert read_trace(path, rate=4).time.tolist() == [0, 0.25]
-    for options in ({"rate": 0}, {"rate": math.nan}, {"time": "clock", "rate": 1}, {"time": "clok"}):
+    for options in ({"rate": 0}, {"rate": math.nan}, {"time": "clok"}):
         with pytest.raises(Error):
             read_trace(path, **options)
+
+
+def test_a_rate_says_what_it_replaces_and_yields_to_a_named_column(saved):
+    timed, untimed = saved("t,x\n0,1\n2,1\n", "timed.csv"), saved("x\n1\n1\n")
+    assert "replaces the times in t" in read_trace(timed, rate=4).notes[0]
+    assert read_trace(untimed, rate=4).notes == ()
+    assert [read_trace(path, time="t", rate=4).time[1] for path in (timed, untimed)] == [2, 0.25]
+    assert "does not use --clock" in read_trace(timed, clock="header").notes[0]
+
+
+def test_a_unit_in_doubt_stops_only_what_depends_on_it(saved):
+    path = saved("time,x,sparse\n0,1,1\n1000,2,\n2000,3,1\n")
+    assert qsl.formula("always(x < 5)").check(path).holds
+    for text in ("eventually[0, 1s](x > 1)", "always(sparse < 5)"):
+        with pytest.raises(Error, match=r"--time 'time\[ms\]'"):
+            qsl.formula(text).check(path)
+    with pytest.raises(Error, match="backwards"):
+        qsl.formula("always(x < 5)").check(saved("time,x\n0,1\n1000,2\n0,3\n"))
+
+
+def test_times_that_are_assumed_to_be_seconds(saved):
+    assert read_trace(saved("time,x\n0,1\n1,1\n1,1\n")).notes == ()
+    assert "rows are 100 s apart" in read_trace(saved("time,x\n0,1\n100,1\n")).notes[0]
+    assert read_trace(saved("time,x\n1700000000,1\n1700003600,1\n")).time[1] == 1700003600
+    assert read_trace(saved("T (°C),x\n21,1\n20,1\n")).time is None
+
+
+@pytest.mark.parametrize(
+    ("text", "time"),
+    [
+        ("stamp.nanosec,stamp.sec,x\n500000000,7,1\n5000,8,1\n", None),
+        ("header.stamp.secs,header.stamp.nsecs,x\n7,500000000,1\n8,5000,1\n", "header.stamp"),
+        ('{"stamp":{"sec":7,"nanosec":500000000},"x":1}\n{"stamp":{"sec":8,"nanosec":5000},"x":1}\n', None),
+        ("time_sec,time_nsec,x\n7.5,7500000000,1\n8.000005,8000005000,1\n", None),
+    ],
+)
+def test_stamps_in_two_columns(saved, text, time):
+    assert read_trace(saved(text), time=time).time.tolist() == [7.5, 8.000005]
+    stream = Stream(io.BytesIO(text.encode()), "stdin", [qsl.formula("always(x > 0)").bind], time)
+    assert [row.time for row in stream] == [7.5, 8.000005]
+
+
+def test_a_date_beside_the_time_of_day(saved):
+    trace = read_trace(saved("Date,Time,x\n31.01.2024,23:59:59,1\n01.02.2024,00:00:01,2\n"))
+    assert trace.time.tolist() == [1706745599, 1706745601]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("t,d\n0,12 mm\n", "move mm to the header"), ('{"d": "12"}\n', "no quotation marks")]
+)
+def test_numbers_written_as_text_are_explained(saved, text, cause):
+    with pytest.raises(Error, match=cause):
+        qsl.formula("always(d < 20)").check(saved(text))
 
 
 def test_split_lets_time_restart(saved):
@@ -202,6 +273,27 @@ def test_motion_capture_headers(saved):
     trace = read_trace(saved(text))
     assert trace["cart.position.x"].tolist() == [4, 8]
     assert trace.time.tolist() == [0, 0.5]
+
+
+@pytest.mark.parametrize("labels", [(",Type", ",Name", ",ID"), ("Type,", "Name,", "ID,"), (",", ",", ",")])
+def test_motive_leaves_some_columns_of_its_last_header_row_blank(saved, labels):
+    text = (
+        "Format Version,1.23,Take Name,demo,Take Notes,,Capture Frame Rate,120.000000\n\n"
+        "{},Rigid Body,Rigid Body,Rigid Body Marker,Marker,Marker\n{},drone,drone,tip,tip,tip\n"
+        "{},A1,A1,A1,B2,B2\n,,Position,Mean Marker Error,Position,Position,Marker Quality\n"
+        "Frame,Time (Seconds),X,,X,X,\n0,0.0,1,2,3,4,5\n1,0.5,1,2,3,4,5\n"
+    )
+    trace = read_trace(saved(text.format(*labels)))
+    names = "drone.position.x", "drone.mean_marker_error", "marker.tip.position.x", "tip.marker_quality"
+    assert [trace[name][0] for name in names] == [1, 2, 4, 5]
+
+
+def test_vicon(saved):
+    text = (
+        "Trajectories\n100\n,,Ann:toe,,Ann:heel,,\nFrame,Sub Frame,X,Y,X,Y\n,,mm,mm,mm,mm\n"
+        "1,0,1,2,3,4\n2,0,5,6,7,8\n\n"
+    )
+    assert read_trace(saved(text), rate=100)["Ann:heel.y"].tolist() == [4, 8]
 
 
 def test_a_late_bad_cell_is_named_and_spoils_only_its_column(saved, small_blocks):
@@ -285,7 +377,11 @@ def test_a_large_file_is_scanned_to_the_same_values(saved, small_blocks, monkeyp
 
 
 def test_cells_longer_than_the_csv_modules_limit(saved):
-    assert len(read_trace(saved(f't,events\n0,"{"x," * 100_000}"\n# end\n'))["events"][0]) == 200_000
+    limit = csv.field_size_limit(1000)
+    try:
+        assert len(read_trace(saved(f't,events\n0,"{"x," * 100_000}"\n# end\n'))["events"][0]) == 200_000
+    finally:
+        assert csv.field_size_limit(limit) == 1000
 
 
 WORDS = st.text("=+-@#%'\" ,;\t\n1.ae<|", max_size=5).map(str.rstrip) | st.sampled_from(
