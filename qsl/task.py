@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from qsl import core
 from qsl.errors import Diagnostic, Error, suggestion
 from qsl.language import syntax
-from qsl.language.binding import Binder, TooLarge
-from qsl.language.environment import Written
+from qsl.language.binding import Binder
+from qsl.language.environment import TooLarge, Written
 from qsl.language.scope import RESERVED, Scope
 from qsl.language.signals import OpenNames
 from qsl.traces.names import Names, fold

@@ -17,9 +17,9 @@ from typing import BinaryIO, ClassVar
 
 from acl.learn import read_model, write_model
 from acl.learn.forward import Examiner, Finding, Performer
-from qsl import Error, read_trace
-from runtime.babbling.trials import Trial
-from runtime.recording import Recorder
+from qsl import Error, Trace
+from runtime.babbling.trials import Trial, trace_of
+from runtime.recording import Recorder, read_header, read_ticks
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class TrialFolder:
             raise Error(f"{self.path} varies {', '.join(tried)}, but the task has {', '.join(declared)}")
         for entry in self.entries():
             if entry.kept and entry.outcome == "success":
-                yield examiner.examine(entry.action, read_trace(self._complete_recording(entry.trial)))
+                yield examiner.examine(entry.action, self._trace(entry.trial))
             else:
                 yield Finding(entry.action)
 
@@ -142,8 +142,12 @@ class TrialFolder:
     def _pending(self, trial: int) -> Path:
         return self.path / f".{self.recording(trial).name}"
 
-    def _complete_recording(self, trial: int) -> Path:
-        return self._pending(trial) if self._pending(trial).exists() else self.recording(trial)
+    def _trace(self, trial: int) -> Trace:
+        path = self._pending(trial) if self._pending(trial).exists() else self.recording(trial)
+        header = read_header(path) if path.is_file() else None
+        if header is None:
+            raise Error(f"{path} is in the journal, but is missing or is no longer a recording")
+        return trace_of(header, read_ticks(path, header), str(path))
 
     def _entry(self, number: int, line: bytes) -> Entry:
         try:

@@ -38,10 +38,14 @@ class Trial:
     ticks: list[Tick]
 
     def trace(self) -> Trace:
-        table = Table(self.header)
-        for tick in self.ticks:
-            table(tick)
-        return table.trace(f"trial {self.number}")
+        return trace_of(self.header, self.ticks, f"trial {self.number}")
+
+
+def trace_of(header: Header, ticks: Iterable[Tick], name: str) -> Trace:
+    table = Table(header)
+    for tick in ticks:
+        table(tick)
+    return table.trace(name)
 
 
 @dataclass(frozen=True)
@@ -76,7 +80,7 @@ class Trials:
         arguments = _arguments(list(spec.task.parameters), definition)
         texts = tuple(tuple((source.name, source.text) for source in guard.sources) for guard in guards)
         trials = Trials(robot, seed, tuple(module.sources.items()), definition.name, arguments, texts, limit)
-        _prepared(trials).guards.watch()
+        _prepared(trials)
         return trials
 
     @cached_property

@@ -4,7 +4,8 @@ from acl.learn.forward.bootstrap import planned_actions, round_after
 from acl.learn.forward.examples import Examiner, Examples, Finding, require_task, table_examples
 from acl.learn.forward.fitting import FEWEST_ROWS, best_model, fit_model
 from acl.learn.forward.model import Effect, ForwardModel, Performer, Range
-from acl.learn.forward.planner import Plan, Planner, drawn_from
+from acl.learn.forward.planner import Plan, Planner
+from acl.learn.forward.sampler import drawn_from
 from acl.learn.forward.tree import ModelTree, cross_validate, depth, leaves, predict
 from acl.learn.forward.writing import export_model, printable, tree_lines, write_plan
 

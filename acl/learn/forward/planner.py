@@ -1,9 +1,4 @@
-"""Finding an action for a goal by sampling, with rules that say where to sample next.
-
-As in Wolter and Kirsch, a rule whose premise holds of a sample multiplies the weight of every action by
-exp(-d), d being its distance from what the conclusion allows. The weights are kept on random candidates and
-not on the paper's grid, whose cells would multiply with each parameter.
-"""
+"""Finding an action for a goal by sampling, with rules that say where to sample next."""
 
 from __future__ import annotations
 
@@ -11,10 +6,9 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from acl.learn.forward.model import Effect, ForwardModel
-from acl.learn.forward.tree import Floats, predict, predict_one
+from acl.learn.forward.sampler import Sampler
+from acl.learn.forward.tree import predict_one
 from qsl import Error
 from qsl.errors import suggestion
 from qsl.monitor import Template
@@ -24,11 +18,8 @@ from qsl.traces import Names
 
 SAMPLES = 50
 MOST_SAMPLES = 5000
-_CANDIDATES = 4096
-_RULE_REACH = 0.03  # the share of a parameter's range over which a weight falls to 1/e
-_UNGUIDED_EVERY = 8  # one sample in so many ignores the rules, so that wrong ones exclude nothing
-_RISK_AVERSION = 8.0  # an action that is sure to fail the filter starts with a weight of exp(-this)
-_RISK_COST = 0.2  # and is as bad as a miss by this share of the effect's range
+_RULE_REACH = 0.05  # the share of a parameter's range over which a weight falls to 1/e
+_RISK_COST = 0.2  # an action that is sure to fail the filter is as bad as a miss by this share of the range
 _NEAR = 0.05  # a miss by less than this share of the range is near enough, however exact the model
 
 
@@ -71,26 +62,21 @@ class Planner:
         wanted = self._wanted(goal)
         goal = {effect.name: value for effect, value in wanted}
         goals = {name: goal[effect] for name, effect in self._goal_names.items() if effect in goal}
-        random = np.random.default_rng(seed)
-        candidates = self._candidates(max(_CANDIDATES, 4 * samples), random)
-        chances = np.ones(len(candidates))
-        if self._model.chance:
-            chances = predict(self._model.chance, candidates).clip(0, 1)
-        unguided = _RISK_AVERSION * (1 - chances)  # weights are kept as their negated logarithms
-        guided = unguided.copy()
+        sampler = Sampler(self._model, samples, seed)
         least, progress = math.inf, list[float]()
-        for sample in range(1, samples + 1):
-            drawn = _draw(guided if sample % _UNGUIDED_EVERY else unguided, random)
-            guided[drawn] = unguided[drawn] = math.inf
-            point = candidates[drawn].tolist()
+        for _ in range(samples):
+            point, chance = sampler.draw()
             action = dict(zip(self._names, point, strict=True))
             predicted = {effect.name: predict_one(effect.tree, point) for effect in self._model.effects}
             cost = math.hypot(*((predicted[effect.name] - value) / effect.span for effect, value in wanted))
-            cost += _RISK_COST * (1 - chances[drawn])
-            if cost < least or sample == 1:
-                least, best = cost, (action, predicted, float(chances[drawn]))
+            cost += _RISK_COST * (1 - chance)
+            if cost < least or not progress:
+                least, best = cost, (action, predicted, chance)
             progress.append(math.hypot(*(best[1][name] - value for name, value in goal.items())))
-            self._apply_rules(goal, action | predicted | goals, candidates, guided)
+            values = action | predicted | goals
+            for needs, premise, conclusion in self._rules:
+                if needs <= goal.keys() and premise.start().step(0.0, values):
+                    sampler.prefer(conclusion.region(values))
         return Plan(goal, *best, _doubts(wanted, best[1], best[2], samples), tuple(progress))
 
     def _wanted(self, goal: Mapping[str, float]) -> list[tuple[Effect, float]]:
@@ -107,32 +93,6 @@ class Planner:
         if not wanted:
             raise Error(f"a plan needs a goal for {' or '.join(effects)}")
         return list(wanted.values())
-
-    def _candidates(self, count: int, random: np.random.Generator) -> Floats:
-        """A row each, stored by columns, which is how regions measure them fastest."""
-        inputs = self._model.inputs
-        return np.array([drawn_from(each.low, each.high, random.random(count)) for each in inputs]).T
-
-    def _apply_rules(
-        self, goal: Mapping[str, float], values: dict[str, float], candidates: Floats, guided: Floats
-    ) -> None:
-        for needs, premise, conclusion in self._rules:
-            if needs <= goal.keys() and premise.start().step(0.0, values):
-                distances = conclusion.region(values).distance(candidates)
-                if math.isfinite(distances[0]):  # a conclusion that allows nothing teaches nothing
-                    guided += distances
-
-
-def drawn_from(low: float, high: float, shares: Floats) -> Floats:
-    """So far along a range, with no more digits than matter."""
-    digits = 5 - math.floor(math.log10(high - low)) if high > low else 0
-    return np.round(low + shares * (high - low), digits).clip(low, high)
-
-
-def _draw(penalties: Floats, random: np.random.Generator) -> int:
-    # Weights that underflow are slow to compute and add nothing.
-    totals = np.exp(np.maximum(penalties.min() - penalties, -100)).cumsum()
-    return int(totals.searchsorted(random.random() * totals[-1]))
 
 
 def _doubts(

@@ -9,7 +9,7 @@ from runtime.sim.pr2.description import FOREARM, HAND, SHOULDER, SHOULDER_LIFT, 
 
 BASE_LINK, UPPER_ARM_LINK, FOREARM_LINK, HAND_LINK = range(4)
 BASE_WIDTH = 0.668
-BIN_SIZE = (0.3, 0.3, 0.35)
+BIN_SIZE = (0.25, 0.25, 0.35)
 JAR_SIZE = (0.07, 0.07, 0.1)
 CLEAR_FLOOR = 1.7  # no furniture is nearer to the robot's place than this
 _BIN_WALL = 0.01

@@ -13,8 +13,8 @@ from runtime.sim.pr2.bodies import BASE_LINK, BIN_SIZE, FOREARM_LINK, HAND_LINK,
 from runtime.sim.pr2.description import ELBOW, HAND, PR2, WRIST
 
 _STEPS_A_TICK = 5
-_BIN_OUT_OF_REACH = (1.58, -0.188)
-_NEAREST_BIN = 0.55
+_BIN_OUT_OF_REACH = (1.5, -0.188)
+_NEAREST_BIN = 0.65  # the base can then turn without meeting it
 _ARM = {FOREARM_LINK: ELBOW, HAND_LINK: WRIST}
 _BASE_TORQUE = 200.0
 # Standard deviations, in m and rad, of where the robot stands and of how it has taken the jar.

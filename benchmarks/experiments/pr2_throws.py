@@ -1,0 +1,106 @@
+"""Wolter and Kirsch's section 5, with the PR2: Tables 3 and 4, and how often the jar ends in the bin."""
+
+import math
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+from scipy import stats
+
+import acl
+import qsl
+from acl.learn.forward import Performer, Planner, cross_validate, fit_model, write_plan
+from benchmarks.experiments.throws import BLUE, ORANGE, Lab, difference, figure, side_by_side
+from benchmarks.measure import table
+from runtime.babbling import Randomly
+from runtime.drivers import Options, create
+from runtime.jobs import Job, Script
+from runtime.loop import Loop
+from runtime.recording import Table
+
+FILTERS = ("radius", "frontal", "proper")
+PAPERS_TRIALS = 158
+SETS = 5
+BINS = 100
+REACH = (0.65, 1.0)  # from the nearest bin that lets the base turn, to the longest throws
+SETTLING_TICKS = 40
+IN_BIN = qsl.formula("eventually(always(inside(jar, bin)))")
+
+
+@cache
+def lab():
+    return Lab("pr2", "sim:pr2", FILTERS)
+
+
+def run(seed, images):
+    sets = side_by_side(findings, [(seed + index,) for index in range(SETS)])
+    examples = lab().examiner.examples
+    few, many = examples(sets[0]), examples([finding for each in sets for finding in each])
+    for data in (few, many):
+        filtering(data)
+    draw_landings(many, images)
+
+    middle = sum(REACH) / 2
+    cases = {
+        f"{len(few.X)} trials, radius + frontal": (fit_model(few, "proper"), None, 2 * BINS),
+        f"{len(many.X)} trials, radius + frontal": (fit_model(many, "proper"), None, 2 * BINS),
+        f"{len(few.X)} trials, no filter": (fit_model(few), None, BINS),
+        f"always the throw for {middle:g} m": (fit_model(many, "proper"), middle, BINS),
+    }
+    rows = []
+    jobs = [(model, fixed, count, seed) for model, fixed, count in cases.values()]
+    for name, hits in zip(cases, side_by_side(binned, jobs), strict=True):
+        interval = stats.binomtest(sum(hits), len(hits)).proportion_ci(method="wilson")
+        rows.append([name, len(hits), f"{np.mean(hits):.1%}", f"{interval.low:.0%} to {interval.high:.0%}"])
+    table("The jar in the bin", ["model", "bins", "hit", "95% interval"], rows)
+
+
+def findings(seed):
+    return lab().findings(Randomly(lab().task, seed).between(0, PAPERS_TRIALS), seed)
+
+
+def filtering(examples):
+    for number, name in ((3, "range"), (4, "direction")):
+        rows, errors = [], {}
+        for label in (None, *FILTERS):
+            usable = examples.usable(label)
+            y = examples.Y[usable, examples.effects.index(name)]
+            own = errors[label] = abs(cross_validate(examples.X[usable], y) - y)
+            change = f"{own.mean() / errors[None].mean() - 1:+.1%}", difference(own, errors[None])[2]
+            measured = f"{own.mean():.4f}", f"{np.sqrt((own**2).mean()):.4f}"
+            rows.append([label or "none", len(y), *measured, *(change if label else ("", ""))])
+        title = f"Table {number}: {name}, from {len(examples.X)} trials"
+        table(title, ["filter", "rows", "MAE", "RMSE", "change in MAE", "p"], rows)
+
+
+def draw_landings(examples, images):
+    distance, direction, _ = examples.Y.T
+    print(
+        f"\n{(abs(direction) > math.pi / 2).sum()} of {len(direction)} jars came down behind the robot's middle."
+    )
+    drawing, axes = figure()
+    for kept, colour, name in ((False, BLUE, "filtered out"), (True, ORANGE, "radius + frontal")):
+        rows = examples.passes["proper"] == kept
+        axes.plot(distance[rows], direction[rows], ".", color=colour, markersize=4, label=name)
+    axes.set(xlabel="range, m", ylabel="direction, rad")
+    axes.legend(frameon=False)
+    drawing.savefig(images / "throwing-landings.png")
+
+
+def binned(model, fixed_goal, count, seed):
+    """For bins at random distances and bearings: whether the program that is written for each hits it."""
+    module = lab().module
+    model = replace(model, performer=Performer(module.name, "throw", tuple(lab().task.parameters), ""))
+    planner, hits = Planner(model, lab().task), []
+    for index in range(count):
+        random = np.random.default_rng([seed, index])
+        distance, bearing = random.uniform(*REACH), random.uniform(-math.pi / 3, math.pi / 3)
+        plan = planner.plan({"reach": fixed_goal or distance}, seed=(seed << 16) + index)
+        robot = f"sim:pr2:{distance * math.cos(bearing)},{distance * math.sin(bearing)}"
+        with create(robot, Options((seed << 16) + index)) as driver:
+            loop, seen = Loop(driver), Table(driver)
+            loop.run(Job(Script(acl.parse(write_plan(model, plan))), "main"))
+            loop.sinks.append(seen)
+            loop.idle(SETTLING_TICKS)
+        hits.append(IN_BIN.check(seen.trace()).holds is True)
+    return hits

@@ -1,0 +1,98 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import acl
+import qsl
+from acl.learn import ForwardModel, read_model
+from acl.learn.forward import Examples, Planner, best_model, export_model, fit_model, predict
+
+DECLARATIONS = """
+parameter a in [0, 1]
+parameter b in [0, 1]
+formula end = eventually(@at done)
+predict range = x at end.at
+"""
+RIGHT = "rule far: range > goal ~> a' < a and b' < b   rule short: range < goal ~> a' > a and b' > b"
+WRONG = "rule far: range > goal ~> a' > a and b' > b   rule short: range < goal ~> a' < a and b' < b"
+EXAMPLE_5 = """
+object robot = point(0, 0)
+object target = point(goal, 0)
+object landed = point(range, 0)
+rule far: star4{s2}(robot, target) and star4{s2}(target, landed) ~> a' < a and b' < b
+rule short: star4{s2}(robot, landed) and star4{s2}(landed, target) ~> a' > a and b' > b
+"""
+X = np.random.default_rng(0).random((400, 2))
+RANGES = (X[:, :1] + 0.2) * (X[:, 1:] + 0.2)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fit_model(Examples(("a", "b"), ("range",), X, RANGES))
+
+
+def median_miss(model, rules, samples=50):
+    planner = Planner(model, qsl.parse(DECLARATIONS + rules).task)
+    goals = enumerate(np.linspace(0.2, 1.2, 15))
+    return np.median([planner.plan({"range": goal}, samples, seed).progress[-1] for seed, goal in goals])
+
+
+@pytest.mark.parametrize("rules", [RIGHT, EXAMPLE_5])
+def test_rules_bring_the_plan_nearer(model, rules):
+    assert median_miss(model, rules) < median_miss(model, "") / 2
+
+
+def test_wrong_rules_slow_the_search_but_exclude_nothing(model):
+    assert median_miss(model, WRONG) > median_miss(model, RIGHT)
+    stubborn = Planner(model, qsl.parse(DECLARATIONS + "rule no: true ~> a' < 0.01").task)
+    assert stubborn.plan({"range": 0.9}, 800).progress[-1] < 0.03
+
+
+def test_a_conclusion_that_allows_nothing_is_passed_over(model):
+    assert median_miss(model, "rule no: true ~> a' < a and a' > a") < 0.05
+
+
+def test_it_says_when_a_goal_is_beyond_the_model(model):
+    planner = Planner(model)
+    assert planner.plan({"range": 0.5}).doubts == ()
+    assert "range = 5 is outside what the model has seen" in planner.plan({"range": 5}).doubts[0]
+    tied = fit_model(Examples(("a", "b"), ("x", "y"), X, X[:, [0, 0]]))
+    assert "not near" in Planner(tied).plan({"x": 0.1, "y": 0.9}).doubts[0]
+
+
+def test_it_avoids_actions_that_fail_the_filter():
+    good = abs(X[:, 1] - 0.5) > 0.3
+    model = fit_model(Examples(("a", "b"), ("range",), X, X[:, :1], {"good": good}), "good")
+    chosen = [Planner(model).plan({"range": 0.5}, seed=seed).action["b"] for seed in range(10)]
+    assert min(abs(b - 0.5) for b in chosen) > 0.3
+
+
+def test_the_filter_that_removes_outliers_is_best():
+    calm = np.random.default_rng(1).random(400) < 0.7
+    Y = RANGES + np.where(calm, 0, np.random.default_rng(2).normal(size=400))[:, None]
+    examples = Examples(("a", "b"), ("range",), X, Y, {"calm": calm, "low": X[:, 0] < 0.8})
+    assert best_model([fit_model(examples, label) for label in (None, "calm", "low")]).filter == "calm"
+
+
+def test_exported_functions_predict_the_same_whatever_the_names():
+    inputs, effect = ("if", 'x) (load "y")\n(define z 1'), "range\r\n(oops"
+    model = fit_model(Examples(inputs, (effect,), X, RANGES))
+    module, robot = acl.parse(export_model(model)), acl.Robot(["p", "q"], {})
+    module.check(robot)
+    assert list(module.definitions) == ["predict-range-oops"]
+    values = [module.evaluate("(predict-range-oops p q)", robot, {"p": p, "q": q}) for p, q in X[:8].tolist()]
+    np.testing.assert_allclose(values, predict(model.effects[0].tree, X[:8]))
+
+
+def test_version_1_still_plans_and_damage_is_refused(tmp_path):
+    stored = Path(__file__).with_name("version1.json")
+    model = read_model(stored, ForwardModel)
+    plan = Planner(model, model.task()).plan({"range": 1})
+    assert plan.predicted["range"] == pytest.approx(1, abs=0.02) and model.performer.program == "throw"
+    data = json.loads(stored.read_text())
+    for change, message in (({"version": 2}, "upgrade"), ({"inputs": data["inputs"][1:]}, "damaged")):
+        (tmp_path / "model.json").write_text(json.dumps(data | change))
+        with pytest.raises(acl.Error, match=message):
+            read_model(tmp_path / "model.json", ForwardModel)

@@ -1,0 +1,73 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import qsl
+
+ROWS = [(t, a, 2 * t - a) for t, a in np.random.default_rng(0).integers(0, 50, (40, 2)).tolist()]
+TABLE = "time,a,note,y\n" + "".join(f"{t},{a},fine,{y}\n" for t, a, y in ROWS)
+
+
+def test_from_trials_to_a_program_that_reaches_the_goal(babble, cli):
+    babble("-o", "trials", "--trials", 150, "-j", 1)
+    fitted = cli(
+        "acl", "fit", "roll.qsl", "trials", "--filter", "near", "--filter", "false", "-o", "m/m.json"
+    )
+    assert "false 0 - -" in " ".join(fitted.stdout.split())
+    assert cli("acl", "plan", "m/m.json", "--goal", "travel=0.9", "-o", "p/q/plan.acl").exit_code == 0
+    assert cli("acl", "run", "p/q/plan.acl", "--robot", "cart", "--record", "run.csv").exit_code == 0
+    assert qsl.read_trace("run.csv")["position"][-1] == pytest.approx(0.9, abs=0.15)
+
+    beyond = cli("acl", "plan", "m/m.json", "--goal", "9")
+    assert beyond.exit_code == 1 and "outside what the model has seen" in beyond.stderr
+    for options, message in (
+        (("--goal", "travle=1"), "did you mean travel"),
+        (("--goal", "(= travel 1)"), "a goal such as travel=1.5"),
+        (("--goal", "nan"), "one finite number"),
+        (("--goal", "1", "--name", "roll"), "already defines roll"),
+        (("--goal", "1", "--name", "a b"), "cannot be the name"),
+        (("--goal", "1", "--samples", "0"), "from 1 to 5,000 samples"),
+        (("--goal", "1", "-o", "roll.acl"), "no earlier output"),
+    ):
+        result = cli("acl", "plan", "m/m.json", *options)
+        assert result.exit_code == 2 and message in result.stderr
+    Path("roll.acl").write_text(Path("roll.acl").read_text().replace("wait seconds", "wait 1"))
+    assert "roll.acl has changed" in cli("acl", "plan", "m/m.json", "--goal", "1").stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [TABLE, "\ufeff" + TABLE.replace(",", ";").replace("\n", "\r\n"), TABLE + "\n1,,gap,500\n2,3,gap,\n"],
+    ids=["plain", "from a spreadsheet", "with gaps"],
+)
+def test_any_table(cli, tmp_path, text):
+    (tmp_path / "t.csv").write_text(text, newline="")
+    result = cli("acl", "fit", tmp_path / "t.csv", "--target", "Y", "-o", tmp_path / "m.json")
+    assert "+ 2 time - 1 a  (40 rows)" in result.stdout
+    assert "(define main-time " in cli("acl", "plan", tmp_path / "m.json", "--goal", "y=20").stdout
+
+
+def test_a_filter_on_a_table_tests_each_row(cli, tmp_path):
+    (tmp_path / "t.csv").write_text(TABLE)
+    result = cli("acl", "fit", tmp_path / "t.csv", "--target", "y", "--filter", "a < 30", "--json")
+    assert json.loads(result.stdout)["compared"][0]["rows"] == sum(a < 30 for _, a, _ in ROWS)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ((), "--target COLUMN"),
+        (("--target", "note"), "does not hold one number a row"),
+        (("--target", "z"), "no signal z"),
+        (("--target", "y", "--input", "y"), "only one input or one target"),
+        (("--target", "y", "--filter", "a < 0"), "only 0 of 40 examples pass a < 0"),
+        (("--target", "y", "-o", "t.csv"), "must end in .json"),
+    ],
+)
+def test_mistakes(cli, tmp_path, monkeypatch, options, message):
+    monkeypatch.chdir(tmp_path)
+    Path("t.csv").write_text(TABLE)
+    result = cli("acl", "fit", "t.csv", *options)
+    assert result.exit_code == 2 and message in result.stderr
