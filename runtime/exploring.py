@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
-from multiprocessing import get_context
 from pathlib import Path
 from random import Random
 
@@ -21,8 +19,7 @@ from runtime.jobs import Job, Script
 from runtime.loop import Loop
 from runtime.report import Report
 from runtime.setup import Setup
-
-_FEWEST_TO_SHARE = 40  # episodes that repay starting more processes
+from runtime.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -37,7 +34,7 @@ class Exploration:
     pause: float
 
     def run(self, episodes: int, advance: Callable[[], object]) -> Report | None:
-        """Add this many episodes to the folder. Gives the report of the activity that cut it short, if any."""
+        """Add episodes to the folder. Gives the report of the activity that cut them short, if any."""
         driver = self.setup.driver
         if not driver.simulated and not self.setup.guards:
             raise Error(
@@ -54,22 +51,13 @@ class Exploration:
         numbers = range(first, first + episodes)
         if not driver.simulated:
             return self._session(self.setup, numbers, advance)
-        if self.setup.paced or episodes < _FEWEST_TO_SHARE:
-            for number in numbers:
-                if (stopped := self._simulate(number)) is not None:
-                    return stopped
-                advance()
-            return None
         portable = replace(self, setup=replace(self.setup))  # without the cached driver and script
-        pool = ProcessPoolExecutor(mp_context=get_context("spawn"))
-        try:
-            for stopped in pool.map(portable._simulate, numbers, chunksize=4):
-                if stopped is not None:
-                    return stopped
-                advance()
-        finally:
-            pool.shutdown(cancel_futures=True)
-        return None
+        workers = Workers(1 if self.setup.paced else None)
+        with workers.map(portable._simulate, numbers, advance, "episode {}".format) as results:
+            stopped = next((result for result in results if result is not None), None)
+        if isinstance(stopped, Error):
+            raise stopped
+        return stopped
 
     @cached_property
     def _script(self) -> Script:
@@ -107,7 +95,7 @@ class Exploration:
 
     def _episode(self, loop: Loop, number: int) -> Report | None:
         random = Random(f"episode {self.setup.seed} {number}")
-        # A fresh start teaches most about what runs on until something happens, and about the user's programs.
+        # A fresh start teaches most about the user's programs, and what runs until something happens.
         openers = [label for label, note in self._notes.items() if note.file or not note.ends_itself]
         if self.steps == 1 or not openers:
             openers = list(self.activities)

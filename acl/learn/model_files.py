@@ -4,6 +4,7 @@ import dataclasses
 import json
 import math
 import types
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, TypeVar, get_args, get_origin, get_type_hints
@@ -62,7 +63,9 @@ def _decoded(kind: Any, data: Any, where: str) -> Any:
     if dataclasses.is_dataclass(kind) and isinstance(kind, type) and isinstance(data, dict):
         hints = _field_types(kind)
         given = (field for field in dataclasses.fields(kind) if field.name in data or _is_required(field))
-        return kind(**{f.name: _decoded(hints[f.name], data.get(f.name), f"{where}.{f.name}") for f in given})
+        fields = {f.name: _decoded(hints[f.name], data.get(f.name), f"{where}.{f.name}") for f in given}
+        with suppress(ValueError):  # from the class's own checks
+            return kind(**fields)
     if origin is tuple and isinstance(data, list):
         items = [parts[0]] * len(data) if parts[-1] is ... else parts
         if len(items) == len(data):

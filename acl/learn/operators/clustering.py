@@ -134,9 +134,9 @@ def _by_silhouette(distances: Matrix, linkage: str, alike: float) -> Labels:
 
 
 def _adds_to(coarse: Labels, fine: Labels) -> bool:
-    """Whether the finer cut has more clusters that are not just a few strays."""
+    """Whether the finer cut has more real clusters, not just strays, than a coarse one that has several."""
     least = max(3, len(fine) / 25)
-    return bool((np.bincount(fine) >= least).sum() > (np.bincount(coarse) >= least).sum())
+    return bool((np.bincount(fine) >= least).sum() > (np.bincount(coarse) >= least).sum() > 1)
 
 
 def _narrowest_gap(lengths: Matrix, labels: Labels) -> float:

@@ -62,7 +62,8 @@ class Evidence:
     @cached_property
     def drifting(self) -> set[str]:
         """Sensors that it mostly moves one way. Running on changes them, so they are no preconditions."""
-        up, down = (self.rates > 0).sum(axis=0), (self.rates < 0).sum(axis=0)
+        levels_off = np.abs(self.late_rates) < np.abs(self.rates) / 10  # as a speed does
+        up, down = (((way * self.rates > 0) & ~levels_off).sum(axis=0) for way in (1, -1))
         most = np.maximum(up, down)
         drifts = (
             (most >= 0.7 * (up + down)) & (most >= 0.3 * (~np.isnan(self.rates)).sum(axis=0)) & (most > 0)
@@ -86,7 +87,7 @@ class Evidence:
         return np.where(count >= min(_FEWEST_CHANGES, max(len(changes), 1)), rates, np.nan)
 
     def steady(self, column: int, direction: int) -> tuple[Mask, Mask]:
-        """The experiences in which the sensor moves this way at its usual rate, and those that do to the end."""
+        """The experiences in which it moves this way at its usual rate, and those that do to the end."""
         rates, late = direction * self.rates[:, column], direction * self.late_rates[:, column]
         if self.sensors[column].levels or not (rates > 0).any():
             return np.zeros(len(rates), bool), np.zeros(len(rates), bool)
@@ -141,7 +142,7 @@ class Effects:
     controlled: Collection[str]  # by any activity
 
     def ramps(self) -> tuple[Ramp, ...]:
-        """Where a sensor was seldom still reading at the stop, it is taken to slow as the best seen one does."""
+        """A sensor that seldom had a reading at the stop is taken to slow as the best seen one does."""
         ramps = list(self._ramps())
         if well_seen := [ramp for ramp in ramps if ramp.stops >= _ENOUGH_STOPS]:
             best = min(well_seen, key=lambda ramp: ramp.scatter / abs(ramp.rate))
@@ -154,14 +155,16 @@ class Effects:
             measured = ~np.isnan(evidence.rates[:, column])
             for direction in (1, -1):
                 steady, throughout = evidence.steady(column, direction)
-                if steady.sum() < min(3, max(1, len(steady) // 2)):
+                if steady.sum() < min(_ENOUGH_STOPS, max(1, len(steady) // 4)):
                     continue
                 conditions: tuple[Condition, ...] = ()
                 if steady.sum() < _NEARLY_ALWAYS * measured.sum():
                     conditions = self._predict(column, measured, steady).conditions
+                is_conditional = bool(conditions)
+                conditions = conditions or self._keeping_the_reading(column)
                 tried = measured & self._meeting(conditions)
                 prediction = Prediction(conditions, int((steady & tried).sum()), int(tried.sum()))
-                if prediction.probability >= (_NEARLY_ALWAYS if conditions else _USUALLY):
+                if prediction.probability >= (_NEARLY_ALWAYS if is_conditional else _USUALLY):
                     yield self._ramp(column, prediction, steady, throughout)
 
     def arrivals(self) -> Iterator[Arrival]:
@@ -178,8 +181,8 @@ class Effects:
 
     def _ramp(self, column: int, prediction: Prediction, steady: Mask, throughout: Mask) -> Ramp:
         evidence, name = self.evidence, self.evidence.sensors[column].name
-        signs = self._signs([one.active for one in evidence.members], throughout, column)
-        endings = [_ending(one) for one in compress(evidence.members, throughout) if one.was_watched_stopping]
+        stopped = throughout & [one.was_watched_stopping for one in evidence.members]
+        endings = [_ending(one) for one in compress(evidence.members, stopped)]
         is_well_seen = len(endings) >= min(_ENOUGH_STOPS, steady.sum())
         rate = float(
             np.median(
@@ -187,7 +190,7 @@ class Effects:
             )
         )
         if not endings:
-            return Ramp(name, prediction, rate, (), 0, 0.0, signs)
+            return Ramp(name, prediction, rate, (), 0)
         # A range finder is far coarser at a distance, so each stop counts by how smooth its readings were.
         travel = abs(rate) * evidence.tick
         bends = [np.diff(one.values[:, column], 2) for one in endings]
@@ -198,6 +201,8 @@ class Effects:
         weights = errors[typical] ** -2.0
         course = prototype(name, column, list(compress(endings, typical)), evidence.tick, weights)
         scatter = float(np.sqrt(np.average((coasts[typical] - usual) ** 2, weights=weights)))
+        stopped[stopped] = typical  # the others ran into something at the last moment
+        signs = self._signs([one.active for one in evidence.members], stopped, column)
         return Ramp(name, prediction, rate, course.deactivation, len(weights), scatter, signs)
 
     def _signs(self, spans: Sequence[Array], wanted: Mask, column: int) -> tuple[Sign, ...]:
@@ -212,7 +217,7 @@ class Effects:
         self, column: int, value: float | None, tolerance: float, tried: Mask, arrived: Mask
     ) -> Iterator[Arrival]:
         evidence = self.evidence
-        if arrived.sum() < min(2, max(1, tried.sum() // 2)):
+        if arrived.sum() < min(2, len(tried)):
             return
         spans = [one.active for one in evidence.members]
         for index in np.flatnonzero(arrived) if not evidence.ends_itself else ():
@@ -241,6 +246,18 @@ class Effects:
         return predict(
             evidence.sensors, evidence.starts[tried], happened[tried], likely=likely, others=others
         )
+
+    def _keeping_the_reading(self, column: int) -> tuple[Condition, ...]:
+        """Whether a thing stays in view can depend on where the sensors that vanish with it see it."""
+        evidence, own = self.evidence, self.evidence.sensors[column]
+        together = {
+            sensor.name for sensor in evidence.sensors if sensor.source == own.source and sensor is not own
+        }
+        began = ~np.isnan(evidence.starts[:, column])
+        likely = (together & {*self.controlled}) - evidence.drifting
+        return predict(
+            evidence.sensors, evidence.starts[began], ~np.isnan(evidence.ends[began, column]), likely=likely
+        ).conditions
 
     def _meeting(self, conditions: Sequence[Condition]) -> Mask:
         meeting = np.ones(len(self.evidence.members), bool)

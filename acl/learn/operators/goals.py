@@ -80,7 +80,11 @@ def figure(value: float, digits: int = 4) -> str:
 
 def rounded(value: float, size: float, digits: int = 4) -> float:
     """To the decimal place that gives a quantity of this size so many significant digits."""
-    return round(value, max(0, digits - 1 - math.floor(math.log10(abs(size))))) + 0.0 if size else value
+    return (
+        round(value, max(0, digits - 1 - math.floor(math.log10(abs(size))))) + 0.0
+        if size and math.isfinite(size)
+        else value
+    )
 
 
 def in_words(condition: Condition) -> str:
@@ -104,9 +108,13 @@ def symbol(sensor: Sensor) -> str:
     return name
 
 
-def has_reading(sensor: Sensor) -> Part:
+def has_reading(sensor: Sensor, condition: Condition | None = None) -> Part:
+    """Leaves out the sentinels that the condition's own range rules out."""
     name = symbol(sensor)
-    return all_of(("known", name), *(("/=", name, sentinel) for sentinel in sensor.sentinels))
+    sentinels = (
+        value for value in sensor.sentinels if condition is None or condition.holds(value, sensor.period)
+    )
+    return all_of(("known", name), *(("/=", name, sentinel) for sentinel in sentinels))
 
 
 def beyond(sensor: Sensor, value: float) -> Part:
@@ -134,7 +142,7 @@ def holds(sensor: Sensor, condition: Condition) -> Part:
     """The condition as a test that is safe whatever is missing."""
     if condition.absent:
         return ("not", has_reading(sensor))
-    return all_of(has_reading(sensor), within(sensor, condition))
+    return all_of(has_reading(sensor, condition), within(sensor, condition))
 
 
 def all_of(*tests: Part) -> Part:

@@ -86,7 +86,6 @@ def _operator(
         ramps,
         tuple(effects.arrivals()),
         evidence.disturbed,
-        longest=round(max(one.off - one.on for one in members) * evidence.tick, 6),
         settles=float(np.median([_settling(ramp) for ramp in ramps] or [0])),
     )
 

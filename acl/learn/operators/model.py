@@ -33,6 +33,11 @@ class Sensor:
         return max(6 * self.noise, 0.01 * self.span)
 
     @property
+    def source(self) -> str:
+        """The same for all sensors that come and go together."""
+        return self.seen_with or self.name
+
+    @property
     def can_vanish(self) -> bool:
         return self.has_gaps or bool(self.sentinels)
 
@@ -118,7 +123,8 @@ class Sign:
     condition: Condition
     after: float
     seen: int  # in so many experiences that lacked the effect
-    onset: float | None = None  # the effect's own sensor reads about this whenever the sign appears
+    # Set if the sign appears when the effect's own sensor passes this value, and does not stop it there.
+    onset: float | None = None
 
 
 @dataclass(frozen=True)
@@ -167,8 +173,12 @@ class Operator:
     ramps: tuple[Ramp, ...] = ()
     arrivals: tuple[Arrival, ...] = ()
     disturbs: tuple[str, ...] = ()  # sensors that it often leaves changed
-    longest: float = 0.0  # seconds that it ever ran
+
     settles: float = 0.0  # seconds from deactivation to rest
+
+    @property
+    def effects(self) -> tuple[Ramp | Arrival, ...]:
+        return (*self.ramps, *self.arrivals)
 
 
 @dataclass(frozen=True)
@@ -179,6 +189,15 @@ class Operators:
     tick: float
     sensors: tuple[Sensor, ...]
     operators: tuple[Operator, ...]
+
+    def __post_init__(self) -> None:
+        effects = [effect for operator in self.operators for effect in operator.effects]
+        named = {effect.sensor for effect in effects}
+        named |= {condition.sensor for effect in effects for condition in effect.prediction.conditions}
+        named |= {sign.condition.sensor for effect in effects for sign in effect.signs}
+        is_still = any(isinstance(effect, Ramp) and effect.rate == 0 for effect in effects)
+        if self.tick <= 0 or is_still or not named <= {sensor.name for sensor in self.sensors}:
+            raise ValueError("the parts of the model do not fit together")
 
     def sensor(self, name: str) -> Sensor:
         return next(sensor for sensor in self.sensors if sensor.name == name)

@@ -1,4 +1,4 @@
-"""Telling an activity's outcomes apart: which sensors go together, and how each group's experiences cluster."""
+"""Telling an activity's outcomes apart: which sensors go together, and how their experiences cluster."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from acl.learn.operators.experiences import Array, Experience
 from acl.learn.operators.model import Sensor
 
 _RELATED = 0.55  # correlation
-_ALIKE = 0.15**2  # a mean squared difference, in units of the sensors' usual changes
+_ALIKE = 0.05**2  # a mean squared difference, in units of the sensors' ranges
 _SAMPLE = 500  # experiences, to judge whether two groups agree
 _ROWS = 40  # that a usual experience is averaged down to before warping
 _RAREST = 0.04  # share of the experiences that makes an outcome of its own
@@ -87,7 +87,7 @@ def _responding(sensors: Sequence[Sensor], members: Sequence[Experience]) -> lis
 
 
 def _courses(sensor: Sensor, column: int, members: Sequence[Experience]) -> list[Array]:
-    """For each experience, how the sensor departs from its usual course, in units of its usual departure.
+    """For each experience, how the sensor departs from its usual course, in units of its range.
 
     Where it began and how long it ran do not make an outcome, so both are taken out. Rows with no reading
     are no evidence of a departure; that the reading came or went is a channel of its own.
@@ -104,13 +104,20 @@ def _courses(sensor: Sensor, column: int, members: Sequence[Experience]) -> list
         change[one.on + 1 : one.off + 1] -= usual
         channels = [np.cumsum(np.nan_to_num(change))]
         if sensor.can_vanish:
-            channels.append(np.isnan(one.values[:, column]).astype(float))
+            channels += _absence(sensor, one.values[:, column])
         course = np.column_stack(channels)
         courses.append(course - course[one.on])
     scale = np.ones(courses[0].shape[1])
-    reach = np.quantile([np.abs(course[:, 0]).max() for course in courses], 0.9)
-    scale[0] = (sensor.span if sensor.levels else max(reach, 0.2 * sensor.span, 2 * sensor.notable)) or 1
+    scale[0] = max(sensor.span, 3 * sensor.notable) or 1
     return _shortened([course / scale for course in courses])
+
+
+def _absence(sensor: Sensor, readings: Array) -> list[Array]:
+    """Where there is no reading, and from which end of its range it was last lost."""
+    missing = np.isnan(readings)
+    last = readings[np.maximum.accumulate(np.where(missing, 0, np.arange(len(readings))))]
+    side = np.nan_to_num(2 * (last - sensor.low) / (sensor.span or 1) - 1)
+    return [missing.astype(float), missing * side]
 
 
 def _shortened(series: Sequence[NDArray[Any]]) -> list[Array]:
@@ -161,7 +168,7 @@ def _without_repeats(series: list[Array]) -> list[Array]:
 def _without_strays(labels: Labels, distances: Matrix) -> Labels:
     """Clusters too small to average join the nearest that is not. The commonest outcome comes first."""
     sizes = np.bincount(labels)
-    kept = np.flatnonzero(sizes >= min(max(2, _RAREST * len(labels)), 10, sizes.max()))
+    kept = np.flatnonzero(sizes >= min(max(3, _RAREST * len(labels)), 10, sizes.max()))
     nearest = (distances @ (labels[:, None] == kept) / sizes[kept]).argmin(axis=1)
     labels = np.where(np.isin(labels, kept), np.searchsorted(kept, labels), nearest)
     return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]

@@ -116,6 +116,9 @@ class _Writer:
             is_doubtful = is_reading_goal(step.goal) and self._sensor(step.goal).glitches
             conditions.append(("success", ("held-for", self._glitch, reached) if is_doubtful else reached))
             conditions += [*self._watches(step.needs), *self._signs(arrival.signs)]
+        elif not (sensor := self._sensor(step.goal)).can_vanish:
+            self.outcomes.add("lost")
+            conditions.append(("lost", ("not", has_reading(sensor))))
         conditions += [_comment(why), ("timeout", (">", "elapsed", _seconds(patience)))]
         words = " and ".join(map(in_words, (step.goal, *step.also)))
         forms = [
@@ -192,7 +195,9 @@ class _Writer:
             reached = ("<=", 0, past, window) if rising else ("<=", -window, past, 0)
         lost: Part = ("not", has_reading(sensor))
         if sensor.glitches and sensor.can_vanish:
-            lost, reached = ("held-for", self._glitch, lost), all_of(has_reading(sensor), reached)
+            past_the_mark = Condition(sensor.name, low=stop) if rising else Condition(sensor.name, high=stop)
+            reached = all_of(has_reading(sensor, None if sensor.period else past_the_mark), reached)
+            lost = ("held-for", self._glitch, lost)
         self.outcomes.add("lost")
         far = step.start if step.start is not None else sensor.low if rising else sensor.high
         way = sensor.period or max(abs(stop - far), sensor.span if step.start is None else 0)
@@ -216,9 +221,8 @@ class _Writer:
             ),
         ]
         yield from self.steps(drive.needs)
-        yield _comment(
-            f"{operator.activity} changed {sensor.name} by {figure(ramp.rate)} a second {_record(ramp.prediction)}."
-        )
+        change = f"{sensor.name} by {figure(ramp.rate)} a second"
+        yield _comment(f"{operator.activity} changed {change} {_record(ramp.prediction)}.")
         yield from self._initiate(operator, conditions)
 
     def _initiate(self, operator: Operator, conditions: Sequence[Part]) -> Iterator[Part]:

@@ -19,12 +19,12 @@ def plot_operators(model: Operators, path: str | Path) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    rows = [(operator, panels) for operator in model.operators if (panels := _panels(operator))]
+    rows = [(operator, panels) for operator in model.operators if (panels := _panels(model, operator))]
     if not rows:
         raise Error("there is nothing to plot: no sensor responded to any activity")
     width = max(len(panels) for _, panels in rows)
     with rc_context({"font.size": 8, "text.parse_math": False}):
-        figure = Figure(figsize=(3.2 * width, 2.3 * len(rows)), layout="constrained")
+        figure = Figure(figsize=(3.6 * width, 2.3 * len(rows)), layout="constrained")
         grid = figure.add_gridspec(len(rows), width)
         for row, (operator, panels) in enumerate(rows):
             for column, (group, sensor) in enumerate(panels):
@@ -37,12 +37,24 @@ def plot_operators(model: Operators, path: str | Path) -> None:
             raise Error(f"cannot draw {path}: {error}") from None
 
 
-def _panels(operator: Operator) -> list[tuple[Group, str]]:
+def _panels(model: Operators, operator: Operator) -> list[tuple[Group, str]]:
     """From each group one sensor, and a second from the largest; those that a plan can use come first."""
-    useful = {ramp.sensor for ramp in operator.ramps if not ramp.prediction.conditions}
+    useful = {ramp.sensor for ramp in operator.ramps}
     ranked = []
     for group in operator.groups:
-        ordered = sorted(reversed(group.sensors), key=lambda sensor: sensor not in useful)
+        changing = {
+            prototype.sensor
+            for outcome in group.outcomes
+            for prototype in outcome.prototypes
+            if sum(abs(piece.change) for piece in prototype.activation)
+            > 5 * model.sensor(prototype.sensor).notable
+        }
+        ordered = sorted(
+            (name for name in reversed(group.sensors) if name in changing),
+            key=lambda name: name not in useful,
+        )
+        if not ordered:
+            continue
         ranked.append((len(group.sensors) + (ordered[0] in useful) / 2, group, ordered[0]))
         if len(ordered) > 3:
             ranked.append((len(group.sensors) - 1, group, ordered[-1]))
@@ -62,7 +74,7 @@ def _draw(axes: "Axes", group: Group, position: int) -> None:
             linewidth=3 if is_first else 0.5,
             zorder=0,
         )
-        label = f"{number + 1}: {len(outcome.members)} experiences"
+        label = f"n = {len(outcome.members)}"
         axes.plot(
             prototype.time, np.array(prototype.values, float), ".", color=colour, markersize=2, label=label
         )
@@ -79,4 +91,12 @@ def _draw(axes: "Axes", group: Group, position: int) -> None:
                     str(phase), (middle, piece.at(middle)), (2, 3), textcoords="offset points", fontsize=7
                 )
     if axes.get_legend_handles_labels()[0]:
-        axes.legend(fontsize=6, markerscale=3, frameon=False)
+        axes.legend(
+            fontsize=7,
+            markerscale=3,
+            frameon=False,
+            loc="upper left",
+            bbox_to_anchor=(1, 1),
+            handletextpad=0,
+            borderpad=0,
+        )

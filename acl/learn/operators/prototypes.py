@@ -78,7 +78,7 @@ def _joined_pieces(time: Array, values: Array, switches: Sequence[float], tick: 
     corners = [piece.end for piece in found[:-1]]
     for before, after in pairwise(found):
         if abs(after.at(after.start) - before.at(after.start)) > 0.1 * np.ptp(values):
-            corners.append(time[max(np.searchsorted(time, after.start) - 1, 0)])  # a jump takes one tick
+            corners.append(time[max(int(np.searchsorted(time, after.start)) - 1, 0)])  # a jump takes one tick
     knots = sorted(fixed)
     for corner in corners:
         if min(abs(corner - knot) for knot in knots) > 0.6 * tick:

@@ -85,7 +85,7 @@ def is_reading_goal(goal: Condition) -> bool:
 
 def tolerance(ramp: Ramp, sensor: Sensor, tick: float) -> float:
     """How near a ramp can be relied on to stop. It cannot make a move shorter than its own coast."""
-    return max(abs(ramp.coast), 1.5 * abs(ramp.rate) * tick) + 2 * ramp.scatter + sensor.noise
+    return max(abs(ramp.coast), 1.5 * abs(ramp.rate) * tick) + max(2 * ramp.scatter, sensor.noise)
 
 
 class Search:
@@ -106,7 +106,7 @@ class Search:
         kept: tuple[Condition, ...],
         serving: tuple[str, ...],
     ) -> _Plan:
-        """The cheapest order for these goals that undoes none in `kept`. `serving` has the goals above them."""
+        """The cheapest order for these goals that undoes none in `kept`. They are needed for `serving`."""
         if not goals:
             return _Plan((), state, 0.0)
         plans, refusals = [], []
@@ -224,6 +224,7 @@ class Search:
             options = []
             for means in self._ramps(sensor, direction):
                 try:
+                    _refuse_past_its_end(means, goal)
                     cost = self._cost(means.operator, means.effect, goal, kept)
                     needs = self._all(
                         means.effect.prediction.conditions, finding.state, kept, (*serving, goal.sensor)
@@ -292,11 +293,7 @@ class Search:
         return cost
 
     def _undoing(self, operator: Operator, goal: Condition) -> Iterator[Ramp | Arrival]:
-        effects: list[Ramp | Arrival] = [
-            *operator.arrivals,
-            *(() if operator.note.ends_itself else operator.ramps),
-        ]
-        for effect in effects:
+        for effect in operator.arrivals if operator.note.ends_itself else operator.effects:
             prediction = effect.prediction
             if effect.sensor != goal.sensor or prediction.probability < _RELIABLE:
                 continue
@@ -326,7 +323,7 @@ class Search:
     def _reaches(self, arrival: Arrival, goal: Condition) -> bool:
         sensor = self._model.sensor(goal.sensor)
         if arrival.value is None or is_reading_goal(goal):
-            return arrival.value is None and is_reading_goal(goal) and arrival.sensor == _source(sensor)
+            return arrival.value is None and is_reading_goal(goal) and arrival.sensor == sensor.source
         if goal.low is not None and goal.low == goal.high:
             goal = replace(goal, low=goal.low - arrival.tolerance, high=goal.low + arrival.tolerance)
         return arrival.sensor == goal.sensor and goal.holds(arrival.value, sensor.period)
@@ -342,8 +339,8 @@ class Search:
 
     def _reading(self, name: str, state: State) -> dict[str, float]:
         """The sensor has a reading, and so have those that come and go with it."""
-        source = _source(self._model.sensor(name))
-        together = [sensor.name for sensor in self._model.sensors if _source(sensor) == source]
+        source = self._model.sensor(name).source
+        together = [sensor.name for sensor in self._model.sensors if sensor.source == source]
         return {
             other: math.inf for other in together if other == name or math.isnan(state.get(other, math.nan))
         }
@@ -360,17 +357,16 @@ class Search:
                 )
             return
         # A ramp may be followed past what was seen, but not through zero or far into the unknown.
-        least = max(
-            sensor.low - 5 * sensor.span, min(0, sensor.low) if sensor.low > -sensor.notable else -math.inf
-        )
+        least = min(0, sensor.low) if sensor.low >= -sensor.notable else sensor.low - 10 * sensor.span
         most = min(
-            [sensor.high + 5 * sensor.span, *(value for value in sensor.sentinels if value > sensor.high)]
+            [sensor.high + 10 * sensor.span, *(value for value in sensor.sentinels if value > sensor.high)]
         )
-        least, most = (
-            sensor.floor if sensor.floor is not None else least,
-            sensor.ceiling if sensor.ceiling is not None else most,
+        reach = Condition(
+            goal.sensor,
+            least if sensor.floor is None else sensor.floor,
+            most if sensor.ceiling is None else sensor.ceiling,
         )
-        if (goal.high is not None and goal.high < least) or (goal.low is not None and goal.low > most):
+        if not _overlap(goal, reach):
             raise UnreachableError(f"{in_words(goal)} is out of reach: {seen}")
 
     def _why_not(self, goal: Condition, serving: Sequence[str]) -> str:
@@ -387,8 +383,16 @@ class Search:
         return f"{reason}; explore more, or other activities"
 
 
-def _source(sensor: Sensor) -> str:
-    return sensor.seen_with or sensor.name
+def _refuse_past_its_end(means: Means[Ramp], goal: Condition) -> None:
+    for arrival in means.operator.arrivals if means.operator.note.ends_itself else ():
+        if arrival.sensor == goal.sensor and (end := arrival.value) is not None:
+            passed = (
+                Condition(goal.sensor, high=end) if means.effect.rate > 0 else Condition(goal.sensor, low=end)
+            )
+            if not _overlap(goal, passed):
+                raise UnreachableError(
+                    f"{in_words(goal)} is out of reach: {means.operator.activity} ends at {figure(end)}"
+                )
 
 
 def _overlap(one: Condition, other: Condition) -> bool:

@@ -83,7 +83,8 @@ def _line(time: Array, values: Array) -> tuple[float, float]:
 def _residuals(time: Array, values: Array) -> Array:
     time = time - time[0]
     slope, intercept = _line(time, values)
-    return values - intercept - slope * time
+    residuals: Array = values - intercept - slope * time
+    return residuals
 
 
 def _meeting(
@@ -161,13 +162,13 @@ def _pruned(time: Array, values: Array, cuts: list[int], alpha: float) -> list[i
         residuals = [_residuals(time[start:stop], values[start:stop]) for start, stop in pairwise(cuts)]
         noise = np.concatenate(residuals)
         freedom = max(1, len(time) - 2 * len(residuals))
-        variance = max(noise @ noise / freedom, _ROUNDING**2)
+        variance = max(float(noise @ noise) / freedom, _ROUNDING**2)
         # Noise that wanders carries less evidence in each sample.
-        correlation = np.clip(noise[1:] @ noise[:-1] / (variance * freedom), 0, _MOST_CORRELATION)
+        correlation = min(max(float(noise[1:] @ noise[:-1]) / (variance * freedom), 0), _MOST_CORRELATION)
         variance *= (1 + correlation) / (1 - correlation)
         strength = [np.inf]
         for start, stop, pair in zip(cuts, cuts[2:], pairwise(residuals), strict=False):
-            kept = sum(part @ part for part in pair)
+            kept = sum(float(part @ part) for part in pair)
             local = max(variance, kept / (stop - start - 4))
             saving = best_between(start, stop)[1]
             strength.append(saving / (local * _needed(len(time), freedom, alpha)))

@@ -21,10 +21,11 @@ def study(experiences: Experiences) -> tuple[tuple[Sensor, ...], list[Experience
     gap = np.full((GLITCH_ROWS + 1, len(experiences.sensors)), np.nan)
     table = np.asfortranarray(np.concatenate([part for one in experiences.all for part in (one.values, gap)]))
     offsets = np.cumsum([0, *(len(one.values) + len(gap) for one in experiences.all)])[:-1]
-    recorded, resting = np.zeros((2, len(table)), bool)
+    recorded, resting, active = np.zeros((3, len(table)), bool)
     for offset, one in zip(offsets, experiences.all, strict=True):
         recorded[offset : offset + len(one.values)] = True
         resting[offset + one.on // 2 : offset + one.on] = True
+        active[offset + one.on : offset + one.off] = True
 
     absences = [rows for column in table.T if (rows := np.isnan(column) & recorded).any()]
     sensors: list[Sensor] = []
@@ -32,6 +33,8 @@ def study(experiences: Experiences) -> tuple[tuple[Sensor, ...], list[Experience
     for column, name in enumerate(experiences.sensors):
         if (sensor := _studied(name, table[:, column], recorded, resting, absences)) is None:
             continue
+        floor, ceiling = (_limit(table[:, column], end, active) for end in (sensor.low, sensor.high))
+        sensor = replace(sensor, floor=floor, ceiling=ceiling)
         if sensor.can_vanish:
             missing = np.isnan(table[:, column]) & recorded
             twins = (
@@ -94,15 +97,13 @@ def _studied(name: str, values: Array, recorded: Mask, resting: Mask, absences: 
         glitches=glitches,
         period=period,
         levels=tuple(distinct.tolist()) if is_switch else (),
-        floor=_limit(values, float(distinct[0])),
-        ceiling=_limit(values, float(distinct[-1])),
     )
 
 
-def _limit(values: Array, extreme: float) -> float | None:
-    """An extreme that readings ran into again and again, unlike one that they merely started from."""
-    arrivals = (values[1:-1] == extreme) & (values[2:] == extreme) & (np.abs(values[:-2] - extreme) > 0)
-    return extreme if arrivals.sum() >= 3 else None
+def _limit(values: Array, extreme: float, active: Mask) -> float | None:
+    """An extreme that readings ran into again and again, and stayed at though the activity went on."""
+    held = (values[1:-2] == extreme) & (values[3:] == extreme) & active[1:-2] & active[3:]
+    return extreme if (held & (np.abs(values[:-3] - extreme) > 0)).sum() >= 3 else None
 
 
 def steps(values: Array, period: float | None = None) -> Array:
@@ -140,6 +141,7 @@ def _sentinel(values: Array, resting: Mask) -> float | None:
     if len(distinct) <= _MOST_LEVELS:
         return None
     at_rest = values[resting & ~np.isnan(values)]
+    ceiling = None
     for end, inner in ((-1, -2), (0, 1)):
         value, gap = distinct[end], abs(distinct[end] - distinct[inner])
         if value == 0 and len(at_rest) and (at_rest == 0).mean() > 0.9:
@@ -152,12 +154,12 @@ def _sentinel(values: Array, resting: Mask) -> float | None:
             return float(value)
         if counts[end] < max(3, 0.01 * counts.sum()) or leaps.sum() < 2:
             continue
-        stands_out = gap > 0.02 * span or value < 0 <= distinct[inner]
-        # A range finder's top value is also its code for no echo, so it is often reached gently too.
-        is_ceiling = end == -1 and counts[end] > 5 * counts[inner]
-        if (stands_out and leaps.mean() > 0.75) or (is_ceiling and leaps.mean() > 0.15):
+        if (gap > 0.02 * span or value < 0 <= distinct[inner]) and leaps.mean() > 0.75:
             return float(value)
-    return None
+        # A range finder's top value is also its code for no echo, so it is often reached gently too.
+        if end == -1 and counts[end] > 5 * counts[inner] and leaps.mean() > 0.15:
+            ceiling = float(value)
+    return ceiling
 
 
 def _wild(values: Array, period: float | None) -> float:

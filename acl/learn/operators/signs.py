@@ -67,12 +67,18 @@ def find_signs(
         noticed |= shown
         past = [side * span[:, index] > limit for span in spans]
         early = any(past[member][:lead].any() for member in np.flatnonzero(wanted))
-        onsets = [
-            spans[member][lead + past[member][lead:].argmax(), column] for member in np.flatnonzero(shown)
+        own = [
+            (spans[one][lead + past[one][lead:].argmax(), column], spans[one][-1, column])
+            for one in np.flatnonzero(shown).tolist()
         ]
-        is_fixed = np.subtract(*np.quantile(onsets, [0.75, 0.25])) < 0.05 * sensors[column].span
+        onsets, ends = np.transpose(own)
+        span = sensors[column].span
+        is_on_the_way = (
+            np.subtract(*np.quantile(onsets, [0.75, 0.25])) < 0.05 * span
+            and abs(np.median(ends - onsets)) > 0.015 * span
+        )
         name = sensors[index].name
         condition = Condition(name, low=limit) if side > 0 else Condition(name, high=-limit)
-        onset = float(np.median(onsets)) if is_fixed else None
+        onset = float(np.median(onsets)) if is_on_the_way else None
         signs.append(Sign(condition, round(lead * tick, 6) if early else 0.0, int(shown.sum()), onset))
     return tuple(signs)

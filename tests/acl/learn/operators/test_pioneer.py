@@ -1,0 +1,92 @@
+"""Plans from a stored model of the simulated Pioneer, and the commands that make such a model."""
+
+import math
+from random import Random
+
+import pytest
+
+import acl
+from acl import learn
+from runtime.drivers import Options, create
+from runtime.drivers.pioneer.description import PIONEER
+from runtime.exploring import basic_activities
+from runtime.jobs import Job, Script
+from runtime.loop import Loop
+from tests.acl.learn.operators.test_logs import SAMPLE
+
+LIFT = "(and (= grip-position 1) (= gripper-beam 1))"
+GOALS = [LIFT, "(= distance-to-object 300)", "(>= sonar-3 900)", "(= heading 359)", "(= odom-y 500)"]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return learn.read_model(SAMPLE, learn.Operators)
+
+
+def run(program, seed):
+    with create("sim:pioneer", Options(seed=seed)) as driver:
+        loop = Loop(driver)
+        return loop.run(Job(Script(acl.parse(program)))), loop.latest
+
+
+def test_the_basic_activities_are_the_paper_s():
+    assert basic_activities(PIONEER) == (
+        "move+100",
+        "move-100",
+        "turn+30",
+        "turn-30",
+        "gripper-up",
+        "gripper-down",
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_plan_turns_approaches_and_lifts(model, seed):
+    report, last = run(learn.plan_program(model, LIFT), seed)
+    assert (report.outcome, last.truth["object.lifted"]) == ("success", 1)
+    assert [action.name for action in report.actions][-2:] == ["move", "grip"]
+
+
+@pytest.mark.parametrize("goal", GOALS)
+def test_every_step_has_a_timeout_and_no_missing_reading_is_an_error(model, goal):
+    program = learn.plan_program(model, goal)
+    assert acl.reformat(program) == program
+    assert program.count("(initiate") == program.count("(timeout (> elapsed") > 0
+    prepared, random = acl.parse(program).prepare(None, PIONEER), Random(goal)
+    for _ in range(10):
+        running, readings = prepared.start(), {}
+        for tick in range(300):
+            for sensor in random.sample(model.sensors, 8):
+                readings[sensor.name] = random.choice([None, sensor.low, sensor.high, *sensor.sentinels, 0])
+            running.tick(tick / 10, readings)
+        assert running.outcome != "error", running.error
+
+
+def test_a_known_start_needs_no_branches(model):
+    start = {"vis-a-x": 80, "grip-position": 0, "gripper-beam": 0}
+    steps = [
+        line.split()[1]
+        for line in learn.plan_program(model, LIFT, start=start).splitlines()
+        if "(initiate" in line
+    ]
+    assert steps == ["(turn-30)", "(move+100)", "(gripper-up)"]
+    assert "(turn+30)" in learn.plan_program(model, "(= heading 10)", start={"heading": 350})
+    assert "(turn-30)" not in learn.plan_program(model, "(= heading 10)", start={"heading": 350})
+    assert "initiate" not in learn.plan_program(model, "(= gripper-beam 1)", start={"gripper-beam": 1})
+    for unseen in (10000, math.nan):
+        assert "(turn" in learn.plan_program(model, GOALS[1], start={"distance-to-object": unseen})
+
+
+def test_explore_learn_plan_run(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for command in (
+        "explore --robot sim:pioneer --activity move+100 --episodes 12 --seed 1 -o experiences/",
+        "learn experiences/ -o operators.json",
+    ):
+        assert cli("acl", *command.split()).exit_code == 0
+    model = learn.read_model("operators.json", learn.Operators)
+    assert {sensor.name for sensor in model.sensors} <= {*PIONEER.sensors}
+    (ramp,) = (ramp for ramp in model.operators[0].ramps if ramp.sensor == "sonar-3")
+    assert ramp.rate == pytest.approx(-100, abs=15)
+    assert cli("acl", "plan", "operators.json", "--goal", "(= sonar-3 700)", "-o", "wall.acl").exit_code == 0
+    assert cli("acl", "run", "wall.acl", "--robot", "sim:pioneer").exit_code == 0
