@@ -3,7 +3,7 @@
 import random
 import statistics
 import time
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
@@ -16,8 +16,9 @@ from qsl.reasoner.logic import Related
 from qsl.reasoner.networks import Network
 
 ALLEN = reasoner.table("allen")
-SEEDS = range(3)
-SEARCH_LIMIT = 2.0
+SIZES = (50, 100, 200)
+SEEDS = range(5)
+SEARCH_LIMIT = 1.5
 CLOSURE_LIMIT = 0.030
 
 
@@ -28,20 +29,19 @@ def relation_of(first, second):
     return [["o", "fi", "di"], ["s", "eq", "si"], ["d", "f", "oi"]][np.sign(a - c) + 1][np.sign(b - d) + 1]
 
 
-def network(count, seed, planted):
-    """Each interval is in ten constraints on average, and each base relation in half of them.
+def network(count, seed, planted, degree=10):
+    """Nebel's A(n, d, 6.5): n·d/2 constraints, each with one base relation and 5.5 others on average.
 
-    Such networks lie where about half have a solution, which is where they are hardest. A planted one
-    also allows the relations of one random scene.
+    At a degree of 10 about half have a solution, which is where they are hardest. In a planted network,
+    that one relation is taken from a random scene.
     """
     rng = random.Random(seed)
     scene = [sorted(rng.sample(range(2 * count), 2)) for _ in range(count)]
     constraints = []
-    for i, j in rng.sample(list(combinations(range(count), 2)), 5 * count):
-        relations = {each for each in ALLEN.relations if rng.random() < 0.5}
-        if planted or not relations:
-            relations.add(relation_of(scene[i], scene[j]))
-        constraints.append(Related("allen", (i, j), frozenset(relations), None))
+    for i, j in rng.sample(list(combinations(range(count), 2)), degree * count // 2):
+        first = relation_of(scene[i], scene[j]) if planted else rng.choice(ALLEN.relations)
+        others = (each for each in ALLEN.relations if rng.random() < 5.5 / 12)
+        constraints.append(Related("allen", (i, j), frozenset([first, *others]), None))
     return constraints
 
 
@@ -81,38 +81,45 @@ def as_text(constraints):
     return " and ".join(atoms)
 
 
-def allen_networks():
-    qsl.reason(as_text(network(12, 0, True)))  # loads the kernels and scipy
-    closures, decisions = [], []
-    for count in (50, 100, 200):
-        planted = network(count, 0, True)
-        ours, theirs = best_times(
-            lambda p=planted: Network(p).close(), lambda p=planted, n=count: numpy_closure(n, p), rounds=3
+def closures():
+    rows = []
+    for count in SIZES:
+        planted, dense = network(count, 0, True), network(count, 0, True, 20)
+        ours, theirs, on_dense = best_times(
+            lambda p=planted: Network(p).close(),
+            lambda p=planted, n=count: numpy_closure(n, p),
+            lambda p=dense: Network(p).close(),
+            rounds=3,
         )
-        closures.append(
-            [count, duration(ours), duration(theirs), f"{theirs / ours:.0f}x", f"{ours / CLOSURE_LIMIT:.2f}"]
-        )
-        row = [count]
-        for is_planted in (True, False):
-            answers, times = zip(*(searched(network(count, seed, is_planted)) for seed in SEEDS), strict=True)
+        ratios = f"{theirs / ours:.0f}x", f"{ours / CLOSURE_LIMIT:.2f}"
+        rows.append([count, duration(ours), duration(theirs), *ratios, duration(on_dense)])
+    header = ["Intervals", "Closure", "numpy", "Speed-up", f"Share of {duration(CLOSURE_LIMIT)}", "Degree 20"]
+    table("Closure of planted Allen networks, each interval in ten constraints (degree 10)", header, rows)
+
+
+def decisions():
+    rows = []
+    for count, degree in product(SIZES, (10, 20)):
+        rows.append([count, degree * count // 2])
+        for planted in (True, False):
+            networks = (network(count, seed, planted, degree) for seed in SEEDS)
+            answers, times = zip(*map(searched, networks), strict=True)
             tally = "/".join(str(answers.count(each)) for each in (True, False, None))
-            row += [duration(statistics.median(times)), tally]
+            rows[-1] += [duration(statistics.median(times)), tally]
+    header = ["Intervals", "Constraints", "Planted", "yes/no/undecided", "Random", "yes/no/undecided"]
+    table(f"Full decision: median of {len(SEEDS)} networks, {duration(SEARCH_LIMIT)} allowed", header, rows)
+
+
+def witnesses():
+    rows = []
+    for count in SIZES:
         start = time.perf_counter()
-        assert qsl.reason(as_text(planted)).consistent
-        decisions.append([*row, duration(time.perf_counter() - start)])
-    header = ["Intervals", "Closure", "numpy", "Speed-up", f"Share of {duration(CLOSURE_LIMIT)}"]
-    table("Closure of Allen networks, ten constraints an interval", header, closures)
-    header = [
-        "Intervals",
-        "Planted",
-        "yes/no/undecided",
-        "Random",
-        "yes/no/undecided",
-        "Planted, from text to checked witness",
-    ]
-    table(
-        f"Full decision: median of {len(SEEDS)} networks, {duration(SEARCH_LIMIT)} allowed", header, decisions
-    )
+        formula = qsl.formula(as_text(network(count, 0, True)))
+        parsed = time.perf_counter()
+        assert qsl.reason(formula).consistent
+        rows.append([count, duration(parsed - start), duration(time.perf_counter() - parsed)])
+    header = ["Intervals", "qsl.formula", "qsl.reason"]
+    table("From the text of a planted network of degree 10 to a checked witness", header, rows)
 
 
 def notes():
@@ -160,6 +167,9 @@ def regions():
 
 
 if __name__ == "__main__":
-    allen_networks()
+    qsl.reason(as_text(network(12, 0, True)))  # loads the kernels and scipy
+    closures()
+    decisions()
+    witnesses()
     notes()
     regions()

@@ -233,6 +233,4 @@ def _has_written_parts(each: Requirement) -> bool:
     is_alike = type(nodes[0]) is type(nodes[1]) and len({len(node.children) for node in nodes}) == 1
     if not is_alike or isinstance(each.exact, core.Atom):
         return False
-    return isinstance(each.exact, core.Named) or all(
-        part.place for node in nodes for part in node.children
-    )
+    return isinstance(each.exact, core.Named) or all(part.place for node in nodes for part in node.children)

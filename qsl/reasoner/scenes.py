@@ -125,6 +125,7 @@ class SceneTranslator(Translator):
         self, layout: directions.Zones, chosen: frozenset[str], heading: Form, offset: Vector
     ) -> Proposition:
         def facing(angle: Form) -> Proposition:
+            self.budget.spend()
             return sectors.direction(layout, chosen, offset, sectors.turns(float(angle.constant)))
 
         if not heading.terms:
@@ -147,6 +148,7 @@ class SceneTranslator(Translator):
         names, count = list(layout), len(layout)
         swept = chosen | {name for index, name in enumerate(names) if names[index - 1] in chosen}
         for step in range(-count, count):
+            self.budget.spend()
             start, stop = Fraction(step, count), Fraction(step + 1, count)
             elsewhere = [less(heading, _radians(start)), less(_radians(stop), heading)]
             parts.append(any_of([*elsewhere, sectors.direction(layout, swept, offset, start)]))

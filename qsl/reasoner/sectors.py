@@ -43,13 +43,17 @@ def points_into(layout: Zones, chosen: Set[str], vector: Vector, rotation: Ratio
     inside = [name in chosen for name in layout]
     if all(inside):
         return TRUE
-    cuts = [(turns(start) + rotation, start < turns(start) * math.tau) for start in layout.values()]
-    count, arcs = len(cuts), []
+    starts, count, arcs = list(layout.values()), len(layout), []
+
+    def cut(zone: int) -> _End:
+        start = starts[zone % count]
+        return turns(start) + rotation + zone // count, start < turns(start) * math.tau
+
     for first in range(count):
         if inside[first] and not inside[first - 1]:
             beyond = next(zone for zone in range(first, first + count) if not inside[zone % count])
-            stop, is_owned_by_next = cuts[beyond % count]
-            arcs.append(_arc(cuts[first], (stop + beyond // count, not is_owned_by_next), vector))
+            stop, is_owned_by_next = cut(beyond)
+            arcs.append(_arc(cut(first), (stop, not is_owned_by_next), vector))
     return any_of(arcs)
 
 

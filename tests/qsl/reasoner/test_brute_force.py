@@ -29,8 +29,8 @@ def decided(rng, constraints):
     """The answer, which is the same in another order and comes with a true witness."""
     answers = set()
     for order in (constraints, rng.sample(constraints, len(constraints))):
-        facts = qsl.reason(text := " and ".join(order))
-        assert not facts.consistent or holds_on(text, facts.witness), text
+        facts = qsl.reason(" and ".join(order))
+        assert not facts.consistent or holds_on(facts.formula, facts.witness), order
         answers.add(facts.consistent)
     (answer,) = answers
     assert answer is not None, constraints

@@ -6,7 +6,7 @@ import pytest
 from numba.core.compiler_lock import global_compiler_lock
 
 import qsl
-from qsl.reasoner import budget, witness
+from qsl.reasoner import budget, sectors, witness
 from tests.qsl.reasoner.scenes import holds_on
 
 CONSISTENT = [
@@ -92,7 +92,7 @@ def pigeons(count):
 def test_a_witness_passes_the_checker(text):
     facts = qsl.reason(text)
     assert (facts.consistent, facts.conflict) == (True, ())
-    assert holds_on(text, facts.witness or {"unused": 0})
+    assert holds_on(facts.formula, facts.witness or {"unused": 0})
 
 
 @pytest.mark.parametrize("text", INCONSISTENT)
@@ -247,6 +247,14 @@ def test_the_time_limit_leaves_it_undecided():
     assert facts.consistent is None
     assert "time limit" in facts.explanation
     assert qsl.reason(pigeons(5)).consistent is False
+
+
+def test_the_time_limit_covers_spelling_out_many_headings(monkeypatch):
+    spelt, direction = [], sectors.direction
+    monkeypatch.setattr(sectors, "direction", lambda *arguments: spelt.append(1) or direction(*arguments))
+    monkeypatch.setattr(budget, "time", SimpleNamespace(monotonic=lambda: len(spelt)))
+    assert qsl.reason("starvars360{v0}(a, b)", time_limit=5).consistent is None
+    assert len(spelt) <= 6
 
 
 def test_compiling_a_kernel_is_not_counted_against_the_limit(monkeypatch):
