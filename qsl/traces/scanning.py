@@ -1,6 +1,6 @@
 """Some columns of a block of CSV, in one pass that skips the other columns eight bytes at a time.
 
-Arrow splits every cell of a row, whichever are wanted, and takes nearly twice as long on a wide table.
+Arrow splits every cell of a row, whichever are wanted, and takes over twice as long on a wide table.
 """
 
 import math

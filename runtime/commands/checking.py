@@ -17,6 +17,7 @@ from qsl.traces import Log
 from runtime.commands.group import report
 from runtime.commands.logs import Reading, find_logs
 from runtime.commands.progress import progress_bar
+from runtime.commands.startup import load_numba
 from runtime.workers import Workers
 
 NOT_SATISFIED = 1
@@ -113,6 +114,8 @@ def survey(
             name: error for name, error in found.items() if Path(name).resolve() != earlier_output.resolve()
         }
     names = [name for name, error in found.items() if error is None]
+    if names and not workers.cluster:
+        load_numba()
     if workers.local_count(len(names)) > 1:
         # Forked workers inherit the kernels, so each need not load or compile its own.
         qsl.formula("always(x > 0)").check({"x": [1.0]})
