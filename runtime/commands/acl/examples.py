@@ -1,0 +1,21 @@
+import shutil
+from importlib.resources import files
+from pathlib import Path
+
+import click
+
+from qsl.errors import Error
+
+
+@click.command("examples")
+@click.argument("folder", default="programs", type=click.Path(path_type=Path))
+def command(folder: Path) -> None:
+    """Copy the example programs into a new FOLDER.
+
+    The default is programs, which is where the manual looks for them.
+    """
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise Error(f"{folder} is already there; name a new folder")
+    ignored = shutil.ignore_patterns("__init__.py", "__pycache__")
+    shutil.copytree(str(files("acl.programs")), folder, ignore=ignored, dirs_exist_ok=True)
+    click.echo(f"The examples are in {folder}. To see the main job: sh {folder / 'demo.sh'}")
