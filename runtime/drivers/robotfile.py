@@ -4,14 +4,16 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+import acl
 from acl.robot import Action, Robot
+from acl.vocabulary import RESERVED_VALUES
 from qsl.errors import Error, Source
 from qsl.traces.names import fold
 from runtime import tomlfile
 from runtime.tomlfile import Interval, Named, Number, Table, Text, TomlFile
 
 _NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
-_BOOKKEEPING = ("time", "activity", "events")
+_TAKEN = ("time", "activity", "events", *RESERVED_VALUES)
 
 
 class RobotFile(TomlFile):
@@ -51,8 +53,10 @@ class RobotFile(TomlFile):
             limits = {key: (float(low), float(high)) for key, (low, high) in action["parameters"].items()}
             actions[name] = Action(actuator, tuple(limits), limits, action["help"])
         sensors, library = self.content["sensors"], self.content["library"]
-        for name in sensors.keys() & _BOOKKEEPING:
-            raise self.mistake(("sensors", name), f"recordings have their own {name}; rename this sensor")
+        for name in sensors.keys() & _TAKEN:
+            raise self.mistake(("sensors", name), f"{name} has a meaning already; rename this sensor")
+        for name in actions.keys() & {*acl.FORMS, *acl.FUNCTIONS}:
+            raise self.mistake(("actions", name), f"ACL has its own {name}; rename this action")
         return Robot(
             name=self.content["name"],
             sensors=tuple(sensors),

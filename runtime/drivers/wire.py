@@ -19,9 +19,10 @@ from runtime.drivers.live import Patience, polling
 
 _MOST_READ = 1 << 14  # bytes a tick
 _LONGEST_QUEUED = 0.3  # seconds
-_HINTS = {
+_HINTS: dict[object, str] = {
     errno.EWOULDBLOCK: "another program is using it, perhaps an `acl serve`",
     errno.ENOENT: "there is no such port; is it plugged in?",
+    errno.ENOTTY: "it is not a serial port",
     errno.EACCES: "permission denied; on most systems its users belong to the group dialout",
 }
 
@@ -32,7 +33,9 @@ class Wire:
         try:
             self._port = serial.serial_for_url(url, baud, timeout=0, exclusive=True)
         except (OSError, ValueError, termios.error) as error:
-            raise DriverError(f"cannot open {url}: {_HINTS.get(getattr(error, 'errno', 0), error)}") from None
+            # pyserial wraps the system's error, whose first argument is its number.
+            number = next(iter((error.__context__ or error).args), None)
+            raise DriverError(f"cannot open {url}: {_HINTS.get(number, error)}") from None
         # pyserial has no public way to ask how much of what was written to a socket is still here.
         self._socket: socket.socket | None = getattr(self._port, "_socket", None)
         self._descriptor = self._socket.fileno() if self._socket else None

@@ -171,7 +171,8 @@ def test_a_board_that_stops_reading_at_rest_is_an_error_too(rigs, bench):
         ),
     ],
 )
-def test_a_file_that_disagrees_with_the_board_is_refused(rigs, old, new, message):
+def test_a_file_that_disagrees_with_the_board_is_refused(rigs, monkeypatch, old, new, message):
+    monkeypatch.setattr("runtime.drivers.board.driver._ANSWER", 1)
     with pytest.raises(DriverError) as error:
         create(rigs.serial(edit=lambda text: text.replace(old, new)).robot).__enter__()
     assert message in str(error.value)

@@ -146,6 +146,7 @@ def test_programs_that_need_vision_are_refused_with_no_robot_attached(cli, progr
     wander = programs / "pioneer" / "examples" / "wander.acl"
     assert cli("acl", "check", wander, "--robot", "pioneer:/dev/none").exit_code == 0
     assert "there is no such port" in cli("acl", "run", wander, "--robot", "pioneer:/dev/none").output
+    assert "not a serial port" in cli("acl", "run", wander, "--robot", "pioneer:/dev/null").output
     assert "write --robot pioneer:PORT" in cli("acl", "check", wander, "--robot", "pioneer").output
 
 

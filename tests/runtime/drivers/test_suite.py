@@ -16,7 +16,9 @@ from runtime.drivers import BUILT_IN, DriverError, create
 from runtime.jobs import Job, Script
 from runtime.loop import Loop
 from runtime.recording import Table, recorder
+from tests.runtime.bench import ROOT
 from tests.runtime.drivers.isolation import ISOLATED
+from tests.runtime.drivers.rigs import EXAMPLES
 
 REAL = ["ros2"] if ISOLATED else ["pioneer", "serial", "udp_cart"]
 SIMULATED = [] if ISOLATED else [kind for kind in BUILT_IN if kind.startswith("sim:")] + ["replay"]
@@ -162,13 +164,23 @@ def test_the_daemon_rests_the_robot_within_two_ticks_of_anything(rig, bench):
     assert (daemon.wait(), bench.speeds()[-1]) == (0, 0)
 
 
-def test_a_restart_after_kill_9_stops_the_robot_and_moves_nothing(rig, bench):
+def test_a_restart_after_kill_9_moves_nothing_and_a_daemon_stops_what_its_engine_left(rig, bench):
     run = bench.acl("run", write_program(rig), "--robot", rig.robot)
     bench.await_speed(rig.speed)
     os.killpg(run.pid, signal.SIGKILL)
     run.wait()
     bench.serve(robot=rig.robot)
     bench.await_speed(0)
-    assert not any(tick.commands for tick in islice(bench.client().watch(), 3))
+    client = bench.client()
+    assert not any(tick.commands for tick in islice(client.watch(), 3))
     speeds = bench.speeds()
     assert not any(speeds[speeds.index(0, speeds.index(rig.speed)) :])
+
+    client.start(form=rig.form)
+    bench.await_speed(rig.speed)
+    os.kill(client.status()["processes"]["engine"], signal.SIGKILL)
+    bench.await_speed(0)
+
+
+def test_the_manual_shows_the_example_that_is_tested():
+    assert (EXAMPLES / "udp-cart" / "udp_cart.py").read_text() in (ROOT / "docs" / "drivers.md").read_text()
