@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
+EXTRAS = ["pybullet", "pygls", "cyclonedds", "distributed"]
 HOMES = {
     "acl": "acl",
     "qsl": "qsl",
@@ -49,7 +50,7 @@ def run(installed, tmp_path):
 
     def run(name, *arguments):
         script = (
-            "import sys; sys.modules.update(dict.fromkeys(['pybullet', 'pygls', 'cyclonedds', 'distributed']));"
+            f"import sys; sys.modules.update(dict.fromkeys({EXTRAS}));"
             f"from runtime.commands.{name} import main; main()"
         )
         environment = {**os.environ, "PYTHONPATH": f"{installed}{os.pathsep}{sysconfig.get_path('purelib')}"}
