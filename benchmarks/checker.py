@@ -106,7 +106,7 @@ def windows(rng, time):
     answers = {"half the rows": rng.random(ROWS), "1 row in 200": rng.random(ROWS) * 0.5025}
     bounds = ["[0, 100 steps]", "[0, 1000000 steps]", "[0, 10ms]", "[0, 100ms]", "[0, 1s]", "[0, 1000s]"]
     traces = {name: qsl.Trace({"x": x, "y": y}, time=time) for name, y in answers.items()}
-    for bound in [*bounds, "[5ms, 10ms]", "[50ms, 100ms]", "[1s, 1000s]"]:
+    for bound in [*bounds, "[1ms, 2ms]", "[5ms, 10ms]", "[50ms, 100ms]", "[1s, 1000s]"]:
         rows.append([bound])
         for name, trace in traces.items():
             ours, limit = best_times(checking(RESPONSE.format(bound), trace), passes(x, answers[name]))
@@ -170,7 +170,12 @@ def offset(columns, origin, target):
     return tuple(columns[f"{target}.{axis}"] - columns[f"{origin}.{axis}"] for axis in "xy")
 
 
-def numpy_star(columns):
+def numpy_star4(columns):
+    east, north = offset(columns, "p", "q")
+    return (east >= north) & (north > 0)
+
+
+def numpy_star6(columns):
     east, north = offset(columns, "p", "q")
     (sin, next_sin), (cos, next_cos) = np.sin([np.pi / 6, np.pi / 3]), np.cos([np.pi / 6, np.pi / 3])
     return (east * cos >= north * sin) & (east * next_cos < north * next_sin)
@@ -196,7 +201,8 @@ SPATIAL = {
     "block{d, d, d}(a, b)": numpy_during,
     "rcc8{dc}(a, b)": lambda columns: ~numpy_touches(columns),
     "touches(a, b)": numpy_touches,
-    "star6{s1}(p, q)": numpy_star,
+    "star4{s1}(p, q)": numpy_star4,
+    "star6{s1}(p, q)": numpy_star6,
     "starvars12{v11|v0}(p, q)": numpy_starvars,
     "tpcc{cbl}(p, q, r)": numpy_tpcc,
     "distance(p, q) < 0.5": numpy_near,
@@ -216,13 +222,13 @@ def space(columns):
     for text, by_hand in SPATIAL.items():
         job = checking(text, trace)
         assert np.array_equal(job().truth, by_hand(columns)), text
-        ours, theirs = best_times(job, partial(by_hand, columns), rounds=4)
-        rows.append(
-            [f"`{text}`".replace("|", "\\|"), duration(ours), duration(theirs), f"{theirs / ours:.1f}"]
-        )
+        read = [columns[str(signal.channel)] for signal in qsl.core.signals(job().bound.root)]
+        ours, theirs, limit = best_times(job, partial(by_hand, columns), passes(*read), rounds=4)
+        ratios = [f"{theirs / ours:.1f}", f"{ours / limit:.2f}"]
+        rows.append([f"`{text}`".replace("|", "\\|"), duration(ours), duration(theirs), *ratios])
     table(
         f"Spatial atoms on {SPATIAL_ROWS:,} rows, against numpy written for that relation and no gaps",
-        ["atom", "QSL", "numpy", "times faster (target 3)"],
+        ["atom", "QSL", "numpy", "times faster (target 3)", "passes over its columns"],
         rows,
     )
 

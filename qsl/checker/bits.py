@@ -4,6 +4,8 @@ A word's highest bit is its earliest row, so that the carry of an addition runs 
 ones, as `until` does. Bits past the last row are always zero.
 """
 
+import weakref
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,14 +13,12 @@ from qsl.checker.intrinsics import leading_zeros, reversed_bits
 from qsl.checker.timeline import Times
 from qsl.kernel import kernel
 
+# Compiled with intrinsics.py 291b9a70.
+
 Plane = NDArray[np.uint64]
 
 _NONE, _ONE, _TOP, _ALL = np.uint64(0), np.uint64(1), np.uint64(63), np.uint64(2**64 - 1)
 _NEVER = 2**62
-
-# glibc hands freed memory back to the system, and faulting it in again costs ten times a plane's own
-# work. Once a large block has been freed it keeps up to twice that much (see mallopt(3)).
-np.empty(30_000_000, np.uint8)
 
 
 class Bits:
@@ -27,6 +27,14 @@ class Bits:
     def __init__(self, rows: int) -> None:
         self.rows = rows
         self._padding = -rows % 64
+        self._spare: list[memoryview] = []
+
+    def _blank(self) -> Plane:
+        """A plane to write, in the memory of one no longer used: fresh pages cost more than the work."""
+        memory = self._spare.pop() if self._spare else np.empty(-(-self.rows // 64), np.uint64).data
+        plane = np.frombuffer(memory, np.uint64)
+        weakref.finalize(plane, self._spare.append, memory)
+        return plane
 
     def trim(self, plane: Plane) -> Plane:
         plane[-1] &= _ALL << np.uint64(self._padding)
@@ -34,7 +42,8 @@ class Bits:
 
     def between(self, start: int, stop: int) -> Plane:
         """True on the rows from `start` up to `stop`."""
-        plane = np.zeros(-(-self.rows // 64), np.uint64)
+        plane = self._blank()
+        plane.fill(0)
         _fill(plane, start, stop)
         return plane
 
@@ -42,34 +51,34 @@ class Bits:
         return np.unpackbits(plane.astype(">u8").view(np.uint8), count=self.rows).view(np.bool_)
 
     def negate(self, plane: Plane) -> Plane:
-        return self.trim(~plane)
+        return self.trim(np.invert(plane, self._blank()))
 
     def meet(self, left: Plane, right: Plane) -> Plane:
-        return left & right
+        return np.bitwise_and(left, right, self._blank())
 
     def join(self, left: Plane, right: Plane) -> Plane:
-        return left | right
+        return np.bitwise_or(left, right, self._blank())
 
     def mirror(self, plane: Plane) -> Plane:
-        return _advanced(_reversed(plane), self._padding)
+        return _advanced(_reversed(plane, self._blank()), self._padding, self._blank())
 
     def advance(self, plane: Plane, steps: int) -> Plane:
-        return _advanced(plane, min(steps, self.rows))
+        return _advanced(plane, min(steps, self.rows), self._blank())
 
     def until(self, left: Plane, right: Plane) -> Plane:
-        return _until(left, right)
+        return _until(left, right, self._blank())
 
     def eventually(self, plane: Plane) -> Plane:
         return self.between(0, last_row(plane, self.rows - 1) + 1)
 
     def within_steps(self, plane: Plane, steps: int) -> Plane:
-        return _within_steps(plane, steps)
+        return _within_steps(plane, steps, self._blank())
 
     def within_time(self, plane: Plane, times: Times, backwards: bool, low: int, high: int) -> Plane:
         clock = (self.rows - 1, -1) if backwards else (0, 1)
         if low == 0:
-            return _within_time(plane, times, *clock, high)
-        return _within_later_time(plane, times, *clock, low, high)
+            return _within_time(plane, times, *clock, high, self._blank())
+        return _within_later_time(plane, times, *clock, low, high, self.between(0, 0))
 
 
 def has(plane: Plane, row: int) -> bool:
@@ -111,7 +120,7 @@ def last_row(plane: Plane, end: int) -> int:
 
 def runs(plane: Plane) -> NDArray[np.int64]:
     """The first and the last row of each run of true rows."""
-    lasts = plane & ~_advanced(plane, 1)
+    lasts = plane & ~_advanced(plane, 1, np.empty_like(plane))
     found = np.empty((int(np.bitwise_count(lasts).sum()), 2), np.int64)
     _list_runs(plane, lasts, found)
     return found
@@ -137,32 +146,31 @@ def _fill(plane: Plane, start: int, stop: int) -> None:
 
 
 @kernel()
-def _reversed(plane: Plane) -> Plane:
-    out = np.empty(len(plane), np.uint64)
+def _reversed(plane: Plane, out: Plane) -> Plane:
     for word in range(len(plane)):
         out[word] = reversed_bits(plane[np.uint64(len(plane) - 1 - word)])
     return out
 
 
 @kernel()
-def _advanced(plane: Plane, steps: int) -> Plane:
-    out = np.zeros(len(plane), np.uint64)
+def _advanced(plane: Plane, steps: int, out: Plane) -> Plane:
     source, shift = plane[steps >> 6 :], np.uint64(steps & 63)
     for word in range(len(source) - 1):
         out[word] = source[word] << shift | source[word + 1] >> _ONE >> (_TOP - shift)
     if len(source):
         out[len(source) - 1] = source[-1] << shift
+    for word in range(len(source), len(out)):
+        out[word] = _NONE
     return out
 
 
 @kernel()
-def _until(left: Plane, right: Plane) -> Plane:
+def _until(left: Plane, right: Plane, out: Plane) -> Plane:
     """`until` holds on a row if `right` does, or `left` does and `until` holds on the next row.
 
     That is the rule for the carry out of a bit when `right` generates one and `left` passes one on, as in
     the sum of `left | right` and `right`. A bit that only passes a carry on is 0 in the sum if it got one.
     """
-    out = np.empty(len(left), np.uint64)
     carry = _NONE
     for word in range(len(left) - 1, -1, -1):
         a, b = left[np.uint64(word)], right[np.uint64(word)]
@@ -172,9 +180,8 @@ def _until(left: Plane, right: Plane) -> Plane:
 
 
 @kernel()
-def _within_steps(plane: Plane, steps: int) -> Plane:
+def _within_steps(plane: Plane, steps: int, out: Plane) -> Plane:
     """Each true row spreads `steps` rows back: by doubling within its word, by a count beyond it."""
-    out = np.empty(len(plane), np.uint64)
     reach = 0  # how many of this word's last rows the later words make true
     for word in range(len(plane) - 1, -1, -1):
         bits = spread = plane[np.uint64(word)]
@@ -198,9 +205,8 @@ def _time(times: Times, origin: int, sign: int, row: int) -> int:
 
 
 @kernel()
-def _within_time(plane: Plane, times: Times, origin: int, sign: int, high: int) -> Plane:
+def _within_time(plane: Plane, times: Times, origin: int, sign: int, high: int, out: Plane) -> Plane:
     """The rows with a true row at most `high` later. Most words are settled by their first and last time."""
-    out = np.empty(len(plane), np.uint64)
     nearest = _NEVER  # the first true row in the words already done
     for word in range(len(plane) - 1, -1, -1):
         bits, first = plane[word], 64 * word
@@ -238,12 +244,13 @@ def _first_after(times: Times, origin: int, sign: int, row: int, time: int) -> i
 
 
 @kernel()
-def _within_later_time(plane: Plane, times: Times, origin: int, sign: int, low: int, high: int) -> Plane:
-    """The rows with a true row from `low` to `high` later, where `low` is above zero.
+def _within_later_time(
+    plane: Plane, times: Times, origin: int, sign: int, low: int, high: int, out: Plane
+) -> Plane:
+    """The rows with a true row from `low` to `high` later, where `low` is above zero. `out` is all false.
 
     The last true row in a window serves every row until it leaves; an empty one stays so until one enters.
     """
-    out = np.zeros(len(plane), np.uint64)
     row = beyond = 0
     while row < len(times):
         now = _time(times, origin, sign, row)

@@ -1,6 +1,7 @@
 """Machine instructions that numba has no name for.
 
-Cached kernels are not renewed when this file changes: to change what one of these means, rename it.
+numba renews a cached kernel only when the kernel's own file changes. So each file that uses this one
+states its checksum, which a test keeps up to date.
 """
 
 from collections.abc import Callable

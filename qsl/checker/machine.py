@@ -27,6 +27,8 @@ from qsl.checker.intrinsics import (
 )
 from qsl.kernel import kernel
 
+# Compiled with intrinsics.py 291b9a70.
+
 WORDS = 4  # in a block
 LANES = 64 * WORDS
 _WORD_BYTES, _BLOCK_BYTES = 8 * 64, 8 * LANES
