@@ -5,7 +5,7 @@ from functools import cache
 from itertools import product
 from typing import TypeAlias
 
-from qsl.calculi.algebra import all_of, any_of, compare, equals, least, negate, scale, subtract, unary
+from qsl.calculi.algebra import add, all_of, any_of, compare, equals, least, negate, scale, subtract, unary
 from qsl.calculi.bodies import Extent
 from qsl.core import Formula, Number, Term
 
@@ -51,11 +51,15 @@ _RCC8_LEVELS = (
 )
 
 
-def capped(tolerance: float, first: Extent, second: Extent) -> Term:
+def capped(tolerance: float, first: Extent, second: Extent, may_be_flat: bool = False) -> Term:
     """The tolerance, but at most a quarter of the shorter extent where both have a length."""
     if tolerance == 0 or first.is_flat or second.is_flat:
         return Number(tolerance)
-    return least(Number(tolerance), scale(least(first.size, second.size), 0.25))
+    shorter = least(first.size, second.size)
+    cap = scale(shorter, 0.25)
+    if may_be_flat:  # on a row where a size is 0, the cap is the tolerance itself
+        cap = add(subtract(Number(tolerance), scale(unary("positive", shorter), tolerance)), cap)
+    return least(Number(tolerance), cap)
 
 
 def allen(relations: Iterable[str], first: Extent, second: Extent, tolerance: float) -> Formula:

@@ -47,7 +47,8 @@ def overhang(inner: Body, outer: Body, axes: tuple[str, ...]) -> Term:
 
 
 def tolerance(first: Body, second: Body, axes: tuple[str, ...], uncapped: float) -> Term:
-    each = [capped(uncapped, first.along(axis), second.along(axis)) for axis in _needed(first, second, axes)]
+    pairs = [(first.along(axis), second.along(axis)) for axis in _needed(first, second, axes)]
+    each = [capped(uncapped, *pair, may_be_flat=True) for pair in pairs]
     return least(*each) if each else Number(uncapped)
 
 

@@ -28,7 +28,8 @@ def window(binder: Binder, operation: Written) -> core.Window:
     unit = units[1] or units[0]
     if unit is None:
         numbers = bounds.place.text[:-1].rstrip()
-        raise Error(f"these bounds need a unit: {numbers}s] or {numbers} steps]", bounds.place)
+        seconds = "s" if numbers[-1].isdigit() else " s"
+        raise Error(f"these bounds need a unit: {numbers}{seconds}] or {numbers} steps]", bounds.place)
     in_steps = unit not in SECONDS
     if any(own and (own not in SECONDS) != in_steps for own in units):
         raise Error("one bound is in time and the other in steps", bounds.place)

@@ -127,3 +127,10 @@ def test_a_box_against_a_concave_zone():
     centred = outline.contains_points(centres)
     assert zone(NOTCHED).formula("inside(b, zone)").check(columns).truth.tolist() == (centred & ~cut).tolist()
     assert zone(NOTCHED).formula("touches(b, zone)").check(columns).truth.tolist() == (centred | cut).tolist()
+
+
+def test_a_size_of_zero_in_the_log_does_not_cap_the_tolerance():
+    sizes = [0, 0, 0.0004]
+    trace = qsl.Trace({"a.x": [0.501, 0.503, 0.501], "a.y": [0] * 3, "a.size_x": sizes, "a.size_y": sizes})
+    touching = qsl.formula("touches(a, box(x: 0, y: 0, size: 1))")
+    assert touching.check(trace).truth.tolist() == [True, False, False]
