@@ -49,21 +49,21 @@ def main():
         (folder / "spec.qsl").write_text(SPEC)
         pyarrow.parquet.write_table(laps(10_000_000, 0), folder / "long.parquet", use_dictionary=False)
         (folder / "fleet").mkdir()
-        for seed in range(200):
+        for seed in range(100):
             pyarrow.csv.write_csv(laps(10_000, seed), folder / "fleet" / f"{seed:03}.csv")
         table(
             "Reports, end to end, with two failures on each log",
             ["Logs", "qsl report", "qsl check", "Ratio", "Page"],
             [
                 report_row(folder, "One of 10,000,000 rows", "long.parquet"),
-                report_row(folder, "200 of 10,000 rows", "fleet"),
+                report_row(folder, "100 of 10,000 rows", "fleet"),
             ],
         )
         check = partial(run, folder, "check", "fleet")
         shared, alone = best_times(check, partial(check, "--jobs", "1"), rounds=2)
         table(
-            "Checking 200 logs of 10,000 rows, end to end",
-            [f"{Workers().local_count(200)} cores", "--jobs 1", "Speed-up"],
+            "Checking 100 logs of 10,000 rows, end to end",
+            [f"{Workers().local_count(100)} cores", "--jobs 1", "Speed-up"],
             [[duration(shared), duration(alone), f"{alone / shared:.2f}"]],
         )
 

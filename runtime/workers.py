@@ -211,11 +211,12 @@ class _Cluster:
         require("distributed", "cluster", "--cluster")
         import distributed
 
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # every failure is reported here
+        for logger in ("distributed", "distributed.client"):  # every failure is reported here instead
+            logging.getLogger(logger).setLevel(logging.CRITICAL)
         self._attempt, self._address = partial(_attempt_alone, function), address
         self._futures: dict[Any, int] = {}
         self._done: SimpleQueue[Any] = SimpleQueue()
-        self.width = -1
+        self._is_deserted = False
         try:
             connect: Any = distributed.Client
             self._client = connect(address, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -254,9 +255,9 @@ class _Cluster:
         """Workers come and go. Each thread gets a job in hand, and an adaptive cluster a reason to grow."""
         self._require_scheduler()
         threads = sum(self._client.nthreads().values())
-        if not threads and self.width != 4:
+        if not threads and not self._is_deserted:
             print(f"waiting for a worker to join {self._address}", file=sys.stderr)
-        self.width = 2 * threads + 4
+        self._is_deserted, self.width = not threads, 2 * threads + 4
 
     def _require_scheduler(self) -> None:
         if self._client.status != "running":

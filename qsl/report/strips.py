@@ -95,7 +95,7 @@ def strips(result: Result) -> Strips:
                 else "The first violation",
                 start,
                 length,
-                ticks(start, start + length, 9 if is_whole else 6, finest=1 / scale),
+                _fitting_ticks(start, start + length, 55 if is_whole else 36, 1 / scale),
                 bands(view.anywhere(violated)),
                 None if focus is None else view.place(focus),
                 None
@@ -112,6 +112,11 @@ def strips(result: Result) -> Strips:
         len(parts[MOST_LANES:]),
         len(quantities[MOST_CHARTS:]),
     )
+
+
+def _fitting_ticks(low: float, high: float, characters: int, finest: float) -> list[tuple[float, str]]:
+    longest = max((len(text) for _, text in ticks(low, high, 9, finest)), default=1)
+    return ticks(low, high, max(2, min(9, characters // (longest + 2))), finest)
 
 
 def focus_row(result: Result) -> int | None:

@@ -12,6 +12,7 @@ import click
 
 from qsl.errors import Error
 from qsl.traces import Log, logs_in, open_logs
+from qsl.traces.formats import BAG_FILE
 from qsl.traces.opening import CLOCKS
 
 
@@ -70,7 +71,10 @@ def find_logs(arguments: Iterable[str]) -> dict[str, Error | None]:
             continue
         for path in paths:
             real = Path(os.path.realpath(path))
-            if real not in seen and real.parent not in seen:  # the parent is then a ROS 2 bag
+            is_part_of_bag = real.parent in seen and (
+                real.name == "metadata.yaml" or BAG_FILE.search(real.name)
+            )
+            if real not in seen and not is_part_of_bag:
                 seen.add(real)
                 found[path] = None
     return found

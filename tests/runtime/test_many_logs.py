@@ -60,6 +60,11 @@ def test_finding_nothing_is_an_error(cli, argument, message):
     )
 
 
+def test_a_table_kept_in_a_bags_folder_can_be_named_too(cli):
+    Path("logs/run/extra.csv").write_text("t,x\n0,1\n")
+    assert checked(cli, "logs/run", "logs/run/extra.csv", "-j", 1) == ["logs/run", "logs/run/extra.csv"]
+
+
 def test_a_bad_file_is_reported_in_its_place_on_any_number_of_cores(cli):
     Path("logs/ab.bag").write_bytes(b"\0" * 100)
     alone, shared = (cli("qsl", "check", *LOW, "logs", "-j", jobs) for jobs in (1, 3))
@@ -128,14 +133,14 @@ def test_names_stay_text(cli):
     Path("spec.qsl").write_text("""
         object `<b>` = point(p)
         formula `<script>alert(1)</script>` = always(`<script>` < 5 or `=1+1` == "]]><u>")
-        formula `=1+1` = eventually(@m `<script>` > 5) collect `=1+1` at m
+        formula `=3+3` = eventually(@m `<script>` > 5) collect `=1+1` at m
     """)
     assert cli("qsl", "report", "spec.qsl", "odd", "--junit", "out.xml").exit_code == 1
     page = Path("report.html").read_text(encoding="utf-8")
     assert page.count("<script") == 1 and "&lt;script&gt;\\x1b\\x01" in page and "&lt;b&gt;" in page
     assert not any(text in page for text in ("<img", "<u>", "\x1b", "\x01", "\x07"))
     cases = list(ElementTree.parse("out.xml").iter("testcase"))
-    assert [case.get("name") for case in cases] == ["<script>alert(1)</script>", "=1+1"]
+    assert [case.get("name") for case in cases] == ["<script>alert(1)</script>", "=3+3"]
     assert cases[0].get("classname").startswith("odd/<script>\\x1b\\x01")
     assert "\x01" not in cli("qsl", "check", "spec.qsl", "odd").output
     header, row = csv.reader(io.StringIO(cli("qsl", "collect", "spec.qsl", "odd").stdout))
