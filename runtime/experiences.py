@@ -29,7 +29,7 @@ def find_logs(paths: Iterable[Path]) -> list[Path]:
 
 
 class Sources:
-    """Reads logs for the learner. Of a recording it offers only the sensors, never a simulator's truth."""
+    """Reads logs for the learner. It never offers the true state that a simulator recorded."""
 
     def __init__(self, paths: Sequence[Path], open_logs: Callable[[Path], list[Log]]) -> None:
         self._paths, self._open_logs = paths, open_logs
@@ -40,7 +40,8 @@ class Sources:
             logs = self._open_logs(path)
             header = read_header(path)
             self._robot = header.robot if header else self._robot
-            yield from ((log.whole(), header.robot.sensors if header else None) for log in logs)
+            for trace in (log.whole() for log in logs):
+                yield trace, [name for name in trace if name not in header.truth] if header else None
             advance()
 
     def notes(self, activities: Iterable[str]) -> Mapping[str, ActivityNote]:
@@ -50,8 +51,9 @@ class Sources:
             if (folder / NOTES).exists():
                 for label, note in read_model(folder / NOTES, ActivityNotes).activities.items():
                     notes[label] = _moved(note, folder, Path())
-        for label in {*activities} - notes.keys() if self._robot else ():
-            assert self._robot is not None
+        if self._robot is None:
+            return notes
+        for label in {*activities} - notes.keys():
             try:
                 notes[label] = ActivityNote(ends_itself(acl.parse(""), label, self._robot))
             except Error:

@@ -9,6 +9,7 @@ import argparse
 import subprocess
 import sys
 from collections import Counter
+from functools import cache
 from pathlib import Path
 from random import Random
 
@@ -16,6 +17,8 @@ import numpy as np
 
 import acl
 from acl import learn
+from acl.learn.operators.outcomes import Clustering, find_outcomes
+from acl.learn.operators.sensors import study
 from benchmarks.measure import table
 from qsl.traces import read_trace
 from runtime.drivers import Options, create
@@ -73,15 +76,13 @@ def outcomes(folder, seed):
         traces = {str(path): read_trace(path) for path in sorted(logs.glob("*.csv"))}
         experiences = learn.cut_experiences((trace, PIONEER.sensors) for trace in traces.values())
         truth = [what_happened(traces[one.origin.log], one.origin.time) for one in experiences.all]
+        sensors, cleaned = study(experiences)
         row = [title]
-        for settings in ({}, {"linkage": "ward"}, {"rule": "paper"}):
-            (operator,) = learn.learn_operators(experiences, **settings).operators
-            labels = np.zeros(len(truth), int)
-            for label, outcome in enumerate(operator.outcomes):
-                labels[list(outcome.members)] = label
-                if not settings:
-                    print(title, dict(Counter(truth[member] for member in outcome.members)), file=sys.stderr)
-            row.append(f"{adjusted_rand(truth, labels.tolist()):.2f} ({len(operator.outcomes)})")
+        for clustering in (Clustering(), Clustering(linkage="ward"), Clustering(rule="paper")):
+            labels = find_outcomes(sensors, cleaned, None, clustering, lambda _: None)[1]
+            row.append(f"{adjusted_rand(truth, labels.tolist()):.3f} ({labels.max() + 1})")
+            for label in range(labels.max() + 1) if clustering == Clustering() else ():
+                print(title, dict(Counter(np.array(truth, object)[labels == label])), file=sys.stderr)
         rows.append(row)
     header = ["200 moves of", "default", "Ward linkage", "the paper's rule"]
     table("Adjusted Rand index against the truth (and number of clusters; the truth has 5)", header, rows)
@@ -127,6 +128,7 @@ def planned(model, goal):
     return Job(Script(acl.parse(learn.plan_program(model, goal))))
 
 
+@cache
 def primitives(folder, seed):
     command("learn", explored(folder / "primitives", seed), "-o", folder / "operators.json")
     return learn.read_model(folder / "operators.json", learn.Operators)

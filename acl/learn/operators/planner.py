@@ -10,6 +10,7 @@ from acl.learn.operators.activities import activity_call
 from acl.learn.operators.goals import (
     all_of,
     beyond,
+    counted,
     figure,
     has_reading,
     holds,
@@ -274,9 +275,9 @@ def _working(aim: float, ramp: Ramp, stop: float) -> str:
     phases = ", then ".join(
         f"{figure(piece.slope, 3)} a second for {figure(piece.end - piece.start, 2)} s" for piece in moving
     )
+    evidence = counted(ramp.stops, "stop") + (f" (scaled from {ramp.slows_like})" if ramp.slows_like else "")
     return (
-        f"After deactivation it changes by {phases}: {figure(ramp.coast)} in all, over {ramp.stops} stops"
-        f"{f' (scaled from {ramp.slows_like})' if ramp.slows_like else ''}. "
+        f"After deactivation it changes by {phases}: {figure(ramp.coast)} in all, over {evidence}. "
         f"Working back from {figure(aim)} gives {acl.show(stop)}."
     )
 

@@ -1,6 +1,7 @@
 """What kind of thing each sensor is, judged from its readings alone, and readings cleaned to suit."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -53,7 +54,26 @@ def study(experiences: Experiences) -> tuple[tuple[Sensor, ...], list[Experience
             if sensor.period and (known := ~np.isnan(values[:, column])).any():
                 values[known, column] = np.unwrap(values[known, column], period=sensor.period)
         cleaned.append(replace(one, values=values))
-    return tuple(sensors), cleaned
+    return tuple(sensors), _between_resets(sensors, cleaned)
+
+
+def _between_resets(sensors: Sequence[Sensor], experiences: list[Experience]) -> list[Experience]:
+    """Where trials share a log, the machine is put back while idle. That leap is no part of its coast."""
+    least = [math.inf if sensor.levels else 3 * sensor.notable for sensor in sensors]
+    leaps = []
+    for one in experiences:
+        sizes = np.abs(np.diff(one.values, axis=0))
+        leaps.append(sizes > np.fmax(least, 3 * np.fmax.reduce(sizes[one.on : one.off])))
+    is_reset = np.mean([rows.any(axis=0) for rows in leaps], axis=0) >= 0.4
+    kept = []
+    for one, rows in zip(experiences, leaps, strict=True):
+        cuts = np.flatnonzero(rows[:, is_reset].any(axis=1)) + 1
+        first, stop = (
+            int(cuts[cuts <= one.on].max(initial=0)),
+            cuts[cuts > one.off].min(initial=len(one.values)),
+        )
+        kept.append(replace(one, values=one.values[first:stop], on=one.on - first, off=one.off - first))
+    return kept
 
 
 def _studied(name: str, values: Array, recorded: Mask, resting: Mask, absences: list[Mask]) -> Sensor | None:
@@ -147,9 +167,9 @@ def _sentinel(values: Array, resting: Mask) -> float | None:
         if value == 0 and len(at_rest) and (at_rest == 0).mean() > 0.9:
             continue  # a speed or a current, which is nought whenever nothing runs
         there, span = values == value, np.ptp(distinct) - gap
-        crossings = np.abs(np.diff(values))[there[1:] != there[:-1]]
+        crossings = np.diff(values)[there[1:] != there[:-1]]
         crossings = crossings[~np.isnan(crossings)]
-        leaps = crossings > max(10 * _usual_step(np.where(there, np.nan, values)), 0.1 * span)
+        leaps = np.abs(crossings) > max(10 * _usual_step(np.where(there, np.nan, values)), 0.1 * span)
         if gap > span and leaps.all():
             return float(value)
         if counts[end] < max(3, 0.01 * counts.sum()) or leaps.sum() < 2:
@@ -157,7 +177,8 @@ def _sentinel(values: Array, resting: Mask) -> float | None:
         if (gap > 0.02 * span or value < 0 <= distinct[inner]) and leaps.mean() > 0.75:
             return float(value)
         # A range finder's top value is also its code for no echo, so it is often reached gently too.
-        if end == -1 and counts[end] > 5 * counts[inner] and leaps.mean() > 0.15:
+        goes_both_ways = np.ptp(np.sign(crossings[leaps])) > 0
+        if end == -1 and counts[end] > 5 * counts[inner] and leaps.mean() > 0.15 and goes_both_ways:
             ceiling = float(value)
     return ceiling
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from acl.learn.operators.goals import figure, in_words
+from acl.learn.operators.goals import counted, figure, in_words
 from acl.learn.operators.model import Mark, Operator, Operators, Prediction, Sensor
 
 
 def summarize(model: Operators, *, every_group: bool = False) -> str:
     """Each activity's outcomes and effects; with `every_group`, also the pieces of every prototype."""
-    lines = [f"{len(model.sensors)} sensors, a row every {figure(model.tick)} s"]
+    lines = [f"{counted(len(model.sensors), 'sensor')}, a row every {figure(model.tick)} s"]
     traits: dict[str, list[str]] = {}
     for sensor in model.sensors:
         for trait in _traits(sensor):
@@ -31,7 +31,7 @@ def _traits(sensor: Sensor) -> Iterator[str]:
 
 def _operator(operator: Operator) -> Iterator[str]:
     count = len(operator.experiences)
-    yield f"{operator.activity}: {_count(count, 'experience')}, {_count(len(operator.outcomes), 'outcome')}"
+    yield f"{operator.activity}: {counted(count, 'experience')}, {counted(len(operator.outcomes), 'outcome')}"
     for number, outcome in enumerate(operator.outcomes if len(operator.outcomes) > 1 else (), 1):
         marks = ", ".join(map(_mark, outcome.marks)) or "nothing stands out"
         yield f"  outcome {number} ({len(outcome.members) / count:.0%}): {marks}"
@@ -77,7 +77,3 @@ def _odds(prediction: Prediction) -> str:
     return (
         f"{odds} when {' and '.join(map(in_words, prediction.conditions))}" if prediction.conditions else odds
     )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"

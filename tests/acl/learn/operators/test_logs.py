@@ -87,6 +87,15 @@ def test_one_long_log_with_uneven_time_clocks_and_other_spellings():
     assert [(one.activity, len(one.experiences)) for one in model.operators] == [("move+100", 12)]
 
 
+@pytest.mark.parametrize("spread", [0, 37])
+def test_putting_the_robot_back_between_trials_is_no_part_of_its_coast(spread):
+    logs = [approach(3 + index % 2, 2000 + spread * index) for index in range(8)]
+    log = {name: np.concatenate([one[name] for one in logs]) for name in logs[0]}
+    model = learned([log | {"time": np.arange(len(log["time"])) / 10}])
+    assert "(success (<= distance-to-object 40.15))" in learn.plan_program(model, f"(= {DISTANCE} 0)")
+    assert model.sensor(DISTANCE).sentinels == ()
+
+
 def test_constant_integer_and_empty_columns_do_no_harm():
     logs = approaches()
     for log in logs:
