@@ -308,9 +308,7 @@ def _qualified(names: list[str], above: list[_Line]) -> list[str]:
     kinds = [""] * len(names)
     if len(rows) == 4:  # Motive's are type, name, ID and quantity
         kinds, rows = rows[0], rows[1::2]
-    carried: list[list[str]] = [
-        list(accumulate(row, lambda left, cell: cell.strip() or left)) for row in rows
-    ]
+    carried = [list(accumulate(row, _or_left)) for row in rows]
     paths = [
         ".".join(filter(None, [*(row[position] for row in carried), name]))
         if name or (rows and rows[-1][position].strip())
@@ -322,3 +320,7 @@ def _qualified(names: list[str], above: list[_Line]) -> list[str]:
         f"{kind}.{path}" if kind and counts[path] > 1 else path
         for kind, path in zip(kinds, paths, strict=False)
     ]
+
+
+def _or_left(left: str, cell: str) -> str:
+    return cell.strip() or left
