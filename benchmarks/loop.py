@@ -1,8 +1,12 @@
-"""How late the control loop wakes at 100 Hz, and whether the daemon's memory grows over a simulated day."""
+"""How late the control loop wakes at 100 Hz, and whether the daemon's memory grows over a simulated day.
+
+`python -m benchmarks.loop RATE` simulates only the day, at RATE Hz. A Pioneer's 10 Hz takes minutes.
+"""
 
 import math
 import resource
 import socket
+import sys
 import time
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -21,7 +25,7 @@ from runtime.pace import Pace
 from runtime.setup import Setup
 
 SECONDS = 5
-DAY_PERIOD = 1.0
+DAY_RATE = 2
 
 PROGRAM = """
 (define-control-program (main seconds)
@@ -57,8 +61,13 @@ class Waves(Driver):
 
 
 class SimulatedWaves(Waves):
-    period = DAY_PERIOD
+    """`simulated-waves:RATE`, with five sensors."""
+
     simulated = True
+
+    def __init__(self, argument, options):
+        super().__init__("5", options)
+        self.period = 1 / float(argument)
 
 
 def empty_loop():
@@ -132,24 +141,26 @@ def megabytes(process):
     return int(Path(f"/proc/{process}/statm").read_text().split()[1]) * resource.getpagesize() / 1e6
 
 
-def day(folder, script):
+def day(folder, script, rate):
     guards = (str(folder / "guards.qsl"),)
-    setup = Setup("simulated-waves:5", guards=guards, record=str(folder / "day.mcap"), rotate=2_000_000)
+    setup = Setup(f"simulated-waves:{rate}", guards=guards, record=str(folder / "day.mcap"), rotate=2_000_000)
     rows = []
     with private_daemon(setup) as path, Client(path) as client:
         client.start(arguments={"seconds": 25 * 3600}, script=script, paused=True)
         processes, hours = client.status()["processes"], 0
         for until in (2, 8, 16, 24):
-            client.step(round((until - hours) * 3600 / DAY_PERIOD))
+            client.step(round((until - hours) * 3600 * rate))
             hours = until
             assert client.running, client.report
             rows.append([hours, client.status()["ticks"], *map(megabytes, processes.values())])
     first = sum(rows[0][2:])
     table(
-        f"The daemon's resident memory over a simulated day at {1 / DAY_PERIOD:g} Hz: MCAP, 10 guards",
+        f"The daemon's resident memory over a simulated day at {rate:g} Hz: MCAP, 10 guards",
         ["Hours", "Ticks", *(f"{name.title()} (MB)" for name in processes), "Total / first"],
         [[*row[:2], *(f"{size:.1f}" for size in row[2:]), f"{sum(row[2:]) / first:.3f}"] for row in rows],
     )
+    growth = (sum(rows[-1][2:]) - sum(rows[1][2:])) * 1e6 / (rows[-1][1] - rows[1][1])
+    print(f"Growth after hour {rows[1][0]}: {growth:.2f} bytes a tick")
 
 
 def main():
@@ -159,8 +170,9 @@ def main():
         (folder / "guards.qsl").write_text(GUARDS)
         (folder / "main.acl").write_text(PROGRAM)
         script = Script.load(folder / "main.acl")
-        lateness(folder, script)
-        day(folder, script)
+        if not sys.argv[1:]:
+            lateness(folder, script)
+        day(folder, script, float(sys.argv[1]) if sys.argv[1:] else DAY_RATE)
 
 
 if __name__ == "__main__":

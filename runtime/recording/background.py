@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Self
 
@@ -52,17 +53,22 @@ class BackgroundRecorder:
 def _write(recorder: Recorder, link: Link) -> None:
     """Ends by sending what went wrong, or None."""
     os.nice(BACKGROUND_NICENESS)
-    synced = time.monotonic()
+    flushed = time.monotonic()
     try:
-        with recorder:
+        # A slow disk can take seconds over a sync, and what waited for it would be lost to kill -9.
+        with ThreadPoolExecutor(1) as disk, recorder:
+            syncing = disk.submit(recorder.sync)
             while not link.ended:
                 link.wait(FLUSH_EVERY)
                 ticks = link.receive()
                 for tick in ticks:
                     recorder(tick)
-                if time.monotonic() - synced >= FLUSH_EVERY:
-                    recorder.flush(to_disk=True)
-                    synced = time.monotonic()
+                if time.monotonic() - flushed >= FLUSH_EVERY:
+                    recorder.flush()
+                    flushed = time.monotonic()
+                    if syncing.done():
+                        syncing.result()
+                        syncing = disk.submit(recorder.sync)
                 if ticks and not link.inbox:
                     time.sleep(_BATCH)
         link.send(None)

@@ -73,15 +73,23 @@ class Recorder:
         if time.monotonic() - self._flushed >= FLUSH_EVERY:
             self.flush()
 
-    def flush(self, *, to_disk: bool = False) -> None:
+    def flush(self) -> None:
         self._flushed = time.monotonic()
         try:
             if self._writer is not None:
                 self._writer.flush()
-                if to_disk and self.path.is_file():
-                    os.fsync(self._file)
         except OSError as error:
             raise self._failure(error) from None
+
+    def sync(self) -> None:
+        """Wait until what has been flushed would outlast a power cut. Another thread may call this."""
+        path = part_path(self.path, self._header.part)
+        try:
+            if path.is_file():
+                with path.open("rb") as file:
+                    os.fsync(file)
+        except OSError as error:
+            raise Error(f"cannot record to {path}: {error.strerror}") from None
 
     def close(self) -> None:
         if self._file.closed:
@@ -123,9 +131,13 @@ class Recorder:
                 self._writer.finish()
 
     def _failure(self, error: OSError) -> Error:
+        path = part_path(self.path, self._header.part)
         with suppress(OSError):
             self._file.close()
-        return Error(f"cannot record to {part_path(self.path, self._header.part)}: {error.strerror}")
+        with suppress(OSError):
+            if path.is_file() and not path.stat().st_size:
+                path.unlink()  # or a daemon that restarts on a full disk would leave one each time
+        return Error(f"cannot record to {path}: {error.strerror}")
 
 
 def part_path(first: Path, part: int) -> Path:

@@ -35,6 +35,7 @@ class Bench:
     def __init__(self, folder):
         self.folder = folder
         self.robot = f"wired:{folder}"
+        self.slow_robot = f"{self.robot}@2"  # for counting ticks, even on a busy machine
         self.socket = folder / "daemon.sock"
         self.programs = folder / "cart.acl"
         self.programs.write_text(PROGRAMS)

@@ -83,6 +83,11 @@ def _run_connected(job: Job, path: str | None, detach: bool, as_json: bool) -> R
     from runtime.loop import on_signals
     from runtime.report import Activations
 
+    def interrupt(request: str, reason: str) -> None:
+        if not (client.running or client.report):
+            raise KeyboardInterrupt  # a request could overtake the start, but hanging up ends it for sure
+        client.interrupt(request, reason)
+
     with Client(path) as client:
         start = partial(
             client.start, job.program, job.arguments, script=job.script, cleanup_limit=job.cleanup_limit
@@ -94,8 +99,8 @@ def _run_connected(job: Job, path: str | None, detach: bool, as_json: bool) -> R
         activations = Activations()
         with without_waiting(partial(click.echo, err=as_json), client.paced) as say:
             client.follow(Account(say, activities=not as_json), *([activations] if as_json else []))
-            start()
-            with on_signals(client.interrupt):
+            with on_signals(interrupt):
+                start()
                 report = client.wait()
     assert report is not None
     return replace(report, actions=activations.until(report.time))

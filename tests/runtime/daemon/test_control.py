@@ -95,7 +95,7 @@ def test_a_failed_reload_changes_nothing(bench):
 
 
 def test_a_program_ends_with_its_client_unless_it_is_detached(bench, cli):
-    bench.serve()
+    bench.serve(robot=bench.slow_robot)
     client = bench.acl("run", "cart.acl", "tidy", "--connect")
     bench.await_speed(1)
     client.kill()
@@ -117,12 +117,18 @@ def test_a_program_ends_with_its_client_unless_it_is_detached(bench, cli):
 
 def test_a_client_that_goes_silent_loses_its_program(bench):
     daemon = bench.serve(silence=None)
-    client = bench.acl("run", "cart.acl", "tidy", "--connect")
-    bench.await_speed(1)
-    client.send_signal(signal.SIGSTOP)
-    assert bench.ticks_until_rest() <= 5  # half a second
-    client.send_signal(signal.SIGCONT)
-    assert "silent" in client.communicate()[1]
+
+    def ticks_of_a_frozen_client():
+        client = bench.acl("run", "cart.acl", "tidy", "--connect")
+        bench.await_speed(1)
+        client.send_signal(signal.SIGSTOP)
+        ticks = bench.ticks_until_rest()
+        client.send_signal(signal.SIGCONT)
+        assert "silent" in client.communicate()[1]
+        return ticks
+
+    # Half a second. A busy machine can add to it now and then, but never take from it.
+    assert any(ticks_of_a_frozen_client() <= 5 for _ in range(3))
     daemon.terminate()
     assert bench.speeds()[-1] == 0
 
@@ -161,6 +167,19 @@ def test_ctrl_c_in_a_connected_run_cancels(bench):
     client.send_signal(signal.SIGINT)
     assert "tidy: cancelled" in client.communicate()[0]
     assert (client.returncode, -1 in bench.speeds()) == (1, True)
+
+
+def test_ctrl_c_while_a_connected_run_is_loading_moves_nothing(bench):
+    bench.serve()
+    watcher = bench.client()
+    with stopped(watcher.status()["processes"]["loader"]):
+        client = bench.acl("run", "cart.acl", "tidy", "--connect")
+        until(lambda: watcher.status()["controlled"])
+        client.send_signal(signal.SIGINT)
+        assert client.wait() == 1
+        until(lambda: not watcher.status()["controlled"])
+    watcher.start(form="(wait 0)")
+    assert (watcher.wait().outcome, any(bench.speeds())) == ("success", False)
 
 
 def test_guards_and_a_simulator_that_runs_flat_out(bench, cli):

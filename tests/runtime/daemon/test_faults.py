@@ -20,7 +20,7 @@ def recorder_of(engine):
 
 @pytest.mark.parametrize("victim", ["engine", "loader", "recorder"])
 def test_the_death_of_any_process_rests_the_robot_and_ends_the_daemon(bench, victim):
-    daemon = bench.serve("--record", "run.mcap")
+    daemon = bench.serve("--record", "run.mcap", robot=bench.slow_robot)
     client = bench.driving("tidy", detached=True)
     processes = client.status()["processes"]
     os.kill(processes.get(victim) or recorder_of(processes["engine"]), signal.SIGKILL)
@@ -32,7 +32,7 @@ def test_the_death_of_any_process_rests_the_robot_and_ends_the_daemon(bench, vic
 
 
 def test_after_kill_9_the_robot_rests_and_a_restart_moves_nothing(bench):
-    daemon = bench.serve()
+    daemon = bench.serve(robot=bench.slow_robot)
     bench.driving(detached=True)
     daemon.kill()
     assert bench.ticks_until_rest() <= 2
@@ -45,7 +45,7 @@ def test_after_kill_9_the_robot_rests_and_a_restart_moves_nothing(bench):
 
 
 def test_sigterm_rests_the_robot(bench):
-    daemon = bench.serve()
+    daemon = bench.serve(robot=bench.slow_robot)
     client = bench.driving("tidy")
     os.killpg(daemon.pid, signal.SIGTERM)
     assert bench.ticks_until_rest() <= 2

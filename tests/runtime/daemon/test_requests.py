@@ -115,7 +115,7 @@ def test_a_watcher_that_stops_reading_is_dropped(bench):
 def test_a_stop_overtakes_a_large_load_and_forestalls_its_start(bench):
     bench.serve()
     client, other = bench.client(), bench.client()
-    large = "".join(f"(define-control-program p{number} (drive 2))" for number in range(2000))
+    large = "(define-control-program p1 (drive 2));" + "x" * 200_000
     refusals = []
 
     def start():

@@ -1,6 +1,8 @@
 import csv
 import json
 import math
+import os
+import resource
 import sys
 from dataclasses import replace
 from itertools import islice
@@ -15,8 +17,10 @@ from rosbags.highlevel import AnyReader
 
 import qsl
 from acl import Command
+from runtime.link import Child
 from runtime.recording import BackgroundRecorder, Header, Recorder, Table, Tick, read_header, read_ticks
 from runtime.replay import replay
+from tests.runtime.bench import until
 from tests.runtime.carts import CART
 
 HEADER = Header(replace(CART, sensors=["position", "wall-range", "Wall_Range 2", "mode"]), 0.1, text={"mode"})
@@ -189,6 +193,28 @@ def test_the_background_recorder_writes_the_same_file(tmp_path, suffix):
     assert (tmp_path / f"behind{suffix}").read_bytes() == record(
         tmp_path / f"run{suffix}", TICKS
     ).read_bytes()
+
+
+def test_a_slow_sync_holds_back_no_tick_from_the_file(tmp_path, monkeypatch):
+    done = tmp_path / "done"
+    monkeypatch.setattr(os, "fsync", lambda _: until(done.exists, timeout=60))
+    with BackgroundRecorder(Recorder(tmp_path / "run.csv", HEADER)) as recorder:
+        for row in range(2):
+            recorder(tick(row, {"position": 1234.0 + row}))
+            until(lambda row=row: str(1234 + row) in (tmp_path / "run.csv").read_text())
+        done.touch()
+
+
+def test_a_disk_that_was_full_from_the_start_is_left_no_empty_file(tmp_path):
+    def on_a_full_disk(link):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+        try:
+            record(tmp_path / "run.mcap", TICKS)
+        except qsl.Error as error:
+            link.send(str(error))
+
+    assert "File too large" in Child(on_a_full_disk).finish(patience=30)[0]
+    assert not list(tmp_path.iterdir())
 
 
 @both_formats
