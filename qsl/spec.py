@@ -55,17 +55,17 @@ class Formula:
                 names.require(str(name), name.place)
         return bound
 
-    def bind_scene(self, tolerance: float | None = None, also: Iterable[str] = ()) -> core.Bound:
-        """Resolve with no log: every undeclared name is free to take any value.
-
-        With further formulas in `also`, they share the scene, and the root is `And((this, *also))`.
-        """
-        return self.scene(also)(tolerance)[0]
+    def bind_scene(self) -> core.Bound:
+        """Resolve with no log: every undeclared name is free to take any value."""
+        return self.scene()(None)[0]
 
     def scene(
         self, also: Iterable[str] = ()
     ) -> Callable[[float | None], tuple[core.Bound, Mapping[str, Body]]]:
-        """`bind_scene` at one tolerance after another, each time with the scene's named objects."""
+        """`bind_scene` at one tolerance after another, each time with the scene's named objects.
+
+        Further formulas in `also` share the scene, and the root is then `And((this, *also))`.
+        """
         definition = self._definition
         if further := [parse_expression(whole(Source("<formula>", text))) for text in also]:
             together = syntax.Operation(self.place, "and", (definition.body, *further))

@@ -81,16 +81,13 @@ def propagate(
 
 @kernel(inline="always")
 def _compose(composition: Any, first: int, second: int) -> int:
-    if len(composition) == 2:  # Allen and RCC-8, which are searched: twice as fast as the loops
+    result = 0
+    if len(composition) == 2:  # Allen and RCC-8, which are searched: loops of unknown length are not unrolled
         x, y = first & _LOW, second & _LOW
         u, v = (first >> CHUNK) & _LOW, (second >> CHUNK) & _LOW
-        return (
-            composition[0, x, 0, y]
-            | composition[0, x, 1, v]
-            | composition[1, u, 0, y]
-            | composition[1, u, 1, v]
-        )
-    result = 0
+        result |= composition[0, x, 0, y] | composition[0, x, 1, v]
+        result |= composition[1, u, 0, y] | composition[1, u, 1, v]
+        return result
     for a in range(len(composition)):
         for b in range(len(composition)):
             result |= composition[a, (first >> CHUNK * a) & _LOW, b, (second >> CHUNK * b) & _LOW]

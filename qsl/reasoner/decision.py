@@ -131,7 +131,8 @@ class _Geometry:
             if answer := self._confirm(solutions, is_linear):
                 return answer
             if is_linear:
-                return UNCONFIRMED
+                # No two floats near 1 add up to 0.05 exactly, but smaller ones do.
+                return self._confirm(self._program.solutions(roomy=False)[:1], True) or UNCONFIRMED
             for point in descent.near(solutions[0], 1 if attempt else _RANDOM_STARTS) if free else ():
                 if answer := self._confirm([point], False):
                     return answer

@@ -14,14 +14,14 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from qsl import core
-from qsl.calculi.algebra import equals
 from qsl.errors import Place
 from qsl.reasoner.budget import Budget, Exhausted
+from qsl.reasoner.forms import Form
 from qsl.reasoner.lemmas import lemmas, variables_of
 from qsl.reasoner.logic import Proposition, Row, all_of, rows_of
 from qsl.reasoner.search import search
 from qsl.reasoner.simplex import solve_exactly
-from qsl.reasoner.terms import Terms
+from qsl.reasoner.terms import Terms, Value
 from qsl.reasoner.translation import Translator
 from qsl.traces.channels import Channel
 
@@ -48,14 +48,33 @@ def impossible_parts(bound: core.Bound) -> tuple[core.Formula, ...]:
     return _answer(_Question(bound.root.place, leaves, bound.root)) if bound.root.place else ()
 
 
+class _TraceTerms(Terms):
+    """A standard relation's tolerance, whose cap has many cases, is just some value from 0 to the limit."""
+
+    def _convert(self, term: core.Term) -> Value:
+        match term:
+            case core.Binary("min", cap, core.Number(limit) as uncapped) if limit > 0 and self._is_cap(cap):
+                self.sizes[f"cap {len(self.sizes)}"] = unknown = self.unknown(cap)
+                most = self(uncapped)
+                return self._binary("min", unknown, most) if isinstance(most, Form) else unknown
+        return super()._convert(term)
+
+    def _is_cap(self, term: core.Term) -> bool:
+        """It reads only sizes, and asks whether one is positive, which a user has no way to write."""
+        asks = any(isinstance(node, core.Unary) and node.function == "positive" for node in core.walk(term))
+        return asks and all(str(signal.channel) in self.sizes for signal in core.signals(term))
+
+
 class _TraceTranslator(Translator):
     """Values are finite and sizes are not negative, except where the user asks whether they are."""
 
     def __init__(self, root: core.Formula) -> None:
-        super().__init__(Terms(core.signals(root)))
+        super().__init__(_TraceTerms(core.signals(root)))
         written = [node for node in core.walk(root) if isinstance(node, core.Compare) and node.place]
         self._with_infinity = {
-            node for node in written if any(equals(side, math.inf, -math.inf) for side in core.walk(node))
+            node
+            for node in written
+            if any(isinstance(part, core.Number) and math.isinf(part.value) for part in core.walk(node))
         }
         for signal in core.signals(*written):
             self.terms.sizes.pop(str(signal.channel), None)

@@ -66,13 +66,13 @@ class Program:
         self._solutions.append(outcome)
         return None
 
-    def solutions(self) -> list[dict[Variable, float]]:
-        """After `conflict` has found none: the clearest first, with room in every row that can have it."""
+    def solutions(self, *, roomy: bool = True) -> list[dict[Variable, float]]:
+        """After `conflict` has found none. The first has room in every row that can, or else is compact."""
         if not self._slack:
             return self._solutions or [{}]
         rows, columns = self._matrix.shape
         # The variables are split into positive and negative parts, so that small coordinates are preferred.
-        costs = [np.full(2 * columns, 1e-3), *(-worth * (1 + 4 * self._strict) for _, worth in _ROOM)]
+        costs = [np.full(2 * columns, 1e-3), *(-worth * roomy * (1 + 4 * self._strict) for _, worth in _ROOM)]
         bounds = [(0.0, np.inf)] * (2 * columns)
         bounds += [(strict * min(self._slack / 2, _ROOM[0][0]), _ROOM[0][0]) for strict in self._strict]
         bounds += [(0.0, width) for width, _ in _ROOM[1:] for _ in range(rows)]

@@ -21,7 +21,7 @@ MOST_THINGS = 1000  # closure takes cubic time, and cannot be interrupted
 _FIRST_RESTART = 100
 
 
-class _Compiling(event.Listener):
+class _Compiling(event.Listener):  # type: ignore[misc]
     """numba holds its lock while it compiles or loads any kernel, the checker's included."""
 
     def on_start(self, _: event.Event) -> None:

@@ -16,7 +16,7 @@ CONSISTENT = [
     "t > 1700000000 and t < 1700000000.000001",
     "x > 0.3 and x < 0.300000000000001",
     "x + 0.1 == 0.3",
-    "allen{m}(a, box(10.05, 0, size: 20), axis: x) and a.max_x <= 0.05",
+    "allen{m}(a, box(10.05, 0, size: 20), axis: x) and a.max_x == 0.05",
     "allen{m}(a, box(20000.1, 0, size: 0.4), axis: x) and a.max_x == 19999.9",
     "3 * x == 1 and x + y == 2",
     "x < inf and known(x)",
