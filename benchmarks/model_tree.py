@@ -1,4 +1,4 @@
-"""Fitting M5' model trees, beside the time that WEKA 3.6 takes for the 924 throws and a sort of the inputs."""
+"""Fitting M5' model trees, beside WEKA 3.6's time for the 924 throws and beside a sort of the inputs."""
 
 from functools import partial
 

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 from scipy import stats
@@ -49,10 +50,15 @@ def run(seed, images):
     }
     rows = []
     jobs = [(model, fixed, count, seed) for model, fixed, count in cases.values()]
-    for name, hits in zip(cases, side_by_side(binned, jobs), strict=True):
-        interval = stats.binomtest(sum(hits), len(hits)).proportion_ci(method="wilson")
+    edges = np.linspace(*REACH, 4)
+    for name, (distances, hits) in zip(cases, side_by_side(binned, jobs), strict=True):
+        interval = stats.binomtest(int(hits.sum()), len(hits)).proportion_ci(method="wilson")
         rows.append([name, len(hits), f"{np.mean(hits):.1%}", f"{interval.low:.0%} to {interval.high:.0%}"])
-    table("The jar in the bin", ["model", "bins", "hit", "95% interval"], rows)
+        rows[-1] += [
+            f"{hits[(low <= distances) & (distances < high)].mean():.0%}" for low, high in pairwise(edges)
+        ]
+    bands = [f"{low:.2f} to {high:.2f} m" for low, high in pairwise(edges)]
+    table("The jar in the bin", ["model", "bins", "hit", "95% interval", *bands], rows)
 
 
 def findings(seed):
@@ -75,9 +81,8 @@ def filtering(examples):
 
 def draw_landings(examples, images):
     distance, direction, _ = examples.Y.T
-    print(
-        f"\n{(abs(direction) > math.pi / 2).sum()} of {len(direction)} jars came down behind the robot's middle."
-    )
+    behind = (abs(direction) > math.pi / 2).sum()
+    print(f"\n{behind} of {len(direction)} jars came down behind the robot's middle.")
     drawing, axes = figure()
     for kept, colour, name in ((False, BLUE, "filtered out"), (True, ORANGE, "radius + frontal")):
         rows = examples.passes["proper"] == kept
@@ -88,10 +93,10 @@ def draw_landings(examples, images):
 
 
 def binned(model, fixed_goal, count, seed):
-    """For bins at random distances and bearings: whether the program that is written for each hits it."""
+    """The distances of bins placed at random, and whether the program written for each hits it."""
     module = lab().module
     model = replace(model, performer=Performer(module.name, "throw", tuple(lab().task.parameters), ""))
-    planner, hits = Planner(model, lab().task), []
+    planner, distances, hits = Planner(model, lab().task), [], []
     for index in range(count):
         random = np.random.default_rng([seed, index])
         distance, bearing = random.uniform(*REACH), random.uniform(-math.pi / 3, math.pi / 3)
@@ -103,4 +108,5 @@ def binned(model, fixed_goal, count, seed):
             loop.sinks.append(seen)
             loop.idle(SETTLING_TICKS)
         hits.append(IN_BIN.check(seen.trace()).holds is True)
-    return hits
+        distances.append(distance)
+    return np.array(distances), np.array(hits)

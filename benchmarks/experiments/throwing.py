@@ -7,6 +7,8 @@ The simulators, the tasks and the planner were developed on seeds below 100.
 
 from dataclasses import replace
 from pathlib import Path
+from time import process_time
+from timeit import Timer
 
 import click
 import numpy as np
@@ -16,7 +18,7 @@ from acl.learn.forward import Examiner, Planner, fit_model
 from benchmarks.checker import nested
 from benchmarks.experiments import ball_throws, pr2_throws
 from benchmarks.experiments.throws import BLUE, ORANGE, difference, figure, side_by_side
-from benchmarks.measure import best_times, table
+from benchmarks.measure import table
 from runtime.babbling import Bootstrapped, Randomly
 from runtime.sim.physics import Physics
 
@@ -49,7 +51,7 @@ def checking(seed, images):
         ball = {"ball.x": 0 * z, "ball.y": 0 * z, "ball.z": z}
         ball |= {f"ball.size_{axis}": np.full(size, 0.1) for axis in "xyz"}
         formula, trace = qsl.formula(nested("H", depth, "on(ball, ground)")), qsl.Trace(ball)
-        return 1000 * best_times(lambda: formula.check(trace))[0]
+        return 1000 * min(Timer(lambda: formula.check(trace), timer=process_time).repeat(5, 1))
 
     times = np.array([[milliseconds(depth, size) for size in sizes] for depth in depths])
     drawing, by_depth, by_size = figure(2, width=7.2)
@@ -61,7 +63,7 @@ def checking(seed, images):
     by_size.set(xlabel="rows, at depth 10", ylim=by_depth.get_ylim())
     drawing.savefig(images / "throwing-8.png")
     rows = [[depth, *(f"{each:.1f}" for each in row)] for depth, row in zip(depths, times, strict=True)]
-    table("Figure 8: ms to check", ["depth", *(f"{size:,} rows" for size in sizes)], rows)
+    table("Figure 8: ms of CPU to check", ["depth", *(f"{size:,} rows" for size in sizes)], rows)
 
 
 def total_error(task, is_planned, seed):

@@ -1,7 +1,7 @@
 """A folder of trials: its settings, a recording of each trial that was kept, and a journal of all.
 
-A trial is done once its line is in the journal. Its recording is complete before that, under a hidden name,
-and gets its own name after; so a kill at any moment leaves nothing that `resumed` cannot finish or discard.
+A trial is done once its line is in the journal. Its recording is complete before that, in a hidden folder,
+and is moved out after; so a kill at any moment leaves nothing that `resumed` cannot finish or discard.
 """
 
 from __future__ import annotations
@@ -131,7 +131,8 @@ class TrialFolder:
             with Recorder(self._pending(entry.trial), trial.header) as recorder:
                 for tick in trial.ticks:
                     recorder(tick)
-                recorder.flush(to_disk=to_disk)
+            if to_disk:
+                recorder.sync()
         journal.write(json.dumps(vars(entry), allow_nan=False).encode() + b"\n")
         journal.flush()
         if to_disk:
@@ -140,7 +141,8 @@ class TrialFolder:
             self._pending(entry.trial).rename(self.recording(entry.trial))
 
     def _pending(self, trial: int) -> Path:
-        return self.path / f".{self.recording(trial).name}"
+        # Apart from the rest, because a new recorder lists its folder, and this one may be huge.
+        return self.path / ".pending" / self.recording(trial).name
 
     def _trace(self, trial: int) -> Trace:
         path = self._pending(trial) if self._pending(trial).exists() else self.recording(trial)

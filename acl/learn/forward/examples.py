@@ -28,10 +28,10 @@ class Examples:
     passes: Mapping[str, Flags] = field(default_factory=dict)
 
     def usable(self, filter: str | None = None) -> Flags:
-        complete: Flags = (np.abs(self.Y) <= LARGEST).all(axis=1)
+        complete = _complete(self.Y)
         return complete if filter is None else complete & self.passes[filter]
 
-    def take(self, rows: Flags | NDArray[np.intp]) -> Examples:
+    def take(self, rows: Flags) -> Examples:
         passes = {name: flags[rows] for name, flags in self.passes.items()}
         return Examples(self.inputs, self.effects, self.X[rows], self.Y[rows], passes)
 
@@ -110,8 +110,11 @@ def table_examples(
     formulas = map(spec.formula if spec is not None else qsl.formula, filters)
     passes = {formula.name: formula.check(table).truth for formula in formulas}
     # An empty cell is a gap in the table, and says nothing about whether the action works.
-    complete = (np.abs(np.hstack([X, Y])) <= LARGEST).all(axis=1)
-    return Examples(tuple(inputs), tuple(targets), X, Y, passes).take(complete)
+    return Examples(tuple(inputs), tuple(targets), X, Y, passes).take(_complete(np.hstack([X, Y])))
+
+
+def _complete(table: Floats) -> Flags:
+    return np.asarray((np.abs(table) <= LARGEST).all(axis=1))
 
 
 def _has_numbers(series: Series) -> bool:

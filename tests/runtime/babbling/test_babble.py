@@ -10,7 +10,7 @@ from tests.runtime.cluster import cluster  # noqa: F401
 
 
 def content(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+    return {path.name: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
 def entries(folder):
@@ -69,7 +69,7 @@ def test_a_killed_run_goes_on(babble, bench):
 def test_a_kill_between_any_two_writes_is_mended(babble, is_in_journal):
     babble("-o", "whole", "--trials", 5, "-j", 1)
     babble("-o", "cut", "--trials", 3, "-j", 1)
-    Path("cut/trial-00003.csv").rename("cut/.trial-00003.csv")
+    Path("cut/trial-00003.csv").rename("cut/.pending/trial-00003.csv")
     if not is_in_journal:
         Path("cut/trials.journal").write_bytes(Path("cut/trials.journal").read_bytes()[:-9])
     babble("-o", "cut", "--trials", 5, "-j", 1)

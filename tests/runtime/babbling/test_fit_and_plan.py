@@ -37,6 +37,12 @@ def test_from_trials_to_a_program_that_reaches_the_goal(babble, cli):
     assert "roll.acl has changed" in cli("acl", "plan", "m/m.json", "--goal", "1").stderr
 
 
+def test_the_tutorial_shows_the_puck_files_as_they_are(programs):
+    page = (programs.parent / "docs" / "puck-tutorial.md").read_text()
+    for name in ("rink.py", "pyproject.toml", "slide.acl", "slide.qsl"):
+        assert f'title="{name}"\n{(programs / "puck" / name).read_text()}```' in page
+
+
 @pytest.mark.parametrize(
     "text",
     [TABLE, "\ufeff" + TABLE.replace(",", ";").replace("\n", "\r\n"), TABLE + "\n1,,gap,500\n2,3,gap,\n"],
