@@ -87,10 +87,10 @@ def _compose(composition: Any, first: int, second: int) -> int:
         u, v = (first >> CHUNK) & _LOW, (second >> CHUNK) & _LOW
         result |= composition[0, x, 0, y] | composition[0, x, 1, v]
         result |= composition[1, u, 0, y] | composition[1, u, 1, v]
-        return result
-    for a in range(len(composition)):
-        for b in range(len(composition)):
-            result |= composition[a, (first >> CHUNK * a) & _LOW, b, (second >> CHUNK * b) & _LOW]
+    else:
+        for a in range(len(composition)):
+            for b in range(len(composition)):
+                result |= composition[a, (first >> CHUNK * a) & _LOW, b, (second >> CHUNK * b) & _LOW]
     return result
 
 
