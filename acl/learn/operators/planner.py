@@ -22,8 +22,9 @@ from acl.learn.operators.goals import (
     within,
 )
 from acl.learn.operators.model import Arrival, Condition, Operator, Operators, Prediction, Ramp, Sensor, Sign
-from acl.learn.operators.search import Arrive, Drive, Require, Search, Steer, Step, is_reading_goal
+from acl.learn.operators.search import Search, is_reading_goal
 from acl.learn.operators.sensors import GLITCH_ROWS
+from acl.learn.operators.steps import Arrive, Drive, Require, Steer, Step
 from acl.syntax import Part, code
 from qsl.errors import Error
 
@@ -133,12 +134,7 @@ class _Writer:
         """Twice the longest that it took, or else time to get there from further off."""
         patience = 2 * arrival.longest + 10 * self._model.tick
         why = f"It took {figure(arrival.longest, 3)} s at most."
-        ramps = (
-            []
-            if operator.note.ends_itself
-            else [ramp for ramp in operator.ramps if not ramp.prediction.conditions]
-        )
-        ramps = ramps or ([] if operator.note.ends_itself else list(operator.ramps))
+        ramps = () if operator.note.ends_itself else operator.ramps
         crossings = sorted((self._crossing(ramp), ramp.sensor) for ramp in ramps)
         if turns := [crossing for crossing in crossings if self._model.sensor(crossing[1]).period]:
             crossings = turns

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, TypeAlias, TypeVar
+from typing import TypeAlias
 
 from acl.learn.operators.activities import activity_call
 from acl.learn.operators.goals import figure, in_words
 from acl.learn.operators.model import Arrival, Condition, Operator, Operators, Ramp, Sensor
+from acl.learn.operators.steps import Arrive, Drive, Means, Require, Steer, Step
 from qsl.errors import Error
 
-Effect = TypeVar("Effect", Ramp, Arrival)
 # Readings that are known while planning. NaN is no reading; infinity is a reading of unknown value.
 State: TypeAlias = Mapping[str, float]
 
@@ -24,52 +24,6 @@ _STEP_COST, _DISTURBANCE_COST, _UNMET_COST = 0.3, 0.3, 2.0
 
 class UnreachableError(Error):
     """The goal is well formed, and nothing that was learned leads to it."""
-
-
-@dataclass(frozen=True)
-class Means(Generic[Effect]):
-    operator: Operator
-    effect: Effect
-
-
-@dataclass(frozen=True)
-class Drive:
-    """Run a ramp, and stop early enough to come to rest at `aim`."""
-
-    means: Means[Ramp]
-    aim: float
-    needs: tuple[Step, ...]
-
-
-@dataclass(frozen=True)
-class Steer:
-    """Drive the sensor into a range, from whichever side it is on."""
-
-    goal: Condition
-    finding: tuple[Step, ...]  # what gives it a reading
-    drives: tuple[Drive, ...]
-    start: float | None  # its reading, where that is known beforehand
-    tolerance: float
-    is_needed: bool  # as a precondition, which later steps watch
-
-
-@dataclass(frozen=True)
-class Arrive:
-    goal: Condition
-    means: Means[Arrival]
-    needs: tuple[Step, ...]
-    is_certain: bool  # the goal is known not to hold beforehand
-    also: tuple[Condition, ...] = ()  # other parts of the goal that the same run brings about
-
-
-@dataclass(frozen=True)
-class Require:
-    """A precondition that nothing brings about, so the program can only look."""
-
-    goal: Condition
-
-
-Step: TypeAlias = Steer | Arrive | Require
 
 
 @dataclass(frozen=True)
@@ -316,6 +270,8 @@ class Search:
         return [
             Means(operator, ramp)
             for operator in self._operators
+            # What a whole program does to a sensor along the way is no steady motion to cut short.
+            if not (operator.note.ends_itself and operator.note.file)
             for ramp in operator.ramps
             if ramp.sensor == sensor.name and ramp.rate * direction > 0
         ]
