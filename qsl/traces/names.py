@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from qsl.errors import Error, Place, suggestion
 
@@ -52,6 +52,9 @@ class Names:
         parts = self.within(name)
         if not parts and (near := suggestion(fold(name), self._by_folded)):
             return near
-        choices = parts or self.all
+        choices = parts or self._overview(name)
         more = ", ..." if len(choices) > _MOST_LISTED else ""
         return f"; it has {', '.join(choices[:_MOST_LISTED])}{more}" if choices else ""
+
+    def _overview(self, name: str) -> Sequence[str]:
+        return self.all

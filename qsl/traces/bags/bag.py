@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -22,9 +23,17 @@ from qsl.traces.trace import Log, Source, Trace
 
 
 class _BagNames(Names):
-    """Says why a topic that cannot be decoded has no fields."""
+    """Says why a topic that cannot be decoded has no fields, and offers topics where a table offers columns."""
 
     problems: Mapping[str, str]
+    topics: Sequence[str]
+
+    def _overview(self, name: str) -> Sequence[str]:
+        """The fields of the longest start of the name that the bag has, or else its topics."""
+        while name := name.rpartition(".")[0]:
+            if fields := self.within(name):
+                return fields
+        return self.topics
 
     def require(self, name: str, place: Place | None = None) -> str:
         if self.find(name) is None:
@@ -61,10 +70,15 @@ class Bag:
         ]
         self.names = _BagNames(self.sources, arrays, name)
         self.names.problems = {topic.name: topic.problem for topic in self.topics if topic.problem}
+        self.names.topics = list(dict.fromkeys(topic.name for topic in self.topics))
 
     def read(self, channels: Iterable[Channel], *, to_end: bool = False) -> Trace:
         wants = self.wants(channels)
         return _Messages(self, wants or {topic: set() for topic in self.topics}, to_end).trace()
+
+    @cached_property
+    def ends(self) -> list[int]:
+        return [time for storage in self._files.storages for time in storage.ends()]
 
     def whole(self) -> Trace:
         return _WholeBag(self, self.read([]))
@@ -132,6 +146,7 @@ class _Messages:
             for topic in topics:
                 wants[topic].update(filter(None, [clocks.stamp_path(topic)]))
         bag.load({topic: set() for topic in bag.topics if to_end} | wants)
+        self._notes += clocks.silence_notes(topics, bag.ends)
         stamps, lead = [topic.logged for topic in topics], 0
         if bag.clock == "header":
             stamps, lead, notes = clocks.header_times(topics, bag.name)

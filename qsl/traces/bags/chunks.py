@@ -10,6 +10,7 @@ import zlib
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
@@ -114,6 +115,17 @@ class Chunked(ABC):
                     except MALFORMED:
                         raise self._damaged(chunk, "its index is wrong") from None
                     yield Batch(stream, times, offsets + (number << 36), payloads)
+
+    def ends(self) -> list[int]:
+        used = [chunk for chunk in self._chunks if chunk.scanned or chunk.indexes]
+        times: list[int] = []
+        with self._path.open("rb") as file:
+            for chunk in used[:1] + used[1:][-1:]:
+                for stream in chunk.indexes if chunk.scanned is None else chunk.scanned:
+                    with suppress(*MALFORMED):  # `read` reports a bad index, if its topic is wanted
+                        found = self._located(file, chunk, stream)[0]
+                        times += [int(found.min()), int(found.max())]
+        return times
 
     def _located(self, file: BinaryIO, chunk: Chunk, stream: int) -> tuple[Integers, Integers]:
         if chunk.scanned is not None:

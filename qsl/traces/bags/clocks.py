@@ -7,6 +7,7 @@ import numpy as np
 from qsl.errors import Error
 from qsl.traces.bags.topics import Topic
 from qsl.traces.bags.transforms import is_static
+from qsl.traces.holding import REMEMBERED_SAMPLES, silence_limit
 from qsl.traces.series import Array, Integers
 
 _STAMPS = ("header.stamp", "transforms.header.stamp", "stamp")
@@ -35,6 +36,29 @@ def header_times(topics: Sequence[Topic], owner: str) -> tuple[list[Integers], i
     lead = min(leads, default=0)
     times = [stamps.get(topic, topic.logged + lead * is_static(topic)) for topic in topics]
     return times, lead, [f"{name} has no header, so it is timed by when it was logged" for name in bare]
+
+
+def silence_notes(topics: Sequence[Topic], ends: Sequence[int]) -> list[str]:
+    """The longest stretch of the bag with no message on these topics, if it is too long for a steady one.
+
+    A formula has no rows there, so nothing else would tell of a laser that died early.
+    """
+    topics = [topic for topic in topics if not is_static(topic)]
+    logged = [np.sort(topic.logged) // 1000 for topic in topics]
+    if not any(map(len, logged)) or not ends:
+        return []
+    marks = np.sort(np.concatenate([*logged, [min(ends) // 1000, max(ends) // 1000]]), kind="stable")
+    start, end = marks[np.diff(marks).argmax() :][:2].tolist()
+    for times in logged:
+        before = np.searchsorted(times, start, "right")
+        nearby = times[:before][-REMEMBERED_SAMPLES:] if before else times[:REMEMBERED_SAMPLES]
+        if end - start > silence_limit(nearby.tolist()):
+            names = " or ".join(dict.fromkeys(topic.name for topic in topics))
+            return [
+                f"the bag has no message on {names} for {(end - start) / 1e6:,.1f} s after "
+                f"{start / 1e6:.3f} s, so the formula has no rows there"
+            ]
+    return []
 
 
 def _stamps(topic: Topic, owner: str) -> Integers:

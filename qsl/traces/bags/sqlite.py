@@ -90,6 +90,13 @@ class Sqlite:
             raise Error(f"{self._name} is damaged: {error}") from None
         yield from _batches(waiting, loaded)
 
+    def ends(self) -> list[int]:
+        last = "(SELECT max(id) FROM messages)" if self._last is None else self._last
+        query = f"SELECT timestamp FROM messages WHERE id IN ((SELECT min(id) FROM messages), {last})"
+        with suppress(sqlite3.Error), closing(self._connect()) as database:  # `read` reports damage
+            return [time for (time,) in database.execute(query)]
+        return []
+
     def _rows(self, database: sqlite3.Connection, query: str) -> Iterator[Any]:
         if self._last is None:
             yield from database.execute(f"{query} ORDER BY id")

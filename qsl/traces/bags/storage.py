@@ -43,6 +43,9 @@ class Storage(Protocol):
     def read(self, timed: Collection[int], loaded: Collection[int]) -> Iterator[Batch]:
         """The times of the `timed` streams, with payloads for those that are also `loaded`."""
 
+    def ends(self) -> list[int]:
+        """The times of the messages at the start and at the end of the file, without reading the rest."""
+
 
 def decompress(data: bytes, method: str) -> bytes:
     """As much as the data holds, even if it stops short."""

@@ -1,5 +1,6 @@
 import math
 import random
+import re
 import shutil
 import sqlite3
 import struct
@@ -364,3 +365,26 @@ def test_options_for_tables_are_not_ignored_in_silence(tmp_path):
     assert read_trace(path, time="header.stamp", rate=9).notes == (
         "a bag does not use --time and --rate; its messages are timed by when they were logged (see --clock)",
     )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("silent", [(0, 6), (4, 10), (14, 20), (4, 4.5)])
+def test_a_stretch_with_no_rows_is_noted(kind, silent, tmp_path):
+    start, end = silent
+    messages = [each for each in driving() if each[0] == "/estop" or not start <= each[2] < end]
+    log = open_log(write_bag(tmp_path / f"run.{'bag' if kind == 'ros1' else kind}", kind, messages))
+    notes = log.read([SPEED]).notes
+    assert not log.read([SPEED, Column("estop.data")]).notes
+    if end - start < 1:
+        assert not notes
+    else:
+        length, since = re.search(r"no message on /cmd_vel for (.*) s after (.*) s,", notes[0]).groups()
+        assert (float(length), float(since) - EPOCH) == pytest.approx((6, start), abs=0.31)
+
+
+def test_a_missing_signal_is_answered_with_topics_or_with_its_topics_fields(tmp_path):
+    names = open_log(write_bag(tmp_path / "run.bag", "ros1", driving())).names
+    with pytest.raises(Error, match=r"no signal docked; it has /cmd_vel, /estop$"):
+        names.require("docked")
+    with pytest.raises(Error, match=r"it has cmd_vel.linear.x, cmd_vel.linear.y, cmd_vel.linear.z$"):
+        names.require("cmd_vel.linear.how_fast_it_goes_in_metres_a_second")
