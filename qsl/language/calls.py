@@ -28,6 +28,7 @@ FUNCTIONS = {
     "sum": Function("number", "sum(array)", "the sum of an array's entries"),
     "mean": Function("number", "mean(array)", "the mean of an array's entries"),
     "length": Function("number", "length(array)", "the number of an array's entries"),
+    "nonzero": Function("number", "min(nonzero(array))", "an array without its zeros, to be reduced"),
     "count": Function("number", "count(f, 60s)", "the rows on which f held in that much of the past"),
     "ago": Function("number", "ago(x, 2s)", "x as it was that long ago"),
     "at_last": Function("number", "at_last(f, x)", "x on the latest row where f held"),

@@ -115,11 +115,10 @@ class Signals:
         return self.read(Entry(array, position), array)
 
     def reduced(self, reduction: Reduction, written: Written) -> core.Signal:
-        written = written.resolved()
-        call = written.expression
-        absolute = isinstance(call, syntax.Call) and str(call.name) == "abs" and len(call.arguments) == 1
-        if absolute:
-            written = written.part(call.arguments[0]).resolved()
+        absolute, written = _unwrapped("abs", written.resolved())
+        nonzero, written = _unwrapped("nonzero", written)
+        if nonzero and reduction == "length":
+            raise Error("length counts every entry; nonzero goes with min, max, sum or mean")
         start = stop = None
         if isinstance(part := written.expression, syntax.Slice):
             start, stop = (
@@ -127,7 +126,7 @@ class Signals:
             )
             written = written.part(part.base)
         array = self._array(self._path(written))
-        return self.read(Reduced(array, reduction, start, stop, absolute), array)
+        return self.read(Reduced(array, reduction, start, stop, absolute, nonzero), array)
 
     def transform(self, parent: str, child: str, part: Any) -> core.Signal:
         return self.read(Transform(parent, child, part), "tf")
@@ -151,6 +150,13 @@ class Signals:
         if abs(value) > 2**31 or value != round(value):
             raise Error("a position in an array is a whole number", written.expression.place)
         return round(value)
+
+
+def _unwrapped(function: str, written: Written) -> tuple[bool, Written]:
+    call = written.expression
+    if isinstance(call, syntax.Call) and str(call.name) == function and len(call.arguments) == 1:
+        return True, written.part(call.arguments[0]).resolved()
+    return False, written
 
 
 def _covering(settings: dict[str, Any], path: str) -> Any:

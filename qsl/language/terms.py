@@ -127,6 +127,8 @@ def _call(binder: Binder, written: Written) -> core.Term:
             return algebra.combine(name, list(map(binder.term, calls.arguments(written, 2, sys.maxsize))))
         case "min" | "max" | "sum" | "mean" | "length":
             return binder.signals.reduced(name, *calls.arguments(written, 1))
+        case "nonzero":
+            raise Error(f"nonzero takes an array that is reduced, as in {calls.FUNCTIONS[name].usage}")
         case "count":
             formula, reach = calls.arguments(written, 2)
             return core.Count(binder.formula(formula), span(binder, reach))

@@ -73,6 +73,7 @@ def reduce(array: Array, channel: Reduced) -> Series:
         bounds = np.column_stack([starts[rows], stops[rows]]).reshape(-1)[:-1]
         entries = array.entries.values[: stops[rows[-1]]]
         entries = np.abs(entries) if channel.absolute else entries
+        entries = np.where(entries == 0, np.nan, entries) if channel.nonzero else entries
         if channel.reduction in ("min", "max"):
             values[rows] = (np.fmin if channel.reduction == "min" else np.fmax).reduceat(entries, bounds)[::2]
         else:

@@ -36,10 +36,12 @@ class Reduced:
     start: int | None = None
     stop: int | None = None
     absolute: bool = False
+    nonzero: bool = False  # zeros are left out like NaN
 
     def __str__(self) -> str:
         ends = ["" if end is None else str(end) for end in (self.start, self.stop)]
         entries = f"{self.array}[{ends[0]}:{ends[1]}]" if any(ends) else self.array
+        entries = f"nonzero({entries})" if self.nonzero else entries
         return f"{self.reduction}(abs({entries}))" if self.absolute else f"{self.reduction}({entries})"
 
 

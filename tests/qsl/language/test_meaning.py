@@ -105,6 +105,7 @@ def test_bounds(bounds, window):
     [
         ("min(scan.ranges)", Reduced("/scan/ranges", "min")),
         ("mean(scan.ranges[10:-20])", Reduced("/scan/ranges", "mean", 10, -20)),
+        ("min(nonzero(joints.velocity[1:]))", Reduced("joints.velocity", "min", 1, nonzero=True)),
         ("max(abs(joints.velocity[:3]))", Reduced("joints.velocity", "max", None, 3, absolute=True)),
         ('joints.velocity["elbow"]', Entry("joints.velocity", "elbow")),
         ("status[0].level", Entry("status.level", 0)),
