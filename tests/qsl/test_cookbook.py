@@ -33,7 +33,7 @@ def odometry(speed=lambda time: 0.0, x=lambda time: 0.0, **timing):
 
 def scans(beams=lambda time: {}, hertz=10, **timing):
     def fields(time):
-        special = {0: math.inf, 7: math.nan, 90: 0.4, 181: math.nan} | beams(time)
+        special = {0: math.inf, 7: math.nan, 179: 0.0, 90: 0.4, 181: math.nan} | beams(time)
         return {"ranges": [special.get(beam, 3.0) for beam in range(360)]}
 
     return topic("/scan", "sensor_msgs/LaserScan", hertz, fields, **{"start": 0.6} | timing)
@@ -51,11 +51,11 @@ def transforms(hertz, links, **timing):
     return topic("/tf", "tf2_msgs/TFMessage", hertz, links, **timing)
 
 
-def estop(braking=0.25, creeps=False, **timing):
+def estop(braking=0.25, creeps=False, pressed=3, **timing):
     def speed(time):
-        return 0.1 if creeps and 4 < time < 4.2 else 0.0 if 3 + braking < time < 6 else 0.8
+        return 0.1 if creeps and 4 < time < 4.2 else 0.0 if pressed + braking < time < 6 else 0.8
 
-    return odometry(speed, **timing) + flags("/estop", (3, True), (6, False))
+    return odometry(speed, **timing) + flags("/estop", (pressed, True), (6, False))
 
 
 def laser(beam=180, near=2.0, speed=0.8, **timing):
@@ -107,11 +107,13 @@ def frames(swing=1.0, **timing):
     return [("/tf_static", "tf2_msgs/TFMessage", 0.4, each) for each in fixed] + arm + others
 
 
-def drift(creep=0.005, first=1.0):
+def drift(creep=0.005, first=1.0, jump=0.0, **timing):
     def x(time):
-        return max(0, min(time - 3, 2)) + creep * max(0, time - 5.5)
+        if jump and 6 < time < 6.2:
+            return math.nan
+        return max(0, min(time - 3, 2)) + creep * max(0, time - 5.5) + jump * (time > 6)
 
-    return odometry(x=x) + flags("/docked", (first, True), (3, False), (5.2, True))
+    return odometry(x=x, **timing) + flags("/docked", (first, True), (3, False), (5.2, True))
 
 
 def turtles(gap=0.5, side=0.0):
@@ -128,11 +130,15 @@ CASES = [
     (estop, {"braking": 0.35}, {"stops_in_time": 3.3}),
     (estop, {"creeps": True}, {"stops_in_time": 4.0}),
     (estop, {"end": 3.05}, {"odometry_stays_on": 6.0}),
+    (estop, {"pressed": 0}, {}),
+    (estop, {"pressed": 0, "braking": 0.5}, {"stops_in_time": 0.3}),
     (laser, {}, {}),
+    (laser, {"beam": 300, "near": -math.inf}, {"clearance": 4.0}),
+    (laser, {"end": 2, "speed": 0.3}, {"laser_stays_on": 7.95}),
     (laser, {"near": 0.8, "speed": 0.3}, {}),
     (laser, {"near": 0.8}, {"room_to_brake": 4.0}),
     (laser, {"beam": 300, "near": 0.2}, {"clearance": 4.0}),
-    (laser, {"silent": (3, 6)}, {"room_to_brake": None}),
+    (laser, {"silent": (3, 6)}, {"room_to_brake": None, "laser_stays_on": 6.0}),
     (joints, {}, {}),
     (joints, {"elbow": -1.6}, {"joint_speeds": 5.0}),
     (joints, {"finger": 0.3}, {"joint_speeds": 2.0}),
@@ -141,11 +147,13 @@ CASES = [
     (acceleration, {"up": 1.3}, {"gentle": 1.1}),
     (acceleration, {"down": 3.0}, {"gentle": 6.75}),
     (rate, {}, {}),
+    (rate, {"start": 2}, {"starts_in_time": 0.3}),
     (rate, {"silent": (3.05, 3.25)}, {"no_dropout": 3.3}),
     (rate, {"end": 7}, {"no_dropout": 7.95}),
     (rate, {"hertz": 7}, {"at_least_9_hz": 5.74}),
     (retries, {"starts": (10, 30, 50, 71, 95)}, {}),
     (retries, {"starts": (10, 45, 55, 71, 95)}, {"few_retries": 95}),
+    (retries, {"starts": (0, 10, 20, 30)}, {"few_retries": 30}),
     (geofence, {}, {}),
     (geofence, {"y": lambda time: max(0, 2 * time - 11)}, {"stays_in_yard": 7.5}),
     (geofence, {"y": lambda time: 1.6}, {"avoids_pit": 0.7}),
@@ -156,6 +164,8 @@ CASES = [
     (drift, {}, {}),
     (drift, {"first": 0.0}, {}),
     (drift, {"creep": 0.02}, {"stays_put": 6.5}),
+    (drift, {"jump": 0.5}, {"stays_put": 6.2}),
+    (drift, {"silent": (5.5, 7.5)}, {"odometry_stays_on": 7.5}),
     (turtles, {}, {}),
     (turtles, {"gap": 1.0}, {"catches_up": 0}),
     (turtles, {"gap": -0.5}, {"catches_up": 0}),
@@ -179,6 +189,14 @@ def test_recipe(number, bag, changes, expected, programs, tmp_path):
         else:
             assert result.holds is False, result.explanation
             assert result.violations[0].start_time - EPOCH == pytest.approx(expected[name], abs=0.06)
+
+
+@pytest.mark.parametrize("bag", [laser, joints, acceleration, rate, geofence, frames, drift])
+def test_no_recipe_passes_once_its_topics_have_died(bag, programs, tmp_path):
+    messages = [each for each in bag() if each[2] < 5.5] + flags("/heartbeat", (20, True))
+    path = write_bag(tmp_path / "run.bag", "ros1", sorted(messages, key=lambda message: message[2]))
+    with pytest.raises(AssertionError, match=r"`age\(\w+\) < \w+` is false"):
+        qsl.assert_holds(qsl.load(programs / "cookbook" / f"{bag.__name__}.qsl"), path)
 
 
 def test_the_real_turtles(programs, real_data):
