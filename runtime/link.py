@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import multiprocessing
 import pickle
 import select
 import signal
@@ -114,6 +113,8 @@ class Child(Link):
     """
 
     def __init__(self, main: Callable[[Link], object]) -> None:
+        import multiprocessing  # not before, because `acl stop` imports this module
+
         ours, theirs = socket.socketpair()
         super().__init__(ours)
         self.process = multiprocessing.get_context("fork").Process(target=_enter, args=(main, theirs))
