@@ -12,8 +12,8 @@ from qsl.errors import Diagnostic, Error, Place, Source, suggestion
 
 Path: TypeAlias = tuple[str | int, ...]
 
-_HEADER = re.compile(r"\s*(\[\[?)\s*([\w.\- ]+?)\s*\]")
-_KEY = re.compile(r'\s*"?([\w\-/]+)')
+_HEADER = re.compile(r"\s*(\[\[?)\s*([\w.\-'\" ]+?)\s*\]")
+_KEY = re.compile(r"""\s*["']?([\w\-/]+(?: [\w\-]+)*)""")
 _POSITION = re.compile(r" \(at (?:line (\d+), column (\d+)|end of document)\)$")
 
 
@@ -113,7 +113,7 @@ class TomlFile:
         for line in self.source.text.splitlines(keepends=True):
             if header := _HEADER.match(line):
                 place = Place(self.source, start + header.start(2), start + header.end(2))
-                *outer, last = (name.strip() for name in header[2].split("."))
+                *outer, last = (name.strip(" '\"") for name in header[2].split("."))
                 table = ()
                 for name in outer:
                     places.setdefault((*table, name), place)

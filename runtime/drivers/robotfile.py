@@ -10,6 +10,7 @@ from acl.vocabulary import RESERVED_VALUES
 from qsl.errors import Error, Source
 from qsl.traces.names import fold
 from runtime import tomlfile
+from runtime.recording.model import REST
 from runtime.tomlfile import Interval, Named, Number, Table, Text, TomlFile
 
 _NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
@@ -55,7 +56,7 @@ class RobotFile(TomlFile):
         sensors, library = self.content["sensors"], self.content["library"]
         for name in sensors.keys() & _TAKEN:
             raise self.mistake(("sensors", name), f"{name} has a meaning already; rename this sensor")
-        for name in actions.keys() & {*acl.FORMS, *acl.FUNCTIONS}:
+        for name in actions.keys() & {*acl.FORMS, *acl.FUNCTIONS, REST}:
             raise self.mistake(("actions", name), f"ACL has its own {name}; rename this action")
         return Robot(
             name=self.content["name"],

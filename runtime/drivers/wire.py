@@ -10,17 +10,19 @@ import termios
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 import serial
 
+from runtime.drivers.custody import IN_USE, Deputy, claim
 from runtime.drivers.driver import DriverError
 from runtime.drivers.live import Patience, polling
 
 _MOST_READ = 1 << 14  # bytes a tick
 _LONGEST_QUEUED = 0.3  # seconds
+_HANDOVER = 0.5  # the deputy of a process that was just killed still has the port
 _HINTS: dict[object, str] = {
-    errno.EWOULDBLOCK: "another program is using it, perhaps an `acl serve`",
+    errno.EWOULDBLOCK: IN_USE,
     errno.ENOENT: "there is no such port; is it plugged in?",
     errno.ENOTTY: "it is not a serial port",
     errno.EACCES: "permission denied; on most systems its users belong to the group dialout",
@@ -30,12 +32,11 @@ _HINTS: dict[object, str] = {
 class Wire:
     def __init__(self, url: str, baud: int) -> None:
         self.url = url
-        try:
-            self._port = serial.serial_for_url(url, baud, timeout=0, exclusive=True)
-        except (OSError, ValueError, termios.error) as error:
-            # pyserial wraps the system's error, whose first argument is its number.
-            number = next(iter((error.__context__ or error).args), None)
-            raise DriverError(f"cannot open {url}: {_HINTS.get(number, error)}") from None
+        with ExitStack() as held:
+            if "://" in url:  # pyserial locks only devices
+                held.enter_context(claim(url.partition("?")[0]))
+            self._port = _open(url, baud)
+            self._held = held.pop_all()
         # pyserial has no public way to ask how much of what was written to a socket is still here.
         self._socket: socket.socket | None = getattr(self._port, "_socket", None)
         self._descriptor = self._socket.fileno() if self._socket else None
@@ -47,6 +48,11 @@ class Wire:
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._recent: deque[tuple[float, int]] = deque()  # when each write was made, and its size
         self._refusing = Patience(_LONGEST_QUEUED)
+
+    def send_if_killed(self, data: bytes) -> None:
+        if self._descriptor is not None:
+            escaped = "".join(f"\\{byte:03o}" for byte in data)
+            self._held.callback(Deputy(["printf", escaped], self._descriptor).close)
 
     def set_baud(self, baud: int) -> None:
         with self._connected():
@@ -82,6 +88,7 @@ class Wire:
         with suppress(OSError):
             if all(self._queued() for _ in polling(_LONGEST_QUEUED)):
                 self._discard()
+        self._held.close()
         with suppress(OSError):
             self._port.close()
 
@@ -108,3 +115,16 @@ class Wire:
             yield
         except (OSError, termios.error):
             raise DriverError(f"lost {self.url}: it was unplugged, or its other end was closed") from None
+
+
+def _open(url: str, baud: int) -> serial.Serial:
+    for _ in polling(_HANDOVER, every=0.05):
+        try:
+            return serial.serial_for_url(url, baud, timeout=0, exclusive=True)
+        except (OSError, ValueError, termios.error) as error:
+            # pyserial wraps the system's error, whose first argument is its number.
+            number = next(iter((error.__context__ or error).args), None)
+            problem = _HINTS.get(number, error)
+        if problem != IN_USE:
+            break
+    raise DriverError(f"cannot open {url}: {problem}")

@@ -12,6 +12,7 @@ VERSION = 1
 LONGEST_COMMAND = 160  # bytes, which is the board's buffer
 LONGEST_LINE = 4096
 
+_SHOWN = 80
 _LINE = re.compile(rb"([ -~]*)\*([0-9A-Fa-f]{4})\r?")
 _REPORT = re.compile(r"R (\d{1,10}) (new|ok|late|halted)((?: [^ =]+=[^ ]*)*) ?")
 _GREETING = re.compile(r"I (\d{1,10})((?: [^ =]+=\d{1,3})*) ?")
@@ -71,8 +72,10 @@ class Decoder:
 
     def __init__(self) -> None:
         self._pending = b""
+        self.latest = b""  # the last few bytes, whatever they were
 
     def feed(self, data: bytes) -> list[str]:
+        self.latest = (self.latest + data)[-_SHOWN:]
         *lines, rest = (self._pending + data).split(b"\n")
         self._pending = rest[-LONGEST_LINE:]
         texts = []

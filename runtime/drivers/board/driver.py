@@ -46,9 +46,9 @@ class Board(Driver):
         self._wire = Wire(self._url, self._baud)
         # Bytes that reach a bootloader can keep it from starting the sketch, so the board speaks first.
         if not any(self._messages() for _ in polling(_BOOTING)):
-            raise DriverError(
-                f"nothing on {self._url} speaks the line protocol at {self._baud} baud; is the sketch loaded?"
-            )
+            latest = self._decoder.latest
+            hint = f"it last sent {repr(latest)[1:]}" if latest else "is the sketch loaded?"
+            raise DriverError(f"nothing on {self._url} speaks the line protocol at {self._baud} baud; {hint}")
         self._check_actions(self._greet())
         self._await_sensors()
         self._silent = Patience(_SILENCE)

@@ -93,6 +93,8 @@ class _Session:
 
     def start(self) -> None:
         senses = self._senses
+        # The watchdog takes two seconds, and is not known to stop a Pioneer 1's gripper.
+        self._wire.send_if_killed(self._rest() * 2)
         self._wire.send(command(Op.OPEN))
         if self._model.is_psos:
             switch_on = command(Op.POLLING, bytes(range(1, len(self._model.sonars) + 1)))

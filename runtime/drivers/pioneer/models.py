@@ -17,7 +17,8 @@ class Model:
     spin: float  # rad/s for each mm/s by which a wheel outruns the robot
     wheel_setpoint: float  # mm/s a count of VEL2
     sonars: tuple[int, ...]  # where each faces, in degrees anticlockwise
-    # For each of the Pioneer 1's sonars, those of this model that face most nearly its way.
+    # For each of the Pioneer 1's sonars, those of this model that face most nearly its way. None at the
+    # front is left out, so a program that watches all seven misses no echo.
     counterparts: tuple[tuple[int, ...], ...]
 
 
@@ -41,7 +42,7 @@ _DX = Model(
     spin=0.0056,
     wheel_setpoint=20,
     sonars=(90, 50, 30, 10, -10, -30, -50, -90, -90, -130, -150, -170, 170, 150, 130, 90),
-    counterparts=((0,), (2,), (3,), (3, 4), (4,), (5,), (7,)),
+    counterparts=((0,), (1, 2), (3,), (3, 4), (4,), (5, 6), (7,)),
 )
 _AT = replace(_DX, spin=0.0034)
 

@@ -8,6 +8,7 @@ from runtime.drivers.pioneer.description import NO_ECHO, PERIOD, PIONEER, derive
 from runtime.drivers.pioneer.grippers import Gripper
 from runtime.drivers.pioneer.models import MODELS, ODOMETER, Model
 
+_MOTORS_ON, _STOP_BUTTON = 1, 32  # of the flags
 _VISION = [name for name in PIONEER.sensors if name.startswith("vis-") or name == "distance-to-object"]
 _HELP = {name: text for name, text in PIONEER.sensor_help.items() if name not in _VISION} | {
     f"ring-{index}": f"mm to the nearest echo at {degrees}° anticlockwise; missing on a Pioneer 1"
@@ -17,7 +18,11 @@ REAL_PIONEER = replace(
     PIONEER,
     sensors=tuple(_HELP),
     sensor_help=_HELP,
-    unavailable=dict.fromkeys(_VISION, "the format of the Pioneer's vision packets is not documented"),
+    unavailable=dict.fromkeys(_VISION, "the format of the Pioneer's vision packets is not documented")
+    | dict.fromkeys(
+        (f"sonar-{index}" for index in range(7, 16)),
+        "sonar-0 to sonar-6 face as a Pioneer 1's do; a later model's own numbers are ring-0 to ring-15",
+    ),
 )
 
 
@@ -38,7 +43,9 @@ class Senses:
         """Whether the motors are on. PSOS says that they are off by a third kind of packet."""
         if self.status is None:
             return False
-        return self.status.kind in (STOPPED, MOVING) if self._model.is_psos else bool(self.status.flags & 1)
+        if self._model.is_psos:
+            return self.status.kind in (STOPPED, MOVING)
+        return self.status.flags & (_MOTORS_ON | _STOP_BUTTON) == _MOTORS_ON
 
     def take(self, status: Status, now: float) -> None:
         last = self.status or status

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import math
+import os
+import sys
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from acl.robot import Commands
 from qsl.errors import suggestion
+from runtime.drivers.custody import Deputy, claim
 from runtime.drivers.driver import Driver, DriverError, Observation, Options
 from runtime.drivers.live import Setpoints, polling
+from runtime.drivers.ros2.conventions import domain_id
 from runtime.drivers.ros2.description import Channel, Description
 from runtime.drivers.ros2.fields import Unmentioned
 from runtime.extras import require
@@ -41,21 +46,21 @@ class Ros2Robot(Driver):
         self._silence = min((sensor.timeout for sensor in self._sensors.values()), default=math.inf)
         self._vital = {sensor.channel for sensor in self._sensors.values() if sensor.timeout == self._silence}
         self._participant: Participant | None = None
+        self._file = Path(argument).absolute()
+        self._held = ExitStack()
 
     def open(self) -> None:
-        require("cyclonedds", "ros", "a ROS 2 robot")
-        from runtime.drivers.ros2.participant import Participant
-
         self.close()
+        for channel in self._frames:
+            self._held.enter_context(claim(f"{channel.topic} in ROS domain {domain_id(os.environ)}"))
+        participant = self._join()
+        # Some bases keep their last speed for ever.
+        self._held.callback(Deputy([sys.executable, "-P", "-m", __package__, str(self._file)]).close)
         self._setpoints = Setpoints(self.robot)
         self._values: dict[str, tuple[float | str | None, float]] = {}  # with when each came
         self._heard: dict[Channel, float] = {}
-        self._stamp: Any = None
-        participant = self._participant = Participant(self._description.layouts)
         for channel in self._inputs:
             participant.subscribe(channel)
-        for channel in self._frames:
-            participant.advertise(channel)
         for _ in polling(_MATCHING, every=self.period):
             # How many more zeros each topic is owed.
             self._zeros = dict.fromkeys(self._frames, round(_RESTING / self.period))
@@ -97,18 +102,41 @@ class Ros2Robot(Driver):
                 self._publish(channel, {})
 
     def close(self) -> None:
-        if (participant := self._participant) is None:
-            return
         try:
-            # A few, because a best-effort subscriber acknowledges nothing.
-            for _ in polling(_REPEATING, every=_REPEATING / 3):
-                for channel in self._frames:
-                    with suppress(DriverError):
-                        self._publish(channel, {})
-            self._await_delivery()
+            if self._participant:
+                self._repeat_zeros(_REPEATING)
+                self._await_delivery()
         finally:
             self._participant = None
-            participant.close()
+            self._held.close()
+
+    def stop_abandoned(self) -> None:
+        """For a process that was killed. This takes no lock, so that it never keeps the next one out."""
+        participant = self._join()
+        for _ in polling(_MATCHING):
+            self._repeat_zeros(self.period)
+            if all(map(participant.has_subscriber, self._frames)):
+                break
+        self._repeat_zeros(_RESTING)
+        self.close()
+
+    def _join(self) -> Participant:
+        require("cyclonedds", "ros", "a ROS 2 robot")
+        from runtime.drivers.ros2.participant import Participant
+
+        self._stamp: Any = None
+        participant = self._participant = Participant(self._description.layouts)
+        self._held.callback(participant.close)
+        for channel in self._frames:
+            participant.advertise(channel)
+        return participant
+
+    def _repeat_zeros(self, seconds: float) -> None:
+        """More than once, because a best-effort subscriber acknowledges nothing."""
+        for _ in polling(seconds, every=min(seconds / 3, self.period)):
+            for channel in self._frames:
+                with suppress(DriverError):
+                    self._publish(channel, {})
 
     def _opened(self) -> Participant:
         if self._participant is None:

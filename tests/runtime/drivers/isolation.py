@@ -18,7 +18,7 @@ _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 if __name__ == "__main__":
     with socket.socket() as handle:
         fcntl.ioctl(handle, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
-    for name in [name for name in os.environ if name.startswith(("ROS_", "CYCLONEDDS_"))]:
+    for name in [name for name in os.environ if name.startswith(("ROS_", "CYCLONEDDS_", "PYTEST_XDIST_"))]:
         del os.environ[name]
-    os.environ |= {"ACL_TESTS_ISOLATED": "1", "ROS_DOMAIN_ID": "7"}
+    os.environ["ACL_TESTS_ISOLATED"] = "1"
     sys.exit(pytest.main(sys.argv[1:]))

@@ -10,6 +10,7 @@ import tomllib
 import tty
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 from acl import Command
@@ -22,6 +23,8 @@ from tests.runtime.drivers.peers.notes import note, trouble
 
 EXAMPLES = ROOT / "programs" / "robots"
 PEERS = Path(__file__).parent / "peers"
+# A ROS domain for each test, because they run side by side and a deputy can outlive its test.
+DOMAINS = count(1 + 20 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")))
 
 
 @dataclass
@@ -49,16 +52,15 @@ class Rig:
 
 
 class Rigs(ExitStack):
-    def __init__(self, bench, built):
+    def __init__(self, bench, built, monkeypatch):
         super().__init__()
         self.folder = bench.folder
-        self._built = built
+        self._bench, self._built, self._monkeypatch = bench, built, monkeypatch
 
-    def pioneer(self, firmware="psos", controller=None, body=None, baud=None):
+    def pioneer(self, firmware="psos", controller=None, body=None, baud=None, prompt=True):
         line, port = self._terminal()
-        self._fork(
-            pioneer.play, line, self.folder, controller or Controller(firmware), body or pioneer.Body(), baud
-        )
+        controller, body = controller or Controller(firmware), body or pioneer.Body()
+        self.fork(pioneer.play, line, self.folder, controller, body, baud, prompt)
         os.close(line)
         return Rig(f"pioneer:{os.ttyname(port)}", "drive", Command("move", (200,)), 200, port)
 
@@ -68,7 +70,7 @@ class Rigs(ExitStack):
             pioneer.play(connection.fileno(), self.folder, Controller("arcos"), pioneer.Body())
 
         with socket.create_server(("127.0.0.1", 0)) as listener:
-            self._fork(serve)
+            self.fork(serve)
             url = f"socket://127.0.0.1:{listener.getsockname()[1]}"
         return Rig(f"pioneer:{url}", "drive", Command("move", (200,)), 200)
 
@@ -84,6 +86,8 @@ class Rigs(ExitStack):
 
     def ros2(self, edit=lambda text: text):
         assert [name for _, name in socket.if_nameindex()] == ["lo"]
+        domain = self._bench.environment["ROS_DOMAIN_ID"] = str(next(DOMAINS))
+        self._monkeypatch.setenv("ROS_DOMAIN_ID", domain)
         self._start(self._built("ros_robot"))
         text = (EXAMPLES / "turtlebot" / "robot.toml").read_text()
         (self.folder / "base.toml").write_text(edit(f"rate = 10\n{text}"))
@@ -109,7 +113,7 @@ class Rigs(ExitStack):
         (package / "entry_points.txt").write_text("\n".join([f"[{group}]", *map(" = ".join, points.items())]))
         with socket.socket(type=socket.SOCK_DGRAM) as cart:
             cart.bind(("127.0.0.1", 0))
-            self._fork(serve)
+            self.fork(serve)
             return Rig(f"udp-cart:127.0.0.1:{cart.getsockname()[1]}", "wheels", Command("drive", (0.5,)), 0.5)
 
     def _terminal(self):
@@ -118,7 +122,7 @@ class Rigs(ExitStack):
         self.callback(os.close, port)
         return line, port
 
-    def _fork(self, function, *arguments):
+    def fork(self, function, *arguments):
         def main():
             gc.freeze()  # a collection of all that the tests have made would be a long silence
             function(*arguments)

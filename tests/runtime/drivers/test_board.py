@@ -113,6 +113,14 @@ def test_no_bytes_break_the_decoder(noise, text):
     assert isinstance(codec.parse(text), Report | Greeting | None)
 
 
+def test_a_board_that_gets_the_protocol_wrong_is_quoted(rigs, bench, monkeypatch):
+    monkeypatch.setattr("runtime.drivers.board.driver._BOOTING", 0)
+    monkeypatch.setattr("runtime.drivers.wire.Wire.receive", lambda _: b"$R 1 new*0000\r\n")
+    with pytest.raises(DriverError) as error:
+        create(rigs.serial().robot).__enter__()
+    assert str(error.value).endswith(r"115200 baud; it last sent '$R 1 new*0000\r\n'")
+
+
 def test_what_is_not_a_number_is_missing():
     assert [codec.number(text) for text in ("nan", "inf", "ovf", "", "-1.5")] == [None] * 4 + [-1.5]
 

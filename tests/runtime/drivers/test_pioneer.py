@@ -1,17 +1,20 @@
 """`pioneer:PORT` against an emulated controller."""
 
 import os
+import signal
 import termios
 import time
 
 import pytest
 
-from acl import Command
+from acl import Command, Error
 from runtime.drivers import DriverError, create
 from runtime.drivers.pioneer import handshake
-from runtime.drivers.pioneer.codec import Identity, Op, command
+from runtime.drivers.pioneer.codec import Identity, Op, Status, command
 from runtime.drivers.pioneer.controller import Controller, Phase
-from runtime.drivers.pioneer.models import FIRMWARES
+from runtime.drivers.pioneer.grippers import PioneerTwoGripper
+from runtime.drivers.pioneer.models import FIRMWARES, MODELS
+from runtime.drivers.pioneer.senses import Senses
 from runtime.jobs import Job, Script
 from runtime.loop import Loop
 from tests.runtime.bench import until
@@ -62,7 +65,7 @@ def test_a_controller_that_its_watchdog_holds_is_not_set_going_by_connecting(rig
 def test_a_handshake_that_another_client_left_unfinished(rigs, phase):
     controller = Controller("psos")
     controller.phase = phase
-    with create(rigs.pioneer(controller=controller).robot) as driver:
+    with create(rigs.pioneer(controller=controller, prompt=False).robot) as driver:
         assert driver.read(0).readings["sonar-3"] == 1300
 
 
@@ -117,6 +120,34 @@ def test_motors_that_were_switched_off_stay_off(rigs, bench):
     assert not [packet for packet in notes(bench.folder / "packets", pressed) if packet.startswith("04")]
 
 
+def test_a_pressed_stop_button_counts_even_if_the_motors_are_said_to_be_on():
+    senses = Senses(MODELS["p3dx"], PioneerTwoGripper())
+    for flags, has_power in ((0b000111, True), (0b100111, False)):
+        senses.take(Status(flags=flags), 0)
+        assert senses.has_power == has_power
+
+
+@pytest.mark.parametrize("index", range(8))
+def test_the_seven_sonars_miss_no_echo_at_the_front_of_a_later_model(index):
+    senses = Senses(MODELS["p3dx"], PioneerTwoGripper())
+    senses.take(Status(sonars=tuple((each, 300 if each == index else 5000) for each in range(16))), 0)
+    readings, _ = senses.readings(0)
+    assert min(readings[f"sonar-{number}"] for number in range(7)) == readings[f"ring-{index}"] == 300
+
+
+def test_the_wheels_and_the_gripper_are_stopped_for_a_process_that_was_killed(rigs, bench):
+    def doomed():
+        os.setpgrp()
+        driver = create(rig.robot).__enter__()
+        driver.write(rig.moving | {"gripper": Command("grip", (1,))})
+        os.killpg(0, signal.SIGKILL)
+
+    rig = rigs.pioneer()
+    rigs.fork(doomed)
+    gripper_on, gripper_off = "1e3b0303", "1e3b0002"
+    until(lambda: notes(bench.folder / "packets")[-7:] == [gripper_on, *[*HALT, gripper_off] * 2])
+
+
 def test_a_controller_that_stops_reading_is_an_error(rigs, bench):
     rig = rigs.pioneer()
     with create(rig.robot) as driver, pytest.raises(DriverError, match="has stopped taking commands"):
@@ -132,9 +163,11 @@ def test_a_port_with_no_pioneer_on_it(monkeypatch):
         create("pioneer:loop://").__enter__()
 
 
-def test_over_tcp(rigs, bench):
+def test_over_tcp_for_one_program_at_a_time(rigs, bench):
     rig = rigs.pioneer_on_tcp()
     with create(rig.robot) as driver:
+        with pytest.raises(DriverError, match="another program is using it"):
+            create(rig.robot).__enter__()
         rig.drive(driver, bench)
     bench.await_speed(0)
 
@@ -143,6 +176,8 @@ def test_programs_that_need_vision_are_refused_with_no_robot_attached(cli, progr
     refused = cli("acl", "check", programs / "pioneer" / "grasp.acl", "--robot", "pioneer:/dev/none")
     assert refused.exit_code == 2
     assert "vision packets is not documented" in refused.output
+    with pytest.raises(Error, match="ring-0 to ring-15"):
+        Job(Script(), form="(log sonar-7)").start(create("pioneer:/dev/none").robot)
     wander = programs / "pioneer" / "examples" / "wander.acl"
     assert cli("acl", "check", wander, "--robot", "pioneer:/dev/none").exit_code == 0
     assert "there is no such port" in cli("acl", "run", wander, "--robot", "pioneer:/dev/none").output

@@ -95,7 +95,7 @@ def test_the_status_of_a_pioneer_3():
     status, readings = read("p3dx-sh", PIONEER_3)
     assert (status.x, status.y, status.flags & 1, status.gripper) == (1234, 567, 1, 0x21)
     expected = {"heading": 270, "l-wheel-vel": -100, "r-wheel-vel": 100, "rot-vel": 32.1, "stall-a": 1}
-    expected |= {"ring-2": 1000, "ring-3": 5000, "sonar-1": 1000, "grip-position": 0, "grip-rear-beam": 1}
+    expected |= {"ring-2": 1000, "ring-3": 5000, "sonar-2": 5000, "grip-position": 0, "grip-rear-beam": 1}
     assert expected.items() <= readings.items()
     assert readings["battery-level"] == 12.6  # the two-byte field, where there is one
 

@@ -1,5 +1,6 @@
 """The ROS 2 driver against a robot on Fast DDS. test_ros2.py runs these in a network namespace."""
 
+import os
 import subprocess
 import time
 
@@ -86,6 +87,7 @@ def test_fields_are_read_and_twists_are_merged(rigs, bench, store):
             expected | {"on": 1, "status": 200, "faults": 9, "current": -300}
         )
         assert driver.text_sensors == ["mode"]
+        bench.await_speed(0)  # connecting alone stops a base that was left moving
         driver.write(commands)
         until(
             lambda: (got := received(bench, store))["Twist"].linear.y and got["TwistStamped"].twist.linear.x
@@ -126,7 +128,7 @@ def test_nothing_starts_without_a_match_and_the_error_says_why(rigs, bench, monk
     with pytest.raises(DriverError) as error:
         create(rigs.ros2(edit=mistaken).robot).__enter__()
     assert str(error.value).split(". ") == [
-        "after 3 s in ROS domain 7: "
+        f"after 3 s in ROS domain {os.environ['ROS_DOMAIN_ID']}: "
         "/cmd_vel is a geometry_msgs/msg/TwistStamped, not a geometry_msgs/msg/Twist",
         "the publisher of /scan does not offer reliable messages of this layout",
         "nothing publishes /odometry; did you mean /odom?",

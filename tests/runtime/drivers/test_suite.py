@@ -133,7 +133,7 @@ def test_an_unplugged_robot_is_an_error(rig, bench):
     assert loop.report.outcome == "error"
 
 
-def test_the_daemon_rests_the_robot_within_two_ticks_of_anything(rig, bench):
+def test_the_daemon_keeps_a_second_out_and_rests_the_robot_within_two_ticks_of_anything(rig, bench):
     daemon = bench.serve(robot=rig.robot)
 
     def driving(form=rig.form):
@@ -148,6 +148,10 @@ def test_the_daemon_rests_the_robot_within_two_ticks_of_anything(rig, bench):
 
     client.start(form=rig.form)
     bench.await_speed(rig.speed)
+    if not rig.robot.startswith("udp-cart"):  # the example takes no lock
+        second = bench.acl("serve", "--robot", rig.robot, "--socket", bench.folder / "second.sock")
+        assert "another program is using it" in second.communicate()[1]
+        assert (second.returncode, client.status()["state"], bench.speeds()[-1]) == (2, "running", rig.speed)
     assert bench.acl("stop").wait() == 0
     assert bench.ticks_until_rest() <= 2
     client.close()
@@ -169,6 +173,8 @@ def test_a_restart_after_kill_9_moves_nothing_and_a_daemon_stops_what_its_engine
     bench.await_speed(rig.speed)
     os.killpg(run.pid, signal.SIGKILL)
     run.wait()
+    if rig.robot.startswith("ros2"):  # that base has no watchdog, so this is the deputy
+        bench.await_speed(0)
     bench.serve(robot=rig.robot)
     bench.await_speed(0)
     client = bench.client()

@@ -15,16 +15,6 @@ def rig(request, rigs):
     return getattr(rigs, request.param)()
 
 
-def test_a_second_daemon_is_refused_and_the_first_goes_on(rig, bench):
-    bench.serve(robot=rig.robot)
-    client = bench.client()
-    client.start(form=rig.form)
-    bench.await_speed(rig.speed)
-    second = bench.acl("serve", "--robot", rig.robot, "--socket", bench.folder / "second.sock")
-    assert "another program is using it" in second.communicate()[1]
-    assert (second.returncode, client.status()["state"], bench.speeds()[-1]) == (2, "running", rig.speed)
-
-
 def test_a_line_that_stops_taking_bytes_is_an_error_and_delivers_none_later(rig, bench):
     with create(rig.robot) as driver, pytest.raises(DriverError, match="has stopped taking commands"):
         loop = rig.drive(driver, bench)

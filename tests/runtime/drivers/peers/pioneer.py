@@ -8,6 +8,7 @@ from contextlib import suppress
 from random import Random
 
 from runtime.drivers.pioneer.codec import Decoder, Op, argument_of
+from runtime.drivers.pioneer.controller import Phase
 from runtime.drivers.pioneer.description import PERIOD, PIONEER
 from runtime.pace import Pace
 from tests.runtime.drivers.peers.notes import note, trouble
@@ -33,8 +34,11 @@ class Body:
         return now
 
 
-def play(line, folder, controller, body, baud=None):
-    """Notes each packet in `packets`, each VEL in `journal`, and what the body does in `motion`."""
+def play(line, folder, controller, body, baud=None, prompt=True):
+    """Notes each packet in `packets`, each VEL in `journal`, and what the body does in `motion`.
+
+    A `prompt` one has every sonar's first echo as soon as it is opened, which saves waiting for them.
+    """
     pace, decoder, random = Pace(PERIOD), Decoder(), Random(1)
     os.set_blocking(line, False)
 
@@ -56,7 +60,10 @@ def play(line, folder, controller, body, baud=None):
                 note(folder / "packets", packet.hex())
                 if packet[0] == Op.VEL:
                     note(folder / "journal", argument_of(packet))
+                was_synced = controller.phase == Phase.SYNCED
                 send(controller.obey(packet))
+                if prompt and was_synced:
+                    send(b"".join(controller.tick(body.readings) for _ in range(3)))
         pace.wait()
         if trouble(folder) == "stop button":
             controller.motors_on = False
