@@ -67,9 +67,10 @@ def _built_in(binder: Binder, written: Written) -> Body:
     definitions = written.environment.scope.definitions.values()
     known = [str(each.name) for each in definitions if each.kind == "object" and str(each.name) != name]
     known += [column[:-2] for column in names.all if column.lower().endswith((".x", "/x"))]
-    hint = (
-        suggestion(name, [*known, "ground"]) or f"; declare it, as in: object {name} = point(x: ..., y: ...)"
-    )
+    hint = suggestion(name, [*known, "ground"])
+    if not hint and "." in name:  # a path cannot be declared, so say what the log has instead
+        names.require(name)
+    hint = hint or f"; declare it, as in: object {name} = point(x: ..., y: ...)"
     raise Error(f"no object {name}: {names.owner} has no {name}.x or {name}.lo{hint}")
 
 

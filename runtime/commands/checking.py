@@ -41,6 +41,8 @@ class Selection:
     ) -> tuple[Selection, tuple[str, ...]]:
         """What a command line selects, and the files on it that come after any SPEC.qsl."""
         has_spec = bool(files) and files[0].lower().endswith(".qsl")
+        if stray := [name for name in files[1:] if name.lower().endswith(".qsl")]:
+            raise click.UsageError(f"{stray[0]} is not a log; give one .qsl file, before the logs")
         if not has_spec and (names or not expressions):
             raise click.UsageError(f"give a .qsl file first{'' if names else ', or a formula with -e'}")
         return Selection(files[0] if has_spec else None, names, expressions), files[has_spec:]

@@ -1,4 +1,4 @@
-"""What `qsl check` and `qsl report` share: the options, files and exit status of a set of verdicts."""
+"""What the commands that write verdicts share: the options, files and exit status of a set of verdicts."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,15 +20,18 @@ junit_option = click.option(
 )
 
 
-def prepare(output: Path | None, start: str) -> None:
+def prepare(output: Path | None, start: str, kind: str = "report") -> None:
     """Refuse, before any work, to replace a file that does not begin as ours do: it might be a log."""
     if output is None:
         return
-    output.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Error(f"cannot make the folder {output.parent}: {str(error.strerror).lower()}") from None
     if output.is_file():
         with output.open("rb") as existing:
-            if existing.read(len(start)) not in (b"", start.encode()):
-                raise Error(f"{output} exists and is not an earlier report; remove it or choose another name")
+            if existing.read(len(start.encode())) not in (b"", start.encode()):
+                raise Error(f"{output} exists and is not an earlier {kind}; remove it or choose another name")
 
 
 def summary(verdicts: Sequence[Verdict]) -> str:

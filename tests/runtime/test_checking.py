@@ -145,6 +145,25 @@ def test_collect_without_a_clause_gives_the_marks(cli):
     assert result.stdout == "trace,hit.row,hit.time\na.csv,2,1.0\n"
 
 
+def test_collect_makes_its_folder_and_refuses_before_any_work(cli):
+    assert cli("qsl", "collect", "spec.qsl", "a.csv", "-o", "new/out.csv").exit_code == 0
+    assert Path("new/out.csv").read_text().startswith("trace,x,label")
+    for output, cause in ("b.csv", "not an earlier table"), ("b.csv/out.csv", "cannot make the folder b.csv"):
+        errors = cli("qsl", "collect", "spec.qsl", "absent.csv", "-o", output).stderr
+        assert cause in errors and "absent" not in errors
+
+
+@pytest.mark.parametrize("files", [("a.csv", "spec.qsl"), ("spec.qsl", "spec.qsl", "a.csv")])
+def test_a_spec_is_never_read_as_a_log(cli, files):
+    result = cli("qsl", "check", *files)
+    assert result.exit_code == 2 and "spec.qsl is not a log" in result.stderr
+
+
+def test_a_pose_that_the_log_lacks_is_answered_with_what_it_has(cli):
+    result = cli("qsl", "check", "-e", "distance(pose(odom.pose.pose), point(0, 0)) < 1", "a.csv")
+    assert "has no signal odom.pose.pose; it has time, x, z, label" in result.stderr
+
+
 def test_collect_replaces_only_its_own_table(cli):
     for _ in range(2):
         assert (

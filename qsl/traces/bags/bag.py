@@ -23,7 +23,7 @@ from qsl.traces.trace import Log, Source, Trace
 
 
 class _BagNames(Names):
-    """Says why a topic that cannot be decoded has no fields, and offers topics where a table offers columns."""
+    """Says why a topic that cannot be decoded has no fields, and lists topics in place of columns."""
 
     problems: Mapping[str, str]
     topics: Sequence[str]

@@ -16,10 +16,13 @@ from runtime.commands.checking import NOT_SATISFIED, Selection, formula_options,
 from runtime.commands.group import BAD_INPUT
 from runtime.commands.logs import Reading, log_options
 from runtime.commands.parallel import worker_options
+from runtime.commands.verdicts import prepare
 from runtime.workers import Workers
 
 if TYPE_CHECKING:
     from qsl.checker import Result
+
+_KIND = "table of this formula"
 
 
 @click.command("collect")
@@ -41,6 +44,7 @@ def command(
     row, 1 if it has none, and 2 on bad input.
     """
     formula = _only_formula(selection)
+    prepare(output, "trace", _KIND)
     header: list[str] = []
     rows = []
     verdicts: Counter[bool | None] = Counter()
@@ -96,9 +100,5 @@ def _write(header: list[str], rows: list[list[object]], output: Path | None) -> 
     if output is None:
         click.echo(content, nl=False)
         return
-    first_line = content.partition(b"\n")[0] + b"\n"
-    if output.is_file():
-        with output.open("rb") as existing:
-            if existing.read(len(first_line)) not in (b"", first_line):
-                raise Error(f"{output} exists and is not an earlier table of this formula; remove it first")
+    prepare(output, content.decode().partition("\n")[0] + "\n", _KIND)
     output.write_bytes(content)

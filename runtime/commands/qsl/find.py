@@ -70,5 +70,7 @@ def _text(result: Result) -> str:
     lines = [f"{result.trace.name}: {result.bound.name} {how_often}", *map(str, intervals)]
     lines += [f"object {name}: {meaning}" for name, meaning in result.bound.objects.items()]
     if gaps:
-        lines.append(f"note: it is unknown {gaps[0]}{f' and {len(gaps) - 1:,} more times' * (len(gaps) > 1)}")
+        lines.append(
+            f"note: it is unknown {gaps[0]}{f', the first of {len(gaps):,} times' * (len(gaps) > 1)}"
+        )
     return "\n  ".join([*lines, *(f"note: {note}" for note in result.remarks)])
