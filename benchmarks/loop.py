@@ -159,8 +159,6 @@ def day(folder, script, rate):
         ["Hours", "Ticks", *(f"{name.title()} (MB)" for name in processes), "Total / first"],
         [[*row[:2], *(f"{size:.1f}" for size in row[2:]), f"{sum(row[2:]) / first:.3f}"] for row in rows],
     )
-    growth = (sum(rows[-1][2:]) - sum(rows[1][2:])) * 1e6 / (rows[-1][1] - rows[1][1])
-    print(f"Growth after hour {rows[1][0]}: {growth:.2f} bytes a tick")
 
 
 def main():
