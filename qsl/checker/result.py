@@ -152,7 +152,22 @@ class Result:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return self.doubts + self.remarks
+        return self.doubts + self._forgotten_always + self.remarks
+
+    @cached_property
+    def _forgotten_always(self) -> tuple[str, ...]:
+        """`speed < 1` holds on a log that speeds, if not on its first row."""
+        looks_ahead = any(
+            isinstance(node, core.Next | core.Eventually | core.Always | core.Until) and not node.past
+            for node in core.walk(self.bound.root)
+        )
+        if not self.holds or looks_ahead:
+            return ()
+        row = self._evaluation.seek(self.bound.root, False, range(self.start, len(self.trace)))
+        if row is None:
+            return ()
+        where = self._evaluation.timeline.describe(row)
+        return (f"that is only at the start, and it is false {where}; for every row, write always(...)",)
 
     @cached_property
     def explanation(self) -> str:

@@ -145,6 +145,13 @@ def test_collect_without_a_clause_gives_the_marks(cli):
     assert result.stdout == "trace,hit.row,hit.time\na.csv,2,1.0\n"
 
 
+def test_a_forgotten_always_is_noted(cli):
+    note = "false at 1 s (row 2); for every row, write always"
+    assert note in cli("qsl", "check", "-e", "z > 0", "a.csv").stdout
+    for command, text in ("check", "z >= 0"), ("check", "eventually(z > 1)"), ("find", "z > 0"):
+        assert "note" not in cli("qsl", command, "-e", text, "a.csv").stdout
+
+
 def test_collect_makes_its_folder_and_refuses_before_any_work(cli):
     assert cli("qsl", "collect", "spec.qsl", "a.csv", "-o", "new/out.csv").exit_code == 0
     assert Path("new/out.csv").read_text().startswith("trace,x,label")
