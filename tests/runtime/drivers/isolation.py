@@ -20,5 +20,6 @@ if __name__ == "__main__":
         fcntl.ioctl(handle, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
     for name in [name for name in os.environ if name.startswith(("ROS_", "CYCLONEDDS_", "PYTEST_XDIST_"))]:
         del os.environ[name]
-    os.environ["ACL_TESTS_ISOLATED"] = "1"
-    sys.exit(pytest.main(sys.argv[1:]))
+    # The tests mostly wait, so several run at once. Hypothesis's plugin would cost each worker seconds.
+    os.environ |= {"ACL_TESTS_ISOLATED": "1", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    sys.exit(pytest.main(["-pxdist.plugin", "-ppytest_timeout", "--numprocesses=3", *sys.argv[1:]]))

@@ -94,8 +94,6 @@ def test_against_fast_dds_in_a_network_of_its_own(tmp_path):
         "-m",
         "tests.runtime.drivers.isolation",
         "-q",
-        "--numprocesses=3",  # they mostly wait
-        "-pno:hypothesispytest",  # which is slow to load
         "-pno:cacheprovider",
         *tests,
     ]
