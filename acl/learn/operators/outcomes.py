@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from acl.learn.operators.model import Sensor
 _RELATED = 0.55  # correlation
 _ALIKE = 0.05**2  # a mean squared difference, in units of the sensors' ranges
 _SAMPLE = 500  # experiences, to judge whether two groups agree
+_AT_THE_EDGE = 0.75  # of the way from the middle of a range to its end
 _ROWS = 40  # that a usual experience is averaged down to before warping
 _RAREST = 0.04  # share of the experiences that makes an outcome of its own
 
@@ -44,7 +46,8 @@ def find_outcomes(
     groups = groups or _related(courses)
     # Without this channel, warping would match a robot that was stopped to one that was told to stop.
     running = _shortened(
-        [(np.arange(len(one.values))[:, None] - one.on) // (one.off - one.on) == 0 for one in members]
+        [(np.arange(len(one.values))[:, None] - one.on) // (one.off - one.on) == 0 for one in members],
+        members,
     )
     found, matrices = [], []
     for group in groups:
@@ -108,8 +111,11 @@ def _courses(sensor: Sensor, column: int, members: Sequence[Experience]) -> list
         course = np.column_stack(channels)
         courses.append(course - course[one.on])
     scale = np.ones(courses[0].shape[1])
+    sides = [side for course in courses if sensor.can_vanish and (side := np.abs(course[:, 2]).max())]
+    if sides and np.median(sides) < _AT_THE_EDGE:
+        scale[2] = np.inf  # it is lost anywhere in its range, so where says nothing
     scale[0] = max(sensor.span, 3 * sensor.notable) or 1
-    return _shortened([course / scale for course in courses])
+    return _shortened([course / scale for course in courses], members)
 
 
 def _absence(sensor: Sensor, readings: Array) -> list[Array]:
@@ -120,15 +126,19 @@ def _absence(sensor: Sensor, readings: Array) -> list[Array]:
     return [missing.astype(float), missing * side]
 
 
-def _shortened(series: Sequence[NDArray[Any]]) -> list[Array]:
-    """Means of neighbouring rows: less noise, and warping takes the square of the length."""
-    usual = max(1, int(np.median([len(one) for one in series])) // _ROWS)
+def _shortened(series: Sequence[NDArray[Any]], members: Sequence[Experience]) -> list[Array]:
+    """Means of neighbouring rows: less noise, and warping takes the square of the length.
+
+    No mean straddles activation or deactivation, or odd and even durations would look different.
+    """
+    usual = max(1, int(np.median([len(rows) for rows in series])) // _ROWS)
     shortened = []
-    for one in series:
-        starts = np.arange(0, len(one), max(usual, len(one) // (10 * _ROWS)))
-        shortened.append(
-            np.add.reduceat(one.astype(float), starts) / np.diff(starts, append=len(one))[:, None]
-        )
+    for rows, one in zip(series, members, strict=True):
+        block = max(usual, len(rows) // (10 * _ROWS))
+        intervals = pairwise((0, one.on, one.off, len(rows)))
+        starts = np.concatenate([np.arange(start, stop, block) for start, stop in intervals])
+        sizes = np.diff(starts, append=len(rows))[:, None]
+        shortened.append(np.add.reduceat(rows.astype(float), starts) / sizes)
     return shortened
 
 

@@ -47,7 +47,7 @@ def _panels(model: Operators, operator: Operator) -> list[tuple[Group, str]]:
             for outcome in group.outcomes
             for prototype in outcome.prototypes
             if sum(abs(piece.change) for piece in prototype.activation)
-            > 5 * model.sensor(prototype.sensor).notable
+            > 2 * model.sensor(prototype.sensor).notable
         }
         ordered = sorted(
             (name for name in reversed(group.sensors) if name in changing),

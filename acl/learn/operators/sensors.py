@@ -103,7 +103,7 @@ def _studied(name: str, values: Array, recorded: Mask, resting: Mask, absences: 
     distinct = np.unique(values[~np.isnan(values)])
     if not len(distinct):
         return None
-    jitter = np.abs(steps(values, period)[resting[:-1]])
+    jitter = np.abs(steps(values, period)[resting[:-1] & resting[1:]])
     jitter = jitter[~np.isnan(jitter)]
     is_switch = len(distinct) <= _MOST_LEVELS and not (len(jitter) and (jitter > 0).mean() > 0.1)
     return Sensor(
