@@ -11,6 +11,7 @@ import reelay
 import rtamt
 
 import qsl
+from benchmarks.experiments.nesting import nested
 from benchmarks.measure import best_times, duration, table
 
 ROWS = 10_000_000
@@ -18,19 +19,6 @@ SPATIAL_ROWS = 5_000_000
 PEER_ROWS = 10_000
 TOLERANCE = 0.002
 RESPONSE = "always(x > 0.9 implies eventually{}(y > 0.5))"
-
-
-def nested(family, depth, p="(z < 0.1)", until="until", eventually="eventually"):
-    """The paper's H_i, which only nests, or B_i, which counts bounces."""
-    if family == "H":
-        text = f"((not {p}) {until} {p})"
-        for _ in range(depth - 1):
-            text = f"((not {p}) {until} ({p} {until} {text}))"
-        return text
-    text = f"{eventually}({p})"
-    for _ in range(depth - 1):
-        text = f"{eventually}({p} and ({p} {until} ((not {p}) and {text})))"
-    return text
 
 
 def passes(*columns):

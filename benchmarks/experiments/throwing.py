@@ -15,8 +15,8 @@ import numpy as np
 
 import qsl
 from acl.learn.forward import Examiner, Planner, fit_model
-from benchmarks.checker import nested
 from benchmarks.experiments import ball_throws, pr2_throws
+from benchmarks.experiments.nesting import nested
 from benchmarks.experiments.throws import BLUE, ORANGE, difference, figure, side_by_side
 from benchmarks.measure import table
 from runtime.babbling import Bootstrapped, Randomly
