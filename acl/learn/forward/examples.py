@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import TypeAlias
 
 import numpy as np
@@ -14,7 +15,7 @@ import qsl
 from acl.learn.forward.tree import LARGEST, Floats
 from qsl import Error, Spec, Trace, core
 from qsl.traces import Names, Series
-from qsl.traces.channels import Column
+from qsl.traces.channels import Channel, Column
 
 Flags: TypeAlias = NDArray[np.bool_]
 
@@ -26,6 +27,7 @@ class Examples:
     X: Floats  # a row for each action
     Y: Floats  # a row of effects for each; NaN where the action gave none
     passes: Mapping[str, Flags] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()  # what of their source was left out
 
     def usable(self, filter: str | None = None) -> Flags:
         complete = _complete(self.Y)
@@ -33,7 +35,7 @@ class Examples:
 
     def take(self, rows: Flags) -> Examples:
         passes = {name: flags[rows] for name, flags in self.passes.items()}
-        return Examples(self.inputs, self.effects, self.X[rows], self.Y[rows], passes)
+        return replace(self, X=self.X[rows], Y=self.Y[rows], passes=passes)
 
 
 @dataclass(frozen=True)
@@ -98,19 +100,41 @@ def table_examples(
     spec: Spec | None = None,
 ) -> Examples:
     """A table's rows. The inputs default to its other columns of numbers, and a filter tests each row."""
+    notes, table = list(table.notes), _unheld(table)
     found = {name: table.names.require(name) for name in (*targets, *inputs)}
     if len(set(found.values())) < len(targets) + len(inputs):
         raise Error("a column can be only one input or one target")
     if not inputs:
-        others = (name for name in table if name not in table.names.arrays and name not in found.values())
+        others = [name for name in table if name not in table.names.arrays and name not in found.values()]
         inputs = [name for name in others if _has_numbers(table.series(Column(name)))]
+        if unused := [name for name in others if name not in inputs]:
+            notes.append(f"only columns of numbers are inputs, so these are not used: {', '.join(unused)}")
         if not inputs:
             raise Error(f"{table.name} has no other column of numbers to predict {targets[0]} from")
     X, Y = (np.column_stack([_cells(table, found.get(n, n)) for n in names]) for names in (inputs, targets))
     formulas = map(spec.formula if spec is not None else qsl.formula, filters)
     passes = {formula.name: formula.check(table).truth for formula in formulas}
     # An empty cell is a gap in the table, and says nothing about whether the action works.
-    return Examples(tuple(inputs), tuple(targets), X, Y, passes).take(_complete(np.hstack([X, Y])))
+    cells = np.hstack([X, Y])
+    complete = _complete(cells)
+    if not complete.all():
+        gaps = ", ".join(compress((*inputs, *targets), ~_complete(cells.T)))
+        notes.append(
+            f"{(~complete).sum():,} of {len(table):,} rows are left out for lack of a number in {gaps}"
+        )
+    return Examples(tuple(inputs), tuple(targets), X, Y, passes, tuple(notes)).take(complete)
+
+
+def _unheld(table: Trace) -> Trace:
+    """Unlike a log, a table of examples holds no value over an empty cell."""
+
+    def cells(channel: Channel) -> Series:
+        series = table.series(channel)
+        if series.sampled is None:
+            return series
+        return Series(np.where(series.sampled, series.values, series.unknown), None, series.labels)
+
+    return Trace.of(table.name, table.names, len(table), table.microseconds, cells, from_file=table.from_file)
 
 
 def _complete(table: Floats) -> Flags:
@@ -122,7 +146,6 @@ def _has_numbers(series: Series) -> bool:
 
 
 def _cells(table: Trace, name: str) -> Floats:
-    """Unlike a log, a table of examples holds no value over an empty cell."""
     if name in table.names.arrays or (series := table.series(Column(name))).labels is not None:
         raise Error(f"the column {name} of {table.name} does not hold one number a row")
-    return np.where(True if series.sampled is None else series.sampled, series.values, np.nan)
+    return series.values

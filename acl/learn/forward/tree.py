@@ -38,7 +38,10 @@ Node: TypeAlias = Leaf | Split
 
 
 class ModelTree:
-    """Learns y from the columns of X. With `smooth`, each leaf is blended with the models above it."""
+    """Learns y from the columns of X, or from a flat X as its one input.
+
+    With `smooth`, each leaf is blended with the models above it.
+    """
 
     def __init__(self, smooth: bool = True) -> None:
         self.smooth = smooth
@@ -121,9 +124,9 @@ def _numbers(values: ArrayLike, name: str) -> Floats:
 
 def _table(X: ArrayLike) -> Floats:
     inputs = _numbers(X, "X")
-    if inputs.ndim != 2:
+    if inputs.ndim not in (1, 2):
         raise Error(f"X must have the shape (rows, inputs), not {inputs.shape}")
-    return inputs
+    return inputs if inputs.ndim == 2 else inputs[:, None]
 
 
 def _learn(inputs: Floats, targets: Floats, smooth: bool) -> Node:

@@ -65,6 +65,8 @@ def command(
     require_replaceable(output, ".json", f'{{"kind": "{forward.ForwardModel.KIND}"')
     require_replaceable(export, ".acl", "; Written by acl fit")
     examples, performer, task_sources = gather(paths, filters, targets, inputs)
+    for note in examples.notes:
+        click.echo(f"note: {forward.printable(note)}", err=True)
     labels: list[str | None] = list(examples.passes)
     labels = labels if len(labels) == 1 else [None, *labels]
     enough = [label for label in labels if examples.usable(label).sum() >= forward.FEWEST_ROWS]

@@ -61,6 +61,20 @@ def test_a_filter_on_a_table_tests_each_row(cli, tmp_path):
     assert json.loads(result.stdout)["compared"][0]["rows"] == sum(a < 30 for _, a, _ in ROWS)
 
 
+@pytest.mark.parametrize(("cell", "formula"), [("1", "mark == 1"), ("good", 'mark == "good"')])
+def test_a_filter_does_not_read_an_empty_cell_as_the_one_above(cli, tmp_path, cell, formula):
+    lines = [f"{a},{y},{cell if at % 4 == 1 else ''}\n" for at, (_, a, y) in enumerate(ROWS)]
+    (tmp_path / "t.csv").write_text("a,y,mark\n" + "".join(lines))
+    options = "--target", "y", "--input", "a", "--filter", formula, "--json"
+    assert json.loads(cli("acl", "fit", tmp_path / "t.csv", *options).stdout)["compared"][0]["rows"] == 10
+
+
+def test_it_says_what_it_leaves_out_of_a_table(cli, tmp_path):
+    (tmp_path / "t.csv").write_text(TABLE + "1,,gap,500\n2,3,gap,NaN\n")
+    notes = cli("acl", "fit", tmp_path / "t.csv", "--target", "y").stderr
+    assert "not used: note\n" in notes and "2 of 42 rows are left out for lack of a number in a, y" in notes
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

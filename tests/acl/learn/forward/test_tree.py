@@ -89,6 +89,7 @@ def test_degenerate_tables():
     assert ModelTree().fit([[1]], [2]).predict([[5]]) == [2]
     assert ModelTree().fit(np.ones((20, 2)), x).predict([[0, 0]]) == pytest.approx([9.5])
     assert ModelTree().fit(np.c_[x, x], 2 * x + 1).predict([[30, 30]]) == pytest.approx([61])
+    assert ModelTree().fit(x, 2 * x + 1).predict([30, 40]) == pytest.approx([61, 81])
 
 
 def test_cross_validation_cannot_see_the_row_that_it_predicts():
@@ -102,7 +103,7 @@ def test_cross_validation_cannot_see_the_row_that_it_predicts():
     [
         ([[1], [np.nan]], [1, 2], "row 1 of X"),
         ([[1], [2]], [np.inf, 2], "row 0 of y"),
-        ([1, 2], [1, 2], r"shape \(rows, inputs\)"),
+        ([[[1]], [[2]]], [1, 2], r"shape \(rows, inputs\)"),
         ([[1], [2]], [1], "X has 2 rows"),
         ([["a"]], [1], "array of numbers"),
         (np.empty((0, 2)), [], "at least one row"),
