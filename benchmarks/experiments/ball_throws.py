@@ -119,7 +119,9 @@ def throwing(models, goals, seed, images):
         TEST_COLUMNS,
         [*reduction(total, 0), *reduction(total, 1), *rules(total, models)],
     )
+    means = [[", ".join(key), *(f"{each.mean():.4f}" for each in transfer[key])] for key in models]
+    table("Figure 15: mean total error under noise, m", ["model", *METHODS], means)
     pairs = [(("clean", "reduced"), ("clean", "all"))]
     pairs += [(("noisy", "reduced"), ("clean", size)) for size in ("all", "reduced")]
     rows = [between(transfer, *pair, method) for pair in pairs for method in (0, 1)]
-    table("Figure 15: total error under noise, m", TEST_COLUMNS, rows + rules(transfer, list(models)[:2]))
+    table("Figure 15: tests", TEST_COLUMNS, rows + rules(transfer, list(models)[:2]))

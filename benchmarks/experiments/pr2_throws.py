@@ -22,7 +22,7 @@ from runtime.recording import Table
 FILTERS = ("radius", "frontal", "proper")
 PAPERS_TRIALS = 158
 SETS = 5
-BINS = 100
+BINS = 200
 REACH = (0.65, 1.0)  # from the nearest bin that lets the base turn, to the longest throws
 SETTLING_TICKS = 40
 IN_BIN = qsl.formula("eventually(always(inside(jar, bin)))")
@@ -41,24 +41,28 @@ def run(seed, images):
         filtering(data)
     draw_landings(many, images)
 
-    middle = sum(REACH) / 2
+    middle, best = sum(REACH) / 2, fit_model(many, "proper")
     cases = {
-        f"{len(few.X)} trials, radius + frontal": (fit_model(few, "proper"), None, 2 * BINS),
-        f"{len(many.X)} trials, radius + frontal": (fit_model(many, "proper"), None, 2 * BINS),
-        f"{len(few.X)} trials, no filter": (fit_model(few), None, BINS),
-        f"always the throw for {middle:g} m": (fit_model(many, "proper"), middle, BINS),
+        f"{len(many.X)} trials, both filters": (best, None),
+        f"{len(few.X)} trials, both filters": (fit_model(few, "proper"), None),
+        f"{len(few.X)} trials, no filter": (fit_model(few), None),
+        f"always aiming at {middle:g} m": (best, middle),
     }
     rows = []
-    jobs = [(model, fixed, count, seed) for model, fixed, count in cases.values()]
+    results = side_by_side(binned, [(*case, seed) for case in cases.values()])
+    _, baseline = results[-1]
     edges = np.linspace(*REACH, 4)
-    for name, (distances, hits) in zip(cases, side_by_side(binned, jobs), strict=True):
+    for name, (distances, hits) in zip(cases, results, strict=True):
         interval = stats.binomtest(int(hits.sum()), len(hits)).proportion_ci(method="wilson")
         rows.append([name, len(hits), f"{np.mean(hits):.1%}", f"{interval.low:.0%} to {interval.high:.0%}"])
         rows[-1] += [
             f"{hits[(low <= distances) & (distances < high)].mean():.0%}" for low, high in pairwise(edges)
         ]
+        # McNemar's exact test, since every case has the same bins.
+        wins, differing = int((hits & ~baseline).sum()), int((hits != baseline).sum())
+        rows[-1].append(f"{stats.binomtest(wins, differing).pvalue:.2g}" if differing else "")
     bands = [f"{low:.2f} to {high:.2f} m" for low, high in pairwise(edges)]
-    table("The jar in the bin", ["model", "bins", "hit", "95% interval", *bands], rows)
+    table("The jar in the bin", ["model", "bins", "hit", "95% interval", *bands, "p against the last"], rows)
 
 
 def findings(seed):
@@ -80,9 +84,11 @@ def filtering(examples):
 
 
 def draw_landings(examples, images):
-    distance, direction, _ = examples.Y.T
+    distance, direction, reach = examples.Y.T
     behind = (abs(direction) > math.pi / 2).sum()
     print(f"\n{behind} of {len(direction)} jars came down behind the robot's middle.")
+    longest = reach[examples.usable("proper")].max()
+    print(f"Those that pass both filters fall past the bin's rim at up to {longest:.2f} m.")
     drawing, axes = figure()
     for kept, colour, name in ((False, BLUE, "filtered out"), (True, ORANGE, "radius + frontal")):
         rows = examples.passes["proper"] == kept
@@ -92,14 +98,14 @@ def draw_landings(examples, images):
     drawing.savefig(images / "throwing-landings.png")
 
 
-def binned(model, fixed_goal, count, seed):
+def binned(model, fixed_goal, seed):
     """The distances of bins placed at random, and whether the program written for each hits it."""
     module = lab().module
     model = replace(model, performer=Performer(module.name, "throw", tuple(lab().task.parameters), ""))
     planner, distances, hits = Planner(model, lab().task), [], []
-    for index in range(count):
+    for index in range(BINS):
         random = np.random.default_rng([seed, index])
-        distance, bearing = random.uniform(*REACH), random.uniform(-math.pi / 3, math.pi / 3)
+        distance, bearing = random.uniform(*REACH), random.uniform(-math.pi, math.pi)
         plan = planner.plan({"reach": fixed_goal or distance}, seed=(seed << 16) + index)
         robot = f"sim:pr2:{distance * math.cos(bearing)},{distance * math.sin(bearing)}"
         with create(robot, Options((seed << 16) + index)) as driver:
