@@ -21,6 +21,8 @@ class Source:
     def read(path: str | Path, place: Place | None = None) -> Source:
         """Read a source file; `place` is where it was asked for."""
         try:
+            if Path(path).is_char_device():  # opening a serial port can restart its board
+                raise Error(f"cannot read {path}: it is a device, not a file", place)
             return Source(str(path), Path(path).read_text(encoding="utf-8-sig"))
         except OSError as error:
             raise Error(f"cannot read {path}: {error.strerror}", place) from None

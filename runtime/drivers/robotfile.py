@@ -21,7 +21,7 @@ class RobotFile(TomlFile):
     """`top`, `sensor` and `action` have the keys that one kind of robot adds."""
 
     def __init__(self, kind: str, path: str, top: Table, sensor: Table, action: Table) -> None:
-        if not path:
+        if not path or Path(path).is_char_device():
             raise Error(f"{kind} needs a file that describes the robot: --robot {kind}:ROBOT.toml")
         sensor = _with(sensor, {"help": Text("")})
         action = _with(action, {"help": Text(""), "actuator": Text(), "parameters": Named(Interval())})
