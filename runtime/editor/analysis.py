@@ -3,18 +3,21 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal, TypeAlias
 
 import acl
 import qsl
+from acl.definitions import Definition
 from qsl.calculi import CALCULUS_NAMES, calculus
 from qsl.errors import Diagnostic, Error, Place, Source
 from qsl.language import syntax
 from qsl.language.calls import FUNCTIONS
 from qsl.language.scope import Reader, gather, standard
 from qsl.language.vocabulary import KEYWORDS
+from qsl.traces import Names
 from runtime.drivers import create
 
 Kind: TypeAlias = Literal["keyword", "function", "value"]
@@ -37,11 +40,17 @@ class Analysis:
 
     @contextmanager
     def step(self, blamed: Place | None = None) -> Iterator[None]:
-        """A mistake ends this step only. One with no place is put at `blamed`."""
+        """A mistake ends this step only. One from outside the file is shown at `blamed`, which led to it."""
         try:
             yield
+        except OSError as error:
+            self.problems.append(Diagnostic(str(error), blamed))
         except Error as error:
-            self.problems += [Diagnostic(each.message, each.place or blamed) for each in error.diagnostics]
+            self.problems += [moved(each, blamed) if blamed else each for each in error.diagnostics]
+
+
+def moved(problem: Diagnostic, place: Place) -> Diagnostic:
+    return Diagnostic(f"{problem.place}: {problem.message}" if problem.place else problem.message, place)
 
 
 @dataclass(frozen=True)
@@ -55,13 +64,24 @@ class Language:
 
 def _setting(source: Source, comment: str, name: str) -> Place | None:
     """The value in a comment line such as `; robot: sim:pioneer`."""
-    match = re.search(rf"^{comment}+ *{name}: *(\S+) *\r?$", source.text, re.MULTILINE)
+    match = re.search(rf"^ *{comment}+ *{name}: *([^\s\0](?:[^\n\0]*[^\s\0])?) *$", source.text, re.MULTILINE)
     return match and Place(source, *match.span(1))
 
 
-def _robot(source: Source, named: str) -> acl.Robot:
-    with chdir(Path(source.name).parent):
-        return create(named).robot
+def _robot(named: Place | None, default: str) -> acl.Robot:
+    """The files of a robot that a comment names are found from the comment's own file."""
+    folder = Path(named.source.name).parent if named else Path()
+    with chdir(folder if folder.is_dir() else "."):
+        robot = create(named.text if named else default).robot
+        if robot.library and (library := Path(robot.library.name)).is_file():
+            return replace(robot, library=Source(str(library.absolute()), robot.library.text))
+    return robot
+
+
+@lru_cache(maxsize=16)
+def _log_names(path: Path, modified: float | None) -> Names:
+    """Kept until the log changes, since a damaged or compressed bag is too slow to open for each key."""
+    return qsl.open_log(path).names
 
 
 def _sensors(robot: acl.Robot) -> list[Entry]:
@@ -75,22 +95,26 @@ def _analyse_acl(source: Source, read: Reader, default_robot: str) -> Analysis:
     robot, module = None, acl.parse("")
     named = _setting(source, ";", "robot")
     with found.step(named):
-        robot = _robot(source, named.text) if named else create(default_robot).robot
+        robot = _robot(named, default_robot)
         found.entries += _sensors(robot)
         for name, action in robot.actions.items():
             found.entries.append(
                 Entry(name, "function", f"({' '.join([name, *action.parameters])})", action.help)
             )
+        found.entries += map(_acl_entry, module.visible(robot).values())
     with found.step():
         module = acl.parse(source.text, source.name, read)
         found.is_whole = True
-    for each in (module.visible(robot) if robot else module.definitions).values():
-        kind: Kind = "value" if each.kind in ("constant", "formula") else "function"
-        found.entries.append(Entry(each.name, kind, each.signature, each.help, each.place))
+    found.entries += map(_acl_entry, module.definitions.values())
     with found.step():
-        if robot and module.definitions:
+        if robot and module.definitions and not found.problems:
             module.check(robot)
     return found
+
+
+def _acl_entry(definition: Definition) -> Entry:
+    kind: Kind = "value" if definition.kind in ("constant", "formula") else "function"
+    return Entry(definition.name, kind, definition.signature, definition.help, definition.place)
 
 
 def _analyse_qsl(source: Source, read: Reader, default_robot: str) -> Analysis:
@@ -101,18 +125,19 @@ def _analyse_qsl(source: Source, read: Reader, default_robot: str) -> Analysis:
         kind = calculus(name)
         signature = f"{name}{{RELATIONS}}({', '.join('abc'[: kind.arity])})"
         found.entries.append(Entry(name, "function", signature, f"Relations: {', '.join(kind.relations)}."))
-    found.entries += [_defined(each) for name, each in standard().definitions.items() if name[0] != "_"]
+    found.entries += [_qsl_entry(each) for name, each in standard().definitions.items() if name[0] != "_"]
     names, log, robot = None, _setting(source, "#", "log"), _setting(source, "#", "robot")
     with found.step(log or robot):
         if log:
-            names = qsl.open_log(Path(source.name).parent / log.text).names
+            path = Path(source.name).parent / log.text
+            names = _log_names(path, path.stat().st_mtime if path.exists() else None)
             found.entries += [Entry(_as_typed(name), "value", name, f"In {log.text}.") for name in names.all]
         else:
-            sensors = _sensors(_robot(source, robot.text) if robot else create(default_robot).robot)
+            sensors = _sensors(_robot(robot, default_robot))
             found.entries += [Entry(_as_typed(each.name), "value", each.name, each.help) for each in sensors]
     with found.step():
         scope = gather(source, read)
-        found.entries += map(_defined, scope.definitions.values())
+        found.entries += map(_qsl_entry, scope.definitions.values())
         found.is_whole = True
         for formula in qsl.Spec(scope).values():
             with found.step():
@@ -126,7 +151,7 @@ def _as_typed(column: str) -> str:
     return plain if re.fullmatch(r"[^\W\d]\w*(\.\w+)*", plain) else f"`{column}`"
 
 
-def _defined(definition: syntax.Definition) -> Entry:
+def _qsl_entry(definition: syntax.Definition) -> Entry:
     place = definition.place
     above = re.search(
         r"(?:^ *#.*\n)+\Z", place.source.text[max(0, place.start - 2000) : place.start], re.MULTILINE

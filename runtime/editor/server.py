@@ -1,5 +1,6 @@
 """The language server for both languages."""
 
+import re
 from contextlib import suppress
 from importlib.metadata import version
 from importlib.resources import files
@@ -10,14 +11,14 @@ from pygls import uris
 from pygls.lsp.server import LanguageServer
 
 from qsl.errors import Diagnostic, Error, Place, Source
-from runtime.editor.analysis import LANGUAGES, Entry, Language
+from runtime.editor.analysis import LANGUAGES, Entry, Language, moved
 
 _KINDS = {
     "keyword": types.CompletionItemKind.Keyword,
     "function": types.CompletionItemKind.Function,
     "value": types.CompletionItemKind.Variable,
 }
-_START = types.Position(0, 0)
+_MOST_PROBLEMS = 100
 
 
 class Server(LanguageServer):
@@ -35,8 +36,9 @@ class Server(LanguageServer):
         return by_suffix or LANGUAGES.get(f".{document.language_id}", LANGUAGES[".acl"])
 
     def source(self, uri: str) -> Source:
+        """The text as it would be read from disk, but with the editor's lines and columns."""
         document = self.workspace.get_text_document(uri)
-        return Source(document.path, document.source)
+        return Source(document.path, re.sub("\r\n?", "\n", re.sub("^\ufeff", " ", document.source)))
 
     def changed(self, uri: str) -> None:
         """Check a file that was opened, edited or closed, and the open files that load it."""
@@ -48,27 +50,29 @@ class Server(LanguageServer):
             self._check(each)
 
     def _check(self, uri: str) -> None:
-        unsaved = {document.path: document.source for document in self.workspace.text_documents.values()}
+        unsaved = {source.name: source for source in map(self.source, self.workspace.text_documents)}
 
         def read(path: str, place: Place | None) -> Source:
             self._readers.setdefault(path, set()).add(uri)
-            return Source(path, unsaved[path]) if path in unsaved else Source.read(path, place)
+            if path not in unsaved and not Path(path).is_file():  # a pipe would never end
+                raise Error(f"cannot read {path}: there is no such file", place)
+            return unsaved.get(path) or Source.read(path, place)
 
         source, language = self.source(uri), self.language(uri)
         found = language.analyse(source, read, self._robot)
         entries = {language.key(entry.name): entry for entry in found.entries}
         # Half-typed text seldom parses, and the names from before it are still the ones wanted.
         self._entries[uri] = entries if found.is_whole else {**entries, **self._entries.get(uri, {})}
-        shown = [self._shown(problem, source) for problem in dict.fromkeys(found.problems)]
+        shown = [self._shown(problem, source) for problem in dict.fromkeys(found.problems[:_MOST_PROBLEMS])]
         self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, shown))
 
     def _shown(self, problem: Diagnostic, source: Source) -> types.Diagnostic:
-        place, message, where = problem.place, problem.message, types.Range(_START, _START)
-        if place and place.source.name == source.name:
-            where = self.range(place)
-        elif place:
-            message = f"{place}: {message}"
-        return types.Diagnostic(where, message, types.DiagnosticSeverity.Error, source="acl-qsl")
+        place = problem.place
+        if place is None or place.source.name != source.name:
+            place = Place(source, 0, 0)
+            problem = moved(problem, place)
+        severity = types.DiagnosticSeverity.Error
+        return types.Diagnostic(self.range(place), problem.message, severity, source="acl-qsl")
 
     def range(self, place: Place) -> types.Range:
         def position(offset: int) -> types.Position:
@@ -81,10 +85,11 @@ class Server(LanguageServer):
     def word(self, at: types.TextDocumentPositionParams | types.CompletionParams) -> tuple[Place, int]:
         """The name under the cursor, which may be empty, and the cursor's offset."""
         uri = at.text_document.uri
-        source, cursor = (
-            self.source(uri),
-            self.workspace.get_text_document(uri).offset_at_position(at.position),
-        )
+        source = self.source(uri)
+        # pygls's own offsets also break lines at form feeds and the like, which editors do not.
+        lines = source.text.split("\n")
+        position = self.workspace.position_codec.position_from_client_units(lines, at.position)
+        cursor = sum(len(line) + 1 for line in lines[: position.line]) + position.character
         for match in self.language(uri).word.finditer(source.text, source.text.rfind("\n", 0, cursor) + 1):
             if match.start() <= cursor <= match.end():
                 return Place(source, *match.span()), cursor

@@ -1,6 +1,9 @@
 """`acl lsp` as a process, driven by pygls' client as an editor would drive it."""
 
 import asyncio
+import os
+import select
+import shutil
 
 import pytest
 
@@ -130,3 +133,66 @@ def test_formatting(editor):
     assert editor.formatted("e.acl")[0].new_text == "(define limit 5)\n"
     editor.type("e.acl", "(define limit")
     assert editor.formatted("e.acl") is None
+
+
+def test_the_shipped_programs_show_no_error(editor, programs):
+    shutil.copytree(programs, editor.folder / "programs")
+    shown = {
+        path.name: problems
+        for path in (editor.folder / "programs").rglob("*.[aq][cs]l")
+        if (problems := editor.type(str(path), path.read_text()))
+    }
+    [(line, _, message)] = shown.pop("slide.acl")  # its driver is the reader's to install
+    assert (line, shown) == (0, {})
+    assert "unknown robot" in message
+
+
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+def test_a_byte_order_mark_and_other_line_endings_change_nothing(editor, newline):
+    assert editor.type("bom.qsl", f"\ufeffformula f = x < 1{newline}") == []
+    text = f"\ufeff; robot: sim:ball{newline}(define-control-program a (launch 1 1 zzz))"
+    assert editor.type("bom.acl", text) == [(1, 38, "unknown sensor or name zzz")]
+    editor.type("lines.qsl", f"const a = 1{newline}const b = 2{newline}")
+    assert editor.formatted("lines.qsl") == ()
+
+
+def test_a_form_feed_does_not_shift_the_cursor(editor):
+    editor.type("page.acl", "; one\f\n\n(define-control-program a foveate)")
+    assert editor.ask("hover", "page.acl", "fov").contents.value.startswith("(foveate)")
+
+
+def test_a_robot_of_ones_own_and_its_library(editor, programs):
+    folder = shutil.copytree(programs / "robots" / "rover", editor.folder / "my rover")
+    text = "; robot: serial:my rover/robot.toml\n(define-control-program a drive-to-wall)"
+    assert editor.type("own.acl", text) == []
+    assert editor.ask("definition", "own.acl", "drive-to").uri == (folder / "library.acl").as_uri()
+    (folder / "library.acl").write_text("(define")
+    [(line, column, message)] = editor.type("own.acl", text)
+    assert (line, column) == (0, 9)
+    assert "library.acl:1:" in message
+    (folder / "robot.toml").unlink()
+    assert editor.type("own.acl", text) == [
+        (0, 9, "cannot read my rover/robot.toml: No such file or directory")
+    ]
+
+
+def test_a_file_in_a_folder_that_is_not_there_yet(editor):
+    assert editor.type("later/new.acl", "; robot: sim:ball\n(define-control-program a (launch 1 1 1))") == []
+
+
+def test_devices_and_pipes_are_never_read(editor):
+    controller, terminal = os.openpty()  # reading either would hang the server
+    os.mkfifo(pipe := editor.folder / "pipe.acl")
+    port = os.ttyname(terminal)
+    for robot in ("serial", "ros2", "replay", "sim:pioneer"):
+        assert len(editor.type("port.acl", f"; robot: {robot}:{port}\n")) == 1
+    assert editor.type("port.acl", f"; robot: pioneer:{port}\n") == []
+    assert len(editor.type("port.acl", f'(load "{pipe}")')) == 1
+    assert len(editor.type("port.qsl", f'# log: {port}\nuse "{port}"')) == 2
+    assert select.select([controller], [], [], 0)[0] == []
+    os.close(controller)
+    os.close(terminal)
+
+
+def test_only_the_first_hundred_problems_are_shown(editor):
+    assert len(editor.type("many.acl", f"(define-control-program a {'zzz ' * 150})")) == 100
