@@ -1,5 +1,7 @@
 """Optional dependencies."""
 
+import shlex
+import sys
 from importlib.util import find_spec
 
 from qsl.errors import Error
@@ -8,7 +10,6 @@ from qsl.errors import Error
 def require(module: str, extra: str, purpose: str) -> None:
     """Raise an error that gives the install command if `module` is not installed."""
     if find_spec(module) is None:
-        raise Error(
-            f"{purpose} needs {module}, from the {extra} extra; "
-            f"in a clone of the project, run: pip install '.[{extra}]'"
-        )
+        # This Python's pip finds the project installed, wherever it came from, and adds only the extra.
+        install = shlex.join([sys.executable, "-m", "pip", "install", f"acl-qsl[{extra}]"])
+        raise Error(f"{purpose} needs {module}, from the {extra} extra; run: {install}")

@@ -89,4 +89,4 @@ def test_a_missing_extra_is_named_with_its_install_command(run, programs):
     for extra, command in commands.items():
         result = run(*command)
         assert result.returncode == 2
-        assert f"pip install '.[{extra}]'" in result.stderr
+        assert f"pip install 'acl-qsl[{extra}]'" in result.stderr
