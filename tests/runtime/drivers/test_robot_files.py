@@ -1,6 +1,8 @@
 """Mistakes in a ROBOT.toml are shown where they are, with nothing attached."""
 
+import re
 import shutil
+import tomllib
 
 import pytest
 
@@ -74,3 +76,14 @@ def test_a_file_saved_on_windows_describes_the_same_robot(tmp_path):
     original, copy = EXAMPLES / "turtlebot" / "robot.toml", tmp_path / "robot.toml"
     copy.write_text(original.read_text(), encoding="utf-8-sig", newline="\r\n")
     assert create(f"ros2:{copy}").robot == create(f"ros2:{original}").robot
+
+
+def test_a_port_in_place_of_the_file_is_not_opened():
+    with pytest.raises(acl.Error, match=r"--robot serial:ROBOT\.toml"):
+        create("serial:/dev/null")
+
+
+def test_the_manuals_sketch_reports_every_sensor_of_its_file(programs):
+    page = (programs.parent / "docs" / "serial.md").read_text()
+    declared = tomllib.loads(re.search(r'title="rover.toml"\n(.*?)```', page, re.DOTALL)[1])["sensors"]
+    assert re.findall(r'host\.report\("(\w+)"', page) == list(declared)
