@@ -93,7 +93,9 @@ def test_times_and_cells(cli, options, text, printed):
 def test_a_late_signal_is_waited_for_aloud(cli):
     result = cli("qsl", "monitor", "-e", "always(x < 5 and y < 5)", stdin='{"x": 1}\n{"y": 1}\n')
     assert "is waiting, as so far the stream has no signal y" in result.stderr
-    assert result.stdout.endswith("is unknown at the end, row 1: y was first unknown on row 0\n")
+    assert result.stdout.endswith(
+        "is unknown at the end, row 1: y was first unknown on row 0; if it starts late, give it a `default`\n"
+    )
 
 
 @pytest.mark.parametrize(
