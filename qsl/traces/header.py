@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib.util import find_spec, module_from_spec
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from qsl.errors import Error
 from qsl.traces import cells
+from qsl.traces.own_csv import private_csv
 from qsl.traces.times import is_date, is_time_name
 
 if TYPE_CHECKING:
@@ -31,17 +31,7 @@ _UNIT = re.compile(
 )
 
 
-def _own_csv() -> Any:
-    """The csv module limits a cell's size for the whole process. A second instance has its own limit."""
-    spec = find_spec("_csv")
-    assert spec is not None and spec.loader is not None
-    module = module_from_spec(spec)
-    spec.loader.exec_module(module)
-    module.field_size_limit(LONGEST_LINE)
-    return module
-
-
-_csv = _own_csv()
+_csv = private_csv(LONGEST_LINE)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import io
 import itertools
 import json
@@ -11,11 +10,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from qsl.errors import Error
-from qsl.traces import write_csv
+from qsl.traces import private_csv, write_csv
 from qsl.traces.cells import text
 from runtime.recording.model import FORMAT, Event, Layout, Row, Value
 
-_LARGEST_CELL = 1 << 30
+_csv = private_csv(largest_cell=1 << 30)
 
 
 class Writer:
@@ -43,7 +42,7 @@ class Writer:
 def stored_header(path: Path) -> Event | None:
     try:
         names, first, *_ = *itertools.islice(_lines(path), 2), [""], [""]
-    except (UnicodeDecodeError, csv.Error):
+    except (UnicodeDecodeError, _csv.Error):
         return None
     if names[-1] != "events" or FORMAT not in first[-1]:
         return None
@@ -69,7 +68,6 @@ def rows(path: Path, layout: Layout) -> Iterator[Row]:
 
 
 def _lines(path: Path) -> Iterator[list[str]]:
-    csv.field_size_limit(_LARGEST_CELL)
     with path.open(encoding="utf-8-sig", newline="") as file:
         # A last line with no end was cut short by a crash or a full disk.
-        yield from filter(None, csv.reader(line for line in file if line.endswith(("\n", "\r"))))
+        yield from filter(None, _csv.reader(line for line in file if line.endswith(("\n", "\r"))))

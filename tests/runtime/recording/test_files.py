@@ -228,3 +228,15 @@ def test_a_newer_version_is_refused(tmp_path):
     path.write_text(path.read_text().replace('""version"":1', '""version"":2'))
     with pytest.raises(qsl.Error, match="version 2"):
         read(path)
+
+
+def test_a_long_event_is_read_without_changing_the_callers_csv_limit(tmp_path):
+    path, events = tmp_path / "run.csv", [{"event": "log", "text": "x" * 200_000}]
+    with Recorder(path, HEADER) as record:
+        record(tick(0, {"position": 1.0}, events=events))
+    before = csv.field_size_limit(1000)
+    try:
+        (read,) = read_ticks(path, read_header(path))
+    finally:
+        assert csv.field_size_limit(before) == 1000
+    assert read.events == events
