@@ -74,7 +74,11 @@ class Run:
         try:
             self._advance(time)
             world.readings.clear()
-            world.readings.update(readings)
+            try:
+                world.readings.update(readings)
+            except (TypeError, ValueError):
+                given = type(readings).__name__
+                raise Fault(f"the readings of a tick must be a mapping by sensor name, not {given}") from None
             outcome = self._step()
             if outcome is None:
                 return self._commands()
@@ -88,9 +92,16 @@ class Run:
         return {}
 
     def _advance(self, time: float) -> None:
-        if not math.isfinite(time):
-            raise Fault(f"the time of this tick is {time}")
-        now = round(time * MICROSECONDS)
+        try:
+            if not math.isfinite(time):
+                raise Fault(f"the time of this tick is {time}")
+            now = round(time * MICROSECONDS)
+        except TypeError:
+            raise Fault(
+                f"the time of a tick must be a number of seconds, not {type(time).__name__}"
+            ) from None
+        except OverflowError:
+            raise Fault("the time of this tick is too large") from None
         before = now if self._now is None else self._now
         if now < before:
             raise Fault(f"time ran backwards, from {show(self._world.time)} s to {show(time)} s")

@@ -66,15 +66,17 @@ def test_a_caller_cannot_disturb_the_commands():
     [
         (math.nan, {"x": 1}, "time of this tick is nan"),
         (1, {"x": [1, 2]}, "not a number or a string"),
-        (1, None, "TypeError"),
-        ("soon", {"x": 1}, "TypeError"),
+        (1, None, "must be a mapping by sensor name, not NoneType"),
+        (1, ["x"], "must be a mapping by sensor name, not list"),
+        ("soon", {"x": 1}, "must be a number of seconds, not str"),
+        (1e308, {"x": 1}, "time of this tick is too large"),
     ],
 )
 def test_nonsense_from_the_caller_rests_everything(time, readings, why):
     run = start("(move x)")
     assert run.tick(0, {"x": 1})
     assert run.tick(time, readings) == {}
-    assert run.outcome == "error" and why in run.error
+    assert run.outcome == "error" and why in run.error and "internal" not in run.error
 
 
 def test_an_internal_fault_rests_everything(monkeypatch):
