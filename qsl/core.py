@@ -288,6 +288,7 @@ class Bound:
     root: Formula
     objects: Mapping[str, str]  # what each object resolved to, in words
     collected: tuple[Collected, ...] = ()
+    sizes: tuple[tuple[str, Term], ...] = ()  # those that come from the log, each with its object's name
 
 
 def walk(*roots: Node) -> Iterator[Node]:

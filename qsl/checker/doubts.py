@@ -112,3 +112,19 @@ def absent_texts(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:
                 f'"{node.text}"', (f'"{label}"' for label in labels[:1000] if label != node.text)
             )
             yield f'{node.signal.channel} is never "{node.text}"{near}'
+
+
+def negative_sizes(evaluation: Evaluation, bound: core.Bound) -> Iterator[str]:
+    """Trackers write -1 for a size that they do not know, and geometry takes it at its word."""
+    used = set(core.walk(bound.root)) if bound.sizes else set()
+    first: dict[str, int] = {}
+    for name, size in bound.sizes:
+        if size in used or (isinstance(size, core.Binary) and used.issuperset(size.children)):
+            row = evaluation.seek(core.Compare("<", size, core.Number(0.0)), True, range(evaluation.rows))
+            if row is not None:
+                first[name] = min(row, first.get(name, row))
+    for name, row in first.items():
+        yield (
+            f"{name} has a negative size, first {evaluation.timeline.describe(row)}; "
+            "its spatial relations mean nothing on such rows"
+        )

@@ -145,10 +145,13 @@ class Result:
             "the first row on which everything that the formula reads has a value"
         )
         absent = doubts.absent_texts(self._evaluation, self.bound.root)
+        negative = doubts.negative_sizes(self._evaluation, self.bound)
         # Rounding or a negative size can satisfy what exact geometry cannot.
         impossible = [part for part in impossible_parts(self.bound) if not self.where(True, part)]
         never = (f"{quote(part)} at {part.place} can never hold, on any trace" for part in impossible)
-        return tuple(dict.fromkeys([*self.trace.notes, *[late] * bool(self.start), *absent, *never]))
+        return tuple(
+            dict.fromkeys([*self.trace.notes, *[late] * bool(self.start), *absent, *negative, *never])
+        )
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -157,11 +160,7 @@ class Result:
     @cached_property
     def _forgotten_always(self) -> tuple[str, ...]:
         """`speed < 1` holds on a log that speeds, if not on its first row."""
-        looks_ahead = any(
-            isinstance(node, core.Next | core.Eventually | core.Always | core.Until) and not node.past
-            for node in core.walk(self.bound.root)
-        )
-        if not self.holds or looks_ahead:
+        if not self.holds or core.looks_ahead(self.bound.root):
             return ()
         row = self._evaluation.seek(self.bound.root, False, range(self.start, len(self.trace)))
         if row is None:

@@ -73,7 +73,15 @@ class Binder:
                 core.Collected(collect.label, self.term(written.part(collect.term)), str(collect.mark))
             )
         objects = {name: body.description for name, body in self.objects.items()}
-        return core.Bound(str(definition.name), root, objects, tuple(collected))
+        return core.Bound(str(definition.name), root, objects, tuple(collected), self._logged_sizes())
+
+    def _logged_sizes(self) -> tuple[tuple[str, core.Term], ...]:
+        owners: dict[core.Term, str] = {}
+        for body in (*self.objects.values(), *self.bodies()):
+            for extent in body.extents.values():
+                if not (body.corners or isinstance(extent.size, core.Number)):
+                    owners.setdefault(extent.size, body.name)
+        return tuple((name, size) for size, name in owners.items())
 
     def formula(self, written: Written) -> core.Formula:
         return self._meaning(written, lower_formula)

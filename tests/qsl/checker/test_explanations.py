@@ -198,3 +198,23 @@ def test_the_truth_of_each_part_can_be_drawn():
     slow = result.parts[-1][2]
     assert [(each.start, each.end) for each in result.where(False, slow)] == [(2, 3), (5, 5)]
     assert result.values(slow.left).tolist() == RUN["speed"]
+
+
+@pytest.mark.parametrize(
+    ("text", "owners"),
+    [
+        ("always(touches(a, b))", ["a"]),
+        ("always(inside(b, a))", ["a"]),
+        ("always(touches(declared, b))", ["declared"]),
+        ("always(touches(span, interval(5, 6)))", ["span"]),
+        ("always(distance(a, b) < 9)", []),
+        ("always(touches(b, b))", []),
+    ],
+)
+def test_a_negative_logged_size_is_noted_where_it_is_used(text, owners):
+    columns = {f"{name}.{part}": [1, 1, 1] for name in "ab" for part in ("x", "y", "size_x", "size_y")}
+    columns |= {"a.size_x": [1, 1, -1], "a.size_y": [0, -1, -1], "w": [NAN, -2, 1]}
+    columns |= {"span.lo": [0, 2, 0], "span.hi": [1, 1, 1]}
+    result = check(text, "object declared = box(x: 0, y: 0, size: w)", **columns)
+    notes = [note.partition(";")[0] for note in result.notes if "negative" in note]
+    assert notes == [f"{name} has a negative size, first at 0.1 s (row 1)" for name in owners]
