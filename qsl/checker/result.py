@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -19,6 +18,7 @@ from qsl.checker.intervals import intervals
 from qsl.checker.timeline import Interval
 from qsl.checker.wording import quote, show, text_of
 from qsl.traces import Series
+from qsl.wording import json_value
 
 MOST_EXPLAINED = 5
 MOST_SUMMARISED = 100
@@ -223,7 +223,4 @@ def _summarise(violation: Violation) -> dict[str, Any]:
 
 
 def _json_values(values: dict[str, Value]) -> dict[str, Value]:
-    return {
-        name: str(value) if isinstance(value, float) and math.isinf(value) else value
-        for name, value in values.items()
-    }
+    return {name: json_value(value) for name, value in values.items()}

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from qsl.errors import Error, suggestion
 from qsl.language import syntax
 from qsl.language.environment import Written
+from qsl.wording import counted
 
 _AXES_BY_KEYWORD = {"plane": ("xy", "yz", "xz"), "axis": ("x", "y", "z")}
 
@@ -61,13 +62,10 @@ def arguments(
     if not least <= len(given) <= (most or least):
         name = str(call.expression.name)
         raise Error(
-            f"{name} cannot take {counted(len(given))}; write {FUNCTIONS[name].usage}", call.expression.place
+            f"{name} cannot take {counted(len(given), 'argument')}; write {FUNCTIONS[name].usage}",
+            call.expression.place,
         )
     return [call.part(argument) for argument in given]
-
-
-def counted(number: int, thing: str = "argument") -> str:
-    return f"{number} {thing}{'' if number == 1 else 's'}"
 
 
 def check_keywords(call: syntax.Call, allowed: Iterable[str]) -> None:

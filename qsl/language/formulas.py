@@ -15,6 +15,7 @@ from qsl.language.durations import window
 from qsl.language.environment import Environment, Given, Written
 from qsl.language.parser import PREFIX_WORDS
 from qsl.language.scope import Scope, standard
+from qsl.wording import counted
 
 if TYPE_CHECKING:
     from qsl.language.binding import Binder
@@ -175,7 +176,7 @@ def _applied(
 ) -> core.Formula:
     definition, home = relation
     if len(passed) != len(definition.parameters):
-        expected = calls.counted(len(definition.parameters))
+        expected = counted(len(definition.parameters), "argument")
         raise Error(f"{definition.name} takes {expected}, not {len(passed)}")
     if definition in call.environment.callers:
         raise Error(f"{definition.name} is defined in terms of itself")

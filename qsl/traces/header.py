@@ -12,6 +12,7 @@ from qsl.errors import Error
 from qsl.traces import cells
 from qsl.traces.own_csv import private_csv
 from qsl.traces.times import is_date, is_time_name
+from qsl.wording import counted
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -63,7 +64,7 @@ class Header:
                     if len(row) != width:
                         if len(row) < least or "".join(row[width:]).strip():
                             raise Error(
-                                f"{owner}:{number}: this row has {len(row)} cell{'s' * (len(row) != 1)}, "
+                                f"{owner}:{number}: this row has {counted(len(row), 'cell')}, "
                                 f"but the header has {least}"
                             )
                         row = (row + [""] * width)[:width]

@@ -20,8 +20,6 @@ from runtime.commands.progress import progress_bar
 from runtime.commands.startup import load_numba
 from runtime.workers import Workers
 
-NOT_SATISFIED = 1
-
 Answer = TypeVar("Answer")
 # Runs in a worker, so it is a module's function and its answer is plain data that holds on to no trace.
 Question: TypeAlias = Callable[[qsl.Formula, Log], Answer]
@@ -72,6 +70,11 @@ def choice_options(command: Callable[..., Any]) -> Callable[..., Any]:
         "-f", "--formula", "names", metavar="NAME", multiple=True, help="Use only this formula of SPEC.qsl."
     )
     return expressions(names(command))
+
+
+json_lines_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print a line of JSON for each trace and formula."
+)
 
 
 def formula_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -9,6 +9,8 @@ import click
 
 from qsl.errors import Error
 
+# Exit statuses, besides 0.
+NOT_SATISFIED = 1
 BAD_INPUT = 2
 
 

@@ -7,8 +7,7 @@ import click
 
 from qsl.errors import Error
 from qsl.report import Verdict, tally
-from runtime.commands.checking import NOT_SATISFIED
-from runtime.commands.group import BAD_INPUT
+from runtime.commands.group import BAD_INPUT, NOT_SATISFIED
 
 OUTPUT_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 

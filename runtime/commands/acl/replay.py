@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from qsl.errors import Error
+from runtime.commands.group import NOT_SATISFIED
 from runtime.commands.options import argument_option, json_option
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def command(
         click.echo(json.dumps(_to_json(comparison)) if as_json else _in_words(comparison))
     if not comparisons:
         raise Error(f"no run starts in {log}")
-    sys.exit(int(any(comparison.difference for comparison in comparisons)))
+    sys.exit(NOT_SATISFIED if any(comparison.difference for comparison in comparisons) else 0)
 
 
 def _to_json(comparison: Comparison) -> dict[str, Any]:

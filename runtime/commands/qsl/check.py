@@ -8,7 +8,7 @@ import click
 from qsl import Error, Formula
 from qsl.report import JUNIT_START, Verdict, junit_xml, visible
 from qsl.traces import Log
-from runtime.commands.checking import Selection, formula_options, survey
+from runtime.commands.checking import Selection, formula_options, json_lines_option, survey
 from runtime.commands.logs import Reading, log_options
 from runtime.commands.parallel import worker_options
 from runtime.commands.verdicts import exit_status, junit_option, prepare, strict_option, summary
@@ -20,7 +20,7 @@ _COLOURS = {"held": "green", "failed": "red", "unknown": "yellow"}
 @click.command("check")
 @formula_options
 @strict_option
-@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each trace and formula.")
+@json_lines_option
 @junit_option
 @log_options
 @worker_options

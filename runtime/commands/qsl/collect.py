@@ -12,11 +12,11 @@ from qsl import Error, Formula, core
 from qsl.language.signals import OpenNames
 from qsl.report import visible
 from qsl.traces import Log, write_csv
-from runtime.commands.checking import NOT_SATISFIED, Selection, formula_options, survey
-from runtime.commands.group import BAD_INPUT
+from runtime.commands.checking import Selection, formula_options, survey
+from runtime.commands.group import BAD_INPUT, NOT_SATISFIED
 from runtime.commands.logs import Reading, log_options
 from runtime.commands.parallel import worker_options
-from runtime.commands.verdicts import prepare
+from runtime.commands.verdicts import OUTPUT_FILE, prepare
 from runtime.workers import Workers
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ _KIND = "table of this formula"
 @click.option(
     "-o",
     "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=OUTPUT_FILE,
     help="Write the table to this file. Only an earlier table with the same columns is replaced.",
 )
 @log_options

@@ -10,8 +10,8 @@ import click
 from qsl import Error, Formula
 from qsl.report import visible
 from qsl.traces import Log
-from runtime.commands.checking import NOT_SATISFIED, Selection, formula_options, survey
-from runtime.commands.group import BAD_INPUT
+from runtime.commands.checking import Selection, formula_options, json_lines_option, survey
+from runtime.commands.group import BAD_INPUT, NOT_SATISFIED
 from runtime.commands.logs import Reading, log_options
 from runtime.commands.parallel import worker_options
 from runtime.workers import Workers
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @click.command("find")
 @formula_options
-@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each trace and formula.")
+@json_lines_option
 @log_options
 @worker_options
 def command(

@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from qsl.errors import Diagnostic, Error
-from runtime.commands.checking import NOT_SATISFIED, Selection, choice_options
+from qsl.wording import json_value
+from runtime.commands.checking import Selection, choice_options
+from runtime.commands.group import NOT_SATISFIED
 
 if TYPE_CHECKING:
     from qsl.monitor import Monitor, Row, Stream
@@ -164,7 +166,7 @@ class _Verdicts:
         if self._as_json:
             summary: dict[str, Any] = {"formula": name, "holds": verdict, "settled": is_settled}
             summary |= {"row": row.number, "time": row.time, "line": row.line}
-            summary["values"] = {signal: _strict(value) for signal, value in values.items()}
+            summary["values"] = {signal: json_value(value) for signal, value in values.items()}
             summary["unknown"] = gap and {"signal": gap[0], "row": gap[1]}
             click.echo(json.dumps(summary))
             return
@@ -176,12 +178,6 @@ class _Verdicts:
             if gap and not gap[1]:
                 detail += "; if it starts late, give it a `default`"
         click.echo(f"{click.style(f'{name} {headline}', colour)} at {when}{detail and ': '}{detail}")
-
-
-def _strict(value: float | str) -> float | str | None:
-    if isinstance(value, str) or math.isfinite(value):
-        return value
-    return None if math.isnan(value) else str(value)
 
 
 def _shown(value: float | str) -> str:

@@ -9,7 +9,8 @@ import click
 
 import qsl
 from qsl import reasoner
-from runtime.commands.checking import NOT_SATISFIED, Selection
+from runtime.commands.checking import Selection, choice_options
+from runtime.commands.group import NOT_SATISFIED
 
 _VERDICTS = {True: ("consistent", "green"), False: ("inconsistent", "red"), None: ("undecided", "yellow")}
 _FOLLOWS = {True: "follows", False: "does not follow", None: "undecided whether it follows"}
@@ -17,17 +18,7 @@ _FOLLOWS = {True: "follows", False: "does not follow", None: "undecided whether 
 
 @click.command("reason")
 @click.argument("spec", required=False, metavar="(SPEC.qsl | -e FORMULA)")
-@click.option(
-    "-e",
-    "--expression",
-    "expressions",
-    metavar="FORMULA",
-    multiple=True,
-    help="A formula to use instead of a file's. It may use the definitions of a SPEC.qsl given too.",
-)
-@click.option(
-    "-f", "--formula", "names", metavar="NAME", multiple=True, help="Use only this formula of SPEC.qsl."
-)
+@choice_options
 @click.option("--follows", metavar="FACT", multiple=True, help="Ask whether FACT holds in every such scene.")
 @click.option(
     "--possible",

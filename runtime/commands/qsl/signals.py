@@ -1,8 +1,6 @@
-"""qsl signals: what a log contains."""
-
 import json
-import math
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from itertools import groupby
@@ -12,6 +10,7 @@ import click
 from qsl.errors import Error
 from qsl.traces.names import fold
 from qsl.traces.summary import SignalSummary, Summary, summarize
+from qsl.wording import counted, json_value
 from runtime.commands.group import BAD_INPUT, report
 from runtime.commands.logs import Reading, log_options
 
@@ -19,7 +18,7 @@ _MOST_TEXTS = 6
 _WIDEST_TEXT = 30
 
 
-@click.command()
+@click.command("signals")
 @click.argument("paths", metavar="TRACE...", nargs=-1, required=True)
 @log_options
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each trace.")
@@ -35,7 +34,7 @@ def command(paths: tuple[str, ...], reading: Reading, as_json: bool) -> None:
         for summary in summaries:
             click.echo(_as_json(summary) if as_json else "\n".join(_lines(summary)))
     if failed:
-        raise SystemExit(BAD_INPUT)
+        sys.exit(BAD_INPUT)
 
 
 def _without_time(path: str, reading: Reading) -> list[Summary]:
@@ -52,15 +51,13 @@ def _without_time(path: str, reading: Reading) -> list[Summary]:
 def _as_json(summary: Summary) -> str:
     fields = asdict(summary)
     for signal in fields["signals"]:
-        for end in ("low", "high"):
-            if signal[end] is not None and math.isinf(signal[end]):
-                signal[end] = str(signal[end])
+        signal.update(low=json_value(signal["low"]), high=json_value(signal["high"]))
     return json.dumps({"trace": fields.pop("name"), **fields}, allow_nan=False)
 
 
 def _lines(summary: Summary) -> Iterator[str]:
     is_bag = any(signal.topic for signal in summary.signals)
-    size = _counted(summary.rows, "message" if is_bag else "row")
+    size = counted(summary.rows, "message" if is_bag else "row")
     if summary.duration is None:
         yield f"{summary.name}: {size}, no time (give --time COLUMN or --rate HZ for bounds in seconds)"
     else:
@@ -128,8 +125,4 @@ def _description(signal: SignalSummary, rows: int) -> str:
 
 
 def _pace(signal: SignalSummary, noun: str) -> str:
-    return _counted(signal.samples, noun) + (f" at {signal.rate:.4g} Hz" if signal.rate else "")
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return counted(signal.samples, noun) + (f" at {signal.rate:.4g} Hz" if signal.rate else "")
