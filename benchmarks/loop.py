@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 import acl
 from benchmarks.measure import duration, table
 from runtime.daemon import Client
-from runtime.daemon.server import private_daemon
+from runtime.daemon.private import private_daemon
 from runtime.drivers import BUILT_IN, Driver, Observation
 from runtime.jobs import Job, Script
 from runtime.link import Child

@@ -7,11 +7,10 @@ import os
 import select
 import socket
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from qsl.errors import Error
@@ -31,7 +30,7 @@ _THROTTLE_AT = 1 << 18  # the same for a controller, past which a simulator that
 _MOST_LOADS = 4
 _TURN = 0.1  # seconds
 _HUNG = 3.0  # seconds without a tick of a real robot that is at rest, or without a word from the server
-_PATIENCE = 30.0  # seconds for the engine to close the robot and the recording
+PATIENCE = 30.0  # seconds for the engine to close the robot and the recording
 
 
 class _Question(NamedTuple):
@@ -323,7 +322,7 @@ class Server:
     def _shut_down(self, reason: str) -> None:
         self._stop(reason)
         self._await_rest()
-        for kind, content in self._engine.finish(_PATIENCE):
+        for kind, content in self._engine.finish(PATIENCE):
             self._relay(kind, content)
         self._loader.finish(patience=0)
         if not self._closed:
@@ -357,31 +356,3 @@ class Server:
         for question in self._asked.values():
             if question.request["request"] == "stop":
                 self._reply(question, {"program": self._running})
-
-
-@contextmanager
-def private_daemon(setup: Setup) -> Iterator[Path]:
-    """The socket of a daemon that ends when this block does, or this process."""
-
-    def serve(path: Path, link: Link) -> None:
-        try:
-            Server(setup, protocol.SILENCE, lambda _: None).serve(path, link, lambda: link.send(None))
-        except Error as error:
-            link.send(str(error))
-        with suppress(OSError):
-            path.parent.rmdir()  # in case its owner was killed
-
-    with TemporaryDirectory(prefix="acl-") as folder:
-        path = Path(folder, "daemon.sock")
-        child = Child(partial(serve, path))
-        said: list[str | None] = []
-        try:
-            while not (said or child.ended):
-                child.wait()
-                said = child.receive()
-            if said == [None]:
-                yield path
-        finally:
-            said += child.finish(2 * _PATIENCE)
-        if said != [None]:
-            raise Error(said[-1] if said and said[-1] else "the robot's process has died")

@@ -13,8 +13,7 @@ from acl.syntax import code
 from acl.vocabulary import DEFINING_FORMS
 from qsl.errors import Error, suggestion
 from runtime.account import Account, tree_lines
-from runtime.daemon import Client
-from runtime.daemon.protocol import MOST_STEPS
+from runtime.daemon import MOST_STEPS, Client
 from runtime.jobs import TYPED
 from runtime.repl.history import History
 

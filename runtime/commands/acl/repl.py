@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from runtime.commands.group import BAD_INPUT, NOT_SATISFIED
 from runtime.commands.options import Connectable, connect_option, setup_options
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ def command(files: tuple[str, ...], setup: Setup | None, connect: str | None) ->
     With piped input it exits with 2 if there was an error, and with 1 if a form was cancelled.
     """
     from runtime.daemon import Client
-    from runtime.daemon.server import private_daemon
+    from runtime.daemon.private import private_daemon
     from runtime.repl import Session
 
     with ExitStack() as stack:
@@ -40,4 +41,4 @@ def command(files: tuple[str, ...], setup: Setup | None, connect: str | None) ->
             Terminal(session).run()
         else:
             session.read_piped(sys.stdin)
-            sys.exit(2 if session.had_error else int(session.was_cancelled))
+            sys.exit(BAD_INPUT if session.had_error else NOT_SATISFIED if session.was_cancelled else 0)

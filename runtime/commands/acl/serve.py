@@ -47,8 +47,7 @@ def command(
     It listens on a Unix socket that only its owner can open. Ctrl-C or SIGTERM rests the robot and ends it.
     """
     from runtime.account import without_waiting
-    from runtime.daemon import default_socket
-    from runtime.daemon.protocol import SILENCE
+    from runtime.daemon import SILENCE, default_socket
     from runtime.daemon.server import Server
     from runtime.link import Link
     from runtime.loop import on_signals
