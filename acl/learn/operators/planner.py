@@ -24,6 +24,7 @@ from acl.learn.operators.goals import (
 from acl.learn.operators.model import Arrival, Condition, Operator, Operators, Prediction, Ramp, Sensor, Sign
 from acl.learn.operators.search import Search, is_reading_goal
 from acl.learn.operators.sensors import GLITCH_ROWS
+from acl.learn.operators.signs import alarms
 from acl.learn.operators.steps import Arrive, Drive, Require, Steer, Step
 from acl.syntax import Part, code
 from qsl.errors import Error
@@ -117,7 +118,7 @@ class _Writer:
         if not operator.note.ends_itself:
             is_doubtful = is_reading_goal(step.goal) and self._sensor(step.goal).glitches
             conditions.append(("success", ("held-for", self._glitch, reached) if is_doubtful else reached))
-            conditions += [*self._watches(step.needs), *self._signs(arrival.signs)]
+            conditions += [*self._watches(step.needs), *self._signs(operator, arrival.signs)]
         elif not (sensor := self._sensor(step.goal)).can_vanish:
             self.outcomes.add("lost")
             conditions.append(("lost", ("not", has_reading(sensor))))
@@ -206,7 +207,7 @@ class _Writer:
             _comment(_working(drive.aim, ramp, stop)),
             ("success", reached),
             *self._watches(drive.needs),
-            *self._signs(signs),
+            *self._signs(operator, signs),
             _comment(f"Half as long again as {figure(way)} takes at that rate, and time to start."),
             (
                 "timeout",
@@ -242,12 +243,25 @@ class _Writer:
                     self.outcomes.add("lost")
                     yield ("lost", ("held-for", _seconds(3 * self._glitch), ("not", has_reading(sensor))))
 
-    def _signs(self, signs: Iterable[Sign]) -> Iterator[Part]:
+    def _signs(self, operator: Operator, signs: Sequence[Sign]) -> Iterator[Part]:
         for sign in signs:
-            sensor, test = self._sensor(sign.condition), self._holds(sign.condition)
+            test = self._holds(sign.condition)
             yield _comment(f"This marked {sign.seen} experiences that went another way.")
-            outcome = f"{symbol(sensor)}-{'low' if sign.condition.low is None else 'high'}"
-            yield (outcome, all_of((">", "elapsed", _seconds(sign.after)), test) if sign.after else test)
+            yield self._ending(
+                sign, all_of((">", "elapsed", _seconds(sign.after)) if sign.after else True, test)
+            )
+        expected = {sign.condition.sensor for sign in signs}
+        for activity, sign in alarms(self._model, operator):
+            if sign.condition.sensor not in expected:
+                # Only as it trips, so that the step can still back away from what tripped it earlier.
+                sensor = self._sensor(sign.condition)
+                trips = ("<" if sign.condition.low is None else ">", ("rate", symbol(sensor)), 0)
+                yield _comment(f"This marked experiences in which {activity} had none of its effects.")
+                yield self._ending(sign, all_of(self._holds(sign.condition), trips))
+
+    def _ending(self, sign: Sign, test: Part) -> Part:
+        side = "low" if sign.condition.low is None else "high"
+        return (f"{symbol(self._sensor(sign.condition))}-{side}", test)
 
     def _sensor(self, about: Condition | Ramp) -> Sensor:
         return self._model.sensor(about.sensor)

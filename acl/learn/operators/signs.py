@@ -6,7 +6,7 @@ import numpy as np
 
 from acl.learn.operators.clustering import Labels
 from acl.learn.operators.experiences import Array, Mask
-from acl.learn.operators.model import Condition, Sensor, Sign
+from acl.learn.operators.model import Condition, Operator, Operators, Sensor, Sign
 
 _FEWEST = 3  # experiences that show a sign
 _FEWEST_FOR_RANGE = 10  # that show how far a continuous sensor usually goes
@@ -82,3 +82,23 @@ def find_signs(
         onset = float(np.median(onsets)) if is_on_the_way else None
         signs.append(Sign(condition, round(lead * tick, 6) if early else 0.0, int(shown.sum()), onset))
     return tuple(signs)
+
+
+def alarms(model: Operators, running: Operator) -> list[tuple[str, Sign]]:
+    """Switches that spoilt every ramp of some activity, as a bumper does, each with that activity's name.
+
+    They stop any step, since exploring may have met a wall going forward and never going back. A switch
+    that the running activity is known to throw is no alarm for it.
+    """
+    found: dict[str, tuple[str, Sign]] = {}
+    for operator in model.operators:
+        marking = [{sign.condition.sensor for sign in ramp.signs} for ramp in operator.ramps]
+        for sign in (sign for ramp in operator.ramps for sign in ramp.signs if sign.onset is None):
+            name = sign.condition.sensor
+            is_meant = operator is not running and any(
+                one.sensor == name and one.value is not None and sign.condition.holds(one.value)
+                for one in running.arrivals
+            )
+            if model.sensor(name).levels and all(name in names for names in marking) and not is_meant:
+                found.setdefault(name, (operator.activity, sign))
+    return list(found.values())

@@ -1,6 +1,7 @@
 """Plans from a stored model of the simulated Pioneer, and the commands that make such a model."""
 
 import math
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -60,6 +61,21 @@ def test_every_step_has_a_timeout_and_no_missing_reading_is_an_error(model, goal
                 readings[sensor.name] = random.choice([None, sensor.low, sensor.high, *sensor.sentinels, 0])
             running.tick(tick / 10, readings)
         assert running.outcome != "error", running.error
+
+
+@pytest.mark.parametrize(("bumps", "outcome"), [([0, 0, 0, 1], "bump-high"), ([1, 1, 0, 0], None)])
+def test_a_bump_met_only_going_forward_also_stops_reversing(model, bumps, outcome):
+    operators = (
+        replace(one, ramps=tuple(replace(ramp, signs=()) for ramp in one.ramps))
+        if one.activity == "move-100"
+        else one
+        for one in model.operators
+    )
+    program = learn.plan_program(replace(model, operators=tuple(operators)), "(>= sonar-3 900)")
+    running = acl.parse(program).prepare(None, PIONEER).start()
+    for tick, bump in enumerate(bumps):
+        running.tick(tick / 10, {"sonar-3": 400, "bump": bump})
+    assert running.outcome == outcome
 
 
 def test_a_known_start_needs_no_branches(model):
