@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from qsl.errors import Place
-from qsl.traces.channels import Channel
+from qsl.traces import Channel
 
 Comparison: TypeAlias = Literal["<", "<=", "==", "!=", ">=", ">"]
 # "positive" is 1 above zero and 0 elsewhere; like every function, it keeps NaN.

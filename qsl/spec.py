@@ -11,11 +11,9 @@ from typing import TYPE_CHECKING, Any
 from qsl import core
 from qsl.calculi import Body
 from qsl.errors import Error, Place, Source, suggestion
-from qsl.language import syntax
+from qsl.language import Reader, Scope, gather, parse_expression, syntax, whole
 from qsl.language.binding import Binder
 from qsl.language.environment import Written
-from qsl.language.parser import parse_expression
-from qsl.language.scope import Reader, Scope, gather, whole
 from qsl.language.signals import OpenNames
 from qsl.language.survey import check_definitions, scene_names
 from qsl.task import Task

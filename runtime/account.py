@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from acl.robot import Command, Commands
+from acl import Command, Commands
 from runtime.jobs import TYPED
 from runtime.recording import Event, Tick
 

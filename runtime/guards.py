@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import acl
 import qsl
+from qsl import Formula
 from qsl.monitor import can_settle
-from qsl.spec import Formula
 from qsl.traces import Names
 from runtime.recording import CommandColumns, Tick
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import acl
-from acl.definitions import Read
+from acl import Read
 from qsl.errors import Place, Source
 
 TYPED = "<repl>"

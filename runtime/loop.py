@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import acl
-from acl.robot import Commands
+from acl import Commands
 from runtime.drivers import Driver, Observation
 from runtime.guards import Guards, Stop, Watch
 from runtime.jobs import Job

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import acl
-from acl.robot import Commands
+from acl import Commands
 from qsl.errors import Error
 from runtime.jobs import Job, Script
 from runtime.recording import Event, Tick, read_header, read_ticks

@@ -14,7 +14,7 @@ from acl.scope import Scope, expand
 from acl.syntax import Code, List, Symbol
 from qsl import Spec
 from qsl.errors import Diagnostic, Error, Place
-from qsl.traces.names import Names
+from qsl.traces import Names
 
 
 class LimitError(Exception):

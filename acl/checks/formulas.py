@@ -14,7 +14,7 @@ from acl.syntax import Code, String, Symbol
 from acl.watch import FormulaTest, Watch
 from qsl import core
 from qsl.errors import Diagnostic, Error, Place, Source, suggestion
-from qsl.traces.names import Names, fold
+from qsl.traces import Names, fold
 
 ConstantOf: TypeAlias = Callable[[Definition, Place | None], Expression]
 

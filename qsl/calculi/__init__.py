@@ -1,6 +1,24 @@
 """The spatial calculi and measures, each spelled out in the core language's arithmetic."""
 
-from qsl.calculi.bodies import Body, Extent
+from qsl.calculi import algebra, bodies, directions, intervals, measures
+from qsl.calculi.bodies import AXES, LINE, PARTS, SIDES, Body, Extent, shared_axes
 from qsl.calculi.catalogue import CALCULUS_NAMES, Calculus, calculus, constrain
 
-__all__ = ["CALCULUS_NAMES", "Body", "Calculus", "Extent", "calculus", "constrain"]
+__all__ = [
+    "AXES",
+    "CALCULUS_NAMES",
+    "LINE",
+    "PARTS",
+    "SIDES",
+    "Body",
+    "Calculus",
+    "Extent",
+    "algebra",
+    "bodies",
+    "calculus",
+    "constrain",
+    "directions",
+    "intervals",
+    "measures",
+    "shared_axes",
+]

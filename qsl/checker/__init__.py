@@ -11,9 +11,10 @@ from qsl.checker.late_start import LateEvaluation, late_start
 from qsl.checker.requirements import require_fit
 from qsl.checker.result import Result
 from qsl.checker.timeline import Interval
-from qsl.traces.trace import Trace
+from qsl.checker.wording import show, text_of
+from qsl.traces import Trace
 
-__all__ = ["Gap", "Interval", "Result", "Violation", "check", "margin"]
+__all__ = ["Evaluation", "Gap", "Interval", "Result", "Violation", "check", "margin", "show", "text_of"]
 
 
 def check(bound: core.Bound, trace: Trace) -> Result:

@@ -16,7 +16,7 @@ from qsl.checker.intervals import OnDemand
 from qsl.checker.timeline import Interval
 from qsl.checker.wording import quote, show, text_of
 from qsl.errors import Place
-from qsl.traces.channels import Reports
+from qsl.traces import Reports
 
 _MOST_VALUES_SHOWN = 16
 

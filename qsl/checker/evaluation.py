@@ -18,8 +18,7 @@ from qsl.checker.reals import Margins, Reals
 from qsl.checker.timeline import Timeline, read_only
 from qsl.checker.wording import show
 from qsl.errors import Error
-from qsl.traces.holding import hold
-from qsl.traces.trace import Series, Trace
+from qsl.traces import Series, Trace, hold
 
 Truth: TypeAlias = Bounds[Plane]
 Value: TypeAlias = float | str | None

@@ -11,7 +11,7 @@ from qsl import core
 from qsl.checker import bits
 from qsl.checker.evaluation import Evaluation, operands
 from qsl.checker.wording import quote
-from qsl.traces.channels import Transform
+from qsl.traces import Transform
 
 
 @dataclass(frozen=True)

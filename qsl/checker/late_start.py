@@ -14,7 +14,7 @@ from qsl import core
 from qsl.checker.bits import Plane
 from qsl.checker.evaluation import Evaluation, History, Truth, upward
 from qsl.checker.operators import Bounds, Operators, boundwise
-from qsl.traces.trace import Trace
+from qsl.traces import Trace
 
 _GRACE = 1_000_000  # microseconds
 

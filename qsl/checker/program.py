@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from qsl import core
 from qsl.checker import machine
 from qsl.checker.machine import LANES, WORDS, Op
-from qsl.traces.trace import Series
+from qsl.traces import Series
 
 _FUNCTIONS = {
     "+": Op.ADD,

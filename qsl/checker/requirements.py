@@ -4,8 +4,7 @@ import re
 
 from qsl import core
 from qsl.errors import Error
-from qsl.traces import cells
-from qsl.traces.trace import Trace
+from qsl.traces import Trace, cells
 
 _NO_TIME = "name its time column with --time, or give --rate"
 

@@ -17,7 +17,7 @@ from qsl.language.parser import NESTING_LIMIT
 from qsl.language.scope import Scope
 from qsl.language.signals import Signals
 from qsl.language.terms import lower_term
-from qsl.traces.names import Names
+from qsl.traces import Names
 
 DEFAULT_TOLERANCE = 0.002
 SIZE_LIMIT = 50_000

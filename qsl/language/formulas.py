@@ -7,8 +7,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, cast
 
 from qsl import core
-from qsl.calculi import Body, algebra, calculus, constrain, measures
-from qsl.calculi.bodies import shared_axes
+from qsl.calculi import Body, algebra, calculus, constrain, measures, shared_axes
 from qsl.errors import Error, suggestion
 from qsl.language import calls, syntax
 from qsl.language.durations import window

@@ -7,8 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from qsl import core
-from qsl.calculi import Body, Extent, algebra, bodies
-from qsl.calculi.bodies import AXES, LINE
+from qsl.calculi import AXES, LINE, Body, Extent, algebra, bodies
 from qsl.errors import Error, suggestion
 from qsl.language import calls, syntax
 from qsl.language.environment import Given, Written

@@ -6,13 +6,12 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from qsl import core
-from qsl.calculi.bodies import SIDES
+from qsl.calculi import SIDES
 from qsl.errors import Error, Place, suggestion
 from qsl.language import syntax
 from qsl.language.durations import span
 from qsl.language.environment import Written
-from qsl.traces.channels import Channel, Column, Entry, Reduced, Reduction, Reports, Transform
-from qsl.traces.names import Names, fold
+from qsl.traces import Channel, Column, Entry, Names, Reduced, Reduction, Reports, Transform, fold
 
 if TYPE_CHECKING:
     from qsl.language.binding import Binder

@@ -1,7 +1,7 @@
 """What can be known of a formula with no log at hand: its own mistakes, and the names that it needs."""
 
 from qsl import core
-from qsl.calculi.bodies import AXES
+from qsl.calculi import AXES
 from qsl.errors import Diagnostic, Error
 from qsl.language import syntax
 from qsl.language.binding import Binder
@@ -9,8 +9,7 @@ from qsl.language.calls import FUNCTIONS
 from qsl.language.environment import TooLarge, Written
 from qsl.language.scope import Scope
 from qsl.language.signals import OpenNames
-from qsl.traces.channels import Column, Entry, Reduced
-from qsl.traces.names import Names
+from qsl.traces import Column, Entry, Names, Reduced
 
 
 def check_definitions(scope: Scope) -> Names:

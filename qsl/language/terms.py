@@ -7,8 +7,7 @@ import sys
 from typing import TYPE_CHECKING, Any, cast
 
 from qsl import core
-from qsl.calculi import algebra, measures
-from qsl.calculi.bodies import PARTS, SIDES, shared_axes
+from qsl.calculi import PARTS, SIDES, algebra, measures, shared_axes
 from qsl.errors import Error, suggestion
 from qsl.language import calls, syntax
 from qsl.language.durations import SECONDS, span

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from qsl.errors import Error
-from qsl.traces.channels import Channel, Entry, Reports, Transform
+from qsl.traces import Channel, Entry, Reports, Transform
 from qsl.traces.columns import Layout, compute, signals_read
 from qsl.traces.records import outers
 from qsl.traces.series import Array, Series, Stored, from_python

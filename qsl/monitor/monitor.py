@@ -12,8 +12,8 @@ from qsl import core
 from qsl.errors import Error, Place, suggestion
 from qsl.monitor.derived import OWNER, is_list, layout_of
 from qsl.monitor.template import Run, Template
+from qsl.traces import Names, fold
 from qsl.traces.columns import Layout
-from qsl.traces.names import Names, fold
 from qsl.traces.records import flatten
 
 # Rows are kept so that they can be run again once the formula's signals are all there.

@@ -13,10 +13,9 @@ from typing import Any, BinaryIO
 from qsl import core
 from qsl.errors import Error
 from qsl.monitor.monitor import Monitor
-from qsl.traces import cells, records, times
+from qsl.traces import Names, cells, records, times
 from qsl.traces.columns import Layout
 from qsl.traces.header import Header, find_header
-from qsl.traces.names import Names
 
 LONGEST_LINE = 1 << 22
 _MOST_LINES_BEFORE_DATA = 200

@@ -17,7 +17,7 @@ from qsl.monitor.outlook import is_future
 from qsl.monitor.present import Present
 from qsl.monitor.responses import restated
 from qsl.monitor.script import Script
-from qsl.traces.channels import Column
+from qsl.traces import Column
 
 _GATES_AN_OPERATOR = 3
 

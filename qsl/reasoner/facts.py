@@ -12,9 +12,7 @@ from typing import TYPE_CHECKING, Any
 from qsl import core
 from qsl.calculi import calculus
 from qsl.errors import Error, Place, Source, suggestion
-from qsl.language import syntax
-from qsl.language.parser import parse_expression
-from qsl.language.scope import whole
+from qsl.language import parse_expression, syntax, whole
 from qsl.reasoner.budget import Budget
 from qsl.reasoner.conflicts import minimal
 from qsl.reasoner.consequences import consequences

@@ -23,7 +23,7 @@ from qsl.reasoner.search import search
 from qsl.reasoner.simplex import solve_exactly
 from qsl.reasoner.terms import Terms, Value
 from qsl.reasoner.translation import Translator
-from qsl.traces.channels import Channel
+from qsl.traces import Channel
 
 _STEPS_FOR_A_PART = 1500
 _STEPS_IN_ALL = 3000

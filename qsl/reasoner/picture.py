@@ -12,8 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Polygon, Rectangle
 
 from qsl import core
-from qsl.calculi import Body
-from qsl.calculi.bodies import LINE
+from qsl.calculi import LINE, Body
 from qsl.errors import Error
 from qsl.reasoner.forms import Form, Values
 from qsl.reasoner.terms import Terms, owner

@@ -15,7 +15,7 @@ from qsl.reasoner.forms import Form, Values, Variable, dependencies
 from qsl.reasoner.logic import Disjunction, Proposition, Row, parts_of, rows_of
 from qsl.reasoner.terms import ONE, Terms
 from qsl.reasoner.translation import Translator
-from qsl.traces.channels import Column
+from qsl.traces import Column
 
 # normal · point + offset < 0 if strict, else <= 0.
 _HalfSpace: TypeAlias = tuple[tuple[float, ...], float, bool]

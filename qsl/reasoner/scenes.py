@@ -16,7 +16,7 @@ from qsl.reasoner.forms import Form, Variable
 from qsl.reasoner.logic import FALSE, TRUE, Proposition, Related, all_of, any_of, equal, less, unequal
 from qsl.reasoner.terms import Terms, Vector, decimal
 from qsl.reasoner.translation import Translator, atoms
-from qsl.traces.channels import Column
+from qsl.traces import Column
 
 _MOST_HEADINGS = 720
 

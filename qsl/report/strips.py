@@ -8,10 +8,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from qsl import core
-from qsl.checker import Result
-from qsl.checker.wording import show, text_of
+from qsl.checker import Result, show, text_of
 from qsl.report.view import Floats, Integers, Mask, View, bands, height, ticks
-from qsl.traces.channels import Reports
+from qsl.traces import Reports
 
 MOST_LANES = 40
 MOST_CHARTS = 10

@@ -1,20 +1,34 @@
 """Logs and traces: reading files, matching names, holding samples."""
 
-from qsl.traces.formats import logs_in
+from qsl.traces.channels import Channel, Column, Entry, Reduced, Reduction, Reports, Transform
+from qsl.traces.formats import BAG_FILE, logs_in
 from qsl.traces.holding import hold, silence_limit
-from qsl.traces.names import Names
-from qsl.traces.opening import as_log, open_log, open_logs, read_trace
+from qsl.traces.names import Names, fold
+from qsl.traces.opening import CLOCKS, as_log, open_log, open_logs, read_trace
 from qsl.traces.own_csv import private_csv
 from qsl.traces.series import Series
+from qsl.traces.summary import SignalSummary, Summary, summarize
 from qsl.traces.trace import Log, Trace
 from qsl.traces.writing import write_csv
 
 __all__ = [
+    "BAG_FILE",
+    "CLOCKS",
+    "Channel",
+    "Column",
+    "Entry",
     "Log",
     "Names",
+    "Reduced",
+    "Reduction",
+    "Reports",
     "Series",
+    "SignalSummary",
+    "Summary",
     "Trace",
+    "Transform",
     "as_log",
+    "fold",
     "hold",
     "logs_in",
     "open_log",
@@ -22,5 +36,6 @@ __all__ = [
     "private_csv",
     "read_trace",
     "silence_limit",
+    "summarize",
     "write_csv",
 ]

@@ -11,9 +11,7 @@ from typing import Any
 import click
 
 from qsl.errors import Error
-from qsl.traces import Log, logs_in, open_logs
-from qsl.traces.formats import BAG_FILE
-from qsl.traces.opening import CLOCKS
+from qsl.traces import BAG_FILE, CLOCKS, Log, logs_in, open_logs
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from acl.robot import Command
+from acl import Command
 from qsl.errors import Error, suggestion
 from runtime.recording import Tick
 

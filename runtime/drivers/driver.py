@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
-from acl.robot import Commands, Readings, Robot
+from acl import Commands, Readings, Robot
 from qsl.errors import Error
 
 

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator
 
-from acl.robot import Commands, Robot
+from acl import Commands, Robot
 from runtime.drivers.driver import DriverError
 from runtime.loop import LONGEST_STALL
 

@@ -8,13 +8,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from acl.robot import Commands
+from acl import Commands
 from qsl.errors import Error
-from qsl.traces import Names, open_log
-from qsl.traces.channels import Column
-from qsl.traces.names import fold
+from qsl.traces import Column, Names, fold, open_log
 from runtime.drivers.driver import Driver, Observation, Options
-from runtime.drivers.pioneer.description import PERIOD, PIONEER, derive
+from runtime.drivers.pioneer import PERIOD, PIONEER, derive
 from runtime.recording import Header, read_header, read_ticks
 
 _WITH_RATE = re.compile(r"(.+)@(\d+\.?\d*)(?:hz)?", re.IGNORECASE)

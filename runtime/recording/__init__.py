@@ -5,15 +5,17 @@ from pathlib import Path
 from runtime.drivers import Driver
 from runtime.recording.background import BackgroundRecorder
 from runtime.recording.files import Recorder, read_header, read_ticks
-from runtime.recording.model import IDLE, CommandColumns, Event, Header, Tick, Value
+from runtime.recording.model import IDLE, REST, CommandColumns, Event, Header, Layout, Tick, Value
 from runtime.recording.table import Table
 
 __all__ = [
     "IDLE",
+    "REST",
     "BackgroundRecorder",
     "CommandColumns",
     "Event",
     "Header",
+    "Layout",
     "Recorder",
     "Table",
     "Tick",

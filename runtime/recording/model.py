@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
-from acl.robot import Command, Commands, Robot
+from acl import Command, Commands, Robot
 from qsl.errors import Error
 from runtime.drivers import Driver
 

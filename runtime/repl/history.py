@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import acl
 import qsl
-from qsl.spec import Formula
+from qsl import Formula
 from runtime.recording import Header, Table, Tick
 
 MOST_TICKS = 200_000  # past this, the older half is forgotten

@@ -9,8 +9,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import acl
-from acl.syntax import code
-from acl.vocabulary import DEFINING_FORMS
+from acl import DEFINING_FORMS, code
 from qsl.errors import Error, suggestion
 from runtime.account import Account, tree_lines
 from runtime.daemon import MOST_STEPS, Client

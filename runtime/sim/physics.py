@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeAlias
 
-from runtime.drivers.driver import DriverError
+from runtime.drivers import DriverError
 from runtime.extras import require
 
 Vector: TypeAlias = Sequence[float]

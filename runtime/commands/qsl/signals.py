@@ -8,8 +8,7 @@ from itertools import groupby
 import click
 
 from qsl.errors import Error
-from qsl.traces.names import fold
-from qsl.traces.summary import SignalSummary, Summary, summarize
+from qsl.traces import SignalSummary, Summary, fold, summarize
 from qsl.wording import counted, json_value
 from runtime.commands.group import BAD_INPUT, report
 from runtime.commands.logs import Reading, log_options

@@ -3,7 +3,7 @@
 import time
 from contextlib import suppress
 
-from acl.robot import Commands
+from acl import Commands
 from qsl.errors import suggestion
 from runtime.drivers.board import codec
 from runtime.drivers.board.codec import Greeting, Report

@@ -8,7 +8,7 @@ import math
 from collections.abc import Mapping
 from enum import IntEnum
 
-from acl.robot import Command, Commands
+from acl import Command, Commands
 from runtime.drivers.pioneer.codec import (
     MOVING,
     STOPPED,

@@ -2,7 +2,7 @@
 
 from importlib.resources import files
 
-from acl.robot import Action, Readings, Robot
+from acl import Action, Readings, Robot
 from qsl.errors import Source
 
 PERIOD = 0.1

@@ -6,7 +6,7 @@ import re
 import time
 from contextlib import suppress
 
-from acl.robot import Commands
+from acl import Commands
 from qsl.errors import Error
 from runtime.drivers.driver import Driver, DriverError, Observation, Options
 from runtime.drivers.live import Patience, Setpoints, polling

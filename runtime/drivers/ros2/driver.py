@@ -11,7 +11,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from acl.robot import Commands
+from acl import Commands
 from qsl.errors import suggestion
 from runtime.drivers.custody import Deputy, claim
 from runtime.drivers.driver import Driver, DriverError, Observation, Options

@@ -1,6 +1,6 @@
 """The battery, and the docks that charge it."""
 
-from runtime.drivers.pioneer.description import PERIOD
+from runtime.drivers.pioneer import PERIOD
 from runtime.sim.pioneer.world import Pose, Scene
 
 _FULL = 13.0

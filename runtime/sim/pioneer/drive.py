@@ -3,7 +3,7 @@
 import math
 from random import Random
 
-from runtime.drivers.pioneer.description import PERIOD
+from runtime.drivers.pioneer import PERIOD
 from runtime.sim.physics import Physics
 from runtime.sim.pioneer import shape
 from runtime.sim.pioneer.bodies import Link

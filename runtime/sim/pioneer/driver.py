@@ -2,9 +2,9 @@
 
 from random import Random
 
-from acl.robot import Commands
-from runtime.drivers.driver import Driver, DriverError, Observation, Options
-from runtime.drivers.pioneer.description import PERIOD, PIONEER
+from acl import Commands
+from runtime.drivers import Driver, DriverError, Observation, Options
+from runtime.drivers.pioneer import PERIOD, PIONEER
 from runtime.sim.physics import Physics, silenced
 from runtime.sim.pioneer.simulation import STEPS_A_TICK, Simulation
 from runtime.sim.pioneer.world import draw_scene, read_world

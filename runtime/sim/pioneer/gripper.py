@@ -1,6 +1,6 @@
 """The gripper: one motor that first closes the paddles and then lifts them, and two break beams."""
 
-from runtime.drivers.pioneer.description import PERIOD
+from runtime.drivers.pioneer import PERIOD
 from runtime.sim.physics import Physics
 from runtime.sim.pioneer import shape
 from runtime.sim.pioneer.bodies import BEAM_HEIGHT, Group, Link

@@ -1,6 +1,6 @@
 """The robot's measurements in metres: x ahead of the axle, y to the left, z above the floor."""
 
-from runtime.drivers.pioneer.description import CAMERA_TO_GRIPPER
+from runtime.drivers.pioneer import CAMERA_TO_GRIPPER
 
 TRACK = 0.3
 WHEEL_RADIUS = 0.0625

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from random import Random
 
-from acl.robot import Commands
-from runtime.drivers.driver import Observation
-from runtime.drivers.pioneer.description import PERIOD, PIONEER, derive
+from acl import Commands
+from runtime.drivers import Observation
+from runtime.drivers.pioneer import PERIOD, PIONEER, derive
 from runtime.sim.physics import Physics, Vector, box_extent, facing, heading_of, true_pose
 from runtime.sim.pioneer import bodies, shape
 from runtime.sim.pioneer.battery import Battery

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from random import Random
 from typing import NamedTuple
 
-from runtime.drivers.pioneer.description import CAMERA_TO_GRIPPER, CHANNELS, NO_BLOB
+from runtime.drivers.pioneer import CAMERA_TO_GRIPPER, CHANNELS, NO_BLOB
 from runtime.sim.physics import Physics, Vector
 from runtime.sim.pioneer import shape
 from runtime.sim.pioneer.bodies import Group

@@ -9,7 +9,7 @@ from random import Random
 from typing import Any, NamedTuple
 
 from qsl.errors import Error, Source, suggestion
-from runtime.drivers.pioneer.description import CHANNELS
+from runtime.drivers.pioneer import CHANNELS
 from runtime.sim.pioneer import shape
 from runtime.sim.worldfile import Number, Path, Table, Tables, Word, WorldFile
 
