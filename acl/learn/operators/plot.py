@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from acl.learn.operators.model import Group, Operator, Operators
+from acl.learn.operators.model import Group, Operator, Operators, Prototype, Sensor
 from qsl.errors import Error
 
 if TYPE_CHECKING:
@@ -46,8 +46,7 @@ def _panels(model: Operators, operator: Operator) -> list[tuple[Group, str]]:
             prototype.sensor
             for outcome in group.outcomes
             for prototype in outcome.prototypes
-            if sum(abs(piece.change) for piece in prototype.activation)
-            > 2 * model.sensor(prototype.sensor).notable
+            if _is_worth_a_panel(prototype, model.sensor(prototype.sensor))
         }
         ordered = sorted(
             (name for name in reversed(group.sensors) if name in changing),
@@ -59,6 +58,12 @@ def _panels(model: Operators, operator: Operator) -> list[tuple[Group, str]]:
         if len(ordered) > 3:
             ranked.append((len(group.sensors) - 1, group, ordered[-1]))
     return [(group, sensor) for _, group, sensor in sorted(ranked, key=lambda panel: -panel[0])[:_COLUMNS]]
+
+
+def _is_worth_a_panel(prototype: Prototype, sensor: Sensor) -> bool:
+    """Judged by how far it ranges: one flickering echo adds up to a long way, and goes nowhere."""
+    levels = [piece.at(time) for piece in prototype.activation for time in (piece.start, piece.end)]
+    return bool(levels) and max(levels) - min(levels) > max(2 * sensor.notable, 0.05 * sensor.span)
 
 
 def _draw(axes: "Axes", group: Group, position: int) -> None:
