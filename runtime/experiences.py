@@ -9,7 +9,7 @@ import acl
 from acl.learn import ActivityNote, ActivityNotes, Operators, activity_call, read_model
 from qsl.errors import Error
 from qsl.traces import Log, Trace
-from runtime.recording import read_header
+from runtime.recording import IDLE, REST, read_header
 
 NOTES = "activities.json"
 _LOGS = (".csv", ".tsv", ".parquet", ".jsonl", ".mcap", ".bag")
@@ -41,7 +41,12 @@ class Sources:
             header = read_header(path)
             self._robot = header.robot if header else self._robot
             for trace in (log.whole() for log in logs):
-                yield trace, [name for name in trace if name not in header.truth] if header else None
+                if header is None:
+                    yield trace, None
+                    continue
+                sensors = [name for name in trace if name not in header.truth]
+                is_explored = (path.parent / NOTES).exists()
+                yield trace if is_explored else _with_waits_idle(trace, header.robot), sensors
             advance()
 
     def notes(self, activities: Iterable[str]) -> Mapping[str, ActivityNote]:
@@ -59,6 +64,16 @@ class Sources:
             except Error:
                 notes[label] = ActivityNote(can_be_called=False)
         return notes
+
+
+def _with_waits_idle(trace: Trace, robot: acl.Robot) -> Trace:
+    """A program that only waits is recorded under its own name, which would hide every coast."""
+    labels = trace["activity"]
+    actuators = {action.actuator for action in robot.actions.values()}
+    acting = {label for name in actuators for label in labels[trace[f"command.{name}"] != REST]}
+    columns = {name: trace[name] for name in trace}
+    columns["activity"] = [label if label in acting else IDLE for label in labels]
+    return Trace(columns, trace.time, name=trace.name)
 
 
 def ends_itself(module: acl.Module, label: str, robot: acl.Robot) -> bool:

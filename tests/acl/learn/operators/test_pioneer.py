@@ -106,3 +106,19 @@ def test_explore_learn_plan_run(cli, tmp_path, monkeypatch):
     assert ramp.rate == pytest.approx(-100, abs=15)
     assert cli("acl", "plan", "operators.json", "--goal", "(= sonar-3 700)", "-o", "wall.acl").exit_code == 0
     assert cli("acl", "run", "wall.acl", "--robot", "sim:pioneer").exit_code == 0
+
+
+@pytest.mark.parametrize("recording", ["run.mcap", "run.csv"])
+def test_the_waits_in_a_recorded_run_are_rests(cli, tmp_path, monkeypatch, recording):
+    monkeypatch.chdir(tmp_path)
+    turn = "(initiate (turn+30) (termination-conditions (success (> elapsed 3))))"
+    (tmp_path / "turn.acl").write_text(f"(define-control-program main (wait 1) {turn} (wait 2))")
+    assert cli("acl", "run", "turn.acl", "--robot", "sim:pioneer", "--record", recording).exit_code == 0
+    assert cli("acl", "learn", recording, "-o", "turn.json").exit_code == 0
+    (operator,) = learn.read_model("turn.json", learn.Operators).operators
+    (ramp,) = (ramp for ramp in operator.ramps if ramp.sensor == "heading")
+    assert (operator.activity, ramp.rate, ramp.coast) == (
+        "turn+30",
+        pytest.approx(30, abs=1),
+        pytest.approx(7, abs=2),
+    )
