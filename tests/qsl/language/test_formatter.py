@@ -74,3 +74,8 @@ def test_the_command_rewrites_good_files_and_leaves_bad_ones(cli, tmp_path):
     result = cli("qsl", "fmt", bad, good)
     assert (result.exit_code, good.read_text(), bad.read_text()) == (2, "formula f = a\n", "formula f=(a")
     assert "bad.qsl:1:11" in result.stderr
+
+
+def test_the_shipped_files_are_in_the_standard_layout(cli, programs):
+    result = cli("qsl", "fmt", "--check", *programs.rglob("*.qsl"))
+    assert (result.exit_code, result.output) == (0, "")
