@@ -10,13 +10,10 @@ from typing import Literal, TypeAlias
 
 import acl
 import qsl
-from acl.definitions import Definition
 from qsl.calculi import CALCULUS_NAMES, calculus
 from qsl.errors import Diagnostic, Error, Place, Source
-from qsl.language import syntax
+from qsl.language import KEYWORDS, Reader, gather, standard, syntax
 from qsl.language.calls import FUNCTIONS
-from qsl.language.scope import Reader, gather, standard
-from qsl.language.vocabulary import KEYWORDS
 from qsl.traces import Names
 from runtime.drivers import create
 
@@ -112,7 +109,7 @@ def _analyse_acl(source: Source, read: Reader, default_robot: str) -> Analysis:
     return found
 
 
-def _acl_entry(definition: Definition) -> Entry:
+def _acl_entry(definition: acl.Definition) -> Entry:
     kind: Kind = "value" if definition.kind in ("constant", "formula") else "function"
     return Entry(definition.name, kind, definition.signature, definition.help, definition.place)
 
