@@ -28,4 +28,7 @@ run cat fetch.acl
 run acl run fetch.acl --robot sim:pioneer --record fetch.csv
 run qsl check grasp.qsl fetch.csv -f lifts -f never_bumps -f stops_to_lift
 
+title "The fourth formula is a deadline, which the goal did not ask for and a plan may miss"
+run qsl check grasp.qsl fetch.csv -f lifts_in_time || [ $? -eq 1 ]
+
 printf '\nThe recordings, the model, its plot and the program are in out/demo/.\n'
