@@ -16,6 +16,7 @@ from runtime.extras import require
 Vector: TypeAlias = Sequence[float]
 
 GRAVITY = 9.81
+_CONTACT_BREAKING = 0.02  # Bullet's default
 # With no display, pybullet ends the whole process from C, with status 0. So a child tries first.
 _TRY_WINDOW = "import os, pybullet; os._exit(42 if pybullet.connect(pybullet.GUI) >= 0 else 1)"
 # Emptying a connection is twenty times quicker than making one, which tells over thousands of short trials.
@@ -73,7 +74,7 @@ class Physics:
         self.setGravity(0, 0, -GRAVITY)
         self.setPhysicsEngineParameter(fixedTimeStep=step, deterministicOverlappingPairs=1)
         # Bullet keeps this setting for the whole process, so an earlier simulator's would carry over.
-        self.setPhysicsEngineParameter(contactBreakingThreshold=0.02)
+        self.setPhysicsEngineParameter(contactBreakingThreshold=_CONTACT_BREAKING)
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self._module, name)
@@ -95,10 +96,13 @@ class Physics:
     def close(self) -> None:
         """Call it once: the connection's number goes to the next one."""
         with silenced():
+            if not self.getConnectionInfo()["isConnected"]:
+                return
+            self.setPhysicsEngineParameter(contactBreakingThreshold=_CONTACT_BREAKING)  # for others' scenes
             if not self.gui and not _spare_clients:
                 self.resetSimulation()
                 _spare_clients.append(self._client)
-            elif self.getConnectionInfo()["isConnected"]:
+            else:
                 self.disconnect()
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import qsl
+from runtime.drivers import create
 
 pybullet = pytest.importorskip("pybullet")
 
@@ -55,6 +56,13 @@ def test_example_1_holds_while_the_ball_is_on_the_table(examples):
     truth = examples["start"].check(trace).truth
     assert truth[:HELD_ROWS].all()
     assert not truth[HELD_ROWS:].any()
+
+
+def test_a_closed_simulator_leaves_other_scenes_as_they_were():
+    before = throw((1, 0, 2))[1]
+    with create("sim:pioneer"):
+        pass
+    assert throw((1, 0, 2))[1].tolist() == before.tolist()
 
 
 def test_example_2_finds_the_engines_contacts(examples):
