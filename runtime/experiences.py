@@ -71,9 +71,8 @@ def _with_waits_idle(trace: Trace, robot: acl.Robot) -> Trace:
     labels = trace["activity"]
     actuators = {action.actuator for action in robot.actions.values()}
     acting = {label for name in actuators for label in labels[trace[f"command.{name}"] != REST]}
-    columns = {name: trace[name] for name in trace}
-    columns["activity"] = [label if label in acting else IDLE for label in labels]
-    return Trace(columns, trace.time, name=trace.name)
+    activity = [label if label in acting else IDLE for label in labels]
+    return Trace({**{name: trace[name] for name in trace}, "activity": activity}, trace.time, name=trace.name)
 
 
 def ends_itself(module: acl.Module, label: str, robot: acl.Robot) -> bool:

@@ -87,10 +87,6 @@ def rounded(value: float, size: float, digits: int = 4) -> float:
     )
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
-
-
 def in_words(condition: Condition) -> str:
     name, low, high = condition.sensor, condition.low, condition.high
     if low is None:

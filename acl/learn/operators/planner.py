@@ -10,7 +10,6 @@ from acl.learn.operators.activities import activity_call
 from acl.learn.operators.goals import (
     all_of,
     beyond,
-    counted,
     figure,
     has_reading,
     holds,
@@ -28,6 +27,7 @@ from acl.learn.operators.signs import alarms
 from acl.learn.operators.steps import Arrive, Drive, Require, Steer, Step
 from acl.syntax import Part, code
 from qsl.errors import Error
+from qsl.wording import counted
 
 _ATTEMPTS = 12
 _RETRIED = ("lost", "off-course", "missed")

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from acl.learn.operators.goals import counted, figure, in_words
+from acl.learn.operators.goals import figure, in_words
 from acl.learn.operators.model import Mark, Operator, Operators, Prediction, Sensor
+from qsl.wording import counted
 
 
 def summarize(model: Operators, *, every_group: bool = False) -> str:
