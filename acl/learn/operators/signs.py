@@ -28,16 +28,14 @@ def find_signs(
     if wanted.sum() < _FEWEST:
         return ()
     lead = max(1, int(np.median([len(span) for span in spans])) // 4)  # rows in which speeds are still rising
-    others = [
-        other
-        for labels in outcomes
-        for label in range(labels.max() + 1)
-        if (other := (labels == label) & ~wanted).sum() >= max(_FEWEST, 0.6 * (labels == label).sum())
-    ]
-    if not others:
-        return ()
     # A setting that was there from the start and stayed is a matter for preconditions.
     changed = np.array([np.ptp(span, axis=0) for span in spans]) > [sensor.notable for sensor in sensors]
+    kinds = [labels == label for labels in outcomes for label in range(labels.max() + 1)]
+    # A few collisions are too rare to be an outcome of their own, and still worth stopping for.
+    kinds += [changed[:, index] for index, sensor in enumerate(sensors) if sensor.levels]
+    others = [other for kind in kinds if (other := kind & ~wanted).sum() >= max(_FEWEST, 0.6 * kind.sum())]
+    if not others:
+        return ()
     candidates = []
     for side in (1, -1):
         peaks = np.array([np.fmax.reduce(side * span[lead:], initial=np.nan) for span in spans])

@@ -106,6 +106,16 @@ def test_constant_integer_and_empty_columns_do_no_harm():
     assert operator.ramps[0].coast == pytest.approx(-40, abs=0.5)
 
 
+def test_collisions_too_rare_to_be_an_outcome_still_stop_a_plan():
+    logs = [approach(3 + index % 4, 2000 + 37 * index) for index in range(100)]
+    for index, log in enumerate(logs):
+        log["bump"] = (log["time"] > 2) * float(index < 3)
+        log[DISTANCE] = np.where(log["bump"], log[DISTANCE][20], log[DISTANCE])
+    model = learned(logs)
+    assert len(model.operators[0].outcomes) == 1
+    assert "(bump-high" in learn.plan_program(model, f"(= {DISTANCE} 300)")
+
+
 def test_a_stop_that_was_never_seen_is_not_guessed():
     with pytest.raises(learn.UnreachableError):
         learn.plan_program(learned(approaches(rest=0)), f"(= {DISTANCE} 0)")
