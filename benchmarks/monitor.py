@@ -78,7 +78,7 @@ def beside_peers(rows):
         shown = map(duration, (past, future, reelay, rtamt))
         results.append((f"{width} steps", *shown, f"{past / reelay:.2f}", f"{rtamt / past:.0f}"))
     table(
-        "A monitor's step: always(x > 0.9 implies once[0, W](y > 0.5)), and the same with eventually",
+        "A monitor's step: `always(x > 0.9 implies once[0, W](y > 0.5))`, and the same with eventually",
         [
             "W",
             "once",
