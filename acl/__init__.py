@@ -1,15 +1,28 @@
 """ACL: a small Lisp for robot controllers."""
 
-from acl.definitions import Definition, Parameter, Read, reader
-from acl.formatter import one_line, reformat, write
-from acl.interpreter import Run
+from acl.engine.interpreter import Run
+from acl.engine.watch import Watch, Watcher
+from acl.engine.world import Event
+from acl.language.definitions import Definition, Parameter, Read, reader
+from acl.language.formatter import one_line, reformat, write
+from acl.language.parser import is_name, is_unfinished, literal, read
+from acl.language.syntax import (
+    Blank,
+    Comment,
+    Keyword,
+    List,
+    Node,
+    Number,
+    String,
+    Symbol,
+    Value,
+    code,
+    form,
+    show,
+)
+from acl.language.vocabulary import DEFINING_FORMS, FORMS, FUNCTIONS, RESERVED_VALUES, Builtin
 from acl.module import CLEANUP_LIMIT, Module, Prepared, load, parse
-from acl.parser import is_name, is_unfinished, literal, read
 from acl.robot import Action, Command, Commands, Readings, Robot
-from acl.syntax import Blank, Comment, Keyword, List, Node, Number, String, Symbol, Value, code, form, show
-from acl.vocabulary import DEFINING_FORMS, FORMS, FUNCTIONS, RESERVED_VALUES, Builtin
-from acl.watch import Watch, Watcher
-from acl.world import Event
 from qsl.errors import Error
 
 __all__ = [

@@ -9,16 +9,16 @@ from numbers import Real
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from acl import forms
 from acl.checks import Context, call, check_definitions, checking, require_sensors
-from acl.definitions import Definition, Loader, Read, library
-from acl.expressions import Clock, Constant, Fault, Frame, Kind, Variable, quoted
-from acl.interpreter import Run
-from acl.parser import read as read_nodes
+from acl.checks.scope import Scope
+from acl.engine import forms
+from acl.engine.expressions import Clock, Constant, Fault, Frame, Kind, Variable, quoted
+from acl.engine.interpreter import Run
+from acl.language.definitions import Definition, Loader, Read, library
+from acl.language.parser import read as read_nodes
+from acl.language.syntax import List, Value, code
+from acl.language.vocabulary import DEFINING_FORMS
 from acl.robot import Readings, Robot
-from acl.scope import Scope
-from acl.syntax import List, Value, code
-from acl.vocabulary import DEFINING_FORMS
 from qsl import Spec
 from qsl.errors import Error, Source, suggestion
 

@@ -16,13 +16,13 @@ from tempfile import TemporaryDirectory
 
 import acl
 from benchmarks.measure import duration, table
+from runtime.control.jobs import Job, Script
+from runtime.control.pace import Pace
+from runtime.control.setup import Setup
 from runtime.daemon import Client
 from runtime.daemon.private import private_daemon
 from runtime.drivers import BUILT_IN, Driver, Observation
-from runtime.jobs import Job, Script
-from runtime.link import Child
-from runtime.pace import Pace
-from runtime.setup import Setup
+from runtime.process.link import Child
 
 SECONDS = 5
 DAY_RATE = 2

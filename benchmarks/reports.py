@@ -12,7 +12,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from benchmarks.measure import best_times, duration, table
-from runtime.workers import Workers
+from runtime.process.workers import Workers
 
 SPEC = """
 object yard = box(x: 0, y: 0, size: 30)

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from acl import limits
 from acl.checks.context import Context, LimitError, Needs
 from acl.checks.facts import call
 from acl.checks.programs import Programs
-from acl.definitions import Definition
-from acl.expressions import Invalid
-from acl.scope import Scope
+from acl.checks.scope import Scope
+from acl.engine.expressions import Invalid
+from acl.language import limits
+from acl.language.definitions import Definition
 from qsl.errors import Diagnostic, Error
 
 __all__ = ["Context", "Programs", "call", "check_definitions", "checking", "require_sensors"]

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from acl import limits
-from acl.definitions import Definition, library
-from acl.expressions import Sensor
+from acl.checks.scope import Scope, expand
+from acl.engine.expressions import Sensor
+from acl.language import limits
+from acl.language.definitions import Definition, library
+from acl.language.syntax import Code, List, Symbol
 from acl.robot import Robot
-from acl.scope import Scope, expand
-from acl.syntax import Code, List, Symbol
 from qsl import Spec
 from qsl.errors import Diagnostic, Error, Place
 from qsl.traces import Names

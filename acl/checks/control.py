@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from acl import forms
 from acl.checks.context import split
 from acl.checks.facts import SUCCEEDS, Facts, excerpt, facts, outcomes_of, unmatched
+from acl.checks.scope import Received, Scope
 from acl.checks.values import common_kind, outcome_name, require_possible
-from acl.expressions import Constant, Expression, Kind, Reads, Slot, Variable
-from acl.forms import FAILURE, TIMEOUT, Form
-from acl.scope import Received, Scope
-from acl.syntax import Code, Keyword, List, Symbol
-from acl.vocabulary import RESERVED_VALUES
+from acl.engine import forms
+from acl.engine.expressions import Constant, Expression, Kind, Reads, Slot, Variable
+from acl.engine.forms import FAILURE, TIMEOUT, Form
+from acl.language.syntax import Code, Keyword, List, Symbol
+from acl.language.vocabulary import RESERVED_VALUES
 from qsl.errors import Error
 
 if TYPE_CHECKING:

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Sequence
 from typing import TypedDict
 
-from acl import forms, limits
 from acl.checks.context import LimitError
-from acl.expressions import Expression, Fault, Frame, Reads
-from acl.forms import SUCCESS, Form
-from acl.memory import Memory
-from acl.scope import Received
-from acl.syntax import Code
+from acl.checks.scope import Received
+from acl.engine import forms
+from acl.engine.expressions import Expression, Fault, Frame, Reads
+from acl.engine.forms import SUCCESS, Form
+from acl.engine.memory import Memory
+from acl.language import limits
+from acl.language.syntax import Code
 from qsl.errors import Place
 
 SUCCEEDS = frozenset({SUCCESS})

@@ -7,11 +7,11 @@ from typing import TypeAlias
 
 import qsl
 from acl.checks.context import Context
-from acl.definitions import Definition
-from acl.expressions import Constant, Expression, Invalid, Kind
-from acl.scope import Scope
-from acl.syntax import Code, String, Symbol
-from acl.watch import FormulaTest, Watch
+from acl.checks.scope import Scope
+from acl.engine.expressions import Constant, Expression, Invalid, Kind
+from acl.engine.watch import FormulaTest, Watch
+from acl.language.definitions import Definition
+from acl.language.syntax import Code, String, Symbol
 from qsl import core
 from qsl.errors import Diagnostic, Error, Place, Source, suggestion
 from qsl.traces import Names, fold

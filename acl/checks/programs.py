@@ -7,18 +7,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from acl import forms
 from acl.checks.context import Context, Needs, split
 from acl.checks.control import RULES, Site, pair
 from acl.checks.facts import ANY_OUTCOME, SUCCEEDS, call, excerpt, facts, unchecked, unmatched
+from acl.checks.scope import Received, Scope, require_arguments, require_count
 from acl.checks.values import Values, outcome_name
-from acl.compiler import first_outcome, quick_command
-from acl.definitions import Definition
-from acl.expressions import Constant, Expression, Invalid, Kind, Reads, Slot, Variable
-from acl.forms import Condition, Form
-from acl.scope import Received, Scope, require_arguments, require_count
-from acl.syntax import Code, List, Symbol, show
-from acl.vocabulary import DEFINING_FORMS, FORMS
+from acl.engine import forms
+from acl.engine.compiler import first_outcome, quick_command
+from acl.engine.expressions import Constant, Expression, Invalid, Kind, Reads, Slot, Variable
+from acl.engine.forms import Condition, Form
+from acl.language.definitions import Definition
+from acl.language.syntax import Code, List, Symbol, show
+from acl.language.vocabulary import DEFINING_FORMS, FORMS
 from qsl.errors import Error, Place, suggestion
 
 

@@ -9,18 +9,28 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from acl import expressions as typed
-from acl import limits
 from acl.checks.context import Context, LimitError, split
 from acl.checks.facts import ANY_OUTCOME
 from acl.checks.formulas import formula_test
-from acl.definitions import Definition
-from acl.expressions import ARITHMETIC, COMPARISONS, Constant, Expression, Fault, Frame, Invalid, Kind, Reads
-from acl.forms import CANCELLED, ERROR, FAILURE, SUCCESS
-from acl.memory import HeldFor, Integral, Memory, Rate
-from acl.scope import Scope, require_arguments, require_count
-from acl.syntax import Code, Keyword, List, Number, String, Symbol
-from acl.vocabulary import FORMS, FUNCTIONS, RESERVED_VALUES
+from acl.checks.scope import Scope, require_arguments, require_count
+from acl.engine import expressions as typed
+from acl.engine.expressions import (
+    ARITHMETIC,
+    COMPARISONS,
+    Constant,
+    Expression,
+    Fault,
+    Frame,
+    Invalid,
+    Kind,
+    Reads,
+)
+from acl.engine.forms import CANCELLED, ERROR, FAILURE, SUCCESS
+from acl.engine.memory import HeldFor, Integral, Memory, Rate
+from acl.language import limits
+from acl.language.definitions import Definition
+from acl.language.syntax import Code, Keyword, List, Number, String, Symbol
+from acl.language.vocabulary import FORMS, FUNCTIONS, RESERVED_VALUES
 from qsl.errors import Error, Place, suggestion
 
 _UNSETTLED = (Kind.READING, Kind.ANY)

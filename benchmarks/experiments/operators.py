@@ -21,10 +21,10 @@ from acl.learn.operators.outcomes import Clustering, find_outcomes
 from acl.learn.operators.sensors import study
 from benchmarks.measure import table
 from qsl.traces import read_trace
+from runtime.control.jobs import Job, Script
+from runtime.control.loop import Loop
 from runtime.drivers import Options, create
 from runtime.drivers.pioneer.description import NO_BLOB, PERIOD, PIONEER
-from runtime.jobs import Job, Script
-from runtime.loop import Loop
 from runtime.recording import Table
 from runtime.sim.pioneer import shape
 

@@ -13,11 +13,11 @@ import qsl
 from acl.learn.forward import Performer, Planner, cross_validate, fit_model, write_plan
 from benchmarks.experiments.throws import BLUE, ORANGE, Lab, difference, figure, side_by_side
 from benchmarks.measure import table
-from runtime.babbling import Randomly
+from runtime.control.jobs import Job, Script
+from runtime.control.loop import Loop
 from runtime.drivers import Options, create
-from runtime.jobs import Job, Script
-from runtime.loop import Loop
 from runtime.recording import Table
+from runtime.trials import Randomly
 
 FILTERS = ("radius", "frontal", "proper")
 PAPERS_TRIALS = 158

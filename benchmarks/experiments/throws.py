@@ -10,8 +10,8 @@ from scipy import stats
 import acl
 import qsl
 from acl.learn.forward import Examiner
-from runtime.babbling import Trials
-from runtime.workers import Workers
+from runtime.process.workers import Workers
+from runtime.trials import Trials
 
 BLUE, ORANGE = "#2a6fb0", "#d9822b"
 

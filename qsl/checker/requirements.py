@@ -4,7 +4,8 @@ import re
 
 from qsl import core
 from qsl.errors import Error
-from qsl.traces import Trace, cells
+from qsl.traces import Trace
+from qsl.traces.formats.text import cells
 
 _NO_TIME = "name its time column with --time, or give --rate"
 

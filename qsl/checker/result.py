@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qsl import core
-from qsl.checker import bits, doubts, witness
+from qsl.checker import bits, witness
+from qsl.checker import vacuity as doubts
 from qsl.checker.blame import Violation, is_atom, violation_rows, violations
 from qsl.checker.evaluation import Evaluation, Value, operands
 from qsl.checker.gaps import Gap, find_gap

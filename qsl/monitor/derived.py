@@ -11,7 +11,7 @@ import numpy as np
 from qsl.errors import Error
 from qsl.traces import Channel, Entry, Reports, Transform
 from qsl.traces.columns import Layout, compute, signals_read
-from qsl.traces.records import outers
+from qsl.traces.formats.text.records import outers
 from qsl.traces.series import Array, Series, Stored, from_python
 
 OWNER = "the stream"

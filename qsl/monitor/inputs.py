@@ -15,7 +15,7 @@ import numpy as np
 from qsl import core
 from qsl.errors import Error
 from qsl.monitor.script import Script
-from qsl.traces import times
+from qsl.traces.formats import times
 from qsl.traces.holding import REMEMBERED_SAMPLES, SHORTEST_SILENCE, silence_limit
 
 Kind = Literal["number", "text", "either"]

@@ -14,7 +14,7 @@ from qsl.monitor.derived import OWNER, is_list, layout_of
 from qsl.monitor.template import Run, Template
 from qsl.traces import Names, fold
 from qsl.traces.columns import Layout
-from qsl.traces.records import flatten
+from qsl.traces.formats.text.records import flatten
 
 # Rows are kept so that they can be run again once the formula's signals are all there.
 MOST_ROWS_AWAITING_A_SIGNAL = 10_000

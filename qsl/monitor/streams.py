@@ -13,9 +13,11 @@ from typing import Any, BinaryIO
 from qsl import core
 from qsl.errors import Error
 from qsl.monitor.monitor import Monitor
-from qsl.traces import Names, cells, records, times
+from qsl.traces import Names
 from qsl.traces.columns import Layout
-from qsl.traces.header import Header, find_header
+from qsl.traces.formats import times
+from qsl.traces.formats.text import cells, records
+from qsl.traces.formats.text.header import Header, find_header
 
 LONGEST_LINE = 1 << 22
 _MOST_LINES_BEFORE_DATA = 200

@@ -1,15 +1,15 @@
 """Logs and traces: reading files, matching names, holding samples."""
 
-from qsl.traces.channels import Channel, Column, Entry, Reduced, Reduction, Reports, Transform
-from qsl.traces.formats import BAG_FILE, logs_in
+from qsl.core.channels import Channel, Column, Entry, Reduced, Reduction, Reports, Transform
+from qsl.traces.formats.opening import CLOCKS, as_log, open_log, open_logs, read_trace
+from qsl.traces.formats.registry import BAG_FILE, logs_in
+from qsl.traces.formats.text.own_csv import private_csv
+from qsl.traces.formats.text.writing import write_csv
 from qsl.traces.holding import hold, silence_limit
 from qsl.traces.names import Names, fold
-from qsl.traces.opening import CLOCKS, as_log, open_log, open_logs, read_trace
-from qsl.traces.own_csv import private_csv
 from qsl.traces.series import Series
 from qsl.traces.summary import SignalSummary, Summary, summarize
 from qsl.traces.trace import Log, Trace
-from qsl.traces.writing import write_csv
 
 __all__ = [
     "BAG_FILE",

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from qsl.core.channels import Entry, Reduced
 from qsl.errors import Error, suggestion
-from qsl.traces.channels import Entry, Reduced
 from qsl.traces.names import Names
 from qsl.traces.series import Array, Integers, Series, gaps
 

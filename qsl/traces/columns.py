@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from qsl.core.channels import Channel, Column, Entry, Reduced, Reports, Transform
 from qsl.errors import Error
 from qsl.traces import arrays
-from qsl.traces.channels import Channel, Column, Entry, Reduced, Reports, Transform
 from qsl.traces.holding import fill
 from qsl.traces.names import Names
 from qsl.traces.series import Array, Integers, Mask, Series, Stored, gaps, text_series

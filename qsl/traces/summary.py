@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qsl.core.channels import Column, Reduced, Reports
 from qsl.errors import Error
-from qsl.traces.channels import Column, Reduced, Reports
 from qsl.traces.series import Series
 from qsl.traces.trace import Log, Trace
 

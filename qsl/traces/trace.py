@@ -9,10 +9,10 @@ from typing import Any, Protocol, TypeAlias, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from qsl.core.channels import Channel, Column, Entry, Reduced
 from qsl.errors import Error
-from qsl.traces import times
-from qsl.traces.channels import Channel, Column, Entry, Reduced
 from qsl.traces.columns import Layout
+from qsl.traces.formats import times
 from qsl.traces.holding import fill
 from qsl.traces.names import Names
 from qsl.traces.series import Array, Integers, Rows, Series, from_python

@@ -18,7 +18,7 @@ from runtime.commands.group import report
 from runtime.commands.logs import Reading, find_logs
 from runtime.commands.progress import progress_bar
 from runtime.commands.startup import load_numba
-from runtime.workers import Workers
+from runtime.process.workers import Workers
 
 Answer = TypeVar("Answer")
 # Runs in a worker, so it is a module's function and its answer is plain data that holds on to no trace.

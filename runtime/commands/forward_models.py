@@ -14,8 +14,8 @@ import qsl
 from acl.learn import forward
 from acl.learn.forward import Examples, ForwardModel, Performer
 from qsl import Error
-from runtime.babbling import TrialFolder, digest
 from runtime.commands.progress import progress_bar
+from runtime.trials import TrialFolder, digest
 
 
 def gather(

@@ -88,7 +88,7 @@ def setup_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(command)
     def with_setup(**given: Any) -> Any:
-        from runtime.setup import Setup
+        from runtime.control.setup import Setup
 
         values = {field.name: given.pop(field.name) for field in fields(Setup) if field.name in given}
         if given.get("connect") is None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from runtime.workers import Workers
+from runtime.process.workers import Workers
 
 
 def worker_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -7,6 +7,6 @@ The server's side (`server`, `private`) is not imported here, so that a client d
 
 from runtime.daemon.client import Client
 from runtime.daemon.protocol import MOST_STEPS, SILENCE
-from runtime.endpoint import default_socket
+from runtime.process.endpoint import default_socket
 
 __all__ = ["MOST_STEPS", "SILENCE", "Client", "default_socket"]

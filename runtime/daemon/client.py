@@ -16,12 +16,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from qsl.errors import Diagnostic, Error
+from runtime.control.jobs import Script
+from runtime.control.report import Report
 from runtime.daemon import protocol
 from runtime.daemon.protocol import Message, encode
-from runtime.endpoint import connect, default_socket
-from runtime.jobs import Script
+from runtime.process.endpoint import connect, default_socket
 from runtime.recording import Header, Tick
-from runtime.report import Report
 
 _TIMEOUT = 15.0  # seconds, for the requests that take the daemon no time
 _SPACING = 1.25 / protocol.REQUESTS_A_SECOND

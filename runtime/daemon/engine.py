@@ -14,12 +14,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 import acl
+from runtime.control.jobs import Job
+from runtime.control.loop import Loop
+from runtime.control.setup import Setup
 from runtime.daemon.protocol import Message, refusal
-from runtime.jobs import Job
-from runtime.link import Link
-from runtime.loop import Loop
+from runtime.process.link import Link
 from runtime.recording import Header, Recorder
-from runtime.setup import Setup
 
 _MOST_UNSENT = 32 << 20  # bytes of ticks that may wait for the server
 _FLAT_OUT_UNSENT = 1 << 16

@@ -10,9 +10,9 @@ from dataclasses import replace
 import acl
 from acl import CLEANUP_LIMIT, Robot
 from qsl.errors import Error
+from runtime.control.jobs import Job, Script
 from runtime.daemon.protocol import Message, refusal
-from runtime.jobs import Job, Script
-from runtime.link import BACKGROUND_NICENESS, Link
+from runtime.process.link import BACKGROUND_NICENESS, Link
 
 _PICKLING_DEPTH = 5000  # several calls for each bracket that a program may nest
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from qsl.errors import Error
 from runtime.daemon import protocol
 from runtime.daemon.protocol import LONGEST_REQUEST, REQUESTS_A_SECOND, Message, encode
-from runtime.link import Stream
+from runtime.process.link import Stream
 
 _CREDENTIALS = struct.Struct("3i")  # process, user and group
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from qsl.errors import Error
+from runtime.control.setup import Setup
 from runtime.daemon import protocol
 from runtime.daemon.server import PATIENCE, Server
-from runtime.link import Child, Link
-from runtime.setup import Setup
+from runtime.process.link import Child, Link
 
 
 @contextmanager

@@ -14,15 +14,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from qsl.errors import Error
+from runtime.control.jobs import Job, Script
+from runtime.control.loop import LONGEST_STALL
+from runtime.control.setup import Setup
 from runtime.daemon import engine, loader, protocol
 from runtime.daemon.peer import Peer
 from runtime.daemon.protocol import Message, encode, refusal
-from runtime.endpoint import listening
-from runtime.jobs import Job, Script
-from runtime.link import Child, Link
-from runtime.loop import LONGEST_STALL
+from runtime.process.endpoint import listening
+from runtime.process.link import Child, Link
 from runtime.recording import Tick
-from runtime.setup import Setup
 
 MOST_CLIENTS = 200
 MOST_UNREAD = 8 << 20  # bytes that may wait for one client

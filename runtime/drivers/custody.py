@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from runtime.drivers.driver import DriverError
-from runtime.link import keep_from_children
+from runtime.process.link import keep_from_children
 
 IN_USE = "another program is using it, perhaps an `acl serve`"
 

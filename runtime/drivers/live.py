@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterator
 
 from acl import Commands, Robot
+from runtime.control.loop import LONGEST_STALL
 from runtime.drivers.driver import DriverError
-from runtime.loop import LONGEST_STALL
 
 _POLL = 0.005
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import acl
+from acl.language.vocabulary import RESERVED_VALUES
 from acl.robot import Action, Robot
-from acl.vocabulary import RESERVED_VALUES
 from qsl.errors import Error, Source
 from qsl.traces.names import fold
 from runtime import tomlfile

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Self
 
 from qsl.errors import Error
-from runtime.link import BACKGROUND_NICENESS, Child, Link
+from runtime.process.link import BACKGROUND_NICENESS, Child, Link
 from runtime.recording.files import FLUSH_EVERY, Recorder
 from runtime.recording.model import Tick
 

@@ -11,9 +11,9 @@ from dataclasses import replace
 import acl
 from acl import DEFINING_FORMS, code
 from qsl.errors import Error, suggestion
-from runtime.account import Account, tree_lines
+from runtime.control.account import Account, tree_lines
+from runtime.control.jobs import TYPED
 from runtime.daemon import MOST_STEPS, Client
-from runtime.jobs import TYPED
 from runtime.repl.history import History
 
 POLL = 0.05  # seconds between looks at a form that is running

@@ -3,7 +3,7 @@ import random
 import pytest
 
 import acl
-from acl import limits
+from acl.language import limits
 from tests.acl.robots import ROBOT
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import acl
-from acl.activities.ordering import Branching
+from acl.engine.activities.ordering import Branching
 from tests.acl.robots import ROBOT
 
 

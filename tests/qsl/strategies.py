@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from hypothesis import strategies as st
 
 from qsl import Trace, core
-from qsl.traces.channels import Column
+from qsl.core.channels import Column
 
 NUMBERS = ("x", "y")
 LABELS = ("idle", "run", "stop")

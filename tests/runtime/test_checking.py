@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from qsl.traces.delimited import Delimited
+from qsl.traces.formats.text.delimited import Delimited
 from runtime.commands.checking import Selection, ask_file
 from runtime.commands.logs import Reading
 

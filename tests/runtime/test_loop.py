@@ -4,11 +4,11 @@ from dataclasses import replace
 import pytest
 
 import acl
-import runtime.loop
+import runtime.control.loop
+from runtime.control.jobs import Job, Script
+from runtime.control.loop import Loop
 from runtime.drivers import DriverError
 from runtime.guards import Guards
-from runtime.jobs import Job, Script
-from runtime.loop import Loop
 from runtime.recording import Table
 from tests.runtime.carts import CART, PROGRAMS, Cart
 
@@ -91,7 +91,7 @@ def test_whatever_is_raised_the_robot_rests_and_the_run_ends(failure, where):
 def test_a_real_robot_stays_stopped_after_the_loop_has_stalled(monkeypatch):
     cart = Cart()
     cart.simulated, cart.period = False, 0.001
-    monkeypatch.setattr(runtime.loop, "time_with_sleep", lambda: 100.0 * (len(loop.sinks) > 2))
+    monkeypatch.setattr(runtime.control.loop, "time_with_sleep", lambda: 100.0 * (len(loop.sinks) > 2))
     loop = Loop(cart)
     on_tick(loop, 2, lambda: loop.sinks.append(id))
     report = loop.run(Job(SCRIPT, "forever"))
@@ -102,7 +102,7 @@ def test_a_real_robot_stays_stopped_after_the_loop_has_stalled(monkeypatch):
 def test_a_stall_inside_the_drivers_write_counts(monkeypatch):
     cart = Cart()
     cart.simulated, cart.period = False, 0.001
-    monkeypatch.setattr(runtime.loop, "time_with_sleep", lambda: 100.0 * (len(cart.written) > 1))
+    monkeypatch.setattr(runtime.control.loop, "time_with_sleep", lambda: 100.0 * (len(cart.written) > 1))
     report = Loop(cart).run(Job(SCRIPT, form="(with-timeout 0.5 (drive 1))"))
     assert (report.outcome, cart.written) == ("error", [1, 1, 0])
 

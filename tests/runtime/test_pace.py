@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runtime.pace import Lateness, Pace
+from runtime.control.pace import Lateness, Pace
 
 
 def wake_times(work):

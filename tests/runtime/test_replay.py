@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runtime.jobs import Job, Script
-from runtime.loop import Loop
+from runtime.control.jobs import Job, Script
+from runtime.control.loop import Loop
+from runtime.control.replay import replay
 from runtime.recording import recorder
-from runtime.replay import replay
 from tests.runtime.carts import CART, PROGRAMS, Cart
 
 SCRIPT = Script().extended(PROGRAMS, CART)

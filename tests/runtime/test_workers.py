@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from qsl import Error
-from runtime.workers import Workers
+from runtime.process.workers import Workers
 from tests.runtime.cluster import cluster  # noqa: F401
 
 
@@ -80,7 +80,7 @@ def test_work_does_not_run_far_ahead_of_its_reader():
 def test_ctrl_c_leaves_no_process(tmp_path):
     script = """
 import os, pathlib, signal, time
-from runtime.workers import Workers
+from runtime.process.workers import Workers
 signal.signal(signal.SIGINT, signal.default_int_handler)
 def work(job):
     pathlib.Path(str(os.getpid())).touch()
@@ -105,7 +105,7 @@ except KeyboardInterrupt:
 
 def test_a_scheduler_that_is_not_there_is_an_error(monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("runtime.workers.CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("runtime.process.workers.CONNECT_SECONDS", 0.2)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"

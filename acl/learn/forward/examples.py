@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 import qsl
 from acl.learn.forward.tree import LARGEST, Floats
 from qsl import Error, Spec, Trace, core
+from qsl.core.channels import Channel, Column
 from qsl.traces import Names, Series
-from qsl.traces.channels import Channel, Column
 
 Flags: TypeAlias = NDArray[np.bool_]
 

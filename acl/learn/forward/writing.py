@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 import acl
+from acl.language.syntax import Part
+from acl.language.vocabulary import DEFINING_FORMS, RESERVED_VALUES
 from acl.learn.forward.model import ForwardModel
 from acl.learn.forward.planner import Plan
 from acl.learn.forward.tree import Leaf, Node
-from acl.syntax import Part
-from acl.vocabulary import DEFINING_FORMS, RESERVED_VALUES
 
 
 def export_model(model: ForwardModel) -> str:

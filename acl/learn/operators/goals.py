@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 
 import acl
+from acl.language.syntax import Code, Part, code
 from acl.learn.operators.model import Condition, Operators, Sensor
-from acl.syntax import Code, Part, code
 from qsl.errors import Error
 from qsl.traces import Names
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import acl
+from acl.language.syntax import Part, code
 from acl.learn.operators.activities import activity_call
 from acl.learn.operators.goals import (
     all_of,
@@ -25,7 +26,6 @@ from acl.learn.operators.search import Search, is_reading_goal
 from acl.learn.operators.sensors import GLITCH_ROWS
 from acl.learn.operators.signs import alarms
 from acl.learn.operators.steps import Arrive, Drive, Require, Steer, Step
-from acl.syntax import Part, code
 from qsl.errors import Error
 from qsl.wording import counted
 

@@ -11,8 +11,8 @@ from runtime.commands.options import ROBOT_HELP
 from runtime.commands.parallel import worker_options
 
 if TYPE_CHECKING:
-    from runtime.babbling import Entry
-    from runtime.workers import Workers
+    from runtime.process.workers import Workers
+    from runtime.trials import Entry
 
 _TRIALS = 200
 
@@ -98,7 +98,7 @@ def command(
     import acl
     import qsl
     from acl.learn.forward import Examiner, require_task
-    from runtime import babbling
+    from runtime import trials as babbling
     from runtime.commands.progress import progress_bar
 
     if steps and bootstrap:

@@ -24,10 +24,10 @@ def command(world: str, firmware: str, link: Path | None, seed: int, gui: bool) 
     The simulated Pioneer, in WORLD if given, answers its serial protocol in real time until Ctrl-C.
     Drive it with --robot pioneer:PORT.
     """
+    from runtime.control.loop import on_signals
     from runtime.drivers import Options, create
     from runtime.drivers.pioneer.controller import Controller
     from runtime.drivers.pioneer.emulator import Emulator
-    from runtime.loop import on_signals
 
     signals: list[str] = []
     with ExitStack() as stack:

@@ -91,9 +91,9 @@ def command(
     """
     import acl
     from runtime.commands.progress import progress_bar
+    from runtime.control.setup import Setup
     from runtime.drivers import BUILT_IN
-    from runtime.exploring import Exploration, basic_activities
-    from runtime.setup import Setup
+    from runtime.trials.exploring import Exploration, basic_activities
 
     if duration[0] > duration[1]:
         raise click.BadParameter("MIN is more than MAX", param_hint="--duration")

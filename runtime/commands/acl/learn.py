@@ -58,7 +58,7 @@ def command(
     """
     from acl import Error, learn
     from runtime.commands.progress import progress_bar
-    from runtime.experiences import Sources, find_logs, relocated
+    from runtime.trials.experiences import Sources, find_logs, relocated
 
     paths = find_logs(logs)
     if output and output.suffix.lower() != ".json":

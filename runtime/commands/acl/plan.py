@@ -104,7 +104,7 @@ def _plan_with_operators(
 ) -> int:
     import acl
     from acl import learn
-    from runtime.experiences import relocated
+    from runtime.trials.experiences import relocated
 
     folder = output.parent if output else Path()
     model = relocated(model, path.parent, folder)

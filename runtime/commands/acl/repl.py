@@ -12,7 +12,7 @@ from runtime.commands.group import BAD_INPUT, NOT_SATISFIED
 from runtime.commands.options import Connectable, connect_option, setup_options
 
 if TYPE_CHECKING:
-    from runtime.setup import Setup
+    from runtime.control.setup import Setup
 
 
 @click.command("repl", cls=Connectable)

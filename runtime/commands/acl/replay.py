@@ -11,7 +11,7 @@ from runtime.commands.group import NOT_SATISFIED
 from runtime.commands.options import argument_option, json_option
 
 if TYPE_CHECKING:
-    from runtime.replay import Comparison, Step
+    from runtime.control.replay import Comparison, Step
 
 
 @click.command("replay")
@@ -28,8 +28,8 @@ def command(
     The readings and outside events come from LOG. So does the program, unless an edited FILE is given.
     Exits with 0 if every run in LOG comes out the same, and 1 if one differs.
     """
-    from runtime.jobs import Script
-    from runtime.replay import replay
+    from runtime.control.jobs import Script
+    from runtime.control.replay import replay
 
     comparisons = []
     for comparison in replay(log, Script.load(file) if file else None, program, arguments):
@@ -73,7 +73,7 @@ def _in_words(comparison: Comparison) -> str:
 
 
 def _describe(step: Step) -> str:
-    from runtime.account import show_commands
+    from runtime.control.account import show_commands
 
     if step.outcome:
         return f"ends with {step.outcome}"

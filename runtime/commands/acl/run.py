@@ -11,9 +11,9 @@ import click
 from runtime.commands.options import Connectable, argument_option, connect_option, json_option, setup_options
 
 if TYPE_CHECKING:
-    from runtime.jobs import Job
-    from runtime.report import Report
-    from runtime.setup import Setup
+    from runtime.control.jobs import Job
+    from runtime.control.report import Report
+    from runtime.control.setup import Setup
 
 
 @click.command("run", cls=Connectable)
@@ -47,7 +47,7 @@ def command(
     PROGRAM defaults to the only one in FILE, or to `main`. Ctrl-C cancels it, after its cleanups; a second
     Ctrl-C aborts it. Exits with 0 on success, 1 on another outcome, and 2 on an error.
     """
-    from runtime.jobs import Job, Script
+    from runtime.control.jobs import Job, Script
 
     if detach and setup:
         raise click.UsageError("--detach needs --connect")
@@ -59,7 +59,7 @@ def command(
 
 
 def _run_here(job: Job, setup: Setup, as_json: bool) -> Report:
-    from runtime.account import Account, without_waiting
+    from runtime.control.account import Account, without_waiting
 
     job.start(setup.driver.robot)  # the checks, before the robot or the recording is touched
     loop = None
@@ -78,10 +78,10 @@ def _run_here(job: Job, setup: Setup, as_json: bool) -> Report:
 
 
 def _run_connected(job: Job, path: str | None, detach: bool, as_json: bool) -> Report | None:
-    from runtime.account import Account, without_waiting
+    from runtime.control.account import Account, without_waiting
+    from runtime.control.loop import on_signals
+    from runtime.control.report import Activations
     from runtime.daemon import Client
-    from runtime.loop import on_signals
-    from runtime.report import Activations
 
     def interrupt(request: str, reason: str) -> None:
         if not (client.running or client.report):

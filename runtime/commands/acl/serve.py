@@ -12,7 +12,7 @@ import click
 from runtime.commands.options import setup_options, socket_option
 
 if TYPE_CHECKING:
-    from runtime.setup import Setup
+    from runtime.control.setup import Setup
 
 
 @click.command("serve")
@@ -46,11 +46,11 @@ def command(
 
     It listens on a Unix socket that only its owner can open. Ctrl-C or SIGTERM rests the robot and ends it.
     """
-    from runtime.account import without_waiting
+    from runtime.control.account import without_waiting
+    from runtime.control.loop import on_signals
     from runtime.daemon import SILENCE, default_socket
     from runtime.daemon.server import Server
-    from runtime.link import Link
-    from runtime.loop import on_signals
+    from runtime.process.link import Link
 
     if record_in and setup.record:
         raise click.UsageError("give --record or --record-in, not both")

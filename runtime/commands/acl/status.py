@@ -14,7 +14,7 @@ from runtime.commands.options import json_option, socket_option
 @json_option
 def command(socket_path: Path | None, watch: bool, as_json: bool) -> None:
     """Show what the daemon is doing, and how well it keeps time."""
-    from runtime.account import Account
+    from runtime.control.account import Account
     from runtime.daemon import Client
 
     with Client(socket_path) as client:
@@ -31,8 +31,8 @@ def command(socket_path: Path | None, watch: bool, as_json: bool) -> None:
 
 
 def _lines(status: dict[str, Any]) -> Iterator[str]:
-    from runtime.account import tree_lines
-    from runtime.report import Report
+    from runtime.control.account import tree_lines
+    from runtime.control.report import Report
 
     yield f"robot      {status['robot']} at {1 / status['period']:g} Hz"
     program = f" {status['program']}{', detached' * status['detached']}" if status["program"] else ""

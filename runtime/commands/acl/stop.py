@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from runtime.commands.options import socket_option
-from runtime.endpoint import default_socket, stop
+from runtime.process.endpoint import default_socket, stop
 
 
 @click.command("stop")

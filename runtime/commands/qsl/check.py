@@ -12,7 +12,7 @@ from runtime.commands.checking import Selection, formula_options, json_lines_opt
 from runtime.commands.logs import Reading, log_options
 from runtime.commands.parallel import worker_options
 from runtime.commands.verdicts import exit_status, junit_option, prepare, strict_option, summary
-from runtime.workers import Workers
+from runtime.process.workers import Workers
 
 _COLOURS = {"held": "green", "failed": "red", "unknown": "yellow"}
 

@@ -17,7 +17,7 @@ from runtime.commands.group import BAD_INPUT, NOT_SATISFIED
 from runtime.commands.logs import Reading, log_options
 from runtime.commands.parallel import worker_options
 from runtime.commands.verdicts import OUTPUT_FILE, prepare
-from runtime.workers import Workers
+from runtime.process.workers import Workers
 
 if TYPE_CHECKING:
     from qsl.checker import Result

@@ -14,7 +14,7 @@ from runtime.commands.checking import Selection, formula_options, json_lines_opt
 from runtime.commands.group import BAD_INPUT, NOT_SATISFIED
 from runtime.commands.logs import Reading, log_options
 from runtime.commands.parallel import worker_options
-from runtime.workers import Workers
+from runtime.process.workers import Workers
 
 if TYPE_CHECKING:
     from qsl.checker import Result

@@ -10,7 +10,7 @@ from runtime.commands.checking import Selection, formula_options, survey
 from runtime.commands.logs import Reading, log_options
 from runtime.commands.parallel import worker_options
 from runtime.commands.verdicts import OUTPUT_FILE, exit_status, junit_option, prepare, strict_option, summary
-from runtime.workers import Workers
+from runtime.process.workers import Workers
 
 
 @click.command("report")

@@ -6,9 +6,9 @@ import tty
 from contextlib import suppress
 from typing import Self
 
+from runtime.control.pace import Pace
 from runtime.drivers.driver import Driver
 from runtime.drivers.pioneer.controller import Controller
-from runtime.pace import Pace
 
 
 class Emulator:

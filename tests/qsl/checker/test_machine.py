@@ -9,7 +9,7 @@ import qsl
 from qsl import core
 from qsl.checker import margin
 from qsl.checker.machine import LANES
-from qsl.traces.channels import Column
+from qsl.core.channels import Column
 from tests.qsl.checker.test_semantics import verdicts
 from tests.qsl.semantics import Semantics
 from tests.qsl.strategies import bound

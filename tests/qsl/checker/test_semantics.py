@@ -11,7 +11,7 @@ from hypothesis import given, settings
 import qsl
 from qsl import core
 from qsl.checker import check, margin
-from qsl.traces.channels import Column
+from qsl.core.channels import Column
 from tests.qsl.semantics import FALSE, TRUE, UNKNOWN, Semantics
 from tests.qsl.strategies import WORD_EDGES, Grammar, Log, bound, formulas, logs, random_log, trace_of
 

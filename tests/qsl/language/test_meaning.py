@@ -7,8 +7,8 @@ import pytest
 
 import qsl
 from qsl import core
+from qsl.core.channels import Column, Entry, Reduced, Reports, Transform
 from qsl.traces import Names
-from qsl.traces.channels import Column, Entry, Reduced, Reports, Transform
 
 NAMES = Names(
     ["a", "b", "c", "d", "x", "y", "mode", "/scan/stamp", "/estop/data", "TRANS-VEL", "object.z", "signal"],

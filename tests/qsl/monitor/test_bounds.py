@@ -9,9 +9,9 @@ import pytest
 import qsl
 from benchmarks.monitor import bytes_held
 from qsl import core
+from qsl.core.channels import Column
 from qsl.monitor import Template, circuit
 from qsl.monitor.gates import Gate
-from qsl.traces.channels import Column
 from tests.qsl.strategies import bound
 
 

@@ -1,6 +1,6 @@
 """Short ways to ask a log for values."""
 
-from qsl.traces.channels import Column
+from qsl.core.channels import Column
 
 
 def samples(log, channel):

@@ -14,9 +14,9 @@ from scipy.spatial.transform import Rotation
 
 from qsl import Error
 from qsl.core import Signal
+from qsl.core.channels import Column, Entry, Reduced, Reports, Transform
 from qsl.traces import hold, logs_in, open_log, open_logs, read_trace
-from qsl.traces.bags import topics
-from qsl.traces.channels import Column, Entry, Reduced, Reports, Transform
+from qsl.traces.formats.bags import topics
 from tests.qsl.traces.bags import CUSTOM, EPOCH, KINDS, write_bag
 from tests.qsl.traces.reading import listed, samples
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from qsl.traces.bags.decoding import decode
-from qsl.traces.bags.definitions import leaves, message_of
-from qsl.traces.bags.storage import Stream
+from qsl.traces.formats.bags.decoding import decode
+from qsl.traces.formats.bags.definitions import leaves, message_of
+from qsl.traces.formats.bags.storage import Stream
 from qsl.traces.series import Array
 from tests.qsl.traces.bags import build
 

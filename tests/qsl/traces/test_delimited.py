@@ -13,12 +13,13 @@ from hypothesis import strategies as st
 
 import qsl
 from qsl import Error
+from qsl.core.channels import Entry, Reduced
 from qsl.monitor import Stream
-from qsl.traces import blocks, delimited, open_log, open_logs, read_trace, write_csv
-from qsl.traces.channels import Entry, Reduced
-from qsl.traces.header import find_header
-from qsl.traces.scanning import scan
-from qsl.traces.times import TimeReader
+from qsl.traces import open_log, open_logs, read_trace, write_csv
+from qsl.traces.formats.text import blocks, delimited
+from qsl.traces.formats.text.header import find_header
+from qsl.traces.formats.text.scanning import scan
+from qsl.traces.formats.times import TimeReader
 from tests.qsl.traces.reading import listed, samples
 
 CLEAN = "time,x,mode\n0.0,1.5,idle\n0.1,-2.25,turn left\n0.2,1234.5,idle\n"

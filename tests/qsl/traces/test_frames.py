@@ -7,8 +7,8 @@ import pyarrow.parquet
 import pytest
 
 from qsl import Error
+from qsl.core.channels import Entry, Reduced
 from qsl.traces import as_log, open_log, read_trace
-from qsl.traces.channels import Entry, Reduced
 from tests.qsl.traces.reading import listed, samples
 
 COLUMNS = {

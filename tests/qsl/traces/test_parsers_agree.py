@@ -5,7 +5,8 @@ import random
 import pytest
 
 from qsl import Error
-from qsl.traces import blocks, delimited, open_log
+from qsl.traces import open_log
+from qsl.traces.formats.text import blocks, delimited
 from tests.qsl.traces.reading import samples
 
 ODD_CELLS = [

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from rosbags.highlevel import AnyReader
 
+from qsl.core.channels import Column, Entry, Transform
 from qsl.traces import open_log, read_trace
-from qsl.traces.channels import Column, Entry, Transform
 from tests.qsl.traces.reading import samples
 
 

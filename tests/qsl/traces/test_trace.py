@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qsl import Error, Trace, core
+from qsl.core.channels import Column, Entry, Reduced, Reports
 from qsl.traces import hold, holding, silence_limit
-from qsl.traces.channels import Column, Entry, Reduced, Reports
 from tests.qsl import semantics
 from tests.qsl.traces.reading import listed, samples
 

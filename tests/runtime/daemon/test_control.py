@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 import acl
+from runtime.control.jobs import Script
 from runtime.daemon import default_socket
-from runtime.endpoint import connect
-from runtime.jobs import Script
+from runtime.process.endpoint import connect
 from tests.runtime.bench import stopped, until
 from tests.runtime.carts import CART
 

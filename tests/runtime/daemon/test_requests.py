@@ -10,10 +10,10 @@ from contextlib import ExitStack, suppress
 import pytest
 
 import acl
+from runtime.control.jobs import Script
 from runtime.daemon.protocol import LONGEST_REQUEST
 from runtime.daemon.server import MOST_CLIENTS
-from runtime.endpoint import connect, stop
-from runtime.jobs import Script
+from runtime.process.endpoint import connect, stop
 from tests.runtime.bench import stopped, until
 
 MALFORMED = [

@@ -14,9 +14,9 @@ from itertools import count
 from pathlib import Path
 
 from acl import Command
+from runtime.control.jobs import Job, Script
+from runtime.control.loop import Loop
 from runtime.drivers.pioneer.controller import Controller
-from runtime.jobs import Job, Script
-from runtime.loop import Loop
 from tests.runtime.bench import ROOT, until
 from tests.runtime.drivers.peers import pioneer
 from tests.runtime.drivers.peers.notes import note, trouble

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from runtime.control.jobs import Job, Script
+from runtime.control.loop import Loop
 from runtime.drivers import DriverError, create
 from runtime.drivers.board import codec
 from runtime.drivers.board.codec import Decoder, Greeting, Report
-from runtime.jobs import Job, Script
-from runtime.loop import Loop
 
 START = 2**32 - 301  # the test board's clock, which soon wraps
 HELLO = codec.hello(0.05, 0.5)

@@ -8,6 +8,8 @@ import time
 import pytest
 
 from acl import Command, Error
+from runtime.control.jobs import Job, Script
+from runtime.control.loop import Loop
 from runtime.drivers import DriverError, create
 from runtime.drivers.pioneer import handshake
 from runtime.drivers.pioneer.codec import Identity, Op, Status, command
@@ -15,8 +17,6 @@ from runtime.drivers.pioneer.controller import Controller, Phase
 from runtime.drivers.pioneer.grippers import PioneerTwoGripper
 from runtime.drivers.pioneer.models import FIRMWARES, MODELS
 from runtime.drivers.pioneer.senses import Senses
-from runtime.jobs import Job, Script
-from runtime.loop import Loop
 from tests.runtime.bench import until
 from tests.runtime.drivers.peers.notes import notes
 from tests.runtime.drivers.peers.pioneer import Body

@@ -8,10 +8,10 @@ import pytest
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from acl import Command
+from runtime.control.jobs import Job, Script
+from runtime.control.loop import Loop
 from runtime.drivers import DriverError, create
 from runtime.drivers.ros2 import driver as ros2
-from runtime.jobs import Job, Script
-from runtime.loop import Loop
 from tests.runtime.bench import until
 from tests.runtime.drivers.isolation import ISOLATED
 from tests.runtime.drivers.rigs import EXAMPLES

@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 import acl
+from runtime.control.jobs import Job, Script
+from runtime.control.loop import Loop
 from runtime.drivers import BUILT_IN, DriverError, create
-from runtime.jobs import Job, Script
-from runtime.loop import Loop
 from runtime.recording import Table, recorder
 from tests.runtime.bench import ROOT
 from tests.runtime.drivers.isolation import ISOLATED

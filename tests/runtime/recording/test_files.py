@@ -17,9 +17,9 @@ from rosbags.highlevel import AnyReader
 
 import qsl
 from acl import Command
-from runtime.link import Child
+from runtime.control.replay import replay
+from runtime.process.link import Child
 from runtime.recording import BackgroundRecorder, Header, Recorder, Table, Tick, read_header, read_ticks
-from runtime.replay import replay
 from tests.runtime.bench import until
 from tests.runtime.carts import CART
 

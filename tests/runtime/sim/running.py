@@ -3,10 +3,10 @@
 import numpy as np
 
 from acl.robot import Command
+from runtime.control.jobs import Job, Script
+from runtime.control.loop import Loop
 from runtime.drivers import Options, create
 from runtime.drivers.pioneer.description import PIONEER
-from runtime.jobs import Job, Script
-from runtime.loop import Loop
 from runtime.recording import Table
 
 MOST_TICKS = 3000

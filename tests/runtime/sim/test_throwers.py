@@ -6,8 +6,8 @@ import pytest
 import acl
 import qsl
 from acl.learn.forward import Examiner
-from runtime.babbling import Trials
 from runtime.drivers import create
+from runtime.trials import Trials
 
 pytest.importorskip("pybullet")
 

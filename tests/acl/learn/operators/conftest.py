@@ -1,6 +1,7 @@
 import pytest
 
-from runtime import drivers, workers
+from runtime import drivers
+from runtime.process import workers
 
 
 @pytest.fixture(scope="package")

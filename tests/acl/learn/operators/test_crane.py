@@ -8,9 +8,9 @@ import pytest
 import acl
 from acl import learn
 from qsl.traces import read_trace
+from runtime.control.jobs import Job, Script
+from runtime.control.loop import Loop
 from runtime.drivers import Options
-from runtime.jobs import Job, Script
-from runtime.loop import Loop
 from tests.acl.learn.operators.crane import BEAM, CRATE, LAG, Crane, wrapped
 
 HOIST_TICK, SLEW_TICK = 0.5 * Crane.period, 0.4 * Crane.period

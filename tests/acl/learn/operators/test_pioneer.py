@@ -8,11 +8,11 @@ import pytest
 
 import acl
 from acl import learn
+from runtime.control.jobs import Job, Script
+from runtime.control.loop import Loop
 from runtime.drivers import Options, create
 from runtime.drivers.pioneer.description import PIONEER
-from runtime.exploring import basic_activities
-from runtime.jobs import Job, Script
-from runtime.loop import Loop
+from runtime.trials.exploring import basic_activities
 from tests.acl.learn.operators.test_logs import SAMPLE
 
 LIFT = "(and (= grip-position 1) (= gripper-beam 1))"

@@ -7,10 +7,10 @@ import termios
 from contextlib import suppress
 from random import Random
 
+from runtime.control.pace import Pace
 from runtime.drivers.pioneer.codec import Decoder, Op, argument_of
 from runtime.drivers.pioneer.controller import Phase
 from runtime.drivers.pioneer.description import PERIOD, PIONEER
-from runtime.pace import Pace
 from tests.runtime.drivers.peers.notes import note, trouble
 
 

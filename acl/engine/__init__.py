@@ -1,0 +1,1 @@
+"""ACL as it runs: checked expressions and forms, and the interpreter that ticks them."""

@@ -1,0 +1,181 @@
+"""Interrupts and cleanups."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from acl.engine import forms
+from acl.engine.activities.activity import Activity, runs, start
+from acl.engine.expressions import MICROSECONDS, Clock, Fault, whole
+from acl.engine.forms import CANCELLED, FAILURE, SUCCESS
+from acl.language.syntax import show
+from qsl.errors import Place
+
+
+def _within_limit(activity: Activity[Any], duration: int, what: str, place: Place | None) -> None:
+    limit = activity.world.cleanup_limit
+    if duration / MICROSECONDS > limit:
+        raise Fault(f"{what} for more than its limit of {show(limit)} s", place, activity.frame)
+
+
+@runs(forms.Interrupt)
+class Interrupting(Activity[forms.Interrupt]):
+    """`child` is the body. A cancelled form still interrupts the body's cleanups, until it gives up.
+
+    Their clock stands still meanwhile, so these interruptions have a time limit of their own.
+    """
+
+    def enter(self) -> None:
+        self.sample()
+        self.left = float("inf") if self.form.at_most is None else whole(self.form.at_most, self.frame, 0)
+        self.body_clock = Clock(self.clock.now)
+        self.lag = 0  # the time that the body has spent suspended
+        self.handler: Activity[Any] | None = None
+        self.is_suspended = False
+        self.again_after: int | None = None  # the tick of the handler's success, if the test still held
+        self.has_given_up = False
+        self.lag_when_cancelled: int | None = None  # as of the first handler to begin after that
+
+    def step(self) -> str | None:
+        outcome = self._step()
+        if self.is_suspended and self.lag_when_cancelled is not None:
+            delay = self.clock.now - self.body_clock.now - self.lag_when_cancelled
+            _within_limit(self, delay, "this cancelled interrupt has held up a cleanup", self.form.test.place)
+        return outcome
+
+    def _step(self) -> str | None:
+        self.sample()
+        if not self.is_suspended:
+            self.body_clock.now = self.clock.now - self.lag
+            if not self._is_due():
+                return self._step_body()
+            self.is_suspended = True
+            if self.child is not None:
+                self.child.suspend()
+            self._begin_handler()
+        elif self.again_after is not None:
+            if self.again_after == self.world.tick:
+                return None
+            self._begin_handler()
+        if self.handler is not None:
+            outcome = self.handler.step()
+            if outcome is None:
+                return None
+            self.handler = None
+            if outcome not in (SUCCESS, CANCELLED):
+                self._give_up(outcome)
+        if self._is_due():
+            self.again_after = self.world.tick
+            return None
+        if self.ending is None and not self.world.may_go_on():
+            return None
+        self.is_suspended = False
+        self.lag = self.clock.now - self.body_clock.now
+        if self.child is not None:
+            self.child.resume()
+        return self._step_body()
+
+    def _is_due(self) -> bool:
+        is_over = self.ending is not None and self.child is None
+        return not (self.has_given_up or is_over) and bool(self.form.test.value(self.frame))
+
+    def _begin_handler(self) -> None:
+        self.again_after = None
+        if not self.left:
+            self._give_up(FAILURE)
+        elif self.world.may_go_on():
+            if self.ending is not None and self.lag_when_cancelled is None:
+                self.lag_when_cancelled = self.clock.now - self.body_clock.now
+            self.left -= 1
+            self.handler = self.begin(self.form.handler)
+
+    def _give_up(self, outcome: str) -> None:
+        self.has_given_up = True
+        if self.ending is None:
+            super().cancel(outcome)
+            self.ending = outcome
+
+    def _step_body(self) -> str | None:
+        if self.ending is not None:
+            return self.wind_down()
+        if self.child is None:
+            self.child = start(self.form.body, self.world, self.frame, self.body_clock)
+        return self.child.step()
+
+    def cancel(self, cause: str) -> bool:
+        if self.handler is not None and self.handler.cancel(cause):
+            self.handler = None
+        self.again_after = None
+        return super().cancel(cause) and self.handler is None
+
+    def awake(self) -> Sequence[Activity[Any]]:
+        if not self.is_suspended:
+            return super().awake()
+        return () if self.handler is None else (self.handler,)
+
+    def asleep(self) -> Sequence[Activity[Any]]:
+        return super().awake() if self.is_suspended else ()
+
+
+@runs(forms.Protect)
+class Protecting(Activity[forms.Protect]):
+    """`child` is the protected form, and then each cleanup form in turn."""
+
+    def enter(self) -> None:
+        self.child = self.begin(self.form.body)
+        self.id = 0  # of the cleanup, once that has begun
+        self.position = 0
+        self.cleanup_started = 0
+        self.cleanup_outcome = SUCCESS
+        self.passes_on: str | None = None  # the form's outcome, while a conditional may hand it back
+
+    def step(self) -> str | None:
+        world = self.world
+        if not self.id:
+            outcome = CANCELLED if self.child is None else self.child.step()
+            if outcome is None:
+                return None
+            self.child = None
+            self.ending = self.passes_on = self.ending or outcome
+            self.id = world.begin("cleanup", self.frame.program, self.form.place)
+            self.cleanup_started = self.clock.now
+            world.cleanups += 1
+        outside, world.held_back = world.held_back, []
+        is_over = self._step_cleanup()
+        world.held_back = outside
+        if is_over:
+            world.cleanups -= 1
+            world.end(self.id, self.cleanup_outcome)
+            return self.ending
+        running = self.form.cleanups[self.position - 1]
+        _within_limit(self, self.clock.now - self.cleanup_started, "this cleanup has run", running.place)
+        return None
+
+    def _step_cleanup(self) -> bool:
+        cleanups = self.form.cleanups
+        outcome = self.passes_on if self.child is None else self.child.step()
+        while outcome is not None:
+            form = cleanups[self.position] if self.position < len(cleanups) else None
+            if form is not None and form.received is not None:
+                self.frame.values[form.received] = outcome
+            else:
+                if outcome not in (SUCCESS, self.passes_on):
+                    self.cleanup_outcome = outcome
+                    failed = cleanups[self.position - 1]
+                    text = f"the cleanup {failed.label} at {failed.place} ended with {outcome}"
+                    self.world.report("cleanup-failed", self.id, outcome, text)
+                self.passes_on = None
+            if form is None:
+                return True
+            self.position += 1
+            self.child = self.begin(form)
+            outcome = self.child.step()
+        return False
+
+    def cancel(self, cause: str) -> bool:
+        if not self.id:
+            super().cancel(cause)
+        self.ending = CANCELLED
+        return False
+
+    def is_cleaning(self) -> bool:
+        return bool(self.id) or super().is_cleaning()

@@ -1,0 +1,197 @@
+"""The interpreter. It does no I/O and reads no clock: time and readings go in, commands and events come out.
+
+The rules of a tick:
+
+1. Its readings and its time, rounded to the microsecond, do not change while it lasts.
+2. Requests from outside are acted on first: abort, then cancel, then pause or resume.
+3. A form tries its own tests before it steps the forms inside it, also on the tick at which it starts.
+   Branches are stepped in the order written.
+4. When a form ends, what follows it starts on the same tick. A loop begins at most one pass a tick, and an
+   interrupt's handler that has just ended waits for the next, so the work of a tick is bounded.
+5. Cancelling a form stops everything in it at once, except cleanups, which whatever cancelled it waits for.
+   While a form runs nothing but cleanups its tests are put off, until anything else in it would run.
+   Interrupts are never put off. Cleanups, and cancelled interrupts that hold them up, have a time limit, so
+   whatever is cancelled ends.
+6. Last, the primitives that are running and awake have their arguments evaluated. They are the commands, and
+   every other actuator is at rest.
+7. A fault of any kind ends the run on that tick with `error`, with no commands and no cleanups.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from acl.engine.activities import Activity, Calling, Commanding, start
+from acl.engine.expressions import MICROSECONDS, Clock, Fault, Frame
+from acl.engine.forms import CANCELLED, ERROR, Call
+from acl.engine.world import Event, World
+from acl.language.syntax import show
+from acl.robot import Command, Readings
+from qsl.errors import Diagnostic
+
+
+class Run:
+    """One execution of a program. `pause`, `resume`, `cancel` and `abort` take effect on the next tick."""
+
+    def __init__(self, call: Call, cleanup_limit: float) -> None:
+        self.program = call.program.name
+        self.outcome: str | None = None
+        self.error: str | None = None
+        self.paused = False  # as last asked for
+        self._call = call
+        self._world = World(cleanup_limit)
+        self._root: Activity[Any] | None = None
+        self._clock = Clock()
+        self._now: int | None = None
+        self._is_suspended = False
+        self._cancel_asked = False
+        self._abort_asked = False
+
+    @property
+    def events(self) -> list[Event]:
+        """What happened on the latest tick, in order."""
+        return self._world.events
+
+    def pause(self) -> None:
+        self.paused = True
+
+    def resume(self) -> None:
+        self.paused = False
+
+    def cancel(self) -> None:
+        self._cancel_asked = True
+
+    def abort(self) -> None:
+        self._abort_asked = True
+
+    def tick(self, time: float, readings: Readings) -> dict[str, Command]:
+        """The commands by actuator. One that is left out is at rest."""
+        world = self._world
+        world.events = []
+        if self.outcome is not None:
+            return {}
+        try:
+            self._advance(time)
+            world.readings.clear()
+            try:
+                world.readings.update(readings)
+            except (TypeError, ValueError):
+                given = type(readings).__name__
+                raise Fault(f"the readings of a tick must be a mapping by sensor name, not {given}") from None
+            outcome = self._step()
+            if outcome is None:
+                return self._commands()
+            self._end(outcome, "abort" if self._abort_asked else "")
+        except Fault as fault:
+            self._fail(_explain(fault))
+        except BaseException as error:
+            self._fail(f"internal error: {type(error).__name__}: {error}")
+            if not isinstance(error, Exception):
+                raise
+        return {}
+
+    def _advance(self, time: float) -> None:
+        try:
+            if not math.isfinite(time):
+                raise Fault(f"the time of this tick is {time}")
+            now = round(time * MICROSECONDS)
+        except TypeError:
+            raise Fault(
+                f"the time of a tick must be a number of seconds, not {type(time).__name__}"
+            ) from None
+        except OverflowError:
+            raise Fault("the time of this tick is too large") from None
+        before = now if self._now is None else self._now
+        if now < before:
+            raise Fault(f"time ran backwards, from {show(self._world.time)} s to {show(time)} s")
+        if not self._is_suspended:
+            self._clock.now += now - before
+        self._now = now
+        self._world.time = time
+        self._world.tick += 1
+
+    def _step(self) -> str | None:
+        root = self._root
+        if self._abort_asked:
+            return CANCELLED
+        if self._cancel_asked and (root is None or (root.ending != CANCELLED and root.cancel("cancel"))):
+            return CANCELLED
+        paused = self.paused  # another thread or a signal handler may change it
+        if root is not None and paused != self._is_suspended:
+            (root.suspend if paused else root.resume)()
+        self._is_suspended = paused
+        if paused:
+            return None
+        if root is None:
+            root = self._root = start(self._call, self._world, Frame(self._world.readings), self._clock)
+        return root.step()
+
+    def _commands(self) -> dict[str, Command]:
+        world = self._world
+        commands = world.commands
+        steady = []
+        for actuator, commander in world.changing.items():
+            form = commander.form
+            quick = form.quick_command
+            commands[actuator] = (not commander.clamped and quick(commander.frame)) or commander.command()
+            if form.is_steady:
+                steady.append(actuator)
+        for actuator in steady:
+            del world.changing[actuator]
+        return commands.copy()
+
+    def _fail(self, explanation: str) -> None:
+        self.error = explanation
+        self._end(ERROR)
+
+    def _end(self, outcome: str, cause: str = "") -> None:
+        self.outcome = outcome
+        self._root = None
+        self._world.end_all(outcome, cause)
+
+    @property
+    def activities(self) -> tuple[tuple[str, ...], ...]:
+        """For each innermost activity that is awake, the programs that led to it and its own name."""
+        if self._root is None or self._is_suspended:
+            return ()
+        chains: list[tuple[str, ...]] = []
+        for activity in self._root.walk():
+            if isinstance(activity, Calling | Commanding):
+                chain = tuple(frame.program for frame in activity.frame.chain()[1:])
+                if chains and chains[-1] == chain[: len(chain) - isinstance(activity, Calling)]:
+                    chains.pop()
+                chains.append((*chain, activity.form.action) if isinstance(activity, Commanding) else chain)
+        return tuple(chains)
+
+    @property
+    def activity(self) -> str:
+        """What the program itself has initiated and is running now; several are joined with spaces."""
+        return " ".join(dict.fromkeys(chain[1] for chain in self.activities if len(chain) > 1))
+
+    def tree(self) -> dict[str, Any] | None:
+        """The running forms as plain data, or None before the first tick and after the last."""
+        return None if self._root is None else _describe(self._root, self._is_suspended)
+
+
+def _describe(activity: Activity[Any], is_suspended: bool) -> dict[str, Any]:
+    state = "cleanup" if activity.is_cleaning() else "running"
+    return {
+        "form": activity.form.label,
+        "place": str(activity.form.place or ""),
+        "state": "suspended" if is_suspended else state,
+        "elapsed": (activity.clock.now - activity.started) / MICROSECONDS,
+        "children": [
+            *(_describe(child, is_suspended) for child in activity.awake()),
+            *(_describe(child, True) for child in activity.asleep()),
+        ],
+    }
+
+
+def _explain(fault: Fault) -> str:
+    lines = [str(Diagnostic(fault.message, fault.place))]
+    frames = fault.frame.chain()[1:] if fault.frame else []
+    for frame in reversed(frames):
+        called = f", called at {frame.called_at}" if frame is not frames[0] else ""
+        lines.append(f"  in {frame.program}{called}")
+    return "\n".join(lines)

@@ -1,0 +1,132 @@
+"""QSL as a test: a monitor that is fed a robot's readings."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from typing import Any
+
+from acl.engine.expressions import MICROSECONDS, Expression, Fault, Frame, Kind, Sensor, is_missing
+from acl.engine.memory import Memory, State
+from acl.robot import Readings
+from qsl import core
+from qsl.core.monitorability import arithmetic_check, require_warm_up
+from qsl.errors import Error, Place
+
+
+class Watch:
+    """A bound formula and the question put to it: violated, satisfied or holds. It has no state."""
+
+    def __init__(self, bound: core.Bound, question: str) -> None:
+        from qsl.monitor import Template
+
+        self.fires_on = question != "violated"
+        self.settles = question != "holds"
+        require_warm_up(bound.root, self.fires_on, from_first_row=self.settles)
+        self.signals = [str(signal.channel) for signal in core.signals(bound.root)]
+        known, self._aged = _asked(bound.root, core.Known), _asked(bound.root, core.Age)
+        self._required = [name for name in self.signals if name not in known | self._aged]
+        root = _never_held(bound.root, known & self._aged)
+        self.template = Template(replace(bound, root=root), every_row=not self.settles)
+        check = arithmetic_check(root)
+        self.arithmetic = check and Template(replace(bound, root=check), every_row=True)
+
+    def lacking(self, readings: Readings) -> str | None:
+        """A signal that is missing, although the formula asks neither `known` nor `age` of it."""
+        return next((name for name in self._required if is_missing(readings.get(name))), None)
+
+    def samples(self, readings: Readings) -> dict[str, Any]:
+        """The monitor's row. To `age` a missing reading is no sample; otherwise it is an unknown one."""
+        row = {name: readings.get(name) for name in self.signals}
+        for name, reading in row.items():
+            if is_missing(reading):
+                row[name] = None if name in self._aged else math.nan
+        return row
+
+    def values(self, readings: Readings) -> str:
+        """The end of a message: what the formula's signals read."""
+        shown = (
+            f"{name} = {value:.6g}" if isinstance(value, float) else f"{name} = {value}"
+            for name in self.signals
+            for value in ["missing" if is_missing(readings.get(name)) else readings[name]]
+        )
+        return f", with {', '.join(shown)}" if self.signals else ""
+
+
+class Watcher:
+    """A watch over one run. `doubt` says why the latest tick could not be judged, if it could not."""
+
+    def __init__(self, watch: Watch) -> None:
+        self.doubt: str | None = None
+        self._watch = watch
+        self._monitor = watch.template.start()
+        self._arithmetic = watch.arithmetic and watch.arithmetic.start()
+        self._verdict: bool | None = None
+
+    def fires(self, seconds: float, readings: Readings) -> bool:
+        watch, self.doubt = self._watch, None
+        if self._verdict is None or not watch.settles:
+            samples = watch.samples(readings)
+            try:
+                self._verdict = self._monitor.step(seconds, samples)
+                is_sound = not self._arithmetic or self._arithmetic.step(seconds, samples)
+            except Error as error:
+                self.doubt = error.diagnostics[0].message
+                return False
+            if name := watch.lacking(readings):
+                self.doubt = f"the reading of {name} is missing"
+            elif not is_sound and (self._verdict is None or not watch.settles):
+                self.doubt = f"the formula's arithmetic has no value{watch.values(readings)}"
+        return self._verdict is watch.fires_on
+
+
+def _asked(root: core.Node, question: type[core.Known | core.Age]) -> set[str]:
+    terms = [node.term for node in core.walk(root) if isinstance(node, question)]
+    return {str(signal.channel) for signal in core.signals(*terms)}
+
+
+def _never_held(root: core.Formula, names: set[str]) -> core.Formula:
+    """The formula with these signals unknown on any row that has no sample, so that `known` sees the gap."""
+    rebuilt: dict[core.Node, Any] = {}
+
+    def new(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(new, value))
+        return rebuilt[value] if isinstance(value, core.Node) else value
+
+    for node in core.walk(root) if names else ():
+        if isinstance(node, core.Signal) and str(node.channel) in names:
+            rebuilt[node] = replace(node, stale_after=0)
+        else:
+            rebuilt[node] = replace(
+                node, **{each.name: new(getattr(node, each.name)) for each in fields(node)}
+            )
+    result: core.Formula = rebuilt.get(root, root)
+    return result
+
+
+class FormulaTest(Memory):
+    """`violated`, `satisfied` or `holds`."""
+
+    def __init__(self, watch: Watch, inputs: Mapping[str, Expression], place: Place | None) -> None:
+        super().__init__(Kind.TEST, place, list(inputs.values()))
+        self.watch = watch
+        self.inputs = inputs
+
+    def next_value(self, state: State, frame: Frame, tick: int, now: int) -> bool:
+        watcher, began = state.kept = state.kept or (Watcher(self.watch), now)
+        readings = {name: _reading(source, frame) for name, source in self.inputs.items()}
+        fires: bool = watcher.fires((now - began) / MICROSECONDS, readings)
+        if watcher.doubt:
+            raise Fault(watcher.doubt, self.place, frame)
+        return fires
+
+
+def _reading(source: Expression, frame: Frame) -> Any:
+    if isinstance(source, Sensor):
+        return frame.readings.get(source.name)
+    try:
+        return source.value(frame)
+    except Fault:
+        return None

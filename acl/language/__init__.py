@@ -1,0 +1,1 @@
+"""ACL as written: its syntax, parser, formatter and definitions."""

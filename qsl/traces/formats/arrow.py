@@ -1,0 +1,141 @@
+"""Arrow columns as series and as times."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from qsl.errors import Error
+from qsl.traces.formats import times
+from qsl.traces.formats.table import Stamps
+from qsl.traces.formats.text import cells
+from qsl.traces.series import UNKNOWN_TEXT, Array, Integers, Mask, Series, Stored, gaps
+
+_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+
+
+def is_list(kind: Any) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def is_text(kind: Any) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
+
+
+def valid(chunk: Any) -> Mask:
+    if chunk.null_count in (0, len(chunk)):
+        return np.full(len(chunk), not chunk.null_count)
+    bits = np.unpackbits(np.frombuffer(chunk.buffers()[0], np.uint8), bitorder="little")
+    return bits[chunk.offset : chunk.offset + len(chunk)].view(bool)
+
+
+def view(chunk: Any, dtype: type) -> NDArray[Any]:
+    """A chunk's values, whatever they are at its nulls. Arrow's `to_numpy` would import pandas."""
+    if not len(chunk):
+        return np.empty(0, dtype)
+    return np.frombuffer(chunk.buffers()[1], dtype, chunk.offset + len(chunk))[chunk.offset :]
+
+
+def _joined(column: Any, dtype: type, blank: float) -> tuple[NDArray[Any], Mask | None]:
+    values = np.concatenate([np.empty(0, dtype), *(view(chunk, dtype) for chunk in column.chunks)])
+    if not column.null_count:
+        return values, None
+    sampled = np.concatenate([valid(chunk) for chunk in column.chunks])
+    values[~sampled] = blank
+    return values, sampled
+
+
+def numbers(column: Any) -> Series:
+    floats = column if column.type == pa.float64() else column.cast(pa.float64(), safe=False)
+    return Series(*_joined(floats, np.float64, np.nan))
+
+
+def encoded(column: Any) -> Series:
+    chunk = column.cast(pa.large_string()).combine_chunks().dictionary_encode()
+    codes, sampled = _joined(pa.chunked_array([chunk.indices]), np.int32, UNKNOWN_TEXT)
+    return Series(codes, sampled, tuple(chunk.dictionary.to_pylist()))
+
+
+def stored(column: Any, what: str) -> Stored | Error:
+    """A chunked array as a column of a trace. A null is no sample, and a date is seconds."""
+    kind = column.type
+    if is_text(kind):
+        return encoded(column)
+    if is_list(kind):
+        lists = column.combine_chunks()
+        entries = stored(pa.chunked_array([lists.flatten()]), what)
+        if not isinstance(entries, Series):
+            return Error(f"{what} holds {kind}, but an array's entries must be numbers or text")
+        lengths, _ = _joined(pa.chunked_array([lists.value_lengths().cast(pa.int64())]), np.int64, 0)
+        return Array.of(Series(entries.values, None, entries.labels), lengths, gaps(valid(lists)))
+    if getattr(kind, "unit", None) in _NANOSECONDS and kind.bit_width == 64:
+        values, sampled = _joined(column.cast(pa.int64()), np.int64, 0)
+        return Series(values / (times.SECOND / _NANOSECONDS[kind.unit]), sampled)
+    try:
+        return numbers(column)
+    except pa.ArrowException:
+        return Error(f"{what} holds {kind} values, which are neither numbers nor text")
+
+
+def stamps(column: Any, name: str, where: times.Where, decimal: str = ".") -> Stamps:
+    kind = column.type
+    if column.null_count:
+        row = int(np.concatenate([valid(chunk) for chunk in column.chunks]).argmin())
+        raise Error(f"{where(row)}: the row has no {name}")
+    if is_text(kind):
+        return _written_stamps(column.cast(pa.string()), where, decimal)
+    unit = _NANOSECONDS.get(getattr(kind, "unit", ""))
+    if pa.types.is_integer(kind) or (unit and kind.bit_width == 64):
+        return Stamps(
+            _joined(column if kind == pa.int64() else column.cast(pa.int64(), False), np.int64, 0)[0], unit
+        )
+    series = stored(column, name)
+    if not isinstance(series, Series):
+        raise Error(f"{where(0)}: {name} holds {kind}, not times; choose another column with --time")
+    return Stamps(series.values)
+
+
+def _written_stamps(column: Any, where: times.Where, decimal: str) -> Stamps:
+    kinds = (pa.int64(), *[pa.float64()] * (decimal == "."), pa.timestamp("ns"), pa.timestamp("ns", "UTC"))
+    for kind in kinds:
+        try:
+            column[:1].cast(kind)  # a cast that fails is slow
+            return stamps(column.cast(kind), "time", where)
+        except pa.ArrowInvalid:
+            continue
+    texts = column.to_pylist()
+    is_numeric = cells.is_number(texts[0])
+    day_first = None if is_numeric else times.day_comes_first(texts)
+    values: list[float] = []
+    try:
+        for text in texts:
+            found = times.exact_number(text, decimal) if is_numeric else times.from_date(text, day_first)
+            if found is None:
+                raise ValueError(f"the time {text!r:.50} is not a number")
+            values.append(found)
+    except ValueError as error:
+        hint = "" if values else "; if this column is not the time, use --time or --rate"
+        raise Error(f"{where(len(values))}: {error}{hint}") from None
+    return Stamps(np.array(values), None if is_numeric else times.WRITTEN)
+
+
+def from_numpy(values: NDArray[Any], filled: Mask) -> Any:
+    buffers = (np.packbits(filled, bitorder="little"), values)
+    return pa.Array.from_buffers(
+        pa.from_numpy_dtype(values.dtype), len(values), list(map(pa.py_buffer, buffers))
+    )
+
+
+def texts(values: list[str | None]) -> Any:
+    """Arrow strings, None being null. `pyarrow.array` would import pandas."""
+    data = [(value or "").encode() for value in values]
+    return from_bytes(b"".join(data), np.fromiter(map(len, data), np.int64, len(data)))
+
+
+def from_bytes(data: Any, lengths: Integers) -> Any:
+    """Arrow strings of these lengths, the empty ones being null."""
+    offsets = np.concatenate([np.zeros(1, np.int32), np.cumsum(lengths, dtype=np.int32)])
+    buffers = (np.packbits(lengths > 0, bitorder="little"), offsets, data)
+    return pa.Array.from_buffers(pa.string(), len(lengths), list(map(pa.py_buffer, buffers)))

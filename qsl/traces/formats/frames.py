@@ -1,0 +1,112 @@
+"""Tables whose columns have types: Parquet files, and pandas, Polars and Arrow frames."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from qsl.errors import Error
+from qsl.traces.formats import arrow
+from qsl.traces.formats.table import Fetched, Table
+
+
+def _leaves(
+    name: str, kind: Any, path: tuple[str, ...], listed: bool
+) -> Iterator[tuple[str, tuple[str, ...], bool]]:
+    """Each signal in a column: its name, the fields that lead to it, and whether it is an array."""
+    if arrow.is_list(kind):
+        yield from _leaves(name, kind.value_type, path, True)
+    elif pa.types.is_struct(kind):
+        for field in kind:
+            yield from _leaves(f"{name}.{field.name}", field.type, (*path, field.name), listed)
+    else:
+        yield name, path, listed
+
+
+def _descend(chunk: Any, fields: tuple[str, ...]) -> Any:
+    if not fields:
+        return chunk
+    if not arrow.is_list(chunk.type):
+        return _descend(chunk.flatten()[chunk.type.get_field_index(fields[0])], fields[1:])
+    lists = chunk.cast(pa.large_list(chunk.type.value_type))
+    lists = pa.concat_arrays([lists])  # from_arrays refuses offsets that are a slice
+    return pa.LargeListArray.from_arrays(lists.offsets, _descend(lists.values, fields), mask=lists.is_null())
+
+
+class _Typed(Table):
+    def __init__(self, name: str, fields: Iterable[Any], time: str | None, rate: float | None) -> None:
+        leaves = [leaf for field in fields for leaf in _leaves(field.name, field.type, (field.name,), False)]
+        self._paths = {label: path for label, path, _ in leaves}
+        if len(self._paths) < len(leaves):
+            labels = [label for label, _, _ in leaves]
+            raise Error(f"{name} has more than one column called {max(labels, key=labels.count)}")
+        if not leaves:
+            raise Error(f"{name} is empty: it has no columns")
+        super().__init__(name, self._paths, (label for label, _, listed in leaves if listed), time, rate)
+
+    def _fetched(self, table: Any, columns: list[str], time: str | None) -> Fetched:
+        def leaf(label: str) -> Any:
+            top, *fields = self._paths[label]
+            return pa.chunked_array([_descend(chunk, tuple(fields)) for chunk in table[top].chunks])
+
+        if not table.num_rows:
+            return Fetched(0, {}, None)
+        stored = {label: arrow.stored(leaf(label), f"column {label} of {self.name}") for label in columns}
+        return Fetched(
+            table.num_rows, stored, None if time is None else arrow.stamps(leaf(time), time, self._where)
+        )
+
+
+class Parquet(_Typed):
+    def __init__(self, path: Path, name: str, time: str | None, rate: float | None) -> None:
+        self._path, self.name = path, name
+        super().__init__(name, self._open(None), time, rate)
+
+    def _open(self, columns: list[str] | None) -> Any:
+        """These columns or, with None, the schema."""
+        from pyarrow.parquet import ParquetFile
+
+        try:
+            with pa.OSFile(os.fsencode(self._path)) as source, ParquetFile(source) as file:
+                return file.schema_arrow if columns is None else file.read(columns)
+        except (pa.ArrowException, OSError) as error:
+            raise Error(f"cannot read {self.name} as Parquet: {error}") from None
+
+    def _fetch(self, columns: list[str], time: str | None) -> Fetched:
+        tops = {self._paths[label][0] for label in [*columns, time] if label is not None}
+        return self._fetched(self._open(sorted(tops)), columns, time)
+
+
+class Frame(_Typed):
+    from_file = False
+
+    def __init__(self, frame: Any, time: str | None, rate: float | None) -> None:
+        if type(frame).__module__.startswith("pandas") and hasattr(frame, "columns"):
+            self._table = _from_pandas(frame)
+        elif hasattr(frame, "__arrow_c_stream__") and hasattr(frame, "schema"):
+            self._table = frame.to_arrow() if hasattr(frame, "to_arrow") else pa.table(frame)
+        else:
+            raise Error(f"expected a trace, a path or a data frame, not {type(frame).__name__}")
+        super().__init__("the frame", self._table.schema, time, rate)
+
+    def _fetch(self, columns: list[str], time: str | None) -> Fetched:
+        return self._fetched(self._table, columns, time)
+
+
+def _from_pandas(frame: Any) -> Any:
+    """A named index is a column, and an index of dates is the time. A float NaN stays unknown."""
+    columns = [(str(label), column) for label, column in frame.items()]
+    index = frame.index
+    for level, label in enumerate(index.names):
+        label = "time" if label is None and index.dtype.kind in "Mm" else label
+        if label is not None and label not in frame.columns:
+            columns.append((str(label), index.get_level_values(level)))
+    arrays = []
+    for _, column in columns:
+        try:
+            arrays.append(pa.array(column, from_pandas=column.dtype.kind != "f"))
+        except (pa.ArrowException, TypeError):  # mixed objects: an error only if the column is read
+            arrays.append(pa.nulls(len(column), pa.map_(pa.string(), pa.string())))
+    return pa.Table.from_arrays(arrays, [label for label, _ in columns])

@@ -1,0 +1,207 @@
+"""What every log with rows and columns shares: the time axis, reading columns once, splitting."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from qsl.core.channels import Channel, Column
+from qsl.errors import Error
+from qsl.traces.columns import Layout
+from qsl.traces.formats import times
+from qsl.traces.formats.text.cells import AmbiguousError
+from qsl.traces.holding import fill
+from qsl.traces.names import Names
+from qsl.traces.series import Integers, Series, Stored
+from qsl.traces.trace import Log, Trace, groups, part_name
+
+_SLOW_STEP = 10
+_RESTART_HINT = (
+    "; if the file holds several runs, use --split-by COLUMN, and if this is not time, --time or --rate"
+)
+
+
+@dataclass(frozen=True)
+class Stamps:
+    """A time column as int64 or float64, with its unit in nanoseconds if the format knows it."""
+
+    values: np.ndarray[Any, Any]
+    unit: int | None = None
+
+
+@dataclass(frozen=True)
+class Fetched:
+    rows: int
+    columns: Mapping[str, Stored | Error]
+    stamps: Stamps | None
+
+
+class Table(ABC):
+    """A format gives `_fetch`, and `_where` if it has lines."""
+
+    from_file = True
+
+    def __init__(
+        self, name: str, columns: Iterable[str], lists: Iterable[str], time: str | None, rate: float | None
+    ) -> None:
+        if rate is not None and not 0 < rate < math.inf:
+            raise Error(f"--rate must be a positive number of rows a second, not {rate}")
+        self.name = name
+        self._layout = Layout(columns, lists, name)
+        self.names = self._layout.names
+        self.notes: tuple[str, ...] = ()
+        if rate is None or (time is not None and times.named_column(self.names, time)):
+            self.time_column, rate = times.time_column(self.names, time), None
+        else:
+            self.time_column = None
+            if own := times.time_column(self.names):
+                self.notes = (
+                    f"--rate {rate:g} replaces the times in {own}; to keep them, add --time '{own}'",
+                )
+            elif time is not None:
+                self.notes = (f"there is no column {time}, so the rows are timed by --rate {rate:g}",)
+        if self.time_column in self.names.arrays:
+            raise Error(f"{self.time_column} of {name} is an array, so it cannot be the time")
+        self._wanted_time, self._rate = time, rate
+        self._doubt = ""  # why the time's unit is not known
+        self._stored: dict[str, Stored | Error] = {}
+        self._rows = 0
+        self._microseconds: Integers | None = None
+
+    @abstractmethod
+    def _fetch(self, columns: list[str], time: str | None) -> Fetched:
+        """Read these columns, and `time` as stamps."""
+
+    def _where(self, row: int) -> str:
+        return f"{self.name}, row {row}"
+
+    def read(self, channels: Iterable[Channel], *, to_end: bool = False) -> Trace:
+        self.prepare(channels)
+        return self.trace(None, self.name)
+
+    def whole(self) -> Trace:
+        self.prepare_all()
+        return self.trace(None, self.name)
+
+    def prepare_all(self) -> None:
+        self.prepare(map(Column, self._layout.columns))
+        if self._doubt:
+            raise Error(self._doubt)
+
+    def split(self, column: str) -> Mapping[str, Log]:
+        key = Column(self.names.require(column))
+        self.prepare([key])
+        return {
+            value: _Part(part_name(self.name, key.name, value), self, rows)
+            for value, rows in groups(self._series(None, None, key)).items()
+        }
+
+    def prepare(self, channels: Iterable[Channel]) -> None:
+        """Read, in one pass, the columns that these channels need and that were not read before."""
+        needed = dict.fromkeys(name for channel in channels for name in self._layout.needs(channel))
+        missing = [name for name in needed if name not in self._stored]
+        if self._rows and not missing:
+            return
+        time = None if self._rows else self.time_column
+        if time is not None and (rest := self._rest_of_time(time)) and rest not in missing:
+            missing.append(rest)
+        fetched = self._fetch(missing or ([] if time else list(self._layout.columns[:1])), time)
+        if not fetched.rows:
+            raise Error(f"{self.name} is empty: it has no rows of data")
+        if self._rows and fetched.rows != self._rows:
+            raise Error(f"{self.name} changed while it was being read")
+        if time is not None and fetched.stamps is not None:
+            self._microseconds = self._times(time, fetched.stamps, fetched.columns)
+        self._rows = fetched.rows
+        self._stored.update(fetched.columns)
+
+    def trace(self, rows: Integers | None, name: str) -> Trace:
+        count = self._rows if rows is None else len(rows)
+        microseconds = self._microseconds
+        if self._rate is not None:
+            microseconds = times.at_rate(count, self._rate)
+        elif microseconds is not None and rows is None:
+            times.in_order(microseconds, self._where, _RESTART_HINT)
+        elif microseconds is not None and rows is not None:
+            microseconds = times.in_order(microseconds[rows], lambda row: self._where(int(rows[row])))
+        if self._doubt:
+            microseconds = None
+        source = partial(self._series, rows, microseconds)
+        trace = Trace.of(
+            name, self.names, count, microseconds, source, from_file=self.from_file, notes=self.notes
+        )
+        trace.why_untimed = self._doubt
+        return trace
+
+    def _series(self, rows: Integers | None, microseconds: Integers | None, channel: Channel) -> Series:
+        self.prepare([channel])
+        stored = {name: self._stored[name] for name in self._layout.needs(channel)}
+        if rows is not None:
+            stored = {name: one if isinstance(one, Error) else one.take(rows) for name, one in stored.items()}
+        series = self._layout.series(stored, microseconds, channel)
+        if self._doubt and series.sampled is not None:  # how long a value holds depends on the time
+            raise Error(self._doubt)
+        return series
+
+    def _rest_of_time(self, column: str) -> str | None:
+        """The column that has the time's nanoseconds, or its day."""
+        rest = times.fraction_column(self.names, column) or self.names.find("date")
+        return None if rest == column or rest in self.names.arrays else rest
+
+    def _times(self, column: str, stamps: Stamps, columns: Mapping[str, Stored | Error]) -> Integers:
+        found = times.from_numbers(
+            stamps.values, stamps.unit or self._unit(column, stamps.values), self._where
+        )
+        rest = columns.get(self._rest_of_time(column) or "")
+        if not isinstance(rest, Series):
+            return found
+        if times.fraction_column(self.names, column):
+            return times.with_fractions(found, rest.values)
+        return times.on_days(found, fill(rest, None), self._where) if stamps.unit == times.WRITTEN else found
+
+    def _unit(self, column: str, stamps: np.ndarray[Any, Any]) -> int:
+        start = stamps[:1000].astype(np.float64)
+        start = start[np.isfinite(start)]
+        steps = np.diff(start)
+        steps = np.sort(steps[steps > 0])
+        first, step = start[0] if len(start) else 0, steps[len(steps) // 4] if len(steps) else 0
+        try:
+            unit = times.unit(column, self._wanted_time, first, step)
+        except AmbiguousError as error:
+            self._doubt = f"{self._where(0)}: {error}"
+            return 1 if abs(first) > 1e14 else 1000  # enough to tell whether time runs backwards
+        is_assumed = not times.stated_unit(column, self._wanted_time) and not times.epoch_unit(first)
+        if is_assumed and step >= _SLOW_STEP:
+            hint = f"for another unit, write --time '{times.with_unit(column, 'ms')}'"
+            self.notes += (f"{column} is read as seconds, so rows are {step:g} s apart; {hint}",)
+        return unit
+
+
+@dataclass(frozen=True)
+class _Part:
+    """The rows of a table that share a value."""
+
+    name: str
+    table: Table
+    rows: Integers
+
+    @property
+    def names(self) -> Names:
+        return self.table.names
+
+    def read(self, channels: Iterable[Channel], *, to_end: bool = False) -> Trace:
+        self.table.prepare(channels)
+        return self.table.trace(self.rows, self.name)
+
+    def whole(self) -> Trace:
+        self.table.prepare_all()
+        return self.read([])
+
+    def split(self, column: str) -> Mapping[str, Log]:
+        return self.read([]).split(column)

@@ -1,0 +1,1 @@
+"""Logs that are text: CSV and its relatives, and JSON lines."""

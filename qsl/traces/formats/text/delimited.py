@@ -1,0 +1,219 @@
+"""CSV and its relatives.
+
+A file is cut into blocks of whole lines, which are parsed on all cores and dropped, so memory follows the
+columns read. `Header.rows` defines what lines mean; quicker parsers take the blocks where
+they agree with it.
+"""
+
+import re
+from collections import Counter, deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from qsl.errors import Error
+from qsl.traces.formats import arrow
+from qsl.traces.formats.table import Fetched, Table
+from qsl.traces.formats.text import cells
+from qsl.traces.formats.text.blocks import blocks, count_lines, decode
+from qsl.traces.formats.text.header import find_header
+from qsl.traces.formats.text.inference import BadCellError, interpret, of_one_type, typed
+from qsl.traces.series import Stored
+
+_SAMPLED_LINES = 200
+_SAMPLED_CELLS = 8
+_SAMPLED_BYTES = 1 << 19
+_MOST_THREADS = 8
+_UNEVEN_SPACES = (b"\t", b"  ", b"\n ", b" \n", b" \r")
+_WORTH_A_KERNEL = 1 << 26  # bytes of file: a smaller one does not repay loading the kernel
+
+
+def _has_line(block: bytes, start: bytes) -> bool:
+    """Whether a line starts with this pattern. A search for a literal is far quicker than one for ^."""
+    return bool(re.match(start, block) or re.search((b"\n" if b"\n" in block else b"\r") + start, block))
+
+
+def _quotes_whole_cells(block: bytes, separator: str) -> bool:
+    """Arrow lets other quotation marks pass: it would read "4"5 as 45."""
+    data = np.frombuffer(b"\n%b\n" % block, np.uint8)
+    quotes = np.flatnonzero(data == ord('"'))
+    outside = np.concatenate([data[quotes[::2] - 1], data[quotes[1::2] + 1]])
+    return not len(quotes) % 2 and bool(np.isin(outside, list(f'{separator}"\r\n'.encode())).all())
+
+
+class Delimited(Table):
+    def __init__(self, path: Path, name: str, time: str | None, rate: float | None) -> None:
+        self._path, self._size = path, path.stat().st_size
+        start = next(blocks(path), b"")
+        start = start[: start.find(b"\n", _SAMPLED_BYTES) + 1 or None]
+        lines = list(islice(decode(start, name, 1), _SAMPLED_LINES))
+        self._header = header = find_header(lines, name)
+        self._preamble = len("".join(lines[: header.length]).encode())
+        self._header_line = header.separator.join(header.line).encode()
+        self._sample: list[list[str]] = []
+        with suppress(Error):  # the sample only suggests types; reading reports what is wrong
+            self._sample.extend(row for _, row in header.rows(lines[header.length :], name, 0))
+        self._positions = {label: position for position, label in enumerate(header.names) if label}
+        self._block_rows: list[int] = []
+        super().__init__(name, self._positions, (), time, rate)
+
+    def _fetch(self, columns: list[str], time: str | None) -> Fetched:
+        counts = Counter(self._header.names)
+        twice = {
+            label: Error(
+                f"{self.name}:{self._header.length}: {counts[label]} columns are called {label}; rename one"
+            )
+            for label in [*columns, time]
+            if label and counts[label] > 1
+        }
+        if time in twice:
+            raise twice[time]
+        labels = list(dict.fromkeys([*columns, *filter(None, [time])]))
+        types = {self._positions[label]: self._likely_type(label, label == time) for label in labels}
+        self._block_rows = []
+        chunks: dict[str, list[Any]] = {label: [] for label in labels}
+        for parsed in self._parsed(types):
+            self._block_rows.append(len(parsed[0]))
+            for label, chunk in zip(labels, parsed, strict=True):
+                chunks[label].append(chunk)
+        rows = sum(self._block_rows)
+        if not rows:
+            return Fetched(0, {}, None)
+        stamps = None
+        if time is not None:
+            stamps = arrow.stamps(
+                of_one_type(chunks[time], self._header.decimal), time, self._where, self._header.decimal
+            )
+        stored = {label: twice.get(label) or self._column(label, chunks.pop(label)) for label in columns}
+        return Fetched(rows, stored, stamps)
+
+    def _sampled_cells(self, label: str) -> set[str]:
+        column = (row[self._positions[label]].strip() for row in self._sample)
+        return set(islice(filter(None, column), _SAMPLED_CELLS))
+
+    def _likely_type(self, label: str, is_time: bool) -> Any:
+        sample = self._sampled_cells(label)
+        if is_time and all(cell.isdigit() and len(cell) > 15 for cell in sample):
+            return pa.int64()
+        plain = sample and all(cells.is_number(cell) and cell[-1] not in "eE" for cell in sample)
+        return pa.float64() if plain else pa.string()
+
+    def _blocks(self) -> Iterator[bytes]:
+        for index, block in enumerate(blocks(self._path)):
+            yield block if index else block[self._preamble :]
+
+    def _parsed(self, types: dict[int, Any]) -> Iterator[list[Any]]:
+        threads = min(pa.cpu_count(), _MOST_THREADS)
+        pending: deque[tuple[int, bytes, Future[list[Any] | None]]] = deque()
+
+        def oldest() -> list[Any]:
+            index, block, future = pending.popleft()
+            return future.result() or self._parse_lines(index, block, types)
+
+        with ThreadPoolExecutor(threads) as pool:
+            for index, block in enumerate(self._blocks()):
+                pending.append((index, block, pool.submit(self._parse_quickly, block, types)))
+                if len(pending) > 2 * threads:
+                    yield oldest()
+            while pending:
+                yield oldest()
+
+    def _parse_quickly(self, block: bytes, types: dict[int, Any]) -> list[Any] | None:
+        """None if the block has a comment, a blank row, a stray quotation mark or a cell of another type."""
+        header, is_quoted = self._header, b'"' in block
+        if (
+            (any(mark in block for mark in (b"#", b"/", b"%")) and _has_line(block, rb"[ \t]*(?:#|//|%\s)"))
+            or (
+                header.separator == " " and (block[:1] == b" " or any(gap in block for gap in _UNEVEN_SPACES))
+            )
+            or (set(types.values()) == {pa.string()} and self._header_line in block)
+            or (is_quoted and not _quotes_whole_cells(block, header.separator))
+        ):
+            return None
+        columns = (not is_quoted and self._scanned(block, types)) or self._by_arrow(block, types)
+        if columns is None or (is_quoted and len(columns[0]) != count_lines(block)):
+            return None
+        may_be_blank = all(column.null_count or column.type == pa.string() for column in columns)
+        blank = rb'[ \t"%b]+(?:[\r\n]|\Z)' % header.separator.encode()
+        return None if may_be_blank and _has_line(block, blank) else columns
+
+    def _scanned(self, block: bytes, types: dict[int, Any]) -> list[Any] | None:
+        header = self._header
+        if self._size < _WORTH_A_KERNEL or len(header.names) < 2 or header.separator == header.decimal:
+            return None
+        from qsl.traces.formats.text.scanning import scan
+
+        return scan(block, header.separator, header.decimal, len(header.names), types)
+
+    def _by_arrow(self, block: bytes, types: dict[int, Any]) -> list[Any] | None:
+        labels = [str(position) for position in types]
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(block),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False,
+                    block_size=len(block) + 1,
+                    column_names=[str(position) for position in range(len(self._header.names))],
+                ),
+                pyarrow.csv.ParseOptions(delimiter=self._header.separator),
+                pyarrow.csv.ConvertOptions(
+                    include_columns=labels,
+                    column_types=dict(zip(labels, types.values(), strict=True)),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                    decimal_point=self._header.decimal,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        if not table.num_rows:
+            return None
+        return [
+            column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
+        ]
+
+    def _parse_lines(self, index: int, block: bytes, types: dict[int, Any]) -> list[Any]:
+        texts: list[list[str | None]] = [[] for _ in types]
+        try:
+            for _, row in self._rows_of(block, 0):
+                for column, position in zip(texts, types, strict=True):
+                    column.append(row[position].strip() or None)
+        except Error:
+            deque(self._numbered_rows(index), 0)  # fails again, now with the line's number
+            raise
+        return [
+            typed(arrow.texts(column), kind, self._header.decimal)
+            for column, kind in zip(texts, types.values(), strict=True)
+        ]
+
+    def _rows_of(self, block: bytes, first_line: int) -> Iterator[tuple[int, list[str]]]:
+        return self._header.rows(decode(block, self.name, first_line), self.name, first_line)
+
+    def _numbered_rows(self, index: int) -> Iterator[tuple[int, list[str]]]:
+        every = self._blocks()
+        first_line = self._header.length + 1 + sum(map(count_lines, islice(every, index)))
+        return self._rows_of(next(every), first_line)
+
+    def _where(self, row: int) -> str:
+        starts = np.cumsum([0, *self._block_rows])
+        index = int(np.searchsorted(starts, row, "right")) - 1
+        line, _ = next(islice(self._numbered_rows(index), row - starts[index], None))
+        return f"{self.name}:{line} (row {row})"
+
+    def _column(self, label: str, chunks: list[Any]) -> Stored | Error:
+        sample = self._sampled_cells(label)
+        if any(chunk.type == pa.string() for chunk in chunks) and 2 * sum(
+            map(cells.is_number, sample)
+        ) >= len(sample):
+            chunks = [typed(chunk, pa.float64(), self._header.decimal) for chunk in chunks]
+        try:
+            return interpret(chunks, self._header.decimal)
+        except BadCellError as bad:
+            return Error(f"{self._where(bad.row)}: in column {label}, {bad.problem}")

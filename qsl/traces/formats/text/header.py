@@ -1,0 +1,317 @@
+"""The shape of a text table: its separator, its header among titles and comments, its decimal mark."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING
+
+from qsl.errors import Error
+from qsl.traces.formats.text import cells
+from qsl.traces.formats.text.own_csv import private_csv
+from qsl.traces.formats.times import is_date, is_time_name
+from qsl.wording import counted
+
+if TYPE_CHECKING:
+    from _csv import Reader
+
+SPACES = " "
+LONGEST_LINE = 1 << 26
+_SEPARATORS = ("\t", ";", "|", ",", SPACES)
+# A spreadsheet's #DIV/0! or #N/A is a cell.
+_COMMENT = re.compile(r"\s*(?!#(?:DIV/0!|[A-Z]+[!?]|N/A))(#+|//|%(?=\s))\s*")
+_BARE_NAME = re.compile(r"[A-Za-z_/][-+./\w]*")
+_STARTS_PLAINLY = re.compile(r"[\d.]+,")
+_PLAIN_LINES = 10
+_SPACED_UNIT = re.compile(r"\s+(?=[(\[][^()\[\]]*[)\]](?:\s|$))")
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|[-%°]|((sec|second|meter|metre|degree|radian)s?|[mcknuµ]?[smgNVAW]|Nm|rad|deg|Hz|°C|bool)"
+    r"(/\S+)?"
+)
+
+
+_csv = private_csv(LONGEST_LINE)
+
+
+@dataclass(frozen=True)
+class Header:
+    """How to read a table's lines. `length` counts those that come before its data."""
+
+    names: tuple[str, ...]  # "" for a column that has none
+    separator: str
+    length: int
+    decimal: str = "."
+    starts_with_text: bool = False  # then a full line that starts with # is data
+    line: tuple[str, ...] = ()  # the header's own cells, which come again where logs were joined
+
+    def rows(self, lines: Iterable[str], owner: str, first_line: int) -> Iterator[tuple[int, list[str]]]:
+        """Each data row's line number and its cells, one for each name, as the lines arrive."""
+        width, own = len(self.names), list(self.line)
+        least = max(position for position, name in enumerate(self.names) if name) + 1
+        number = first_line
+
+        def uncommented() -> Iterator[str]:
+            for line_number, line in enumerate(lines, first_line):
+                # Later lines of a row are inside a quoted cell.
+                yield "\n" if line_number == number and self._is_comment(line) else line
+
+        reader = _reader(uncommented(), self.separator, strict=True)
+        try:
+            for row in reader:
+                if row and (row[0].strip() or "".join(row).strip()) and row != own:
+                    if len(row) != width:
+                        if len(row) < least or "".join(row[width:]).strip():
+                            raise Error(
+                                f"{owner}:{number}: this row has {counted(len(row), 'cell')}, "
+                                f"but the header has {least}"
+                            )
+                        row = (row + [""] * width)[:width]
+                    yield number, row
+                number = first_line + reader.line_num
+        except _csv.Error as error:
+            raise Error(
+                f"{owner}:{number}: a quotation mark is out of place or never closed ({error})"
+            ) from None
+
+    def _is_comment(self, line: str) -> bool:
+        if not _COMMENT.match(line):
+            return False
+        is_full = line.count(self.separator) >= len(self.names) - 1 > 0
+        return not (self.starts_with_text and is_full and line.lstrip("#/")[:1] != " ")
+
+
+def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> "Reader":
+    if separator == SPACES:
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    reader: Reader = _csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    return reader
+
+
+def _is_value(cell: str) -> bool:
+    return cells.is_number(cell) or is_date(cell)
+
+
+def _is_word(cell: str) -> bool:
+    return bool(cell.strip()) and not _is_value(cell) and not cells.is_missing(cell)
+
+
+@dataclass(frozen=True)
+class _Line:
+    index: int  # of its last line, if a quoted cell spans several
+    cells: list[str]
+    is_comment: bool
+
+    @property
+    def has_values(self) -> bool:
+        return any(_is_value(cell) or cells.is_missing(cell) for cell in self.cells)
+
+    @property
+    def is_units(self) -> bool:
+        return all(_UNIT.fullmatch(cell.strip()) for cell in self.cells if cell.strip())
+
+
+def _filled(row: list[str]) -> int:
+    return len(row) - next((n for n, cell in enumerate(reversed(row)) if cell.strip()), 0)
+
+
+def _completed(line: _Line, above: _Line) -> list[str]:
+    if len(above.cells) != len(line.cells) or above.has_values or not any(map(is_time_name, line.cells)):
+        return line.cells
+    return [cell.strip() or over for cell, over in zip(line.cells, above.cells, strict=True)]
+
+
+def find_header(lines: Sequence[str], owner: str) -> Header:
+    """The header among a table's first lines. A stream may pass just the lines up to its first data row."""
+    if not any(line.strip() for line in lines):
+        raise Error(f"{owner} is empty")
+    if plain := _plain_header(lines[:_PLAIN_LINES]):
+        return plain
+    tables = {mark: _split(lines, mark) for mark in _SEPARATORS if any(mark in line for line in lines)}
+    fits = [(found, mark) for mark, table in tables.items() if (found := _names_line(table, mark))]
+    if fits:  # the right separator leaves the most cells as values
+        found, separator = max(fits, key=lambda fit: (_share_of_values(tables[fit[1]]), -fit[0].index))
+        return _header(tables[separator], found, separator)
+    # No line fits the data. Take the first, so that the rows which do not fit it are reported.
+    table = _split(lines, ",")
+    data = [line for line in table if not line.is_comment]
+    if not data:
+        raise Error(f"{owner} is empty: it has only comments and blank rows")
+    spaced = next((line.cells for line in tables.get(SPACES, ()) if not line.is_comment), [""])
+    if not all(map(_is_value, spaced)) and (found := _names_line(table, ",", least=1)) is not None:
+        return _header(table, found, ",")
+    first = lines[data[0].index]
+    separator = next((mark for mark in _SEPARATORS if mark in first), ",")
+    if separator == SPACES and not any(len(line.cells) > 1 and line.has_values for line in tables[SPACES]):
+        separator = ","
+    table = tables.get(separator, table)
+    found = next((line for line in table if not line.is_comment), table[0])
+    if _is_value(next(cell for cell in found.cells if cell.strip())) or (
+        found.has_values and not any(map(is_time_name, found.cells))
+    ):
+        raise Error(
+            f"{owner}:{found.index + 1}: the table has no header; add a first line that names the columns"
+        )
+    return _header(table, found, separator)
+
+
+def _plain_header(lines: Sequence[str]) -> Header | None:
+    """The usual file, cheaply: distinct names, the time first, over rows that start with a number."""
+    names = lines[0].rstrip("\r\n").split(",")
+    if (
+        len(lines) > 1
+        and len(set(names)) == len(names) > 1
+        and all(map(_BARE_NAME.fullmatch, names))
+        and is_time_name(names[0])
+        and all(_STARTS_PLAINLY.match(line) and not re.search(r'"[-\d.]+,\d+"', line) for line in lines[1:])
+    ):
+        return Header(tuple(names), ",", 1, line=tuple(names))
+    return None
+
+
+def _split(lines: Sequence[str], separator: str) -> list[_Line]:
+    marks = [
+        None if line.startswith(f"#{separator.strip() or ','}") else _COMMENT.match(line) for line in lines
+    ]
+    bare = [line[mark.end() :] if mark else line for line, mark in zip(lines, marks, strict=True)]
+    reader = _reader(
+        (_SPACED_UNIT.sub("\xa0", line) for line in bare) if separator == SPACES else bare, separator
+    )
+    table, first = [], 0
+    with suppress(_csv.Error):  # reading the rows reports it
+        for row in reader:
+            if "".join(row).strip() and not lines[first].lower().startswith("sep="):
+                table.append(_Line(reader.line_num - 1, row, marks[first] is not None))
+            first = reader.line_num
+    return table
+
+
+def _tail(table: list[_Line]) -> list[_Line]:
+    """The lines most likely to be data."""
+    data = [line for line in table if not line.is_comment]
+    return data[len(data) // 2 :][-10:]
+
+
+def _share_of_values(table: list[_Line]) -> float:
+    filled = [cell for line in _tail(table) for cell in line.cells if cell.strip()]
+    return sum(map(_is_value, filled)) / len(filled)
+
+
+def _names_line(table: list[_Line], separator: str, least: int = 2) -> _Line | None:
+    """The line that has a name, and no value, over every column of values."""
+    tail = _tail(table)
+    if not tail:
+        return None
+    width = Counter(len(line.cells) for line in reversed(tail)).most_common(1)[0][0]
+    body = [line for line in tail if len(line.cells) == width]
+    valued = {position for line in body for position, cell in enumerate(line.cells) if _is_value(cell)}
+    if width < least or (separator == SPACES and not valued):
+        return None
+    filled = max(least, *(_filled(line.cells) for line in body))
+    # A motion-capture export names some columns only in the line above the one that names the time.
+    fitting = [
+        line
+        for above, line in pairwise([table[0], *table])
+        if not line.has_values
+        and any(
+            filled <= _filled(names) <= width and all(names[position].strip() for position in valued - {0})
+            for names in (line.cells, _completed(line, above))
+        )
+    ]
+    plain = [line for line in fitting if not line.is_comment]
+    if not valued:
+        return next(iter(plain or fitting), None)
+    data = [
+        line.index
+        for line in table
+        if not line.is_comment
+        and len(line.cells) == width
+        and any(_is_value(line.cells[position]) for position in valued)
+        and not any(_is_word(line.cells[position]) for position in valued)
+    ] or [body[-1].index]
+    # Values above a line of names are metadata, unless a comment above them has the names.
+    commented = [line for line in fitting if line.is_comment and line.index < data[0]]
+    start = next((index for index in data if plain and index > plain[0].index), 0)
+    candidates = [line for line in plain if line.index < start]
+    if not candidates or (commented and candidates[0].index > data[0]):
+        candidates = commented
+    if not candidates:
+        return None
+    timed = [line for line in candidates if any(map(is_time_name, line.cells))]
+    return (timed or [line for line in candidates if not line.is_units] or candidates[:1])[-1]
+
+
+def _header(table: list[_Line], found: _Line, separator: str) -> Header:
+    names = [cells.text(cell.replace("\xa0", " ")) for cell in found.cells]
+    position = table.index(found)
+    if len(set(filter(None, names))) < len(list(filter(None, names))):
+        names = _qualified(names, table[:position])
+    below = table[position + 1 :]
+    length = found.index + 1
+    if len(below) > 1 and _gives_units(below[0], below[1:], names):
+        units = [cell.strip("()[] ") for cell in below[0].cells] + [""] * len(names)
+        names = [
+            f"{name} [{unit}]" if name and unit else name for name, unit in zip(names, units, strict=False)
+        ]
+        length = below.pop(0).index + 1
+    body = [line for line in below if not line.is_comment]
+    first_cells = [line.cells[0] for line in body]
+    return Header(
+        tuple(names),
+        separator,
+        length,
+        _decimal_mark([cell for line in body for cell in line.cells][:1000], separator),
+        not any(map(_is_value, first_cells)),
+        tuple(found.cells),
+    )
+
+
+def _decimal_mark(sample: list[str], separator: str) -> str:
+    marks = Counter(map(cells.decimal_mark, sample))
+    if separator == ";" and not marks["."] + marks[","]:
+        # Nothing tells 1.200 from 1200 here. Under the other mark, such a cell is reported as ambiguous.
+        return "," if any("." in cell and cells.is_number(cell) for cell in sample) else "."
+    return "," if marks[","] > marks["."] else "."
+
+
+def _gives_units(line: _Line, body: list[_Line], names: list[str]) -> bool:
+    """Words are units only where they stand over numbers, and either are familiar or have no time."""
+    over = [position for position, cell in enumerate(line.cells) if cell.strip()]
+    times = [cell.strip(" -") for name, cell in zip(names, line.cells, strict=False) if is_time_name(name)]
+    return (
+        bool(over)
+        and len(line.cells) <= len(names) + 1
+        and (line.is_units or (times == [""] and not any(map(_is_value, line.cells))))
+        and any(_is_value(cell) for row in body[:5] for cell in row.cells[over[0] : over[0] + 1])
+        and (times == [""] or any(cell.strip(" -") for cell in line.cells))
+    )
+
+
+def _qualified(names: list[str], above: list[_Line]) -> list[str]:
+    """Motion capture repeats X, Y and Z, under rows that name the body and the quantity."""
+    labels = ["".join(line.cells[:2]).strip().lower() for line in above]
+    rows = [
+        ["", "", *line.cells[2:], *[""] * len(names)]
+        for label, line in zip(labels, above, strict=True)
+        if label in ("", "type", "name", "id") and not line.is_comment
+    ]
+    kinds = [""] * len(names)
+    if len(rows) == 4:  # Motive's are type, name, ID and quantity
+        kinds, rows = rows[0], rows[1::2]
+    carried = [list(accumulate(row, _or_left)) for row in rows]
+    paths = [
+        ".".join(filter(None, [*(row[position] for row in carried), name]))
+        if name or (rows and rows[-1][position].strip())
+        else ""
+        for position, name in enumerate(names)
+    ]
+    counts = Counter(filter(None, paths))
+    return [
+        f"{kind}.{path}" if kind and counts[path] > 1 else path
+        for kind, path in zip(kinds, paths, strict=False)
+    ]
+
+
+def _or_left(left: str, cell: str) -> str:
+    return cell.strip() or left

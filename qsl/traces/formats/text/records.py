@@ -1,0 +1,126 @@
+"""JSON lines: an object a row."""
+
+import json
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qsl.errors import Error
+from qsl.traces.formats.table import Fetched, Stamps, Table
+from qsl.traces.series import Stored, from_python
+
+_NESTED = frozenset({dict, list})
+SPECIAL = {word: float(word) for word in ("NaN", "nan", "Infinity", "-Infinity", "inf", "-inf")}
+
+
+def parse(line: str, owner: str, number: int) -> dict[str, Any] | None:
+    """A line's values by their dotted names, or None for a blank line or a comment."""
+    if not line.strip() or line.startswith(("#", "//")):
+        return None
+    try:
+        record = json.loads(line)
+        if type(record) is not dict:
+            raise Error(f"{owner}:{number}: each line must be one JSON object, in braces")
+        return flatten(record)
+    except json.JSONDecodeError as error:
+        raise Error(
+            f"{owner}:{number}:{error.pos + 1}: this line is not one whole JSON object ({error.msg})"
+        ) from None
+    except (RecursionError, ValueError):
+        raise Error(f"{owner}:{number}: the nesting is too deep, or a number too long") from None
+
+
+def flatten(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """An object's values by their dotted names. A field of the objects in a list is a list."""
+    if not prefix and _NESTED.isdisjoint(map(type, record.values())):
+        return record
+    flat = {}
+    for key, value in record.items():
+        if type(value) not in _NESTED:
+            flat[prefix + key] = value
+        elif type(value) is dict:
+            flat.update(flatten(value, f"{prefix}{key}."))
+        elif any(type(item) is dict for item in value):
+            items = [flatten(item, f"{prefix}{key}.") if type(item) is dict else {} for item in value]
+            for name in {name: None for item in items for name in item}:
+                flat[name] = _joined([item.get(name) for item in items])
+        else:
+            flat[prefix + key] = _joined(value)
+    return flat
+
+
+def _joined(values: list[Any]) -> list[Any]:
+    if list not in map(type, values):
+        return values
+    return [entry for value in values for entry in (_joined(value) if type(value) is list else [value])]
+
+
+def outers(name: str) -> list[str]:
+    """The paths that a name lies under: a and a.b for a.b.c."""
+    return [name[:position] for position, letter in enumerate(name) if letter == "."]
+
+
+class JsonLines(Table):
+    """Any line may bring a new signal, so the file is gone through once for its names."""
+
+    def __init__(self, path: Path, name: str, time: str | None, rate: float | None) -> None:
+        self._path, self.name = path, name
+        columns: dict[str, Any] = {}
+        lists: set[str] = set()
+        for _, record in self._records():
+            columns.update(record)
+            if list in map(type, record.values()):
+                lists.update(key for key, value in record.items() if type(value) is list)
+        if not columns:
+            raise Error(f"{name} is empty")
+        # An empty list of objects is a sample of every field that such objects have.
+        self._emptied_by = {key: [outer for outer in outers(key) if outer in lists] for key in lists}
+        groups = {outer for found in self._emptied_by.values() for outer in found}
+        super().__init__(name, (key for key in columns if key not in groups), lists - groups, time, rate)
+
+    def _records(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        from qsl.traces.formats.text.blocks import blocks, decode
+
+        number = 0
+        for block in blocks(self._path):
+            for line in decode(block, self.name, number + 1):
+                number += 1
+                if (record := parse(line, self.name, number)) is not None:
+                    yield number, record
+
+    def _where(self, row: int) -> str:
+        return f"{self.name}:{next(islice(self._records(), row, None))[0]} (row {row})"
+
+    def _fetch(self, columns: list[str], time: str | None) -> Fetched:
+        values: dict[str, list[Any]] = {key: [] for key in [*columns, *filter(None, [time])]}
+        rows = 0
+        for _, record in self._records():
+            rows += 1
+            for key, column in values.items():
+                value = record.get(key)
+                if value is None and any(outer in record for outer in self._emptied_by.get(key, ())):
+                    value = []
+                column.append(value)
+        stored = {key: self._column(key, values[key]) for key in columns}
+        return Fetched(rows, stored, None if time is None else self._stamps(time, values[time]))
+
+    def _column(self, key: str, values: list[Any]) -> Stored | Error:
+        if str in map(type, values):  # strict JSON has no other way to write these
+            values = [SPECIAL.get(value, value) if type(value) is str else value for value in values]
+        try:
+            return from_python(values, key, self._where)
+        except Error as error:
+            return error
+
+    def _stamps(self, key: str, values: list[Any]) -> Stamps:
+        if set(map(type, values)) <= {int, float} and (stamps := np.array(values)).dtype.kind in "if":
+            return Stamps(stamps)
+        import pyarrow as pa
+
+        from qsl.traces.formats import arrow
+
+        texts = arrow.texts([None if value is None else str(value) for value in values])
+        return arrow.stamps(pa.chunked_array([texts]), key, self._where)

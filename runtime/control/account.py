@@ -1,0 +1,111 @@
+"""What a robot did, in words."""
+
+from __future__ import annotations
+
+import queue
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from acl import Command, Commands
+from runtime.control.jobs import TYPED
+from runtime.recording import Event, Tick
+
+_MOST_UNPRINTED = 10_000
+
+
+def show_command(command: Command, *, exactly: bool = False) -> str:
+    numbers = (repr(each).removesuffix(".0") if exactly else f"{each:.6g}" for each in command.arguments)
+    return f"({' '.join([command.action, *numbers])})"
+
+
+def show_commands(commands: Commands, *, exactly: bool = False) -> str:
+    return " ".join(show_command(command, exactly=exactly) for command in commands.values()) or "at rest"
+
+
+def tree_lines(tree: dict[str, Any] | None, depth: int = 0) -> Iterator[str]:
+    """The running forms, one a line."""
+    if tree:
+        state = "" if tree["state"] == "running" else f", {tree['state']}"
+        yield f"{'  ' * depth}{tree['form']}  [{tree['elapsed']:.1f} s{state}]"
+        for child in tree["children"]:
+            yield from tree_lines(child, depth + 1)
+
+
+class Account:
+    """Turns ticks into lines: each program and primitive as it starts, how programs end, and messages."""
+
+    def __init__(
+        self, say: Callable[[str], object], *, activities: bool = True, endings: bool = False
+    ) -> None:
+        self._say = say
+        self._activities = activities
+        self._endings = endings
+        self._began = 0.0
+        self._top: int | None = None
+
+    def __call__(self, tick: Tick) -> None:
+        for event in tick.events:
+            if event["event"] == "run":
+                self._began, self._top = tick.time, None
+            elif line := self._describe(event, tick):
+                self._say(f"{tick.time - self._began:8.2f} s  {line}")
+
+    def _describe(self, event: Event, tick: Tick) -> str | None:
+        name, text = event.get("name", ""), event.get("text", "")
+        match event["event"], event.get("subject"):
+            case "log", _:
+                return f"log: {text}"
+            case "clamped", _:
+                return f"clamped: {text or name}"
+            case "cleanup-failed", _:
+                return f"a cleanup failed: {text or event.get('outcome')}"
+            case "end", _ if self._endings:
+                return f"ended with {event['outcome']}" + (f": {event['reason']}" if event["reason"] else "")
+            case _ if not self._activities:
+                return None
+            case "start", "program":
+                self._top = event["id"] if self._top is None else self._top
+                return None if name == TYPED else str(name)
+            case "stop", "program" if event["id"] != self._top:
+                outcome = event.get("outcome")
+                return f"{name} stopped: {text}" if outcome == "cancelled" and text else f"{name}: {outcome}"
+            case "start", "primitive":
+                command = next((each for each in tick.commands.values() if each.action == name), None)
+                return f"  {show_command(command)}" if command else None
+            case "start", "cleanup":
+                return "cleaning up"
+            case "suspend" | "wake", "program" if event["id"] != self._top:
+                return f"{name} {'resumed' if event['event'] == 'wake' else 'suspended'}"
+            case "pause" | "resume" | "cancel" | "abort" as request, _:
+                return f"{request} requested"
+        return None
+
+
+@contextmanager
+def without_waiting(say: Callable[[str], object], paced: bool = True) -> Iterator[Callable[[str], object]]:
+    """In real time, `say` from another thread, so that a stalled terminal cannot hold up a moving robot."""
+    if not paced:
+        yield say
+        return
+    lines: queue.Queue[str | None] = queue.Queue(_MOST_UNPRINTED)
+
+    def keep_saying() -> None:
+        while (line := lines.get()) is not None:
+            with suppress(OSError):
+                say(line)
+
+    def enqueue(line: str) -> None:
+        if thread.ident is None:  # not before, because the caller may have processes to fork
+            thread.start()
+        with suppress(queue.Full):
+            lines.put_nowait(line)
+
+    thread = threading.Thread(target=keep_saying, daemon=True)
+    try:
+        yield enqueue
+    finally:
+        if thread.ident is not None:
+            lines.put(None)
+            thread.join()

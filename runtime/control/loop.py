@@ -1,0 +1,275 @@
+"""The one control loop: read, tick the program, check the guards, write, tell the sinks.
+
+Whatever is raised along the way, the robot is told to rest before the exception goes on.
+"""
+
+from __future__ import annotations
+
+import signal
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+import acl
+from acl import Commands
+from runtime.control.jobs import Job
+from runtime.control.pace import Pace, time_with_sleep
+from runtime.control.report import Activations, Report
+from runtime.drivers import Driver, Observation
+from runtime.guards import Guards, Stop, Watch
+from runtime.process.link import ENDING_SIGNALS
+from runtime.recording import IDLE, Event, Tick, Value
+
+Request: TypeAlias = Literal["pause", "resume", "cancel", "abort"]
+Sink: TypeAlias = Callable[[Tick], object]
+
+# After a longer gap in its commands a robot's own watchdog may have stopped it, and it must stay stopped.
+LONGEST_STALL = 1.0
+
+
+@dataclass
+class _Running:
+    job: Job
+    run: acl.Run
+    watch: Watch
+    began: float | None = None
+    reason: str = ""
+    failed: bool = False
+
+
+class Loop:
+    """Runs jobs one at a time on an open driver. A simulated robot runs flat out unless `realtime`."""
+
+    def __init__(
+        self,
+        driver: Driver,
+        *,
+        realtime: bool = False,
+        guards: Guards | None = None,
+        sinks: Iterable[Sink] = (),
+    ) -> None:
+        self.driver = driver
+        self.sinks = list(sinks)
+        self.pace = Pace(driver.period) if realtime or not driver.simulated else None
+        self.ticks = 0
+        self.latest = Tick(0.0, {}, IDLE, {}, {}, ())
+        self.report: Report | None = None  # of the last job that ended
+        self.interrupted = False  # a signal has asked for everything to end
+        self._guards = guards or Guards((), driver.robot)
+        self._running: _Running | None = None
+        self._requests: deque[tuple[Request, str]] = deque()
+        self._events: list[Event] = []
+        self._now = self._decided = 0.0
+        self._shift: float | None = 0.0  # added to the driver's time, so that a reset does not turn it back
+
+    @property
+    def current(self) -> acl.Run | None:
+        return self._running.run if self._running else None
+
+    def run(self, job: Job, *, list_actions: bool = True) -> Report:
+        """Tick until the job ends."""
+        activations = Activations()
+        self.start(job)
+        sinks = self.sinks
+        self.sinks = [activations, *sinks] if list_actions else sinks
+        try:
+            while self._running:
+                self.tick()
+        finally:
+            self.sinks = sinks
+            if self.report:
+                self.report = replace(self.report, actions=activations.until(self.report.time))
+        assert self.report is not None
+        return self.report
+
+    def idle(self, ticks: int) -> None:
+        """Tick with the robot at rest."""
+        for _ in range(ticks):
+            if self.interrupted or self.tick() is None:
+                return
+
+    def start(self, job: Job, run: acl.Run | None = None) -> None:
+        """Begin on the next tick. `run` is `job.start(robot)`, where that has been done already."""
+        if self._running:
+            raise acl.Error(f"{self._running.run.program} is still running")
+        run = run or job.start(self.driver.robot)
+        self._running = _Running(job, run, self._guards.watch())
+        self.report = None
+        self._events.append({"event": "run", "name": run.program, **job.to_json()})
+        if self.interrupted:
+            self.request("abort", "interrupted")
+
+    def request(self, request: Request, reason: str = "") -> None:
+        """Pause, resume, cancel or abort the job on the next tick. A signal handler may call this."""
+        if self._running:
+            self._requests.append((request, reason))
+
+    def reset(self) -> None:
+        """Put a simulated robot back where it began. Time goes on."""
+        self.driver.close()
+        self.driver.open()
+        self._shift = None
+        self._events.append({"event": "reset"})
+        if self.pace:
+            self.pace.restart()
+
+    def tick(self) -> Tick | None:
+        """Wait until a tick is due and make it. None means that the robot's log has run out."""
+        self.wait()
+        return self.step()
+
+    def wait(self) -> None:
+        self._now = self.pace.wait() if self.pace else self.ticks * self.driver.period
+
+    def step(self) -> Tick | None:
+        try:
+            observation = self.driver.read(self._now)
+            if observation is None:
+                self._end_now(Stop("the log has run out", is_fault=False))
+                self._events.clear()
+                return None
+            tick = self._decide(observation)
+            self.driver.write(tick.commands)
+            self._conclude(tick.time)
+            self._publish(tick)
+        except BaseException as error:
+            self.fail(str(error) or type(error).__name__)
+            raise
+        return self.latest
+
+    def fail(self, reason: str) -> None:
+        """Rest the robot at once and end the job with an error, whatever else is broken."""
+        with suppress(Exception):
+            self.driver.write({})
+        with suppress(Exception):
+            if self._running:
+                self._end_now(Stop(reason, is_fault=True))
+                self._publish(Tick(self.latest.time, {}, IDLE, {}, {}, ()))
+
+    @contextmanager
+    def stopped_by_signals(self) -> Iterator[None]:
+        """Ctrl-C cancels the job. A second one aborts it, as does any other signal that ends a process."""
+
+        def stop(request: Request, reason: str) -> None:
+            self.interrupted = True
+            self.request(request, reason)
+
+        with on_signals(stop):
+            yield
+
+    def _decide(self, observation: Observation) -> Tick:
+        if self._shift is None:
+            self._shift = self.latest.time + self.driver.period - observation.time
+        time = round((observation.time + self._shift) * 1e6) / 1e6
+        tick = Tick(time, self._fresh(observation), IDLE, {}, observation.truth, ())
+        running = self._running
+        if running is None:
+            return tick
+        if running.began is None:
+            running.began = time
+        commands = self._advance(running, tick)
+        activity = running.job.activity or running.run.activity or running.run.program
+        proposed = tick if running.run.outcome else tick._replace(activity=activity, commands=commands)
+        if running.run.outcome in ("cancelled", "error"):
+            return tick
+        if stop := running.watch.check(proposed) or self._stall():
+            self._stop(stop)
+            self._advance(running, tick)
+            return tick
+        return proposed
+
+    def _stall(self) -> Stop | None:
+        """Measured from one decision to the next, so that a stall inside the driver's write counts too."""
+        previous, self._decided = self._decided, time_with_sleep()
+        stall = self._decided - previous - self.driver.period
+        if stall > LONGEST_STALL and self.latest.commands and not self.driver.simulated:
+            return Stop(f"the control loop stalled for {stall:.1f} s", is_fault=True)
+        return None
+
+    def _fresh(self, observation: Observation) -> dict[str, Value]:
+        readings, ages, limit = observation.readings, observation.ages, self.driver.stale_after
+        return {
+            name: value if isinstance(value, str) else float(value)
+            for name in self.driver.robot.sensors
+            if (value := readings.get(name)) is not None and value == value and ages.get(name, 0.0) <= limit
+        }
+
+    def _advance(self, running: _Running, tick: Tick) -> Commands:
+        run = running.run
+        while self._requests:
+            request, reason = self._requests.popleft()
+            getattr(run, request)()
+            self._events.append({"event": request, "reason": reason})
+            if not running.failed:
+                running.reason = reason or running.reason
+        if run.outcome is not None:
+            return {}
+        commands = run.tick(tick.time, tick.readings)
+        for event in run.events:
+            details = {"subject": event.subject, "name": event.name, "id": event.id}
+            details |= {key: value for key in ("outcome", "text") if (value := getattr(event, key))}
+            self._events.append({"event": _EVENT_NAMES.get(event.kind, event.kind), **details})
+        return commands
+
+    def _stop(self, stop: Stop) -> None:
+        if self._running:
+            self.request("abort", stop.reason)
+            self._running.reason, self._running.failed = stop.reason, stop.is_fault
+
+    def _end_now(self, stop: Stop) -> None:
+        """End the job when there can be no further tick."""
+        if self._running:
+            self._stop(stop)
+            self._advance(self._running, self.latest)
+            self._conclude(self.latest.time)
+
+    def _conclude(self, time: float) -> None:
+        running = self._running
+        if running is None or running.run.outcome is None:
+            return
+        self._running = None
+        self._requests.clear()
+        outcome = "error" if running.failed else "cancelled" if running.watch.fired else running.run.outcome
+        duration = 0.0 if running.began is None else max(0.0, round(time - running.began, 6))
+        report = self.report = Report(
+            running.run.program, outcome, duration, running.run.error or running.reason
+        )
+        self._events.append({"event": "end", "outcome": outcome, "time": duration, "reason": report.reason})
+
+    def _publish(self, tick: Tick) -> None:
+        self.latest = tick._replace(events=self._events)
+        self._events = []
+        self.ticks += 1
+        failure = None
+        for sink in self.sinks:
+            try:
+                sink(self.latest)
+            except Exception as error:  # one that fails must not keep the tick from the others
+                failure = failure or error
+        if failure:
+            raise failure
+
+
+# The interpreter's "resume" of one activity is not the "resume" that was asked for from outside.
+_EVENT_NAMES = {"resume": "wake"}
+
+
+@contextmanager
+def on_signals(stop: Callable[[Request, str], object]) -> Iterator[None]:
+    """Call `stop` with "cancel" for the first Ctrl-C, and with "abort" for any later or other signal."""
+    signalled = False
+
+    def handle(number: int, _: object) -> None:
+        nonlocal signalled
+        request: Request = "cancel" if number == signal.SIGINT and not signalled else "abort"
+        signalled = True
+        stop(request, "Ctrl-C" if number == signal.SIGINT else signal.Signals(number).name)
+
+    previous = {number: signal.signal(number, handle) for number in ENDING_SIGNALS}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
