@@ -9,6 +9,8 @@ from hypothesis import HealthCheck, settings
 from runtime.commands.acl import main as acl_main
 from runtime.commands.qsl import main as qsl_main
 
+pytest_plugins = ["pytester", "tests.skips"]
+
 ROOT = Path(__file__).parent.parent
 
 settings.register_profile(
