@@ -8,10 +8,10 @@ import operator
 from collections.abc import Callable, Iterable
 
 from qsl import core
-from qsl.core import Formula, Number, Term
+from qsl.core import Formula, Scalar, Term
 
 TRUE, FALSE = core.Constant(True), core.Constant(False)
-ZERO = Number(0.0)
+ZERO = Scalar(0.0)
 
 COMPARISONS: dict[core.Comparison, Callable[[float, float], bool]] = {
     "<": operator.lt,
@@ -43,22 +43,22 @@ _BINARY: dict[core.BinaryFunction, Callable[[float, float], float]] = {
 
 def unary(function: core.UnaryFunction, operand: Term) -> Term:
     """Raises ValueError or ArithmeticError for a constant with no value, as does `binary`."""
-    if isinstance(operand, Number):
-        return Number(_UNARY[function](operand.value))
+    if isinstance(operand, Scalar):
+        return Scalar(_UNARY[function](operand.value))
     return core.Unary(function, operand)
 
 
 def binary(function: core.BinaryFunction, left: Term, right: Term) -> Term:
-    if isinstance(left, Number) and isinstance(right, Number):
+    if isinstance(left, Scalar) and isinstance(right, Scalar):
         value = _BINARY[function](left.value, right.value)
         if math.isnan(value):
             raise ValueError("not a number")
-        return Number(value)
+        return Scalar(value)
     return core.Binary(function, left, right)
 
 
 def equals(term: Term, *values: float) -> bool:
-    return isinstance(term, Number) and term.value in values
+    return isinstance(term, Scalar) and term.value in values
 
 
 def _infinite(term: Term) -> bool:
@@ -72,7 +72,7 @@ def add(left: Term, right: Term) -> Term:
 
 
 def subtract(left: Term, right: Term) -> Term:
-    if isinstance(left, Number) and equals(right, left.value):
+    if isinstance(left, Scalar) and equals(right, left.value):
         return ZERO
     if _infinite(left) or equals(right, 0):
         return left
@@ -84,20 +84,20 @@ def multiply(left: Term, right: Term) -> Term:
 
 
 def scale(term: Term, factor: float) -> Term:
-    return multiply(term, Number(factor))
+    return multiply(term, Scalar(factor))
 
 
 def _extreme(function: core.BinaryFunction, terms: Iterable[Term], neutral: float) -> Term:
     varying: list[Term] = []
     constant = neutral
     for term in terms:
-        if isinstance(term, Number):
+        if isinstance(term, Scalar):
             constant = _BINARY[function](constant, term.value)
         else:
             varying.append(term)
     if constant == -neutral or not varying:
-        return Number(constant)
-    return combine(function, varying if constant == neutral else [*varying, Number(constant)])
+        return Scalar(constant)
+    return combine(function, varying if constant == neutral else [*varying, Scalar(constant)])
 
 
 def least(*terms: Term) -> Term:
@@ -121,7 +121,7 @@ def length(*components: Term) -> Term:
 
 
 def compare(left: Term, sign: core.Comparison, right: Term) -> Formula:
-    if isinstance(left, Number) and isinstance(right, Number):
+    if isinstance(left, Scalar) and isinstance(right, Scalar):
         return core.Constant(COMPARISONS[sign](left.value, right.value))
     return core.Compare(sign, left, right)
 

@@ -9,7 +9,7 @@ from decimal import Decimal
 
 from qsl import core
 from qsl.calculi.algebra import ZERO, add, equals, greatest, least, scale, subtract
-from qsl.core import Number, Term
+from qsl.core import Scalar, Term
 from qsl.errors import Error
 
 AXES = ("x", "y", "z")
@@ -29,10 +29,10 @@ class Extent:
     @staticmethod
     def around(centre: Term, size: Term = ZERO) -> Extent:
         half = scale(size, 0.5)
-        if isinstance(centre, Number) and isinstance(half, Number) and math.isfinite(half.value):
+        if isinstance(centre, Scalar) and isinstance(half, Scalar) and math.isfinite(half.value):
             # In decimal, so that a side at 10.05 - 10 is the same number as a written 0.05.
             middle, reach = Decimal(str(centre.value)), Decimal(str(half.value))
-            low, high = Number(float(middle - reach)), Number(float(middle + reach))
+            low, high = Scalar(float(middle - reach)), Scalar(float(middle + reach))
             return Extent(centre, low, high, size, (centre, size))
         return Extent(centre, subtract(centre, half), add(centre, half), size, (centre, size))
 
@@ -113,7 +113,7 @@ def polygon(name: str, corners: tuple[tuple[Term, Term], ...]) -> Body:
 
 
 def ground() -> Body:
-    below, endless = Number(-math.inf), Number(math.inf)
+    below, endless = Scalar(-math.inf), Scalar(math.inf)
     level = Extent(ZERO, below, endless, endless, ())
     extents = {"x": level, "y": level, "z": Extent(below, below, ZERO, endless, ())}
     return Body("ground", "everything at or below z = 0", extents, is_ground=True)

@@ -79,7 +79,7 @@ def constrain(
         shapes = tuple(_flattened(shape, plane) for shape in shapes)
         plane = (0, 1)
     constraint = core.Constraint(kind.family, kind.granularity, relations, shapes, plane)
-    varying = tuple(dict.fromkeys(term for term in reads if not isinstance(term, core.Number)))
+    varying = tuple(dict.fromkeys(term for term in reads if not isinstance(term, core.Scalar)))
     return core.Spatial(constraint, definition, varying, lengths)
 
 
@@ -123,7 +123,7 @@ def _lengths(
             raise Error(f"{kind.family} compares boxes, and {body.name} is a polygon; use inside or touches")
         for axis in axes:
             size = body.along(axis).size
-            if not isinstance(size, core.Number):
+            if not isinstance(size, core.Scalar):
                 varying.append((body.name, size))
             elif size.value <= 0:
                 where = "" if axis == LINE else f" along {axis}"

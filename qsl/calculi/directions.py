@@ -27,7 +27,7 @@ from qsl.calculi.algebra import (
     subtract,
     unary,
 )
-from qsl.core import Formula, Number, Term
+from qsl.core import Formula, Scalar, Term
 
 SNAP = 1e-9
 
@@ -83,7 +83,7 @@ def tpcc(relations: Set[str], origin: Vector, relatum: Vector, referent: Vector)
     base, offset = _offset(origin, relatum), _offset(relatum, referent)
     no_base, no_offset = _is_zero(base), _is_zero(offset)
     reach = length(*base)
-    divisor = greatest(reach, Number(sys.float_info.min))
+    divisor = greatest(reach, Scalar(sys.float_info.min))
     seen = _in_frame((binary("/", base[0], divisor), binary("/", base[1], divisor)), offset)
     close, distant = (
         {name[1:] for name in relations if name[0] == kind} & TPCC_ZONES.keys() for kind in "cd"

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from qsl.calculi.algebra import add, all_of, any_of, compare, equals, least, negate, scale, subtract, unary
 from qsl.calculi.bodies import Extent
-from qsl.core import Formula, Number, Term
+from qsl.core import Formula, Scalar, Term
 
 # A base relation is told from the others by a few features, each with the levels 0, 1 and 2.
 Signatures: TypeAlias = Mapping[str, str]
@@ -54,12 +54,12 @@ _RCC8_LEVELS = (
 def capped(tolerance: float, first: Extent, second: Extent, may_be_flat: bool = False) -> Term:
     """The tolerance, but at most a quarter of the shorter extent where both have a length."""
     if tolerance == 0 or first.is_flat or second.is_flat:
-        return Number(tolerance)
+        return Scalar(tolerance)
     shorter = least(first.size, second.size)
     cap = scale(shorter, 0.25)
     if may_be_flat:  # on a row where a size is 0, the cap is the tolerance itself
-        cap = add(subtract(Number(tolerance), scale(unary("positive", shorter), tolerance)), cap)
-    return least(Number(tolerance), cap)
+        cap = add(subtract(Scalar(tolerance), scale(unary("positive", shorter), tolerance)), cap)
+    return least(Scalar(tolerance), cap)
 
 
 def allen(relations: Iterable[str], first: Extent, second: Extent, tolerance: float) -> Formula:
@@ -70,7 +70,7 @@ def allen(relations: Iterable[str], first: Extent, second: Extent, tolerance: fl
     def holds(feature: int, level: int, reached: bool) -> Formula:
         left, right = ends[feature]
         difference = subtract(left, right)
-        if not equals(slack, 0) or isinstance(difference, Number):
+        if not equals(slack, 0) or isinstance(difference, Scalar):
             left, right = difference, slack if level == 2 else unary("neg", slack)
         if level == 2:
             return compare(left, ">" if reached else "<=", right)

@@ -18,11 +18,11 @@ from qsl.calculi.algebra import (
 )
 from qsl.calculi.bodies import AXES, Body
 from qsl.calculi.intervals import capped
-from qsl.core import Number, Term
+from qsl.core import Scalar, Term
 from qsl.errors import Error
 
-ONE = Number(1.0)
-TINY = Number(sys.float_info.min)
+ONE = Scalar(1.0)
+TINY = Scalar(sys.float_info.min)
 
 
 def distance(first: Body, second: Body, axes: tuple[str, ...]) -> Term:
@@ -49,7 +49,7 @@ def overhang(inner: Body, outer: Body, axes: tuple[str, ...]) -> Term:
 def tolerance(first: Body, second: Body, axes: tuple[str, ...], uncapped: float) -> Term:
     pairs = [(first.along(axis), second.along(axis)) for axis in _needed(first, second, axes)]
     each = [capped(uncapped, *pair, may_be_flat=True) for pair in pairs]
-    return least(*each) if each else Number(uncapped)
+    return least(*each) if each else Scalar(uncapped)
 
 
 def slices(first: Body, second: Body, axes: tuple[str, ...]) -> list[tuple[Body, Body]]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from qsl import core
 from qsl.checker.bits import runs
-from qsl.checker.evaluation import Evaluation, History, Value, operands, upward
+from qsl.checker.evaluation import Evaluation, Value
 from qsl.checker.intervals import OnDemand
 from qsl.checker.timeline import Interval
 from qsl.checker.wording import quote, show, text_of
@@ -47,10 +47,6 @@ class _Suspect:
     row: int
     remark: str = ""
     context: tuple[tuple[core.Formula, int], ...] = ()
-
-
-def is_atom(node: core.Formula) -> bool:
-    return isinstance(node, core.Atom) or (isinstance(node, core.Named) and node.is_relation)
 
 
 def violation_rows(evaluation: Evaluation, root: core.Formula) -> NDArray[np.int64]:
@@ -97,10 +93,10 @@ class _Blame:
             if isinstance(node, core.Eventually if value else core.Always):
                 rows = self._timeline.window(cast(core.Temporal, node), row)
                 within = evaluation.bits.between(min(rows[0], rows[-1]), max(rows[0], rows[-1]) + 1)
-                operand = operands(node)[0]
+                operand = core.operands(node)[0]
                 yield replace(suspect, node=operand), runs(evaluation.where(operand, value) & within), True
             elif isinstance(node, core.Or if value else core.And):
-                culprits = [part for part in operands(node) if evaluation.verdict(part, row) is value]
+                culprits = [part for part in core.operands(node) if evaluation.verdict(part, row) is value]
                 stack += [replace(suspect, node=part) for part in reversed(culprits)]
             elif (deeper := self._deeper(suspect)) and (deeper.node.place or not node.place):
                 stack.append(deeper)
@@ -136,7 +132,7 @@ class _Blame:
 
     def _deeper(self, suspect: _Suspect) -> _Suspect | None:
         evaluation, node, row = self._evaluation, suspect.node, suspect.row
-        if is_atom(node):
+        if core.is_atom(node):
             return None
         value = evaluation.verdict(node, row)
         match node:
@@ -191,7 +187,7 @@ class _Blame:
         is_cut = row in timeline.overrun(node.window, node.past)
         if not window:
             return f"{claim}, as its window {f'lies beyond {cut}' if is_cut else 'has no row'}"
-        goal, ends = operands(node)[-1], sorted((window[0], window[-1]))
+        goal, ends = core.operands(node)[-1], sorted((window[0], window[-1]))
         when = "" if ends == [first, last] else f" {timeline.describe(*ends)}"
         never = f"{quote(goal)} {'always' if value else 'never'} holds{when}"
         return (
@@ -213,10 +209,10 @@ class _Blame:
     def _values(self, node: core.Formula, row: int) -> dict[str, Value]:
         """What the user's own comparisons compute, and then every signal read."""
         terms: dict[str, core.Term] = {}
-        for atom in upward(node, is_atom):
+        for atom in core.upward(node, core.is_atom):
             if isinstance(atom, core.Compare):
                 for side in (atom.left, atom.right):
-                    if side.place and isinstance(side, core.Unary | core.Binary | History):
+                    if side.place and isinstance(side, core.Unary | core.Binary | core.History):
                         terms[text_of(side)] = side
         for signal in core.signals(node):
             if not isinstance(signal.channel, Reports):  # a whole topic has no value to show

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Container, Iterator
-from typing import Any, TypeAlias, cast
+from collections.abc import Callable, Container
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,26 +22,6 @@ from qsl.traces import Series, Trace, hold
 
 Truth: TypeAlias = Bounds[Plane]
 Value: TypeAlias = float | str | None
-History: TypeAlias = core.Count | core.Ago | core.AtLast | core.Rate | core.Age
-
-
-def operands(node: core.Formula) -> tuple[core.Formula, ...]:
-    """The formulas directly under a node; an atom has none."""
-    return () if isinstance(node, core.Atom) else cast("tuple[core.Formula, ...]", node.children)
-
-
-def upward(root: core.Formula, is_leaf: Callable[[core.Formula], bool] | None = None) -> list[core.Formula]:
-    """The subformulas down to atoms and leaves, each once and after its operands."""
-    order: dict[core.Formula, None] = {}
-    stack: list[tuple[core.Formula, Iterator[core.Formula] | None]] = [(root, None)]
-    while stack:
-        node, pending = stack.pop()
-        pending = pending or iter(() if is_leaf and is_leaf(node) else operands(node))
-        if (operand := next((each for each in pending if each not in order), None)) is None:
-            order[node] = None
-        else:
-            stack += [(node, pending), (operand, None)]
-    return list(order)
 
 
 class Evaluation:
@@ -110,7 +90,7 @@ class Evaluation:
         term = self.share(term)
         if term in self._series:
             return self._series[term]
-        if not isinstance(term, core.Signal | History):
+        if not isinstance(term, core.Signal | core.History):
             return Series(self._calculate(term, self.rows, self.series))
         series = hold(self.trace, term) if isinstance(term, core.Signal) else Series(self._look_back(term))
         self._series[term] = series
@@ -122,7 +102,7 @@ class Evaluation:
         def read(source: core.Term) -> Series:
             return self.series(source).take(slice(row, row + 1))
 
-        if isinstance(term, core.Signal | History):
+        if isinstance(term, core.Signal | core.History):
             single = read(term)
         else:
             single = Series(self._calculate(self.share(term), 1, read))
@@ -141,14 +121,14 @@ class Evaluation:
 
     def _plan(self, root: core.Formula, known: Container[core.Formula]) -> list[core.Formula]:
         """Ends at parts that are known or have no temporal operator: the vector machine takes those whole."""
-        for node in upward(root, known.__contains__):
-            if isinstance(node, core.Temporal) or not self._temporal.isdisjoint(operands(node)):
+        for node in core.upward(root, known.__contains__):
+            if isinstance(node, core.Temporal) or not self._temporal.isdisjoint(core.operands(node)):
                 self._temporal.add(node)
-        return upward(root, lambda node: node in known or node not in self._temporal)
+        return core.upward(root, lambda node: node in known or node not in self._temporal)
 
     def _program(self, formulas: list[core.Formula]) -> Program:
         for part in core.walk(*formulas):
-            if isinstance(part, History):  # innermost first, so that nesting needs no deep recursion
+            if isinstance(part, core.History):  # innermost first, so that nesting needs no deep recursion
                 self.series(part)
         return Program(self.rows, self.series)
 
@@ -156,7 +136,9 @@ class Evaluation:
         if not formulas:
             return
         program = self._program(formulas)
-        kept = [program.keep_truth([program.truth(part) for part in upward(each)][-1]) for each in formulas]
+        kept = [
+            program.keep_truth([program.truth(part) for part in core.upward(each)][-1]) for each in formulas
+        ]
         planes = program.run()
         if program.found_no_length:
             raise self._no_length(formulas)
@@ -167,7 +149,7 @@ class Evaluation:
     ) -> dict[core.Formula, Bounds[Margins]]:
         program, margins = self._program(formulas), {}
         for formula in formulas:
-            values = [[program.margin(part, side) for side in sides] for part in upward(formula)][-1]
+            values = [[program.margin(part, side) for side in sides] for part in core.upward(formula)][-1]
             kept = [program.keep(value) for value in values]
             margins[formula] = Bounds(kept[0], kept[-1])
         program.run()
@@ -185,7 +167,7 @@ class Evaluation:
             for atom in core.walk(*formulas)
             if isinstance(atom, core.Spatial)
             for name, length in atom.lengths
-            if (row := self.seek(core.Compare("<=", length, core.Number(0.0)), True, range(self.rows)))
+            if (row := self.seek(core.Compare("<=", length, core.Scalar(0.0)), True, range(self.rows)))
             is not None
         ]
         row, name, size, atom = min(found, key=lambda each: each[0])
@@ -202,7 +184,7 @@ class Evaluation:
         program.run()
         return values
 
-    def _look_back(self, term: History) -> NDArray[np.float64]:
+    def _look_back(self, term: core.History) -> NDArray[np.float64]:
         out, times = np.empty(self.rows), self.timeline.times
         match term:
             case core.Count(formula, span):
@@ -238,10 +220,10 @@ def _combine(
 ) -> None:
     """Evaluates `order` into `values`, and drops each part that is not in `keep` after its last use."""
     missing = [node for node in order if node not in values]
-    uses = Counter(operand for node in missing for operand in operands(node))
+    uses = Counter(operand for node in missing for operand in core.operands(node))
     for node in missing:
-        values[node] = operators.apply(node, [values[operand] for operand in operands(node)])
-        for operand in operands(node):
+        values[node] = operators.apply(node, [values[operand] for operand in core.operands(node)])
+        for operand in core.operands(node):
             uses[operand] -= 1
             if not uses[operand] and operand not in keep:
                 del values[operand]

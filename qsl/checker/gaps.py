@@ -9,7 +9,7 @@ import numpy as np
 
 from qsl import core
 from qsl.checker import bits
-from qsl.checker.evaluation import Evaluation, operands
+from qsl.checker.evaluation import Evaluation
 from qsl.checker.wording import quote
 from qsl.traces import Transform
 
@@ -68,7 +68,7 @@ def _in_formula(evaluation: Evaluation, node: core.Formula, row: int) -> _Step:
             return (right, nearest) if doubt is None else (left, doubt)
         case core.Next(operand) | core.Eventually(operand) | core.Always(operand):
             return operand, cast(int, evaluation.seek(operand, None, evaluation.timeline.window(node, row)))
-    return next(operand for operand in operands(node) if evaluation.verdict(operand, row) is None), row
+    return next(operand for operand in core.operands(node) if evaluation.verdict(operand, row) is None), row
 
 
 def _in_term(evaluation: Evaluation, node: core.Term, row: int) -> _Step | str:

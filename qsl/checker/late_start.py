@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from qsl import core
 from qsl.checker.bits import Plane
-from qsl.checker.evaluation import Evaluation, History, Truth, upward
+from qsl.checker.evaluation import Evaluation, Truth
 from qsl.checker.operators import Bounds, Operators, boundwise
 from qsl.traces import Trace
 
@@ -28,7 +28,7 @@ class LateEvaluation(Evaluation):
     def _remembered(self, formula: core.Formula) -> Truth:
         return self._late.passed_over(self.truth(formula), False)
 
-    def _look_back(self, term: History) -> NDArray[np.float64]:
+    def _look_back(self, term: core.History) -> NDArray[np.float64]:
         values = super()._look_back(term)
         if isinstance(term, core.Count | core.AtLast):
             gap = self.seek(term.formula, None, range(self.start))
@@ -87,7 +87,7 @@ def late_start(evaluation: Evaluation, root: core.Formula) -> int:
             return 0
         ready[node] = row
     start = ready[root]
-    atoms = [node for node in upward(root) if isinstance(node, core.Atom) and node not in remembering]
+    atoms = [node for node in core.upward(root) if isinstance(node, core.Atom) and node not in remembering]
     signals = [node for node in ready if isinstance(node, core.Signal)]
     if any(evaluation.seek(atom, None, range(ready[atom], start)) is not None for atom in atoms):
         return 0

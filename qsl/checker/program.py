@@ -165,11 +165,11 @@ class Program:
     def _term(self, node: core.Term) -> int:
         functions = _GEOMETRY_FUNCTIONS if self._in_geometry else _FUNCTIONS
         match node:
-            case core.Number(value):
+            case core.Scalar(value):
                 return self._constant(value)
             case core.Unary(function, operand):
                 return self._emit(functions[function], self.term(operand))
-            case core.Binary("+" | "-" as sign, left, core.Binary("*", scaled, core.Number(factor))):
+            case core.Binary("+" | "-" as sign, left, core.Binary("*", scaled, core.Scalar(factor))):
                 by = self._constant(factor if sign == "+" else -factor)
                 return self._emit(Op.ADD_SCALED, self.term(left), self.term(scaled), by)
             case core.Binary(function, left, right):
@@ -278,7 +278,7 @@ def _with_prefetches(code: NDArray[np.int64]) -> NDArray[np.uint32]:
 
 
 def _is_number(term: core.Term) -> bool:
-    return isinstance(term, core.Number) and not math.isnan(term.value)
+    return isinstance(term, core.Scalar) and not math.isnan(term.value)
 
 
 def _without_implication(node: core.Implies | core.Iff) -> core.Formula:

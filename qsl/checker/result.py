@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from qsl import core
 from qsl.checker import bits, witness
 from qsl.checker import vacuity as doubts
-from qsl.checker.blame import Violation, is_atom, violation_rows, violations
-from qsl.checker.evaluation import Evaluation, Value, operands
+from qsl.checker.blame import Violation, violation_rows, violations
+from qsl.checker.evaluation import Evaluation, Value
 from qsl.checker.gaps import Gap, find_gap
 from qsl.checker.intervals import intervals
 from qsl.checker.timeline import Interval
@@ -78,7 +78,9 @@ class Result:
                 if node.place and (text := text_of(node)) not in found:
                     found[text] = (depth, text, node)
                     depth += 1
-                stack += [] if is_atom(node) else [(depth, part) for part in reversed(operands(node))]
+                stack += (
+                    [] if core.is_atom(node) else [(depth, part) for part in reversed(core.operands(node))]
+                )
         return list(found.values())
 
     def time(self, row: int) -> float | None:

@@ -9,8 +9,7 @@ from typing import TypeAlias, cast
 from qsl import core
 from qsl.checker import bits
 from qsl.checker.bits import Plane
-from qsl.checker.blame import is_atom
-from qsl.checker.evaluation import Evaluation, Truth, operands, upward
+from qsl.checker.evaluation import Evaluation, Truth
 from qsl.checker.operators import Bounds
 from qsl.checker.wording import quote
 from qsl.errors import suggestion
@@ -20,14 +19,14 @@ _Windowed: TypeAlias = core.Eventually | core.Always | core.Until
 
 def idle_premises(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:
     """Passes down the rows on which the pass relies on each part, and finds premises false on them all."""
-    order, start = upward(root, is_atom), evaluation.start
+    order, start = core.upward(root, core.is_atom), evaluation.start
     if not any(isinstance(node, core.Implies) for node in order):
         return
     relied: dict[tuple[core.Formula, bool], Plane] = {(root, True): evaluation.bits.between(start, start + 1)}
     for node in reversed(order):
         for value in (True, False):
             rows = relied.pop((node, value), None)
-            if rows is None or is_atom(node) or not (rows := rows & evaluation.where(node, value)).any():
+            if rows is None or core.is_atom(node) or not (rows := rows & evaluation.where(node, value)).any():
                 continue
             if value and isinstance(node, core.Implies):
                 held = evaluation.where(node.premise, True)
@@ -58,12 +57,12 @@ def _relied_on(
         case core.Until(left, right, window, past):
             waiting = spread(core.Window(0, window.high, window.in_steps), past)
             return [(left, value, waiting), (right, value, spread(window, past))]
-    return [(operand, value, rows) for operand in operands(node)]
+    return [(operand, value, rows) for operand in core.operands(node)]
 
 
 def cut_windows(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:
     """Finds a window that runs off the trace, if unknown rows out there would leave the verdict open."""
-    order = upward(root)
+    order = core.upward(root)
     timeline = evaluation.timeline
     cut = [node for node in order if isinstance(node, _Windowed) and timeline.overrun(node.window, node.past)]
 
@@ -72,7 +71,7 @@ def cut_windows(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:
 
     if cut and is_in_doubt(len(cut)):
         node = cut[bisect_left(range(len(cut)), True, lo=1, key=is_in_doubt) - 1]
-        around = (each for each in order[order.index(node) :] if each.place and node in upward(each))
+        around = (each for each in order[order.index(node) :] if each.place and node in core.upward(each))
         yield (
             f"the window of {quote(next(around, node))} ran past the {'start' if node.past else 'end'} "
             "of the trace, so the pass rests on only a part of it"
@@ -84,9 +83,9 @@ def _with_open_ends(
 ) -> Truth:
     changed: dict[core.Formula, Truth] = {}
     for node in order:
-        if node not in opened and changed.keys().isdisjoint(operands(node)):
+        if node not in opened and changed.keys().isdisjoint(core.operands(node)):
             continue
-        parts = [changed.get(operand) or evaluation.truth(operand) for operand in operands(node)]
+        parts = [changed.get(operand) or evaluation.truth(operand) for operand in core.operands(node)]
         truth = (
             parts[0] if isinstance(node, core.Named | core.Mark) else evaluation.operators.apply(node, parts)
         )
@@ -120,7 +119,7 @@ def negative_sizes(evaluation: Evaluation, bound: core.Bound) -> Iterator[str]:
     first: dict[str, int] = {}
     for name, size in bound.sizes:
         if size in used or (isinstance(size, core.Binary) and used.issuperset(size.children)):
-            row = evaluation.seek(core.Compare("<", size, core.Number(0.0)), True, range(evaluation.rows))
+            row = evaluation.seek(core.Compare("<", size, core.Scalar(0.0)), True, range(evaluation.rows))
             if row is not None:
                 first[name] = min(row, first.get(name, row))
     for name, row in first.items():

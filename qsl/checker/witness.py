@@ -1,14 +1,14 @@
 """The rows that a formula's marks name."""
 
 from qsl import core
-from qsl.checker.evaluation import Evaluation, operands, upward
+from qsl.checker.evaluation import Evaluation
 
 
 def marks(evaluation: Evaluation, root: core.Formula, first: int) -> dict[str, int]:
     """Follows the nearest witnesses and the first true branches from a row on which `root` holds."""
     marked: set[core.Formula] = set()
-    for node in upward(root):
-        if isinstance(node, core.Mark) or not marked.isdisjoint(operands(node)):
+    for node in core.upward(root):
+        if isinstance(node, core.Mark) or not marked.isdisjoint(core.operands(node)):
             marked.add(node)
     found: dict[str, int] = {}
     seen = set()
@@ -26,7 +26,7 @@ def marks(evaluation: Evaluation, root: core.Formula, first: int) -> dict[str, i
 def _witnesses(evaluation: Evaluation, node: core.Formula, row: int) -> list[tuple[core.Formula, int]]:
     match node:
         case core.Named() | core.Mark() | core.And():
-            return [(operand, row) for operand in operands(node)]
+            return [(operand, row) for operand in core.operands(node)]
         case core.Or(branches):
             return [next((branch, row) for branch in branches if evaluation.verdict(branch, row))]
         case core.Implies(premise, conclusion) if evaluation.verdict(premise, row) is not False:

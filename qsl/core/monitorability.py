@@ -44,7 +44,7 @@ def arithmetic_check(root: core.Formula) -> core.Formula | None:
 
 def _certainly(formula: core.Formula) -> core.Formula:
     """True where the formula is, and false elsewhere: `at_last` is unknown wherever its formula is."""
-    return core.And((formula, core.Known(core.AtLast(formula, core.Number(0)))))
+    return core.And((formula, core.Known(core.AtLast(formula, core.Scalar(0)))))
 
 
 def _terms(node: core.Node) -> list[core.Term]:

@@ -79,7 +79,7 @@ class Binder:
         owners: dict[core.Term, str] = {}
         for body in (*self.objects.values(), *self.bodies()):
             for extent in body.extents.values():
-                if not (body.corners or isinstance(extent.size, core.Number)):
+                if not (body.corners or isinstance(extent.size, core.Scalar)):
                     owners.setdefault(extent.size, body.name)
         return tuple((name, size) for size, name in owners.items())
 
@@ -98,7 +98,7 @@ class Binder:
 
     def number(self, written: Written) -> float:
         term = self.term(written)
-        if not isinstance(term, core.Number):
+        if not isinstance(term, core.Scalar):
             raise Error("this must be a constant", written.as_passed().expression.place)
         return term.value
 

@@ -176,7 +176,7 @@ def _sized(parts: dict[str, core.Term], sizes: list[core.Term], has_own_z: bool)
     axes = [axis for axis in AXES if axis in parts]
     if len(sizes) not in (1, len(axes)):
         raise Error(f"this box has {len(axes)} coordinates but {len(sizes)} sizes")
-    if any(isinstance(size, core.Number) and size.value < 0 for size in sizes):
+    if any(isinstance(size, core.Scalar) and size.value < 0 for size in sizes):
         raise Error("a box's size cannot be negative")
     return parts | {f"size_{axis}": sizes[index % len(sizes)] for index, axis in enumerate(axes)}
 

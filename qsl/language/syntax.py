@@ -14,7 +14,7 @@ class Syntax:
 
 
 @dataclass(frozen=True, eq=False)
-class Number(Syntax):
+class Numeral(Syntax):
     value: float
 
 
@@ -132,7 +132,7 @@ class Marked(Syntax):
 
 
 Expression: TypeAlias = (
-    Number
+    Numeral
     | Text
     | Name
     | Field

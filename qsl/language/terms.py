@@ -23,10 +23,10 @@ _HIGHEST_POWER = 16
 
 def lower_term(binder: Binder, written: Written) -> core.Term:
     match written.expression:
-        case syntax.Number(value=value):
-            return core.Number(value)
+        case syntax.Numeral(value=value):
+            return core.Scalar(value)
         case syntax.Measured(amount=amount, unit=unit):
-            return core.Number(_in_seconds(binder.number(written.part(amount)), unit))
+            return core.Scalar(_in_seconds(binder.number(written.part(amount)), unit))
         case syntax.Negative(operand=operand):
             return algebra.unary("neg", binder.term(written.part(operand)))
         case syntax.Arithmetic(operator="^", left=base, right=exponent):
@@ -73,26 +73,26 @@ def _not_a_number(written: Written, kind: str) -> Error:
 
 
 def _power(base: core.Term, exponent: float) -> core.Term:
-    if isinstance(base, core.Number):
-        return core.Number(math.pow(base.value, exponent))
+    if isinstance(base, core.Scalar):
+        return core.Scalar(math.pow(base.value, exponent))
     if exponent == 0.5:
         return core.Unary("sqrt", base)
     if not (1 <= abs(exponent) <= _HIGHEST_POWER and exponent == round(exponent)):
         raise Error(f"the power of a signal is 0.5, or a whole number up to {_HIGHEST_POWER} other than 0")
     product = algebra.combine("*", [base] * abs(round(exponent)))
-    return product if exponent > 0 else core.Binary("/", core.Number(1.0), product)
+    return product if exponent > 0 else core.Binary("/", core.Scalar(1.0), product)
 
 
 def _named(binder: Binder, written: Written) -> core.Term:
     name = written.expression
     head, *rest = name.parts
     if written.is_word("inf", "pi", "tolerance"):
-        return core.Number({"inf": math.inf, "pi": math.pi, "tolerance": binder.tolerance}[head])
+        return core.Scalar({"inf": math.inf, "pi": math.pi, "tolerance": binder.tolerance}[head])
     if written.is_word("true", "false"):
         raise _not_a_number(written, "formula")
     if definition := written.definition("const", "signal"):
         term = binder.term(written.resolved() if rest else written.body_of(definition))
-        if definition.kind == "const" and not isinstance(term, core.Number):
+        if definition.kind == "const" and not isinstance(term, core.Scalar):
             raise Error(f"const {head} reads a signal; define it with signal", definition.name.place)
         return term
     if not rest and (definition := written.definition("formula", "object")):
@@ -103,7 +103,7 @@ def _named(binder: Binder, written: Written) -> core.Term:
         if isinstance(syntax.ungrouped(definition.body), syntax.Name):
             return binder.term(written.body_of(definition).as_passed().extended(tuple(rest)))
     if str(name) in binder.constants:
-        return core.Number(float(binder.constants[str(name)]))
+        return core.Scalar(float(binder.constants[str(name)]))
     if name.parts[-1] in PARTS and rest and not binder.signals.has(str(name)):
         owner = syntax.Name(name.place, name.parts[:-1])
         if name.parts[-1] in SIDES or str(owner) == "ground" or found_by_columns(binder, owner):
@@ -156,6 +156,6 @@ def _call(binder: Binder, written: Written) -> core.Term:
 
 
 def _varying(term: core.Term, function: str) -> core.Term:
-    if isinstance(term, core.Number):
+    if isinstance(term, core.Scalar):
         raise Error(f"{function} needs a signal, and this is a constant")
     return term

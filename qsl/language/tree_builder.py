@@ -116,8 +116,8 @@ class _Builder:
             return replace(base, place=place, parts=base.parts + parts)
         return syntax.Field(place, base, parts)
 
-    def number(self, place: Place, digits: Token) -> syntax.Number:
-        return syntax.Number(place, float(digits))
+    def number(self, place: Place, digits: Token) -> syntax.Numeral:
+        return syntax.Numeral(place, float(digits))
 
     def text(self, place: Place, quoted: Token) -> syntax.Text:
         return syntax.Text(place, re.sub(r"\\(.)", r"\1", quoted[1:-1]))

@@ -83,7 +83,7 @@ class Present:
     def _term(self, node: core.Term) -> str:
         script, names = self.script, self.names
         match node:
-            case core.Number(value):
+            case core.Scalar(value):
                 return script.constant(float(value))
             case core.Signal():
                 return self.inputs.hold(node)

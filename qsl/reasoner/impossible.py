@@ -43,7 +43,7 @@ def impossible_parts(bound: core.Bound) -> tuple[core.Formula, ...]:
 
     It misses some. It is never wrong about finite values, sizes that are not negative and exact arithmetic.
     """
-    nodes = (node for node in core.walk(bound.root) if isinstance(node, core.Signal | core.Number))
+    nodes = (node for node in core.walk(bound.root) if isinstance(node, core.Signal | core.Scalar))
     leaves = tuple(node.channel if isinstance(node, core.Signal) else node.value for node in nodes)
     return _answer(_Question(bound.root.place, leaves, bound.root)) if bound.root.place else ()
 
@@ -53,7 +53,7 @@ class _TraceTerms(Terms):
 
     def _convert(self, term: core.Term) -> Value:
         match term:
-            case core.Binary("min", cap, core.Number(limit) as uncapped) if limit > 0 and self._is_cap(cap):
+            case core.Binary("min", cap, core.Scalar(limit) as uncapped) if limit > 0 and self._is_cap(cap):
                 self.sizes[f"cap {len(self.sizes)}"] = unknown = self.unknown(cap)
                 most = self(uncapped)
                 return self._binary("min", unknown, most) if isinstance(most, Form) else unknown
@@ -74,7 +74,7 @@ class _TraceTranslator(Translator):
         self._with_infinity = {
             node
             for node in written
-            if any(isinstance(part, core.Number) and math.isinf(part.value) for part in core.walk(node))
+            if any(isinstance(part, core.Scalar) and math.isinf(part.value) for part in core.walk(node))
         }
         for signal in core.signals(*written):
             self.terms.sizes.pop(str(signal.channel), None)
@@ -136,7 +136,7 @@ def _suspects(root: core.Formula) -> list[core.Formula]:
                 if sum(len(reads[operand]) for operand in operands) > len(reads[node]):
                     suspects.append(node)
             case core.Compare(_, left, right):
-                is_plain = all(isinstance(side, core.Signal | core.Number) for side in (left, right))
+                is_plain = all(isinstance(side, core.Signal | core.Scalar) for side in (left, right))
                 if reads[node] and (not is_plain or reads[left] == reads[right]):
                     suspects.append(node)
             case core.Spatial(_, core.Constant(False)) | core.Named(_, core.Constant(False), True):

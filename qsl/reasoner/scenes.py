@@ -48,7 +48,7 @@ class SceneTranslator(Translator):
                 for signal in core.signals(atom):
                     self._compared.update(self._finite(signal, atom).variables)
                 for a, b in ((atom.left, atom.right), (atom.right, atom.left)):
-                    if isinstance(a, core.Signal) and isinstance(b, core.Number) and math.isfinite(b.value):
+                    if isinstance(a, core.Signal) and isinstance(b, core.Scalar) and math.isfinite(b.value):
                         self._pinned[self._finite(a, atom)].add(self._finite(b, atom))
 
     def _translate(self, formula: core.Formula, holds: bool) -> Proposition:
@@ -111,7 +111,7 @@ class SceneTranslator(Translator):
     def _extent(self, shape: core.Shape, axis: int) -> Extent:
         def rounded(end: core.Term) -> core.Term:
             form = self.terms(end)
-            return core.Number(float(form.constant)) if isinstance(form, Form) and not form.terms else end
+            return core.Scalar(float(form.constant)) if isinstance(form, Form) and not form.terms else end
 
         return Extent.between(rounded(shape.low[axis]), rounded(shape.high[axis]))
 

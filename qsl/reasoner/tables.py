@@ -65,7 +65,7 @@ def _triangles(relation: Mapping[tuple[int, int], str], count: int) -> set[_Tria
 
 def _point_triangles() -> set[_Triangle]:
     def between(a: int, b: int) -> str:
-        return _holding(POINT, lambda name: compare(core.Number(a), POINT[name.pop()], core.Number(b)))
+        return _holding(POINT, lambda name: compare(core.Scalar(a), POINT[name.pop()], core.Scalar(b)))
 
     return _triangles({(a, b): between(a, b) for a, b in product(range(3), repeat=2)}, 3)
 
@@ -73,7 +73,7 @@ def _point_triangles() -> set[_Triangle]:
 @cache
 def _interval_pairs() -> tuple[list[Extent], dict[tuple[int, int], str]]:
     """Three intervals have six ends, so six places give every order of them."""
-    extents = [Extent.between(core.Number(low), core.Number(high)) for low, high in combinations(range(6), 2)]
+    extents = [Extent.between(core.Scalar(low), core.Scalar(high)) for low, high in combinations(range(6), 2)]
 
     def between(a: int, b: int) -> str:
         return _holding(intervals.ALLEN, lambda name: intervals.allen(name, extents[a], extents[b], 0))
@@ -112,7 +112,7 @@ def _star_triangles(name: str) -> Iterator[_Triangle]:
 
     def at(bearing: int) -> str:
         angle = math.pi * bearing / half_turn
-        target = core.Number(math.sin(angle)), core.Number(math.cos(angle))
+        target = core.Scalar(math.sin(angle)), core.Scalar(math.cos(angle))
         return _holding(layout, lambda zone: directions.star(layout, zone, (ZERO, ZERO), target))
 
     zones = [at(bearing) for bearing in range(2 * half_turn)] * 2

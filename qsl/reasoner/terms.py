@@ -151,7 +151,7 @@ class Terms:
 
     def _convert(self, term: core.Term) -> Value:
         match term:
-            case core.Number(value):
+            case core.Scalar(value):
                 return self._number(value)
             case core.Signal(channel):
                 return self._signal(str(channel))
@@ -179,7 +179,7 @@ class Terms:
                 )
             operand = float(operand.constant)
         try:
-            return operand if math.isnan(operand) else self(algebra.unary(function, core.Number(operand)))
+            return operand if math.isnan(operand) else self(algebra.unary(function, core.Scalar(operand)))
         except ValueError:
             return math.nan
 

@@ -175,11 +175,11 @@ def _quantities(result: Result) -> list[Quantity]:
         if isinstance(node, core.Compare) and node.place:
             sides = (node.left, node.right)
             if terms := {
-                text_of(side): side for side in sides if side.place and not isinstance(side, core.Number)
+                text_of(side): side for side in sides if side.place and not isinstance(side, core.Scalar)
             }:
                 quantity = found.setdefault(frozenset(map(share, terms.values())), Quantity(terms))
                 quantity.limits |= {
-                    side.value for side in sides if isinstance(side, core.Number) and side.place
+                    side.value for side in sides if isinstance(side, core.Scalar) and side.place
                 }
     drawn = {term.channel for terms in found for term in terms if isinstance(term, core.Signal)}
     quantities = list(found.values())

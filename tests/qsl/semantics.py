@@ -100,7 +100,7 @@ class Semantics:
 
     def _term(self, node, i):
         match node:
-            case core.Number(value):
+            case core.Scalar(value):
                 return value
             case core.Signal():
                 return self.held(node, i)

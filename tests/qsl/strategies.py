@@ -103,7 +103,7 @@ class Grammar:
 
     def _comparison(self, left):
         rng = self.rng
-        right = self.term(0) if rng.random() < 0.2 else core.Number(rng.choice([0.0, 0.5, 1.0]))
+        right = self.term(0) if rng.random() < 0.2 else core.Scalar(rng.choice([0.0, 0.5, 1.0]))
         sides = (left, right) if rng.random() < 0.8 else (right, left)
         return core.Compare(rng.choice(["<", "<=", "==", "!=", ">=", ">"]), *sides)
 
@@ -122,7 +122,7 @@ class Grammar:
         # Only functions that are exact on every machine, since terms are compared with ==.
         if rng.random() < 0.3:
             return core.Unary(rng.choice(["neg", "abs", "sqrt", "positive"]), self.term(depth - 1))
-        other = self.term(depth - 1) if rng.random() < 0.6 else core.Number(rng.choice([0.0, 2.0]))
+        other = self.term(depth - 1) if rng.random() < 0.6 else core.Scalar(rng.choice([0.0, 2.0]))
         operands = rng.sample([self.term(depth - 1), other], 2)
         return core.Binary(rng.choice(["+", "-", "*", "/", "min", "max"]), *operands)
 

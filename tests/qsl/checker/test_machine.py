@@ -19,7 +19,7 @@ ODD = [0.0, -0.0, 1e-200, 1e200, 5e-324, 1.7e308, math.inf, -math.inf, math.nan,
 
 
 def computed(term, x, y, in_geometry=False):
-    atom = core.Compare(">", term, core.Number(0.0))
+    atom = core.Compare(">", term, core.Scalar(0.0))
     if in_geometry:
         atom = core.Spatial(core.Constraint("starvars", 4, (), ()), atom, ())
     return margin(bound(atom), qsl.Trace({"x": x, "y": y}))

@@ -64,7 +64,7 @@ def brute_force(left, right, clock, window, past):
 @pytest.mark.parametrize("in_steps", [False, True])
 def test_windows_of_many_words(past, in_steps):
     rng = np.random.default_rng(past + 2 * in_steps)
-    a, b = (core.Compare(">", core.Signal(Column(name)), core.Number(0.0)) for name in "ab")
+    a, b = (core.Compare(">", core.Signal(Column(name)), core.Scalar(0.0)) for name in "ab")
     for _ in range(150):
         rows = rng.choice([191, 192, 193, 500])
         left, right = (
@@ -175,15 +175,15 @@ def test_a_late_start_passes_over_early_gaps_and_changes_nothing_that_was_known(
 
 def test_nesting_two_hundred_deep():
     log, x = random_log(random.Random(1), 70, gaps=False), core.Signal(Column("x"))
-    atom = core.Compare(">", x, core.Number(0.0))
+    atom = core.Compare(">", x, core.Scalar(0.0))
     expected = check(bound(atom), trace_of(log)).truth
     implied, remembered, counted = atom, x, atom
     for _ in range(200):
         implied = core.Iff(core.Constant(True), implied)
         remembered = core.Ago(remembered, core.Span(0, False))
     for _ in range(100):
-        counted = core.Compare(">", core.Count(counted, core.Span(0, True)), core.Number(0.0))
-    for formula in (implied, core.Compare(">", remembered, core.Number(0.0)), counted):
+        counted = core.Compare(">", core.Count(counted, core.Span(0, True)), core.Scalar(0.0))
+    for formula in (implied, core.Compare(">", remembered, core.Scalar(0.0)), counted):
         result = check(bound(formula), trace_of(log))
         assert (result.truth == expected).all() and result.explanation
         assert ((margin(bound(formula), trace_of(log)) > 0) == expected).all()

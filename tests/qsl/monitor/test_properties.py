@@ -71,7 +71,7 @@ def test_count_and_at_last_of_what_lies_ahead():
             ahead = rng.choice([core.Next(formula), core.Until(grammar.atom(), formula, window)])
             term = rng.choice([core.Count(ahead, grammar.span(0)), core.AtLast(ahead, grammar.term(1))])
             term = rng.choice([term, term, core.Ago(term, span), core.Rate(term, span), core.Age(term)])
-            formula = rng.choice([core.Known(term), *[core.Compare(">", term, core.Number(0.5))] * 3])
+            formula = rng.choice([core.Known(term), *[core.Compare(">", term, core.Scalar(0.5))] * 3])
         formula = deep_in_the_trace(rng, rng.choice([formula, core.Not(formula)]), len(log.rows))
         assert_agrees(formula, log.rows, log.times, every=3, is_early=False)
 

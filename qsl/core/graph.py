@@ -1,0 +1,126 @@
+"""Walks over a formula's graph, and what they tell of its shape."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import fields, replace
+from typing import Any, TypeVar, cast
+
+from qsl.core.channels import Channel
+from qsl.core.nodes import (
+    Atom,
+    Constraint,
+    Eventually,
+    Formula,
+    Mark,
+    Named,
+    Node,
+    Signal,
+    Temporal,
+    Until,
+    Windowed,
+)
+
+
+def walk(*roots: Node) -> Iterator[Node]:
+    """Every node once, each after its children."""
+    seen: set[Node] = set()
+    stack = [(root, False) for root in reversed(roots)]
+    while stack:
+        node, expanded = stack.pop()
+        if expanded:
+            yield node
+        elif node not in seen:
+            seen.add(node)
+            stack.append((node, True))
+            stack.extend((child, False) for child in reversed(node.children))
+
+
+def signals(*roots: Node) -> list[Signal]:
+    """The signals read, one for each channel, in the order written."""
+    found: dict[Channel, Signal] = {}
+    for node in walk(*roots):
+        if isinstance(node, Signal):
+            found.setdefault(node.channel, node)
+    return list(found.values())
+
+
+def is_atom(node: Formula) -> bool:
+    return isinstance(node, Atom) or (isinstance(node, Named) and node.is_relation)
+
+
+def operands(node: Formula) -> tuple[Formula, ...]:
+    """The formulas directly under a node; an atom has none."""
+    return () if isinstance(node, Atom) else cast("tuple[Formula, ...]", node.children)
+
+
+def upward(root: Formula, is_leaf: Callable[[Formula], bool] | None = None) -> list[Formula]:
+    """The subformulas down to atoms and leaves, each once and after its operands."""
+    order: dict[Formula, None] = {}
+    stack: list[tuple[Formula, Iterator[Formula] | None]] = [(root, None)]
+    while stack:
+        node, pending = stack.pop()
+        pending = pending or iter(() if is_leaf and is_leaf(node) else operands(node))
+        if (operand := next((each for each in pending if each not in order), None)) is None:
+            order[node] = None
+        else:
+            stack += [(node, pending), (operand, None)]
+    return list(order)
+
+
+def is_future(node: Node) -> bool:
+    return isinstance(node, Temporal) and not node.past
+
+
+def looking_ahead(root: Node) -> set[Node]:
+    """The parts whose value depends on later rows: future operators, and whatever contains one."""
+    ahead: set[Node] = set()
+    for node in walk(root):
+        if is_future(node) or not ahead.isdisjoint(node.children):
+            ahead.add(node)
+    return ahead
+
+
+def looks_ahead(root: Node) -> bool:
+    return root in looking_ahead(root)
+
+
+def as_until(node: Windowed) -> tuple[Formula | None, Formula, bool]:
+    """The node as `left until right`, or its dual; and the value that one witness gives it."""
+    if isinstance(node, Until):
+        return node.left, node.right, True
+    return None, node.operand, isinstance(node, Eventually)
+
+
+SomeNode = TypeVar("SomeNode", bound=Node)
+
+
+class Sharing:
+    """Gives nodes of equal structure one representative, without names and marks, to evaluate once."""
+
+    def __init__(self) -> None:
+        self._representatives: dict[Node, Any] = {}
+        self._by_structure: dict[tuple[object, ...], Node] = {}
+
+    def __call__(self, root: SomeNode) -> SomeNode:
+        if root not in self._representatives:
+            for node in walk(root):
+                if node not in self._representatives:
+                    self._representatives[node] = self._represent(node)
+        representative: SomeNode = self._representatives[root]
+        return representative
+
+    def _represent(self, node: Node) -> Node:
+        if isinstance(node, Named | Mark):
+            return self(node.operand)
+        parts = {part.name: self._shared(getattr(node, part.name)) for part in fields(node)[1:]}
+        # repr tells 0.0 from -0.0, which atan2 and division can see.
+        key = (repr(value) if isinstance(value, float) else value for value in parts.values())
+        structure = (type(node), *(value for value in key if not isinstance(value, Constraint)))
+        if structure not in self._by_structure:
+            shared = self._by_structure[structure] = replace(node, **parts)
+            self._representatives[shared] = shared
+        return self._by_structure[structure]
+
+    def _shared(self, value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(self._shared, value))
+        return self._representatives[value] if isinstance(value, Node) else value
