@@ -94,9 +94,9 @@ class Formula:
         """This formula bound to a trace, a log or a data frame, and the rows of it that it sees."""
         source = as_log(log)
         bound = self.bind(source.names)
-        roots = [bound.root, *(column.term for column in bound.collected)]
-        uses_age = any(isinstance(node, core.Age) for node in core.walk(*roots))
-        return bound, source.read([signal.channel for signal in core.signals(*roots)], to_end=uses_age)
+        uses_age = any(isinstance(node, core.Age) for node in core.walk(*bound.roots))
+        channels = [signal.channel for signal in core.signals(*bound.roots)]
+        return bound, source.read(channels, to_end=uses_age)
 
     def check(self, log: Any) -> Result:
         from qsl.checker import check
@@ -165,6 +165,7 @@ def load(path: str | Path, read: Reader = Source.read) -> Spec:
 
 def reason(constraints: str | Formula, **options: Any) -> Facts:
     """Whether any scene satisfies the constraints, and what follows from them."""
-    from qsl import reasoner
+    from qsl.checker import check
+    from qsl.reasoner import Facts
 
-    return reasoner.reason(formula(constraints) if isinstance(constraints, str) else constraints, **options)
+    return Facts(formula(constraints) if isinstance(constraints, str) else constraints, check, **options)

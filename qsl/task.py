@@ -16,7 +16,6 @@ from qsl.language.signals import OpenNames
 from qsl.traces.names import Names, fold
 
 GOAL = "goal"
-_OVER_TIME = core.Temporal | core.Count | core.Ago | core.AtLast | core.Rate | core.Age
 
 
 @dataclass(frozen=True)
@@ -113,7 +112,7 @@ class Task:
         self.predictions.append(str(statement.name))
 
     def _add_rule(self, statement: syntax.Rule) -> None:
-        from qsl.reasoner import Conclusion
+        from qsl.reasoner import Conclusion  # slow to import, and few files have rules
 
         if any(rule.name == str(statement.name) for rule in self.rules):
             raise Error(f"there is already a rule {statement.name}", statement.name.place)
@@ -124,20 +123,26 @@ class Task:
             binder.bind(syntax.Definition(side.place, "formula", statement.name, side))
             for side in (statement.premise, statement.conclusion)
         )
-        for node in core.walk(premise.root, conclusion.root):
-            if isinstance(node, _OVER_TIME):
-                message = "a rule is about one attempt, so it cannot look at other rows"
-                raise Error(message, node.place or statement.name.place)
-        given, concluded = (
-            {str(signal.channel): signal for signal in core.signals(side.root)}
-            for side in (premise, conclusion)
-        )
-        if early := next((name for name in primed if name in given), None):
-            message = f"{early} is the next attempt's, so it belongs after ~>"
-            raise Error(message, given[early].place or statement.premise.place)
-        if concluded.keys().isdisjoint(primed):
-            message = "a conclusion must say where a parameter goes next, as in speed' < speed"
-            raise Error(message, statement.conclusion.place)
+        _check_sides(statement, premise.root, conclusion.root, primed)
         Conclusion(conclusion.root, primed)
-        goals = frozenset(effect for name, effect in self.goals.items() if name in given | concluded)
+        read = {str(signal.channel) for signal in core.signals(premise.root, conclusion.root)}
+        goals = frozenset(effect for name, effect in self.goals.items() if name in read)
         self.rules.append(Rule(str(statement.name), premise, conclusion.root, goals))
+
+
+def _check_sides(
+    statement: syntax.Rule, premise: core.Formula, conclusion: core.Formula, primed: list[str]
+) -> None:
+    for node in core.walk(premise, conclusion):
+        if isinstance(node, core.Temporal | core.History):
+            message = "a rule is about one attempt, so it cannot look at other rows"
+            raise Error(message, node.place or statement.name.place)
+    given, concluded = (
+        {str(signal.channel): signal for signal in core.signals(side)} for side in (premise, conclusion)
+    )
+    if early := next((name for name in primed if name in given), None):
+        message = f"{early} is the next attempt's, so it belongs after ~>"
+        raise Error(message, given[early].place or statement.premise.place)
+    if concluded.keys().isdisjoint(primed):
+        message = "a conclusion must say where a parameter goes next, as in speed' < speed"
+        raise Error(message, statement.conclusion.place)

@@ -13,6 +13,7 @@ from acl.engine.watch import FormulaTest, Watch
 from acl.language.definitions import Definition
 from acl.language.syntax import Code, String, Symbol
 from qsl import core
+from qsl.core.monitorability import can_settle
 from qsl.errors import Diagnostic, Error, Place, Source, suggestion
 from qsl.traces import Names, fold
 
@@ -45,11 +46,21 @@ class _Constants(Mapping[str, float]):
 def formula_test(
     context: Context, constant: ConstantOf, question: str, node: Code, scope: Scope, place: Place | None
 ) -> FormulaTest:
-    from qsl.monitor import can_settle
-
     definitions = context.in_sight(node, scope).values()
     values = {fold(each.name): constant(each, place) for each in definitions if each.kind == "constant"}
     values |= {fold(name): value for name, value in scope.visible_from(node).items()}
+    bound = _bound(context, node, scope, *_vocabulary(context, values))
+    _require_answerable(question, bound.root, node, place)
+    watch = Watch(bound, question)
+    inputs = {name: values.get(name) or context.sensor(name, node.place) for name in watch.signals}
+    for name, source in inputs.items():
+        if source is None:
+            raise Error(f"{name} is not one of the robot's sensors", node.place)
+    return FormulaTest(watch, {name: each or Invalid(place) for name, each in inputs.items()}, place)
+
+
+def _vocabulary(context: Context, values: Mapping[str, Expression]) -> tuple[Names, _Constants]:
+    """What a formula may read as signals, and as constants."""
     numbers = {
         name: value.constant
         for name, value in values.items()
@@ -57,18 +68,15 @@ def formula_test(
     }
     sensors = [name for name in context.sensors.all if fold(name) not in values]
     names = Names([*sensors, *(name for name in values if name not in numbers)], owner="the robot")
-    bound = _bound(context, node, scope, names, _Constants(numbers))
-    if question == "holds" and core.looks_ahead(bound.root):
+    return names, _Constants(numbers)
+
+
+def _require_answerable(question: str, root: core.Formula, node: Code, place: Place | None) -> None:
+    if question == "holds" and core.looks_ahead(root):
         advice = "use (violated ...) or (satisfied ...)"
         raise Error(f"holds needs a formula with no future operator; {advice}", node.place)
-    if question != "holds" and not can_settle(bound.root, question == "satisfied"):
+    if question != "holds" and not can_settle(root, question == "satisfied"):
         raise Error(_NEVER[question], place)
-    watch = Watch(bound, question)
-    inputs = {name: values.get(name) or context.sensor(name, node.place) for name in watch.signals}
-    for name, source in inputs.items():
-        if source is None:
-            raise Error(f"{name} is not one of the robot's sensors", node.place)
-    return FormulaTest(watch, {name: each or Invalid(place) for name, each in inputs.items()}, place)
 
 
 def _bound(context: Context, node: Code, scope: Scope, names: Names, constants: _Constants) -> core.Bound:

@@ -19,7 +19,7 @@ class Watch:
     """A bound formula and the question put to it: violated, satisfied or holds. It has no state."""
 
     def __init__(self, bound: core.Bound, question: str) -> None:
-        from qsl.monitor import Template
+        from qsl.monitor import Template  # slow to import, and many programs have no formula
 
         self.fires_on = question != "violated"
         self.settles = question != "holds"
@@ -46,12 +46,8 @@ class Watch:
 
     def values(self, readings: Readings) -> str:
         """The end of a message: what the formula's signals read."""
-        shown = (
-            f"{name} = {value:.6g}" if isinstance(value, float) else f"{name} = {value}"
-            for name in self.signals
-            for value in ["missing" if is_missing(readings.get(name)) else readings[name]]
-        )
-        return f", with {', '.join(shown)}" if self.signals else ""
+        shown = ", ".join(f"{name} = {_shown(readings.get(name))}" for name in self.signals)
+        return f", with {shown}" if shown else ""
 
 
 class Watcher:
@@ -79,6 +75,12 @@ class Watcher:
             elif not is_sound and (self._verdict is None or not watch.settles):
                 self.doubt = f"the formula's arithmetic has no value{watch.values(readings)}"
         return self._verdict is watch.fires_on
+
+
+def _shown(reading: Any) -> str:
+    if is_missing(reading):
+        return "missing"
+    return f"{reading:.6g}" if isinstance(reading, float) else str(reading)
 
 
 def _asked(root: core.Node, question: type[core.Known | core.Age]) -> set[str]:

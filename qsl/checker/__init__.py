@@ -18,7 +18,7 @@ __all__ = ["Evaluation", "Gap", "Interval", "Result", "Violation", "check", "mar
 
 
 def check(bound: core.Bound, trace: Trace) -> Result:
-    require_fit(trace, bound.root, *(column.term for column in bound.collected))
+    require_fit(trace, *bound.roots)
     evaluation = Evaluation(trace)
     result = Result(bound, evaluation)
     if result.holds is None and trace.from_file and (start := late_start(evaluation, bound.root)):

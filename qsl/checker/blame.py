@@ -15,8 +15,8 @@ from qsl.checker.evaluation import Evaluation, Value
 from qsl.checker.intervals import OnDemand
 from qsl.checker.timeline import Interval
 from qsl.checker.wording import quote, show, text_of
+from qsl.core.channels import Reports
 from qsl.errors import Place
-from qsl.traces import Reports
 
 _MOST_VALUES_SHOWN = 16
 
@@ -148,24 +148,28 @@ class _Blame:
                 if evaluation.verdict(premise, row) is False:
                     return replace(suspect, node=premise)
                 return replace(suspect, node=conclusion, context=(*suspect.context, (premise, row)))
-            case core.Until(left, right) if not value:
-                window = self._timeline.window(node, row)
-                waiting = range(row, window[-1] if window else window.start, window.step)
-                if (broken := evaluation.seek(left, False, waiting)) is not None:
-                    remark = (
-                        f", with no {quote(right)} since" if node.past else f", before {quote(right)} holds"
-                    )
-                    return _Suspect(left, broken, remark, (*suspect.context, (right, broken)))
+            case core.Until() if not value:
+                return self._broken_wait(suspect, node)
             case core.Next(goal) | core.Eventually(goal) | core.Always(goal) | core.Until(_, goal):
                 if not self._searched(suspect):
                     found = evaluation.seek(goal, value, self._timeline.window(node, row))
                     return None if found is None else _Suspect(goal, found, "", suspect.context)
         return None
 
+    def _broken_wait(self, suspect: _Suspect, node: core.Until) -> _Suspect | None:
+        """The left side of a false `until`, on the row where it gave out, if it did."""
+        window = self._timeline.window(node, suspect.row)
+        waiting = range(suspect.row, window[-1] if window else window.start, window.step)
+        if (broken := self._evaluation.seek(node.left, False, waiting)) is None:
+            return None
+        goal = quote(node.right)
+        remark = f", with no {goal} since" if node.past else f", before {goal} holds"
+        return _Suspect(node.left, broken, remark, (*suspect.context, (node.right, broken)))
+
     def _searched(self, suspect: _Suspect) -> range | None:
         """The window, if the suspect's value comes from finding nothing in it."""
         node = suspect.node
-        if not isinstance(node, core.Eventually | core.Always | core.Until):
+        if not isinstance(node, core.Windowed):
             return None
         if self._evaluation.verdict(node, suspect.row) is not isinstance(node, core.Always):
             return None
@@ -190,9 +194,9 @@ class _Blame:
         goal, ends = core.operands(node)[-1], sorted((window[0], window[-1]))
         when = "" if ends == [first, last] else f" {timeline.describe(*ends)}"
         never = f"{quote(goal)} {'always' if value else 'never'} holds{when}"
-        return (
-            f"{claim}, as {never}{f', where {cut} cuts the window short' * is_cut}{self._ranges(goal, *ends)}"
-        )
+        if is_cut:
+            never += f", where {cut} cuts the window short"
+        return f"{claim}, as {never}{self._ranges(goal, *ends)}"
 
     def _ranges(self, goal: core.Formula, first: int, last: int) -> str:
         """How far the signals moved while nothing was found."""

@@ -136,9 +136,10 @@ class Evaluation:
         if not formulas:
             return
         program = self._program(formulas)
-        kept = [
-            program.keep_truth([program.truth(part) for part in core.upward(each)][-1]) for each in formulas
-        ]
+        kept = []
+        for formula in formulas:
+            *_, truth = map(program.truth, core.upward(formula))  # operands first, to keep recursion shallow
+            kept.append(program.keep_truth(truth))
         planes = program.run()
         if program.found_no_length:
             raise self._no_length(formulas)

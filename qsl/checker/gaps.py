@@ -11,7 +11,7 @@ from qsl import core
 from qsl.checker import bits
 from qsl.checker.evaluation import Evaluation
 from qsl.checker.wording import quote
-from qsl.traces import Transform
+from qsl.core.channels import Transform
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ Whatever looks back from there still sees the rows before it, but passes over wh
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,39 +64,45 @@ def late_start(evaluation: Evaluation, root: core.Formula) -> int:
     It is 0 if that takes longer than a second plus their spans, or if a value on the rows to be skipped
     is missing for any other reason: a NaN must not turn into a pass.
     """
+    ready = _ready_rows(evaluation, root)
+    if not ready:
+        return 0
+    start = ready[root]
+    remembering = core.containing(root, lambda node: isinstance(node, core.Count | core.AtLast))
+    # What remembers stays unknown until early gaps are passed over.
+    atoms = [node for node in core.upward(root) if isinstance(node, core.Atom) and node not in remembering]
+    signals = [node for node in ready if isinstance(node, core.Signal)]
+    gaps = chain(
+        (evaluation.seek(atom, None, range(ready[atom], start)) for atom in atoms),
+        (evaluation.seek(core.Known(each), False, range(ready[each], start)) for each in signals),
+    )
+    return start if all(gap is None for gap in gaps) else 0
+
+
+def _ready_rows(evaluation: Evaluation, root: core.Formula) -> dict[core.Node, int] | None:
+    """The first row on which each part has all that it reads; None if any is too late."""
     timeline = evaluation.timeline
     ready: dict[core.Node, int] = {}
     allowed: dict[core.Node, int] = {}
-    remembering: set[core.Node] = set()  # these stay unknown until early gaps are passed over
     for node in core.walk(root):
-        parts = node.children
-        row = max((ready[part] for part in parts), default=0)
-        allowed[node] = max((allowed[part] for part in parts), default=_GRACE)
-        if isinstance(node, core.Count | core.AtLast) or not remembering.isdisjoint(parts):
-            remembering.add(node)
-        if isinstance(node, core.Signal) and node.default is None:
-            row = _sample(evaluation, node, 0)
-        elif isinstance(node, core.Ago | core.Rate):
-            row = _warmed_up(evaluation, node, row)
-        if row >= timeline.rows:
-            return 0
+        row = ready[node] = _ready_row(evaluation, node, ready)
+        if row >= timeline.rows or (row and not timeline.is_timed and isinstance(node, core.Signal)):
+            return None
         elapsed = int(timeline.times[row] - timeline.times[0]) if timeline.is_timed else 0
+        grace = max((allowed[part] for part in node.children), default=_GRACE)
         if isinstance(node, core.Ago | core.Rate):
-            spanned = allowed[node] + node.span.length
-            allowed[node] = max(allowed[node], elapsed) if node.span.in_steps else spanned
-        if elapsed > allowed[node] or (row and not timeline.is_timed and isinstance(node, core.Signal)):
-            return 0
-        ready[node] = row
-    start = ready[root]
-    atoms = [node for node in core.upward(root) if isinstance(node, core.Atom) and node not in remembering]
-    signals = [node for node in ready if isinstance(node, core.Signal)]
-    if any(evaluation.seek(atom, None, range(ready[atom], start)) is not None for atom in atoms):
-        return 0
-    if any(
-        evaluation.seek(core.Known(each), False, range(ready[each], start)) is not None for each in signals
-    ):
-        return 0
-    return start
+            grace = max(grace, elapsed) if node.span.in_steps else grace + node.span.length
+        if elapsed > grace:
+            return None
+        allowed[node] = grace
+    return ready
+
+
+def _ready_row(evaluation: Evaluation, node: core.Node, ready: Mapping[core.Node, int]) -> int:
+    if isinstance(node, core.Signal) and node.default is None:
+        return _sample(evaluation, node, 0)
+    row = max((ready[part] for part in node.children), default=0)
+    return _warmed_up(evaluation, node, row) if isinstance(node, core.Ago | core.Rate) else row
 
 
 def _sample(evaluation: Evaluation, term: core.Term, row: int, skipping: int = 0) -> int:
@@ -111,8 +118,6 @@ def _warmed_up(evaluation: Evaluation, node: core.Ago | core.Rate, row: int) -> 
     if span.in_steps:
         return _sample(evaluation, node.term, row, span.length)
     first = _sample(evaluation, node.term, row)
-    return (
-        first
-        if first == evaluation.rows
-        else _sample(evaluation, node.term, after(first, span.length, False))
-    )
+    if first == evaluation.rows:
+        return first
+    return _sample(evaluation, node.term, after(first, span.length, False))

@@ -83,7 +83,7 @@ class Op(IntEnum):
 
 
 @kernel()
-def run(
+def run(  # noqa: C901, PLR0912 - a flat opcode switch
     code: NDArray[np.uint32],
     registers: NDArray[np.int64],
     streams: NDArray[np.int64],
@@ -188,7 +188,7 @@ def _certainty(target: int, true: Word, unknown: Word) -> None:
 
 
 @kernel(forceinline=True)
-def _arithmetic(op: Any, target: int, a: int, b: int, c: int) -> None:
+def _arithmetic(op: Any, target: int, a: int, b: int, c: int) -> None:  # noqa: C901, PLR0912 - an opcode switch
     out, x, y = floats_at(target), floats_at(a), floats_at(b)
     if op == Op.ADD:
         for lane in range(LANES):

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qsl import core
-from qsl.checker import bits, witness
-from qsl.checker import vacuity as doubts
+from qsl.checker import bits, vacuity, witness
 from qsl.checker.blame import Violation, violation_rows, violations
 from qsl.checker.evaluation import Evaluation, Value
 from qsl.checker.gaps import Gap, find_gap
@@ -78,9 +77,8 @@ class Result:
                 if node.place and (text := text_of(node)) not in found:
                     found[text] = (depth, text, node)
                     depth += 1
-                stack += (
-                    [] if core.is_atom(node) else [(depth, part) for part in reversed(core.operands(node))]
-                )
+                if not core.is_atom(node):
+                    stack += [(depth, part) for part in reversed(core.operands(node))]
         return list(found.values())
 
     def time(self, row: int) -> float | None:
@@ -133,7 +131,7 @@ class Result:
         """The notes that make a pass fail under --strict: an idle premise, or a window cut short."""
         if not self.holds:
             return ()
-        checks = (doubts.idle_premises, doubts.cut_windows)
+        checks = (vacuity.idle_premises, vacuity.cut_windows)
         return tuple(
             dict.fromkeys(note for check in checks for note in check(self._evaluation, self.bound.root))
         )
@@ -147,14 +145,13 @@ class Result:
             f"the verdict is taken {self._evaluation.timeline.describe(self.start)}, "
             "the first row on which everything that the formula reads has a value"
         )
-        absent = doubts.absent_texts(self._evaluation, self.bound.root)
-        negative = doubts.negative_sizes(self._evaluation, self.bound)
+        absent = vacuity.absent_texts(self._evaluation, self.bound.root)
+        negative = vacuity.negative_sizes(self._evaluation, self.bound)
         # Rounding or a negative size can satisfy what exact geometry cannot.
         impossible = [part for part in impossible_parts(self.bound) if not self.where(True, part)]
         never = (f"{quote(part)} at {part.place} can never hold, on any trace" for part in impossible)
-        return tuple(
-            dict.fromkeys([*self.trace.notes, *[late] * bool(self.start), *absent, *negative, *never])
-        )
+        started = [late] if self.start else []
+        return tuple(dict.fromkeys([*self.trace.notes, *started, *absent, *negative, *never]))
 
     @property
     def notes(self) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Collection, Iterator
-from typing import TypeAlias, cast
+from typing import cast
 
 from qsl import core
 from qsl.checker import bits
@@ -13,8 +13,6 @@ from qsl.checker.evaluation import Evaluation, Truth
 from qsl.checker.operators import Bounds
 from qsl.checker.wording import quote
 from qsl.errors import suggestion
-
-_Windowed: TypeAlias = core.Eventually | core.Always | core.Until
 
 
 def idle_premises(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:
@@ -64,13 +62,15 @@ def cut_windows(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:
     """Finds a window that runs off the trace, if unknown rows out there would leave the verdict open."""
     order = core.upward(root)
     timeline = evaluation.timeline
-    cut = [node for node in order if isinstance(node, _Windowed) and timeline.overrun(node.window, node.past)]
+    cut = [
+        node for node in order if isinstance(node, core.Windowed) and timeline.overrun(node.window, node.past)
+    ]
 
-    def is_in_doubt(count: int) -> bool:
+    def is_left_open(count: int) -> bool:
         return not bits.has(_with_open_ends(evaluation, order, set(cut[:count])).low, evaluation.start)
 
-    if cut and is_in_doubt(len(cut)):
-        node = cut[bisect_left(range(len(cut)), True, lo=1, key=is_in_doubt) - 1]
+    if cut and is_left_open(len(cut)):
+        node = cut[bisect_left(range(len(cut)), True, lo=1, key=is_left_open) - 1]
         around = (each for each in order[order.index(node) :] if each.place and node in core.upward(each))
         yield (
             f"the window of {quote(next(around, node))} ran past the {'start' if node.past else 'end'} "
@@ -90,7 +90,7 @@ def _with_open_ends(
             parts[0] if isinstance(node, core.Named | core.Mark) else evaluation.operators.apply(node, parts)
         )
         if node in opened:
-            windowed = cast(_Windowed, node)
+            windowed = cast(core.Windowed, node)
             overrun = evaluation.timeline.overrun(windowed.window, windowed.past)
             rows = evaluation.bits.between(overrun.start, overrun.stop)
             if isinstance(node, core.Until):

@@ -66,17 +66,22 @@ def upward(root: Formula, is_leaf: Callable[[Formula], bool] | None = None) -> l
     return list(order)
 
 
+def containing(root: Node, is_sought: Callable[[Node], bool]) -> set[Node]:
+    """The parts of `root` that are sought, or have a sought part within them."""
+    found: set[Node] = set()
+    for node in walk(root):
+        if is_sought(node) or not found.isdisjoint(node.children):
+            found.add(node)
+    return found
+
+
 def is_future(node: Node) -> bool:
     return isinstance(node, Temporal) and not node.past
 
 
 def looking_ahead(root: Node) -> set[Node]:
-    """The parts whose value depends on later rows: future operators, and whatever contains one."""
-    ahead: set[Node] = set()
-    for node in walk(root):
-        if is_future(node) or not ahead.isdisjoint(node.children):
-            ahead.add(node)
-    return ahead
+    """The parts whose value depends on later rows."""
+    return containing(root, is_future)
 
 
 def looks_ahead(root: Node) -> bool:

@@ -1,12 +1,73 @@
-"""The ways, other than a missing reading, in which a QSL test could stay unknown and so never fire."""
+"""Monitorability: whether a monitor can ever give a verdict, and what could leave it unknown unnoticed."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from typing import TypeAlias
 
 from qsl import core
+from qsl.core.permanence import Permanence
 from qsl.errors import Error
+
+Outcome: TypeAlias = tuple[core.Node, bool]  # a formula, and a value that it might take
+
+
+def can_settle(root: core.Formula, verdict: bool) -> bool:
+    """False if no rows can make a monitor of `root` give this verdict before the trace ends.
+
+    It goes by the operators alone, and supposes that any atom can take either value.
+    """
+    root = core.Sharing()(root)
+    permanence = Permanence()
+    can: dict[Outcome, bool] = {}
+    for node in core.walk(root):
+        permanence.add(node)
+        for value in (False, True):
+            can[node, value] = _can_settle(node, value, can, permanence)
+    return can[root, verdict]
+
+
+def _connective(
+    node: core.Not | core.And | core.Or | core.Implies, value: bool
+) -> tuple[bool, list[Outcome]]:
+    """Whether one outcome is enough to give the node this value, rather than all; and those outcomes."""
+    if isinstance(node, core.Implies):
+        return value, [(node.premise, not value), (node.conclusion, value)]
+    if isinstance(node, core.Not):
+        return True, [(node.operand, not value)]
+    return value == isinstance(node, core.Or), [(operand, value) for operand in node.operands]
+
+
+def _can_settle(node: core.Node, value: bool, can: Mapping[Outcome, bool], permanence: Permanence) -> bool:
+    match node:
+        case core.Constant(constant):
+            return constant == value
+        case core.Not() | core.And() | core.Or() | core.Implies():
+            one_decides, outcomes = _connective(node, value)
+            return (any if one_decides else all)(can[outcome] for outcome in outcomes)
+        case core.Iff(left, right):
+            return any(can[left, side] and can[right, side == value] for side in (False, True))
+        case core.Next(operand, weak, past):
+            return can[operand, value] or (past and value == weak)
+        case core.Eventually() | core.Always() | core.Until():
+            return _window_can_settle(node, value, can, permanence)
+    return True
+
+
+def _window_can_settle(
+    node: core.Windowed, value: bool, can: Mapping[Outcome, bool], permanence: Permanence
+) -> bool:
+    left, right, witnessed = core.as_until(node)
+    is_delayed = node.window.low > 0
+    on_left = can[left, value] if left else value == witnessed
+    if value == witnessed:
+        return can[right, value] and (on_left or not is_delayed)
+    closes = node.past or node.window.high is not None
+    may_be_empty = is_delayed and (node.past or (closes and not node.window.in_steps))
+    is_cut_short = on_left and (is_delayed or can[right, value])
+    runs_out = can[right, value] and (closes or permanence.may_become_permanent(right, value))
+    return may_be_empty or is_cut_short or runs_out
 
 
 def arithmetic_check(root: core.Formula) -> core.Formula | None:
@@ -17,28 +78,28 @@ def arithmetic_check(root: core.Formula) -> core.Formula | None:
     itself. None means that there is nothing to check.
     """
     root = core.Sharing()(root)
-    ahead: set[core.Node] = set()
+    ahead = core.looking_ahead(root)
     fed: dict[core.Node, core.Formula] = {}  # for arithmetic: all that goes into it is known
     passes: dict[core.Node, core.Formula] = {}
     required: list[core.Formula] = []
     for node in core.walk(root):
         inner = [passes[child] for child in node.children if child in passes]
-        if (isinstance(node, core.Temporal) and not node.past) or not ahead.isdisjoint(node.children):
-            ahead.add(node)
+        if node in ahead:
             required += inner
         elif isinstance(node, core.Unary | core.Binary):
-            fed[node] = core.And(tuple(fed.get(child) or core.Known(child) for child in _terms(node)))
+            fed[node] = core.And(tuple(fed.get(child, core.Known(child)) for child in _terms(node)))
             passes[node] = core.Or((core.Known(node), core.Not(fed[node])))
         elif not inner or isinstance(node, core.Known | core.Age):
             continue
         elif isinstance(node, core.AtLast) and node.term in passes:
-            required += [passes[node.formula]] if node.formula in passes else []
-            required.append(core.Or((core.Not(_certainly(node.formula)), passes[node.term])))
+            *of_formula, of_term = inner
+            required += [*of_formula, core.Or((core.Not(_certainly(node.formula)), of_term))]
         elif isinstance(node, core.Temporal | core.Term):
             required += inner
         elif isinstance(node, core.Formula):
             passes[node] = core.Or((node, core.Not(node), core.And(tuple(inner))))
-    required += [passes[root]] if root in passes else []
+    if root in passes:
+        required.append(passes[root])
     return core.And(tuple(required)) if required else None
 
 
@@ -53,7 +114,7 @@ def _terms(node: core.Node) -> list[core.Term]:
 
 def require_warm_up(root: core.Formula, value: bool, from_first_row: bool) -> None:
     """Refuse a formula that can have this value only if a `rate` or an `ago` is known too soon."""
-    earliest: dict[tuple[core.Node, bool], float] = {}
+    earliest: dict[Outcome, float] = {}
     for node in core.walk(root):
         for each in (False, True):
             earliest[node, each] = _earliest(node, each, earliest)
@@ -76,7 +137,7 @@ def _alternatives(formula: core.Formula, value: bool) -> list[core.Formula]:
     return [formula]
 
 
-def _earliest(node: core.Node, value: bool, earliest: Mapping[tuple[core.Node, bool], float]) -> float:
+def _earliest(node: core.Node, value: bool, earliest: Mapping[Outcome, float]) -> float:
     """The microseconds that must pass before a term is known, or a formula can have this value."""
     match node:
         case core.Rate(term, span) | core.Ago(term, span):
@@ -85,22 +146,23 @@ def _earliest(node: core.Node, value: bool, earliest: Mapping[tuple[core.Node, b
             return max((earliest[term, value] for term in _terms(node)), default=0)
         case core.Named(operand=operand) | core.Mark(operand=operand):
             return earliest[operand, value]
-        case core.Not(operand):
-            return earliest[operand, not value]
-        case core.And(operands) | core.Or(operands):
-            needed = min if value == isinstance(node, core.Or) else max
-            return needed((earliest[operand, value] for operand in operands), default=0)
-        case core.Implies(premise, conclusion):
-            return (min if value else max)(earliest[premise, not value], earliest[conclusion, value])
+        case core.Not() | core.And() | core.Or() | core.Implies():
+            one_decides, outcomes = _connective(node, value)
+            return (min if one_decides else max)((earliest[outcome] for outcome in outcomes), default=0)
         case core.Eventually(operand) | core.Always(operand) | core.Until(_, operand):
-            wait, window = earliest[operand, value], node.window
-            needs_every_row = value == isinstance(node, core.Always)
-            if needs_every_row and window.low and (node.past or isinstance(node, core.Until)):
-                return 0  # it can be decided before its window has a row
-            if node.past:
-                return math.inf if wait and needs_every_row and window.high is None else wait
-            reach = window.low if needs_every_row else window.high
-            if reach is None or (reach and window.in_steps):
-                return wait if wait == math.inf else 0
-            return max(0, wait - reach)
+            return _earliest_over_window(node, value, earliest[operand, value])
     return 0
+
+
+def _earliest_over_window(node: core.Windowed, value: bool, wait: float) -> float:
+    """`wait` is the time before the operand can have this value."""
+    window = node.window
+    needs_every_row = value == isinstance(node, core.Always)
+    if needs_every_row and window.low and (node.past or isinstance(node, core.Until)):
+        return 0  # it can be decided before its window has a row
+    if node.past:
+        return math.inf if wait and needs_every_row and window.high is None else wait
+    reach = window.low if needs_every_row else window.high
+    if reach is None or (reach and window.in_steps):
+        return wait if wait == math.inf else 0
+    return max(0, wait - reach)

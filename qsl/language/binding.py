@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 
 from qsl import core
 from qsl.calculi import Body
+from qsl.core.marks import marks_of
 from qsl.errors import Error, Place
 from qsl.language import syntax
 from qsl.language.environment import Environment, TooLarge, Written, too_deep
 from qsl.language.formulas import lower_formula
-from qsl.language.marks import marks_of
 from qsl.language.objects import lower_object
 from qsl.language.parser import NESTING_LIMIT
 from qsl.language.scope import Scope

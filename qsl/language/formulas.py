@@ -40,19 +40,17 @@ def lower_formula(binder: Binder, written: Written) -> core.Formula:
             return _constraint(binder, written)
         case syntax.Call(name=name) if (call := _call(binder, written, name)) is not None:
             return call
-        case syntax.Name(parts=(name,)):
-            if written.is_word("true", "false"):
-                return core.Constant(name == "true")
-            if definition := written.definition("formula"):
-                return core.Named(name, binder.formula(written.body_of(definition)))
-            if definition := written.definition("const", "signal"):
-                return binder.formula(written.body_of(definition))
+        case syntax.Name(parts=(name,)) if written.is_word("true", "false"):
+            return core.Constant(name == "true")
+        case syntax.Name(parts=(name,)) if definition := written.definition("formula", "const", "signal"):
+            meaning = binder.formula(written.body_of(definition))
+            return core.Named(name, meaning) if definition.kind == "formula" else meaning
     return core.Compare("!=", binder.term(written), algebra.ZERO)
 
 
 def _operation(binder: Binder, written: Written, operands: list[core.Formula]) -> core.Formula:
     word = written.expression.operator
-    first, last, past = operands[0], operands[-1], word in _PAST
+    first, last = operands[0], operands[-1]
     # A user's own constants stay in the formula, to be named when it is explained.
     folds = written.environment.is_standard
     match word:
@@ -66,10 +64,16 @@ def _operation(binder: Binder, written: Written, operands: list[core.Formula]) -
             return core.Implies(first, last)
         case "iff":
             return core.Iff(first, last)
-        case "next" | "weak_next" | "previous" | "weak_previous":
-            if bounds := written.expression.bounds:
-                raise Error(f"{word} takes no bounds; {'once' if past else 'eventually'} does", bounds.place)
-            return core.Next(first, weak=word.startswith("weak"), past=past)
+    return _temporal(binder, written, first, last)
+
+
+def _temporal(binder: Binder, written: Written, first: core.Formula, last: core.Formula) -> core.Formula:
+    word = written.expression.operator
+    past = word in _PAST
+    if word in ("next", "weak_next", "previous", "weak_previous"):
+        if bounds := written.expression.bounds:
+            raise Error(f"{word} takes no bounds; {'once' if past else 'eventually'} does", bounds.place)
+        return core.Next(first, weak=word.startswith("weak"), past=past)
     within, place = window(binder, written), written.expression.place
     match word:
         case "eventually" | "once":
@@ -91,8 +95,8 @@ def _comparison(binder: Binder, sign: str, left: Written, right: Written) -> cor
                 raise Error(f"{value.expression.place.text} compares only with == and !=")
             same = _is(binder, other, value.expression)
             return same if sign == "==" else core.Not(same)
-    build = algebra.compare if left.environment.is_standard else lambda a, sign, b: core.Compare(sign, a, b)
-    return build(binder.term(left), cast(core.Comparison, sign), binder.term(right))
+    a, operator, b = binder.term(left), cast(core.Comparison, sign), binder.term(right)
+    return algebra.compare(a, operator, b) if left.environment.is_standard else core.Compare(operator, a, b)
 
 
 def _is(binder: Binder, subject: Written, value: syntax.Text | syntax.Name) -> core.Formula:

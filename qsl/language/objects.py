@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from qsl import core
@@ -73,18 +74,20 @@ def _built_in(binder: Binder, written: Written) -> Body:
     raise Error(f"no object {name}: {names.owner} has no {name}.x or {name}.lo{hint}")
 
 
+def _columns(binder: Binder, name: syntax.Name, prefix: str, *parts: str) -> dict[str, core.Term]:
+    """Those of the parts that the log has, as NAME.PREFIXPART."""
+    found = {part: binder.signals.names.find(f"{name}.{prefix}{part}", name.place) for part in parts}
+    return {
+        part: binder.signals.column(syntax.Name(name.place, (column,)))
+        for part, column in found.items()
+        if column
+    }
+
+
 def found_by_columns(binder: Binder, name: syntax.Name) -> Body | None:
-    def column(*choices: str) -> core.Term | None:
-        for suffix in choices:
-            if found := binder.signals.names.find(f"{name}.{suffix}", name.place):
-                return binder.signals.column(syntax.Name(name.place, (found,)))
-        return None
-
-    def columns(prefix: str, *parts: str) -> dict[str, core.Term]:
-        return {part: term for part in parts if (term := column(prefix + part))}
-
-    parts = columns("", *AXES, *(f"size_{axis}" for axis in AXES), "lo", "hi")
-    if heading := column("heading", "theta"):
+    columns = partial(_columns, binder, name)
+    parts = columns("", *AXES, *(f"size_{axis}" for axis in AXES), "lo", "hi", "heading")
+    if heading := parts.get("heading") or columns("", "theta").get("theta"):
         parts["heading"] = heading
     listed = ", ".join(str(signal.channel) for signal in core.signals(*parts.values()))
     if binder.signals.is_open and parts:
@@ -151,10 +154,7 @@ def _parts(binder: Binder, written: Written, kind: str) -> dict[str, core.Term]:
     positional = calls.arguments(written, 0, len(_POSITIONAL[kind]), _KEYWORDS[kind])
     parts: dict[str, core.Term] = {}
     if len(positional) == 1 and kind != "interval":
-        at = binder.body(positional.pop())
-        parts = {axis: at.centre(axis) for axis in AXES if axis in at.extents}
-        if at.heading and kind != "point":
-            parts["heading"] = at.heading
+        parts = _position(binder.body(positional.pop()), with_heading=kind != "point")
     given = dict(zip(_POSITIONAL[kind], positional, strict=False))
     for keyword in call.keywords:
         if str(keyword.name) in given:
@@ -167,6 +167,11 @@ def _parts(binder: Binder, written: Written, kind: str) -> dict[str, core.Term]:
     if kind == "box":
         parts = _sized(parts, _components(binder, given["size"]), "z" in given)
     return parts
+
+
+def _position(body: Body, with_heading: bool) -> dict[str, core.Term]:
+    parts = {axis: body.centre(axis) for axis in AXES if axis in body.extents}
+    return parts | {"heading": body.heading} if body.heading and with_heading else parts
 
 
 def _sized(parts: dict[str, core.Term], sizes: list[core.Term], has_own_z: bool) -> dict[str, core.Term]:

@@ -24,6 +24,11 @@ PREFIX_WORDS = (
 )
 
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
+# Tokens from other notations: the terminal that belongs there, and the advice.
+_HABITS = {
+    "=": ("COMPARATOR", "write == to compare"),
+    "/": ("NUMBER", "write a topic with dots, as in odom.twist, or in backticks"),
+}
 _QUOTE_TROUBLE = {
     '"': 'this string is never closed (inside one, only \\" and \\\\ may follow a backslash)',
     "`": "this backtick is never closed",
@@ -96,17 +101,22 @@ def _complaint(
         return f"something is missing after {accepted[-2]}", accepted[-2]
     if at_end:
         return (f"something is missing after {last}" if accepted else "the formula is empty"), last
+    return _misplaced(token, expected, accepted, brackets)
+
+
+def _misplaced(
+    token: Token, expected: set[str], accepted: list[Token], brackets: list[Token]
+) -> tuple[str, Token]:
     if token in _CLOSERS.values() and not brackets:
         return f"this {token} closes nothing", token
-    if token == "=" and "COMPARATOR" in expected:
-        return "write == to compare", token
-    if token == "/" and "NUMBER" in expected:
-        return "write a topic with dots, as in odom.twist, or in backticks", token
+    if token in _HABITS and _HABITS[token][0] in expected:
+        return _HABITS[token][1], token
     if "NUMBER" in expected:
         return f"expected a value or a formula, not {token}", token
     if not accepted:
         hint = suggestion(token, STATEMENT_WORDS) or "; name a formula, as in: formula safe = always(x < 5)"
         return f"expected a statement, not {token}{hint}", token
+    last = accepted[-1]
     if last.type == "NAME" and (hint := suggestion(last, PREFIX_WORDS)) and last.line == token.line:
         return f"{last} is not an operator{hint}", last
     if "AND" in expected:

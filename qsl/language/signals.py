@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from qsl import core
 from qsl.calculi import SIDES
+from qsl.core.channels import Channel, Column, Entry, Reduced, Reduction, Reports, Transform
 from qsl.errors import Error, Place, suggestion
 from qsl.language import syntax
 from qsl.language.durations import span
 from qsl.language.environment import Written
-from qsl.traces import Channel, Column, Entry, Names, Reduced, Reduction, Reports, Transform, fold
+from qsl.traces import Names, fold
 
 if TYPE_CHECKING:
     from qsl.language.binding import Binder

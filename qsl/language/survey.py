@@ -1,7 +1,10 @@
 """What can be known of a formula with no log at hand: its own mistakes, and the names that it needs."""
 
+from collections.abc import Sequence
+
 from qsl import core
 from qsl.calculi import AXES
+from qsl.core.channels import Column, Entry, Reduced
 from qsl.errors import Diagnostic, Error
 from qsl.language import syntax
 from qsl.language.binding import Binder
@@ -9,7 +12,7 @@ from qsl.language.calls import FUNCTIONS
 from qsl.language.environment import TooLarge, Written
 from qsl.language.scope import Scope
 from qsl.language.signals import OpenNames
-from qsl.traces import Column, Entry, Names, Reduced
+from qsl.traces import Names
 
 
 def check_definitions(scope: Scope) -> Names:
@@ -26,12 +29,12 @@ def check_definitions(scope: Scope) -> Names:
             problems.update({str(problem): problem for problem in error.diagnostics})
     if problems:
         raise Error.of(problems.values())
-    return _read_by(roots)
+    return _read_by(*roots)
 
 
 def _checked(binder: Binder, definition: syntax.Definition) -> list[core.Node]:
     if definition.kind == "formula":
-        return _roots(binder.bind(definition))
+        return list(binder.bind(definition).roots)
     name = Written(definition.name, binder.top)
     value = name.resolved().expression
     function = FUNCTIONS.get(str(value.name)) if isinstance(value, syntax.Call) else None
@@ -50,28 +53,24 @@ def scene_names(scope: Scope, definition: syntax.Definition) -> Names:
     The scene has height if anything in the formula has or asks for it.
     """
     binder = Binder(scope, OpenNames())
-    read = _read_by(_roots(binder.bind(definition)))
+    read = _read_by(*binder.bind(definition).roots)
     free = [name for name, body in binder.objects.items() if body.is_open and name not in scope.definitions]
-    with_height = any(f"{name}.{part}" in read.all for name in free for part in ("z", "size_z")) or any(
-        "z" in body.extents and not body.is_open for body in binder.bodies()
-    )
-    axes = AXES if with_height else AXES[:2]
-    names = list(read.all)
-    for name in free:
-        if f"{name}.lo" in read.all or f"{name}.hi" in read.all:
-            names += [f"{name}.lo", f"{name}.hi"]
-            continue
-        names += [f"{name}.{axis}" for axis in axes]
-        if any(f"{name}.size_{axis}" in read.all for axis in AXES):
-            names += [f"{name}.size_{axis}" for axis in axes]
-    return Names(names, read.arrays, owner="the scene")
+    asks_height = any(f"{name}.{part}" in read.all for name in free for part in ("z", "size_z"))
+    has_height = any("z" in body.extents and not body.is_open for body in binder.bodies())
+    axes = AXES if asks_height or has_height else AXES[:2]
+    parts = [f"{name}.{part}" for name in free for part in _needed_parts(name, axes, read)]
+    return Names([*read.all, *parts], read.arrays, owner="the scene")
 
 
-def _roots(bound: core.Bound) -> list[core.Node]:
-    return [bound.root, *(column.term for column in bound.collected)]
+def _needed_parts(name: str, axes: Sequence[str], read: Names) -> Sequence[str]:
+    if f"{name}.lo" in read.all or f"{name}.hi" in read.all:
+        return "lo", "hi"
+    if any(f"{name}.size_{axis}" in read.all for axis in AXES):
+        return *axes, *(f"size_{axis}" for axis in axes)
+    return axes
 
 
-def _read_by(roots: list[core.Node]) -> Names:
+def _read_by(*roots: core.Node) -> Names:
     channels = [signal.channel for signal in core.signals(*roots)]
     arrays = [channel.array for channel in channels if isinstance(channel, Entry | Reduced)]
     return Names((channel.name for channel in channels if isinstance(channel, Column)), arrays)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from qsl import core
 from qsl.calculi import PARTS, SIDES, algebra, measures, shared_axes
@@ -19,6 +19,11 @@ if TYPE_CHECKING:
     from qsl.language.binding import Binder
 
 _HIGHEST_POWER = 16
+_NOT_NUMBERS = {
+    syntax.Slice: "a slice is not a number; reduce it with min, max, sum, mean or length",
+    syntax.Text: 'a string is not a number; compare it with a text signal, as in mode == "idle"',
+    syntax.Tuple: "expected one value here, not several",
+}
 
 
 def lower_term(binder: Binder, written: Written) -> core.Term:
@@ -29,35 +34,38 @@ def lower_term(binder: Binder, written: Written) -> core.Term:
             return core.Scalar(_in_seconds(binder.number(written.part(amount)), unit))
         case syntax.Negative(operand=operand):
             return algebra.unary("neg", binder.term(written.part(operand)))
-        case syntax.Arithmetic(operator="^", left=base, right=exponent):
-            return _power(binder.term(written.part(base)), binder.number(written.part(exponent)))
-        case syntax.Arithmetic(operator=sign, left=left, right=right):
-            first, second = binder.term(written.part(left)), binder.term(written.part(right))
-            if sign == "-" and written.environment.is_standard:
-                return algebra.subtract(first, second)
-            return algebra.binary(cast(core.BinaryFunction, sign), first, second)
+        case syntax.Arithmetic():
+            return _arithmetic(binder, written)
         case syntax.Name():
             return _named(binder, written)
         case syntax.Index():
             return binder.signals.entry(written)
         case syntax.Field(base=base, parts=parts):
-            owner = written.part(base).resolved()
-            if isinstance(owner.expression, syntax.Index):
-                return binder.signals.entry(owner, parts)
-            if isinstance(owner.expression, syntax.Name):
-                return binder.term(owner.extended(parts))
-            if len(parts) > 1 or parts[0] not in PARTS:
-                raise Error(f"an object has no part {'.'.join(parts)}{suggestion(parts[0], PARTS)}")
-            return binder.body(owner).part(parts[0])
+            return _field(binder, written.part(base).resolved(), parts)
         case syntax.Call():
             return _call(binder, written)
-        case syntax.Slice():
-            raise Error("a slice is not a number; reduce it with min, max, sum, mean or length")
-        case syntax.Text():
-            raise Error('a string is not a number; compare it with a text signal, as in mode == "idle"')
-        case syntax.Tuple():
-            raise Error("expected one value here, not several")
-    raise _not_a_number(written, "formula")
+    advice = _NOT_NUMBERS.get(type(written.expression))
+    raise Error(advice) if advice else _not_a_number("formula")
+
+
+def _arithmetic(binder: Binder, written: Written) -> core.Term:
+    sign, right = written.expression.operator, written.part(written.expression.right)
+    left = binder.term(written.part(written.expression.left))
+    if sign == "^":
+        return _power(left, binder.number(right))
+    if sign == "-" and written.environment.is_standard:
+        return algebra.subtract(left, binder.term(right))
+    return algebra.binary(sign, left, binder.term(right))
+
+
+def _field(binder: Binder, owner: Written, parts: tuple[str, ...]) -> core.Term:
+    if isinstance(owner.expression, syntax.Index):
+        return binder.signals.entry(owner, parts)
+    if isinstance(owner.expression, syntax.Name):
+        return binder.term(owner.extended(parts))
+    if len(parts) > 1 or parts[0] not in PARTS:
+        raise Error(f"an object has no part {'.'.join(parts)}{suggestion(parts[0], PARTS)}")
+    return binder.body(owner).part(parts[0])
 
 
 def _in_seconds(amount: float, unit: str) -> float:
@@ -66,7 +74,7 @@ def _in_seconds(amount: float, unit: str) -> float:
     return amount * size if size >= 1 else amount / round(1 / size)
 
 
-def _not_a_number(written: Written, kind: str) -> Error:
+def _not_a_number(kind: str) -> Error:
     hints = {"formula": "join formulas with and, or, iff", "object": "take a part of it, such as .x"}
     article = "an" if kind == "object" else "a"
     return Error(f"expected a number, but this is {article} {kind}; {hints.get(kind, 'give it arguments')}")
@@ -89,22 +97,28 @@ def _named(binder: Binder, written: Written) -> core.Term:
     if written.is_word("inf", "pi", "tolerance"):
         return core.Scalar({"inf": math.inf, "pi": math.pi, "tolerance": binder.tolerance}[head])
     if written.is_word("true", "false"):
-        raise _not_a_number(written, "formula")
+        raise _not_a_number("formula")
     if definition := written.definition("const", "signal"):
         term = binder.term(written.resolved() if rest else written.body_of(definition))
         if definition.kind == "const" and not isinstance(term, core.Scalar):
             raise Error(f"const {head} reads a signal; define it with signal", definition.name.place)
         return term
     if not rest and (definition := written.definition("formula", "object")):
-        raise _not_a_number(written, definition.kind)
+        raise _not_a_number(definition.kind)
     if definition := written.definition("object"):
         if len(rest) == 1 and rest[0] in PARTS:
             return binder.body(written.part(syntax.Name(name.place, (head,)))).part(rest[0])
         if isinstance(syntax.ungrouped(definition.body), syntax.Name):
             return binder.term(written.body_of(definition).as_passed().extended(tuple(rest)))
+    return _undeclared(binder, written)
+
+
+def _undeclared(binder: Binder, written: Written) -> core.Term:
+    """A constant that the caller supplied, a part of an object found by its columns, or a signal."""
+    name = written.expression
     if str(name) in binder.constants:
         return core.Scalar(float(binder.constants[str(name)]))
-    if name.parts[-1] in PARTS and rest and not binder.signals.has(str(name)):
+    if name.parts[-1] in PARTS and len(name.parts) > 1 and not binder.signals.has(str(name)):
         owner = syntax.Name(name.place, name.parts[:-1])
         if name.parts[-1] in SIDES or str(owner) == "ground" or found_by_columns(binder, owner):
             return binder.body(written.part(owner)).part(name.parts[-1])
@@ -114,7 +128,7 @@ def _named(binder: Binder, written: Written) -> core.Term:
 def _call(binder: Binder, written: Written) -> core.Term:
     name: Any = str(written.expression.name)
     if find_relation(written.environment.scope, name):
-        raise _not_a_number(written, "formula")
+        raise _not_a_number("formula")
     if name not in calls.FUNCTIONS:
         raise unknown_call(written)
     match name:
@@ -128,6 +142,15 @@ def _call(binder: Binder, written: Written) -> core.Term:
             return binder.signals.reduced(name, *calls.arguments(written, 1))
         case "nonzero":
             raise Error(f"nonzero takes an array that is reduced, as in {calls.FUNCTIONS[name].usage}")
+        case "count" | "ago" | "at_last" | "rate" | "age":
+            return _history(binder, written, name)
+        case "distance" | "gap" | "overhang" | "tolerance":
+            return _measure(binder, written, name)
+    raise _not_a_number(calls.FUNCTIONS[name].gives)
+
+
+def _history(binder: Binder, written: Written, name: str) -> core.History:
+    match name:
         case "count":
             formula, reach = calls.arguments(written, 2)
             return core.Count(binder.formula(formula), span(binder, reach))
@@ -143,16 +166,16 @@ def _call(binder: Binder, written: Written) -> core.Term:
             if back.length == 0:
                 raise Error("a rate needs a span longer than zero")
             return core.Rate(_varying(binder.term(term), name), back)
-        case "age":
-            return core.Age(_varying(binder.signals.sampled(*calls.arguments(written, 1)), name))
-        case "distance" | "gap" | "overhang" | "tolerance":
-            first, second = map(binder.body, calls.arguments(written, 2, keywords=("plane", "axis")))
-            axes = calls.named_axes(written) or shared_axes(first, second)
-            if name == "tolerance":
-                return measures.tolerance(first, second, axes, binder.tolerance)
-            measure = {"distance": measures.distance, "gap": measures.gap, "overhang": measures.overhang}
-            return measure[name](first, second, axes)
-    raise _not_a_number(written, calls.FUNCTIONS[name].gives)
+    return core.Age(_varying(binder.signals.sampled(*calls.arguments(written, 1)), name))
+
+
+def _measure(binder: Binder, written: Written, name: str) -> core.Term:
+    first, second = map(binder.body, calls.arguments(written, 2, keywords=("plane", "axis")))
+    axes = calls.named_axes(written) or shared_axes(first, second)
+    if name == "tolerance":
+        return measures.tolerance(first, second, axes, binder.tolerance)
+    measure = {"distance": measures.distance, "gap": measures.gap, "overhang": measures.overhang}
+    return measure[name](first, second, axes)
 
 
 def _varying(term: core.Term, function: str) -> core.Term:

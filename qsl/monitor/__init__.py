@@ -1,7 +1,7 @@
 """Verdicts on a trace that arrives a row at a time."""
 
+from qsl.core.monitorability import can_settle
 from qsl.monitor.monitor import Monitor
-from qsl.monitor.outlook import can_settle
 from qsl.monitor.streams import Row, Stream
 from qsl.monitor.template import Run, Template
 

@@ -6,15 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from qsl import core
+from qsl.core.permanence import Test
 from qsl.monitor import operators
 from qsl.monitor.gates import FALSE, SETTLED, TRUE, join
 from qsl.monitor.lagging import Lagging, LaggingAtom
-from qsl.monitor.outlook import NO, YES, Coming, Lasting, binary, is_future
+from qsl.monitor.outlook import Coming, Lasting
 from qsl.monitor.present import Present
 
 Signed = tuple[core.Node, bool]  # a formula, and whether it is meant as it stands rather than negated
 
-_FIRST_ROW = "not row"
+# Tests, as Python source.
+YES, NO, _FIRST_ROW = "True", "False", "not row"
 
 
 class Ahead:
@@ -31,12 +33,15 @@ class Ahead:
         self.gates: dict[Signed, str] = {}
         script.namespace.update(SETTLED=SETTLED, join=join)
         self.wanted = self._find_wanted(nodes)
-        self.lasting = Lasting(script.local, self._has_value)
+        self.lasting = Lasting(script, self._has_value)
         self.coming = Coming(self.lasting)
-        below_future = set(core.walk(*(node for node in nodes if is_future(node))))
-        below_next = set(
-            core.walk(*(node for node in nodes if isinstance(node, core.Next) and not node.past))
-        )
+        self._write_all(nodes)
+        self.root = self.gates[nodes[-1], True]
+
+    def _write_all(self, nodes: Sequence[core.Node]) -> None:
+        future = list(filter(core.is_future, nodes))
+        below_future = set(core.walk(*future))
+        below_next = set(core.walk(*(node for node in future if isinstance(node, core.Next))))
         for node in nodes:
             for positive in (True, False):
                 if (node, positive) in self.wanted:
@@ -45,7 +50,6 @@ class Ahead:
                 self.lasting.add(node)
                 if node in below_next:
                     self.coming.add(node)
-        self.root = self.gates[nodes[-1], True]
 
     def _find_wanted(self, nodes: Sequence[core.Node]) -> dict[Signed, str]:
         """For each gate, the test that its value on this row can matter. If not, any value will do."""
@@ -124,14 +128,14 @@ class Ahead:
         self.script.write(*(f"    {result} = join({top}, {result}, {gate})" for gate in gates[1:]))
         return result
 
-    def _windowed(self, node: core.Eventually | core.Always | core.Until, positive: bool) -> str:
+    def _windowed(self, node: core.Windowed, positive: bool) -> str:
         """`a until[l,u] b` is three things together, and `since` mirrors them.
 
         b holds somewhere in the window; a holds on the rows nearer than l; and unbounded `a until b`
         holds on the window's first row. Its nearest witness is then in the window.
         """
         script, wanted, top = self.script, self.wanted[node, positive], _top(node, positive)
-        left, right, is_witnessed = binary(node)
+        left, right, is_witnessed = core.as_until(node)
         low, high, in_steps = node.window.low, node.window.high, node.window.in_steps
         here = script.position(in_steps)
         ended = self.lasting(right, not is_witnessed)
@@ -140,9 +144,11 @@ class Ahead:
         if wanted == _FIRST_ROW and not (node.past or left or low) and high is None:
             return self._ever(right, positive, top, ended)
 
-        def over_window(top: int, low: int, high: int, operand: str, ended: str) -> str:
+        def over_window(top: int, low: int, high: int, operand: str, ended: Test) -> str:
             if node.past:
-                return script.local(f"{self._new(operators.Lately, top, low, high)}.step({here}, {operand})")
+                return script.local(
+                    f"{self._new(operators.BoundedOnce, top, low, high)}.step({here}, {operand})"
+                )
             within = self._new(operators.Within, top, low, high, in_steps)
             return script.local(f"{within}.step(row, {here}, {operand}, {wanted}, {ended})")
 
@@ -151,21 +157,28 @@ class Ahead:
             parts.append(over_window(top, low, high, second, ended))
         if left and low:
             parts.append(over_window(TRUE - top, 0, low - 1, first, NO))
-        if (left or high is None) and node.past:
-            gate = script.local(f"{self._new(operators.Since, top)}.step({first}, {second})")
-            if low:
-                gate = script.local(f"{self._new(operators.Earlier, top, low)}.step({here}, {gate})")
-            parts.append(gate)
-        elif left or high is None:
-            until, self.is_unbounded = self._new(operators.Until, top), True
-            gate = script.local(f"{until}.step({first}, {second}, {YES if low else wanted}, {ended})")
-            if low:
-                later = self._new(operators.Later, top, low)
-                gate = script.local(f"{later}.step({here}, {gate}, {wanted}, {ended})")
-            parts.append(gate)
+        if left or high is None:
+            parts.append(self._unbounded(node, positive, f"{first}, {second}", ended))
         return parts[0] if len(parts) == 1 else self._join(TRUE - top, parts, YES if node.past else wanted)
 
-    def _ever(self, operand: core.Node, positive: bool, top: int, ended: str) -> str:
+    def _unbounded(self, node: core.Windowed, positive: bool, operands: str, ended: Test) -> str:
+        """`until` or `since` with no bounds, as it stands on the window's first row."""
+        script, wanted, top = self.script, self.wanted[node, positive], _top(node, positive)
+        low, here = node.window.low, script.position(node.window.in_steps)
+        if node.past:
+            gate = script.local(f"{self._new(operators.Since, top)}.step({operands})")
+            if low:
+                gate = script.local(f"{self._new(operators.Earlier, top, low)}.step({here}, {gate})")
+            return gate
+        self.is_unbounded = True
+        until = self._new(operators.Until, top)
+        gate = script.local(f"{until}.step({operands}, {YES if low else wanted}, {ended})")
+        if low:
+            later = self._new(operators.Later, top, low)
+            gate = script.local(f"{later}.step({here}, {gate}, {wanted}, {ended})")
+        return gate
+
+    def _ever(self, operand: core.Node, positive: bool, top: int, ended: Test) -> str:
         ever = self._new(operators.Ever, top)
         step = f"{ever}.step({self._gate(operand, positive)}, {ended})"
         if operand in self.present:  # most rows change nothing

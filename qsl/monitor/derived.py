@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from qsl.core.channels import Channel, Entry, Reports, Transform
 from qsl.errors import Error
-from qsl.traces import Channel, Entry, Reports, Transform
 from qsl.traces.columns import Layout, compute, signals_read
 from qsl.traces.formats.text.records import outers
 from qsl.traces.series import Array, Series, Stored, from_python
@@ -33,13 +33,13 @@ def layout_of(seen: Mapping[str, bool | None]) -> Layout:
 
 
 class Derived:
-    """`doubts` has the error for each entry that no array so far has had."""
+    """`never_found` has the error for each entry that no array so far has had."""
 
     def __init__(self, channels: Sequence[Channel]) -> None:
         for channel in channels:
             if isinstance(channel, Transform):
                 raise Error(f"{channel} needs a bag with /tf or /tf_static, which {OWNER} is not")
-        self.doubts: dict[Channel, Error] = {}
+        self.never_found: dict[Channel, Error] = {}
         self._channels = channels
         self._seen: dict[str, bool] = {}  # whether each is a list
         self._sources: dict[Channel, list[str]] = {}
@@ -81,18 +81,20 @@ class Derived:
             values[1] = self._entry_names.get(sources[1])
         if any(value is None for value in values):
             return None
-        arrays = [_array(value, name) for value, name in zip(values, sources, strict=True)]
+        return self._compute(channel, list(map(_array, values, sources)))
+
+    def _compute(self, channel: Channel, arrays: list[Array]) -> float | str | None:
         try:
             series = compute(channel, list[Stored](arrays))
         except Error as error:
             if not isinstance(channel, Entry):
                 raise
             if channel not in self._confirmed:
-                self.doubts[channel] = error
+                self.never_found[channel] = error
             return None if isinstance(channel.key, str) else math.nan
         if len(arrays[-1].entries):
             self._confirmed.add(channel)
-            self.doubts.pop(channel, None)
+            self.never_found.pop(channel, None)
         if series.sampled is not None:
             return None
         sample: float | str | None = series.plain()[0]

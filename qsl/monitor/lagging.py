@@ -16,7 +16,6 @@ from qsl.errors import Error
 from qsl.monitor.gates import PENDING, SETTLED, TRUE, Ending, Gate, keep
 from qsl.monitor.inputs import Inputs
 from qsl.monitor.operators import Operator
-from qsl.monitor.outlook import is_future
 from qsl.monitor.present import Present
 from qsl.monitor.script import Script
 
@@ -74,7 +73,7 @@ class LaggingAtom:
                 self.terms.add(node)
                 stack += node.children
         for node in core.walk(*self.formulas):
-            if is_future(node) and getattr(node, "window", core.Window(0, 0)).high is None:
+            if core.is_future(node) and getattr(node, "window", core.Window(0, 0)).high is None:
                 raise Error(
                     "inside count or at_last this needs an upper bound, "
                     "or a monitor would have to keep every row; give it one, or check the recorded log",

@@ -96,14 +96,17 @@ class Monitor:
             self._keep(self._kept, time, flat)
         if self.template is None:
             return None
+        self._note_plain_keys(samples, flat)
+        self._answer = answer
+        return answer
+
+    def _note_plain_keys(self, samples: Mapping[str, Any], flat: Mapping[str, Any]) -> None:
         for key, value in samples.items():
             if self._matters(key):
                 if value is not None and key in flat and not is_list(value):
                     self._plain.add(key)
             elif len(self._plain) < _MOST_IGNORED_KEYS:
                 self._plain.add(key)
-        self._answer = answer
-        return answer
 
     def _matters(self, key: str) -> bool:
         return self._topics is None or key in self._seen or _topic(str(key)) in self._topics

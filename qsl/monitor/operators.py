@@ -215,8 +215,8 @@ class Since(Operator):
         return [self.latest]
 
 
-class Lately(Sliding):
-    """Bounded `once`."""
+class BoundedOnce(Sliding):
+    """`once[low, high]`, or its dual `historically`."""
 
     def __init__(self, top: int, low: int, high: int) -> None:
         super().__init__(top, low, high)

@@ -27,6 +27,11 @@ def _hypot(a: float, b: float) -> float:
         return math.inf
 
 
+def _kleene_iff(left: str, right: str) -> str:
+    """With false, unknown and true shifted to -1, 0 and 1, `iff` is a product."""
+    return f"1 + ({left} - 1) * ({right} - 1)"
+
+
 def _no_length(name: str, atom: core.Spatial, length: float, row: int) -> Error:
     needs = f"{atom.constraint.calculus} needs a length above 0"
     return Error(f"row {row}: {name} has a length of {length:g}, but {needs}", atom.place)
@@ -78,7 +83,12 @@ class Present:
 
     def add(self, node: core.Node) -> None:
         """The node's children must have been added."""
-        self.names[node] = self._term(node) if isinstance(node, core.Term) else self._formula(node)
+        if isinstance(node, core.Term):
+            self.names[node] = self._term(node)
+        elif isinstance(node, core.Atom):
+            self.names[node] = self._atom(node)
+        else:
+            self.names[node] = self._operator(node)
 
     def _term(self, node: core.Term) -> str:
         script, names = self.script, self.names
@@ -127,7 +137,7 @@ class Present:
         )
         return script.local(f"float(len({held})) if {unknown} < {oldest} else NAN")
 
-    def _formula(self, node: core.Node) -> str:
+    def _atom(self, node: core.Atom) -> str:
         script, names = self.script, self.names
         match node:
             case core.Constant(value):
@@ -143,6 +153,10 @@ class Present:
                 return script.local(f"2 if {names[term]} == {names[term]} else 0")
             case core.Spatial():
                 return self._spatial(node)
+
+    def _operator(self, node: core.Node) -> str:
+        script, names = self.script, self.names
+        match node:
             case core.Not(operand):
                 return script.local(f"2 - {names[operand]}")
             case core.And(operands):
@@ -152,7 +166,7 @@ class Present:
             case core.Implies(premise, conclusion):
                 return self._extreme(">", [f"2 - {names[premise]}", names[conclusion]])
             case core.Iff(left, right):
-                return script.local(f"1 + ({names[left]} - 1) * ({names[right]} - 1)")
+                return script.local(_kleene_iff(names[left], names[right]))
             case core.Next(operand, weak):
                 remembered = script.state("2" if weak else "0")
                 result = script.local(remembered)

@@ -9,17 +9,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from qsl import core
-from qsl.monitor.outlook import is_future
 
 Split = Callable[[core.Formula], Iterable[core.Formula] | None]
 
 
 def restated(root: core.Formula) -> core.Formula:
     """A formula with the same value on the first row, which is settled as early."""
-    ahead: set[core.Node] = set()
-    for node in core.walk(root):
-        if is_future(node) or not ahead.isdisjoint(node.children):
-            ahead.add(node)
+    ahead = core.looking_ahead(root)
     parts: list[core.Formula] = []
     for part in _flattened(root, _conjuncts):
         if isinstance(part, core.Always) and not part.past and part.window == core.Window():

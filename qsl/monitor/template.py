@@ -7,17 +7,16 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from qsl import core
+from qsl.core.channels import Column
 from qsl.errors import Error
 from qsl.monitor.ahead import Ahead
 from qsl.monitor.circuit import LEAST_ROWS_BETWEEN_SWEEPS, Circuit
 from qsl.monitor.derived import Derived
 from qsl.monitor.gates import PENDING, VERDICTS
 from qsl.monitor.inputs import Inputs
-from qsl.monitor.outlook import is_future
 from qsl.monitor.present import Present
 from qsl.monitor.responses import restated
 from qsl.monitor.script import Script
-from qsl.traces import Column
 
 _GATES_AN_OPERATOR = 3
 
@@ -72,7 +71,7 @@ class Template:
         script.initial["failure"] = "None"
         read, script.lines = script.lines, []
         for node in nodes:
-            if is_future(node):
+            if core.is_future(node):
                 if every_row:
                     raise Error("this looks ahead, so the formula has no present value", node.place)
             elif all(child in present.names for child in node.children):
@@ -106,8 +105,8 @@ class Template:
             return run.step(time, derived.added_to(samples))
 
         def finish() -> bool | None:
-            for doubt in derived.doubts.values():  # an entry that was never there may be misspelt
-                raise doubt
+            for error in derived.never_found.values():  # an entry that was never there may be misspelt
+                raise error
             return run.finish()
 
         return Run(step, finish, run.values)

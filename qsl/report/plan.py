@@ -12,11 +12,12 @@ import numpy as np
 from qsl import core
 from qsl.calculi import Body
 from qsl.checker import Evaluation, Result
+from qsl.core.channels import Channel
 from qsl.errors import Error
 from qsl.report.strips import focus_row, violated_rows
 from qsl.report.view import Floats, Mask, runs, ticks
 from qsl.spec import Formula
-from qsl.traces import Channel, Log
+from qsl.traces import Log
 
 WIDTH, HEIGHT = 1000, 700
 MOST_OBJECTS = 12

@@ -9,8 +9,8 @@ import numpy as np
 
 from qsl import core
 from qsl.checker import Result, show, text_of
+from qsl.core.channels import Reports
 from qsl.report.view import Floats, Integers, Mask, View, bands, height, ticks
-from qsl.traces import Reports
 
 MOST_LANES = 40
 MOST_CHARTS = 10
@@ -134,7 +134,7 @@ def _close_up(result: Result, clock: Integers, focus: int) -> tuple[int, int] | 
     seconds, steps = 0, _ROWS_AROUND
     for node in core.walk(result.bound.root):
         reach, in_steps = 0, True
-        if isinstance(node, core.Eventually | core.Always | core.Until):
+        if isinstance(node, core.Windowed):
             reach, in_steps = node.window.high or node.window.low, node.window.in_steps
         elif isinstance(node, core.Count | core.Ago | core.Rate):
             reach, in_steps = node.span.length, node.span.in_steps
@@ -169,20 +169,9 @@ def _cells(result: Result, node: core.Formula, views: list[View]) -> Iterator[di
 
 def _quantities(result: Result) -> list[Quantity]:
     """What the user's comparisons compute and then the other signals, those in the explanation first."""
-    share = core.Sharing()
-    found: dict[frozenset[core.Term], Quantity] = {}
-    for node in core.walk(result.bound.root):
-        if isinstance(node, core.Compare) and node.place:
-            sides = (node.left, node.right)
-            if terms := {
-                text_of(side): side for side in sides if side.place and not isinstance(side, core.Scalar)
-            }:
-                quantity = found.setdefault(frozenset(map(share, terms.values())), Quantity(terms))
-                quantity.limits |= {
-                    side.value for side in sides if isinstance(side, core.Scalar) and side.place
-                }
-    drawn = {term.channel for terms in found for term in terms if isinstance(term, core.Signal)}
-    quantities = list(found.values())
+    quantities = _compared(result.bound.root)
+    terms = [term for quantity in quantities for term in quantity.terms.values()]
+    drawn = {term.channel for term in terms if isinstance(term, core.Signal)}
     for signal in core.signals(result.bound.root):
         if signal.channel not in drawn and not isinstance(signal.channel, Reports):
             quantities.append(Quantity({str(signal.channel): signal}))
@@ -196,6 +185,18 @@ def _quantities(result: Result) -> list[Quantity]:
         return blamed.isdisjoint([*quantity.terms, *channels])
 
     return sorted(quantities, key=is_aside)
+
+
+def _compared(root: core.Formula) -> list[Quantity]:
+    share = core.Sharing()
+    found: dict[frozenset[core.Term], Quantity] = {}
+    for node in core.walk(root):
+        if isinstance(node, core.Compare) and node.place:
+            written = [side for side in (node.left, node.right) if side.place]
+            if terms := {text_of(side): side for side in written if not isinstance(side, core.Scalar)}:
+                quantity = found.setdefault(frozenset(map(share, terms.values())), Quantity(terms))
+                quantity.limits |= {side.value for side in written if isinstance(side, core.Scalar)}
+    return list(found.values())
 
 
 def _chart(result: Result, quantity: Quantity, views: list[View], focus: int | None) -> Chart:
@@ -213,15 +214,33 @@ def _chart(result: Result, quantity: Quantity, views: list[View], focus: int | N
 def _plot(
     view: View, values: list[Floats], texts: tuple[str, ...] | None, limits: list[float], focus: int | None
 ) -> Plot:
-    extremes = np.concatenate([extreme for each in values for extreme in view.extremes(each)])
-    if np.isinf(extremes).any():  # an infinity may share a column with the largest finite value
-        finite = (np.where(np.isinf(each), np.nan, each) for each in values)
-        extremes = np.concatenate([extreme for each in finite for extreme in view.extremes(each)])
-    levels: Floats = np.unique(extremes[~np.isnan(extremes)])
+    levels = _levels(view, values)
     scale = [*levels[:1], *levels[-1:], *limits] or [0.0]
     low, high = float(min(scale)), float(max(scale))
     if high / 2 == low / 2:
         low, high = low - max(1, abs(low) / 2), high + max(1, abs(high) / 2)
+    at_focus = [] if focus is None else [each[focus] for each in values]
+    return Plot(
+        [view.line(each, low, high) for each in values],
+        bands(np.any([view.anywhere(np.isnan(each)) for each in values], axis=0)),
+        _axis_labels(levels, texts, limits, low, high),
+        [(float(height(limit, low, high)), show(limit)) for limit in limits],
+        [float(height(value, low, high)) for value in at_focus if not np.isnan(value)],
+    )
+
+
+def _levels(view: View, values: list[Floats]) -> Floats:
+    """The finite values that the view draws, in rising order."""
+    extremes = np.concatenate([extreme for each in values for extreme in view.extremes(each)])
+    if np.isinf(extremes).any():  # an infinity may share a column with the largest finite value
+        finite = (np.where(np.isinf(each), np.nan, each) for each in values)
+        extremes = np.concatenate([extreme for each in finite for extreme in view.extremes(each)])
+    return np.unique(extremes[~np.isnan(extremes)])
+
+
+def _axis_labels(
+    levels: Floats, texts: tuple[str, ...] | None, limits: list[float], low: float, high: float
+) -> list[tuple[float, str]]:
     if texts is None:
         marked = {level: _number(level, limits, high - low) for level in [*levels[-1:], *levels[:1]]}
     else:
@@ -231,14 +250,7 @@ def _plot(
         at = float(height(level, low, high))
         if level not in limits and all(abs(at - other) >= 1 / _MOST_LABELS - 1e-9 for other, _ in labels):
             labels.append((at, text))
-    at_focus = [] if focus is None else [each[focus] for each in values]
-    return Plot(
-        [view.line(each, low, high) for each in values],
-        bands(np.any([view.anywhere(np.isnan(each)) for each in values], axis=0)),
-        labels,
-        [(float(height(limit, low, high)), show(limit)) for limit in limits],
-        [float(height(value, low, high)) for value in at_focus if not np.isnan(value)],
-    )
+    return labels
 
 
 def _number(value: float, limits: list[float], extent: float) -> str:

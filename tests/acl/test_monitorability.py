@@ -1,4 +1,4 @@
-"""A QSL test never goes quietly blind, and is not stopped by what it allows for."""
+"""A QSL test never stays unknown unnoticed, and is not stopped by what it allows for."""
 
 import math
 
@@ -78,7 +78,7 @@ def test_a_warm_up_or_a_case_that_is_allowed_for_is_no_error(question, formula):
         ("holds", "historically(rate(x, 1s) < 5)"),
     ],
 )
-def test_a_test_that_its_warm_up_would_blind_for_good_is_refused(question, formula):
+def test_a_test_that_its_warm_up_would_leave_unknown_for_good_is_refused(question, formula):
     with pytest.raises(acl.Error, match="still unknown when") as raised:
         start(question, formula)
     assert raised.value.diagnostics[0].place.text.startswith(("rate", "ago"))
