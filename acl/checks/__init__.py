@@ -5,24 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from acl.checks.context import Context, LimitError, Needs
+from acl.checks.context import Context, Dependencies, LimitError
 from acl.checks.facts import call
-from acl.checks.programs import Programs
+from acl.checks.programs import ProgramChecker
 from acl.checks.scope import Scope
 from acl.engine.expressions import Invalid
 from acl.language import limits
 from acl.language.definitions import Definition
 from qsl.errors import Diagnostic, Error
 
-__all__ = ["Context", "Programs", "call", "check_definitions", "checking", "require_sensors"]
+__all__ = ["Context", "ProgramChecker", "call", "check_definitions", "checking", "require_sensors"]
 
 
 @contextmanager
-def checking(context: Context) -> Iterator[Programs]:
+def checking(context: Context) -> Iterator[ProgramChecker]:
     """Raises, on leaving, all the mistakes that were found."""
     with limits.headroom():
         try:
-            yield Programs(context)
+            yield ProgramChecker(context)
         except LimitError as error:
             context.report(error.diagnostic)
         except Error as error:
@@ -31,7 +31,7 @@ def checking(context: Context) -> Iterator[Programs]:
         raise Error.of(_in_order(context.problems.values()))
 
 
-def check_definitions(programs: Programs, definitions: Mapping[str, Definition]) -> None:
+def check_definitions(programs: ProgramChecker, definitions: Mapping[str, Definition]) -> None:
     context = programs.context
     for key, definition in definitions.items():
         if key in context.actions and definition.kind in ("program", "macro"):
@@ -46,10 +46,10 @@ def check_definitions(programs: Programs, definitions: Mapping[str, Definition])
         if definition.kind == "function" and definition not in context.visited:
             unknown = [Invalid(parameter.place) for parameter in definition.parameters]
             programs.values.function(definition, unknown, Scope(), definition.place)
-    context.needs = Needs()
+    context.needs = Dependencies()
 
 
-def require_sensors(programs: Programs, roots: Sequence[Definition]) -> None:
+def require_sensors(programs: ProgramChecker, roots: Sequence[Definition]) -> None:
     """Refuse the sensors that the robot lacks, in the programs that can be reached from these."""
     waiting, seen = list(roots), set(roots)
     while waiting:

@@ -26,7 +26,7 @@ class LimitError(Exception):
 
 
 @dataclass
-class Needs:
+class Dependencies:
     """What a program relies on, which matters only if it can be reached."""
 
     programs: list[Definition] = field(default_factory=list)
@@ -43,7 +43,7 @@ class Context:
         self.everything = {**self.library, **definitions}
         self.actions = {name.casefold(): name for name in robot.actions}
         self.sensors = Names([*robot.sensors, *robot.unavailable], owner="the robot")
-        self.needs = Needs()
+        self.needs = Dependencies()
         self.visited: set[Definition] = set()
         self.problems: dict[tuple[object, ...], Diagnostic] = {}
         self._within: list[Definition] = []

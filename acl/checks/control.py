@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
 
-from acl.checks.context import split
-from acl.checks.facts import SUCCEEDS, Facts, excerpt, facts, outcomes_of, unmatched
+from acl.checks.context import Context, split
+from acl.checks.facts import SUCCEEDS, FormFields, excerpt, facts, outcomes_of, sequence, unmatched
 from acl.checks.scope import Received, Scope
-from acl.checks.values import common_kind, outcome_name, require_possible
+from acl.checks.values import ExpressionChecker, common_kind, outcome_name, require_possible
 from acl.engine import forms
 from acl.engine.expressions import Constant, Expression, Kind, Reads, Slot, Variable
 from acl.engine.forms import FAILURE, TIMEOUT, Form
@@ -17,29 +16,26 @@ from acl.language.syntax import Code, Keyword, List, Symbol
 from acl.language.vocabulary import RESERVED_VALUES
 from qsl.errors import Error
 
-if TYPE_CHECKING:
-    from acl.checks.programs import Programs
 
-
+@dataclass
 class Site:
-    """One form as written, with the outcomes that the form before it can have."""
+    """One form as written, and what its rule needs to check the parts."""
 
-    def __init__(
-        self, programs: Programs, name: str, node: Code, scope: Scope, before: frozenset[str]
-    ) -> None:
-        self.programs = programs
-        self.context = programs.context
-        self.values = programs.values
-        self.name = name
-        self.node = node
-        self.scope = scope
-        self.own = scope.owning()
-        self.before = before
+    name: str
+    node: Code
+    scope: Scope
+    before: frozenset[str]  # the outcomes that the form before it can have
+    context: Context
+    values: ExpressionChecker
+    steps: Callable[[Sequence[Code], Scope, frozenset[str]], list[Form]]
+
+    def __post_init__(self) -> None:
+        self.own = self.scope.owning()
 
     def body(self, nodes: Sequence[Code]) -> Form:
-        return self.programs.body(nodes, self.scope, self.node.place)
+        return sequence(self.steps(nodes, self.scope, SUCCEEDS), self.node.place)
 
-    def facts(self, outcomes: Iterable[str], *parts: Form | Expression | None) -> Facts:
+    def facts(self, outcomes: Iterable[str], *parts: Form | Expression | None) -> FormFields:
         label = self.name if any(isinstance(part, Form) for part in parts) else excerpt(self.node)
         return facts(label, self.node.place, outcomes, parts, self.own.memories)
 
@@ -90,7 +86,7 @@ def _conditional(site: Site, arguments: Sequence[Code]) -> Form:
             tests.append(Constant(True, clause.place))
             if index != len(arguments):
                 site.context.complain("else must be the last clause", clause.place)
-        bodies.append(site.programs.body(clause.code[1:], site.scope, clause.place))
+        bodies.append(sequence(site.steps(clause.code[1:], site.scope, SUCCEEDS), clause.place))
     receives = any(Reads.OUTCOME in test.reads for test in tests)
     stands = unmatched(tests, received if receives else Received(received.slot, SUCCEEDS))
     known = site.facts(stands | outcomes_of(bodies), *tests, *bodies)
@@ -182,7 +178,7 @@ def _bind(site: Site, names: Sequence[Code], rows: Sequence[Sequence[Code]], res
         Variable(symbol.name, common_kind([row[index] for row in table]), symbol.place)
         for index, symbol in enumerate(symbols.values())
     )
-    body = site.programs.body(rest, site.scope.binding(list(symbols.values()), variables), site.node.place)
+    body = replace(site, scope=site.scope.binding(list(symbols.values()), variables)).body(rest)
     known = site.facts(body.outcomes if table else SUCCEEDS, body, *(entry for row in table for entry in row))
     return forms.ForEach(variables, table, body, **known)
 
@@ -213,7 +209,7 @@ def _unwind_protect(site: Site, arguments: Sequence[Code]) -> Form | None:
     if not arguments:
         return None
     body = site.body(arguments[:1])
-    cleanups = tuple(site.programs.steps(arguments[1:], site.scope, body.outcomes))
+    cleanups = tuple(site.steps(arguments[1:], site.scope, body.outcomes))
     return forms.Protect(body, cleanups, **site.facts(body.outcomes, body, *cleanups))
 
 

@@ -1,6 +1,7 @@
 """What is known of a form before it runs, worked out from its parts."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import TypedDict
 
 from acl.checks.context import LimitError
@@ -18,7 +19,7 @@ ANY_OUTCOME = ""  # among the outcomes of a form that could not be checked, so t
 _LABEL_WIDTH = 60
 
 
-class Facts(TypedDict):
+class FormFields(TypedDict):
     """The fields that every form has."""
 
     label: str
@@ -36,7 +37,7 @@ def facts(
     outcomes: Iterable[str],
     parts: Sequence[Form | Expression | None],
     memories: Sequence[Memory] = (),
-) -> Facts:
+) -> FormFields:
     inner = [part for part in parts if isinstance(part, Form)]
     size = 1 + sum(part.size for part in parts if part) + sum(memory.size for memory in memories)
     depth = 1 + max((part.depth for part in inner), default=0)
@@ -44,7 +45,7 @@ def facts(
         raise LimitError(f"forms and the programs they call nest more than {limits.FORM_DEPTH} deep", place)
     if size > limits.WORK:
         raise LimitError(f"this has more than {limits.WORK:,} parts once its calls are written out", place)
-    return Facts(
+    return FormFields(
         label=label,
         place=place,
         outcomes=frozenset(outcomes),
@@ -58,6 +59,16 @@ def facts(
 def unchecked(place: Place | None) -> Form:
     """Stands in for a form with a mistake in it. It never runs."""
     return Form(label="", place=place, outcomes=SUCCEEDS | {ANY_OUTCOME})
+
+
+def sequence(steps: Sequence[Form], place: Place | None) -> Form:
+    if len(steps) == 1 and steps[0].received is None:
+        return steps[0]
+    outcomes = set(steps[-1].outcomes if steps else SUCCEEDS)
+    for step, following in pairwise(steps):
+        if following.received is None:
+            outcomes |= step.outcomes - SUCCEEDS
+    return forms.Sequence(tuple(steps), **facts("sequence", place, outcomes, steps))
 
 
 def call(

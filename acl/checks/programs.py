@@ -5,13 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 
-from acl.checks.context import Context, Needs, split
+from acl.checks.context import Context, Dependencies, split
 from acl.checks.control import RULES, Site, pair
-from acl.checks.facts import ANY_OUTCOME, SUCCEEDS, call, excerpt, facts, unchecked, unmatched
+from acl.checks.facts import ANY_OUTCOME, SUCCEEDS, call, excerpt, facts, sequence, unchecked, unmatched
 from acl.checks.scope import Received, Scope, require_arguments, require_count
-from acl.checks.values import Values, outcome_name
+from acl.checks.values import ExpressionChecker, outcome_name
 from acl.engine import forms
 from acl.engine.compiler import first_outcome, quick_command
 from acl.engine.expressions import Constant, Expression, Invalid, Kind, Reads, Slot, Variable
@@ -22,18 +21,18 @@ from acl.language.vocabulary import DEFINING_FORMS, FORMS
 from qsl.errors import Error, Place, suggestion
 
 
-class Programs:
+class ProgramChecker:
     def __init__(self, context: Context) -> None:
         self.context = context
-        self.values = Values(context)
-        self.needs: dict[Definition, Needs] = {}
+        self.values = ExpressionChecker(context)
+        self.needs: dict[Definition, Dependencies] = {}
         self._checked: dict[Definition, forms.Program] = {}
 
     def program(self, definition: Definition, used_at: Place | None) -> forms.Program:
         context = self.context
         if definition not in self._checked:
             with context.inside(definition, used_at):
-                outer, context.needs = context.needs, self.needs.setdefault(definition, Needs())
+                outer, context.needs = context.needs, self.needs.setdefault(definition, Dependencies())
                 self._checked[definition] = self._program(definition)
                 context.needs = outer
         return self._checked[definition]
@@ -41,7 +40,7 @@ class Programs:
     def _program(self, definition: Definition) -> forms.Program:
         scope, parameters, defaults = self._parameters(definition)
         declared: list[Code] = []
-        body = self.body(definition.body, scope, definition.place, declared)
+        body = sequence(self.steps(definition.body, scope, SUCCEEDS, declared), definition.place)
         received = Received(Slot(), body.outcomes)
         conditions = self._conditions(declared, replace(scope, received=received))
         for _, test in conditions:
@@ -83,22 +82,10 @@ class Programs:
             scope = scope.binding([Symbol(parameter.name)], variables[-1:])
         return scope, variables, defaults
 
-    def body(
-        self, nodes: Sequence[Code], scope: Scope, place: Place | None, declared: list[Code] | None = None
-    ) -> Form:
-        """Forms in order. At the top of a program, `declared` gathers the clauses of its terminate-on."""
-        steps = self.steps(nodes, scope, SUCCEEDS, declared)
-        if len(steps) == 1 and steps[0].received is None:
-            return steps[0]
-        outcomes = set(steps[-1].outcomes if steps else SUCCEEDS)
-        for step, following in pairwise(steps):
-            if following.received is None:
-                outcomes |= step.outcomes - SUCCEEDS
-        return forms.Sequence(tuple(steps), **facts("sequence", place, outcomes, steps))
-
     def steps(
         self, nodes: Sequence[Code], scope: Scope, before: frozenset[str], declared: list[Code] | None = None
     ) -> list[Form]:
+        """Forms in order. At the top of a program, `declared` gathers the clauses of its terminate-on."""
         steps: list[Form] = []
         for node in nodes:
             self.context.descend(node.place)
@@ -128,8 +115,8 @@ class Programs:
             second, clauses = split(self.context.expanded(arguments[1], scope))
             if second and second.key == "termination-conditions":
                 return self._initiate(node, arguments[0], clauses, scope)
-        rule = RULES.get(name.key)
-        if rule and (form := rule(Site(self, name.key, node, scope, before), arguments)):
+        site = Site(name.key, node, scope, before, self.context, self.values, self.steps)
+        if name.key in RULES and (form := RULES[name.key](site, arguments)):
             return form
         raise Error(_misuse(name.key, arguments), node.place)
 
@@ -148,18 +135,14 @@ class Programs:
             elif name and name.key in context.actions:
                 return self._primitive(context.actions[name.key], activity, arguments, conditions, own)
             elif name is None or (name.key in FORMS and definition is None):
-                inner = self.body([activity], scope, activity.place)
+                inner = sequence(self.steps([activity], scope, SUCCEEDS), activity.place)
             else:
                 raise Error(self._not_an_activity(name, scope), name.place)
-        is_plain_call = isinstance(inner, forms.Call) and not any(
-            argument and Reads.WORLD in argument.reads for argument in inner.arguments
-        )
-        if is_plain_call and not conditions:
+        if not conditions and _is_plain_call(inner):
             return inner  # nothing can read this initiate's `elapsed`
         outcomes = inner.outcomes | {outcome for outcome, _ in conditions}
-        known = facts(
-            "initiate", node.place, outcomes, [inner, *(test for _, test in conditions)], own.memories
-        )
+        tests = [test for _, test in conditions]
+        known = facts("initiate", node.place, outcomes, [inner, *tests], own.memories)
         return forms.Initiate(inner, first_outcome(conditions), scope.timer, **known)
 
     def _not_an_activity(self, name: Symbol, scope: Scope) -> str:
@@ -221,6 +204,12 @@ class Programs:
                 outcome = outcome_name(name)
             found.append(Condition(outcome, test))
         return tuple(found)
+
+
+def _is_plain_call(form: Form) -> bool:
+    return isinstance(form, forms.Call) and not any(
+        arg and Reads.WORLD in arg.reads for arg in form.arguments
+    )
 
 
 def _misuse(name: str, arguments: Sequence[Code]) -> str:

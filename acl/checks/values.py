@@ -44,7 +44,7 @@ _COUNTS: dict[str, tuple[int, float]] = {
 }
 
 
-class Values:
+class ExpressionChecker:
     def __init__(self, context: Context) -> None:
         self.context = context
         self._constants: dict[Definition, Expression] = {}

@@ -37,7 +37,7 @@ def first_outcome(conditions: Sequence[tuple[str, Expression]]) -> FirstOutcome:
     def plainly(frame: Frame) -> str | None:
         return next((outcome for outcome, test in conditions if test.value(frame)), None)
 
-    writer = _Writer(plainly)
+    writer = _CodeGenerator(plainly)
     lines = [f"if {writer.code(test)}: return {writer.name(outcome)}" for outcome, test in conditions]
     return writer.function(lines)
 
@@ -46,7 +46,7 @@ def quick_command(
     action: str, arguments: Sequence[Expression], limits: Sequence[tuple[float, float]]
 ) -> QuickCommand:
     """Gives the command, or None unless every argument is finite and within its limits."""
-    writer = _Writer(lambda frame: None)
+    writer = _CodeGenerator(lambda frame: None)
     lines = []
     for index, (argument, (low, high)) in enumerate(zip(arguments, limits, strict=False)):
         least, most = max(low, -sys.float_info.max), min(high, sys.float_info.max)
@@ -57,7 +57,7 @@ def quick_command(
     return writer.function([*lines, f"return {new}({command}, ({name}, ({values})))"])
 
 
-class _Writer:
+class _CodeGenerator:
     def __init__(self, after_a_fault: Callable[[Frame], object]) -> None:
         self._constants: list[object] = [after_a_fault]
 

@@ -159,9 +159,11 @@ class Run:
         for activity in self._root.walk():
             if isinstance(activity, Calling | Commanding):
                 chain = tuple(frame.program for frame in activity.frame.chain()[1:])
-                if chains and chains[-1] == chain[: len(chain) - isinstance(activity, Calling)]:
+                if isinstance(activity, Commanding):
+                    chain += (activity.form.action,)
+                if chains and chains[-1] == chain[:-1]:  # its parent is not innermost after all
                     chains.pop()
-                chains.append((*chain, activity.form.action) if isinstance(activity, Commanding) else chain)
+                chains.append(chain)
         return tuple(chains)
 
     @property

@@ -1,15 +1,12 @@
 """What the forms of one run share: the tick's readings, who commands what, and the record of events."""
 
-from __future__ import annotations
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
-
+from acl.engine.expressions import Frame
+from acl.engine.forms import Primitive
 from acl.robot import Command
 from qsl.errors import Place
-
-if TYPE_CHECKING:
-    from acl.engine.activities.guarded import Guarded
-    from acl.engine.activities.leaves import Commanding
 
 EventKind: TypeAlias = Literal["start", "stop", "suspend", "resume", "log", "clamped", "cleanup-failed"]
 Subject: TypeAlias = Literal["primitive", "program", "cleanup", ""]
@@ -26,6 +23,16 @@ class Event(NamedTuple):
     place: Place | None = None
 
 
+class Commander(Protocol):
+    """A running primitive, which owns its actuator."""
+
+    form: Primitive
+    frame: Frame
+    clamped: set[str]
+
+    def command(self) -> Command: ...
+
+
 class World:
     def __init__(self, cleanup_limit: float) -> None:
         self.cleanup_limit = cleanup_limit
@@ -33,11 +40,11 @@ class World:
         self.tick = 0
         self.readings: dict[str, Any] = {}
         self.events: list[Event] = []
-        self.commanders: dict[str, Commanding] = {}  # by actuator
+        self.commanders: dict[str, Commander] = {}  # by actuator
         self.commands: dict[str, Command] = {}
-        self.changing: dict[str, Commanding] = {}  # the commanders whose command must be worked out
+        self.changing: dict[str, Commander] = {}  # the commanders whose command must be worked out
         self.cleanups = 0  # how many are running
-        self.held_back: list[Guarded[Any]] = []  # the enclosing forms whose tests a cleanup has put off
+        self.deferred_tests: list[Callable[[], bool]] = []  # of the forms around a running cleanup
         self._open: dict[int, Event] = {}
         self._begun = 0
 
@@ -66,4 +73,4 @@ class World:
 
     def may_go_on(self) -> bool:
         """Try the tests that were put off, before anything starts or resumes after a cleanup."""
-        return not self.held_back or not any(form.try_tests() for form in self.held_back)
+        return not self.deferred_tests or not any(ends_form() for ends_form in self.deferred_tests)

@@ -151,12 +151,16 @@ def _with_help(nodes: Sequence[Node]) -> Iterator[tuple[Code, str]]:
         above = []
 
 
+def _advice(head: str | None) -> str:
+    if head in FORMS:
+        return "; put it inside (define-control-program NAME ...)"
+    return suggestion(head or "", DEFINING_FORMS)
+
+
 def _definition(node: Code, about: str, in_library: bool) -> Definition:
     head = node.head if isinstance(node, List) else None
     if not isinstance(node, List) or head not in DEFINING_FORMS:
-        advice = "; put it inside (define-control-program NAME ...)" if head in FORMS else ""
-        near = advice or suggestion(head or "", DEFINING_FORMS)
-        raise Error(f"expected a definition or a load at the top level of a file{near}", node.place)
+        raise Error(f"expected a definition or a load at the top level of a file{_advice(head)}", node.place)
     match node.code:
         case (_, Symbol() as name, *body):
             written: Sequence[Code] | None = None

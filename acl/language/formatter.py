@@ -101,6 +101,19 @@ def _flat(node: Node, room: int) -> str | None:
     return f"({' '.join(parts)})"
 
 
+def _layout(node: List, column: int) -> tuple[int, int]:
+    """How many items follow the head on a broken list's first line, and the indent of the rest."""
+    if (header := _header_length(node)) is not None:
+        return header, column + 2
+    if node.head is None:
+        options = [index for index, item in enumerate(node.code) if index and isinstance(item, Keyword)]
+        return (options[0] + 1 if options else 0), column + 1
+    aligned = column + len(node.head) + 2
+    if aligned > _FURTHEST_ALIGNMENT or node.head == "else":
+        return 0, min(column + 2, WIDTH)
+    return 1, aligned
+
+
 class _Page:
     def __init__(self) -> None:
         self.lines: list[str] = []
@@ -129,7 +142,9 @@ class _Page:
         return len(self.lines[-1].rpartition("\n")[2])
 
     def _new_line(self, indent: int) -> None:
-        self.lines += [""] * self._owes_blank + [" " * indent]
+        if self._owes_blank:
+            self.lines.append("")
+        self.lines.append(" " * indent)
         self._in_comment = self._owes_blank = False
 
     def _comment(self, comment: Comment, indent: int) -> None:
@@ -142,17 +157,7 @@ class _Page:
             self._in_comment = True
 
     def _broken(self, node: List, closers: int) -> None:
-        column = self._column()
-        header = _header_length(node)
-        if header is not None:
-            indent = column + 2
-        elif node.head is None:
-            options = [index for index, item in enumerate(node.code) if index and isinstance(item, Keyword)]
-            header, indent = (options[0] + 1 if options else 0), column + 1
-        else:
-            header, indent = 1, column + len(node.head) + 2
-            if indent > _FURTHEST_ALIGNMENT or node.head == "else":
-                header, indent = 0, min(column + 2, WIDTH)
+        header, indent = _layout(node, self._column())
         self.lines[-1] += "("
         only_atoms = node.head not in _HEADER_LENGTHS and not any(isinstance(x, List) for x in node.items)
         written, items = 0, _trimmed(node)

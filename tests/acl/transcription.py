@@ -89,6 +89,9 @@ class Transcription:
             return self.guarded(node, put_off)
         if node.ending:
             return self.wind_down(node, put_off)
+        return self.plain(node, put_off)
+
+    def plain(self, node, put_off):
         match node.form:
             case ("finish", outcome):
                 return outcome
@@ -102,16 +105,19 @@ class Transcription:
             case ("sequence", *forms):
                 return self.sequence(node, forms, put_off)
             case ("conditional", *clauses):
-                if not node.inner:
-                    chosen = next((form for test, form in clauses if self.chooses(test, node)), None)
-                    if chosen is None:
-                        return node.before
-                    node.inner = [new(chosen)]
-                return self.step(node.inner[0], put_off)
+                return self.conditional(node, clauses, put_off)
             case ("parallel" | "race", *forms):
                 return self.branches(node, forms, put_off)
             case ("repeat" | "retry", count, form):
                 return self.loop(node, count, form, put_off)
+
+    def conditional(self, node, clauses, put_off):
+        if not node.inner:
+            chosen = next((form for test, form in clauses if self.chooses(test, node)), None)
+            if chosen is None:
+                return node.before
+            node.inner = [new(chosen)]
+        return self.step(node.inner[0], put_off)
 
     def chooses(self, test, node):
         return matches(test, node.before) if isinstance(test, str) else self.holds(test, node)
@@ -196,37 +202,34 @@ class Transcription:
             return self.loop(node, count, form, put_off)
         return outcome
 
+    def is_interrupted(self, node):
+        has_body = node.inner or not node.ending
+        return has_body and not node.gave_up and self.holds(node.form[1][0], node)
+
+    def begin_handler(self, node, put_off):
+        _, _, at_most, handler = node.form[1]
+        node.is_suspended, node.marked_tick = True, None
+        if node.count == at_most:
+            give_up(node, "failure")
+        elif not self.is_halted(put_off):
+            node.count, node.handler = node.count + 1, new(handler)
+            if node.ending and node.delay is None:
+                node.delay = 0
+
     def interrupt(self, node, put_off):
-        _, (test, _, at_most, handler), body = node.form
-
-        def is_due():
-            has_body = node.inner or not node.ending
-            return has_body and not node.gave_up and self.holds(test, node)
-
-        def give_up(outcome):
-            node.gave_up = True
-            if not node.ending:
-                end(node, outcome)
-
         if node.marked_tick == self.ticks:
             return None
-        if node.marked_tick or (not node.is_suspended and is_due()):
-            node.is_suspended, node.marked_tick = True, None
-            if node.count == at_most:
-                give_up("failure")
-            elif not self.is_halted(put_off):
-                node.count, node.handler = node.count + 1, new(handler)
-                if node.ending and node.delay is None:
-                    node.delay = 0
+        if node.marked_tick or (not node.is_suspended and self.is_interrupted(node)):
+            self.begin_handler(node, put_off)
         if node.handler:
             outcome = self.step(node.handler, put_off)
             if not outcome:
                 return None
             node.handler = None
             if outcome not in ("success", "cancelled"):
-                give_up(outcome)
+                give_up(node, outcome)
         if node.is_suspended:
-            if is_due():
+            if self.is_interrupted(node):
                 node.marked_tick = self.ticks
                 return None
             if not node.ending and self.is_halted(put_off):
@@ -234,7 +237,7 @@ class Transcription:
             node.is_suspended = False
         if node.ending:
             return self.wind_down(node, put_off)
-        node.inner = node.inner or [new(body)]
+        node.inner = node.inner or [new(node.form[2])]
         return self.step(node.inner[0], put_off)
 
     def protect(self, node, put_off):
@@ -281,6 +284,12 @@ def is_cleaning(node):
 def end(node, outcome):
     node.ending = outcome
     node.inner = [inner for inner in node.inner if stopped(inner)]
+
+
+def give_up(node, outcome):
+    node.gave_up = True
+    if not node.ending:
+        end(node, outcome)
 
 
 def stopped(node):

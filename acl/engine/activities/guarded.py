@@ -43,13 +43,13 @@ class Guarded(Activity[F]):
 
     def _step_untested(self, child: Activity[Any]) -> str | None:
         """A cleanup puts this form's tests off until anything else is about to run."""
-        self.world.held_back.append(self)
+        self.world.deferred_tests.append(self.try_tests)
         outcome = child.step()
         if outcome is not None:
             self.child = None
         elif not child.is_cleaning():
             self.world.may_go_on()
-        self.world.held_back.pop()
+        self.world.deferred_tests.pop()
         return outcome
 
 
@@ -66,7 +66,7 @@ class Initiating(Guarded[forms.Initiate]):
 
 
 @runs(forms.Timeout)
-class Timing(Guarded[forms.Timeout]):
+class TimingOut(Guarded[forms.Timeout]):
     def enter(self) -> None:
         self.sample()
         self.deadline = self.started + microseconds(self.form.seconds, self.frame)

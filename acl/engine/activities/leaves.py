@@ -99,7 +99,7 @@ class Waiting(Activity[forms.Wait]):
 
 
 @runs(forms.WaitUntil)
-class Watching(Activity[forms.WaitUntil]):
+class WaitingUntil(Activity[forms.WaitUntil]):
     def enter(self) -> None:
         self.frame.values[self.form.timer] = (self.clock, self.started)
 

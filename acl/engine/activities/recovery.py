@@ -63,6 +63,9 @@ class Interrupting(Activity[forms.Interrupt]):
             self.handler = None
             if outcome not in (SUCCESS, CANCELLED):
                 self._give_up(outcome)
+        return self._resume_body()
+
+    def _resume_body(self) -> str | None:
         if self._is_due():
             self.again_after = self.world.tick
             return None
@@ -139,9 +142,9 @@ class Protecting(Activity[forms.Protect]):
             self.id = world.begin("cleanup", self.frame.program, self.form.place)
             self.cleanup_started = self.clock.now
             world.cleanups += 1
-        outside, world.held_back = world.held_back, []
+        outside, world.deferred_tests = world.deferred_tests, []
         is_over = self._step_cleanup()
-        world.held_back = outside
+        world.deferred_tests = outside
         if is_over:
             world.cleanups -= 1
             world.end(self.id, self.cleanup_outcome)
