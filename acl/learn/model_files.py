@@ -2,9 +2,7 @@
 
 import dataclasses
 import json
-import math
 import types
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, TypeVar, get_args, get_origin, get_type_hints
@@ -22,6 +20,7 @@ class Stored(Protocol):
 
 Model = TypeVar("Model", bound=Stored)
 
+_DAMAGED = "is missing or damaged; make the file again"
 _field_types = cache(get_type_hints)
 
 
@@ -55,32 +54,44 @@ def read_model(path: str | Path, *kinds: type[Model]) -> Model:
 def _decoded(kind: Any, data: Any, where: str) -> Any:
     origin, parts = get_origin(kind), get_args(kind)
     if origin is types.UnionType:
-        if data is None and type(None) in parts:
-            return None
-        *others, last = (part for part in parts if part is not type(None))
-        fitting = (part for part in others if _fits(part, data))
-        return _decoded(next(fitting, last), data, where)
-    if dataclasses.is_dataclass(kind) and isinstance(kind, type) and isinstance(data, dict):
-        hints = _field_types(kind)
-        given = (field for field in dataclasses.fields(kind) if field.name in data or _is_required(field))
-        fields = {f.name: _decoded(hints[f.name], data.get(f.name), f"{where}.{f.name}") for f in given}
-        with suppress(ValueError):  # from the class's own checks
-            return kind(**fields)
+        return _decoded(_member(parts, data), data, where)
+    if dataclasses.is_dataclass(kind) and isinstance(data, dict):
+        return _instance(kind, data, where)
     if origin is tuple and isinstance(data, list):
         items = [parts[0]] * len(data) if parts[-1] is ... else parts
         if len(items) == len(data):
             return tuple(_decoded(item, data[at], f"{where}[{at}]") for at, item in enumerate(items))
     if origin is dict and isinstance(data, dict):
         return {key: _decoded(parts[1], value, f"{where}.{key}") for key, value in data.items()}
-    if kind is float and type(data) in (int, float) and abs(data) < 1e308 and math.isfinite(data):
+    return _scalar(kind, data, where)
+
+
+def _instance(kind: Any, data: dict[str, Any], where: str) -> Any:
+    hints = _field_types(kind)
+    names = (field.name for field in dataclasses.fields(kind) if field.name in data or _is_required(field))
+    fields = {name: _decoded(hints[name], data.get(name), f"{where}.{name}") for name in names}
+    try:
+        return kind(**fields)
+    except ValueError:  # from the class's own checks
+        raise Error(f"{where} {_DAMAGED}") from None
+
+
+def _scalar(kind: Any, data: Any, where: str) -> Any:
+    if kind is float and type(data) in (int, float) and abs(data) < 1e308:  # which leaves out NaN too
         return float(data)
-    if kind in (int, str, bool) and type(data) is kind:
+    if kind in (int, str, bool, types.NoneType) and type(data) is kind:
         return data
-    raise Error(f"{where} is missing or damaged; make the file again")
+    raise Error(f"{where} {_DAMAGED}")
+
+
+def _member(union: tuple[Any, ...], data: Any) -> Any:
+    """The member that the data is meant for, or else the last, which will say what is wrong."""
+    last = [kind for kind in union if kind is not types.NoneType][-1]
+    return next((kind for kind in union if _fits(kind, data)), last)
 
 
 def _fits(kind: Any, data: Any) -> bool:
-    """Whether data is meant for this member of a union: dataclasses are told apart by their fields."""
+    """Dataclasses are told apart by their fields."""
     if dataclasses.is_dataclass(kind):
         return isinstance(data, dict) and data.keys() == {field.name for field in dataclasses.fields(kind)}
     return type(data) is kind

@@ -105,10 +105,7 @@ def table_examples(
     if len(set(found.values())) < len(targets) + len(inputs):
         raise Error("a column can be only one input or one target")
     if not inputs:
-        others = [name for name in table if name not in table.names.arrays and name not in found.values()]
-        inputs = [name for name in others if _has_numbers(table.series(Column(name)))]
-        if unused := [name for name in others if name not in inputs]:
-            notes.append(f"only columns of numbers are inputs, so these are not used: {', '.join(unused)}")
+        inputs = _default_inputs(table, [found[name] for name in targets], notes)
         if not inputs:
             raise Error(f"{table.name} has no other column of numbers to predict {targets[0]} from")
     X, Y = (np.column_stack([_cells(table, found.get(n, n)) for n in names]) for names in (inputs, targets))
@@ -123,6 +120,14 @@ def table_examples(
             f"{(~complete).sum():,} of {len(table):,} rows are left out for lack of a number in {gaps}"
         )
     return Examples(tuple(inputs), tuple(targets), X, Y, passes, tuple(notes)).take(complete)
+
+
+def _default_inputs(table: Trace, targets: Sequence[str], notes: list[str]) -> list[str]:
+    others = [name for name in table if name not in table.names.arrays and name not in targets]
+    inputs = [name for name in others if _has_numbers(table.series(Column(name)))]
+    if unused := [name for name in others if name not in inputs]:
+        notes.append(f"only columns of numbers are inputs, so these are not used: {', '.join(unused)}")
+    return inputs
 
 
 def _unheld(table: Trace) -> Trace:

@@ -65,6 +65,21 @@ def _moments(values: Floats, rows: Integers) -> tuple[float, float]:
 
 
 @kernel()
+def _partition(rows: Integers, goes_left: Flags, waiting: Integers) -> None:
+    """Move the rows that go left to the front, keeping the order on both sides."""
+    kept = moved = 0
+    for row in rows:
+        if goes_left[row]:
+            rows[kept] = row
+            kept += 1
+        else:
+            waiting[moved] = row
+            moved += 1
+    for at in range(moved):
+        rows[kept + at] = waiting[at]
+
+
+@kernel()
 def grow(
     columns: Floats, y: Floats, order: Integers, runs: Integers, tests: Integers, cuts: Floats, left: Integers
 ) -> int:
@@ -94,17 +109,7 @@ def grow(
         for at in range(start, stop):
             goes_left[order[best, at]] = at < middle
         for column in range(len(columns)):
-            kept, moved = start, 0
-            for at in range(start, stop):
-                row = order[column, at]
-                if goes_left[row]:
-                    order[column, kept] = row
-                    kept += 1
-                else:
-                    waiting[moved] = row
-                    moved += 1
-            for at in range(moved):
-                order[column, kept + at] = waiting[at]
+            _partition(order[column, start:stop], goes_left, waiting)
         left[node] = nodes
         runs[nodes, 0], runs[nodes, 1] = start, middle
         runs[nodes + 1, 0], runs[nodes + 1, 1] = middle, stop
@@ -150,6 +155,37 @@ def _extreme(weights: Floats, used: Flags, sign: float) -> int:
 
 
 @kernel()
+def _eliminate(scores: Floats, products: Floats, weights: Floats) -> tuple[float, int]:
+    """Backward elimination: drop collinear inputs, then others while Akaike's criterion improves."""
+    width, count = len(weights), scores.shape[1]
+    used = np.empty(width, np.bool_)
+    for i in range(width):
+        used[i] = True
+    size = width + 1
+    errors = _regress(scores, products, used, weights)
+    while size > 1:
+        largest = _extreme(weights, used, 1.0)
+        if abs(weights[largest]) <= _COLLINEAR:
+            break
+        used[largest] = False
+        size -= 1
+        errors = _regress(scores, products, used, weights)
+    full, freedom = errors, count - size
+    akaike = freedom + 2.0 * size
+    while size > 1:
+        smallest = _extreme(weights, used, -1.0)
+        used[smallest] = False
+        errors = _regress(scores, products, used, weights)
+        simpler = errors / full * freedom + 2.0 * (size - 1)
+        if not simpler < akaike:
+            used[smallest] = True
+            errors = _regress(scores, products, used, weights)
+            break
+        akaike, size = simpler, size - 1
+    return errors, size
+
+
+@kernel()
 def _linear_model(
     columns: Floats, y: Floats, rows: Integers, allowed: Flags, model: Floats
 ) -> tuple[float, int]:
@@ -177,31 +213,8 @@ def _linear_model(
             for at in range(count):
                 total += scores[i, at] * scores[j, at]
             products[i, j] = products[j, i] = total
-
-    used, weights = np.empty(width, np.bool_), np.empty(width)
-    for i in range(width):
-        used[i] = True
-    size = width + 1
-    errors = _regress(scores, products, used, weights)
-    while size > 1:
-        largest = _extreme(weights, used, 1.0)
-        if abs(weights[largest]) <= _COLLINEAR:
-            break
-        used[largest] = False
-        size -= 1
-        errors = _regress(scores, products, used, weights)
-    full, freedom = errors, count - size
-    akaike = freedom + 2.0 * size
-    while size > 1:
-        smallest = _extreme(weights, used, -1.0)
-        used[smallest] = False
-        errors = _regress(scores, products, used, weights)
-        simpler = errors / full * freedom + 2.0 * (size - 1)
-        if not simpler < akaike:
-            used[smallest] = True
-            errors = _regress(scores, products, used, weights)
-            break
-        akaike, size = simpler, size - 1
+    weights = np.empty(width)
+    errors, size = _eliminate(scores, products, weights)
     for i in range(width):
         model[inputs[i]] = weights[i] * deviations[width] / deviations[i]
         model[-1] -= model[inputs[i]] * means[i]

@@ -63,8 +63,7 @@ def cut_experiences(logs: Iterable[tuple[Trace, Sequence[str] | None]]) -> Exper
     cuts = [cut for trace, sensors in logs for cut in _activations(trace, sensors)]
     if not cuts:
         raise Error(f"there is nothing to learn from: no activity but {IDLE} runs for two rows or more")
-    spellings = {fold(name): name for cut in reversed(cuts) for name in cut.sensors}
-    names = tuple(dict.fromkeys(spellings[fold(name)] for cut in cuts for name in cut.sensors))
+    names = _sensor_names(cuts)
     tick = round(float(np.median([np.median(np.diff(cut.time)) for cut in cuts])), 6)
     columns = {fold(name): column for column, name in enumerate(names)}
     even = [experience for cut in cuts if (experience := _on_ticks(cut, columns, tick))]
@@ -75,6 +74,12 @@ def cut_experiences(logs: Iterable[tuple[Trace, Sequence[str] | None]]) -> Exper
     margins = [len(one.values) - one.off for one in even if one.was_watched_stopping]
     after = min(int(np.median(margins or [1])), max(2 * active, 30))
     return Experiences(names, tick, tuple(_trimmed(one, (after + 1) // 2, after) for one in even))
+
+
+def _sensor_names(cuts: Sequence[_Cut]) -> tuple[str, ...]:
+    """Each sensor once, as it was first spelt."""
+    spellings = {fold(name): name for cut in reversed(cuts) for name in cut.sensors}
+    return tuple(dict.fromkeys(spellings[fold(name)] for cut in cuts for name in cut.sensors))
 
 
 def _activations(trace: Trace, sensors: Sequence[str] | None) -> Iterator[_Cut]:
@@ -92,19 +97,23 @@ def _activations(trace: Trace, sensors: Sequence[str] | None) -> Iterator[_Cut]:
     spelt = {label: _activity(label) for label in set(trace["activity"])}
     labels = np.array([spelt[label] for label in trace["activity"][rows]], object)
     columns = [trace[name] for name in names]
-    edges = [0, *(np.flatnonzero(labels[1:] != labels[:-1]) + 1).tolist(), len(rows)]
-    for run in range(len(edges) - 1):
-        on, off = edges[run], min(edges[run + 1], len(rows) - 1)
-        if labels[on] == IDLE or edges[run + 1] - on < 2:
-            continue
-        first = edges[run - 1] if run and labels[on - 1] == IDLE else on
-        last = min(edges[run + 2], len(rows) - 1) if labels[off] == IDLE else off
+    for first, on, off, last in _runs(labels):
         values = np.column_stack([column[rows[first : last + 1]] for column in columns]).astype(np.float64)
         values[np.isinf(values)] = np.nan
         origin = Origin(trace.name, int(trace.microseconds[rows[on]]) / 1e6)
-        yield _Cut(
-            Experience(labels[on], origin, values, on - first, off - first), names, time[first : last + 1]
-        )
+        experience = Experience(labels[on], origin, values, on - first, off - first)
+        yield _Cut(experience, names, time[first : last + 1])
+
+
+def _runs(labels: NDArray[np.object_]) -> Iterator[tuple[int, int, int, int]]:
+    """Rows of each activation: the first idle one before it, on, off, and the last idle one after it."""
+    edges = [0, *(np.flatnonzero(labels[1:] != labels[:-1]) + 1).tolist(), len(labels)]
+    for run in range(len(edges) - 1):
+        on, off = edges[run], min(edges[run + 1], len(labels) - 1)
+        if labels[on] != IDLE and edges[run + 1] - on >= 2:
+            first = edges[run - 1] if run and labels[on - 1] == IDLE else on
+            last = min(edges[run + 2], len(labels) - 1) if labels[off] == IDLE else off
+            yield first, on, off, last
 
 
 def _activity(label: str | None) -> str:
@@ -133,10 +142,8 @@ def _on_ticks(cut: _Cut, columns: dict[str, int], tick: float) -> Experience | N
     holes = np.flatnonzero(np.diff(time) > _LONGEST_SILENCE * tick)
     if ((holes >= one.on) & (holes < one.off)).any():
         return None
-    first, last = (
-        holes[holes < one.on].max(initial=-1) + 1,
-        holes[holes >= one.off].min(initial=len(time) - 1),
-    )
+    first = holes[holes < one.on].max(initial=-1) + 1
+    last = holes[holes >= one.off].min(initial=len(time) - 1)
     on = round(-time[first] / tick)
     off = on + max(1, round(time[one.off] / tick))
     grid = np.arange(-on, max(round(time[last] / tick), off - on) + 1) * tick
@@ -149,6 +156,5 @@ def _on_ticks(cut: _Cut, columns: dict[str, int], tick: float) -> Experience | N
 
 def _trimmed(one: Experience, before: int, after: int) -> Experience:
     first = max(0, one.on - before)
-    return replace(
-        one, values=one.values[first : one.off + after].copy(), on=one.on - first, off=one.off - first
-    )
+    values = one.values[first : one.off + after].copy()
+    return replace(one, values=values, on=one.on - first, off=one.off - first)

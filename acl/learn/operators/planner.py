@@ -45,7 +45,7 @@ def plan_program(
     goals = read_goal(goal, model)
     known = read_start(start or {}, model)
     steps = Search(model).plan(goals, known)
-    writer = _Writer(model)
+    writer = _PlanWriter(model)
     body = [*writer.steps(steps), *writer.check(goals, steps)]
     used = writer.operators.values()
     if any(activity_call(operator.activity).head == name.casefold() for operator in used):
@@ -65,7 +65,7 @@ def plan_program(
     )
 
 
-class _Writer:
+class _PlanWriter:
     def __init__(self, model: Operators) -> None:
         self._model = model
         self._glitch = _seconds(GLITCH_ROWS * model.tick)
@@ -179,23 +179,26 @@ class _Writer:
             clauses += [note, (("not", within(sensor, wanted)), ("finish", "out-of-reach"))]
         yield ("conditional", *clauses)
 
-    def _drive(self, step: Steer, drive: Drive) -> Iterator[Part]:
-        operator, ramp = drive.means.operator, drive.means.effect
-        sensor, rising = self._sensor(step.goal), ramp.rate > 0
-        stop = rounded(drive.aim - ramp.coast, ramp.coast or step.tolerance)
+    def _stop_tests(self, sensor: Sensor, stop: float, rising: bool, tolerance: float) -> tuple[Part, Part]:
+        """The tests that a ramp has reached `stop`, and that its sensor has lost its reading."""
         reached: Part = (">=" if rising else "<=", symbol(sensor), stop)
         if sensor.period:
             # Only the stretch just past the mark counts: the far side of the dial is also "beyond" it.
-            past, window = (
-                beyond(sensor, stop),
-                rounded(min(2 * step.tolerance, sensor.period / 4), step.tolerance, 2),
-            )
+            past = beyond(sensor, stop)
+            window = rounded(min(2 * tolerance, sensor.period / 4), tolerance, 2)
             reached = ("<=", 0, past, window) if rising else ("<=", -window, past, 0)
         lost: Part = ("not", has_reading(sensor))
         if sensor.glitches and sensor.can_vanish:
             past_the_mark = Condition(sensor.name, low=stop) if rising else Condition(sensor.name, high=stop)
             reached = all_of(has_reading(sensor, None if sensor.period else past_the_mark), reached)
             lost = ("held-for", self._glitch, lost)
+        return reached, lost
+
+    def _drive(self, step: Steer, drive: Drive) -> Iterator[Part]:
+        operator, ramp = drive.means.operator, drive.means.effect
+        sensor, rising = self._sensor(step.goal), ramp.rate > 0
+        stop = rounded(drive.aim - ramp.coast, ramp.coast or step.tolerance)
+        reached, lost = self._stop_tests(sensor, stop, rising, step.tolerance)
         self.outcomes.add("lost")
         far = step.start if step.start is not None else sensor.low if rising else sensor.high
         way = sensor.period or max(abs(stop - far), sensor.span if step.start is None else 0)

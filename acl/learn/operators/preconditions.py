@@ -52,15 +52,23 @@ def predict(
                 break
             add(column, condition)
 
-    # Success was only ever seen at one setting, and others failed: it costs little to presume it matters.
     for column, sensor in list(untried.items()):
-        seen = starts[inside & happened, column]
-        if sensor.name in likely and len(seen) >= 2 and np.ptp(seen) <= sensor.notable / 2:
-            middle = float(np.median(seen))
-            margin = 0 if sensor.levels else sensor.notable
-            if (np.abs(starts[inside, column] - middle) > margin).sum() >= 2:
-                add(column, Condition(sensor.name, middle - margin, middle + margin, middle))
+        if sensor.name in likely and (
+            only := _only_setting(sensor, starts[inside, column], happened[inside])
+        ):
+            add(column, only)
     return Prediction(tuple(conditions), int(happened[inside].sum()), int(inside.sum()))
+
+
+def _only_setting(sensor: Sensor, values: Array, happened: Mask) -> Condition | None:
+    """Where one setting had every success and others failed, it costs little to presume it matters."""
+    seen = values[happened]
+    if len(seen) >= 2 and np.ptp(seen) <= sensor.notable / 2:
+        middle = float(np.median(seen))
+        margin = 0 if sensor.levels else sensor.notable
+        if (np.abs(values - middle) > margin).sum() >= 2:
+            return Condition(sensor.name, middle - margin, middle + margin, middle)
+    return None
 
 
 def _best_range(sensor: Sensor, values: Array, happened: Mask) -> tuple[float, Condition] | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -32,6 +33,44 @@ class _Plan:
     state: State
     cost: float
 
+    @property
+    def also(self) -> tuple[Condition, ...]:
+        """The other goals that a plan for one goal reaches too."""
+        return next((step.also for step in self.steps if isinstance(step, Arrive)), ())
+
+
+@dataclass(frozen=True)
+class _Situation:
+    """Where the search stands."""
+
+    state: State
+    protected: tuple[Condition, ...] = ()  # goals already reached, which no step may undo
+    serving: tuple[str, ...] = ()  # the sensors whose goals this one is a precondition of
+
+    def below(self, goal: Condition) -> _Situation:
+        return replace(self, serving=(*self.serving, goal.sensor))
+
+    def knows(self, goal: Condition) -> bool:
+        value = self.state.get(goal.sensor)
+        return value is not None and (not math.isinf(value) or is_reading_goal(goal))
+
+    def may_pursue(self, goal: Condition) -> bool:
+        is_circular = goal.sensor in self.serving and not is_reading_goal(goal)
+        return len(self.serving) < _DEEPEST and not goal.absent and not is_circular
+
+    def may_assume(self, goal: Condition) -> bool:
+        """Whether the goal is a precondition that may turn out to hold when the plan runs."""
+        is_undone = any(one.sensor == goal.sensor and not is_reading_goal(one) for one in self.protected)
+        return bool(self.serving) and not self.knows(goal) and not is_undone
+
+
+@contextmanager
+def _collecting(refusals: list[UnreachableError]) -> Iterator[None]:
+    try:
+        yield
+    except UnreachableError as refusal:
+        refusals.append(refusal)
+
 
 def is_reading_goal(goal: Condition) -> bool:
     return goal.low is None and goal.high is None
@@ -51,143 +90,95 @@ class Search:
     def plan(self, goals: Sequence[Condition], start: State) -> tuple[Step, ...]:
         for goal in goals:
             self._refuse_impossible(goal)
-        return self._all(tuple(goals), start, (), ()).steps
+        return self._all(tuple(goals), _Situation(start)).steps
 
-    def _all(
-        self,
-        goals: tuple[Condition, ...],
-        state: State,
-        kept: tuple[Condition, ...],
-        serving: tuple[str, ...],
-    ) -> _Plan:
-        """The cheapest order for these goals that undoes none in `kept`. They are needed for `serving`."""
+    def _all(self, goals: tuple[Condition, ...], at: _Situation) -> _Plan:
+        """The cheapest order for these goals."""
         if not goals:
-            return _Plan((), state, 0.0)
-        plans, refusals = [], []
+            return _Plan((), at.state, 0.0)
+        plans = []
+        refusals: list[UnreachableError] = []
         for index, goal in enumerate(goals):
             rest = goals[:index] + goals[index + 1 :]
-            try:
-                options = self._one(goal, rest, state, kept, serving)
-            except UnreachableError as refusal:
-                refusals.append(refusal)
-                continue
-            for first in options:
-                done = next((step.also for step in first.steps if isinstance(step, Arrive)), ())
-                try:
-                    left = tuple(other for other in rest if other not in done)
-                    later = self._all(left, first.state, (*kept, goal, *done), serving)
-                except UnreachableError as refusal:
-                    refusals.append(refusal)
-                else:
-                    plans.append(_Plan(first.steps + later.steps, later.state, first.cost + later.cost))
+            with _collecting(refusals):
+                for first in self._one(goal, rest, at):
+                    left = tuple(other for other in rest if other not in first.also)
+                    after = _Situation(first.state, (*at.protected, goal, *first.also), at.serving)
+                    with _collecting(refusals):
+                        later = self._all(left, after)
+                        plans.append(_Plan(first.steps + later.steps, later.state, first.cost + later.cost))
         if not plans:
             raise refusals[0]
         return min(plans, key=lambda plan: round(plan.cost, 6))
 
-    def _one(
-        self,
-        goal: Condition,
-        others: tuple[Condition, ...],
-        state: State,
-        kept: tuple[Condition, ...],
-        serving: tuple[str, ...],
-    ) -> list[_Plan]:
+    def _one(self, goal: Condition, others: tuple[Condition, ...], at: _Situation) -> list[_Plan]:
         """The best way to one goal, and any that reaches some of the `others` too."""
         self._tried += 1
         if self._tried > _MOST_TRIED:
             raise Error("this goal has too many orders to search; plan part of it, and explore that program")
         sensor = self._model.sensor(goal.sensor)
-        value = state.get(goal.sensor)
-        is_known = value is not None and (not math.isinf(value) or is_reading_goal(goal))
-        if value is not None and is_known and goal.holds(value, sensor.period):
-            return [_Plan((), state, 0.0)]
-
-        plans, refusals = [], []
-        if (
-            len(serving) < _DEEPEST
-            and not goal.absent
-            and (goal.sensor not in serving or is_reading_goal(goal))
-        ):
+        if at.knows(goal) and goal.holds(at.state[goal.sensor], sensor.period):
+            return [_Plan((), at.state, 0.0)]
+        plans = []
+        refusals: list[UnreachableError] = []
+        if at.may_pursue(goal):
             for means in self._arrivals(goal):
-                try:
-                    plans.append(self._arrive(goal, means, others, state, kept, serving, is_known))
-                except UnreachableError as refusal:
-                    refusals.append(refusal)
+                with _collecting(refusals):
+                    plans.append(self._arrive(goal, means, others, at))
             if not is_reading_goal(goal) and (self._ramps(sensor, 1) or self._ramps(sensor, -1)):
-                try:
-                    plans.append(self._steer(goal, state, kept, serving))
-                except UnreachableError as refusal:
-                    refusals.append(refusal)
+                with _collecting(refusals):
+                    plans.append(self._steer(goal, at))
         if plans:
             best = min(plans, key=lambda plan: plan.cost)
-            shared = (
-                plan for plan in plans if any(isinstance(step, Arrive) and step.also for step in plan.steps)
-            )
-            return [best, *(plan for plan in shared if plan is not best)]
-        is_undone = any(other.sensor == goal.sensor and not is_reading_goal(other) for other in kept)
-        if serving and not is_known and not is_undone:
-            return [_Plan((Require(goal),), state, _UNMET_COST)]
-        raise refusals[0] if refusals else UnreachableError(self._why_not(goal, serving))
+            return [best, *(plan for plan in plans if plan.also and plan is not best)]
+        if at.may_assume(goal):
+            return [_Plan((Require(goal),), at.state, _UNMET_COST)]
+        raise refusals[0] if refusals else UnreachableError(self._why_not(goal, at.serving))
 
     def _arrive(
-        self,
-        goal: Condition,
-        means: Means[Arrival],
-        others: tuple[Condition, ...],
-        state: State,
-        kept: tuple[Condition, ...],
-        serving: tuple[str, ...],
-        is_certain: bool,
+        self, goal: Condition, means: Means[Arrival], others: tuple[Condition, ...], at: _Situation
     ) -> _Plan:
         operator, arrival = means.operator, means.effect
-        needs = self._all(arrival.prediction.conditions, state, kept, (*serving, goal.sensor))
-        cost = self._cost(operator, arrival, goal, kept)
-        also: tuple[Condition, ...] = ()
-        if operator.note.ends_itself:
-            sure = [
-                one
-                for one in operator.arrivals
-                if one.prediction.probability >= arrival.prediction.probability / 2
-            ]
-            also = tuple(other for other in others if any(self._reaches(one, other) for one in sure))
+        needs = self._all(arrival.prediction.conditions, at.below(goal))
+        cost = self._cost(operator, arrival, goal, at.protected)
+        also = self._side_effects(means, others)
         after = self._after(operator, needs.state)
-        if not is_certain:  # the step and its needs may be skipped
-            after = {name: value for name, value in after.items() if state.get(name) == value}
+        if not at.knows(goal):  # the step and its needs may be skipped
+            after = {name: value for name, value in after.items() if at.state.get(name) == value}
         if arrival.value is None and self._sweeps(operator):
             cost = _STEP_COST  # a full turn looks everywhere, however short the turns that were tried
         for reached in (goal, *also):
             after |= self._reading(reached.sensor, after)
-            if ends := [
-                one.value
-                for one in operator.arrivals
-                if self._reaches(one, reached) and one.value is not None
-            ]:
-                after[reached.sensor] = ends[0]
-        return _Plan((Arrive(goal, means, needs.steps, is_certain, also),), after, needs.cost + cost)
+            ends = (one.value for one in operator.arrivals if self._reaches(one, reached))
+            after[reached.sensor] = next((end for end in ends if end is not None), math.inf)
+        return _Plan((Arrive(goal, means, needs.steps, at.knows(goal), also),), after, needs.cost + cost)
 
-    def _steer(
-        self, goal: Condition, state: State, kept: tuple[Condition, ...], serving: tuple[str, ...]
-    ) -> _Plan:
+    def _side_effects(self, means: Means[Arrival], goals: Sequence[Condition]) -> tuple[Condition, ...]:
+        """The goals that an activity which runs to its own end is about as likely to reach as well."""
+        if not means.operator.note.ends_itself:
+            return ()
+        least = means.effect.prediction.probability / 2
+        likely = [one for one in means.operator.arrivals if one.prediction.probability >= least]
+        return tuple(goal for goal in goals if any(self._reaches(one, goal) for one in likely))
+
+    def _steer(self, goal: Condition, at: _Situation) -> _Plan:
         sensor = self._model.sensor(goal.sensor)
-        finding = _Plan((), state, 0.0)
+        finding = _Plan((), at.state, 0.0)
         if sensor.can_vanish:
-            finding = self._all((Condition(goal.sensor),), state, (), (*serving, goal.sensor))
+            finding = self._all((Condition(goal.sensor),), replace(at.below(goal), protected=()))
+        found = replace(at.below(goal), state=finding.state)
         start = finding.state.get(goal.sensor, math.inf)
-        drives, costs, refusals, states = [], [], [], []
+        drives, costs, states = [], [], []
+        refusals: list[UnreachableError] = []
         for direction in self._directions(goal, sensor, start):
             options = []
             for means in self._ramps(sensor, direction):
-                try:
+                with _collecting(refusals):
                     _refuse_past_its_end(means, goal)
-                    cost = self._cost(means.operator, means.effect, goal, kept)
-                    needs = self._all(
-                        means.effect.prediction.conditions, finding.state, kept, (*serving, goal.sensor)
-                    )
-                except UnreachableError as refusal:
-                    refusals.append(refusal)
-                    continue
-                coarseness = tolerance(means.effect, sensor, self._model.tick) / sensor.span
-                options.append((cost + needs.cost + 5 * coarseness, means, needs))
+                    cost = self._cost(means.operator, means.effect, goal, at.protected)
+                    needs = self._all(means.effect.prediction.conditions, found)
+                    coarseness = tolerance(means.effect, sensor, self._model.tick) / sensor.span
+                    options.append((cost + needs.cost + 5 * coarseness, means, needs))
             if options:
                 cost, means, needs = min(options, key=lambda option: option[0])
                 drives.append(Drive(means, self._aim(goal, sensor, means.effect), needs.steps))
@@ -200,7 +191,7 @@ class Search:
         after = {name: value for name, value in states[0].items() if all(name in other for other in states)}
         after |= self._reading(goal.sensor, after)
         known = start if math.isfinite(start) else None
-        step = Steer(goal, finding.steps, tuple(drives), known, slack, bool(serving))
+        step = Steer(goal, finding.steps, tuple(drives), known, slack, bool(at.serving))
         return _Plan((step,), after, finding.cost + sum(costs) / len(costs))
 
     def _directions(self, goal: Condition, sensor: Sensor, start: float) -> list[int]:
@@ -227,18 +218,16 @@ class Search:
         return goal.high - (margin if goal.high != sensor.floor else 0)
 
     def _cost(
-        self, operator: Operator, effect: Ramp | Arrival, goal: Condition, kept: Sequence[Condition]
+        self, operator: Operator, effect: Ramp | Arrival, goal: Condition, protected: Sequence[Condition]
     ) -> float:
         """Refuses an activity that is sure to undo an earlier goal."""
         cost = _STEP_COST - math.log((effect.prediction.happened + 0.5) / (effect.prediction.tried + 1))
-        for earlier in kept:
+        for earlier in protected:
             if earlier.sensor == goal.sensor:
-                undoes = (
-                    not is_reading_goal(earlier) and not is_reading_goal(goal) and not _overlap(earlier, goal)
-                )
+                undoes = not is_reading_goal(goal) and not _overlap(earlier, goal)
             else:
-                undoes = not is_reading_goal(earlier) and any(self._undoing(operator, earlier))
-            if undoes:
+                undoes = any(self._undoing(operator, earlier))
+            if undoes and not is_reading_goal(earlier):
                 raise UnreachableError(
                     f"reaching {in_words(goal)} with {operator.activity} would undo {in_words(earlier)}, "
                     "and no other order works"
@@ -314,9 +303,8 @@ class Search:
             return
         # A ramp may be followed past what was seen, but not through zero or far into the unknown.
         least = min(0, sensor.low) if sensor.low >= -sensor.notable else sensor.low - 10 * sensor.span
-        most = min(
-            [sensor.high + 10 * sensor.span, *(value for value in sensor.sentinels if value > sensor.high)]
-        )
+        sentinels = [value for value in sensor.sentinels if value > sensor.high]
+        most = min([sensor.high + 10 * sensor.span, *sentinels])
         reach = Condition(
             goal.sensor,
             least if sensor.floor is None else sensor.floor,
@@ -342,10 +330,8 @@ class Search:
 def _refuse_past_its_end(means: Means[Ramp], goal: Condition) -> None:
     for arrival in means.operator.arrivals if means.operator.note.ends_itself else ():
         if arrival.sensor == goal.sensor and (end := arrival.value) is not None:
-            passed = (
-                Condition(goal.sensor, high=end) if means.effect.rate > 0 else Condition(goal.sensor, low=end)
-            )
-            if not _overlap(goal, passed):
+            low, high = (None, end) if means.effect.rate > 0 else (end, None)
+            if not _overlap(goal, Condition(goal.sensor, low, high)):
                 raise UnreachableError(
                     f"{in_words(goal)} is out of reach: {means.operator.activity} ends at {figure(end)}"
                 )
@@ -353,9 +339,8 @@ def _refuse_past_its_end(means: Means[Ramp], goal: Condition) -> None:
 
 def _overlap(one: Condition, other: Condition) -> bool:
     lows = [part.low for part in (one, other) if part.low is not None]
-    return max(lows, default=-math.inf) <= min(
-        (p.high for p in (one, other) if p.high is not None), default=math.inf
-    )
+    highs = [part.high for part in (one, other) if part.high is not None]
+    return max(lows, default=-math.inf) <= min(highs, default=math.inf)
 
 
 def _can_be_called(operator: Operator) -> bool:

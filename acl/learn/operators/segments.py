@@ -102,11 +102,9 @@ def _prefix_errors(time: Array, values: Array) -> Array:
     """The squared error of a line through the first 1, 2, 3... samples."""
     time, count = time - time[0], np.arange(1, len(time) + 1)
     t, v = np.cumsum(time), np.cumsum(values)
-    tt, tv, vv = (
-        np.cumsum(time**2) - t * t / count,
-        np.cumsum(time * values) - t * v / count,
-        np.cumsum(values**2),
-    )
+    tt = np.cumsum(time**2) - t * t / count
+    tv = np.cumsum(time * values) - t * v / count
+    vv = np.cumsum(values**2)
     errors: Array = vv - v * v / count - np.divide(tv * tv, tt, out=np.zeros_like(tt), where=tt > 0)
     return errors
 

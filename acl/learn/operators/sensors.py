@@ -32,9 +32,9 @@ def study(experiences: Experiences) -> tuple[tuple[Sensor, ...], list[Experience
     sensors: list[Sensor] = []
     kept: list[int] = []
     for column, name in enumerate(experiences.sensors):
-        if (sensor := _studied(name, table[:, column], recorded, resting, absences)) is None:
+        if (sensor := _profile(name, table[:, column], recorded, resting, absences)) is None:
             continue
-        floor, ceiling = (_limit(table[:, column], end, active) for end in (sensor.low, sensor.high))
+        floor, ceiling = (_saturation(table[:, column], end, active) for end in (sensor.low, sensor.high))
         sensor = replace(sensor, floor=floor, ceiling=ceiling)
         if sensor.can_vanish:
             missing = np.isnan(table[:, column]) & recorded
@@ -47,14 +47,18 @@ def study(experiences: Experiences) -> tuple[tuple[Sensor, ...], list[Experience
         sensors.append(sensor)
         kept.append(column)
 
-    cleaned = []
-    for offset, one in zip(offsets, experiences.all, strict=True):
-        values = table[offset : offset + len(one.values)][:, kept]
-        for column, sensor in enumerate(sensors):
-            if sensor.period and (known := ~np.isnan(values[:, column])).any():
-                values[known, column] = np.unwrap(values[known, column], period=sensor.period)
-        cleaned.append(replace(one, values=values))
+    cleaned = [
+        replace(one, values=_unwrapped(table[offset : offset + len(one.values)][:, kept], sensors))
+        for offset, one in zip(offsets, experiences.all, strict=True)
+    ]
     return tuple(sensors), _between_resets(sensors, cleaned)
+
+
+def _unwrapped(values: Array, sensors: Sequence[Sensor]) -> Array:
+    for column, sensor in enumerate(sensors):
+        if sensor.period and (known := ~np.isnan(values[:, column])).any():
+            values[known, column] = np.unwrap(values[known, column], period=sensor.period)
+    return values
 
 
 def _between_resets(sensors: Sequence[Sensor], experiences: list[Experience]) -> list[Experience]:
@@ -68,15 +72,13 @@ def _between_resets(sensors: Sequence[Sensor], experiences: list[Experience]) ->
     kept = []
     for one, rows in zip(experiences, leaps, strict=True):
         cuts = np.flatnonzero(rows[:, is_reset].any(axis=1)) + 1
-        first, stop = (
-            int(cuts[cuts <= one.on].max(initial=0)),
-            cuts[cuts > one.off].min(initial=len(one.values)),
-        )
+        first = int(cuts[cuts <= one.on].max(initial=0))
+        stop = cuts[cuts > one.off].min(initial=len(one.values))
         kept.append(replace(one, values=one.values[first:stop], on=one.on - first, off=one.off - first))
     return kept
 
 
-def _studied(name: str, values: Array, recorded: Mask, resting: Mask, absences: list[Mask]) -> Sensor | None:
+def _profile(name: str, values: Array, recorded: Mask, resting: Mask, absences: list[Mask]) -> Sensor | None:
     """Cleans `values` in place. A sensor that never has a lasting reading gives None."""
     if np.isnan(values).all():
         return None
@@ -99,7 +101,7 @@ def _studied(name: str, values: Array, recorded: Mask, resting: Mask, absences: 
         values[values == sentinel] = np.nan
         period = _period(values)
     if glitches := _has_glitches(values, recorded, period):
-        _mend(values, recorded, period)
+        _median_filter(values, recorded, period)
     distinct = np.unique(values[~np.isnan(values)])
     if not len(distinct):
         return None
@@ -120,7 +122,7 @@ def _studied(name: str, values: Array, recorded: Mask, resting: Mask, absences: 
     )
 
 
-def _limit(values: Array, extreme: float, active: Mask) -> float | None:
+def _saturation(values: Array, extreme: float, active: Mask) -> float | None:
     """An extreme that readings ran into again and again, and stayed at though the activity went on."""
     held = (values[1:-2] == extreme) & (values[3:] == extreme) & active[1:-2] & active[3:]
     return extreme if (held & (np.abs(values[:-3] - extreme) > 0)).sum() >= 3 else None
@@ -161,10 +163,11 @@ def _sentinel(values: Array, resting: Mask) -> float | None:
     if len(distinct) <= _MOST_LEVELS:
         return None
     at_rest = values[resting & ~np.isnan(values)]
+    rests_at_zero = (at_rest == 0).sum() > 0.9 * len(at_rest)
     ceiling = None
     for end, inner in ((-1, -2), (0, 1)):
         value, gap = distinct[end], abs(distinct[end] - distinct[inner])
-        if value == 0 and len(at_rest) and (at_rest == 0).mean() > 0.9:
+        if value == 0 and rests_at_zero:
             continue  # a speed or a current, which is nought whenever nothing runs
         there, span = values == value, np.ptp(distinct) - gap
         crossings = np.diff(values)[there[1:] != there[:-1]]
@@ -174,16 +177,21 @@ def _sentinel(values: Array, resting: Mask) -> float | None:
             return float(value)
         if counts[end] < max(3, 0.01 * counts.sum()) or leaps.sum() < 2:
             continue
-        if (gap > 0.02 * span or value < 0 <= distinct[inner]) and leaps.mean() > 0.75:
+        stands_apart = gap > 0.02 * span or value < 0 <= distinct[inner]
+        if stands_apart and leaps.mean() > 0.75:
             return float(value)
-        # A range finder's top value is also its code for no echo, so it is often reached gently too.
-        goes_both_ways = np.ptp(np.sign(crossings[leaps])) > 0
-        if end == -1 and counts[end] > 5 * counts[inner] and leaps.mean() > 0.15 and goes_both_ways:
+        if end == -1 and counts[end] > 5 * counts[inner] and _is_no_echo(crossings, leaps):
             ceiling = float(value)
     return ceiling
 
 
-def _wild(values: Array, period: float | None) -> float:
+def _is_no_echo(crossings: Array, leaps: Mask) -> bool:
+    """A range finder's top value is also its code for no echo, so it is often reached gently too."""
+    goes_both_ways = np.ptp(np.sign(crossings[leaps])) > 0
+    return bool(leaps.mean() > 0.15 and goes_both_ways)
+
+
+def _glitch_threshold(values: Array, period: float | None) -> float:
     """How far from its neighbours a reading must lie to be a glitch."""
     span = float(np.nanmax(values) - np.nanmin(values))
     return min(max(8 * _usual_step(values, period), 0.02 * span), 0.45 * span)
@@ -193,14 +201,14 @@ def _has_glitches(values: Array, recorded: Mask, period: float | None) -> bool:
     known = ~np.isnan(values)
     inside = recorded[:-2] & recorded[2:]
     lone = (known[1:-1] != known[:-2]) & (known[1:-1] != known[2:])
-    change, limit = steps(values, period), _wild(values, period)
+    change, limit = steps(values, period), _glitch_threshold(values, period)
     big = np.abs(change) > limit
     spikes = big[1:] & big[:-1] & (np.abs(change[1:] + change[:-1]) <= limit)
     events = (big | (known[1:] != known[:-1]) & recorded[1:] & recorded[:-1]).sum()
     return bool(((lone | spikes) & inside).sum() > 0.05 * events)
 
 
-def _mend(values: Array, recorded: Mask, period: float | None) -> None:
+def _median_filter(values: Array, recorded: Mask, period: float | None) -> None:
     """Believe each row only as far as most of the rows around it agree."""
 
     def around(series: Array) -> Array:
@@ -211,9 +219,10 @@ def _mend(values: Array, recorded: Mask, period: float | None) -> None:
         values[known] = np.unwrap(values[known], period=period)
     window = np.sort(around(values), axis=1)  # NaN sorts last
     count = (~np.isnan(window)).sum(axis=1)
-    present = recorded & (2 * count > (around(recorded.astype(float)) == 1).sum(axis=1))
+    rows = (around(recorded.astype(float)) == 1).sum(axis=1)
+    present = recorded & (2 * count > rows)
     median = window[np.arange(len(values)), np.maximum(count - 1, 0) // 2]
-    limit = _wild(values % period if period else values, period)
+    limit = _glitch_threshold(values % period if period else values, period)
     trusted = np.flatnonzero(present & (np.abs(values - median) <= limit))
     mended = np.full(len(values), np.nan)
     mended[trusted] = values[trusted]
@@ -225,8 +234,6 @@ def _mend(values: Array, recorded: Mask, period: float | None) -> None:
         smooth = bridged & (np.abs(values[after] - values[before]) <= limit)
         mended[holes[smooth]] = np.interp(holes[smooth], trusted, values[trusted])
         # What is left lies at a jump or an edge, where a real gap need only grow by a row.
-        rough = holes[
-            ~smooth & (bridged | (count[holes] == (around(recorded.astype(float)) == 1).sum(axis=1)[holes]))
-        ]
+        rough = holes[~smooth & (bridged | (count[holes] == rows[holes]))]
         mended[rough] = median[rough]
     values[:] = mended % period if period else mended
