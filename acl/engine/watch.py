@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 from acl.engine.expressions import MICROSECONDS, Expression, Fault, Frame, Kind, Sensor, is_missing
@@ -91,19 +91,11 @@ def _asked(root: core.Node, question: type[core.Known | core.Age]) -> set[str]:
 def _never_held(root: core.Formula, names: set[str]) -> core.Formula:
     """The formula with these signals unknown on any row that has no sample, so that `known` sees the gap."""
     rebuilt: dict[core.Node, Any] = {}
-
-    def new(value: Any) -> Any:
-        if isinstance(value, tuple):
-            return tuple(map(new, value))
-        return rebuilt[value] if isinstance(value, core.Node) else value
-
     for node in core.walk(root) if names else ():
         if isinstance(node, core.Signal) and str(node.channel) in names:
             rebuilt[node] = replace(node, stale_after=0)
         else:
-            rebuilt[node] = replace(
-                node, **{each.name: new(getattr(node, each.name)) for each in fields(node)}
-            )
+            rebuilt[node] = replace(node, **core.fields_with(node, rebuilt))
     result: core.Formula = rebuilt.get(root, root)
     return result
 

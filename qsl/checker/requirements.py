@@ -5,7 +5,7 @@ import re
 from qsl import core
 from qsl.errors import Error
 from qsl.traces import Trace
-from qsl.traces.formats.text import cells
+from qsl.traces.formats import cells
 
 _NO_TIME = "name its time column with --time, or give --rate"
 

@@ -6,10 +6,7 @@ from qsl.checker.evaluation import Evaluation
 
 def marks(evaluation: Evaluation, root: core.Formula, first: int) -> dict[str, int]:
     """Follows the nearest witnesses and the first true branches from a row on which `root` holds."""
-    marked: set[core.Formula] = set()
-    for node in core.upward(root):
-        if isinstance(node, core.Mark) or not marked.isdisjoint(core.operands(node)):
-            marked.add(node)
+    marked = core.containing(root, lambda node: isinstance(node, core.Mark))
     found: dict[str, int] = {}
     seen = set()
     stack = [(root, first)]

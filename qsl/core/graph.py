@@ -1,6 +1,6 @@
 """Walks over a formula's graph, and what they tell of its shape."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, replace
 from typing import Any, TypeVar, cast
 
@@ -95,6 +95,17 @@ def as_until(node: Windowed) -> tuple[Formula | None, Formula, bool]:
     return None, node.operand, isinstance(node, Eventually)
 
 
+def fields_with(node: Node, replacements: Mapping[Node, Node]) -> dict[str, Any]:
+    """The node's fields other than its place, with each child replaced."""
+
+    def new(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(new, value))
+        return replacements[value] if isinstance(value, Node) else value
+
+    return {part.name: new(getattr(node, part.name)) for part in fields(node)[1:]}
+
+
 SomeNode = TypeVar("SomeNode", bound=Node)
 
 
@@ -116,7 +127,7 @@ class Sharing:
     def _represent(self, node: Node) -> Node:
         if isinstance(node, Named | Mark):
             return self(node.operand)
-        parts = {part.name: self._shared(getattr(node, part.name)) for part in fields(node)[1:]}
+        parts = fields_with(node, self._representatives)
         # repr tells 0.0 from -0.0, which atan2 and division can see.
         key = (repr(value) if isinstance(value, float) else value for value in parts.values())
         structure = (type(node), *(value for value in key if not isinstance(value, Constraint)))
@@ -124,8 +135,3 @@ class Sharing:
             shared = self._by_structure[structure] = replace(node, **parts)
             self._representatives[shared] = shared
         return self._by_structure[structure]
-
-    def _shared(self, value: Any) -> Any:
-        if isinstance(value, tuple):
-            return tuple(map(self._shared, value))
-        return self._representatives[value] if isinstance(value, Node) else value

@@ -15,7 +15,7 @@ import numpy as np
 from qsl import core
 from qsl.errors import Error
 from qsl.monitor.script import Script
-from qsl.traces.formats import times
+from qsl.traces import timeaxis
 from qsl.traces.holding import REMEMBERED_SAMPLES, SHORTEST_SILENCE, silence_limit
 
 Kind = Literal["number", "text", "either"]
@@ -38,7 +38,7 @@ def _microseconds(time: Any, last: float, row: int, needs_time: bool) -> float:
         return round(seconds * 1e6)
     if not isinstance(time, Real | np.datetime64 | np.timedelta64):
         raise Error(f"row {row}: the time must be a number of seconds, not {time!r:.40}")
-    return int(times.from_python([time], lambda _: f"row {row}")[0])
+    return int(timeaxis.from_python([time], lambda _: f"row {row}")[0])
 
 
 def _out_of_order(now: int, last: float, row: int) -> Error:
