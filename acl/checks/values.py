@@ -173,12 +173,9 @@ class ExpressionChecker:
         if sensor := self.context.sensor(name.name, name.place):
             return sensor
         if definition:
-            use = {"formula": f"(violated {name.name})", "program": ""}.get(
-                definition.kind, definition.signature
-            )
-            raise Error(
-                f"{name.name} is a {definition.kind}, not a value{use and f'; write {use}'}", name.place
-            )
+            use = f"(violated {name.name})" if definition.kind == "formula" else definition.signature
+            advice = "" if definition.kind == "program" else f"; write {use}"
+            raise Error(f"{name.name} is a {definition.kind}, not a value{advice}", name.place)
         constants = self.context.names(name, scope, "constant")
         known = [*scope.visible_from(name), *constants, *self.context.robot.sensors, *RESERVED_VALUES[:3]]
         raise Error(f"unknown sensor or name {name.name}{suggestion(name.name, known)}", name.place)
@@ -222,9 +219,8 @@ class ExpressionChecker:
 
     def _memory(self, name: str, nodes: Sequence[Code], scope: Scope, place: Place | None) -> Memory:
         if name == "held-for":
-            return HeldFor(
-                Kind.TEST, place, [self.seconds(nodes[0], scope), self.check(nodes[1], scope, Kind.TEST)]
-            )
+            seconds, test = self.seconds(nodes[0], scope), self.check(nodes[1], scope, Kind.TEST)
+            return HeldFor(Kind.TEST, place, [seconds, test])
         if name in ("rate", "integral"):
             operands = [self.check(node, scope, Kind.NUMBER) for node in nodes]
             return (Rate if name == "rate" else Integral)(Kind.NUMBER, place, operands)
@@ -280,9 +276,8 @@ def outcome_name(node: Code) -> str:
 def require_possible(node: Code, possible: frozenset[str]) -> None:
     name = outcome_name(node)
     if name not in {SUCCESS, FAILURE, *possible} and ANY_OUTCOME not in possible:
-        near = (
-            suggestion(name, possible) or f"; the outcomes here are: {', '.join(sorted(possible)) or 'none'}"
-        )
+        known = ", ".join(sorted(possible)) or "none"
+        near = suggestion(name, possible) or f"; the outcomes here are: {known}"
         raise Error(f"the outcome {name} cannot occur here{near}", node.place)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from enum import Enum, Flag, auto
 from functools import reduce
 from typing import Any
@@ -40,32 +41,22 @@ class Slot:
     """The key of one value in a frame."""
 
 
+@dataclass(slots=True, eq=False)
 class Clock:
     """Whole microseconds. It stands still while the forms that use it are suspended."""
 
-    __slots__ = ("now",)
-
-    def __init__(self, now: int = 0) -> None:
-        self.now = now
+    now: int = 0
 
 
+@dataclass(slots=True, eq=False)
 class Frame:
     """One call of a program. There is no recursion, so each of its forms runs at most once at a time."""
 
-    __slots__ = ("called_at", "caller", "program", "readings", "values")
-
-    def __init__(
-        self,
-        readings: dict[str, Any],
-        program: str = "",
-        caller: Frame | None = None,
-        called_at: Place | None = None,
-    ) -> None:
-        self.readings = readings
-        self.program = program
-        self.caller = caller
-        self.called_at = called_at
-        self.values: dict[object, Any] = {}
+    readings: dict[str, Any]
+    program: str = ""
+    caller: Frame | None = None
+    called_at: Place | None = None
+    values: dict[object, Any] = field(default_factory=dict)
 
     def chain(self) -> list[Frame]:
         """The calls that led here, outermost first."""

@@ -117,9 +117,8 @@ def _by_silhouette(distances: Matrix, linkage: str, alike: float) -> Labels:
             if gap <= negligible:
                 break
             score = silhouette(lengths, cut)
-            if score > best_score or (
-                best is not None and score > best_score - _NEARLY and _adds_to(best, cut)
-            ):
+            is_finer = best is not None and score > best_score - _NEARLY and _adds_to(best, cut)
+            if score > best_score or is_finer:
                 best, best_score, best_gap = cut, max(score, best_score), gap
         if best is None:
             continue

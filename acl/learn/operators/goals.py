@@ -80,11 +80,9 @@ def figure(value: float, digits: int = 4) -> str:
 
 def rounded(value: float, size: float, digits: int = 4) -> float:
     """To the decimal place that gives a quantity of this size so many significant digits."""
-    return (
-        round(value, max(0, digits - 1 - math.floor(math.log10(abs(size))))) + 0.0
-        if size and math.isfinite(size)
-        else value
-    )
+    if not size or not math.isfinite(size):
+        return value
+    return round(value, max(0, digits - 1 - math.floor(math.log10(abs(size))))) + 0.0  # no negative zero
 
 
 def in_words(condition: Condition) -> str:

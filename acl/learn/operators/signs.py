@@ -42,7 +42,7 @@ def find_signs(
     ignored = {sensors[column].name, *drifting}
     candidates = list(_candidates(sensors, spans, wanted, outcomes, ignored, lead))
     signs = []
-    for best in _greedy_cover(candidates, sensors):
+    for best in _greedy_cover(candidates, sensors, len(spans)):
         past = [best.side * span[:, best.column] > best.limit for span in spans]
         is_early = any(past[one][:lead].any() for one in np.flatnonzero(wanted))
         explained = np.flatnonzero(best.explains).tolist()
@@ -99,18 +99,20 @@ def _limits(
             yield float(usual + np.median(peak[marked])) / 2
 
 
-def _greedy_cover(candidates: Sequence[_Candidate], sensors: Sequence[Sensor]) -> Iterator[_Candidate]:
+def _greedy_cover(
+    candidates: list[_Candidate], sensors: Sequence[Sensor], count: int
+) -> Iterator[_Candidate]:
     """The candidate that explains most of what is left, again and again. Switches are preferred."""
+    explained = np.zeros(count, bool)
 
     def newly_explained(candidate: _Candidate) -> float:
         weight = 1.5 if sensors[candidate.column].levels else 1
         return weight * int((candidate.explains & ~explained).sum())
 
-    explained: Mask | np.bool_ = np.False_
     while best := max(candidates, key=newly_explained, default=None):
         if (best.explains & ~explained).sum() < _FEWEST:
             return
-        explained = explained | best.explains
+        explained |= best.explains
         yield best
 
 
