@@ -2,17 +2,16 @@
 
 from qsl.core.channels import Channel, Column, Entry, Reduced, Reduction, Reports, Transform
 from qsl.traces.formats.opening import CLOCKS, as_log, open_log, open_logs, read_trace
-from qsl.traces.formats.registry import BAG_FILE, logs_in
+from qsl.traces.formats.search import find_logs, logs_in
 from qsl.traces.formats.text.own_csv import private_csv
 from qsl.traces.formats.text.writing import write_csv
-from qsl.traces.holding import hold, silence_limit
+from qsl.traces.holding import silence_limit
 from qsl.traces.names import Names, fold
 from qsl.traces.series import Series
 from qsl.traces.summary import SignalSummary, Summary, summarize
-from qsl.traces.trace import Log, Trace
+from qsl.traces.trace import Log, Trace, hold
 
 __all__ = [
-    "BAG_FILE",
     "CLOCKS",
     "Channel",
     "Column",
@@ -28,6 +27,7 @@ __all__ = [
     "Trace",
     "Transform",
     "as_log",
+    "find_logs",
     "fold",
     "hold",
     "logs_in",

@@ -1,19 +1,11 @@
 """Between samples a signal keeps its last value, until it has been silent for too long."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qsl.errors import Error
 from qsl.traces.series import Integers, Mask, Series
-
-if TYPE_CHECKING:
-    from qsl.core import Signal
-    from qsl.traces.trace import Trace
 
 SHORTEST_SILENCE = 1_000_000
 REMEMBERED_SAMPLES = 33
@@ -35,25 +27,6 @@ def silence_limit(sample_times: Sequence[int]) -> float:
         if total > 0 and longest * _RUN <= 2 * total:
             return max(2 * total, SHORTEST_SILENCE)
     return math.inf
-
-
-def hold(trace: Trace, signal: Signal) -> Series:
-    """The signal's value on every row: NaN, or -1 for text, where it is unknown. `sampled` is unchanged."""
-    series = trace.series(signal.channel)
-    if series.sampled is None:
-        return series
-    if isinstance(signal.default, str) and not series.sampled.any():
-        series = Series(np.zeros(len(series), np.int32), series.sampled, ())
-    labels, default = series.labels, signal.default
-    if default is not None and isinstance(default, str) != (labels is not None):
-        held = "numbers" if labels is None else "text"
-        raise Error(f"{signal.channel} holds {held}, so its default cannot be {default!r}", signal.place)
-    if isinstance(default, str):
-        labels = tuple(dict.fromkeys([*(labels or ()), default]))
-        default = labels.index(default)
-    return fill(
-        Series(series.values, series.sampled, labels), trace.microseconds, default, signal.stale_after
-    )
 
 
 def fill(

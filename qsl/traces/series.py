@@ -133,15 +133,7 @@ def _from_objects(values: Sequence[Any], what: str, place: Callable[[int], str])
     if all(issubclass(kind, Real | np.bool_) for kind in types):
         return Series(np.array(values, np.float64), sampled)
     kinds = [_kind(value) for value in values]
-    first = next(row for row, kind in enumerate(kinds) if kind)
-    for row, kind in enumerate(kinds):
-        if kind == "other":
-            raise Error(f"{what} has {values[row]!r:.40} on {place(row)}, which is neither a number nor text")
-        if kind and kind != kinds[first]:
-            raise Error(
-                f"{what} has {kinds[first]} on {place(first)} but {values[row]!r:.40} on {place(row)}"
-            )
-    if kinds[first] == "text":
+    if _common_kind(values, kinds, what, place) == "text":
         return text_series(
             (value if kind else None for value, kind in zip(values, kinds, strict=True)), sampled
         )
@@ -150,6 +142,20 @@ def _from_objects(values: Sequence[Any], what: str, place: Callable[[int], str])
     if isinstance(entries, Array):
         raise Error(f"{what} has lists within lists")
     return Array.of(Series(entries.values, None, entries.labels), list(map(len, lists)), sampled)
+
+
+def _common_kind(
+    values: Sequence[Any], kinds: list[str | None], what: str, place: Callable[[int], str]
+) -> str | None:
+    first = next(row for row, kind in enumerate(kinds) if kind)
+    for row, kind in enumerate(kinds):
+        if kind == "other":
+            raise Error(f"{what} has {values[row]!r:.40} on {place(row)}, which is neither a number nor text")
+        if kind and kind != kinds[first]:
+            raise Error(
+                f"{what} has {kinds[first]} on {place(first)} but {values[row]!r:.40} on {place(row)}"
+            )
+    return kinds[first]
 
 
 def _kind(value: Any) -> str | None:

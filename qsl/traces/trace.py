@@ -9,15 +9,14 @@ from typing import Any, Protocol, TypeAlias, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from qsl.core import Signal
 from qsl.core.channels import Channel, Column, Entry, Reduced
 from qsl.errors import Error
+from qsl.traces import timeaxis
 from qsl.traces.columns import Layout
-from qsl.traces.formats import times
 from qsl.traces.holding import fill
 from qsl.traces.names import Names
 from qsl.traces.series import Array, Integers, Rows, Series, from_python
-
-__all__ = ["Log", "Series", "Source", "Trace"]
 
 Source: TypeAlias = Callable[[Channel], Series]
 
@@ -58,7 +57,7 @@ class Trace:
         lengths = {f"column {key}": len(column) for key, column in stored.items()}
         microseconds = None
         if time is not None:
-            microseconds = times.from_python(time, lambda row: f"{name}, row {row}")
+            microseconds = timeaxis.from_python(time, lambda row: f"{name}, row {row}")
             lengths["time"] = len(microseconds)
         first, rows = next(iter(lengths.items()), ("", 0))
         for label, length in lengths.items():
@@ -187,6 +186,25 @@ class Trace:
             return series.take(rows)
         fresh = np.diff(np.cumsum(series.sampled)[rows], prepend=0) > 0
         return Series(self._held(channel).take(rows).values, fresh, series.labels)
+
+
+def hold(trace: Trace, signal: Signal) -> Series:
+    """The signal's value on every row: NaN, or -1 for text, where it is unknown. `sampled` is unchanged."""
+    series = trace.series(signal.channel)
+    if series.sampled is None:
+        return series
+    if isinstance(signal.default, str) and not series.sampled.any():
+        series = Series(np.zeros(len(series), np.int32), series.sampled, ())
+    labels, default = series.labels, signal.default
+    if default is not None and isinstance(default, str) != (labels is not None):
+        held = "numbers" if labels is None else "text"
+        raise Error(f"{signal.channel} holds {held}, so its default cannot be {default!r}", signal.place)
+    if isinstance(default, str):
+        labels = tuple(dict.fromkeys([*(labels or ()), default]))
+        default = labels.index(default)
+    return fill(
+        Series(series.values, series.sampled, labels), trace.microseconds, default, signal.stale_after
+    )
 
 
 def part_name(log: str, column: str, value: str) -> str:

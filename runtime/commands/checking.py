@@ -13,9 +13,9 @@ import click
 
 import qsl
 from qsl import core
-from qsl.traces import Log
+from qsl.traces import Log, find_logs
 from runtime.commands.group import report
-from runtime.commands.logs import Reading, find_logs
+from runtime.commands.logs import Reading
 from runtime.commands.progress import progress_bar
 from runtime.commands.startup import load_numba
 from runtime.process.workers import Workers

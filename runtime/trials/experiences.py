@@ -1,31 +1,28 @@
 """Finding logs to learn from, and what is known of their sensors and activities."""
 
+import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import acl
+import qsl.traces
 from acl.learn import ActivityNote, ActivityNotes, Operators, activity_call, read_model
 from qsl.errors import Error
 from qsl.traces import Log, Trace
-from runtime.recording import IDLE, REST, read_header
+from runtime.recording import IDLE, REST, Header, read_header
+from runtime.recording.model import FORMAT
 
 NOTES = "activities.json"
-_LOGS = (".csv", ".tsv", ".parquet", ".jsonl", ".mcap", ".bag")
 
 
 def find_logs(paths: Iterable[Path]) -> list[Path]:
-    """A folder stands for the logs in it, unless it is a ROS 2 bag."""
-    found: dict[Path, Path] = {}
-    for path in paths:
-        logs = [path]
-        if path.is_dir() and not (path / "metadata.yaml").exists():
-            logs = sorted(file for file in path.iterdir() if file.suffix.lower() in _LOGS)
-            if not logs:
-                raise Error(f"there is no log in {path}; record some with acl explore")
-        found |= {log.resolve(): log for log in logs}
-    return list(found.values())
+    """A model needs all its logs, so a folder with none is an error."""
+    found = qsl.traces.find_logs(map(str, paths))
+    for error in filter(None, found.values()):
+        raise error
+    return list(map(Path, found))
 
 
 class Sources:
@@ -37,10 +34,10 @@ class Sources:
 
     def traces(self, advance: Callable[[], object]) -> Iterator[tuple[Trace, Sequence[str] | None]]:
         for path in self._paths:
-            logs = self._open_logs(path)
-            header = read_header(path)
+            traces = [log.whole() for log in self._open_logs(path)]
+            header = read_header(path) or _header_of_copy(traces[0], path)
             self._robot = header.robot if header else self._robot
-            for trace in (log.whole() for log in logs):
+            for trace in traces:
                 if header is None:
                     yield trace, None
                     continue
@@ -64,6 +61,17 @@ class Sources:
             except Error:
                 notes[label] = ActivityNote(can_be_called=False)
         return notes
+
+
+def _header_of_copy(trace: Trace, path: Path) -> Header | None:
+    """A CSV recording that was compressed or converted still has its header in its first events."""
+    events = trace["events"][0] if "events" in trace else None
+    if not isinstance(events, str) or FORMAT not in events:
+        return None
+    try:
+        return Header.from_json(json.loads(events)[0], path)
+    except (ValueError, LookupError):
+        raise Error(f"{path} is damaged: its first row's events are not a recording's header") from None
 
 
 def _with_waits_idle(trace: Trace, robot: acl.Robot) -> Trace:

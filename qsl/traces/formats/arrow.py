@@ -7,10 +7,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from qsl.errors import Error
-from qsl.traces.formats import times
+from qsl.traces.formats import cells, times
+from qsl.traces.formats.dates import DateReader
 from qsl.traces.formats.table import Stamps
-from qsl.traces.formats.text import cells
 from qsl.traces.series import UNKNOWN_TEXT, Array, Integers, Mask, Series, Stored, gaps
+from qsl.traces.timeaxis import SECOND, Where
 
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
@@ -72,14 +73,14 @@ def stored(column: Any, what: str) -> Stored | Error:
         return Array.of(Series(entries.values, None, entries.labels), lengths, gaps(valid(lists)))
     if getattr(kind, "unit", None) in _NANOSECONDS and kind.bit_width == 64:
         values, sampled = _joined(column.cast(pa.int64()), np.int64, 0)
-        return Series(values / (times.SECOND / _NANOSECONDS[kind.unit]), sampled)
+        return Series(values / (SECOND / _NANOSECONDS[kind.unit]), sampled)
     try:
         return numbers(column)
     except pa.ArrowException:
         return Error(f"{what} holds {kind} values, which are neither numbers nor text")
 
 
-def stamps(column: Any, name: str, where: times.Where, decimal: str = ".") -> Stamps:
+def stamps(column: Any, name: str, where: Where, decimal: str = ".") -> Stamps:
     kind = column.type
     if column.null_count:
         row = int(np.concatenate([valid(chunk) for chunk in column.chunks]).argmin())
@@ -97,7 +98,7 @@ def stamps(column: Any, name: str, where: times.Where, decimal: str = ".") -> St
     return Stamps(series.values)
 
 
-def _written_stamps(column: Any, where: times.Where, decimal: str) -> Stamps:
+def _written_stamps(column: Any, where: Where, decimal: str) -> Stamps:
     kinds = (pa.int64(), *[pa.float64()] * (decimal == "."), pa.timestamp("ns"), pa.timestamp("ns", "UTC"))
     for kind in kinds:
         try:
@@ -107,11 +108,11 @@ def _written_stamps(column: Any, where: times.Where, decimal: str) -> Stamps:
             continue
     texts = column.to_pylist()
     is_numeric = cells.is_number(texts[0])
-    day_first = None if is_numeric else times.day_comes_first(texts)
+    dates = DateReader(() if is_numeric else texts)
     values: list[float] = []
     try:
         for text in texts:
-            found = times.exact_number(text, decimal) if is_numeric else times.from_date(text, day_first)
+            found = times.exact_number(text, decimal) if is_numeric else dates.read(text)
             if found is None:
                 raise ValueError(f"the time {text!r:.50} is not a number")
             values.append(found)

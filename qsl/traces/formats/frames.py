@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from qsl.errors import Error
 from qsl.traces.formats import arrow
-from qsl.traces.formats.table import Fetched, Table
+from qsl.traces.formats.table import Fetched, TabularLog
 
 
 def _leaves(
@@ -35,7 +35,7 @@ def _descend(chunk: Any, fields: tuple[str, ...]) -> Any:
     return pa.LargeListArray.from_arrays(lists.offsets, _descend(lists.values, fields), mask=lists.is_null())
 
 
-class _Typed(Table):
+class _Typed(TabularLog):
     def __init__(self, name: str, fields: Iterable[Any], time: str | None, rate: float | None) -> None:
         leaves = [leaf for field in fields for leaf in _leaves(field.name, field.type, (field.name,), False)]
         self._paths = {label: path for label, path, _ in leaves}

@@ -1,15 +1,14 @@
-"""From a path or a data frame to a log. Each format's library is imported only when it is needed."""
+"""From a path or a data frame to a log."""
 
 import os
-import re
 import stat
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from qsl.errors import Error
-from qsl.traces.formats.registry import BAG_FILE, bag_parts, format_of
-from qsl.traces.formats.table import Table
+from qsl.traces.formats.bags.layout import METADATA
+from qsl.traces.formats.registry import TimeOptions, format_of_file, format_of_folder
 from qsl.traces.trace import Log, Trace
 
 CLOCKS = ("log", "header")
@@ -27,48 +26,21 @@ def open_log(
     if clock not in CLOCKS:
         raise Error(f"the clock is {' or '.join(CLOCKS)}, not {clock}")
     try:
-        return _open(file, name, time, rate, clock)
+        return _open(file, name, TimeOptions(time, rate, clock))
     except OSError as error:
         raise Error(f"cannot read {name}: {(error.strerror or str(error)).lower()}") from None
 
 
-def _open(file: Path, name: str, time: str | None, rate: float | None, clock: str) -> Log:
-    if file.name == "metadata.yaml" and file.is_file():
-        file = file.parent
-    if file.is_dir() and not bag_parts(file):
-        raise Error(f"{name} is a folder, but not a ROS 2 bag; name a log in it")
-    if not file.is_dir() and not stat.S_ISREG(file.stat().st_mode):
+def _open(path: Path, name: str, options: TimeOptions) -> Log:
+    if path.name == METADATA and path.is_file():
+        path = path.parent
+    if stat.S_ISREG(path.stat().st_mode):
+        return format_of_file(path).open(path, name, options)
+    if not path.is_dir():
         raise Error(f"{name} is a stream, not a file; save it first, or use `qsl monitor`")
-    kind = None if file.is_dir() else format_of(file)
-    if kind == "spreadsheet":
-        raise Error(f"{name} is a spreadsheet or an archive; save the table as CSV")
-    if file.is_dir() or kind in ("ros1", "mcap", "sqlite") or BAG_FILE.search(file.name):
-        from qsl.traces.formats.bags import Bag
-
-        bag = Bag(file, name, clock)
-        if unused := " and ".join(["--time"] * (time is not None) + ["--rate"] * (rate is not None)):
-            source = "their stamps" if clock == "header" else "when they were logged (see --clock)"
-            bag.notes += (f"a bag does not use {unused}; its messages are timed by {source}",)
-        return bag
-    table = _open_table(file, kind, name, time, rate)
-    if clock == "header" and time is None:
-        table.notes += ("a table does not use --clock; name the column of its stamps with --time",)
-    return table
-
-
-def _open_table(file: Path, kind: str | None, name: str, time: str | None, rate: float | None) -> Table:
-    if kind == "parquet" or file.suffix.lower() == ".parquet":
-        from qsl.traces.formats.frames import Parquet
-
-        return Parquet(file, name, time, rate)
-    from qsl.traces.formats.text.blocks import blocks
-    from qsl.traces.formats.text.delimited import Delimited
-    from qsl.traces.formats.text.records import JsonLines
-
-    is_json = re.search(r"\.(jsonl?|ndjson)\b", file.name, re.I) or re.match(
-        rb'\s*\{\s*"', next(blocks(file), b"")
-    )
-    return (JsonLines if is_json else Delimited)(file, name, time, rate)
+    if format := format_of_folder(path):
+        return format.open(path, name, options)
+    raise Error(f"{name} is a folder, but not a ROS 2 bag; name a log in it")
 
 
 def open_logs(

@@ -1,52 +1,96 @@
-"""Telling what kind of log a path holds."""
+"""The formats of logs: how each is recognised, and opened. A reader is imported when it is first needed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
-BAG_FILE = re.compile(r"\.(db3|mcap|bag|bag\.active)(\.zstd?)?$", re.I)
-_TABLE_FILE = re.compile(r"\.(csv|tsv|jsonl|ndjson)(\.(gz|bz2|zst|lz4))?$|\.parquet$", re.I)
-_BY_START = {
-    b"#ROSBAG V": "ros1",
-    b"\x89MCAP0\r\n": "mcap",
-    b"SQLite format 3\0": "sqlite",
-    b"PAR1\x15": "parquet",
-    b"\x28\xb5\x2f\xfd": "zstd",
-    b"PK\x03\x04": "spreadsheet",
-    b"\xd0\xcf\x11\xe0": "spreadsheet",
+from qsl.errors import Error
+from qsl.traces.formats.bags import layout
+from qsl.traces.formats.table import TabularLog
+from qsl.traces.trace import Log
+
+_LONGEST_MAGIC = 16
+
+
+@dataclass(frozen=True)
+class TimeOptions:
+    time: str | None
+    rate: float | None
+    clock: str
+
+
+@dataclass(frozen=True)
+class Format:
+    open: Callable[[Path, str, TimeOptions], Log]  # given the path, and its name for messages
+    endings: tuple[str, ...] = ()  # in lower case; a folder is searched for these
+    compressions: tuple[str, ...] = ()  # endings that may follow those
+    magic: tuple[bytes, ...] = ()  # how its files start, which counts for more than their names
+    parts: Callable[[Path], list[Path]] = lambda _: []  # the files of a folder that is one log
+
+    def has_ending(self, path: Path) -> bool:
+        name = path.stem if path.suffix.lower() in self.compressions else path.name
+        return name.lower().endswith(self.endings)
+
+
+def _open_bag(path: Path, name: str, options: TimeOptions) -> Log:
+    from qsl.traces.formats.bags.bag import Bag
+
+    bag = Bag(path, name, options.clock)
+    given = {"--time": options.time, "--rate": options.rate}
+    if unused := " and ".join(option for option, value in given.items() if value is not None):
+        source = "their stamps" if options.clock == "header" else "when they were logged (see --clock)"
+        bag.notes += (f"a bag does not use {unused}; its messages are timed by {source}",)
+    return bag
+
+
+def _open_parquet(path: Path, name: str, options: TimeOptions) -> Log:
+    from qsl.traces.formats.frames import Parquet
+
+    return _noting_clock(Parquet(path, name, options.time, options.rate), options)
+
+
+def _open_text(path: Path, name: str, options: TimeOptions) -> Log:
+    from qsl.traces.formats.text.blocks import blocks
+    from qsl.traces.formats.text.delimited import Delimited
+    from qsl.traces.formats.text.records import JsonLines
+
+    is_named_json = re.search(r"\.(jsonl?|ndjson)\b", path.name, re.I)
+    is_json = is_named_json or re.match(rb'\s*\{\s*"', next(blocks(path), b""))
+    reader = JsonLines if is_json else Delimited
+    return _noting_clock(reader(path, name, options.time, options.rate), options)
+
+
+def _noting_clock(table: TabularLog, options: TimeOptions) -> Log:
+    if options.clock == "header" and options.time is None:
+        table.notes += ("a table does not use --clock; name the column of its stamps with --time",)
+    return table
+
+
+def _refuse_spreadsheet(path: Path, name: str, options: TimeOptions) -> Log:
+    raise Error(f"{name} is a spreadsheet or an archive; save the table as CSV")
+
+
+FORMATS = {
+    "bag": Format(_open_bag, layout.ENDINGS, layout.COMPRESSIONS, layout.MAGIC, layout.bag_parts),
+    "text": Format(_open_text, (".csv", ".tsv", ".jsonl", ".ndjson"), (".gz", ".bz2", ".zst", ".lz4")),
+    "parquet": Format(_open_parquet, (".parquet",), magic=(b"PAR1\x15",)),
+    "spreadsheet": Format(_refuse_spreadsheet, magic=(b"PK\x03\x04", b"\xd0\xcf\x11\xe0")),
 }
 
 
-def format_of(path: Path) -> str | None:
+def format_of_file(path: Path) -> Format:
+    """By its first bytes, else by its ending, else text."""
     with path.open("rb") as file:
-        start = file.read(16)
-    return next((name for magic, name in _BY_START.items() if start.startswith(magic)), None)
+        start = file.read(_LONGEST_MAGIC)
+    by_magic = (format for format in FORMATS.values() if start.startswith(format.magic))
+    return next(by_magic, None) or format_by_ending(path) or FORMATS["text"]
 
 
-def bag_parts(folder: Path) -> list[Path]:
-    """The files of a ROS 2 bag in order, or none if the folder is not one.
-
-    A recorder that was killed leaves no metadata.yaml, only files named after the folder.
-    """
-    parts = [part for part in folder.iterdir() if BAG_FILE.search(part.name) and ".bag" not in part.suffixes]
-    numbered = re.compile(re.escape(folder.resolve().name) + r"(_\d+)?\.(db3|mcap).*")
-    if not (folder / "metadata.yaml").is_file() and not all(numbered.fullmatch(part.name) for part in parts):
-        return []
-    unpacked = {part.name for part in parts}
-    parts = [part for part in parts if part.stem not in unpacked]
-    return sorted(parts, key=lambda part: (len(part.name), part.name))
+def format_by_ending(path: Path) -> Format | None:
+    return next((format for format in FORMATS.values() if format.has_ending(path)), None)
 
 
-def logs_in(folder: Path) -> Iterator[Path]:
-    """The logs under a folder, by their endings. A ROS 2 bag's folder is one log."""
-    if bag_parts(folder):
-        yield folder
-        return
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith("."):
-            continue
-        if path.is_dir():
-            if not folder.resolve().is_relative_to(path.resolve()):  # a link back up would never end
-                yield from logs_in(path)
-        elif BAG_FILE.search(path.name) or _TABLE_FILE.search(path.name):
-            yield path
+def format_of_folder(folder: Path) -> Format | None:
+    """None unless the folder is one log."""
+    return next((format for format in FORMATS.values() if format.parts(folder)), None)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -13,9 +12,10 @@ import numpy as np
 
 from qsl.core.channels import Channel, Column
 from qsl.errors import Error
+from qsl.traces import timeaxis
 from qsl.traces.columns import Layout
 from qsl.traces.formats import times
-from qsl.traces.formats.text.cells import AmbiguousError
+from qsl.traces.formats.cells import AmbiguousError
 from qsl.traces.holding import fill
 from qsl.traces.names import Names
 from qsl.traces.series import Integers, Series, Stored
@@ -42,7 +42,7 @@ class Fetched:
     stamps: Stamps | None
 
 
-class Table(ABC):
+class TabularLog(ABC):
     """A format gives `_fetch`, and `_where` if it has lines."""
 
     from_file = True
@@ -50,25 +50,11 @@ class Table(ABC):
     def __init__(
         self, name: str, columns: Iterable[str], lists: Iterable[str], time: str | None, rate: float | None
     ) -> None:
-        if rate is not None and not 0 < rate < math.inf:
-            raise Error(f"--rate must be a positive number of rows a second, not {rate}")
         self.name = name
         self._layout = Layout(columns, lists, name)
         self.names = self._layout.names
-        self.notes: tuple[str, ...] = ()
-        if rate is None or (time is not None and times.named_column(self.names, time)):
-            self.time_column, rate = times.time_column(self.names, time), None
-        else:
-            self.time_column = None
-            if own := times.time_column(self.names):
-                self.notes = (
-                    f"--rate {rate:g} replaces the times in {own}; to keep them, add --time '{own}'",
-                )
-            elif time is not None:
-                self.notes = (f"there is no column {time}, so the rows are timed by --rate {rate:g}",)
-        if self.time_column in self.names.arrays:
-            raise Error(f"{self.time_column} of {name} is an array, so it cannot be the time")
-        self._wanted_time, self._rate = time, rate
+        self._timing = times.find_timing(self.names, time, rate)
+        self.time_column, self.notes = self._timing.column, self._timing.notes
         self._doubt = ""  # why the time's unit is not known
         self._stored: dict[str, Stored | Error] = {}
         self._rows = 0
@@ -106,16 +92,24 @@ class Table(ABC):
         """Read, in one pass, the columns that these channels need and that were not read before."""
         needed = dict.fromkeys(name for channel in channels for name in self._layout.needs(channel))
         missing = [name for name in needed if name not in self._stored]
-        if self._rows and not missing:
-            return
-        time = None if self._rows else self.time_column
-        if time is not None and (rest := self._rest_of_time(time)) and rest not in missing:
-            missing.append(rest)
-        fetched = self._fetch(missing or ([] if time else list(self._layout.columns[:1])), time)
+        if not self._rows:
+            self._fetch_first(missing)
+        elif missing:
+            fetched = self._fetch(missing, None)
+            if fetched.rows != self._rows:
+                raise Error(f"{self.name} changed while it was being read")
+            self._stored.update(fetched.columns)
+
+    def _fetch_first(self, columns: list[str]) -> None:
+        """The first pass also reads the time or, failing all else, any column, to count the rows."""
+        time, rest = self.time_column, self._timing.rest
+        if rest and rest not in columns:
+            columns = [*columns, rest]
+        if not columns and time is None:
+            columns = list(self._layout.columns[:1])
+        fetched = self._fetch(columns, time)
         if not fetched.rows:
             raise Error(f"{self.name} is empty: it has no rows of data")
-        if self._rows and fetched.rows != self._rows:
-            raise Error(f"{self.name} changed while it was being read")
         if time is not None and fetched.stamps is not None:
             self._microseconds = self._times(time, fetched.stamps, fetched.columns)
         self._rows = fetched.rows
@@ -124,12 +118,12 @@ class Table(ABC):
     def trace(self, rows: Integers | None, name: str) -> Trace:
         count = self._rows if rows is None else len(rows)
         microseconds = self._microseconds
-        if self._rate is not None:
-            microseconds = times.at_rate(count, self._rate)
+        if self._timing.rate is not None:
+            microseconds = timeaxis.at_rate(count, self._timing.rate)
         elif microseconds is not None and rows is None:
-            times.in_order(microseconds, self._where, _RESTART_HINT)
+            timeaxis.in_order(microseconds, self._where, _RESTART_HINT)
         elif microseconds is not None and rows is not None:
-            microseconds = times.in_order(microseconds[rows], lambda row: self._where(int(rows[row])))
+            microseconds = timeaxis.in_order(microseconds[rows], lambda row: self._where(int(rows[row])))
         if self._doubt:
             microseconds = None
         source = partial(self._series, rows, microseconds)
@@ -149,19 +143,14 @@ class Table(ABC):
             raise Error(self._doubt)
         return series
 
-    def _rest_of_time(self, column: str) -> str | None:
-        """The column that has the time's nanoseconds, or its day."""
-        rest = times.fraction_column(self.names, column) or self.names.find("date")
-        return None if rest == column or rest in self.names.arrays else rest
-
     def _times(self, column: str, stamps: Stamps, columns: Mapping[str, Stored | Error]) -> Integers:
-        found = times.from_numbers(
+        found = timeaxis.from_numbers(
             stamps.values, stamps.unit or self._unit(column, stamps.values), self._where
         )
-        rest = columns.get(self._rest_of_time(column) or "")
+        rest = columns.get(self._timing.rest or "")
         if not isinstance(rest, Series):
             return found
-        if times.fraction_column(self.names, column):
+        if self._timing.fraction:
             return times.with_fractions(found, rest.values)
         return times.on_days(found, fill(rest, None), self._where) if stamps.unit == times.WRITTEN else found
 
@@ -172,11 +161,11 @@ class Table(ABC):
         steps = np.sort(steps[steps > 0])
         first, step = start[0] if len(start) else 0, steps[len(steps) // 4] if len(steps) else 0
         try:
-            unit = times.unit(column, self._wanted_time, first, step)
+            unit = times.unit(column, self._timing.wanted, first, step)
         except AmbiguousError as error:
             self._doubt = f"{self._where(0)}: {error}"
             return 1 if abs(first) > 1e14 else 1000  # enough to tell whether time runs backwards
-        is_assumed = not times.stated_unit(column, self._wanted_time) and not times.epoch_unit(first)
+        is_assumed = not times.stated_unit(column, self._timing.wanted) and not times.epoch_unit(first)
         if is_assumed and step >= _SLOW_STEP:
             hint = f"for another unit, write --time '{times.with_unit(column, 'ms')}'"
             self.notes += (f"{column} is read as seconds, so rows are {step:g} s apart; {hint}",)
@@ -188,7 +177,7 @@ class _Part:
     """The rows of a table that share a value."""
 
     name: str
-    table: Table
+    table: TabularLog
     rows: Integers
 
     @property

@@ -2,22 +2,21 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable
-from datetime import UTC, datetime, timedelta
-from typing import Any, TypeAlias
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qsl.errors import Error
-from qsl.traces.formats.text import cells
+from qsl.traces.formats import cells
+from qsl.traces.formats.dates import DAY, DateReader
 from qsl.traces.names import Names, fold
 from qsl.traces.series import Integers, Series
+from qsl.traces.timeaxis import LATEST, SECOND, Where, scaled
 
-Where: TypeAlias = Callable[[int], str]  # a row's place, in words
-
-SECOND = 10**9  # units are counted in nanoseconds
-WRITTEN = 1000  # the unit that `from_date` gives
+WRITTEN = 1000  # the unit that a `DateReader` gives
 _SPELLINGS = {
     1: "ns nsec nsecs nanos nanosec nanosecond nanoseconds",
     10**3: "us μs usec usecs micros microsec microsecond microseconds",
@@ -35,13 +34,6 @@ _WHOLE_SECONDS = re.compile(r"(.+[_.])secs?")
 _SLOWEST_STEP = 1000  # seconds: a longer one is more likely counted in a smaller unit
 _EPOCH_SECONDS = (9e8, 4.2e9)  # 1998 to 2103
 _SPREADSHEET_DAYS = (36_526, 73_051)  # 2000 to 2100
-_LATEST = 4e17  # microseconds: sums of a few times must fit in 64 bits
-_DAY = 86_400 * 10**6
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_CLOCK = re.compile(r"(\d+):([0-5]\d):([0-5]\d(?:[.,]\d+)?)")
-_DATED = re.compile(
-    r"(\d{1,4})([-./])(\d\d?)\2(\d{1,4})(?:[ T,]+(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([AP]M)?)?", re.I
-)
 
 
 def _split(name: str) -> tuple[str, int | None]:
@@ -64,12 +56,52 @@ def is_time_name(name: str) -> bool:
     return bare in _USUAL and not (bare == "t" and _has_other_unit(name))  # T (°C)
 
 
-def time_column(names: Names, wanted: str | None = None) -> str | None:
-    """The column that `--time` names, else the one with the most usual name."""
+@dataclass(frozen=True)
+class Timing:
+    """Where the times of a table or a stream come from: a column, a rate, or nowhere."""
+
+    column: str | None = None
+    wanted: str | None = None  # as `--time` wrote it, perhaps with a unit
+    rate: float | None = None
+    fraction: str | None = None  # the column with the time's nanoseconds
+    date: str | None = None  # or with its day
+    notes: tuple[str, ...] = ()
+
+    @property
+    def rest(self) -> str | None:
+        return self.fraction or self.date
+
+
+def find_timing(names: Names, wanted: str | None, rate: float | None) -> Timing:
+    """A column that `--time` names comes first, then `--rate`, then the column with the most usual name."""
+    if rate is not None and not 0 < rate < math.inf:
+        raise Error(f"--rate must be a positive number of rows a second, not {rate}")
+    named = None if wanted is None else _first_found(names, wanted, ("", ".sec", ".secs"))
+    if rate is not None and not named:
+        return Timing(rate=rate, notes=_rate_notes(names, wanted, rate))
+    column = _usual_column(names) if wanted is None else named or names.require(wanted)
+    if column is None:
+        return Timing()
+    if column in names.arrays:
+        raise Error(f"{column} of {names.owner} is an array, so it cannot be the time")
+    fraction = _fraction_column(names, column)
+    rest = fraction or names.find("date")
+    if rest == column or rest in names.arrays:
+        return Timing(column, wanted)
+    return Timing(column, wanted, fraction=rest) if fraction else Timing(column, wanted, date=rest)
+
+
+def _rate_notes(names: Names, wanted: str | None, rate: float) -> tuple[str, ...]:
+    if own := _usual_column(names):
+        return (f"--rate {rate:g} replaces the times in {own}; to keep them, add --time '{own}'",)
     if wanted is not None:
-        return named_column(names, wanted) or names.require(wanted)
+        return (f"there is no column {wanted}, so the rows are timed by --rate {rate:g}",)
+    return ()
+
+
+def _usual_column(names: Names) -> str | None:
     found = [name for name in names.all if name not in names.arrays and is_time_name(name)]
-    fractions = [fraction_column(names, name) for name in found]
+    fractions = [_fraction_column(names, name) for name in found]
     return min(
         (name for name in found if name not in fractions),
         key=lambda name: (_USUAL.index(_split(name)[0]), not name.islower()),
@@ -77,15 +109,14 @@ def time_column(names: Names, wanted: str | None = None) -> str | None:
     )
 
 
-def named_column(names: Names, wanted: str) -> str | None:
-    return next(filter(None, (names.find(wanted + end) for end in ("", ".sec", ".secs"))), None)
+def _first_found(names: Names, start: str, endings: Iterable[str]) -> str | None:
+    return next(filter(None, (names.find(start + ending) for ending in endings)), None)
 
 
-def fraction_column(names: Names, column: str) -> str | None:
+def _fraction_column(names: Names, column: str) -> str | None:
     """The nanoseconds that go with a column of whole seconds, as ROS splits its stamps."""
-    if not (match := _WHOLE_SECONDS.fullmatch(fold(column))):
-        return None
-    return next(filter(None, (names.find(match[1] + end) for end in ("nanosec", "nsec", "nsecs"))), None)
+    match = _WHOLE_SECONDS.fullmatch(fold(column))
+    return _first_found(names, match[1], ("nanosec", "nsec", "nsecs")) if match else None
 
 
 def stated_unit(column: str, wanted: str | None) -> int | None:
@@ -109,81 +140,50 @@ def unit(column: str, wanted: str | None, first: float, step: float = 0) -> int:
     counts_days = _SPREADSHEET_DAYS[0] <= first <= _SPREADSHEET_DAYS[1] and 0 < step < 9e-4
     is_other = _has_other_unit(column) or _has_other_unit(wanted or "")
     fits = epoch or (abs(first) < _EPOCH_SECONDS[0] and not counts_days and not is_other)
-    if fits and (step * size < _SLOWEST_STEP * SECOND or step * size % (3600 * SECOND) == 0):
+    is_usual_step = step * size < _SLOWEST_STEP * SECOND or step * size % (3600 * SECOND) == 0
+    if fits and is_usual_step:
         return size
-    likely = "days" if counts_days else "ns" if step >= 10**6 else "us" if first > 10**6 else "ms"
+    likely = "days" if counts_days else _likely_unit(first, step)
     raise cells.AmbiguousError(
         f"{column} starts at {first:.15g}{f' and steps by {step:.15g}' if step else ''}, which leaves its "
         f"unit in doubt; give it (s, ms, us, ns or days), as in --time '{with_unit(column, likely)}'"
     )
 
 
+def _likely_unit(first: float, step: float) -> str:
+    if step >= 10**6:
+        return "ns"
+    return "us" if first > 10**6 else "ms"
+
+
 def with_unit(column: str, symbol: str) -> str:
     return f"{_BRACKETED.sub('', column).strip()}[{symbol}]"
 
 
-def scaled(values: Any, size: int) -> Any:
-    """A number, or an array, in units of `size` nanoseconds as microseconds. Integers stay exact."""
-    if np.asarray(values).dtype.kind == "i":
-        return values * (size // 1000) if size >= 1000 else (values + 500) // 1000
-    product = np.asarray(values * (size / 1000))
-    return np.rint(product, out=product).astype(np.int64)
-
-
-def from_numbers(values: NDArray[Any], size: int, where: Where) -> Integers:
-    limit = _LATEST * 1000 / size
-    if len(values) and not -limit <= values.min() <= values.max() <= limit:
-        row = int(np.argmin(np.abs(values.astype(np.float64)) <= limit))
-        problem = "is out of range" if math.isfinite(values[row]) else "is not a time"
-        raise Error(f"{where(row)}: the time {values[row]} {problem}")
-    microseconds: Integers = scaled(values, size)
-    return microseconds
-
-
-def from_python(time: Any, where: Where) -> Integers:
-    """Seconds, or numpy dates or durations, checked."""
-    try:
-        values = np.asarray(time)
-        dated = values.dtype.kind in "Mm"
-        if not dated:
-            values = values.astype(np.float64, copy=False)
-    except (TypeError, ValueError):
-        raise Error("time must be a sequence of numbers, in seconds") from None
-    if values.ndim != 1:
-        raise Error("time must be a sequence with one number of seconds a row")
-    if dated and np.isnat(values).any():
-        raise Error(f"{where(int(np.isnat(values).argmax()))}: the time is missing")
-    if dated:
-        return in_order(scaled(values.astype(f"{values.dtype.kind}8[ns]").view(np.int64), 1), where)
-    return in_order(from_numbers(values, SECOND, where), where)
+def _is_split(seconds: Any, nanoseconds: Any) -> Any:
+    """Two columns that are not a split stamp are the same time in two units, and the first will do."""
+    return (seconds % 10**6 == 0) & (nanoseconds >= 0) & (nanoseconds < SECOND)
 
 
 def with_fractions(seconds: Integers, nanoseconds: NDArray[Any]) -> Integers:
-    """Two columns that are not a split stamp are the same time in two units, and the first will do."""
-    if (seconds % 10**6).any() or not ((nanoseconds >= 0) & (nanoseconds < SECOND)).all():
+    if not _is_split(seconds, nanoseconds).all():
         return seconds
     joined: Integers = seconds + scaled(nanoseconds.astype(np.int64), 1)
     return joined
 
 
-def with_fraction(seconds: Any, nanoseconds: Any) -> Any:
-    """`with_fractions` for one row of a stream, as written."""
-    is_split = re.fullmatch(r"\d+ \d{1,9}", f"{seconds} {nanoseconds}")
-    return f"{seconds}.{int(nanoseconds):09}" if is_split else seconds
-
-
 def on_days(microseconds: Integers, dates: Series, where: Where) -> Integers:
     """Times of day, on the dates that another column gives."""
     labels = dates.labels or ()
-    if not labels or microseconds.max() >= _DAY:
+    if not labels or microseconds.max() >= DAY:
         return microseconds
     if (dates.values < 0).any():
         raise Error(f"{where(int(dates.values.argmin()))}: the row has no date")
-    day_first = day_comes_first(labels)
+    reader = DateReader(labels)
     days: list[int] = []
     for code, label in enumerate(labels):
         try:
-            days.append(from_date(label, day_first) // _DAY * _DAY)
+            days.append(reader.midnight(label))
         except ValueError as error:
             if len(labels) == 1:  # which day it is makes no difference
                 return microseconds
@@ -192,99 +192,61 @@ def on_days(microseconds: Integers, dates: Series, where: Where) -> Integers:
     return dated
 
 
-def at_rate(rows: int, rate: float) -> Integers:
-    return from_numbers(np.arange(rows) / rate, SECOND, lambda row: f"row {row} at --rate {rate}")
-
-
-def in_order(microseconds: Integers, where: Where, hint: str = "") -> Integers:
-    backwards = microseconds[1:] < microseconds[:-1]
-    if backwards.any():
-        row = int(backwards.argmax()) + 1
-        before, after = (microseconds[row - 1 : row + 1] / 1e6).tolist()
-        raise Error(f"{where(row)}: time runs backwards, from {before} s to {after} s{hint}")
-    return microseconds
-
-
-def is_date(cell: str) -> bool:
-    return bool(_DATED.match(cell.strip()) or _CLOCK.fullmatch(cell.strip()))
-
-
-def day_comes_first(texts: Iterable[str]) -> bool | None:
-    """Whether dates such as 01/02/2024 start with the day, if one of them shows it."""
-    for text in texts:
-        if (match := _DATED.match(text.strip())) and len(match[1]) <= 2:
-            if match[2] == "." or int(match[1]) > 12:
-                return True
-            if int(match[3]) > 12:
-                return False
-    return None
-
-
-def from_date(text: str, day_first: bool | None = None) -> int:
-    """The microseconds of a date, in UTC unless it says otherwise, or of a time of day. Raises ValueError."""
-    text = text.strip()
-    if clock := _CLOCK.fullmatch(text):
-        return (int(clock[1]) * 60 + int(clock[2])) * 60_000_000 + _seconds(clock[3])
-    match = _DATED.fullmatch(text)
-    if match and len(match[1]) < 4 and day_first is None:
-        day_first = day_comes_first([text])
-        if day_first is None and int(match[1]) != int(match[3]):
-            raise cells.AmbiguousError(
-                f"{text} could start with the day or with the month; save dates as year-month-day"
-            )
-    try:
-        if match:
-            year, month, day = _calendar_day(match[1], match[3], match[4], bool(day_first))
-            hour = int(match[5] or 0)
-            if match[8]:
-                hour = hour % 12 + 12 * (match[8].upper() == "PM")
-            moment = datetime(year, month, day, hour, int(match[6] or 0), tzinfo=UTC)
-            rest = _seconds(match[7] or "0")
-        else:
-            moment = datetime.fromisoformat(re.sub(r" (?=[+-][\d:]+$)", "", re.sub(r" ?UTC$", "Z", text)))
-            rest = bool(re.search(r"[.,]\d{6}[5-9]", text))  # fromisoformat cuts nanoseconds off
-    except ValueError:
-        raise ValueError(
-            f"{text!r:.50} is neither a number nor a date such as 2024-01-31 14:30:00.5"
-        ) from None
-    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) + rest
-
-
-def _calendar_day(first: str, second: str, third: str, day_first: bool) -> tuple[int, int, int]:
-    if len(first) == 4:
-        return int(first), int(second), int(third)
-    day, month = (first, second) if day_first else (second, first)
-    return int(third) + (2000 if len(third) <= 2 else 0), int(month), int(day)
-
-
-def _seconds(text: str) -> int:
-    whole, _, fraction = text.replace(",", ".").partition(".")
-    return int(whole) * 10**6 + (int(fraction.ljust(7, "0")[:7]) + 5) // 10
-
-
 class TimeReader:
-    """Reads a time column a value at a time, for streams. The first two values settle its unit."""
+    """A time column a row at a time, for streams. The first two values settle its unit."""
 
-    def __init__(self, column: str, wanted: str | None = None, decimal: str = ".") -> None:
-        self._column, self._wanted, self._decimal = column, wanted, decimal
+    def __init__(self, timing: Timing, decimal: str = ".") -> None:
+        self._timing, self._decimal = timing, decimal
+        self._column = timing.column or ""
+        self._dates = DateReader()
+        self._is_numeric: bool | None = None
         self._unit: int | None = None
         self._first: float | None = None  # until a step from it has been seen
+        self._date: str | None = None  # the latest in the date column
+        self._unread_date: str | None = None  # the first, if it could not be read by itself
+        self._midnight = 0
 
-    def __call__(self, cell: str | float) -> int:
-        """Microseconds. Raises ValueError, whose message lacks only the place."""
-        found = exact_number(cell, self._decimal) if isinstance(cell, str) else cell
-        if found is None:
-            return from_date(str(cell))
-        if self._unit is None and math.isfinite(found):
-            self._unit, self._first = unit(self._column, self._wanted, found), found
-        elif self._first is not None and self._first < found < math.inf:
-            unit(self._column, self._wanted, self._first, found - self._first)
+    def __call__(self, cell: str | float, rest: Any = None) -> int:
+        """Microseconds, given the row's `Timing.rest` too. Raises ValueError, which lacks only the place."""
+        number = exact_number(cell, self._decimal) if isinstance(cell, str) else cell
+        time = self._dates.read(str(cell)) if number is None else self._scaled(number)
+        if self._is_numeric is None:
+            self._is_numeric = number is not None
+        elif self._is_numeric != (number is not None):
+            raise ValueError(f"the time {cell!r:.50} is not a {'number' if self._is_numeric else 'date'}")
+        if number is None:
+            return time + self._start_of_day(rest) if self._timing.date and time < DAY else time
+        nanoseconds = cells.number(str(rest), self._decimal) if self._timing.fraction else None
+        if nanoseconds is not None and _is_split(time, nanoseconds):
+            time += int(scaled(int(nanoseconds), 1))
+        return time
+
+    def _scaled(self, number: float) -> int:
+        if self._unit is None and math.isfinite(number):
+            self._unit, self._first = unit(self._column, self._timing.wanted, number), number
+        elif self._first is not None and self._first < number < math.inf:
+            unit(self._column, self._timing.wanted, self._first, number - self._first)
             self._first = None
-        if self._unit is None or not abs(found) * self._unit <= _LATEST * 1000:
-            raise ValueError(f"{cell} is not a time")
-        if isinstance(found, int):
-            return (found * self._unit + 500) // 1000
-        return round(found * (self._unit / 1000))
+        if self._unit is None or not abs(number) * self._unit <= LATEST * 1000:
+            raise ValueError(f"{number} is not a time")
+        if isinstance(number, int):
+            return (number * self._unit + 500) // 1000
+        return round(number * (self._unit / 1000))
+
+    def _start_of_day(self, cell: Any) -> int:
+        """A first date that cannot be read yet is day 0: until it changes, it makes no difference."""
+        date = cell.strip() if isinstance(cell, str) and not cells.is_number(cell) else ""
+        if self._date is None:
+            self._date = date
+            try:
+                self._midnight = self._dates.midnight(date)
+            except ValueError:
+                self._unread_date = date
+        elif date and date != self._date:
+            self._date, self._midnight = date, self._dates.midnight(date)
+            if self._unread_date is not None:
+                self._midnight -= self._dates.midnight(self._unread_date)
+        return self._midnight
 
 
 def exact_number(cell: str, decimal: str) -> float | None:

@@ -19,7 +19,7 @@ from qsl.traces import open_log, open_logs, read_trace, write_csv
 from qsl.traces.formats.text import blocks, delimited
 from qsl.traces.formats.text.header import find_header
 from qsl.traces.formats.text.scanning import scan
-from qsl.traces.formats.times import TimeReader
+from qsl.traces.formats.times import TimeReader, Timing
 from tests.qsl.traces.reading import listed, samples
 
 CLEAN = "time,x,mode\n0.0,1.5,idle\n0.1,-2.25,turn left\n0.2,1234.5,idle\n"
@@ -186,7 +186,7 @@ START = 1_706_708_096_000_000  # 2024-01-31 13:34:56 UTC
 )
 def test_times(saved, column, cell, microseconds):
     assert read_trace(saved(f"{column},x\n{cell},1\n")).microseconds.tolist() == [microseconds]
-    assert TimeReader(column)(cell) == microseconds
+    assert TimeReader(Timing(column))(cell) == microseconds
 
 
 def test_time_options(saved):

@@ -12,8 +12,8 @@ import numpy as np
 
 from qsl.core.channels import Channel, Column, Reduced, Reports, Transform
 from qsl.errors import Error, Place
+from qsl.traces import timeaxis
 from qsl.traces.columns import compute, signals_read
-from qsl.traces.formats import times
 from qsl.traces.formats.bags import clocks, transforms
 from qsl.traces.formats.bags.files import Files
 from qsl.traces.formats.bags.topics import Topic, Want, load, topic_of
@@ -57,14 +57,7 @@ class Bag:
             stream: topic_of(stream, path if path.is_dir() else path.parent) for stream in streams
         }
         self.topics = sorted(self._topics.values(), key=lambda topic: topic.name)
-        # A signal has several sources where publishers' definitions differ, if only in a comment.
-        self.sources: dict[str, list[tuple[Topic, str | None]]] = {}
-        for topic in self.topics:
-            for signal, field in topic.signals().items():
-                if any(not _alike(topic, field, *other) for other in self.sources.get(signal, ())):
-                    signal = f"{topic.name}.{field}" if field else topic.name
-                    signal += f" ({topic.stream.type})" if signal in self.sources else ""
-                self.sources.setdefault(signal, []).append((topic, field))
+        self.sources = _sources(self.topics)
         arrays = [
             name for name, [(topic, field), *_] in self.sources.items() if field and topic.fields[field][1]
         ]
@@ -123,6 +116,18 @@ class Bag:
         load(self._files.storages, self._topics, wants, self.name)
 
 
+def _sources(topics: Iterable[Topic]) -> dict[str, list[tuple[Topic, str | None]]]:
+    """Each signal's topic and field. It has several where publishers' definitions differ at all."""
+    sources: dict[str, list[tuple[Topic, str | None]]] = {}
+    for topic in topics:
+        for signal, field in topic.signals().items():
+            if any(not _alike(topic, field, *other) for other in sources.get(signal, ())):
+                signal = f"{topic.name}.{field}" if field else topic.name
+                signal += f" ({topic.stream.type})" if signal in sources else ""
+            sources.setdefault(signal, []).append((topic, field))
+    return sources
+
+
 def _alike(topic: Topic, field: str | None, other: Topic, other_field: str | None) -> bool:
     def kind(topic: Topic, field: str | None) -> object:
         return field and (topic.fields[field][0].dtype == "string", topic.fields[field][1])
@@ -157,18 +162,26 @@ class _Messages:
         rows[order] = np.arange(len(order))
         self._rows = dict(zip(topics, np.split(rows, np.cumsum(list(map(len, stamps)))[:-1]), strict=True))
         merged = merged[order]
-        if to_end and (logged := [topic.logged for topic in bag.topics if len(topic.logged)]):
-            end = max(int(times.max()) for times in logged)
-            if not len(merged):  # a topic that never reported was silent from the start
-                merged = np.array([min(int(times.min()) for times in logged)])
-            if end > max(int(topic.logged.max(initial=0)) for topic in topics):
-                merged = np.append(merged, max(end + lead, merged[-1]))
+        if to_end:
+            merged = self._to_end(merged, lead)
         if not len(merged):
             silent = ", ".join(topic.name for topic in topics)
             part = " in its intact part" if bag.is_truncated else ""
             raise Error(f"{bag.name} has no messages on {silent}{part}")
-        self._times: Integers = times.scaled(merged, 1)
+        self._times: Integers = timeaxis.scaled(merged, 1)
         self._poses: dict[tuple[str, str], dict[str, Series]] = {}
+
+    def _to_end(self, merged: Integers, lead: int) -> Integers:
+        """With a row for the bag's last message, if that is on another topic."""
+        logged = [topic.logged for topic in self._bag.topics if len(topic.logged)]
+        if not logged:
+            return merged
+        end = max(int(times.max()) for times in logged)
+        if not len(merged):  # a topic that never reported was silent from the start
+            merged = np.array([min(int(times.min()) for times in logged)])
+        if end > max(int(topic.logged.max(initial=0)) for topic in self._rows):
+            merged = np.append(merged, max(end + lead, merged[-1]))
+        return merged
 
     def trace(self) -> Trace:
         bag = self._bag

@@ -113,6 +113,9 @@ class _Decoder:
             return positions
         if (positions + counts > self._ends[np.searchsorted(self._starts, positions, "right") - 1]).any():
             raise MisfitError
+        return self._walk_elements(element, positions, counts, keep)
+
+    def _walk_elements(self, element: Field, positions: Integers, counts: Integers, keep: bool) -> Integers:
         positions, is_fixed = positions.copy(), _has_fixed_size(element)
         rows = np.flatnonzero(counts)
         for index in range(1, 2 if is_fixed else counts.max(initial=0) + 1):

@@ -9,11 +9,16 @@ from pathlib import Path
 import zstandard
 
 from qsl.errors import Error
+from qsl.traces.formats.bags import layout
 from qsl.traces.formats.bags.mcap import Mcap
 from qsl.traces.formats.bags.ros1 import Ros1
 from qsl.traces.formats.bags.sqlite import Sqlite
-from qsl.traces.formats.bags.storage import Storage
-from qsl.traces.formats.registry import BAG_FILE, bag_parts, format_of
+from qsl.traces.formats.bags.storage import ZSTD_MAGIC, Storage
+
+
+def _starts_with(path: Path, magic: bytes) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(magic)) == magic
 
 
 class Files:
@@ -21,14 +26,14 @@ class Files:
         self._scratch: Path | None = None
         self._unpacked = 0
         self.notes: list[str] = []
-        parts = bag_parts(path) if path.is_dir() else [path]
+        parts = layout.bag_parts(path) if path.is_dir() else [path]
         self.storages = [self._open(part, str(part) if path.is_dir() else name) for part in parts]
-        metadata = path / "metadata.yaml"
+        metadata = path / layout.METADATA
         if metadata.is_file():
             listed = re.findall(
                 r"^\s*- (?:path: )?[\"']?(.*?)[\"']?$", metadata.read_text(errors="replace"), re.M
             )
-            absent = {Path(part).name for part in listed if BAG_FILE.search(part)}
+            absent = {Path(part).name for part in listed if layout.is_bag_file(part)}
             absent -= {name for part in parts for name in (part.name, f"{part.name}.zstd", part.stem)}
             if absent:
                 raise Error(f"{name} lacks {min(absent)}; check the files that are there by their own names")
@@ -37,21 +42,20 @@ class Files:
 
     def _open(self, path: Path, name: str) -> Storage:
         whole = True
-        if format_of(path) == "zstd":
+        if _starts_with(path, ZSTD_MAGIC):
             path, whole = self._unpack(path, name)
         storage: Storage
-        match format_of(path):
-            case "ros1":
-                storage = Ros1(path, name)
-            case "mcap":
-                storage = Mcap(path, name)
-            case "sqlite":
-                storage = Sqlite(path, name, self._new_file)
-            case _ if path.stat().st_size < 16:
-                self.notes.append(f"{name} is truncated, with nothing intact")
-                return Mcap(path, name)
-            case _:
-                raise Error(f"{name} is not a bag: it does not start as ROS 1, MCAP or SQLite files do")
+        if _starts_with(path, layout.ROS1):
+            storage = Ros1(path, name)
+        elif _starts_with(path, layout.MCAP):
+            storage = Mcap(path, name)
+        elif _starts_with(path, layout.SQLITE):
+            storage = Sqlite(path, name, self._new_file)
+        elif path.stat().st_size < len(layout.SQLITE):
+            self.notes.append(f"{name} is truncated, with nothing intact")
+            return Mcap(path, name)
+        else:
+            raise Error(f"{name} is not a bag: it does not start as ROS 1, MCAP or SQLite files do")
         if storage.truncated or not whole:
             self.notes.append(f"{name} is truncated; only its intact part was read")
         return storage

@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from qsl.traces.formats.bags import signal_names
 from qsl.traces.formats.bags.chunks import Chunk, Chunked
 from qsl.traces.formats.bags.storage import Stream
 from qsl.traces.series import Integers
@@ -29,7 +30,7 @@ def _strings(data: bytes, position: int) -> Iterator[str]:
 class Mcap(Chunked):
     def __init__(self, path: Path, name: str) -> None:
         self._schemas = {0: ("", "")}
-        self._channels: dict[int, tuple[int, str, str, str]] = {}
+        self._channels: dict[int, tuple[int, str, str, tuple[tuple[str, str], ...]]] = {}
         super().__init__(path, name)
 
     def _walk(self, file: BinaryIO, size: int) -> bool:
@@ -73,12 +74,8 @@ class Mcap(Chunked):
             topic, encoding = _strings(data[:metadata_start], 4)
             (length,) = struct.unpack_from("<I", data, metadata_start)
             words = _strings(data[metadata_start + 4 :][:length], 0)
-            self._channels[number] = (
-                schema,
-                topic,
-                encoding,
-                dict(zip(words, words, strict=True)).get("signals", ""),
-            )
+            signals = signal_names.from_metadata(dict(zip(words, words, strict=True)))
+            self._channels[number] = (schema, topic, encoding, signals)
             changed = [number]
         for number in changed:
             schema, topic, encoding, signals = self._channels[number]

@@ -47,10 +47,7 @@ class Ros1(Chunked):
             elif position > size:
                 return False
             elif kind == _BAG_HEADER:
-                if fields.get(b"encryptor", b"rosbag/NoEncryptor") not in (b"", b"rosbag/NoEncryptor"):
-                    raise Error(f"{self._name} is encrypted; use `rosbag decrypt` first")
-                if any(fields[b"index_pos"]):
-                    summaries_left = _LENGTH(fields[b"chunk_count"])[0]
+                summaries_left = self._promised_summaries(fields)
             elif kind == _INDEX:
                 self._chunks[-1].indexes[_LENGTH(fields[b"conn"])[0]] = (start, length)
             elif kind == _CONNECTION:
@@ -58,6 +55,12 @@ class Ros1(Chunked):
             elif kind == _CHUNK_INFO and summaries_left:
                 summaries_left -= 1
         return summaries_left == 0
+
+    def _promised_summaries(self, header: dict[bytes, bytes]) -> int | None:
+        """None if the bag was never closed."""
+        if header.get(b"encryptor", b"") not in (b"", b"rosbag/NoEncryptor"):
+            raise Error(f"{self._name} is encrypted; use `rosbag decrypt` first")
+        return _LENGTH(header[b"chunk_count"])[0] if any(header[b"index_pos"]) else None
 
     def _define(self, fields: dict[bytes, bytes], data: bytes) -> None:
         details = _fields(data)

@@ -22,7 +22,7 @@ class Stream:
     type: str
     encoding: str  # "ros1" or "cdr", if it is one that can be decoded
     definition: str  # empty where the file has none
-    signals: str = field(default="", repr=False)  # a recording's own names for the fields, as JSON
+    signals: tuple[tuple[str, str], ...] = field(default=(), repr=False)  # see signal_names.py
 
 
 @dataclass(frozen=True)

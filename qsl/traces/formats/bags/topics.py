@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -15,6 +14,7 @@ import numpy as np
 from qsl.core.channels import Reduced
 from qsl.errors import Error
 from qsl.traces import arrays
+from qsl.traces.formats.bags import signal_names
 from qsl.traces.formats.bags.decoding import MisfitError, decode, is_big_endian
 from qsl.traces.formats.bags.definitions import Message, Primitive, UndecodableError, leaves, message_of
 from qsl.traces.formats.bags.storage import DECOMPRESSION_ERRORS, ZSTD_MAGIC, Storage, Stream, decompress
@@ -49,15 +49,7 @@ class Topic:
 
     def signals(self) -> dict[str, str | None]:
         """The path behind each name. None stands for the topic itself, which is 1 at each message."""
-        try:
-            own = {
-                str(name): path
-                for path, name in json.loads(self.stream.signals).items()
-                if path in self.fields
-            }
-        except (ValueError, AttributeError, RecursionError):
-            own = {}
-        if own:
+        if own := {name: path for path, name in self.stream.signals if path in self.fields}:
             return dict(own)
         prefix = self.name.strip("/").replace("/", ".")
         names: dict[str, str | None] = {f"{prefix}.{path}".rstrip("."): path for path in self.fields}
@@ -103,6 +95,13 @@ def _path(want: Want) -> str:
     return want if isinstance(want, str) else want.array
 
 
+def _with_unknown(series: Series, word: str) -> Series:
+    if series.labels is None or word not in series.labels:
+        return series
+    known = text_series([*(None if label == word else label for label in series.labels), None])
+    return replace(known, values=known.values[series.values])
+
+
 class _Loader:
     def __init__(self, topic: Topic, wants: list[Want], owner: str) -> None:
         self._topic, self.wants, self._owner = topic, wants, owner
@@ -127,11 +126,8 @@ class _Loader:
         topic.times, topic.order = times, np.concatenate(self._order)
         for want in self.wants:
             whole = concatenated(self._pieces.pop(want, []) or [self._empty(want)])
-            if topic.stream.signals and isinstance(whole, Series) and "nan" in (whole.labels or ()):
-                known = text_series(
-                    [*(None if label == "nan" else label for label in whole.labels or ()), None]
-                )
-                whole = replace(known, values=known.values[whole.values])
+            if topic.stream.signals and isinstance(whole, Series):
+                whole = _with_unknown(whole, signal_names.UNKNOWN)
             topic.values[want] = whole
 
     def _empty(self, want: Want) -> Stored:

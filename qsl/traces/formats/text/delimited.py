@@ -6,7 +6,7 @@ they agree with it.
 """
 
 import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -19,9 +19,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from qsl.errors import Error
-from qsl.traces.formats import arrow
-from qsl.traces.formats.table import Fetched, Table
-from qsl.traces.formats.text import cells
+from qsl.traces.formats import arrow, cells
+from qsl.traces.formats.table import Fetched, TabularLog
 from qsl.traces.formats.text.blocks import blocks, count_lines, decode
 from qsl.traces.formats.text.header import find_header
 from qsl.traces.formats.text.inference import BadCellError, interpret, of_one_type, typed
@@ -48,7 +47,7 @@ def _quotes_whole_cells(block: bytes, separator: str) -> bool:
     return not len(quotes) % 2 and bool(np.isin(outside, list(f'{separator}"\r\n'.encode())).all())
 
 
-class Delimited(Table):
+class Delimited(TabularLog):
     def __init__(self, path: Path, name: str, time: str | None, rate: float | None) -> None:
         self._path, self._size = path, path.stat().st_size
         start = next(blocks(path), b"")
@@ -60,19 +59,12 @@ class Delimited(Table):
         self._sample: list[list[str]] = []
         with suppress(Error):  # the sample only suggests types; reading reports what is wrong
             self._sample.extend(row for _, row in header.rows(lines[header.length :], name, 0))
-        self._positions = {label: position for position, label in enumerate(header.names) if label}
+        self._positions = header.positions
         self._block_rows: list[int] = []
         super().__init__(name, self._positions, (), time, rate)
 
     def _fetch(self, columns: list[str], time: str | None) -> Fetched:
-        counts = Counter(self._header.names)
-        twice = {
-            label: Error(
-                f"{self.name}:{self._header.length}: {counts[label]} columns are called {label}; rename one"
-            )
-            for label in [*columns, time]
-            if label and counts[label] > 1
-        }
+        twice = self._header.repeated(self.name)
         if time in twice:
             raise twice[time]
         labels = list(dict.fromkeys([*columns, *filter(None, [time])]))
@@ -127,22 +119,27 @@ class Delimited(Table):
 
     def _parse_quickly(self, block: bytes, types: dict[int, Any]) -> list[Any] | None:
         """None if the block has a comment, a blank row, a stray quotation mark or a cell of another type."""
-        header, is_quoted = self._header, b'"' in block
-        if (
-            (any(mark in block for mark in (b"#", b"/", b"%")) and _has_line(block, rb"[ \t]*(?:#|//|%\s)"))
-            or (
-                header.separator == " " and (block[:1] == b" " or any(gap in block for gap in _UNEVEN_SPACES))
-            )
-            or (set(types.values()) == {pa.string()} and self._header_line in block)
-            or (is_quoted and not _quotes_whole_cells(block, header.separator))
-        ):
+        is_quoted = b'"' in block
+        if self._needs_each_line_read(block, types):
+            return None
+        if is_quoted and not _quotes_whole_cells(block, self._header.separator):
             return None
         columns = (not is_quoted and self._scanned(block, types)) or self._by_arrow(block, types)
         if columns is None or (is_quoted and len(columns[0]) != count_lines(block)):
             return None
         may_be_blank = all(column.null_count or column.type == pa.string() for column in columns)
-        blank = rb'[ \t"%b]+(?:[\r\n]|\Z)' % header.separator.encode()
+        blank = rb'[ \t"%b]+(?:[\r\n]|\Z)' % self._header.separator.encode()
         return None if may_be_blank and _has_line(block, blank) else columns
+
+    def _needs_each_line_read(self, block: bytes, types: dict[int, Any]) -> bool:
+        if any(mark in block for mark in (b"#", b"/", b"%")) and _has_line(block, rb"[ \t]*(?:#|//|%\s)"):
+            return True
+        if self._header.separator == " " and (
+            block[:1] == b" " or any(gap in block for gap in _UNEVEN_SPACES)
+        ):
+            return True
+        # Where logs were joined the header comes again, and only a column of numbers would refuse it.
+        return set(types.values()) == {pa.string()} and self._header_line in block
 
     def _scanned(self, block: bytes, types: dict[int, Any]) -> list[Any] | None:
         header = self._header
@@ -209,9 +206,8 @@ class Delimited(Table):
 
     def _column(self, label: str, chunks: list[Any]) -> Stored | Error:
         sample = self._sampled_cells(label)
-        if any(chunk.type == pa.string() for chunk in chunks) and 2 * sum(
-            map(cells.is_number, sample)
-        ) >= len(sample):
+        is_mostly_numbers = 2 * sum(map(cells.is_number, sample)) >= len(sample)
+        if is_mostly_numbers and any(chunk.type == pa.string() for chunk in chunks):
             chunks = [typed(chunk, pa.float64(), self._header.decimal) for chunk in chunks]
         try:
             return interpret(chunks, self._header.decimal)

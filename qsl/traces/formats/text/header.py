@@ -9,9 +9,10 @@ from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
 from qsl.errors import Error
-from qsl.traces.formats.text import cells
+from qsl.traces.formats import cells
+from qsl.traces.formats.dates import is_date
 from qsl.traces.formats.text.own_csv import private_csv
-from qsl.traces.formats.times import is_date, is_time_name
+from qsl.traces.formats.times import is_time_name
 from qsl.wording import counted
 
 if TYPE_CHECKING:
@@ -46,10 +47,22 @@ class Header:
     starts_with_text: bool = False  # then a full line that starts with # is data
     line: tuple[str, ...] = ()  # the header's own cells, which come again where logs were joined
 
+    @property
+    def positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names) if name}
+
+    def repeated(self, owner: str) -> dict[str, Error]:
+        """For each name that several columns have, the error to raise if it is read."""
+        return {
+            name: Error(f"{owner}:{self.length}: {count} columns are called {name}; rename one")
+            for name, count in Counter(self.names).items()
+            if count > 1
+        }
+
     def rows(self, lines: Iterable[str], owner: str, first_line: int) -> Iterator[tuple[int, list[str]]]:
         """Each data row's line number and its cells, one for each name, as the lines arrive."""
         width, own = len(self.names), list(self.line)
-        least = max(position for position, name in enumerate(self.names) if name) + 1
+        least = max(self.positions.values()) + 1
         number = first_line
 
         def uncommented() -> Iterator[str]:
@@ -89,12 +102,12 @@ def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> "Read
     return reader
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
     return cells.is_number(cell) or is_date(cell)
 
 
 def _is_word(cell: str) -> bool:
-    return bool(cell.strip()) and not _is_value(cell) and not cells.is_missing(cell)
+    return bool(cell.strip()) and not is_value(cell) and not cells.is_missing(cell)
 
 
 @dataclass(frozen=True)
@@ -105,7 +118,11 @@ class _Line:
 
     @property
     def has_values(self) -> bool:
-        return any(_is_value(cell) or cells.is_missing(cell) for cell in self.cells)
+        return any(is_value(cell) or cells.is_missing(cell) for cell in self.cells)
+
+    @property
+    def names_time(self) -> bool:
+        return any(map(is_time_name, self.cells))
 
     @property
     def is_units(self) -> bool:
@@ -117,7 +134,7 @@ def _filled(row: list[str]) -> int:
 
 
 def _completed(line: _Line, above: _Line) -> list[str]:
-    if len(above.cells) != len(line.cells) or above.has_values or not any(map(is_time_name, line.cells)):
+    if len(above.cells) != len(line.cells) or above.has_values or not line.names_time:
         return line.cells
     return [cell.strip() or over for cell, over in zip(line.cells, above.cells, strict=True)]
 
@@ -133,27 +150,34 @@ def find_header(lines: Sequence[str], owner: str) -> Header:
     if fits:  # the right separator leaves the most cells as values
         found, separator = max(fits, key=lambda fit: (_share_of_values(tables[fit[1]]), -fit[0].index))
         return _header(tables[separator], found, separator)
-    # No line fits the data. Take the first, so that the rows which do not fit it are reported.
+    return _header_without_fit(lines, tables.get(SPACES, []), owner)
+
+
+def _header_without_fit(lines: Sequence[str], spaced: list[_Line], owner: str) -> Header:
+    """That of a single column, or else the first line, so that the rows which do not fit it are reported."""
     table = _split(lines, ",")
-    data = [line for line in table if not line.is_comment]
+    data = _uncommented(table)
     if not data:
         raise Error(f"{owner} is empty: it has only comments and blank rows")
-    spaced = next((line.cells for line in tables.get(SPACES, ()) if not line.is_comment), [""])
-    if not all(map(_is_value, spaced)) and (found := _names_line(table, ",", least=1)) is not None:
+    starts_with_values = any(all(map(is_value, line.cells)) for line in _uncommented(spaced)[:1])
+    if not starts_with_values and (found := _names_line(table, ",", least=1)):
         return _header(table, found, ",")
-    first = lines[data[0].index]
-    separator = next((mark for mark in _SEPARATORS if mark in first), ",")
-    if separator == SPACES and not any(len(line.cells) > 1 and line.has_values for line in tables[SPACES]):
-        separator = ","
-    table = tables.get(separator, table)
-    found = next((line for line in table if not line.is_comment), table[0])
-    if _is_value(next(cell for cell in found.cells if cell.strip())) or (
-        found.has_values and not any(map(is_time_name, found.cells))
-    ):
+    separator = _first_separator(lines[data[0].index], spaced)
+    table = _split(lines, separator)
+    found = (_uncommented(table) or table)[0]
+    first_cell = next(filter(str.strip, found.cells))
+    if is_value(first_cell) or (found.has_values and not found.names_time):
         raise Error(
             f"{owner}:{found.index + 1}: the table has no header; add a first line that names the columns"
         )
     return _header(table, found, separator)
+
+
+def _first_separator(line: str, spaced: list[_Line]) -> str:
+    separator = next((mark for mark in _SEPARATORS if mark in line), ",")
+    if separator == SPACES and not any(len(row.cells) > 1 and row.has_values for row in spaced):
+        return ","
+    return separator
 
 
 def _plain_header(lines: Sequence[str]) -> Header | None:
@@ -187,59 +211,89 @@ def _split(lines: Sequence[str], separator: str) -> list[_Line]:
     return table
 
 
+def _uncommented(table: list[_Line]) -> list[_Line]:
+    return [line for line in table if not line.is_comment]
+
+
 def _tail(table: list[_Line]) -> list[_Line]:
     """The lines most likely to be data."""
-    data = [line for line in table if not line.is_comment]
+    data = _uncommented(table)
     return data[len(data) // 2 :][-10:]
 
 
 def _share_of_values(table: list[_Line]) -> float:
     filled = [cell for line in _tail(table) for cell in line.cells if cell.strip()]
-    return sum(map(_is_value, filled)) / len(filled)
+    return sum(map(is_value, filled)) / len(filled)
+
+
+@dataclass(frozen=True)
+class _Shape:
+    """What a table's rows of data look like."""
+
+    width: int
+    filled: int  # cells up to the last that is not empty
+    valued: set[int]  # the columns that have numbers or dates
+    last_row: int
+
+    def is_named_by(self, names: list[str]) -> bool:
+        is_as_wide = self.filled <= _filled(names) <= self.width
+        return is_as_wide and all(names[position].strip() for position in self.valued - {0})
+
+    def is_row(self, line: _Line) -> bool:
+        if len(line.cells) != self.width:
+            return False
+        values = [line.cells[position] for position in self.valued]
+        return any(map(is_value, values)) and not any(map(_is_word, values))
 
 
 def _names_line(table: list[_Line], separator: str, least: int = 2) -> _Line | None:
     """The line that has a name, and no value, over every column of values."""
-    tail = _tail(table)
-    if not tail:
+    shape = _data_shape(table, least)
+    if shape is None or (separator == SPACES and not shape.valued):
         return None
-    width = Counter(len(line.cells) for line in reversed(tail)).most_common(1)[0][0]
-    body = [line for line in tail if len(line.cells) == width]
-    valued = {position for line in body for position, cell in enumerate(line.cells) if _is_value(cell)}
-    if width < least or (separator == SPACES and not valued):
-        return None
-    filled = max(least, *(_filled(line.cells) for line in body))
     # A motion-capture export names some columns only in the line above the one that names the time.
     fitting = [
         line
         for above, line in pairwise([table[0], *table])
         if not line.has_values
-        and any(
-            filled <= _filled(names) <= width and all(names[position].strip() for position in valued - {0})
-            for names in (line.cells, _completed(line, above))
-        )
+        and (shape.is_named_by(line.cells) or shape.is_named_by(_completed(line, above)))
     ]
-    plain = [line for line in fitting if not line.is_comment]
-    if not valued:
-        return next(iter(plain or fitting), None)
-    data = [
-        line.index
-        for line in table
-        if not line.is_comment
-        and len(line.cells) == width
-        and any(_is_value(line.cells[position]) for position in valued)
-        and not any(_is_word(line.cells[position]) for position in valued)
-    ] or [body[-1].index]
-    # Values above a line of names are metadata, unless a comment above them has the names.
-    commented = [line for line in fitting if line.is_comment and line.index < data[0]]
-    start = next((index for index in data if plain and index > plain[0].index), 0)
-    candidates = [line for line in plain if line.index < start]
-    if not candidates or (commented and candidates[0].index > data[0]):
-        candidates = commented
-    if not candidates:
+    if not shape.valued:
+        return next(iter(_uncommented(fitting) or fitting), None)
+    rows = [line.index for line in _uncommented(table) if shape.is_row(line)] or [shape.last_row]
+    return _choose_header(_header_candidates(fitting, rows))
+
+
+def _data_shape(table: list[_Line], least: int) -> _Shape | None:
+    tail = _tail(table)
+    if not tail:
         return None
-    timed = [line for line in candidates if any(map(is_time_name, line.cells))]
-    return (timed or [line for line in candidates if not line.is_units] or candidates[:1])[-1]
+    width = Counter(len(line.cells) for line in reversed(tail)).most_common(1)[0][0]
+    if width < least:
+        return None
+    body = [line for line in tail if len(line.cells) == width]
+    valued = {position for line in body for position, cell in enumerate(line.cells) if is_value(cell)}
+    return _Shape(width, max(least, *(_filled(line.cells) for line in body)), valued, body[-1].index)
+
+
+def _header_candidates(fitting: list[_Line], rows: list[int]) -> list[_Line]:
+    """Values above a line of names are metadata, unless a comment above them has the names."""
+    plain = _uncommented(fitting)
+    commented = [line for line in fitting if line.is_comment and line.index < rows[0]]
+    if not plain or (commented and plain[0].index > rows[0]):
+        return commented
+    first_row = next((row for row in rows if row > plain[0].index), None)
+    if first_row is None:
+        return commented
+    return [line for line in plain if line.index < first_row]
+
+
+def _choose_header(candidates: list[_Line]) -> _Line | None:
+    if timed := [line for line in candidates if line.names_time]:
+        return timed[-1]
+    if named := [line for line in candidates if not line.is_units]:
+        return named[-1]
+    return candidates[0] if candidates else None
 
 
 def _header(table: list[_Line], found: _Line, separator: str) -> Header:
@@ -255,14 +309,14 @@ def _header(table: list[_Line], found: _Line, separator: str) -> Header:
             f"{name} [{unit}]" if name and unit else name for name, unit in zip(names, units, strict=False)
         ]
         length = below.pop(0).index + 1
-    body = [line for line in below if not line.is_comment]
+    body = _uncommented(below)
     first_cells = [line.cells[0] for line in body]
     return Header(
         tuple(names),
         separator,
         length,
         _decimal_mark([cell for line in body for cell in line.cells][:1000], separator),
-        not any(map(_is_value, first_cells)),
+        not any(map(is_value, first_cells)),
         tuple(found.cells),
     )
 
@@ -282,8 +336,8 @@ def _gives_units(line: _Line, body: list[_Line], names: list[str]) -> bool:
     return (
         bool(over)
         and len(line.cells) <= len(names) + 1
-        and (line.is_units or (times == [""] and not any(map(_is_value, line.cells))))
-        and any(_is_value(cell) for row in body[:5] for cell in row.cells[over[0] : over[0] + 1])
+        and (line.is_units or (times == [""] and not any(map(is_value, line.cells))))
+        and any(is_value(cell) for row in body[:5] for cell in row.cells[over[0] : over[0] + 1])
         and (times == [""] or any(cell.strip(" -") for cell in line.cells))
     )
 

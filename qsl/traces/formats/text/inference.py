@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from qsl.traces.formats import arrow
-from qsl.traces.formats.text import cells
+from qsl.traces.formats import arrow, cells
 from qsl.traces.series import Series, gaps, text_series
 
 
@@ -75,26 +75,32 @@ def _from_cells(column: Series, decimal: str, has_numbers: bool) -> Series:
     counts = np.bincount(codes[codes >= 0], minlength=len(texts))
     words, numeric = (counts[kinds == kind].sum() for kind in ("word", "number"))
     if not has_numbers and (words > numeric or (not numeric and "missing" in kinds)):
-        known = text_series(
-            None if kind in ("empty", "nan") else cells.text(text)
-            for text, kind in zip(texts, kinds, strict=True)
-        )
+        samples = (cells.sample(text, True, decimal) for text in texts)
+        known = text_series(sample if isinstance(sample, str) else None for sample in samples)
         return Series(known.values[codes], sampled, known.labels)
-    if not has_numbers and (decimal == "," or any("," in text for text in texts)):
-        proven = set(filter(None, map(cells.decimal_mark, texts)))
-        decimal = proven.pop() if len(proven) == 1 else decimal
-    numbers = np.full(len(texts), np.nan)
-    for code in np.flatnonzero((kinds == "word") | (kinds == "number")).tolist():  # in order of appearance
+    if not has_numbers:
+        decimal = _own_decimal_mark(texts, decimal)
+    return Series(_numbers(texts, codes, decimal), sampled)
+
+
+def _own_decimal_mark(texts: list[str], usual: str) -> str:
+    if usual == "." and not any("," in text for text in texts):
+        return usual
+    proven = set(filter(None, map(cells.decimal_mark, texts)))
+    return proven.pop() if len(proven) == 1 else usual
+
+
+def _numbers(texts: list[str], codes: NDArray[Any], decimal: str) -> NDArray[Any]:
+    numbers = np.empty(len(texts))
+    for code, text in enumerate(texts):  # in order of appearance
         try:
-            number = cells.number(texts[code], decimal)
-            if number is None:
-                raise ValueError(
-                    f"{texts[code]!r:.50} is not a number, as other cells are; correct it or write NaN"
-                )
+            sample = cells.sample(text, False, decimal)
+            if isinstance(sample, str):
+                raise ValueError(f"{text!r:.50} is not a number, as other cells are; correct it or write NaN")
         except ValueError as error:
             raise BadCellError(int((codes == code).argmax()), str(error)) from None
-        numbers[code] = number
-    return Series(numbers[codes], sampled)
+        numbers[code] = np.nan if sample is None else sample
+    return numbers.take(codes)
 
 
 def _kind(cell: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from qsl.errors import Error
-from qsl.traces.formats.table import Fetched, Stamps, Table
+from qsl.traces.formats.table import Fetched, Stamps, TabularLog
 from qsl.traces.series import Stored, from_python
 
 _NESTED = frozenset({dict, list})
@@ -63,7 +63,7 @@ def outers(name: str) -> list[str]:
     return [name[:position] for position, letter in enumerate(name) if letter == "."]
 
 
-class JsonLines(Table):
+class JsonLines(TabularLog):
     """Any line may bring a new signal, so the file is gone through once for its names."""
 
     def __init__(self, path: Path, name: str, time: str | None, rate: float | None) -> None:

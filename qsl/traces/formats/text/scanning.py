@@ -12,8 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from qsl.kernel import kernel
-from qsl.traces.formats import arrow
-from qsl.traces.formats.text import cells
+from qsl.traces.formats import arrow, cells
 from qsl.traces.series import Integers, Mask, runs
 
 _LF, _CR, _MINUS, _ZERO = 10, 13, 45, 48
@@ -79,7 +78,7 @@ def scan(
 
 
 @kernel()
-def _scan(
+def _scan(  # noqa: C901, PLR0912
     data: NDArray[np.uint8],
     words: NDArray[np.uint64],
     separator: int,

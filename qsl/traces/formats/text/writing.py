@@ -4,7 +4,7 @@ import csv
 from collections.abc import Callable, Iterable
 from typing import TextIO
 
-from qsl.traces.formats.text.cells import written
+from qsl.traces.formats.cells import written
 
 
 def write_csv(

@@ -61,6 +61,14 @@ def value(cell: str, decimal: str = ".") -> float | str | None:
     return text(cell) if found is None else found
 
 
+def sample(cell: str, is_text: bool, decimal: str) -> float | str | None:
+    """A cell's value in its column. Among words, "none" and "1" are words too; among numbers, N/A is NaN."""
+    if is_text and cell.strip().lower() not in ("", "nan"):
+        return text(cell)
+    found = value(cell, decimal)
+    return math.nan if isinstance(found, str) and is_missing(cell) else found
+
+
 def text(cell: str) -> str:
     """A cell's text, without the apostrophe that `guarded` adds."""
     cell = cell.strip()
