@@ -122,6 +122,22 @@ def witnesses():
     table("From the text of a planted network of degree 10 to a checked witness", header, rows)
 
 
+def polynomials():
+    rows = []
+    for text in (
+        "x*x + y*y < 1 and x*y > 0.6",
+        "x*x + y*y < 1 and x*y > 0.4999999",
+        "a*x*x + b*x + c == 0 and a > 0 and b*b < 4*a*c",
+    ):
+        formula = qsl.formula(text)
+        (seconds,) = best_times(lambda f=formula: qsl.reason(f))
+        answer = {True: "consistent", False: "inconsistent", None: "undecided"}[
+            qsl.reason(formula).consistent
+        ]
+        rows.append([f"`{text}`", answer, duration(seconds)])
+    table("Polynomial constraints", ["Formula", "Answer", "qsl.reason"], rows)
+
+
 def notes():
     rng, rows = np.random.default_rng(0), []
     names = [f"{name}.{kind}{axis}" for name in ("jar", "robot") for kind in ("", "size_") for axis in "xyz"]
@@ -167,9 +183,10 @@ def regions():
 
 
 if __name__ == "__main__":
-    qsl.reason(as_text(network(12, 0, True)))  # loads the kernels and scipy
+    qsl.reason(as_text(network(12, 0, True)))  # loads the kernels, Z3 and scipy
     closures()
     decisions()
     witnesses()
+    polynomials()
     notes()
     regions()

@@ -50,29 +50,12 @@ def constrain(
 ) -> core.Spatial:
     """The atom for a constraint; `axes` are those of a `plane:` or `axis:` argument."""
     axes = _axes(kind, len(relations), bodies, axes)
-    lengths: tuple[tuple[str, core.Term], ...] = ()
     if kind.family in ("allen", "block", "rcc8"):
         lengths = _lengths(kind, bodies, axes)
-        reads = [term for body in bodies for axis in axes for term in body.along(axis).given]
-        pairs = [(bodies[0].along(axis), bodies[1].along(axis)) for axis in axes]
-        if kind.family == "rcc8":
-            definition = intervals.rcc8(relations[0], pairs, tolerance)
-        else:
-            each = zip(relations, pairs, strict=True)
-            definition = all_of(intervals.allen(chosen, *pair, tolerance) for chosen, pair in each)
+        definition, reads = _between_extents(kind, relations, bodies, axes, tolerance)
     else:
-        points = [(body.centre(axes[0]), body.centre(axes[1])) for body in bodies]
-        reads = [term for point in points for term in point]
-        if kind.family == "tpcc":
-            definition = directions.tpcc(relations[0], *points)
-        elif kind.family == "starvars":
-            reads.append(heading := bodies[0].facing())
-            layout = directions.zones(kind.family, kind.granularity)
-            definition = directions.starvars(layout, relations[0], points[0], heading, points[1])
-        else:
-            definition = directions.star(
-                directions.zones(kind.family, kind.granularity), relations[0], *points
-            )
+        lengths = ()
+        definition, reads = _between_centres(kind, relations[0], bodies, axes)
     plane = (AXES.index(axes[0]), AXES.index(axes[1])) if len(axes) == 2 else (0, 1)
     shapes = tuple(body.shape(axes) for body in bodies)
     if kind.family == "rcc8" and len(axes) == 2:
@@ -81,6 +64,37 @@ def constrain(
     constraint = core.Constraint(kind.family, kind.granularity, relations, shapes, plane)
     varying = tuple(dict.fromkeys(term for term in reads if not isinstance(term, core.Scalar)))
     return core.Spatial(constraint, definition, varying, lengths)
+
+
+def _between_extents(
+    kind: Calculus,
+    relations: tuple[frozenset[str], ...],
+    bodies: tuple[Body, ...],
+    axes: tuple[str, ...],
+    tolerance: float,
+) -> tuple[core.Formula, list[core.Term]]:
+    """The definition of an Allen, block or RCC-8 constraint, and the terms that it reads."""
+    reads = [term for body in bodies for axis in axes for term in body.along(axis).given]
+    pairs = [(bodies[0].along(axis), bodies[1].along(axis)) for axis in axes]
+    if kind.family == "rcc8":
+        return intervals.rcc8(relations[0], pairs, tolerance), reads
+    each_axis = zip(relations, pairs, strict=True)
+    return all_of(intervals.allen(chosen, *pair, tolerance) for chosen, pair in each_axis), reads
+
+
+def _between_centres(
+    kind: Calculus, relations: frozenset[str], bodies: tuple[Body, ...], axes: tuple[str, ...]
+) -> tuple[core.Formula, list[core.Term]]:
+    """The definition of a Star, StarVars or TPCC constraint, and the terms that it reads."""
+    points = [(body.centre(axes[0]), body.centre(axes[1])) for body in bodies]
+    reads = [term for point in points for term in point]
+    if kind.family == "tpcc":
+        return directions.tpcc(relations, *points), reads
+    layout = directions.zones(kind.family, kind.granularity)
+    if kind.family == "starvars":
+        heading = bodies[0].facing()
+        return directions.starvars(layout, relations, points[0], heading, points[1]), [*reads, heading]
+    return directions.star(layout, relations, *points), reads
 
 
 def _flattened(shape: core.Shape, plane: tuple[int, int]) -> core.Shape:

@@ -49,11 +49,9 @@ def propagate(
         for change in range(head, top):
             size = _count_ones(trail[change, NEW])
             trail[change, _NEXT], queues[size] = queues[size], change
-        head, size = top, 0
-        while queues[size] < 0:
-            size += 1
-            if size == len(queues):
-                return True, top
+        head, size = top, _first_waiting(queues)
+        if size == len(queues):
+            return True, top
         change = queues[size]
         queues[size] = trail[change, _NEXT]
         i, j = trail[change, 0], trail[change, 1]
@@ -69,14 +67,28 @@ def propagate(
                     allowed = _compose(composition, first, labels[j, k])
                     if labels[i, k] & ~allowed:
                         if not labels[i, k] & allowed:
-                            for x, y in ((i, j), (j, k), (i, k)):
-                                blame[x, y] += 1
-                                blame[y, x] += 1
-                                blame[x, x] += 1
-                                blame[y, y] += 1
+                            _blame_triangle(blame, i, j, k)
                             return False, top
                         top = _narrow(labels, converses, trail, top, i, k, labels[i, k] & allowed)
             i, j = j, i
+
+
+@kernel(inline="always")
+def _first_waiting(queues: Any) -> int:
+    size = 0
+    while size < len(queues) and queues[size] < 0:
+        size += 1
+    return size
+
+
+@kernel(inline="always")
+def _blame_triangle(blame: Any, i: int, j: int, k: int) -> None:
+    """Count a failure against each edge and, on the diagonal, against its ends."""
+    for x, y in ((i, j), (j, k), (i, k)):
+        blame[x, y] += 1
+        blame[y, x] += 1
+        blame[x, x] += 1
+        blame[y, y] += 1
 
 
 @kernel(inline="always")
@@ -103,6 +115,20 @@ def _count_ones(label: int) -> int:
     return count
 
 
+@kernel(inline="always")
+def _next_edge(labels: Any, blame: Any, edges: Any, costs: Any) -> int:
+    """One whose label costs little and that has often been blamed, as have its ends; -1 if none is open."""
+    best, least = -1, np.inf
+    for edge in range(len(edges)):
+        i, j = edges[edge, 0], edges[edge, 1]
+        label = labels[i, j]
+        if label & (label - 1):
+            score = costs[label] / (1 + blame[i, j] + 0.1 * np.sqrt(blame[i, i] * blame[j, j]))
+            if score < least:
+                best, least = edge, score
+    return best
+
+
 @kernel()
 def refine(
     labels: Any,
@@ -118,20 +144,13 @@ def refine(
 ) -> int:
     """Narrow each of `edges` in a closed network to one base relation, giving up after so many failures.
 
-    `first_piece[label]` is the part of a label to try first. The next edge is one whose label costs little
-    and that has often been blamed, as have its ends. On an interruption `labels` keeps what was proved.
+    `first_piece[label]` is the part of a label to try first.
+    On an interruption `labels` keeps what was proved.
     """
     choices = np.empty((len(edges) * CHUNK * len(converses) + 1, 4), np.int64)
     depth = top = 0
     while True:
-        best, least = -1, np.inf
-        for edge in range(len(edges)):
-            i, j = edges[edge, 0], edges[edge, 1]
-            label = labels[i, j]
-            if label & (label - 1):
-                score = costs[label] / (1 + blame[i, j] + 0.1 * np.sqrt(blame[i, i] * blame[j, j]))
-                if score < least:
-                    best, least = edge, score
+        best = _next_edge(labels, blame, edges, costs)
         if best < 0:
             return SOLVED
         i, j = edges[best, 0], edges[best, 1]

@@ -1,31 +1,34 @@
-"""Decides one proposition: closure prunes, search chooses, and a linear program settles the geometry."""
+"""Decides one proposition: closure prunes, Z3 chooses, and the checker confirms the scene."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
-from qsl import core
 from qsl.calculi import calculus
 from qsl.reasoner import witness
-from qsl.reasoner.budget import Budget
+from qsl.reasoner.budget import Budget, Exhausted
 from qsl.reasoner.descent import Descent
-from qsl.reasoner.forms import PIECEWISE_LINEAR, Variable
-from qsl.reasoner.lemmas import lemmas, refinements, variables_of
+from qsl.reasoner.forms import PIECEWISE_LINEAR, Form, Variable
+from qsl.reasoner.interfaces import Witness
+from qsl.reasoner.lemmas import lemmas, trigonometric_identities, variables_of
 from qsl.reasoner.linear import Program
-from qsl.reasoner.logic import Below, Proposition, Related, Row, all_of, conjuncts, parts_of, rows_of
+from qsl.reasoner.logic import Below, Proposition, Related, all_of, conjuncts, parts_of, rows_of, unequal
 from qsl.reasoner.networks import MOST_RELATIONS, MOST_THINGS, Network
-from qsl.reasoner.search import search
+from qsl.reasoner.smt import Solver
 from qsl.reasoner.terms import Terms
-from qsl.reasoner.witness import Witness
 
 Item = TypeVar("Item")
-Labels = dict[Related, frozenset[str]]
+Labels: TypeAlias = dict[Related, frozenset[str]]
+Point: TypeAlias = Mapping[Variable, float]
+# Of some scenes, the first that the checker accepts.
+Confirm: TypeAlias = Callable[[witness.Scenes], Witness | None]
 
-_ROUNDS = 6
 _RANDOM_STARTS = 12
+_SHARE = 0.25  # of the time left, for an attempt that another may have to follow
 
 
 @dataclass(frozen=True)
@@ -40,18 +43,18 @@ NOT_LINEAR = Answer(None, "it is not linear, and neither a scene nor a proof was
 UNCONFIRMED = Answer(None, "no proof was found, nor a scene that holds in floating-point arithmetic")
 
 
-def decide(goal: Proposition, formula: core.Formula, terms: Terms, budget: Budget) -> Answer:
-    """A witness meets `goal`, and the checker finds that `formula` holds on it."""
+def decide(goal: Proposition, confirm: Confirm, terms: Terms, budget: Budget) -> Answer:
+    """A witness meets `goal`, and `confirm` has accepted it."""
     narrowed = narrow(conjuncts(goal), budget)
     if narrowed is None:
         return NO_SCENE
     closed, scenario = narrowed
     # The scenario is one choice among many, and suits the rest of the goal only as a rule.
     if scenario != closed:
-        answer = _Geometry(goal, _reading(scenario), formula, terms, budget).settle()
+        answer = _Geometry(goal, _reading(scenario), confirm, terms, budget).settle(_SHARE)
         if answer.consistent:
             return answer
-    return _Geometry(goal, _reading(closed), formula, terms, budget).settle()
+    return _Geometry(goal, _reading(closed), confirm, terms, budget).settle()
 
 
 def narrow(parts: Iterable[Proposition], budget: Budget) -> tuple[Labels, Labels] | None:
@@ -105,52 +108,78 @@ def _reading(labels: Mapping[Related, frozenset[str]]) -> Below:
     return below
 
 
-@dataclass
 class _Geometry:
-    goal: Proposition
-    below: Below
-    formula: core.Formula
-    terms: Terms
-    budget: Budget
-    _program: Program | None = None
-    _was_solved: bool = False
+    """The cheap steps come first: linear arithmetic, then numerical descent, then polynomial arithmetic."""
 
-    def settle(self) -> Answer:
-        rows = rows_of(self.goal, self.below)
-        variables = variables_of(rows)
-        free = [variable for variable in variables if variable.function == "free"]
-        is_linear = all(variable.function in ("free", *PIECEWISE_LINEAR) for variable in variables)
-        descent = Descent(self.goal, self.below, free, self.budget)
-        learned: list[Proposition] = []
-        for attempt in range(_ROUNDS):
-            known = all_of([self.goal, *learned, *lemmas(variables, self.terms)])
-            if search(known, self._judge, self.budget, self.below) is None:
-                return NO_SCENE
-            assert self._program is not None
-            solutions = self._program.solutions()
-            if answer := self._confirm(solutions, is_linear):
-                return answer
-            if is_linear:
-                # No two floats near 1 add up to 0.05 exactly, but smaller ones do.
-                return self._confirm(self._program.solutions(roomy=False)[:1], True) or UNCONFIRMED
-            for point in descent.near(solutions[0], 1 if attempt else _RANDOM_STARTS) if free else ():
-                if answer := self._confirm([point], False):
+    def __init__(
+        self, goal: Proposition, below: Below, confirm: Confirm, terms: Terms, budget: Budget
+    ) -> None:
+        self._goal, self._below, self._confirm = goal, below, confirm
+        self._terms, self._budget = terms, budget
+        self._variables = variables_of(rows_of(goal, below))
+        self._known = all_of([goal, *lemmas(self._variables, terms)])
+        self._program = Program([], budget)
+        self._was_solved = False  # by a scene that the checker then refused
+
+    def settle(self, share: float = 1.0) -> Answer:
+        """Polynomial arithmetic, which may never finish, gets this share of the time left."""
+        solver = Solver(self._known, self._below, self._budget)
+        if not solver.solve(self._judge):
+            return NO_SCENE
+        points = [*self._program.solutions(), solver.point()]
+        if all(variable.function in ("free", *PIECEWISE_LINEAR) for variable in self._variables):
+            # No two floats near 1 add up to 0.05 exactly, but smaller ones do.
+            return (
+                self._witness(points, is_proved=True)
+                or self._witness(self._program.solutions(roomy=False)[:1], is_proved=True)
+                or UNCONFIRMED
+            )
+        if answer := self._witness(points) or self._descend(points[0], _RANDOM_STARTS):
+            return answer
+        budget = Budget(self._budget.seconds_left * (_SHARE if self._was_solved else share))
+        with suppress(Exhausted):
+            answer = self._solve_polynomials(budget)
+        if answer is None:
+            self._budget.spend()
+        return answer or (UNCONFIRMED if self._was_solved else NOT_LINEAR)
+
+    def _solve_polynomials(self, budget: Budget) -> Answer | None:
+        known = all_of([self._known, *trigonometric_identities(self._variables, self._terms)])
+        # The lemmas let x / 0 be anything, which is safe for a proof and seldom gives a scene.
+        divisors = [variable.arguments[1] for variable in self._variables if variable.function == "/"]
+        finite = all_of([known, *(unequal(divisor, Form()) for divisor in divisors)])
+        is_satisfiable = False
+        for root in [finite, known] if divisors else [known]:
+            solver = Solver(root, self._below, budget, polynomial=True)
+            if solver.solve(self._judge):
+                is_satisfiable, point = True, solver.point()
+                if answer := self._witness([point], is_proved=self._is_algebraic) or self._descend(point, 1):
                     return answer
-            further = list(refinements(solutions[-1], rows, self.terms))
-            if not further or self._was_solved:
-                break
-            learned += further
-            variables = variables_of(rows_of(all_of([known, *further]), self.below))
-        return UNCONFIRMED if self._was_solved else NOT_LINEAR
+        return None if is_satisfiable else NO_SCENE
 
-    def _judge(self, chosen: list[Proposition]) -> list[Row] | None:
-        self._program = Program([each for each in chosen if isinstance(each, Row)], self.budget)
+    @property
+    def _is_algebraic(self) -> bool:
+        return not any(variable.function in ("sin", "cos", "atan2") for variable in self._variables)
+
+    def _judge(self, chosen: list[Proposition]) -> Sequence[Proposition] | None:
+        self._program = Program(chosen, self._budget)
         return self._program.conflict()
 
-    def _confirm(self, points: Sequence[Mapping[Variable, float]], is_proved: bool) -> Answer | None:
-        scenes = witness.exact_scenes(points, self.goal, self.below, self.terms, is_proved=is_proved)
+    def _descend(self, start: Point, random_starts: int) -> Answer | None:
+        free = [variable for variable in self._variables if variable.function == "free"]
+        if not free:
+            return None
+        for point in Descent(self._goal, self._below, free, self._budget).near(start, random_starts):
+            if answer := self._witness([point]):
+                return answer
+        return None
+
+    def _witness(self, points: Sequence[Point], *, is_proved: bool = False) -> Answer | None:
+        if not points:
+            return None
+        scenes = witness.exact_scenes(points, self._goal, self._below, self._terms, is_proved=is_proved)
         if scenes is None:
             return None
         self._was_solved = True
-        found = witness.confirmed(scenes, self.formula, self.terms)
+        found = self._confirm(scenes)
         return None if found is None else Answer(True, "the checker has confirmed a scene", found)

@@ -53,7 +53,8 @@ class Descent:
         points = np.hstack([*lattice, start[:, None] + jolts])
         costs = self._shortfall(points, _MARGINS[0])(self._goal) + np.zeros(points.shape[1])
         best = points.T[np.argsort(costs, kind="stable")[:others]]
-        for point in [*best[: int(costs.min() == 0)], start, *best]:
+        solved = [best[0]] if costs.min() == 0 else []
+        for point in [*solved, start, *best]:
             for margin in _MARGINS:
                 point, cost = self._descend(point, margin)
                 if cost < margin**2:

@@ -16,13 +16,12 @@ from qsl.language import parse_expression, syntax, whole
 from qsl.reasoner.budget import Budget
 from qsl.reasoner.conflicts import minimal
 from qsl.reasoner.consequences import consequences
+from qsl.reasoner.interfaces import Check, Formula, Witness
 from qsl.reasoner.tables import POINT
 from qsl.reasoner.translation import needed_lengths
 
 if TYPE_CHECKING:
     from qsl.reasoner.problem import Problem, Requirement
-    from qsl.reasoner.witness import Witness
-    from qsl.spec import Formula
 
 TIME_LIMIT = 30.0
 _TIDYING_TIME = 2.0
@@ -32,21 +31,22 @@ _SHARES = 4
 class Facts:
     """What is known of a formula about one scene. Wherever an answer is None, it is undecided."""
 
-    def __init__(self, formula: Formula, time_limit: float = TIME_LIMIT, measured: bool = False) -> None:
+    def __init__(
+        self, formula: Formula, check: Check, *, time_limit: float = TIME_LIMIT, measured: bool = False
+    ) -> None:
+        """Each question gets `time_limit` seconds. If `measured`, ends within the tolerance are equal."""
         if not time_limit > 0:
             raise Error("the time limit must be a positive number of seconds")
         self.formula = formula
-        self._time_limit, self._measured = time_limit, measured
+        self._check, self._time_limit, self._measured = check, time_limit, measured
         self._problem = self._with()
         budget = Budget(time_limit)
         answer = self._problem.decide(self._problem.given, budget)
         if answer.consistent:
             answer = self._problem.lifelike(Budget(min(budget.seconds_left, _TIDYING_TIME))) or answer
-        self.consistent, self.witness, self.explanation = (
-            answer.consistent,
-            answer.witness,
-            answer.explanation,
-        )
+        self.consistent = answer.consistent
+        self.witness = answer.witness
+        self.explanation = answer.explanation
 
     def __repr__(self) -> str:
         verdict = {True: "consistent", False: "inconsistent", None: "undecided"}[self.consistent]
@@ -96,8 +96,8 @@ class Facts:
             return True, None
         budget, (asked,) = Budget(self._time_limit), problem.asked
         answer = problem.decide([*problem.given, asked.negated()], budget)
-        may_be_idle = self.consistent and answer.consistent is False and needed_lengths(asked.exact)
-        if may_be_idle and self._occurs(problem, [asked], budget) is False:
+        may_be_vacuous = self.consistent and answer.consistent is False and needed_lengths(asked.exact)
+        if may_be_vacuous and self._occurs(problem, [asked], budget) is False:
             raise Error("this needs objects with a length, and the formula leaves one with none", asked.place)
         return None if answer.consistent is None else not answer.consistent, answer.witness
 
@@ -137,7 +137,7 @@ class Facts:
 
     def draw(self, path: str | Path) -> None:
         """Save a picture of the witness, in the format that the path's ending names."""
-        from qsl.reasoner.picture import draw
+        from qsl.reasoner.picture import draw  # loads matplotlib
 
         if self.witness is None:
             raise Error(f"there is no scene to draw: {self.explanation}")
@@ -157,15 +157,16 @@ class Facts:
                 for each in self.conflict
             ],
             "conflict_is_minimal": self.conflict_is_minimal,
-            "follows": [
-                dict(zip(("fact", "follows", "counterexample"), (fact, *self.test(fact)), strict=True))
-                for fact in follows
-            ],
-            "possible": [self._answer(question) for question in possible],
+            "follows": [self._entailment(fact) for fact in follows],
+            "possible": [self._possibilities(question) for question in possible],
         }
         return summary | {"consequences": list(self.consequences())} if consequences else summary
 
-    def _answer(self, question: str) -> dict[str, Any]:
+    def _entailment(self, fact: str) -> dict[str, Any]:
+        follows, counterexample = self.test(fact)
+        return {"fact": fact, "follows": follows, "counterexample": counterexample}
+
+    def _possibilities(self, question: str) -> dict[str, Any]:
         call = parse_expression(whole(Source("<question>", question)))
         if not isinstance(call, syntax.Call):
             raise Error("expected a calculus and its objects, as in allen(a, c)", call.place)
@@ -178,9 +179,9 @@ class Facts:
         }
 
     def _with(self, *also: str) -> Problem:
-        from qsl.reasoner.problem import Problem  # loads scipy and the kernels
+        from qsl.reasoner.problem import Problem  # loads Z3, scipy and the kernels
 
-        return Problem(self.formula, also, measured=self._measured)
+        return Problem(self.formula, self._check, also, measured=self._measured)
 
     def _occurs(self, problem: Problem, asked: Sequence[Requirement], budget: Budget) -> bool | None:
         return self.consistent is not False and problem.decide([*problem.given, *asked], budget).consistent

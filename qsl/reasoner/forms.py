@@ -14,6 +14,7 @@ Rational: TypeAlias = int | Fraction
 # "if" is its second argument where the first is above zero, and zero elsewhere.
 Function: TypeAlias = Literal["free", "max", "if", "product", "norm", "/", "sqrt", "sin", "cos", "atan2"]
 PIECEWISE_LINEAR = ("max", "if")
+ROUNDING = 1e-11  # the relative error that is put down to floating point
 
 _NUMERICAL: dict[Function, Any] = {
     "max": np.maximum,
@@ -38,7 +39,6 @@ class Variable:
     index: int  # arguments come before the variables that use them
     function: Function
     arguments: tuple[Form, ...] = ()
-    owner: str = ""  # the object that a free variable is a coordinate of
 
     @cached_property
     def form(self) -> Form:

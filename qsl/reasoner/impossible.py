@@ -1,6 +1,6 @@
 """Finds the parts of a formula that no row of any trace can satisfy, quickly enough to do it always.
 
-The reading is the checker's own, tolerance included, and nothing here loads scipy or a kernel. Most
+The reading is the checker's own, tolerance included, and nothing here loads Z3, scipy or a kernel. Most
 parts are passed over because no two of their conditions share a signal. The rest get a fixed number of
 steps, so that a hard one costs little and the outcome is the same on every machine.
 """
@@ -8,7 +8,7 @@ steps, so that a hard one costs little and the outcome is the same on every mach
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -16,11 +16,10 @@ from functools import lru_cache
 from qsl import core
 from qsl.errors import Place
 from qsl.reasoner.budget import Budget, Exhausted
+from qsl.reasoner.elimination import is_refuted
 from qsl.reasoner.forms import Form
 from qsl.reasoner.lemmas import lemmas, variables_of
-from qsl.reasoner.logic import Proposition, Row, all_of, rows_of
-from qsl.reasoner.search import search
-from qsl.reasoner.simplex import solve_exactly
+from qsl.reasoner.logic import Proposition, all_of, rows_of
 from qsl.reasoner.terms import Terms, Value
 from qsl.reasoner.translation import Translator
 from qsl.traces import Channel
@@ -92,7 +91,7 @@ def _answer(question: _Question) -> tuple[core.Formula, ...]:
         if steps > 0 and not (found and set(found).intersection(core.walk(part))):
             allowed = min(steps, _STEPS_FOR_A_PART)
             translator.budget = Budget(steps=allowed)
-            with suppress(Exhausted, OverflowError):
+            with suppress(Exhausted, OverflowError, RecursionError):
                 if _names_two_relations(part, translator.terms) or _is_impossible(part, translator):
                     found.append(part)
             steps -= allowed - translator.budget.steps_left
@@ -113,13 +112,9 @@ def _names_two_relations(part: core.Formula, terms: Terms) -> bool:
 
 
 def _is_impossible(part: core.Formula, translator: Translator) -> bool:
-    def judge(chosen: list[Proposition]) -> Sequence[Row] | None:
-        outcome = solve_exactly([each for each in chosen if isinstance(each, Row)], translator.budget)
-        return outcome if isinstance(outcome, list) else None
-
     goal = all_of([translator(part), translator.lengths(part)])
     known = lemmas(variables_of(rows_of(goal)), translator.terms)
-    return search(all_of([goal, *known]), judge, translator.budget) is None
+    return is_refuted(all_of([goal, *known]), translator.budget)
 
 
 def _suspects(root: core.Formula) -> list[core.Formula]:

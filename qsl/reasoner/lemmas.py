@@ -1,24 +1,21 @@
 """Linear truths about the variables that stand for something else.
 
-They define maxima and switches completely. Of products, lengths and the like they say only part, so a
-conflict with them is a proof, while a solution may be spurious; `refinements` then rules it out.
+They define maxima and switches completely, and roots and quotients in terms of products. Of products,
+lengths and the like they say only part, so a conflict with them is a proof, while a solution may be spurious.
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from functools import reduce
 from itertools import combinations, permutations, product
 
-from qsl.reasoner.forms import Form, Rational, Values, Variable, dependencies
-from qsl.reasoner.logic import Proposition, Row, all_of, any_of, at_most, equal, less, unequal
+from qsl.reasoner.forms import Form, Rational, Variable, dependencies
+from qsl.reasoner.logic import Proposition, Row, all_of, any_of, at_most, equal, less
 from qsl.reasoner.sectors import is_not_zero, is_zero
 from qsl.reasoner.terms import HALF, ONE, Terms, Vector, decimal
 
 _ZERO = Form()
 _JUST_OVER_PI = Form(constant=decimal(math.nextafter(math.pi, 4)))
-_MOST_BOUNDS = 4
 _MOST_LENGTHS = 40  # triangles are sought among every pair
 
 
@@ -59,6 +56,27 @@ def _about(variable: Variable, terms: Terms) -> Iterator[Proposition]:
         case "sin" | "cos" | "atan2":
             limit = _JUST_OVER_PI if variable.function == "atan2" else ONE
             yield from (at_most(itself, limit), at_most(-limit, itself))
+
+
+def trigonometric_identities(variables: Sequence[Variable], terms: Terms) -> Iterator[Proposition]:
+    """sin² + cos² = 1, for each angle of which both are taken."""
+    cosines = {variable.arguments: variable.form for variable in variables if variable.function == "cos"}
+    for sine in variables:
+        if sine.function == "sin" and sine.arguments in cosines:
+            direction = cosines[sine.arguments], sine.form
+            yield equal(terms.in_frame(direction, direction)[0], ONE)
+
+
+def domain(form: Form) -> Proposition:
+    """Where a form has a value: the root of a negative number has none, nor has 0 / 0."""
+    conditions = []
+    for variable in dependencies([form]):
+        if variable.function == "sqrt":
+            conditions.append(at_most(_ZERO, variable.arguments[0]))
+        elif variable.function == "/":
+            numerator, divisor = variable.arguments
+            conditions.append(is_not_zero((numerator, divisor)))
+    return all_of(conditions)
 
 
 def _about_angle(u: Vector, v: Vector, terms: Terms) -> Iterator[Proposition]:
@@ -104,46 +122,3 @@ def _root(square: Rational) -> tuple[Fraction, Fraction]:
     scaled = int(square * unit**2)
     floor = math.isqrt(scaled)
     return Fraction(floor, unit), Fraction(floor + (floor**2 < scaled), unit)
-
-
-def refinements(
-    solution: Mapping[Variable, float], rows: Sequence[Row], terms: Terms
-) -> Iterator[Proposition]:
-    """Truths that a solution breaks, where it gives a product or a length a false value."""
-    values = Values(solution)
-    bounds: dict[Form, dict[Rational, None]] = defaultdict(dict)
-    for row in rows:
-        if len(row.form.terms) == 1 and row.form.constant:
-            variable, sign = row.form.terms[0]
-            bounds[variable.form][-row.form.constant * sign] = None
-    for variable, claimed in solution.items():
-        arguments = [argument.value(values) for argument in variable.arguments]
-        if variable.function == "norm" and not math.isclose(claimed, length := math.hypot(*arguments)):
-            if claimed > length:
-                sizes = [terms.absolute(argument) for argument in variable.arguments]
-                yield at_most(variable.form, Form.sum(sizes))
-            else:
-                # A length is at least its vector's component along any direction.
-                shares = [Fraction(int(each / length * 0.9999999 * 10**6), 10**6) for each in arguments]
-                along = Form.sum(form * share for form, share in zip(variable.arguments, shares, strict=True))
-                yield at_most(along, variable.form)
-        elif variable.function == "product" and not math.isclose(claimed, math.prod(arguments)):
-            first, rest = variable.arguments[0], reduce(terms.multiply, variable.arguments[1:])
-            here = arguments[0], math.prod(arguments[1:])
-            yield _tangent(
-                variable.form, first, rest, *(Fraction(each).limit_denominator(1000) for each in here)
-            )
-            # At the factors' own bounds these are the tightest linear limits on a product.
-            for corner in product(*([0, *bounds[factor]][:_MOST_BOUNDS] for factor in (first, rest))):
-                yield _tangent(variable.form, first, rest, *corner)
-
-
-def _tangent(xy: Form, x: Form, y: Form, a: Rational, b: Rational) -> Proposition:
-    """(x - a)(y - b), which is linear in x, y and their product, has the sign that its factors give it."""
-    u, v, uv = x - a, y - b, xy - x * b - y * a + a * b
-    signs = [
-        any_of([at_most(u * first, _ZERO), at_most(v * second, _ZERO), less(_ZERO, uv * (first * second))])
-        for first in (1, -1)
-        for second in (1, -1)
-    ]
-    return all_of([*signs, *(any_of([unequal(factor, _ZERO), equal(uv, _ZERO)]) for factor in (u, v))])

@@ -1,11 +1,11 @@
-"""Settles a conjunction of rows with HiGHS.
+"""Linear programs on the rows that Z3 has chosen, solved by HiGHS in floating point.
 
-A solver in floating point accepts a < b together with b < a, so the program maximises the least slack of
-the strict rows. Where there is none, its duals name the rows to blame, and those are checked again: in
-exact arithmetic or, if they have rounded sines in them, to within the rounding.
+They do two things that exact arithmetic does not: leave room in every row, so that a witness survives
+rounding and the checker's tolerance, and refute rows with rounded sines in them to within that rounding.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,19 +13,18 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from qsl.reasoner.budget import Budget
-from qsl.reasoner.forms import Variable
-from qsl.reasoner.logic import Row
-from qsl.reasoner.simplex import solve_exactly
+from qsl.reasoner.forms import ROUNDING, Variable
+from qsl.reasoner.logic import Proposition, Row
 
 _CLEAR_SLACK = 1e-6  # ten times what HiGHS allows a row to be violated by
-_ROUNDING = 1e-11
 # Successive stretches of a row's slack and what each is worth: a little room everywhere comes first.
 _ROOM = ((0.02, 400), (0.08, 20), (0.9, 1))
 
 
 class Program:
-    def __init__(self, rows: Sequence[Row], budget: Budget) -> None:
-        self._rows, self._budget = rows, budget
+    def __init__(self, chosen: Sequence[Proposition], budget: Budget) -> None:
+        self._rows = rows = [part for part in chosen if isinstance(part, Row)]
+        self._budget = budget
         self._columns: dict[Variable, int] = {}
         entries = [
             (float(coefficient), index, self._columns.setdefault(variable, len(self._columns)))
@@ -38,38 +37,26 @@ class Program:
         )
         self._limits = np.array([-float(row.form.constant) for row in rows])
         self._strict = np.array([float(row.strict) for row in rows])
-        self._slack = 0.0
-        self._solutions: list[dict[Variable, float]] = []
 
     def conflict(self) -> list[Row] | None:
-        """Rows that cannot hold together, or None if all can."""
-        if not self._rows:
+        """Rows, some with rounded sines, that cannot hold together. The duals name them."""
+        if not any(row.approximate for row in self._rows) or self._slack > _CLEAR_SLACK:
             return None
-        result = self._widest(self._strict)
-        exact_rows = [row for row in self._rows if not row.approximate]
-        if result.success:
-            self._solutions.append(self._by_variable(result.x))
-            if -result.fun > _CLEAR_SLACK:
-                self._slack = -result.fun
-                if len(exact_rows) < len(self._rows) or self._is_met(result.x[:-1]):
-                    return None
-        proof = result if result.success else self._widest(np.ones(len(self._rows)))
-        weights = -proof.ineqlin.marginals if proof.success else np.zeros(len(self._rows))
-        weights[weights < _ROUNDING * weights.max()] = 0
+        proof = self._widest if self._widest.success else self._maximise_slack(np.ones(len(self._rows)))
+        if not proof.success:
+            return None
+        weights = -proof.ineqlin.marginals
+        weights[weights < ROUNDING * weights.max()] = 0
         blamed = [row for row, weight in zip(self._rows, weights, strict=True) if weight]
-        if any(row.approximate for row in blamed):
-            return blamed if self._is_proof(weights) else None
-        if isinstance(outcome := solve_exactly(blamed, self._budget), list):
-            return outcome
-        if isinstance(outcome := solve_exactly(exact_rows, self._budget), list):
-            return outcome
-        self._solutions.append(outcome)
-        return None
+        return blamed if any(row.approximate for row in blamed) and self._is_proof(weights) else None
 
     def solutions(self, *, roomy: bool = True) -> list[dict[Variable, float]]:
-        """After `conflict` has found none. The first has room in every row that can, or else is compact."""
-        if not self._slack:
-            return self._solutions or [{}]
+        """The first has room in every row that can, or else is compact. None may be exact."""
+        if not self._rows or not self._widest.success:
+            return []
+        widest = self._by_variable(self._widest.x)
+        if self._slack <= _CLEAR_SLACK:
+            return [widest]
         rows, columns = self._matrix.shape
         # The variables are split into positive and negative parts, so that small coordinates are preferred.
         costs = [np.full(2 * columns, 1e-3), *(-worth * roomy * (1 + 4 * self._strict) for _, worth in _ROOM)]
@@ -79,10 +66,19 @@ class Program:
         blocks: Any = [self._matrix, -self._matrix, *[sparse.eye_array(rows)] * len(_ROOM)]
         result = self._solve(np.concatenate(costs), sparse.hstack(blocks), bounds)
         if not result.success:
-            return self._solutions
-        return [self._by_variable(result.x[:columns] - result.x[columns : 2 * columns]), *self._solutions]
+            return [widest]
+        return [self._by_variable(result.x[:columns] - result.x[columns : 2 * columns]), widest]
 
-    def _widest(self, slackened: Any) -> Any:
+    @cached_property
+    def _widest(self) -> Any:
+        """Floating point accepts a < b with b < a, so the least slack of the strict rows is maximised."""
+        return self._maximise_slack(self._strict)
+
+    @property
+    def _slack(self) -> float:
+        return float(-self._widest.fun) if self._widest.success else 0.0
+
+    def _maximise_slack(self, slackened: Any) -> Any:
         columns = len(self._columns)
         matrix = sparse.hstack([self._matrix, sparse.csr_array(slackened[:, None])])
         return self._solve([0] * columns + [-1], matrix, [(None, None)] * columns + [(None, 1)])
@@ -96,13 +92,8 @@ class Program:
     def _by_variable(self, point: Any) -> dict[Variable, float]:
         return dict(zip(self._columns, point.tolist(), strict=False))
 
-    def _is_met(self, point: Any) -> bool:
-        """To within rounding, which is far finer than the solver's own tolerance."""
-        excess = self._matrix @ point - self._limits
-        return bool(np.all(excess <= 1e-14 * (abs(self._matrix) @ np.abs(point))))
-
     def _is_proof(self, weights: Any) -> bool:
         """Whether the weighted sum of the rows reads 0 < 0, or 0 <= something negative."""
-        cancels = np.all(np.abs(weights @ self._matrix) <= _ROUNDING * (weights @ abs(self._matrix)))
-        limit, rounding = weights @ self._limits, _ROUNDING * (weights @ np.abs(self._limits))
+        cancels = np.all(np.abs(weights @ self._matrix) <= ROUNDING * (weights @ abs(self._matrix)))
+        limit, rounding = weights @ self._limits, ROUNDING * (weights @ np.abs(self._limits))
         return bool(cancels and (limit <= rounding if weights @ self._strict else limit < -rounding))

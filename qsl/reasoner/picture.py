@@ -15,8 +15,8 @@ from qsl import core
 from qsl.calculi import LINE, Body
 from qsl.errors import Error
 from qsl.reasoner.forms import Form, Values
+from qsl.reasoner.interfaces import Witness
 from qsl.reasoner.terms import Terms, owner
-from qsl.reasoner.witness import Witness
 
 Measure = Callable[[core.Term], float]
 

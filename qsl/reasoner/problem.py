@@ -8,28 +8,26 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import combinations, product
-from typing import TYPE_CHECKING
 
 from qsl import core
 from qsl.calculi import Body, intervals
 from qsl.calculi.algebra import TRUE, ZERO
 from qsl.errors import Place
+from qsl.reasoner import witness
 from qsl.reasoner.budget import Budget, Exhausted
 from qsl.reasoner.conflicts import minimal
 from qsl.reasoner.decision import NO_SCENE, UNCONFIRMED, Answer, connected, decide, narrow, networks_of
 from qsl.reasoner.forms import Form
-from qsl.reasoner.lemmas import variables_of
+from qsl.reasoner.interfaces import Check, Formula
+from qsl.reasoner.lemmas import domain, variables_of
 from qsl.reasoner.linear import Program
-from qsl.reasoner.logic import Proposition, Related, Row, all_of, any_of, conjuncts, parts_of, rows_of
+from qsl.reasoner.logic import Proposition, Related, all_of, any_of, conjuncts, parts_of, rows_of
 from qsl.reasoner.scenes import SceneTranslator, beyond_scenes
-from qsl.reasoner.search import search
+from qsl.reasoner.smt import Solver
 from qsl.reasoner.terms import Terms, owner
 from qsl.reasoner.translation import atoms
-
-if TYPE_CHECKING:
-    from qsl.spec import Formula
 
 OUT_OF_TIME = Answer(None, "the time limit came before a scene or a proof")
 TOO_FINE = Answer(False, "it holds only by differences within the tolerance, which the checker does not see")
@@ -78,7 +76,8 @@ class Requirement:
 class Problem:
     """`given` are the formula's constraints, and `asked` has one requirement for each text in `also`."""
 
-    def __init__(self, formula: Formula, also: Sequence[str] = (), *, measured: bool = False) -> None:
+    def __init__(self, formula: Formula, check: Check, also: Sequence[str], *, measured: bool) -> None:
+        self._check = check
         bind = formula.scene(also)
         bound, self.bodies = bind(None)
         if (obstacle := beyond_scenes(bound)) is not None:
@@ -95,11 +94,18 @@ class Problem:
             self.terms, whole.exact, dict(_constant_parts(whole)), exact=not measured
         )
         self._measured = SceneTranslator(self.terms, whole.measured, {}, exact=False)
-        self._translate = cache(lambda node: all_of([self._exact.lengths(node), self._exact(node)]))
+        self._translate = cache(
+            lambda node: all_of([self._exact.lengths(node), self._exact(node), self._domain(node)])
+        )
         self._background = all_of(self._exact(core.Compare(">=", size, ZERO)) for size in self._sizes())
 
     def _sizes(self) -> list[core.Term]:
         return [extent.size for body in self.bodies.values() for extent in body.extents.values()]
+
+    def _domain(self, node: core.Formula) -> Proposition:
+        """A comparison that holds has values on both sides. One whose negation is asked for need not."""
+        sides = (self.terms(node.left), self.terms(node.right)) if isinstance(node, core.Compare) else ()
+        return all_of(domain(side) for side in sides if isinstance(side, Form))
 
     def _goal(self, requirements: Sequence[Requirement]) -> Proposition:
         return all_of([self._background, *(self._translate(each.exact) for each in requirements)])
@@ -117,11 +123,12 @@ class Problem:
     def _decide(self, requirements: Sequence[Requirement], budget: Budget) -> Answer:
         formula = core.And(tuple(each.measured for each in requirements))
         goal = self._goal(requirements)
-        answer = decide(goal, formula, self.terms, budget)
+        confirm = partial(witness.confirmed, formula=formula, terms=self.terms, check=self._check)
+        answer = decide(goal, confirm, self.terms, budget)
         if answer is UNCONFIRMED and self._is_exact:
-            answer = decide(all_of([goal, self._measured(formula)]), formula, self.terms, budget)
+            answer = decide(all_of([goal, self._measured(formula)]), confirm, self.terms, budget)
             return TOO_FINE if answer is NO_SCENE else answer
-        if answer is NO_SCENE and self._is_exact and self._regions_may(requirements, goal, budget):
+        if answer is NO_SCENE and self._is_exact and self._holds_of_regions(requirements, goal, budget):
             return NOT_BOXES
         return answer
 
@@ -163,19 +170,11 @@ class Problem:
         linked = connected([*asked, *conjuncts(goal)], lambda part: [part, *variables_of(rows_of(part))])
         return all(sum(part in group for part in asked) <= 1 for group in linked)
 
-    def _regions_may(self, requirements: Sequence[Requirement], goal: Proposition, budget: Budget) -> bool:
+    def _holds_of_regions(
+        self, requirements: Sequence[Requirement], goal: Proposition, budget: Budget
+    ) -> bool:
         """Whether the goal survives when objects that only RCC-8 speaks of may have any shape."""
-        shapes: list[core.Shape] = []
-        spoken_of: set[str] = set()
-        for atom in atoms(*(each.exact for each in requirements)):
-            if isinstance(atom, core.Spatial) and atom.constraint.calculus == "rcc8":
-                shapes += atom.constraint.objects
-            else:
-                spoken_of |= {owner(str(signal.channel)) for signal in core.signals(atom)}
-        by_box = {self._exact.box(shape): shape for shape in shapes}
-        regions = {
-            box for box, shape in by_box.items() if shape.name not in spoken_of and self._is_free(shape)
-        }
+        by_box, regions = self._rcc8_objects(requirements)
         if not regions:
             return False
         boxes = [shape for box, shape in by_box.items() if box not in regions]
@@ -192,11 +191,27 @@ class Problem:
             related = [each for each in chosen if isinstance(each, Related)]
             if narrow(related, budget) is None:
                 return minimal(related, lambda some: narrow(some, budget) is None)
-            return Program([each for each in chosen if isinstance(each, Row)], budget).conflict()
+            return Program(chosen, budget).conflict()
 
         if narrow(conjuncts(goal), budget) is None:
             return False
-        return search(all_of([goal, *among_boxes]), judge, budget, below) is not None
+        return Solver(all_of([goal, *among_boxes]), below, budget).solve(judge)
+
+    def _rcc8_objects(
+        self, requirements: Sequence[Requirement]
+    ) -> tuple[dict[Hashable, core.Shape], set[Hashable]]:
+        """The shapes in RCC-8 constraints, by their boxes, and the boxes of which nothing else speaks."""
+        by_box: dict[Hashable, core.Shape] = {}
+        spoken_of: set[str] = set()
+        for atom in atoms(*(each.exact for each in requirements)):
+            if isinstance(atom, core.Spatial) and atom.constraint.calculus == "rcc8":
+                by_box |= {self._exact.box(shape): shape for shape in atom.constraint.objects}
+            else:
+                spoken_of |= {owner(str(signal.channel)) for signal in core.signals(atom)}
+        regions = {
+            box for box, shape in by_box.items() if shape.name not in spoken_of and self._is_free(shape)
+        }
+        return by_box, regions
 
     def _is_free(self, shape: core.Shape) -> bool:
         """Whether nothing is declared of it, not even that it is an interval."""

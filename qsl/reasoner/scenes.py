@@ -61,8 +61,7 @@ class SceneTranslator(Translator):
         family, shapes = constraint.calculus, constraint.objects
         if not atom.reads or (family in ("allen", "block", "rcc8") and not self._exact):
             return self(atom.definition, holds)
-        name = calculus_name(constraint)
-        everything = frozenset(calculus(name).relations)
+        everything = frozenset(calculus(calculus_name(constraint)).relations)
         sets = [each if holds else everything - each for each in constraint.relations]
         if family == "rcc8":
             return self.boxes(shapes[0], shapes[1], sets[0])
@@ -72,20 +71,25 @@ class SceneTranslator(Translator):
                 self._intervals(shapes, axis, chosen) for axis, chosen in zip(axes, sets, strict=True)
             ]
             return all_of(each_axis) if holds else any_of(each_axis)
+        return self._direction(atom, sets[0])
+
+    def _direction(self, atom: core.Spatial, relations: frozenset[str]) -> Proposition:
+        constraint = atom.constraint
+        family, shapes = constraint.calculus, constraint.objects
         x, y = constraint.plane
         points = [
             (self._finite(shape.centre[x], atom), self._finite(shape.centre[y], atom)) for shape in shapes
         ]
         offset = _offset(points[-2], points[-1])
         if family == "tpcc":
-            return self._tpcc(sets[0], _offset(points[0], points[1]), offset)
+            return self._tpcc(relations, _offset(points[0], points[1]), offset)
         layout = directions.zones(family, constraint.granularity)
         if family == "starvars":
             assert shapes[0].heading is not None
-            return self._starvars(layout, sets[0], self._finite(shapes[0].heading, atom), offset)
+            return self._starvars(layout, relations, self._finite(shapes[0].heading, atom), offset)
         # Swapping the axes turns a clockwise bearing from +y into an ordinary angle.
         spell = cache(lambda chosen: sectors.direction(layout, chosen, (offset[1], offset[0])))
-        return Related(name, (points[0], points[1]), sets[0], spell)
+        return Related(calculus_name(constraint), (points[0], points[1]), relations, spell)
 
     def boxes(self, first: core.Shape, second: core.Shape, relations: frozenset[str]) -> Related:
         axes = [(self._extent(first, axis), self._extent(second, axis)) for axis in range(len(first.low))]
@@ -178,7 +182,7 @@ def beyond_scenes(bound: core.Bound) -> Error | None:
     """What keeps a formula from being about one scene, if anything does."""
     for node in core.walk(bound.root):
         place = node.place or bound.root.place
-        if isinstance(node, core.Temporal | core.Count | core.Ago | core.AtLast | core.Rate | core.Age):
+        if isinstance(node, core.Temporal | core.History):
             return Error("reasoning is about one scene, and this looks at other times", place)
         if isinstance(node, core.Signal) and not isinstance(node.channel, Column):
             return Error(f"reasoning is about plain signals, and {node.channel} needs a log", place)

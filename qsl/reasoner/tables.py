@@ -22,7 +22,7 @@ _Triangle: TypeAlias = tuple[str, str, str]
 
 
 @dataclass(frozen=True)
-class Table:
+class CompositionTable:
     relations: tuple[str, ...]
     identity: str
     converse: Mapping[str, str]
@@ -30,7 +30,7 @@ class Table:
 
 
 @cache
-def table(name: str) -> Table:
+def table(name: str) -> CompositionTable:
     """For "point", "allen", "rcc8", or a Star calculus such as "star4" or "fullstar4"."""
     if name == "point":
         relations, triangles = tuple(POINT), _point_triangles()
@@ -50,7 +50,9 @@ def table(name: str) -> Table:
         one for one in relations if all(composition[one, other] == {other} for other in relations)
     )
     converse = {first: second for first, second, third in triangles if third == identity}
-    return Table(relations, identity, converse, {pair: frozenset(each) for pair, each in composition.items()})
+    return CompositionTable(
+        relations, identity, converse, {pair: frozenset(each) for pair, each in composition.items()}
+    )
 
 
 def _holding(relations: Iterable[str], definition: Callable[[set[str]], core.Formula]) -> str:

@@ -37,7 +37,7 @@ class Terms:
     """The variables of one problem.
 
     A box's centre and size along an axis become its two sides, because most constraints compare one
-    side with another, and the search is far quicker on such differences.
+    side with another, and solving is far quicker on such differences.
     """
 
     def __init__(self, signals: Iterable[core.Signal] = (), *, rounded: bool = False) -> None:
@@ -53,7 +53,7 @@ class Terms:
         names = dict.fromkeys(str(signal.channel) for signal in signals)
         for name in names:
             if match := re.fullmatch(r"(.+[./])size_([xyz])", name):
-                low, high = (self._free((name, side), owner(name)) for side in ("low", "high"))
+                low, high = (self._free((name, side)) for side in ("low", "high"))
                 self.sizes[name] = self.signals[name] = high - low
                 if (centre := match[1] + match[2]) in names:
                     self.signals[centre] = (low + high) * HALF
@@ -130,14 +130,14 @@ class Terms:
             factors = [first.form, second.form]
         return self.apply("product", *sorted(factors, key=lambda factor: factor.terms[0][0].index))
 
-    def _free(self, key: Hashable, owner: str = "") -> Form:
+    def _free(self, key: Hashable) -> Form:
         if key not in self._variables:
-            self._variables[key] = Variable(len(self._variables), "free", owner=owner)
+            self._variables[key] = Variable(len(self._variables), "free")
         return self._variables[key].form
 
     def _signal(self, name: str) -> Form:
         if name not in self.signals:
-            self.signals[name] = self._free(name, owner(name))
+            self.signals[name] = self._free(name)
         return self.signals[name]
 
     def _number(self, value: float) -> Value:

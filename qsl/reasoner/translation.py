@@ -78,7 +78,6 @@ class Translator:
         return self.compare(self.terms.unknown(formula), ">" if holds else "<=", Form())
 
     def _translate(self, formula: core.Formula, holds: bool) -> Proposition:
-        both, either = (all_of, any_of) if holds else (any_of, all_of)
         match formula:
             case core.Constant(value):
                 return TRUE if value == holds else FALSE
@@ -89,6 +88,11 @@ class Translator:
                 return self.compare(self.terms(signal), "==" if holds else "!=", number)
             case core.Spatial():
                 return self._spatial(formula, holds)
+        return self._compound(formula, holds)
+
+    def _compound(self, formula: core.Formula, holds: bool) -> Proposition:
+        both, either = (all_of, any_of) if holds else (any_of, all_of)
+        match formula:
             case core.Named(_, operand) | core.Mark(_, operand):
                 return self(operand, holds)
             case core.Not(operand):
@@ -100,9 +104,8 @@ class Translator:
             case core.Implies(premise, conclusion):
                 return either([self(premise, not holds), self(conclusion, holds)])
             case core.Iff(left, right):
-                return any_of(
-                    [all_of([self(left, side), self(right, side == holds)]) for side in (True, False)]
-                )
+                if_left = all_of([self(left), self(right, holds)])
+                return any_of([if_left, all_of([self(left, False), self(right, not holds)])])
             case core.Always(operand, window) | core.Eventually(operand, window):
                 # A window from 0 has this row in it.
                 if window.low == 0 and holds == isinstance(formula, core.Always):

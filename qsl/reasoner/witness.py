@@ -7,19 +7,20 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from qsl import checker, core
+from qsl import core
 from qsl.calculi.algebra import ZERO, all_of
 from qsl.reasoner.descent import Shortfall
-from qsl.reasoner.forms import Values, Variable
+from qsl.reasoner.forms import ROUNDING, Values, Variable
+from qsl.reasoner.interfaces import Check, Witness
 from qsl.reasoner.logic import Below, Proposition, Row
 from qsl.reasoner.terms import Terms
 from qsl.reasoner.translation import needed_lengths
 from qsl.traces import Trace
 
-Witness: TypeAlias = dict[str, float | str]
+# A column of values for each signal.
+Scenes: TypeAlias = Mapping[str, Any]
 
 _DIGITS = (2, 3, 4, 6, 9, 12)
-_ROUNDING = 1e-11
 _CLEARANCE = 1e-8
 _NUDGED = 200
 
@@ -31,7 +32,7 @@ def exact_scenes(
     terms: Terms,
     *,
     is_proved: bool,
-) -> dict[str, Any] | None:
+) -> Scenes | None:
     """The signals' values, one column each, for every rounding of the points that meets the goal.
 
     `is_proved` says that the goal is known to have a solution, as a linear one is by now.
@@ -46,7 +47,7 @@ def exact_scenes(
         excess = row.form.value(values)
         size = sum(np.abs(float(coefficient) * values[variable]) for variable, coefficient in row.form.terms)
         if not row.strict:
-            return 1.0 - (excess <= _ROUNDING * size)
+            return 1.0 - (excess <= ROUNDING * size)
         # Where other rows get the benefit of rounding, a strict one that is barely met may be unmet.
         return 1.0 - (excess < (0 if is_proved and not row.approximate else -_CLEARANCE * size))
 
@@ -55,7 +56,7 @@ def exact_scenes(
     return {name: form.value(values)[kept] for name, form in terms.signals.items()} if kept.any() else None
 
 
-def confirmed(scenes: Mapping[str, Any], formula: core.Formula, terms: Terms) -> Witness | None:
+def confirmed(scenes: Scenes, formula: core.Formula, terms: Terms, check: Check) -> Witness | None:
     """The first of the scenes on which the checker says that the formula holds."""
     names = list(scenes)
     table = np.array(list(scenes.values())).T if names else np.zeros((1, 0))
@@ -68,7 +69,7 @@ def confirmed(scenes: Mapping[str, Any], formula: core.Formula, terms: Terms) ->
         lengths = [core.Compare(">", term, ZERO) for term in needed_lengths(formula)]
         for each in (all_of(lengths), formula):
             trace = Trace(columns or {"row": np.zeros(1)})
-            holds = checker.check(core.Bound("witness", each, {}), trace).truth
+            holds = check(core.Bound("witness", each, {}), trace).truth
             if not holds.any():
                 break
             columns = {name: column[holds] for name, column in columns.items()}

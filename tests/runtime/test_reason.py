@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 from matplotlib.image import imread
@@ -86,3 +88,21 @@ def test_check_says_when_a_part_can_never_hold(cli, tmp_path):
     (trace := tmp_path / "run.csv").write_text("speed,estop\n1,0\n2,0\n")
     result = cli("qsl", "check", "-e", "always(speed > 2 and speed < 1 implies estop)", trace)
     assert "`speed > 2 and speed < 1` at <formula>:1:8 can never hold" in result.stdout
+
+
+def test_polynomial_constraints_are_decided(cli):
+    result = cli("qsl", "reason", "-e", "x*x + y*y < 1 and x*y > 0.6")
+    assert result.exit_code == 1
+    assert ": inconsistent: no scene satisfies it\n" in result.stdout
+
+
+def test_check_does_not_load_z3_even_for_that_note(tmp_path):
+    (trace := tmp_path / "run.csv").write_text("speed,estop\n1,0\n2,0\n")
+    formula = "always(speed > 2 and speed < 1 implies estop)"
+    script = "from runtime.commands.qsl import main; main()"
+    command = [sys.executable, "-X", "importtime", "-c", script, "check", "-e", formula, trace]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "can never hold" in result.stdout
+    assert "qsl.reasoner.elimination" in imported
+    assert "z3" not in imported

@@ -125,7 +125,9 @@ def test_a_conflict_has_the_constraint_that_needs_a_length():
 
 def test_closure_finds_the_conflict_in_a_large_network_with_few_witnesses(monkeypatch):
     checks, confirmed = [], witness.confirmed
-    monkeypatch.setattr(witness, "confirmed", lambda *arguments: checks.append(1) or confirmed(*arguments))
+    monkeypatch.setattr(
+        witness, "confirmed", lambda *given, **named: checks.append(1) or confirmed(*given, **named)
+    )
     chain = [f"allen{{b|m|o}}(i{index}, i{index + 1})" for index in range(40)]
     facts = qsl.reason(" and ".join([*chain, "allen{b}(i22, i20)"]))
     assert [each.text for each in facts.conflict] == [*chain[20:22], "allen{b}(i22, i20)"]
@@ -233,7 +235,7 @@ def test_regions_that_are_not_boxes_are_undecided():
 
 
 def test_what_has_neither_witness_nor_proof_is_undecided():
-    facts = qsl.reason("sin(x) * sin(x) + cos(x) * cos(x) > 1.5")
+    facts = qsl.reason("sin(x) > x + 0.1 and x > 0")
     assert facts.consistent is None
     assert facts.possible("point", "x", "0") is None
 
@@ -260,10 +262,10 @@ def test_the_time_limit_covers_spelling_out_many_headings(monkeypatch):
 def test_compiling_a_kernel_is_not_counted_against_the_limit(monkeypatch):
     now, confirmed = [0.0], witness.confirmed
 
-    def after_a_long_compilation(*arguments):
+    def after_a_long_compilation(*given, **named):
         with global_compiler_lock:
             now[0] += 100
-        return confirmed(*arguments)
+        return confirmed(*given, **named)
 
     monkeypatch.setattr(budget, "time", SimpleNamespace(monotonic=lambda: now[0]))
     monkeypatch.setattr(witness, "confirmed", after_a_long_compilation)

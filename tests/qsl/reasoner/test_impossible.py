@@ -106,11 +106,11 @@ def test_a_hard_part_is_given_up():
     assert found(" and ".join([*apart, *(f"0 <= {name} < 13" for name in names)]), Names(names)) == []
 
 
-def test_neither_scipy_nor_numba_is_loaded():
+def test_no_solver_or_compiler_is_loaded():
     script = """
 import sys, qsl
 from qsl.reasoner import impossible_parts
 assert impossible_parts(qsl.formula("x + y > 2 and x < 1 and y < 1").bind_scene())
-assert not {"scipy", "numba", "matplotlib"} & set(sys.modules)
+assert not {"z3", "scipy", "numba", "matplotlib"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
