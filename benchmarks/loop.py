@@ -103,7 +103,7 @@ def served(setup, script, *, troubled):
     with ExitStack() as stack:
         path = stack.enter_context(private_daemon(setup))
         for other in [watch] * 5 + [flood] * troubled:
-            stack.callback(Child(partial(other, path)).finish, patience=0)
+            stack.callback(Child(partial(other, path)).finish, timeout=0)
         client = stack.enter_context(Client(path))
         client.start(arguments={"seconds": SECONDS}, script=script, detached=True)
         while troubled and client.running:

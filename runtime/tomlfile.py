@@ -26,7 +26,7 @@ class Value(Protocol):
 
 
 @dataclass(frozen=True)
-class Number:
+class Scalar:
     default: float | None
     least: float
     most: float
@@ -71,14 +71,14 @@ class Flag:
 
 
 @dataclass(frozen=True)
-class Table:
+class Section:
     keys: Mapping[str, Kind]
     required: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
-class Tables:
-    entry: Table
+class Sections:
+    entry: Section
     most: int = 200
 
 
@@ -90,13 +90,13 @@ class Named:
     most: int = 1000
 
 
-Kind: TypeAlias = Value | Table | Tables | Named
+Kind: TypeAlias = Value | Section | Sections | Named
 
 
 class TomlFile:
     """A file that has been checked against `schema`."""
 
-    def __init__(self, source: Source, schema: Table) -> None:
+    def __init__(self, source: Source, schema: Section) -> None:
         self.source = source
         self._mistakes: list[Diagnostic] = []
         # With every default filled in. The "path" of each table of the schema locates it.
@@ -151,15 +151,17 @@ class TomlFile:
     def _checked(self, value: Any, kind: Kind, path: Path) -> Any:
         header = ".".join(part for part in path if isinstance(part, str))
         match kind:
-            case Table() | Named() if not isinstance(value, dict):
+            case Section() | Named() if not isinstance(value, dict):
                 self._refuse(path, f"{path[-1]} is one table; write [{header}]")
-            case Table():
+            case Section():
                 return self._table(value, kind, path)
-            case Tables() if not (isinstance(value, list) and all(isinstance(item, dict) for item in value)):
+            case Sections() if not (
+                isinstance(value, list) and all(isinstance(item, dict) for item in value)
+            ):
                 self._refuse(path, f"{path[-1]} is a list of tables; write [[{header}]] before each")
-            case Tables() | Named() if len(value) > kind.most:
+            case Sections() | Named() if len(value) > kind.most:
                 self._refuse(path, f"{header} has at most {kind.most} entries, not {len(value)}")
-            case Tables(entry):
+            case Sections(entry):
                 return [self._table(item, entry, (*path, index)) for index, item in enumerate(value)]
             case Named(entry):
                 return {name: self._checked(item, entry, (*path, name)) for name, item in value.items()}
@@ -168,7 +170,7 @@ class TomlFile:
                     self._refuse(path, f"{path[-1]} {problem}")
         return value
 
-    def _table(self, given: Mapping[str, Any], table: Table, path: Path) -> dict[str, Any]:
+    def _table(self, given: Mapping[str, Any], table: Section, path: Path) -> dict[str, Any]:
         checked = {}
         for key, value in given.items():
             if key in table.keys:
@@ -185,6 +187,6 @@ class TomlFile:
         }
 
     def _default(self, kind: Kind, path: Path) -> Any:
-        if isinstance(kind, Table | Named | Tables):
-            return self._checked([] if isinstance(kind, Tables) else {}, kind, path)
+        if isinstance(kind, Section | Named | Sections):
+            return self._checked([] if isinstance(kind, Sections) else {}, kind, path)
         return kind.default

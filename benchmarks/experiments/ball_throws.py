@@ -7,7 +7,7 @@ import numpy as np
 from acl.learn.forward import Planner, depth, fit_model, leaves
 from benchmarks.experiments.throws import BLUE, ORANGE, Lab, box_plot, difference, figure, side_by_side
 from benchmarks.measure import table
-from runtime.trials import OnGrid
+from runtime.trials.designs import OnGrid
 
 ROBOTS = {"clean": "sim:ball", "noisy": "sim:ball:noisy"}
 METHODS = ("uniform sampling", "with rules")

@@ -17,7 +17,7 @@ from runtime.control.jobs import Job, Script
 from runtime.control.loop import Loop
 from runtime.drivers import Options, create
 from runtime.recording import Table
-from runtime.trials import Randomly
+from runtime.trials.designs import Randomly
 
 FILTERS = ("radius", "frontal", "proper")
 PAPERS_TRIALS = 158

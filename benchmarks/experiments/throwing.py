@@ -20,7 +20,7 @@ from benchmarks.experiments.nesting import nested
 from benchmarks.experiments.throws import BLUE, ORANGE, difference, figure, side_by_side
 from benchmarks.measure import table
 from runtime.sim.physics import Physics
-from runtime.trials import Bootstrapped, Randomly
+from runtime.trials.designs import Bootstrapped, Randomly
 
 BOOTSTRAP_TRIALS = 100
 BOOTSTRAP_REPEATS = {"ball": 10, "noisy ball": 10, "PR2": 6}

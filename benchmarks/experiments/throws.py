@@ -11,7 +11,8 @@ import acl
 import qsl
 from acl.learn.forward import Examiner
 from runtime.process.workers import Workers
-from runtime.trials import Trials
+from runtime.trials.babbling import TaskProgram
+from runtime.trials.runner import Runner
 
 BLUE, ORANGE = "#2a6fb0", "#d9822b"
 
@@ -24,9 +25,10 @@ class Lab:
         self.examiner = Examiner(self.spec, filters)
 
     def findings(self, actions, seed, first=1):
-        trials = Trials.of(self.spec, self.module, self.robot, seed=seed)
-        thrown = (trials.simulate([numbered])[0] for numbered in enumerate(actions, first))
-        return [self.examiner.examine(trial.action, trial.trace()) for trial in thrown]
+        runner = Runner(self.robot, seed)
+        trials = TaskProgram.of(self.spec, self.module, runner.driver().robot).trials(actions, first)
+        thrown = (runner.simulate([trial])[0] for trial in trials)
+        return [self.examiner.examine(result.trial.action, result.trace()) for result in thrown]
 
     def perform(self, actions, seed):
         return self.examiner.examples(self.findings(actions, seed))

@@ -15,7 +15,8 @@ from acl.learn import forward
 from acl.learn.forward import Examples, ForwardModel, Performer
 from qsl import Error
 from runtime.commands.progress import progress_bar
-from runtime.trials import TrialFolder, digest
+from runtime.trials.babbling import digest
+from runtime.trials.folder import TrialFolder
 
 
 def gather(
@@ -23,13 +24,9 @@ def gather(
 ) -> tuple[Examples, Performer | None, dict[str, str]]:
     """The examples, the program that performed them (from the working folder), and the task's sources."""
     spec = forward.require_task(qsl.load(paths[0])) if paths[0].suffix.lower() == ".qsl" else None
-    data = list({path.resolve(): path for path in paths[spec is not None :]}.values())
-    are_folders = all(path.is_dir() for path in data)
-    if not data or not (are_folders or len(data) == 1):
-        missing = next((path for path in data if not path.exists()), None)
-        raise Error(f"there is no {missing}" if missing else "give folders of acl babble, or one table")
+    data = _folders_or_table(paths if spec is None else paths[1:])
     if spec is None:
-        if are_folders:
+        if data[0].is_dir():
             raise Error(f"give the task's .qsl file before {data[0]}")
         if not targets:
             raise Error(f"say which column of {data[0]} to predict, with --target COLUMN")
@@ -37,14 +34,22 @@ def gather(
     if targets or inputs:
         raise Error("the task says what to predict from what, so --target and --input cannot go with it")
     sources = {source.name: source.text for source in spec.sources}
-    if not are_folders:
-        task, table = spec.task, _table(data[0])
-        return (
-            forward.table_examples(table, task.predictions, [*task.parameters], filters, spec),
-            None,
-            sources,
-        )
-    examiner, folders = forward.Examiner(spec, filters), [TrialFolder(path) for path in data]
+    if data[0].is_dir():
+        return *_trial_examples(forward.Examiner(spec, filters), data), sources
+    task, table = spec.task, _table(data[0])
+    return forward.table_examples(table, task.predictions, [*task.parameters], filters, spec), None, sources
+
+
+def _folders_or_table(paths: Sequence[Path]) -> list[Path]:
+    data = list({path.resolve(): path for path in paths}.values())
+    if len(data) == 1 or (data and all(path.is_dir() for path in data)):
+        return data
+    missing = next((path for path in data if not path.exists()), None)
+    raise Error(f"there is no {missing}" if missing else "give folders of acl babble, or one table")
+
+
+def _trial_examples(examiner: forward.Examiner, paths: Sequence[Path]) -> tuple[Examples, Performer]:
+    folders = [TrialFolder(path) for path in paths]
     performer = _performer(folders)
     findings = []
     with progress_bar("reading trials", sum(len(folder.entries()) for folder in folders)) as advance:
@@ -52,7 +57,7 @@ def gather(
             for finding in folder.findings(examiner):
                 findings.append(finding)
                 advance()
-    return examiner.examples(findings), performer, sources
+    return examiner.examples(findings), performer
 
 
 def relocated(model: ForwardModel, old: Path, new: Path) -> ForwardModel:

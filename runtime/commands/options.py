@@ -2,15 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import fields
-from functools import wraps
+from functools import partial, wraps
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import click
 
+Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+class _Seconds(click.FloatRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        seconds = super().convert(value, param, ctx)
+        if math.isnan(seconds):  # which passes any range
+            self.fail("it must be a number", param, ctx)
+        return seconds
+
+
+SECONDS = _Seconds(0, 86400, min_open=True)
 ROBOT_HELP = "KIND or KIND:ARGUMENT, such as sim:pioneer, replay:LOG or pioneer:/dev/ttyUSB0."
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -64,20 +77,15 @@ argument_option = click.option(
     help="An argument of the program. May be repeated.",
 )
 
+_seed_option = partial(click.option, "--seed", metavar="N", type=click.IntRange(min=0), default=0)
+_guard_option = partial(click.option, "--guard", "guards", metavar="FILE.qsl", multiple=True)
+
 _SETUP_OPTIONS = (
     click.option("--robot", metavar="ROBOT", help=ROBOT_HELP),
-    click.option(
-        "--seed", metavar="N", type=click.IntRange(min=0), default=0, help="A simulator's scene and noise."
-    ),
+    _seed_option(help="A simulator's scene and noise."),
     click.option("--gui", is_flag=True, help="Show the simulator in a window. Implies --realtime."),
     click.option("--realtime", is_flag=True, help="Run a simulated robot at its true speed, not flat out."),
-    click.option(
-        "--guard",
-        "guards",
-        metavar="FILE.qsl",
-        multiple=True,
-        help="Abort a program that violates a formula of this file. May be repeated.",
-    ),
+    _guard_option(help="Abort a program that violates a formula of this file. May be repeated."),
     click.option("--record", metavar="LOG", help="Record every tick to a .csv or .mcap file."),
     click.option("--overwrite", is_flag=True, help="Let --record replace a file that exists."),
 )
@@ -99,7 +107,23 @@ def setup_options(command: Callable[..., Any]) -> Callable[..., Any]:
             raise click.UsageError(f"--{named[0]} belongs to `acl serve`, so it cannot go with --connect")
         return command(setup=None, **given)
 
-    decorated: Callable[..., Any] = with_setup
-    for option in reversed(_SETUP_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    return _with_options(_SETUP_OPTIONS, with_setup)
+
+
+def trial_options(*, output: str, limit: str) -> Decorator:
+    """The options of every command that runs trials, given the help for two of them."""
+    folder = click.Path(file_okay=False, path_type=Path)
+    options = (
+        click.option("--robot", metavar="ROBOT", required=True, help=ROBOT_HELP),
+        click.option("-o", "--output", metavar="FOLDER", required=True, type=folder, help=output),
+        _seed_option(help="Varies scenes and choices."),
+        _guard_option(help="Abort a trial that violates a formula of this file. A real robot needs one."),
+        click.option("--limit", metavar="SECONDS", type=SECONDS, default=60.0, show_default=True, help=limit),
+    )
+    return partial(_with_options, options)
+
+
+def _with_options(options: Sequence[Decorator], command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(options):
+        command = option(command)
+    return command

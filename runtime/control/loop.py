@@ -18,15 +18,13 @@ from runtime.control.jobs import Job
 from runtime.control.pace import Pace, time_with_sleep
 from runtime.control.report import Activations, Report
 from runtime.drivers import Driver, Observation
+from runtime.drivers.driver import LONGEST_STALL
 from runtime.guards import Guards, Stop, Watch
 from runtime.process.link import ENDING_SIGNALS
 from runtime.recording import IDLE, Event, Tick, Value
 
 Request: TypeAlias = Literal["pause", "resume", "cancel", "abort"]
 Sink: TypeAlias = Callable[[Tick], object]
-
-# After a longer gap in its commands a robot's own watchdog may have stopped it, and it must stay stopped.
-LONGEST_STALL = 1.0
 
 
 @dataclass

@@ -35,9 +35,9 @@ class Setup:
         return self.realtime or self.gui or not self.driver.simulated
 
     @contextmanager
-    def loop(self) -> Iterator[Loop]:
+    def loop(self, guards: Guards | None = None) -> Iterator[Loop]:
         """A loop on the open robot. Guards and the recording are seen to before the robot is touched."""
-        guards = Guards(self.guards, self.driver.robot)
+        guards = guards or Guards(self.guards, self.driver.robot)
         sinks: list[Sink] = []
         with ExitStack() as stack:
             if self.record is not None:

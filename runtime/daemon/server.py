@@ -15,11 +15,11 @@ from typing import Any, NamedTuple
 
 from qsl.errors import Error
 from runtime.control.jobs import Job, Script
-from runtime.control.loop import LONGEST_STALL
 from runtime.control.setup import Setup
 from runtime.daemon import engine, loader, protocol
 from runtime.daemon.peer import Peer
 from runtime.daemon.protocol import Message, encode, refusal
+from runtime.drivers.driver import LONGEST_STALL
 from runtime.process.endpoint import listening
 from runtime.process.link import Child, Link
 from runtime.recording import Tick
@@ -98,6 +98,10 @@ class Server:
         if ending in readable:
             ending.fill()
             return
+        self._read(readable, listener, now)
+        self._supervise(now)
+
+    def _read(self, readable: list[Any], listener: socket.socket, now: float) -> None:
         for peer in [peer for peer in self._peers if peer in readable]:
             self._hear(peer)
             self._beat()
@@ -109,7 +113,6 @@ class Server:
         if self._engine in readable:
             for kind, content in self._engine.receive():
                 self._relay(kind, content)
-        self._supervise(now)
 
     def _owner_deadline(self) -> float:
         attended = self._owner is not None and self._running is not None and self._setup.paced
@@ -121,11 +124,8 @@ class Server:
         if self._engine.ended and not self._closed:
             raise Error("the process that runs the robot has died")
         driver = self._setup.driver
-        if (
-            self._header
-            and not driver.simulated
-            and now - self._ticked > self._longest_stall() + driver.period
-        ):
+        is_overdue = now - self._ticked > self._longest_stall() + driver.period
+        if is_overdue and self._header and not driver.simulated:
             self._engine.process.kill()
             raise Error(f"the control loop has made no tick for {self._longest_stall():g} s")
         if now >= self._owner_deadline():
@@ -324,7 +324,7 @@ class Server:
         self._await_rest()
         for kind, content in self._engine.finish(PATIENCE):
             self._relay(kind, content)
-        self._loader.finish(patience=0)
+        self._loader.finish(timeout=0)
         if not self._closed:
             self._fault = self._fault or "the process that runs the robot has died"
             self._rest_the_robot()

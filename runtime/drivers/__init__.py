@@ -15,7 +15,7 @@ BUILT_IN = {
     "sim:pioneer": "runtime.sim.pioneer:SimulatedPioneer",
     "sim:ball": "runtime.sim.ball:SimulatedBall",
     "sim:pr2": "runtime.sim.pr2:SimulatedPR2",
-    "replay": "runtime.drivers.replay:Replay",
+    "replay": "runtime.sim.replay:Replay",
     "pioneer": "runtime.drivers.pioneer.driver:SerialPioneer",
     "serial": "runtime.drivers.board:Board",
     "ros2": "runtime.drivers.ros2:Ros2Robot",

@@ -25,12 +25,12 @@ def claim(name: str) -> socket.socket:
     return lock
 
 
-class Deputy:
-    """Runs `command` if this process dies first, which closes the pipe that the deputy waits on."""
+class Watchdog:
+    """Runs `command` if this process dies first, which closes the pipe that the watchdog waits on."""
 
     def __init__(self, command: Sequence[str], output: int = subprocess.DEVNULL) -> None:
         self._process = subprocess.Popen(
-            ["/bin/sh", "-c", 'read _; "$@"', "acl-deputy", *command],
+            ["/bin/sh", "-c", 'read _; "$@"', "acl-watchdog", *command],
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=subprocess.DEVNULL,

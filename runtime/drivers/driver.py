@@ -8,6 +8,9 @@ from typing import Self
 from acl import Commands, Readings, Robot
 from qsl.errors import Error
 
+# After a longer gap in its commands a robot's own watchdog may have stopped it, and it must stay stopped.
+LONGEST_STALL = 1.0
+
 
 class DriverError(Error):
     """The robot cannot be reached, or has stopped answering."""

@@ -5,8 +5,7 @@ import time
 from collections.abc import Iterator
 
 from acl import Commands, Robot
-from runtime.control.loop import LONGEST_STALL
-from runtime.drivers.driver import DriverError
+from runtime.drivers.driver import LONGEST_STALL, DriverError
 
 _POLL = 0.005
 
@@ -20,8 +19,8 @@ def polling(seconds: float, every: float = _POLL) -> Iterator[None]:
         yield
 
 
-class Patience:
-    """Runs out when something has been wrong for `seconds` on end.
+class FaultTimer:
+    """Expires when a fault has lasted for `seconds` on end.
 
     That takes three ticks at least, so that a pause of this process is not held against the robot.
     """
@@ -31,7 +30,7 @@ class Patience:
         self._asked = time.monotonic()
         self._spent = 0.0
 
-    def runs_out(self, wrong: bool) -> bool:
+    def expired(self, wrong: bool) -> bool:
         now = time.monotonic()
         self._spent = self._spent + min(now - self._asked, 0.4 * self._seconds) if wrong else 0.0
         self._asked = now

@@ -11,7 +11,7 @@ from qsl.errors import Error, Source
 from qsl.traces.names import fold
 from runtime import tomlfile
 from runtime.recording.model import REST
-from runtime.tomlfile import Interval, Named, Number, Table, Text, TomlFile
+from runtime.tomlfile import Interval, Named, Scalar, Section, Text, TomlFile
 
 _NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
 _TAKEN = ("time", "activity", "events", *RESERVED_VALUES)
@@ -20,14 +20,14 @@ _TAKEN = ("time", "activity", "events", *RESERVED_VALUES)
 class RobotFile(TomlFile):
     """`top`, `sensor` and `action` have the keys that one kind of robot adds."""
 
-    def __init__(self, kind: str, path: str, top: Table, sensor: Table, action: Table) -> None:
+    def __init__(self, kind: str, path: str, top: Section, sensor: Section, action: Section) -> None:
         if not path or Path(path).is_char_device():
             raise Error(f"{kind} needs a file that describes the robot: --robot {kind}:ROBOT.toml")
         sensor = _with(sensor, {"help": Text("")})
         action = _with(action, {"help": Text(""), "actuator": Text(), "parameters": Named(Interval())})
         common: dict[str, tomlfile.Kind] = {
             "name": Text(Path(path).stem),
-            "rate": Number(20, 10, 200, "ticks a second"),
+            "rate": Scalar(20, 10, 200, "ticks a second"),
             "library": Text(),
             "sensors": Named(sensor),
             "actions": Named(action),
@@ -76,5 +76,5 @@ class RobotFile(TomlFile):
                 raise self.mistake((*within, name), f"{name} and {other} are the same name to QSL")
 
 
-def _with(table: Table, keys: Mapping[str, tomlfile.Kind]) -> Table:
-    return Table({**keys, **table.keys}, table.required)
+def _with(table: Section, keys: Mapping[str, tomlfile.Kind]) -> Section:
+    return Section({**keys, **table.keys}, table.required)

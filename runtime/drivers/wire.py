@@ -14,13 +14,13 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import serial
 
-from runtime.drivers.custody import IN_USE, Deputy, claim
+from runtime.drivers.custody import IN_USE, Watchdog, claim
 from runtime.drivers.driver import DriverError
-from runtime.drivers.live import Patience, polling
+from runtime.drivers.live import FaultTimer, polling
 
 _MOST_READ = 1 << 14  # bytes a tick
 _LONGEST_QUEUED = 0.3  # seconds
-_HANDOVER = 0.5  # the deputy of a process that was just killed still has the port
+_HANDOVER = 0.5  # the watchdog of a process that was just killed still has the port
 _HINTS: dict[object, str] = {
     errno.EWOULDBLOCK: IN_USE,
     errno.ENOENT: "there is no such port; is it plugged in?",
@@ -47,12 +47,12 @@ class Wire:
         if self._socket:
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._recent: deque[tuple[float, int]] = deque()  # when each write was made, and its size
-        self._refusing = Patience(_LONGEST_QUEUED)
+        self._refusing = FaultTimer(_LONGEST_QUEUED)
 
     def send_if_killed(self, data: bytes) -> None:
         if self._descriptor is not None:
             escaped = "".join(f"\\{byte:03o}" for byte in data)
-            self._held.callback(Deputy(["printf", escaped], self._descriptor).close)
+            self._held.callback(Watchdog(["printf", escaped], self._descriptor).close)
 
     def set_baud(self, baud: int) -> None:
         with self._connected():
@@ -78,7 +78,7 @@ class Wire:
                 has_room = self._descriptor is None or select.select([], [self._descriptor], [], 0)[1]
                 written = (self._port.write(data) or 0) if has_room else 0
                 self._recent.append((now, written))
-                is_stuck = self._refusing.runs_out(written < len(data))
+                is_stuck = self._refusing.expired(written < len(data))
         if is_stuck:
             self._discard()
             raise DriverError(f"{self.url} has stopped taking commands")

@@ -114,15 +114,19 @@ def _acl_entry(definition: acl.Definition) -> Entry:
     return Entry(definition.name, kind, definition.signature, definition.help, definition.place)
 
 
-def _analyse_qsl(source: Source, read: Reader, default_robot: str) -> Analysis:
-    found = Analysis()
-    found.entries += [Entry(word, "keyword", *about) for word, about in KEYWORDS.items()]
-    found.entries += [Entry(name, "function", each.usage, each.help) for name, each in FUNCTIONS.items()]
+def _qsl_vocabulary() -> list[Entry]:
+    entries = [Entry(word, "keyword", *about) for word, about in KEYWORDS.items()]
+    entries += [Entry(name, "function", each.usage, each.help) for name, each in FUNCTIONS.items()]
     for name in CALCULUS_NAMES:
         kind = calculus(name)
         signature = f"{name}{{RELATIONS}}({', '.join('abc'[: kind.arity])})"
-        found.entries.append(Entry(name, "function", signature, f"Relations: {', '.join(kind.relations)}."))
-    found.entries += [_qsl_entry(each) for name, each in standard().definitions.items() if name[0] != "_"]
+        entries.append(Entry(name, "function", signature, f"Relations: {', '.join(kind.relations)}."))
+    return entries + [_qsl_entry(each) for name, each in standard().definitions.items() if name[0] != "_"]
+
+
+def _analyse_qsl(source: Source, read: Reader, default_robot: str) -> Analysis:
+    found = Analysis()
+    found.entries += _qsl_vocabulary()
     names, log, robot = None, _setting(source, "#", "log"), _setting(source, "#", "robot")
     with found.step(log or robot):
         if log:

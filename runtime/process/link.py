@@ -121,17 +121,17 @@ class Child(Link):
         self.process.start()
         theirs.close()
 
-    def finish(self, patience: float) -> list[Any]:
-        """End the link and return the child's last messages. Kill it if it stalls for `patience` seconds."""
+    def finish(self, timeout: float) -> list[Any]:
+        """End the link and return the child's last messages. Kill it if it stalls for `timeout` seconds."""
         messages = []
-        if self.drain(patience):
+        if self.drain(timeout):
             with suppress(OSError):
                 self.socket.shutdown(socket.SHUT_WR)
-            while not self.ended and select.select([self], [], [], patience)[0]:
+            while not self.ended and select.select([self], [], [], timeout)[0]:
                 messages += self.receive()
-        self.process.join(patience if self.ended else 0)
+        self.process.join(timeout if self.ended else 0)
         self.process.kill()
-        self.process.join(patience)
+        self.process.join(timeout)
         self.close()
         return messages
 

@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from qsl.errors import Error
 from qsl.traces import private_csv, write_csv
-from qsl.traces.formats.text.cells import text
+from qsl.traces.formats.cells import text
 from runtime.recording.model import FORMAT, Event, Layout, Row, Value
 
 _csv = private_csv(largest_cell=1 << 30)

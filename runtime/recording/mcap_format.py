@@ -16,6 +16,7 @@ from mcap.stream_reader import CRCValidationError, StreamReader
 from zstandard import ZstdError
 
 from qsl.errors import Error
+from qsl.traces.formats.bags import signal_names
 from runtime.recording.mcap_file import McapFile
 from runtime.recording.model import Event, Layout, Row, Value
 
@@ -38,7 +39,7 @@ class Writer:
         schema = Schema(id=1, name=name, encoding="ros2msg", data=definition.encode())
         metadata = {
             "offered_qos_profiles": "",
-            "signals": json.dumps(signals),
+            **signal_names.to_metadata(signals),
             "header": json.dumps(layout.header.to_json()),
         }
         channel = Channel(id=1, topic=TOPIC, message_encoding="cdr", schema_id=schema.id, metadata=metadata)
@@ -106,7 +107,9 @@ def _encode(values: Sequence[Value], is_text: Sequence[bool]) -> bytes:
     body = bytearray()
     for value, text in zip(values, is_text, strict=True):
         if text:
-            encoded = str(value).encode(errors="replace") + b"\0"  # a missing one reads "nan"
+            encoded = (
+                str(value).encode(errors="replace") + b"\0"
+            )  # a missing one is NaN, which reads as UNKNOWN
             body += bytes(-len(body) % _LENGTH.size) + _LENGTH.pack(len(encoded)) + encoded
         else:
             body += bytes(-len(body) % _NUMBER.size) + _NUMBER.pack(value)

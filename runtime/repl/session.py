@@ -11,7 +11,7 @@ from dataclasses import replace
 import acl
 from acl import DEFINING_FORMS, code
 from qsl.errors import Error, suggestion
-from runtime.control.account import Account, tree_lines
+from runtime.control.event_log import EventLog, tree_lines
 from runtime.control.jobs import TYPED
 from runtime.daemon import MOST_STEPS, Client
 from runtime.repl.history import History
@@ -47,7 +47,7 @@ class Session:
         self._awaiting_end = False  # of a form that was typed here
         self._cancelling = False
         self._history = History(client.header)
-        client.follow(self._history, Account(self._unprinted.append))
+        client.follow(self._history, EventLog(self._unprinted.append))
 
     @property
     def busy(self) -> bool:

@@ -23,7 +23,7 @@ from prompt_toolkit.lexers import Lexer
 from pygments.token import Token
 
 from qsl.errors import Error
-from runtime.control.account import show_commands, tree_lines
+from runtime.control.event_log import show_commands, tree_lines
 from runtime.editor.lexers import AclLexer
 from runtime.repl.session import POLL, Session
 

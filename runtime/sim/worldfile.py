@@ -6,12 +6,9 @@ from random import Random
 from typing import Any
 
 from runtime import tomlfile
-from runtime.tomlfile import Path, Table, Tables
-
-__all__ = ["Number", "Path", "Table", "Tables", "Word", "WorldFile"]
 
 
-class Number(tomlfile.Number):
+class Uniform(tomlfile.Scalar):
     """A number, or a range to draw one from."""
 
     def problem(self, value: Any) -> str | None:

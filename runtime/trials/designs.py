@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from acl.learn.forward import Examiner, Finding, drawn_from, planned_actions, ro
 from qsl import Error
 from qsl.task import Task
 from qsl.traces import Names
-from runtime.trials.trials import Action
+
+Action: TypeAlias = Mapping[str, float]
 
 MOST_TRIALS = 1_000_000
 

@@ -12,14 +12,15 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, ClassVar
 
 from acl.learn import read_model, write_model
 from acl.learn.forward import Examiner, Finding, Performer
 from qsl import Error, Trace
-from runtime.recording import Recorder, read_header, read_ticks
-from runtime.trials.trials import Trial, trace_of
+from runtime.recording import Header, Recorder, Tick, read_header, read_ticks
+from runtime.trials.runner import trace_of
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,9 @@ class TrialFolder:
                 yield Finding(entry.action)
 
     @contextmanager
-    def resumed(self, settings: Settings, to_disk: bool) -> Iterator[Callable[[Entry, Trial], None]]:
+    def resumed(
+        self, settings: Settings, to_disk: bool
+    ) -> Iterator[Callable[[Entry, Header, list[Tick]], None]]:
         """Gives the function that adds a trial. With `to_disk`, each trial outlasts a power cut too."""
         if not self._settings.exists() and any(self.path.glob("trial-*.csv")):
             raise Error(f"{self.path} holds trials but no {self._settings.name}; choose another folder")
@@ -105,7 +108,7 @@ class TrialFolder:
             except (BlockingIOError, PermissionError):
                 raise Error(f"another acl babble is writing to {self.path}") from None
             self._recover(journal, settings)
-            yield lambda entry, trial: self._add(journal, entry, trial, to_disk)
+            yield partial(self._add, journal, to_disk)
 
     def _recover(self, journal: BinaryIO, settings: Settings) -> None:
         journal.seek(0)
@@ -126,10 +129,10 @@ class TrialFolder:
         write_model(draft, settings)
         draft.replace(self._settings)
 
-    def _add(self, journal: BinaryIO, entry: Entry, trial: Trial, to_disk: bool) -> None:
+    def _add(self, journal: BinaryIO, to_disk: bool, entry: Entry, header: Header, ticks: list[Tick]) -> None:
         if entry.kept:
-            with Recorder(self._pending(entry.trial), trial.header) as recorder:
-                for tick in trial.ticks:
+            with Recorder(self._pending(entry.trial), header) as recorder:
+                for tick in ticks:
                     recorder(tick)
             if to_disk:
                 recorder.sync()

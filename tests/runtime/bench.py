@@ -66,8 +66,8 @@ class Bench:
 
     def serve(self, *options, robot=None, silence=20, **more):
         """A daemon that is ready. It is patient with clients, because the machine may be busy."""
-        patience = ["--silence", silence] if silence else []
-        daemon = self.acl("serve", "--robot", robot or self.robot, *patience, *options, **more)
+        timeout = ["--silence", silence] if silence else []
+        daemon = self.acl("serve", "--robot", robot or self.robot, *timeout, *options, **more)
         first = daemon.stderr.readline()
         assert first.startswith("serving"), first + daemon.stderr.read()
         return daemon

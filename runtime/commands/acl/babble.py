@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from runtime.commands.options import ROBOT_HELP
+from runtime.commands.options import trial_options
 from runtime.commands.parallel import worker_options
+from runtime.commands.progress import progress_bar
+from runtime.process.workers import Workers
 
 if TYPE_CHECKING:
-    from runtime.process.workers import Workers
-    from runtime.trials import Entry
+    from runtime.trials.folder import Entry
 
 _TRIALS = 200
 
@@ -32,14 +33,9 @@ def _steps(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dic
 @click.argument("task", metavar="TASK.qsl")
 @click.argument("file", metavar="ACTION.acl")
 @click.argument("program", required=False)
-@click.option("--robot", metavar="ROBOT", required=True, help=ROBOT_HELP)
-@click.option(
-    "-o",
-    "--output",
-    metavar="FOLDER",
-    required=True,
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Where to record. A folder that was begun with the same settings is continued.",
+@trial_options(
+    output="Where to record. A folder that was begun with the same settings is continued.",
+    limit="Cancel a trial that lasts longer.",
 )
 @click.option(
     "--trials",
@@ -58,22 +54,6 @@ def _steps(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dic
 )
 @click.option("--bootstrap", is_flag=True, help="After a few random trials, let the planner choose them.")
 @click.option("--keep", metavar="FORMULA", help="Record only the trials on which this holds.")
-@click.option("--seed", metavar="N", type=click.IntRange(min=0), default=0, help="Varies actions and scenes.")
-@click.option(
-    "--guard",
-    "guards",
-    metavar="FILE.qsl",
-    multiple=True,
-    help="Abort a trial that violates a formula of this file. A real robot needs one.",
-)
-@click.option(
-    "--limit",
-    metavar="SECONDS",
-    type=click.FloatRange(0, 3600, min_open=True),
-    default=60.0,
-    show_default=True,
-    help="Cancel a trial that lasts longer.",
-)
 @worker_options
 def command(
     task: str,
@@ -98,32 +78,33 @@ def command(
     import acl
     import qsl
     from acl.learn.forward import Examiner, require_task
-    from runtime import trials as babbling
-    from runtime.commands.progress import progress_bar
+    from runtime.trials import designs
+    from runtime.trials.babbling import Babbling, TaskProgram
+    from runtime.trials.folder import TrialFolder
+    from runtime.trials.runner import Runner
 
     if steps and bootstrap:
         raise click.UsageError("give --grid or --bootstrap, not both")
     if Path(task).suffix.lower() == ".acl":
         raise click.UsageError("give the task's .qsl file first, and then the .acl file")
-    if limit != limit:
-        raise click.BadParameter("it must be a number", param_hint="--limit")
     spec = require_task(qsl.load(task))
-    design: babbling.Design = babbling.Randomly(spec.task, seed)
+    design: designs.Design = designs.Randomly(spec.task, seed)
     if steps:
-        design = grid = babbling.OnGrid(spec.task, steps)
+        design = grid = designs.OnGrid(spec.task, steps)
         total = min(total or grid.size, grid.size)
     elif bootstrap:
-        design = babbling.Bootstrapped(Examiner(spec), seed)
+        design = designs.Bootstrapped(Examiner(spec), seed)
     total = total or _TRIALS
-    trials = babbling.Trials.of(spec, acl.load(file), robot, program, seed, map(qsl.load, guards), limit)
-    folder = babbling.TrialFolder(output)
+    runner = Runner.of(robot, seed, map(qsl.load, guards))
+    performer = TaskProgram.of(spec, acl.load(file), runner.driver().robot, program, limit)
+    folder = TrialFolder(output)
     with progress_bar("babbling", total) as advance:
-        stopped = babbling.Campaign(spec, trials, design, folder, keep).run(total, workers, advance)
+        stopped = Babbling(runner, spec, performer, design, folder, keep).run(total, workers, advance)
     click.echo(_summary(folder.entries(), output))
     if stopped:
-        action = ", ".join(f"{name} = {value:g}" for name, value in stopped.action.items())
+        action = ", ".join(f"{name} = {value:g}" for name, value in stopped.trial.action.items())
         word = "error" if stopped.report.outcome == "error" else "stopped"
-        click.echo(f"{word}: trial {stopped.number} ({action}): {stopped.report.in_words()}", err=True)
+        click.echo(f"{word}: trial {stopped.trial.number} ({action}): {stopped.report.in_words()}", err=True)
         sys.exit(stopped.report.exit_status)
 
 

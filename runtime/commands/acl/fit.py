@@ -124,6 +124,6 @@ def _comparison(
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     yield f"errors by 10-fold cross-validation, of {len(examples.X):,} examples:"
     for first, *rest in rows:
-        yield "  ".join([" ", first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])[1:]
+        yield "  " + "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
     if len(labels) > 1:
         yield f"the best filter is {best.filter or 'none'}"

@@ -1,14 +1,11 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from runtime.commands.logs import log_options
-
-if TYPE_CHECKING:
-    from runtime.commands.logs import Reading
+from runtime.commands.logs import Reading, log_options
+from runtime.commands.progress import progress_bar
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -57,7 +54,6 @@ def command(
     activity and reads `idle` when there is none.
     """
     from acl import Error, learn
-    from runtime.commands.progress import progress_bar
     from runtime.trials.experiences import Sources, find_logs, relocated
 
     paths = find_logs(logs)

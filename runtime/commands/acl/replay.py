@@ -73,7 +73,7 @@ def _in_words(comparison: Comparison) -> str:
 
 
 def _describe(step: Step) -> str:
-    from runtime.control.account import show_commands
+    from runtime.control.event_log import show_commands
 
     if step.outcome:
         return f"ends with {step.outcome}"

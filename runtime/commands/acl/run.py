@@ -59,7 +59,7 @@ def command(
 
 
 def _run_here(job: Job, setup: Setup, as_json: bool) -> Report:
-    from runtime.control.account import Account, without_waiting
+    from runtime.control.event_log import EventLog, without_waiting
 
     job.start(setup.driver.robot)  # the checks, before the robot or the recording is touched
     loop = None
@@ -69,7 +69,7 @@ def _run_here(job: Job, setup: Setup, as_json: bool) -> Report:
             setup.loop() as loop,
             loop.stopped_by_signals(),
         ):
-            loop.sinks.append(Account(say, activities=not as_json))
+            loop.sinks.append(EventLog(say, activities=not as_json))
             return loop.run(job, list_actions=as_json)
     except Exception:
         if as_json and loop and loop.report:
@@ -78,7 +78,7 @@ def _run_here(job: Job, setup: Setup, as_json: bool) -> Report:
 
 
 def _run_connected(job: Job, path: str | None, detach: bool, as_json: bool) -> Report | None:
-    from runtime.control.account import Account, without_waiting
+    from runtime.control.event_log import EventLog, without_waiting
     from runtime.control.loop import on_signals
     from runtime.control.report import Activations
     from runtime.daemon import Client
@@ -98,7 +98,7 @@ def _run_connected(job: Job, path: str | None, detach: bool, as_json: bool) -> R
             return None
         activations = Activations()
         with without_waiting(partial(click.echo, err=as_json), client.paced) as say:
-            client.follow(Account(say, activities=not as_json), *([activations] if as_json else []))
+            client.follow(EventLog(say, activities=not as_json), *([activations] if as_json else []))
             with on_signals(interrupt):
                 start()
                 report = client.wait()

@@ -46,7 +46,7 @@ def command(
 
     It listens on a Unix socket that only its owner can open. Ctrl-C or SIGTERM rests the robot and ends it.
     """
-    from runtime.control.account import without_waiting
+    from runtime.control.event_log import without_waiting
     from runtime.control.loop import on_signals
     from runtime.daemon import SILENCE, default_socket
     from runtime.daemon.server import Server

@@ -14,24 +14,24 @@ from runtime.commands.options import json_option, socket_option
 @json_option
 def command(socket_path: Path | None, watch: bool, as_json: bool) -> None:
     """Show what the daemon is doing, and how well it keeps time."""
-    from runtime.control.account import Account
+    from runtime.control.event_log import EventLog
     from runtime.daemon import Client
 
     with Client(socket_path) as client:
         status = client.status()
         click.echo(json.dumps(status) if as_json else "\n".join(_lines(status)))
         if watch:
-            account = Account(click.echo, endings=True)
+            event_log = EventLog(click.echo, endings=True)
             for tick in client.watch():
                 if not as_json:
-                    account(tick)
+                    event_log(tick)
                     continue
                 finite = json.loads(json.dumps(tick._asdict()), parse_constant=lambda _: None)
                 click.echo(json.dumps(finite))
 
 
 def _lines(status: dict[str, Any]) -> Iterator[str]:
-    from runtime.control.account import tree_lines
+    from runtime.control.event_log import tree_lines
     from runtime.control.report import Report
 
     yield f"robot      {status['robot']} at {1 / status['period']:g} Hz"

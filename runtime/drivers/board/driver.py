@@ -8,16 +8,16 @@ from qsl.errors import suggestion
 from runtime.drivers.board import codec
 from runtime.drivers.board.codec import Greeting, Report
 from runtime.drivers.driver import Driver, DriverError, Observation, Options
-from runtime.drivers.live import Patience, Setpoints, polling
+from runtime.drivers.live import FaultTimer, Setpoints, polling
 from runtime.drivers.robotfile import RobotFile
 from runtime.drivers.wire import Wire
-from runtime.tomlfile import Flag, Number, Table, Text
+from runtime.tomlfile import Flag, Scalar, Section, Text
 
-_TOP = Table(
-    {"port": Text(), "baud": Number(115200, 300, 12e6), "watchdog": Number(0.5, 0.02, 2, "seconds")},
+_TOP = Section(
+    {"port": Text(), "baud": Scalar(115200, 300, 12e6), "watchdog": Scalar(0.5, 0.02, 2, "seconds")},
     required=["port"],
 )
-_SENSOR = Table({"text": Flag()})
+_SENSOR = Section({"text": Flag()})
 
 _BOOTING = 5.0  # many boards restart when the port opens
 _ANSWER = 2.0
@@ -29,7 +29,7 @@ _BITS_A_BYTE = 10
 
 class Board(Driver):
     def __init__(self, argument: str, options: Options) -> None:
-        file = RobotFile("serial", argument, _TOP, _SENSOR, Table({}))
+        file = RobotFile("serial", argument, _TOP, _SENSOR, Section({}))
         settings = file.content
         self.robot, self.period = file.robot, file.period
         self.text_sensors = [name for name, sensor in settings["sensors"].items() if sensor["text"]]
@@ -51,13 +51,13 @@ class Board(Driver):
             raise DriverError(f"nothing on {self._url} speaks the line protocol at {self._baud} baud; {hint}")
         self._check_actions(self._greet())
         self._await_sensors()
-        self._silent = Patience(_SILENCE)
-        self._deaf = Patience(self._watchdog)
+        self._silent = FaultTimer(_SILENCE)
+        self._deaf = FaultTimer(self._watchdog)
 
     def read(self, now: float) -> Observation:
-        if self._silent.runs_out(not self._listen()):
+        if self._silent.expired(not self._listen()):
             raise DriverError(f"the board on {self._url} has gone silent")
-        if self._deaf.runs_out(self._report.state == "late"):
+        if self._deaf.expired(self._report.state == "late"):
             raise DriverError(f"the board on {self._url} has stopped taking commands")
         clock = time.monotonic()
         readings = {

@@ -93,7 +93,6 @@ class Controller:
         self._gripper_command = 0
 
     def _command(self, op: int, argument: int | bytes | None) -> None:
-        is_later = not self._model.is_psos
         match op, argument:
             case Op.CLOSE, _:
                 self._close()
@@ -110,13 +109,19 @@ class Controller:
                 self._outputs = self._outputs & ~mask | word & mask
             case Op.POLLING, bytes(order):
                 self._sonars_on = bool(order)
-            case Op.STOP | Op.E_STOP, _ if is_later:
+            case _ if not self._model.is_psos:
+                self._later_command(op, argument)
+
+    def _later_command(self, op: int, argument: int | bytes | None) -> None:
+        """Those that PSOS lacks."""
+        match op, argument:
+            case Op.STOP | Op.E_STOP, _:
                 self.speed = self.rate = 0
-            case Op.ENABLE, int(on) if is_later:
+            case Op.ENABLE, int(on):
                 self.motors_on = bool(on)
-            case Op.SONAR, int(on) if is_later:
+            case Op.SONAR, int(on):
                 self._sonars_on = bool(on)
-            case Op.GRIPPER, int(action) if is_later:
+            case Op.GRIPPER, int(action):
                 self._gripper_command = action
 
     def _grip(self) -> float:

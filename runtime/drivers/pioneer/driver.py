@@ -9,7 +9,7 @@ from contextlib import suppress
 from acl import Commands
 from qsl.errors import Error
 from runtime.drivers.driver import Driver, DriverError, Observation, Options
-from runtime.drivers.live import Patience, Setpoints, polling
+from runtime.drivers.live import FaultTimer, Setpoints, polling
 from runtime.drivers.pioneer.codec import MOVING, Decoder, Op, Status, command
 from runtime.drivers.pioneer.description import PERIOD
 from runtime.drivers.pioneer.grippers import DOWN, UP, PioneerOneGripper, PioneerTwoGripper
@@ -87,9 +87,9 @@ class _Session:
         self._senses = Senses(model, self._gripper)
         self._setpoints = Setpoints(REAL_PIONEER)
         self._sent = time.monotonic()
-        self._silent = Patience(_SILENCE)
-        self._unheeded = Patience(_UNHEEDED)
-        self._gripper_astray = Patience(_UNHEEDED)
+        self._silent = FaultTimer(_SILENCE)
+        self._unheeded = FaultTimer(_UNHEEDED)
+        self._gripper_astray = FaultTimer(_UNHEEDED)
 
     def start(self) -> None:
         senses = self._senses
@@ -111,10 +111,10 @@ class _Session:
             raise DriverError(f"the Pioneer on {self._wire.url} answered, but sends no status")
         if not senses.has_power:
             raise self._no_power()
-        self._silent.runs_out(False)
+        self._silent.expired(False)
 
     def read(self, now: float) -> Observation:
-        if self._silent.runs_out(not self._listen()):
+        if self._silent.expired(not self._listen()):
             raise DriverError(f"the Pioneer on {self._wire.url} has gone silent")
         return Observation(now, *self._senses.readings(time.monotonic()))
 
@@ -140,7 +140,7 @@ class _Session:
         """CLOSE cuts the motors, and would leave a moving robot to coast."""
         for _ in polling(_BRAKING, every=PERIOD):
             self._wire.send(self._rest())
-            is_silent = self._silent.runs_out(not self._listen())
+            is_silent = self._silent.expired(not self._listen())
             status = self._senses.status
             if is_silent or status is None or not (status.left or status.right):
                 return
@@ -165,14 +165,14 @@ class _Session:
         is_driven = abs(speed) >= _CLEARLY_MOVING[0] or abs(rate) >= _CLEARLY_MOVING[1]
         stalls = (status.left_stall | status.right_stall) & 1
         is_trying = status.kind == MOVING or status.left or status.right or stalls
-        if self._unheeded.runs_out(is_driven and not is_trying):
+        if self._unheeded.expired(is_driven and not is_trying):
             raise DriverError(
                 f"the Pioneer on {self._wire.url} has stopped taking commands: it does not move"
             )
 
     def _check_gripper(self, direction: float, status: Status) -> None:
         at_wrong_end = direction != 0 and self._gripper.position(status) == (DOWN if direction > 0 else UP)
-        if self._gripper_astray.runs_out(at_wrong_end and self._model.is_psos):
+        if self._gripper_astray.expired(at_wrong_end and self._model.is_psos):
             raise DriverError(
                 f"the gripper stays {'down' if direction > 0 else 'up'}; if it runs the wrong way, "
                 f"use --robot pioneer:{self._wire.url},gripper-up={1 - self._gripper_up}"

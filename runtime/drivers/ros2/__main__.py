@@ -1,4 +1,4 @@
-"""What a driver's deputy runs, with the robot's file."""
+"""What a driver's watchdog runs, with the robot's file."""
 
 import sys
 

@@ -13,26 +13,26 @@ from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typest
 from qsl.errors import Error, suggestion
 from runtime.drivers.robotfile import RobotFile
 from runtime.drivers.ros2.fields import REDUCTIONS, YAW, Field, Layouts
-from runtime.tomlfile import Flag, Interval, Named, Number, Table, Text
+from runtime.tomlfile import Flag, Interval, Named, Scalar, Section, Text
 
 TWIST, TWIST_STAMPED = "geometry_msgs/msg/Twist", "geometry_msgs/msg/TwistStamped"
 AXES = tuple(f"{part}.{axis}" for part in ("linear", "angular") for axis in "xyz")
 
 _DISTROS = {store.value.removeprefix("ros2_"): store for store in Stores if store.value.startswith("ros2_")}
-_TOP = Table({"distro": Text(None, tuple(_DISTROS)), "sim_time": Flag(), "messages": Named(Text())})
-_SENSOR = Table(
+_TOP = Section({"distro": Text(None, tuple(_DISTROS)), "sim_time": Flag(), "messages": Named(Text())})
+_SENSOR = Section(
     {
         "topic": Text(),
         "type": Text(),
         "field": Text(),
         "reduce": Text(None, (*REDUCTIONS, YAW)),
         "degrees": Interval(),
-        "timeout": Number(None, 0.01, math.inf, "seconds"),
+        "timeout": Scalar(None, 0.01, math.inf, "seconds"),
         "qos": Text("best-effort", ("best-effort", "reliable", "latched")),
     },
     required=["topic", "type", "field"],
 )
-_ACTION = Table(
+_ACTION = Section(
     {"topic": Text(), "type": Text(), "fields": Named(Text(None, AXES)), "frame": Text("base_link")},
     required=["topic", "type"],
 )

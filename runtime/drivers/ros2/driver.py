@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from acl import Commands
 from qsl.errors import suggestion
-from runtime.drivers.custody import Deputy, claim
+from runtime.drivers.custody import Watchdog, claim
 from runtime.drivers.driver import Driver, DriverError, Observation, Options
 from runtime.drivers.live import Setpoints, polling
 from runtime.drivers.ros2.conventions import domain_id
@@ -55,7 +55,7 @@ class Ros2Robot(Driver):
             self._held.enter_context(claim(f"{channel.topic} in ROS domain {domain_id(os.environ)}"))
         participant = self._join()
         # Some bases keep their last speed for ever.
-        self._held.callback(Deputy([sys.executable, "-P", "-m", __package__, str(self._file)]).close)
+        self._held.callback(Watchdog([sys.executable, "-P", "-m", __package__, str(self._file)]).close)
         self._setpoints = Setpoints(self.robot)
         self._values: dict[str, tuple[float | str | None, float]] = {}  # with when each came
         self._heard: dict[Channel, float] = {}

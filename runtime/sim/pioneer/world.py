@@ -1,6 +1,7 @@
 """What a Pioneer's world file may say, and the scene that a seed draws from it."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.resources import files
 from itertools import product
@@ -11,69 +12,72 @@ from typing import Any, NamedTuple
 from qsl.errors import Error, Source, suggestion
 from runtime.drivers.pioneer import CHANNELS
 from runtime.sim.pioneer import shape
-from runtime.sim.worldfile import Number, Path, Table, Tables, Word, WorldFile
+from runtime.sim.worldfile import Uniform, Word, WorldFile
+from runtime.tomlfile import Path, Section, Sections
 
 _DRAWS = 200
 _WALL_THICKNESS = 0.1
 _WALL_HEIGHT = 0.4
 _COLOURS = (*CHANNELS.values(), "grey")
 
-_ZERO = Number(0, -100, 100, "metres")
-_COORDINATE = Number(None, -100, 100, "metres")
-_ANGLE = Number(0, -360, 360, "degrees")
+_ZERO = Uniform(0, -100, 100, "metres")
+_COORDINATE = Uniform(None, -100, 100, "metres")
+_ANGLE = Uniform(0, -360, 360, "degrees")
 _PLACEMENTS = (("x", "y"), ("ahead", "left"), ("distance", "bearing"))
 
 
-def _boxes(colour: str, side: float, height: float, mass: float | None) -> Tables:
-    keys: dict[str, Number | Word] = {
+def _boxes(colour: str, side: float, height: float, mass: float | None) -> Sections:
+    keys: dict[str, Uniform | Word] = {
         "name": Word(None),
         **dict.fromkeys(("x", "y", "ahead", "left"), _COORDINATE),
-        "distance": Number(None, 0, 100, "metres"),
-        "bearing": Number(None, -360, 360, "degrees"),
+        "distance": Uniform(None, 0, 100, "metres"),
+        "bearing": Uniform(None, -360, 360, "degrees"),
         "heading": _ANGLE,
-        **dict.fromkeys(("length", "width"), Number(side, 0.02, 200, "metres")),
-        "height": Number(height, 0.03, 5, "metres"),
-        "mass": Number(mass, 0.05, 100, "kg"),
+        **dict.fromkeys(("length", "width"), Uniform(side, 0.02, 200, "metres")),
+        "height": Uniform(height, 0.03, 5, "metres"),
+        "mass": Uniform(mass, 0.05, 100, "kg"),
         "colour": Word(colour, _COLOURS),
     }
-    return Tables(Table(keys))
+    return Sections(Section(keys))
 
 
 _THINGS = {"object": _boxes("red", 0.07, 0.1, 0.15), "box": _boxes("grey", 0.4, _WALL_HEIGHT, None)}
-_SCHEMA = Table(
+_SCHEMA = Section(
     {
-        "room": Table(
+        "room": Section(
             {
                 "x": _ZERO,
                 "y": _ZERO,
-                "length": Number(6, 1, 200, "metres"),
-                "width": Number(6, 1, 200, "metres"),
-                "friction": Number(0.6, 0.2, 2),
+                "length": Uniform(6, 1, 200, "metres"),
+                "width": Uniform(6, 1, 200, "metres"),
+                "friction": Uniform(0.6, 0.2, 2),
             }
         ),
-        "robot": Table({"x": _ZERO, "y": _ZERO, "heading": _ANGLE, "gripper": Word("down", ("down", "up"))}),
-        "battery": Table(
-            {"level": Number(12.7, 10, 13, "volts"), "drain": Number(0.01, 0, 60, "volts a minute")}
+        "robot": Section(
+            {"x": _ZERO, "y": _ZERO, "heading": _ANGLE, "gripper": Word("down", ("down", "up"))}
         ),
-        "noise": Table(
+        "battery": Section(
+            {"level": Uniform(12.7, 10, 13, "volts"), "drain": Uniform(0.01, 0, 60, "volts a minute")}
+        ),
+        "noise": Section(
             {
-                **dict.fromkeys(("wheels", "sonar", "vision"), Number(1, 0, 5)),
-                "dropouts": Number(0.03, 0, 1),
-                "false_blobs": Number(0.05, 0, 1),
+                **dict.fromkeys(("wheels", "sonar", "vision"), Uniform(1, 0, 5)),
+                "dropouts": Uniform(0.03, 0, 1),
+                "false_blobs": Uniform(0.05, 0, 1),
             }
         ),
-        "dock": Tables(
-            Table(
+        "dock": Sections(
+            Section(
                 {
                     "x": _ZERO,
                     "y": _ZERO,
-                    "size": Number(0.6, 0.1, 10, "metres"),
-                    "charge": Number(0.05, 0, 60, "volts a minute"),
+                    "size": Uniform(0.6, 0.1, 10, "metres"),
+                    "charge": Uniform(0.05, 0, 60, "volts a minute"),
                 }
             )
         ),
         **_THINGS,
-        "variant": Tables(Table(_THINGS)),
+        "variant": Sections(Section(_THINGS)),
     }
 )
 
@@ -170,19 +174,8 @@ def _scene(world: WorldFile, drawn: dict[str, Any], choice: float) -> Scene:
         Dock(_numbered("dock", index), dock["x"], dock["y"], dock["size"], dock["charge"])
         for index, dock in enumerate(drawn["dock"])
     ]
-    things = _walls(floor)
-    for kind in _THINGS:
-        for index, entry in enumerate(entry for group in groups for entry in group[kind]):
-            name = entry["name"] or (_numbered(kind, index) if kind == "object" else None)
-            size = (entry["length"], entry["width"], entry["height"])
-            pose = _pose(world, entry, start)
-            things.append(Thing(pose, size, name, entry["colour"], entry["mass"] or 0, entry["path"]))
-    taken = {"robot", "ground", "command", *(dock.name for dock in docks)}
-    for thing in things:
-        if thing.name in taken:
-            raise Error(f"the name {thing.name} is taken", world.place((*thing.path, "name")))
-        if thing.name:
-            taken.add(thing.name)
+    things = [*_walls(floor), *_things(world, groups, start)]
+    _require_distinct_names(world, things, docks)
     return Scene(
         room=floor,
         friction=room["friction"],
@@ -194,6 +187,25 @@ def _scene(world: WorldFile, drawn: dict[str, Any], choice: float) -> Scene:
         docks=tuple(docks),
         things=tuple(things),
     )
+
+
+def _things(world: WorldFile, groups: list[dict[str, Any]], start: Pose) -> Iterator[Thing]:
+    for kind in _THINGS:
+        entries = [entry for group in groups for entry in group[kind]]
+        for index, entry in enumerate(entries):
+            name = entry["name"] or (_numbered(kind, index) if kind == "object" else None)
+            size = (entry["length"], entry["width"], entry["height"])
+            pose = _pose(world, entry, start)
+            yield Thing(pose, size, name, entry["colour"], entry["mass"] or 0, entry["path"])
+
+
+def _require_distinct_names(world: WorldFile, things: list[Thing], docks: list[Dock]) -> None:
+    taken = {"robot", "ground", "command", *(dock.name for dock in docks)}
+    for thing in things:
+        if thing.name in taken:
+            raise Error(f"the name {thing.name} is taken", world.place((*thing.path, "name")))
+        if thing.name:
+            taken.add(thing.name)
 
 
 def _numbered(kind: str, index: int) -> str:

@@ -23,7 +23,7 @@ from tests.runtime.drivers.peers.notes import note, trouble
 
 EXAMPLES = ROOT / "programs" / "robots"
 PEERS = Path(__file__).parent / "peers"
-# A ROS domain for each test, because they run side by side and a deputy can outlive its test.
+# A ROS domain for each test, because they run side by side and a watchdog process can outlive its test.
 DOMAINS = count(1 + 20 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")))
 
 

@@ -173,7 +173,7 @@ def test_a_restart_after_kill_9_moves_nothing_and_a_daemon_stops_what_its_engine
     bench.await_speed(rig.speed)
     os.killpg(run.pid, signal.SIGKILL)
     run.wait()
-    if rig.robot.startswith("ros2"):  # that base has no watchdog, so this is the deputy
+    if rig.robot.startswith("ros2"):  # that base has no watchdog, so this is the driver's
         bench.await_speed(0)
     bench.serve(robot=rig.robot)
     bench.await_speed(0)

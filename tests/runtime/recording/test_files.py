@@ -213,7 +213,7 @@ def test_a_disk_that_was_full_from_the_start_is_left_no_empty_file(tmp_path):
         except qsl.Error as error:
             link.send(str(error))
 
-    assert "File too large" in Child(on_a_full_disk).finish(patience=30)[0]
+    assert "File too large" in Child(on_a_full_disk).finish(timeout=30)[0]
     assert not list(tmp_path.iterdir())
 
 

@@ -7,16 +7,17 @@ import acl
 import qsl
 from acl.learn.forward import Examiner
 from runtime.drivers import create
-from runtime.trials import Trials
+from runtime.trials.babbling import TaskProgram
+from runtime.trials.runner import Runner
 
 pytest.importorskip("pybullet")
 
 
 def throw(programs, task, robot, *actions):
     spec = qsl.load(programs / "throwing" / f"{task}.qsl")
-    trials = Trials.of(spec, acl.load(programs / "throwing" / f"{task}.acl"), robot)
+    program = TaskProgram.of(spec, acl.load(programs / "throwing" / f"{task}.acl"), create(robot).robot)
     named = [dict(zip(spec.task.parameters, map(float, action), strict=True)) for action in actions]
-    traces = [trial.trace() for trial in trials.simulate(list(enumerate(named)))]
+    traces = [result.trace() for result in Runner(robot).simulate(program.trials(named, first=0))]
     examiner = Examiner(spec, list(spec))
     return traces, [examiner.examine(*pair) for pair in zip(named, traces, strict=True)]
 

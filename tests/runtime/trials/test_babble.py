@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from runtime.trials import TrialFolder
+from runtime.trials.folder import TrialFolder
 from tests.runtime.bench import until
 from tests.runtime.cluster import cluster  # noqa: F401
 

@@ -34,6 +34,16 @@ class Body:
         return now
 
 
+def _in_tune(line, baud):
+    return baud is None or termios.tcgetattr(line)[4] == baud
+
+
+def _note_packet(folder, packet):
+    note(folder / "packets", packet.hex())
+    if packet[0] == Op.VEL:
+        note(folder / "journal", argument_of(packet))
+
+
 def play(line, folder, controller, body, baud=None, prompt=True):
     """Notes each packet in `packets`, each VEL in `journal`, and what the body does in `motion`.
 
@@ -42,13 +52,10 @@ def play(line, folder, controller, body, baud=None, prompt=True):
     pace, decoder, random = Pace(PERIOD), Decoder(), Random(1)
     os.set_blocking(line, False)
 
-    def in_tune():
-        return baud is None or termios.tcgetattr(line)[4] == baud
-
     def send(data):
         if trouble(folder) == "noise":
             data = b"\xfa\xfb" + random.randbytes(random.randrange(1, 9)) + data
-        if in_tune() and trouble(folder) != "silent":
+        if _in_tune(line, baud) and trouble(folder) != "silent":
             with suppress(BlockingIOError):
                 os.write(line, data)
 
@@ -56,10 +63,8 @@ def play(line, folder, controller, body, baud=None, prompt=True):
         while trouble(folder) != "deaf" and select.select([line], [], [], max(pace.remaining(), 0))[0]:
             if not (data := os.read(line, 4096)):
                 return
-            for packet in decoder.feed(data if in_tune() else b""):
-                note(folder / "packets", packet.hex())
-                if packet[0] == Op.VEL:
-                    note(folder / "journal", argument_of(packet))
+            for packet in decoder.feed(data if _in_tune(line, baud) else b""):
+                _note_packet(folder, packet)
                 was_synced = controller.phase == Phase.SYNCED
                 send(controller.obey(packet))
                 if prompt and was_synced:

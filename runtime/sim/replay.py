@@ -9,9 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from acl import Commands
+from qsl.core.channels import Column
 from qsl.errors import Error
-from qsl.traces import Column, Names, fold, open_log
-from runtime.drivers.driver import Driver, Observation, Options
+from qsl.traces import Names, fold, open_log
+from runtime.drivers import Driver, Observation, Options
 from runtime.drivers.pioneer import PERIOD, PIONEER, derive
 from runtime.recording import Header, read_header, read_ticks
 

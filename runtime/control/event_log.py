@@ -33,7 +33,7 @@ def tree_lines(tree: dict[str, Any] | None, depth: int = 0) -> Iterator[str]:
             yield from tree_lines(child, depth + 1)
 
 
-class Account:
+class EventLog:
     """Turns ticks into lines: each program and primitive as it starts, how programs end, and messages."""
 
     def __init__(
@@ -53,33 +53,47 @@ class Account:
                 self._say(f"{tick.time - self._began:8.2f} s  {line}")
 
     def _describe(self, event: Event, tick: Tick) -> str | None:
-        name, text = event.get("name", ""), event.get("text", "")
-        match event["event"], event.get("subject"):
-            case "log", _:
+        text = event.get("text", "")
+        match event["event"]:
+            case "log":
                 return f"log: {text}"
-            case "clamped", _:
-                return f"clamped: {text or name}"
-            case "cleanup-failed", _:
+            case "clamped":
+                return f"clamped: {text or event.get('name', '')}"
+            case "cleanup-failed":
                 return f"a cleanup failed: {text or event.get('outcome')}"
-            case "end", _ if self._endings:
+            case "end" if self._endings:
                 return f"ended with {event['outcome']}" + (f": {event['reason']}" if event["reason"] else "")
-            case _ if not self._activities:
-                return None
-            case "start", "program":
-                self._top = event["id"] if self._top is None else self._top
-                return None if name == TYPED else str(name)
-            case "stop", "program" if event["id"] != self._top:
-                outcome = event.get("outcome")
-                return f"{name} stopped: {text}" if outcome == "cancelled" and text else f"{name}: {outcome}"
+        return self._activity(event, tick) if self._activities else None
+
+    def _activity(self, event: Event, tick: Tick) -> str | None:
+        match event["event"], event.get("subject"):
+            case "pause" | "resume" | "cancel" | "abort" as request, _:
+                return f"{request} requested"
+            case _, "program":
+                return self._program(event)
             case "start", "primitive":
-                command = next((each for each in tick.commands.values() if each.action == name), None)
+                command = next(
+                    (each for each in tick.commands.values() if each.action == event["name"]), None
+                )
                 return f"  {show_command(command)}" if command else None
             case "start", "cleanup":
                 return "cleaning up"
-            case "suspend" | "wake", "program" if event["id"] != self._top:
-                return f"{name} {'resumed' if event['event'] == 'wake' else 'suspended'}"
-            case "pause" | "resume" | "cancel" | "abort" as request, _:
-                return f"{request} requested"
+        return None
+
+    def _program(self, event: Event) -> str | None:
+        name, outcome, text = event["name"], event.get("outcome"), event.get("text")
+        match event["event"]:
+            case "start":
+                self._top = event["id"] if self._top is None else self._top
+                return None if name == TYPED else str(name)
+            case _ if event["id"] == self._top:  # the run's report tells how that one ends
+                return None
+            case "stop":
+                return f"{name} stopped: {text}" if outcome == "cancelled" and text else f"{name}: {outcome}"
+            case "suspend":
+                return f"{name} suspended"
+            case "wake":
+                return f"{name} resumed"
         return None
 
 
