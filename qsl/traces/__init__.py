@@ -2,13 +2,13 @@
 
 from qsl.core.channels import Channel, Column, Entry, Reduced, Reduction, Reports, Transform
 from qsl.traces.formats.opening import CLOCKS, as_log, open_log, open_logs, read_trace
-from qsl.traces.formats.search import find_logs, logs_in
+from qsl.traces.formats.search import find_logs
+from qsl.traces.formats.summary import SignalSummary, Summary, summarize
 from qsl.traces.formats.text.own_csv import private_csv
 from qsl.traces.formats.text.writing import write_csv
 from qsl.traces.holding import silence_limit
 from qsl.traces.names import Names, fold
 from qsl.traces.series import Series
-from qsl.traces.summary import SignalSummary, Summary, summarize
 from qsl.traces.trace import Log, Trace, hold
 
 __all__ = [
@@ -30,7 +30,6 @@ __all__ = [
     "find_logs",
     "fold",
     "hold",
-    "logs_in",
     "open_log",
     "open_logs",
     "private_csv",

@@ -130,9 +130,9 @@ def survey(
     def findings(outcomes: Iterator[list[Finding[Answer]] | qsl.Error]) -> Iterator[Finding[Answer]]:
         for name, error in found.items():
             outcome, printed = error or next(outcomes), set()
-            for finding in (
-                [Finding[Answer](name, None, outcome)] if isinstance(outcome, qsl.Error) else outcome
-            ):
+            if isinstance(outcome, qsl.Error):
+                outcome = [Finding[Answer](name, None, outcome)]
+            for finding in outcome:
                 if isinstance(finding.answer, qsl.Error) and str(finding.answer) not in printed:
                     printed.add(str(finding.answer))
                     report(finding.answer)

@@ -34,9 +34,8 @@ def prepare(output: Path | None, start: str, kind: str = "report") -> None:
 
 
 def summary(verdicts: Sequence[Verdict]) -> str:
-    return ", ".join(
-        f"{count:,} {'in ' * (name == 'error')}{name}" for name, count in tally(verdicts).items()
-    )
+    wording = {"error": "in error"}
+    return ", ".join(f"{count:,} {wording.get(name, name)}" for name, count in tally(verdicts).items())
 
 
 def exit_status(verdicts: Sequence[Verdict]) -> int:

@@ -53,20 +53,16 @@ def decimal_mark(cell: str) -> str | None:
     return max(marks, key=cell.index, default=None)
 
 
-def value(cell: str, decimal: str = ".") -> float | str | None:
-    """One cell by itself: None if it is empty, else a number (NaN if unknown) or text."""
-    if not cell.strip():
-        return None
-    found = number(cell, decimal)
-    return text(cell) if found is None else found
-
-
 def sample(cell: str, is_text: bool, decimal: str) -> float | str | None:
-    """A cell's value in its column. Among words, "none" and "1" are words too; among numbers, N/A is NaN."""
-    if is_text and cell.strip().lower() not in ("", "nan"):
-        return text(cell)
-    found = value(cell, decimal)
-    return math.nan if isinstance(found, str) and is_missing(cell) else found
+    """None for an empty cell. Among words, "none" and "1" are words too; among numbers, N/A is NaN."""
+    bare = cell.strip()
+    if not bare:
+        return None
+    if is_text and bare.lower() != "nan":
+        return text(bare)
+    if (found := number(bare, decimal)) is not None:
+        return found
+    return math.nan if is_missing(bare) else text(bare)
 
 
 def text(cell: str) -> str:

@@ -38,7 +38,7 @@ def _expand(argument: str) -> list[str]:
     paths: list[str] = []
     try:
         for match in matches:
-            paths += map(str, logs_in(Path(match))) if match and Path(match).is_dir() else [match]
+            paths += map(str, _logs_in(Path(match))) if match and Path(match).is_dir() else [match]
     except OSError as error:
         raise Error(f"cannot read {error.filename}: {str(error.strerror).lower()}") from None
     if not paths:
@@ -50,7 +50,7 @@ def _expand(argument: str) -> list[str]:
     return paths
 
 
-def logs_in(folder: Path) -> Iterator[Path]:
+def _logs_in(folder: Path) -> Iterator[Path]:
     """The logs under a folder, by their endings. A ROS 2 bag's folder is one log."""
     if format_of_folder(folder):
         yield folder
@@ -60,6 +60,6 @@ def logs_in(folder: Path) -> Iterator[Path]:
             continue
         if path.is_dir():
             if not folder.resolve().is_relative_to(path.resolve()):  # a link back up would never end
-                yield from logs_in(path)
+                yield from _logs_in(path)
         elif format_by_ending(path):
             yield path

@@ -70,7 +70,6 @@ def _text(result: Result) -> str:
     lines = [f"{result.trace.name}: {result.bound.name} {how_often}", *map(str, intervals)]
     lines += [f"object {name}: {meaning}" for name, meaning in result.bound.objects.items()]
     if gaps:
-        lines.append(
-            f"note: it is unknown {gaps[0]}{f', the first of {len(gaps):,} times' * (len(gaps) > 1)}"
-        )
+        others = f", the first of {len(gaps):,} times" if len(gaps) > 1 else ""
+        lines.append(f"note: it is unknown {gaps[0]}{others}")
     return "\n  ".join([*lines, *(f"note: {note}" for note in result.remarks)])

@@ -15,7 +15,7 @@ from scipy.spatial.transform import Rotation
 from qsl import Error
 from qsl.core import Signal
 from qsl.core.channels import Column, Entry, Reduced, Reports, Transform
-from qsl.traces import hold, logs_in, open_log, open_logs, read_trace
+from qsl.traces import find_logs, hold, open_log, open_logs, read_trace
 from qsl.traces.formats.bags import topics
 from tests.qsl.traces.bags import CUSTOM, EPOCH, KINDS, write_bag
 from tests.qsl.traces.reading import listed, samples
@@ -209,7 +209,7 @@ def test_a_bag_in_several_files(tmp_path):
     for part in range(12):
         write_bag(tmp_path / "run" / f"run_{part}.mcap", "mcap", messages[part * 5 : part * 5 + 5])
     (tmp_path / "other.csv").touch()
-    assert list(logs_in(tmp_path)) == [tmp_path / "other.csv", tmp_path / "run"]
+    assert list(find_logs([str(tmp_path)])) == [str(tmp_path / "other.csv"), str(tmp_path / "run")]
     assert samples(open_log(tmp_path / "run"), SPEED) == list(range(48))
     (tmp_path / "run" / "metadata.yaml").write_text("relative_file_paths:\n  - run_0.mcap\n  - run_12.mcap\n")
     with pytest.raises(Error, match=r"lacks run_12\.mcap"):
