@@ -68,6 +68,18 @@ def _arguments(_: click.Context, __: click.Parameter, given: tuple[str, ...]) ->
     return arguments
 
 
+def named_numbers(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
+    """The callback of an option that takes NAME=NUMBER."""
+    numbers = {}
+    for pair in given:
+        name, _equals, number = pair.partition("=")
+        try:
+            numbers[name.strip()] = float(number)
+        except ValueError:
+            raise click.BadParameter(f"{pair} is not {option.metavar}") from None
+    return numbers
+
+
 argument_option = click.option(
     "--arg",
     "arguments",
@@ -77,12 +89,12 @@ argument_option = click.option(
     help="An argument of the program. May be repeated.",
 )
 
-_seed_option = partial(click.option, "--seed", metavar="N", type=click.IntRange(min=0), default=0)
+seed_option = partial(click.option, "--seed", metavar="N", type=click.IntRange(min=0), default=0)
 _guard_option = partial(click.option, "--guard", "guards", metavar="FILE.qsl", multiple=True)
 
 _SETUP_OPTIONS = (
     click.option("--robot", metavar="ROBOT", help=ROBOT_HELP),
-    _seed_option(help="A simulator's scene and noise."),
+    seed_option(help="A simulator's scene and noise."),
     click.option("--gui", is_flag=True, help="Show the simulator in a window. Implies --realtime."),
     click.option("--realtime", is_flag=True, help="Run a simulated robot at its true speed, not flat out."),
     _guard_option(help="Abort a program that violates a formula of this file. May be repeated."),
@@ -116,7 +128,7 @@ def trial_options(*, output: str, limit: str) -> Decorator:
     options = (
         click.option("--robot", metavar="ROBOT", required=True, help=ROBOT_HELP),
         click.option("-o", "--output", metavar="FOLDER", required=True, type=folder, help=output),
-        _seed_option(help="Varies scenes and choices."),
+        seed_option(help="Varies scenes and choices."),
         _guard_option(help="Abort a trial that violates a formula of this file. A real robot needs one."),
         click.option("--limit", metavar="SECONDS", type=SECONDS, default=60.0, show_default=True, help=limit),
     )

@@ -10,6 +10,7 @@ from qsl.errors import Error
 
 # After a longer gap in its commands a robot's own watchdog may have stopped it, and it must stay stopped.
 LONGEST_STALL = 1.0
+REST = "rest"  # the action of an actuator that has no command
 
 
 class DriverError(Error):

@@ -10,7 +10,7 @@ from acl.robot import Action, Robot
 from qsl.errors import Error, Source
 from qsl.traces.names import fold
 from runtime import tomlfile
-from runtime.recording.model import REST
+from runtime.drivers.driver import REST
 from runtime.tomlfile import Interval, Named, Scalar, Section, Text, TomlFile
 
 _NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from runtime.drivers import Driver
+from runtime.drivers.driver import REST, Driver
 from runtime.recording.background import BackgroundRecorder
 from runtime.recording.files import Recorder, read_header, read_ticks
-from runtime.recording.model import IDLE, REST, CommandColumns, Event, Header, Layout, Tick, Value
+from runtime.recording.model import IDLE, CommandColumns, Event, Header, Layout, Tick, Value
 from runtime.recording.table import Table
 
 __all__ = [

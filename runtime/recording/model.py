@@ -11,12 +11,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 from acl import Command, Commands, Robot
 from qsl.errors import Error
-from runtime.drivers import Driver
+from runtime.drivers.driver import REST, Driver
 
 FORMAT = "acl-recording"
 VERSION = 1
 IDLE = "idle"
-REST = "rest"
 
 Value: TypeAlias = float | str
 Event: TypeAlias = dict[str, Any]  # JSON, with its kind under "event"

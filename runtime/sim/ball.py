@@ -2,10 +2,10 @@
 
 from random import Random
 
-from acl.robot import Action, Commands, Readings, Robot
+from acl.robot import Action, Commands, Robot
 from qsl.errors import Error
-from runtime.drivers.driver import Options
-from runtime.sim.observed import Observed
+from runtime.drivers.driver import Observation, Options
+from runtime.sim.driver import PhysicsDriver
 from runtime.sim.physics import Physics
 
 DIAMETER = 0.1
@@ -35,7 +35,7 @@ BALL = Robot(
 )
 
 
-class SimulatedBall(Observed):
+class SimulatedBall(PhysicsDriver):
     robot = BALL
     period = 1 / 60
 
@@ -60,15 +60,10 @@ class _Flight:
         self._ball = physics.createMultiBody(_MASS, sphere, -1, self._position, useMaximalCoordinates=True)
         physics.changeDynamics(self._ball, -1, linearDamping=_DAMPING)
 
-    def readings(self) -> Readings:
-        values = (
-            *(round(at, 6) for at in self._position),
-            DIAMETER,
-            DIAMETER,
-            DIAMETER,
-            float(self._is_held),
-        )
-        return dict(zip(_SENSORS, values, strict=True))
+    def observe(self, time: float) -> Observation:
+        position = (round(at, 6) for at in self._position)
+        values = (*position, DIAMETER, DIAMETER, DIAMETER, float(self._is_held))
+        return Observation(time, dict(zip(_SENSORS, values, strict=True)))
 
     def advance(self, commands: Commands) -> None:
         physics = self._physics

@@ -1,32 +1,15 @@
-from __future__ import annotations
-
 import sys
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from runtime.commands.options import trial_options
+from runtime.commands.options import named_numbers, trial_options
 from runtime.commands.parallel import worker_options
 from runtime.commands.progress import progress_bar
 from runtime.process.workers import Workers
 
-if TYPE_CHECKING:
-    from runtime.trials.folder import Entry
-
 _TRIALS = 200
-
-
-def _steps(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
-    steps = {}
-    for pair in given:
-        name, _equals, step = pair.partition("=")
-        try:
-            steps[name.strip()] = float(step)
-        except ValueError:
-            raise click.BadParameter(f"{pair} is not PARAMETER=STEP") from None
-    return steps
 
 
 @click.command("babble")
@@ -49,7 +32,7 @@ def _steps(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dic
     "steps",
     metavar="PARAMETER=STEP",
     multiple=True,
-    callback=_steps,
+    callback=named_numbers,
     help="Try a grid, not random actions. Give it once for each parameter.",
 )
 @click.option("--bootstrap", is_flag=True, help="After a few random trials, let the planner choose them.")
@@ -100,17 +83,13 @@ def command(
     folder = TrialFolder(output)
     with progress_bar("babbling", total) as advance:
         stopped = Babbling(runner, spec, performer, design, folder, keep).run(total, workers, advance)
-    click.echo(_summary(folder.entries(), output))
+    entries = folder.entries()
+    outcomes = Counter(entry.outcome for entry in entries)
+    listed = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.most_common())
+    kept = sum(entry.kept for entry in entries)
+    click.echo(f"{output} has {len(entries):,} trials ({listed}), of which {kept:,} are kept")
     if stopped:
         action = ", ".join(f"{name} = {value:g}" for name, value in stopped.trial.action.items())
         word = "error" if stopped.report.outcome == "error" else "stopped"
         click.echo(f"{word}: trial {stopped.trial.number} ({action}): {stopped.report.in_words()}", err=True)
         sys.exit(stopped.report.exit_status)
-
-
-def _summary(entries: list[Entry], folder: Path) -> str:
-    outcomes = Counter(entry.outcome for entry in entries)
-    listed = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.most_common())
-    return (
-        f"{folder} has {len(entries):,} trials ({listed}), of which {sum(e.kept for e in entries):,} are kept"
-    )

@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from qsl.errors import Error
+from runtime.commands.options import seed_option
 
 
 @click.command("emulate")
@@ -16,7 +17,7 @@ from qsl.errors import Error
     help="The controller to play: of a Pioneer 1, a Pioneer 2, or an early or late Pioneer 3.",
 )
 @click.option("--link", type=click.Path(path_type=Path), help="Give the port this name too, while it lasts.")
-@click.option("--seed", metavar="N", type=click.IntRange(min=0), default=0, help="The scene and its noise.")
+@seed_option(help="The scene and its noise.")
 @click.option("--gui", is_flag=True, help="Show the simulator in a window.")
 def command(world: str, firmware: str, link: Path | None, seed: int, gui: bool) -> None:
     """Play a Pioneer on a pseudo-terminal, and print the port.
@@ -27,7 +28,7 @@ def command(world: str, firmware: str, link: Path | None, seed: int, gui: bool) 
     from runtime.control.loop import on_signals
     from runtime.drivers import Options, create
     from runtime.drivers.pioneer.controller import Controller
-    from runtime.drivers.pioneer.emulator import Emulator
+    from runtime.sim.pioneer.emulator import Emulator
 
     signals: list[str] = []
     with ExitStack() as stack:

@@ -7,21 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from runtime.commands.options import named_numbers, seed_option
+
 if TYPE_CHECKING:
     from acl.learn import Operators
-
-
-def _readings(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
-    readings = {}
-    for pair in given:
-        name, _equals, value = pair.partition("=")
-        try:
-            readings[name.strip()] = float(value)
-        except ValueError:
-            raise click.BadParameter(f"{pair} is not SENSOR=NUMBER") from None
-        if math.isinf(readings[name.strip()]):
-            raise click.BadParameter(f"{pair} is not finite; write nan for no reading")
-    return readings
 
 
 @click.command("plan")
@@ -36,9 +25,9 @@ def _readings(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> 
 )
 @click.option(
     "--start",
-    metavar="SENSOR=VALUE",
+    metavar="SENSOR=NUMBER",
     multiple=True,
-    callback=_readings,
+    callback=named_numbers,
     help="For operators, a reading to plan from. The program branches on those that are not given.",
 )
 @click.option(
@@ -49,7 +38,7 @@ def _readings(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> 
     show_default=True,
     help="For a forward model, actions to try.",
 )
-@click.option("--seed", metavar="N", type=click.IntRange(min=0), default=0, help="Varies those samples.")
+@seed_option(help="Varies those samples.")
 @click.option(
     "--rules",
     metavar="TASK.qsl|none",
@@ -80,6 +69,10 @@ def command(
     """
     from acl import learn
 
+    if infinite := [sensor for sensor, reading in start.items() if math.isinf(reading)]:
+        raise click.BadParameter(
+            f"{infinite[0]} is not finite; write nan for no reading", param_hint="--start"
+        )
     if output and output.suffix.lower() != ".acl":
         raise click.BadParameter("the name must end in .acl", param_hint="--output")
     kinds: tuple[type[Any], ...] = (learn.Operators, learn.ForwardModel)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from random import Random
 
-from acl import Commands
+from acl import Commands, Readings
 from runtime.drivers import Observation
 from runtime.drivers.pioneer import PERIOD, PIONEER, derive
 from runtime.sim.physics import Physics, Vector, box_extent, facing, heading_of, true_pose
@@ -40,7 +40,7 @@ class Simulation:
         self._sonars = Sonars(physics, scene.start, scene.noise.sonar, random)
         self._camera = Camera(physics, self._things, scene.noise, random)
         self._battery = Battery(scene)
-        self._ticks = self._ticks_still = 0
+        self._ticks_still = 0
         self._pose = scene.start
         self._held: list[int] = []
         self._places: dict[int, tuple[Vector, float]] = {}
@@ -50,7 +50,10 @@ class Simulation:
         self._measure(list(self._things))
         for dock in scene.docks:
             self._truth |= true_pose(dock.name, (dock.x, dock.y, 0.0), facing(0), (dock.size, dock.size, 0.0))
-        self.observation = self._observe()
+        self._readings = self._sense()
+
+    def observe(self, time: float) -> Observation:
+        return Observation(round(time, 6), self._readings, truth=dict(self._truth))
 
     def advance(self, commands: Commands) -> None:
         """Move on by one tick."""
@@ -74,8 +77,7 @@ class Simulation:
         self._drive.count()
         self._sonars.fire(self._pose)
         self._battery.spend(self._pose, motors_on)
-        self._ticks += 1
-        self.observation = self._observe()
+        self._readings = self._sense()
 
     def _undo_drift(self) -> None:
         """Take back an error of the integrator, which would work an object out of the paddles in turns.
@@ -140,7 +142,8 @@ class Simulation:
         }
         return touching
 
-    def _observe(self) -> Observation:
+    def _sense(self) -> Readings:
+        """Once a tick, since it draws noise."""
         readings = {
             **self._sonars.readings,
             **self._drive.readings(),
@@ -148,4 +151,4 @@ class Simulation:
             **self._camera.readings(self._pose, self._places),
             **self._battery.readings(self._pose),
         }
-        return Observation(round(self._ticks * PERIOD, 6), derive(readings), truth=dict(self._truth))
+        return derive(readings)

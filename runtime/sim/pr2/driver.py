@@ -3,10 +3,10 @@
 import math
 from random import Random
 
-from acl.robot import Command, Commands, Readings
+from acl.robot import Command, Commands
 from qsl.errors import Error
-from runtime.drivers.driver import Options
-from runtime.sim.observed import Observed
+from runtime.drivers.driver import Observation, Options
+from runtime.sim.driver import PhysicsDriver
 from runtime.sim.physics import Physics, box_extent, true_pose
 from runtime.sim.pr2 import bodies
 from runtime.sim.pr2.bodies import BASE_LINK, BIN_SIZE, FOREARM_LINK, HAND_LINK, JAR_SIZE
@@ -22,7 +22,7 @@ _PLACE_DEVIATION, _HEADING_DEVIATION, _GRASP_DEVIATION = 0.01, 0.02, 0.005
 _MOST_STEPS_TO_RELEASE = 3
 
 
-class SimulatedPR2(Observed):
+class SimulatedPR2(PhysicsDriver):
     """`argument` is the bin's place as X,Y; with none the bin stands beyond the longest throw."""
 
     robot = PR2
@@ -78,11 +78,11 @@ class _Kitchen:
         fixed, origin = physics.JOINT_FIXED, (0, 0, 0)
         return jar, physics.createConstraint(self._robot, HAND_LINK, jar, -1, fixed, origin, offset, origin)
 
-    def readings(self) -> Readings:
+    def observe(self, time: float) -> Observation:
         physics = self._physics
         base, elbow, wrist = (state[0] for state in physics.getJointStates(self._robot, (BASE_LINK, *_ARM)))
         centre, orientation = physics.getBasePositionAndOrientation(self._jar)
-        return {
+        readings = {
             **self._still,
             **true_pose("jar", centre, orientation, box_extent(JAR_SIZE, orientation)),
             "elbow": round(elbow, 6),
@@ -93,6 +93,7 @@ class _Kitchen:
             "touching": float(self._has_touched),
             "jar.landed": float(self._has_landed),
         }
+        return Observation(time, readings)
 
     def advance(self, commands: Commands) -> None:
         for actuator, apply in (("arm", self._bend), ("base", self._turn)):

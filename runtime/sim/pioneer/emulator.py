@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Self
 
 from runtime.control.pace import Pace
-from runtime.drivers.driver import Driver
+from runtime.drivers import Driver
 from runtime.drivers.pioneer.controller import Controller
 
 

@@ -1,22 +1,22 @@
-"""The driver of a simulated robot whose sensors are an observer of the scene, as motion capture is."""
+"""The driver of any robot that is simulated with pybullet."""
 
 from abc import abstractmethod
 from random import Random
 from typing import Protocol
 
-from acl.robot import Commands, Readings
+from acl.robot import Commands
 from runtime.drivers.driver import Driver, DriverError, Observation, Options
 from runtime.sim.physics import Physics, silenced
 
 
 class Simulation(Protocol):
-    def readings(self) -> Readings: ...
+    def observe(self, time: float) -> Observation: ...
 
     def advance(self, commands: Commands) -> None:
         """Move on by a tick."""
 
 
-class Observed(Driver):
+class PhysicsDriver(Driver):
     """Each `open` starts the scene afresh."""
 
     simulated = True
@@ -31,16 +31,19 @@ class Observed(Driver):
     @abstractmethod
     def build(self, physics: Physics, random: Random) -> Simulation: ...
 
+    def show(self, physics: Physics) -> None:
+        physics.show((0.7, 0, 0.5), distance=2.5, pitch=-20)
+
     def open(self) -> None:
         self.close()
         self.physics = Physics(self.period / self.steps_a_tick, self._options.gui)
         with silenced():
             self._simulation = self.build(self.physics, Random(f"noise {self._options.seed}"))
         self._ticks = 0
-        self.physics.show((0.7, 0, 0.5), distance=2.5, pitch=-20)
+        self.show(self.physics)
 
     def read(self, now: float) -> Observation:
-        return Observation(self._ticks * self.period, self._running().readings())
+        return self._running().observe(self._ticks * self.period)
 
     def write(self, commands: Commands) -> None:
         self._running().advance(commands)
