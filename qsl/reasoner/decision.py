@@ -14,7 +14,7 @@ from qsl.reasoner.budget import Budget, Exhausted
 from qsl.reasoner.descent import Descent
 from qsl.reasoner.forms import PIECEWISE_LINEAR, Form, Variable
 from qsl.reasoner.interfaces import Witness
-from qsl.reasoner.lemmas import lemmas, trigonometric_identities, variables_of
+from qsl.reasoner.lemmas import cutting_planes, definitions, lemmas, trigonometric_identities, variables_of
 from qsl.reasoner.linear import Program
 from qsl.reasoner.logic import Below, Proposition, Related, all_of, conjuncts, parts_of, rows_of, unequal
 from qsl.reasoner.networks import MOST_RELATIONS, MOST_THINGS, Network
@@ -28,6 +28,7 @@ Point: TypeAlias = Mapping[Variable, float]
 Confirm: TypeAlias = Callable[[witness.Scenes], Witness | None]
 
 _RANDOM_STARTS = 12
+_ROUNDS_OF_CUTS = 5
 _SHARE = 0.25  # of the time left, for an attempt that another may have to follow
 
 
@@ -117,16 +118,14 @@ class _Geometry:
         self._goal, self._below, self._confirm = goal, below, confirm
         self._terms, self._budget = terms, budget
         self._variables = variables_of(rows_of(goal, below))
-        self._known = all_of([goal, *lemmas(self._variables, terms)])
         self._program = Program([], budget)
         self._was_solved = False  # by a scene that the checker then refused
 
     def settle(self, share: float = 1.0) -> Answer:
         """Polynomial arithmetic, which may never finish, gets this share of the time left."""
-        solver = Solver(self._known, self._below, self._budget)
-        if not solver.solve(self._judge):
+        points = self._solve_linear(self._goal, self._variables, self._budget)
+        if not points:
             return NO_SCENE
-        points = [*self._program.solutions(), solver.point()]
         if all(variable.function in ("free", *PIECEWISE_LINEAR) for variable in self._variables):
             # No two floats near 1 add up to 0.05 exactly, but smaller ones do.
             return (
@@ -134,7 +133,8 @@ class _Geometry:
                 or self._witness(self._program.solutions(roomy=False)[:1], is_proved=True)
                 or UNCONFIRMED
             )
-        if answer := self._witness(points) or self._descend(points[0], _RANDOM_STARTS):
+        answer = self._witness(points) or self._descend(points[0], _RANDOM_STARTS) or self._cut(points)
+        if answer:
             return answer
         budget = Budget(self._budget.seconds_left * (_SHARE if self._was_solved else share))
         with suppress(Exhausted):
@@ -143,8 +143,32 @@ class _Geometry:
             self._budget.spend()
         return answer or (UNCONFIRMED if self._was_solved else NOT_LINEAR)
 
+    def _solve_linear(self, goal: Proposition, variables: Sequence[Variable], budget: Budget) -> list[Point]:
+        """Solutions, the roomiest first, with only lemmas to say what is not linear; none is a proof."""
+        solver = Solver(all_of([goal, *lemmas(variables, self._terms)]), self._below, budget)
+        return [*self._program.solutions(), solver.point()] if solver.solve(self._judge) else []
+
+    def _cut(self, points: Sequence[Point]) -> Answer | None:
+        """A few linear bounds on distances often settle what would take polynomial arithmetic minutes."""
+        goal, budget = self._goal, Budget(self._budget.seconds_left * _SHARE)
+        for _ in range(_ROUNDS_OF_CUTS):
+            cuts = [cut for point in points for cut in cutting_planes(point, self._terms)]
+            if not cuts or self._was_solved:
+                break
+            goal = all_of([goal, *cuts])
+            try:
+                points = self._solve_linear(goal, variables_of(rows_of(goal, self._below)), budget)
+            except Exhausted:
+                break
+            if not points:
+                return NO_SCENE
+            if answer := self._witness(points) or self._descend(points[0], 1):
+                return answer
+        return None
+
     def _solve_polynomials(self, budget: Budget) -> Answer | None:
-        known = all_of([self._known, *trigonometric_identities(self._variables, self._terms)])
+        identities = trigonometric_identities(self._variables, self._terms)
+        known = all_of([self._goal, *definitions(self._variables, self._terms), *identities])
         # The lemmas let x / 0 be anything, which is safe for a proof and seldom gives a scene.
         divisors = [variable.arguments[1] for variable in self._variables if variable.function == "/"]
         finite = all_of([known, *(unequal(divisor, Form()) for divisor in divisors)])

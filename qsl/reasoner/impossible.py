@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from qsl import core
+from qsl.core.channels import Channel
 from qsl.errors import Place
 from qsl.reasoner.budget import Budget, Exhausted
 from qsl.reasoner.elimination import is_refuted
@@ -22,7 +23,6 @@ from qsl.reasoner.lemmas import lemmas, variables_of
 from qsl.reasoner.logic import Proposition, all_of, rows_of
 from qsl.reasoner.terms import Terms, Value
 from qsl.reasoner.translation import Translator
-from qsl.traces import Channel
 
 _STEPS_FOR_A_PART = 1500
 _STEPS_IN_ALL = 3000

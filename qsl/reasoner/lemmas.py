@@ -5,11 +5,11 @@ lengths and the like they say only part, so a conflict with them is a proof, whi
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import combinations, permutations, product
 
-from qsl.reasoner.forms import Form, Rational, Variable, dependencies
+from qsl.reasoner.forms import Form, Rational, Values, Variable, dependencies
 from qsl.reasoner.logic import Proposition, Row, all_of, any_of, at_most, equal, less
 from qsl.reasoner.sectors import is_not_zero, is_zero
 from qsl.reasoner.terms import HALF, ONE, Terms, Vector, decimal
@@ -23,11 +23,18 @@ def variables_of(rows: Sequence[Row]) -> list[Variable]:
     return list(dependencies(row.form for row in rows))
 
 
-def lemmas(variables: Sequence[Variable], terms: Terms) -> list[Proposition]:
+def definitions(variables: Sequence[Variable], terms: Terms) -> list[Proposition]:
+    """All that polynomial arithmetic needs. The further lemmas would only slow it down."""
     found = [lemma for variable in variables for lemma in _about(variable, terms)]
     present = set(variables)
+    sizes = [size for size in terms.sizes.values() if not present.isdisjoint(size.variables)]
+    return [*found, *(at_most(_ZERO, size) for size in sizes)]
+
+
+def lemmas(variables: Sequence[Variable], terms: Terms) -> list[Proposition]:
+    found = definitions(variables, terms)
+    present = set(variables)
     found += [at_most(_ZERO, square) for square in terms.squares if present.issuperset(square.variables)]
-    found += [at_most(_ZERO, size) for size in terms.sizes.values() if not present.isdisjoint(size.variables)]
     for pair in terms.angles:
         if all(present.issuperset(component.variables) for vector in pair for component in vector):
             found += _about_angle(*pair, terms)
@@ -122,3 +129,22 @@ def _root(square: Rational) -> tuple[Fraction, Fraction]:
     scaled = int(square * unit**2)
     floor = math.isqrt(scaled)
     return Fraction(floor, unit), Fraction(floor + (floor**2 < scaled), unit)
+
+
+def cutting_planes(solution: Mapping[Variable, float], terms: Terms) -> Iterator[Proposition]:
+    """Truths that a solution breaks, where it gives a length a false value."""
+    values = Values(solution)
+    for variable, claimed in solution.items():
+        if variable.function != "norm":
+            continue
+        components = [argument.value(values) for argument in variable.arguments]
+        length = math.hypot(*components)
+        if math.isclose(claimed, length) or not math.isfinite(length):
+            continue
+        if claimed > length:
+            yield at_most(variable.form, Form.sum(map(terms.absolute, variable.arguments)))
+        elif length:
+            # A length is at least its vector's component along any direction, here rounded towards zero.
+            direction = [Fraction(int(each / length * 0.9999999 * 10**6), 10**6) for each in components]
+            along = Form.sum(form * share for form, share in zip(variable.arguments, direction, strict=True))
+            yield at_most(along, variable.form)

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from qsl import core
+from qsl.core.channels import Column
 from qsl.errors import Error
 from qsl.reasoner.forms import Form, Values, Variable, dependencies
 from qsl.reasoner.logic import Disjunction, Proposition, Row, parts_of, rows_of
 from qsl.reasoner.terms import ONE, Terms
 from qsl.reasoner.translation import Translator
-from qsl.traces import Column
 
 # normal · point + offset < 0 if strict, else <= 0.
 _HalfSpace: TypeAlias = tuple[tuple[float, ...], float, bool]

@@ -10,13 +10,13 @@ from functools import cache
 
 from qsl import core
 from qsl.calculi import Extent, calculus, directions, intervals
+from qsl.core.channels import Column
 from qsl.errors import Error
 from qsl.reasoner import sectors
 from qsl.reasoner.forms import Form, Variable
 from qsl.reasoner.logic import FALSE, TRUE, Proposition, Related, all_of, any_of, equal, less, unequal
 from qsl.reasoner.terms import Terms, Vector, decimal
 from qsl.reasoner.translation import Translator, atoms
-from qsl.traces import Column
 
 _MOST_HEADINGS = 720
 

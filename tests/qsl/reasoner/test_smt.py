@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import qsl
-from qsl.reasoner import smt
+from qsl.reasoner import decision, smt
 from qsl.reasoner.budget import Budget
 from qsl.reasoner.descent import Descent
 from qsl.reasoner.elimination import is_refuted
@@ -28,8 +28,9 @@ CROWDED = " and ".join(
 
 
 @pytest.fixture
-def without_descent(monkeypatch):
+def by_z3_alone(monkeypatch):
     monkeypatch.setattr(Descent, "near", lambda *_: ())
+    monkeypatch.setattr(decision, "_ROUNDS_OF_CUTS", 0)
 
 
 @pytest.mark.parametrize(
@@ -42,6 +43,9 @@ def without_descent(monkeypatch):
         "a*x*x + b*x + c == 0 and a > 0 and b*b < 4*a*c",
         "x > 0 and x + 1 / x < 2",
         "x >= 0 and y >= 0 and sqrt(x * y) > (x + y) / 2",
+        " and ".join(f"distance(p{i}, p{i + 1}) < 1" for i in range(6))
+        + " and p6.x - p0.x > 4.5 and p6.y - p0.y > 4.5",
+        "tpcc{dlf}(a, b, c) and tpcc{dlf}(b, c, a)",
         "sqrt(x) < 5 and x < 0",
         "x / y > 1 and x == 0",
         "sin(x) * sin(x) + cos(x) * cos(x) > 1.5",
@@ -70,7 +74,7 @@ def test_possible_polynomial_constraints_get_a_witness(text):
     assert holds_on(text, qsl.reason(text).witness)
 
 
-def test_an_irrational_solution_becomes_a_witness(without_descent):
+def test_an_irrational_solution_becomes_a_witness(by_z3_alone):
     text = "x*x + y*y == 3 and x > 1 and y > 1"
     assert holds_on(text, qsl.reason(text).witness)
 
@@ -87,7 +91,7 @@ def test_a_fact_that_has_no_value_does_not_follow():
     assert qsl.reason("x < 0").follows("sqrt(x) > 1") is not True
 
 
-def test_polynomials_agree_with_a_grid(without_descent):
+def test_polynomials_agree_with_a_grid(by_z3_alone):
     rng, seen = random.Random(0), set()
     scenes = every([""], np.arange(-3, 3.1, 0.125), "xy")
 
@@ -118,14 +122,14 @@ def z3_is_idle():
     return not any(thread.name == "z3" for thread in threading.enumerate())
 
 
-def test_the_time_limit_stops_polynomial_arithmetic(without_descent):
+def test_the_time_limit_stops_polynomial_arithmetic(by_z3_alone):
     facts = qsl.reason(CROWDED, time_limit=0.5)
     assert facts.consistent is None
     assert "time limit" in facts.explanation
     assert z3_is_idle()
 
 
-def test_ctrl_c_stops_polynomial_arithmetic(without_descent, monkeypatch):
+def test_ctrl_c_stops_polynomial_arithmetic(by_z3_alone, monkeypatch):
     check = smt.Solver._check
 
     def interrupted(solver, finished):
