@@ -7,7 +7,7 @@ import math
 from qsl import core
 from qsl.calculi.algebra import COMPARISONS
 from qsl.reasoner.budget import Budget
-from qsl.reasoner.forms import PIECEWISE_LINEAR, Form
+from qsl.reasoner.forms import PIECEWISE_LINEAR, Form, dependencies
 from qsl.reasoner.logic import FALSE, TRUE, Proposition, all_of, any_of, below_zero
 from qsl.reasoner.terms import Terms, Value
 
@@ -42,13 +42,25 @@ class Translator:
 
     def compare(self, left: Value, sign: core.Comparison, right: Value) -> Proposition:
         if not isinstance(left, Form) or not isinstance(right, Form):
-            a, b = (value if isinstance(value, float) else 0.0 for value in (left, right))
-            return TRUE if not math.isnan(a) and not math.isnan(b) and COMPARISONS[sign](a, b) else FALSE
+            return self._compare_not_finite(left, sign, right)
         if sign == "==":
             return all_of([self.compare(left, "<=", right), self.compare(left, ">=", right)])
         if sign == "!=":
             return any_of([self.compare(left, "<", right), self.compare(left, ">", right)])
         return self._below_zero(left - right if sign[0] == "<" else right - left, sign in ("<", ">"))
+
+    def _compare_not_finite(self, left: Value, sign: core.Comparison, right: Value) -> Proposition:
+        """A form is finite, unless it divides by zero."""
+        a, b = (value if isinstance(value, float) else 0.0 for value in (left, right))
+        if math.isnan(a) or math.isnan(b):
+            return FALSE
+        if COMPARISONS[sign](a, b):
+            return TRUE
+        forms = [value for value in (left, right) if isinstance(value, Form)]
+        divisors = [each.arguments[1] for each in dependencies(forms) if each.function == "/"]
+        return any_of(
+            self.compare(divisor, "==", Form()) for divisor in divisors if sign in ("<=", "==", ">=")
+        )
 
     def _below_zero(self, form: Form, strict: bool) -> Proposition:
         if (form, strict) not in self._rows:

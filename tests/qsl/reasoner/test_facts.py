@@ -20,6 +20,7 @@ CONSISTENT = [
     "allen{m}(a, box(20000.1, 0, size: 0.4), axis: x) and a.max_x == 19999.9",
     "3 * x == 1 and x + y == 2",
     "x < inf and known(x)",
+    "x / y == inf and x == 1",
     'mode != "idle" and tool == "saw"',
     "on(can, table) and on(table, ground) and inside(jar, can)",
     "on(can, box(0, 0, 0.7, size: 0.2)) and can.min_z == 0.8",
