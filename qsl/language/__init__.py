@@ -4,16 +4,12 @@ Binding needs numpy, so it is not imported here: `qsl.Formula` is the way to it.
 """
 
 from qsl.language import syntax
-from qsl.language.parser import BINARY_WORDS, PREFIX_WORDS, STATEMENT_WORDS, parse_expression
-from qsl.language.scope import RESERVED, Reader, Scope, gather, standard, whole
+from qsl.language.parser import parse_expression
+from qsl.language.scope import Reader, Scope, gather, standard, whole
 from qsl.language.vocabulary import KEYWORDS
 
 __all__ = [
-    "BINARY_WORDS",
     "KEYWORDS",
-    "PREFIX_WORDS",
-    "RESERVED",
-    "STATEMENT_WORDS",
     "Reader",
     "Scope",
     "gather",

@@ -7,11 +7,10 @@ from qsl.reasoner.facts import TIME_LIMIT, Facts
 from qsl.reasoner.impossible import impossible_parts
 from qsl.reasoner.region import Conclusion, Region
 from qsl.reasoner.scenes import beyond_scenes
-from qsl.reasoner.tables import CompositionTable, table
+from qsl.reasoner.tables import table
 
 __all__ = [
     "TIME_LIMIT",
-    "CompositionTable",
     "Conclusion",
     "Facts",
     "Region",

@@ -1,6 +1,5 @@
 """Logs and traces: reading files, matching names, holding samples."""
 
-from qsl.core.channels import Channel, Column, Entry, Reduced, Reduction, Reports, Transform
 from qsl.traces.formats.opening import CLOCKS, as_log, open_log, open_logs, read_trace
 from qsl.traces.formats.search import find_logs
 from qsl.traces.formats.summary import SignalSummary, Summary, summarize
@@ -13,19 +12,12 @@ from qsl.traces.trace import Log, Trace, hold
 
 __all__ = [
     "CLOCKS",
-    "Channel",
-    "Column",
-    "Entry",
     "Log",
     "Names",
-    "Reduced",
-    "Reduction",
-    "Reports",
     "Series",
     "SignalSummary",
     "Summary",
     "Trace",
-    "Transform",
     "as_log",
     "find_logs",
     "fold",
