@@ -4,7 +4,7 @@ from pathlib import Path
 
 from runtime.drivers.driver import REST, Driver
 from runtime.recording.background import BackgroundRecorder
-from runtime.recording.files import Recorder, read_header, read_ticks
+from runtime.recording.files import Recorder, header_of_copy, read_header, read_ticks
 from runtime.recording.model import IDLE, CommandColumns, Event, Header, Layout, Tick, Value
 from runtime.recording.table import Table
 
@@ -20,6 +20,7 @@ __all__ = [
     "Table",
     "Tick",
     "Value",
+    "header_of_copy",
     "read_header",
     "read_ticks",
     "recorder",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import itertools
+import json
 import os
 import struct
 import time
@@ -15,7 +16,9 @@ from pathlib import Path
 from typing import BinaryIO, Protocol, Self
 
 from qsl.errors import Error
-from runtime.recording.model import Event, Header, Layout, Row, Tick, Value
+from qsl.traces import Trace
+from qsl.traces.formats.bags.layout import bag_parts, is_mcap
+from runtime.recording.model import FORMAT, Event, Header, Layout, Row, Tick, Value
 
 FLUSH_EVERY = 0.4  # seconds: with the time to write it, under the second that a crash may lose
 
@@ -152,6 +155,18 @@ def read_header(path: str | Path) -> Header | None:
     with _reading(path):
         stored = import_module(_FORMATS[path.suffix.lower()]).stored_header(path)
         return None if stored is None else Header.from_json(stored, path)
+
+
+def header_of_copy(trace: Trace, path: Path) -> Header | None:
+    """The header of a recording that was compressed, converted, renamed or put in a bag's folder."""
+    events = trace["events"][0] if "events" in trace else None
+    with _reading(path):
+        if isinstance(events, str) and FORMAT in events:
+            return Header.from_json(json.loads(events)[0], path)
+        for part in bag_parts(path) if path.is_dir() else [path]:
+            if is_mcap(part) and (stored := import_module(_FORMATS[".mcap"]).stored_header(part)):
+                return Header.from_json(stored, part)
+    return None
 
 
 def read_ticks(path: str | Path, header: Header) -> Iterator[Tick]:

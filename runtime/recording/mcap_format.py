@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import re
 import struct
@@ -13,7 +14,7 @@ from typing import Any, BinaryIO
 from mcap.exceptions import EndOfFile, McapError
 from mcap.records import Channel, Message, Schema
 from mcap.stream_reader import CRCValidationError, StreamReader
-from zstandard import ZstdError
+from zstandard import FRAME_HEADER, ZstdDecompressor, ZstdError
 
 from qsl.errors import Error
 from qsl.traces.formats.bags import signal_names
@@ -77,8 +78,10 @@ def rows(path: Path, layout: Layout) -> Iterator[Row]:
 
 def _records(path: Path) -> Iterator[object]:
     with path.open("rb") as file:
+        is_compressed = file.peek().startswith(FRAME_HEADER)
+        stream = io.BufferedReader(ZstdDecompressor().stream_reader(file)) if is_compressed else file
         try:
-            yield from StreamReader(file, validate_crcs=True).records
+            yield from StreamReader(stream, validate_crcs=True).records
         except (McapError, CRCValidationError, ZstdError, struct.error) as error:
             # The file of a recorder that was killed ends anywhere.
             if not isinstance(error, EndOfFile) and file.read(1):

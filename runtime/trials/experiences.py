@@ -1,6 +1,5 @@
 """Finding logs to learn from, and what is known of their sensors and activities."""
 
-import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,8 +10,7 @@ import qsl.traces
 from acl.learn import ActivityNote, ActivityNotes, Operators, activity_call, read_model
 from qsl.errors import Error
 from qsl.traces import Log, Trace
-from runtime.recording import IDLE, REST, Header, read_header
-from runtime.recording.model import FORMAT
+from runtime.recording import IDLE, REST, header_of_copy, read_header
 
 NOTES = "activities.json"
 
@@ -35,7 +33,7 @@ class Sources:
     def traces(self, advance: Callable[[], object]) -> Iterator[tuple[Trace, Sequence[str] | None]]:
         for path in self._paths:
             traces = [log.whole() for log in self._open_logs(path)]
-            header = read_header(path) or _header_of_copy(traces[0], path)
+            header = read_header(path) or header_of_copy(traces[0], path)
             self._robot = header.robot if header else self._robot
             for trace in traces:
                 if header is None:
@@ -61,17 +59,6 @@ class Sources:
             except Error:
                 notes[label] = ActivityNote(can_be_called=False)
         return notes
-
-
-def _header_of_copy(trace: Trace, path: Path) -> Header | None:
-    """A CSV recording that was compressed or converted still has its header in its first events."""
-    events = trace["events"][0] if "events" in trace else None
-    if not isinstance(events, str) or FORMAT not in events:
-        return None
-    try:
-        return Header.from_json(json.loads(events)[0], path)
-    except (ValueError, LookupError):
-        raise Error(f"{path} is damaged: its first row's events are not a recording's header") from None
 
 
 def _with_waits_idle(trace: Trace, robot: acl.Robot) -> Trace:

@@ -3,6 +3,7 @@
 import gzip
 
 import pytest
+import zstandard
 
 from qsl.traces import open_logs
 from runtime.trials.experiences import Sources
@@ -31,12 +32,23 @@ def test_a_folder_without_logs(cli, tmp_path, command):
     assert result.exit_code == 2
 
 
-def test_a_compressed_recording_keeps_its_true_state_from_the_learner(cli, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "copy", "pack"),
+    [
+        ("run.csv", "run.csv.gz", gzip.compress),
+        ("run.mcap", "run.mcap.zst", zstandard.compress),
+        ("run.mcap", "run.old", bytes),
+        ("run.mcap", "bag/bag_0.mcap", bytes),
+        ("run.mcap", "bag/bag_0.mcap.zstd", zstandard.compress),
+    ],
+)
+def test_a_copy_of_a_recording_keeps_its_true_state_from_the_learner(cli, tmp_path, name, copy, pack):
     (program := tmp_path / "rest.acl").write_text("(define-control-program rest (wait 0.5))")
-    plain = tmp_path / "run.csv"
+    plain = tmp_path / name
     assert cli("acl", "run", program, "--robot", "sim:pioneer", "--record", plain).exit_code == 0
-    compress(plain, tmp_path)
-    sources = Sources([plain, tmp_path / "run.csv.gz"], open_logs)
-    (trace, sensors), (_, from_compressed) = sources.traces(lambda: None)
-    assert from_compressed == sensors
+    (tmp_path / copy).parent.mkdir(exist_ok=True)
+    (tmp_path / copy).write_bytes(pack(plain.read_bytes()))
+    sources = Sources([plain, tmp_path / copy.partition("/")[0]], open_logs)
+    (trace, sensors), (_, from_copy) = sources.traces(lambda: None)
+    assert from_copy == sensors
     assert set(sensors) < set(trace)

@@ -15,6 +15,16 @@ def is_bag_file(name: str) -> bool:
     )
 
 
+def is_mcap(path: Path) -> bool:
+    """Compressed or not."""
+    if path.suffix.lower() in COMPRESSIONS:
+        return path.stem.lower().endswith(".mcap")
+    if not path.is_file():  # a pipe can be read only once
+        return False
+    with path.open("rb") as file:
+        return file.read(len(MCAP)) == MCAP
+
+
 def bag_parts(folder: Path) -> list[Path]:
     """The files of a ROS 2 bag in order, or none if the folder is not one.
 
