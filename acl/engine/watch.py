@@ -12,7 +12,10 @@ from acl.engine.memory import Memory, State
 from acl.robot import Readings
 from qsl import core
 from qsl.core.monitorability import arithmetic_check, require_warm_up
+from qsl.core.vigilance import knowledge_check, require_lasting
 from qsl.errors import Error, Place
+
+_ALLOW = "say what holds while a term has no value, as in known(TERM) implies ..."
 
 
 class Watch:
@@ -24,6 +27,8 @@ class Watch:
         self.fires_on = question != "violated"
         self.settles = question != "holds"
         require_warm_up(bound.root, self.fires_on, from_first_row=self.settles)
+        if question == "violated":
+            require_lasting(bound.root)
         self.signals = [str(signal.channel) for signal in core.signals(bound.root)]
         known, self._aged = _asked(bound.root, core.Known), _asked(bound.root, core.Age)
         self._required = [name for name in self.signals if name not in known | self._aged]
@@ -31,6 +36,9 @@ class Watch:
         self.template = Template(replace(bound, root=root), every_row=not self.settles)
         check = arithmetic_check(root)
         self.arithmetic = check and Template(replace(bound, root=check), every_row=True)
+        self.knowledge = None
+        if question == "violated" and (known or self._aged or _has_history(root)):
+            self.knowledge = Template(replace(bound, root=knowledge_check(root)), every_row=True)
 
     def lacking(self, readings: Readings) -> str | None:
         """A signal that is missing, although the formula asks neither `known` nor `age` of it."""
@@ -58,6 +66,7 @@ class Watcher:
         self._watch = watch
         self._monitor = watch.template.start()
         self._arithmetic = watch.arithmetic and watch.arithmetic.start()
+        self._knowledge = watch.knowledge and watch.knowledge.start()
         self._verdict: bool | None = None
 
     def fires(self, seconds: float, readings: Readings) -> bool:
@@ -67,6 +76,7 @@ class Watcher:
             try:
                 self._verdict = self._monitor.step(seconds, samples)
                 is_sound = not self._arithmetic or self._arithmetic.step(seconds, samples)
+                is_known = not self._knowledge or self._knowledge.step(seconds, samples)
             except Error as error:
                 self.doubt = error.diagnostics[0].message
                 return False
@@ -74,6 +84,8 @@ class Watcher:
                 self.doubt = f"the reading of {name} is missing"
             elif not is_sound and (self._verdict is None or not watch.settles):
                 self.doubt = f"the formula's arithmetic has no value{watch.values(readings)}"
+            elif not is_known and self._verdict is None:
+                self.doubt = f"the formula is unknown past its warm-up{watch.values(readings)}; {_ALLOW}"
         return self._verdict is watch.fires_on
 
 
@@ -81,6 +93,10 @@ def _shown(reading: Any) -> str:
     if is_missing(reading):
         return "missing"
     return f"{reading:.6g}" if isinstance(reading, float) else str(reading)
+
+
+def _has_history(root: core.Node) -> bool:
+    return any(isinstance(node, core.History) for node in core.walk(root))
 
 
 def _asked(root: core.Node, question: type[core.Known | core.Age]) -> set[str]:

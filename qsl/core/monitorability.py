@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from qsl import core
 from qsl.core.permanence import Permanence
+from qsl.core.vigilance import certainly
 from qsl.errors import Error
 
 Outcome: TypeAlias = tuple[core.Node, bool]  # a formula, and a value that it might take
@@ -93,7 +94,7 @@ def arithmetic_check(root: core.Formula) -> core.Formula | None:
             continue
         elif isinstance(node, core.AtLast) and node.term in passes:
             *of_formula, of_term = inner
-            required += [*of_formula, core.Or((core.Not(_certainly(node.formula)), of_term))]
+            required += [*of_formula, core.Or((core.Not(certainly(node.formula)), of_term))]
         elif isinstance(node, core.Temporal | core.Term):
             required += inner
         elif isinstance(node, core.Formula):
@@ -101,11 +102,6 @@ def arithmetic_check(root: core.Formula) -> core.Formula | None:
     if root in passes:
         required.append(passes[root])
     return core.And(tuple(required)) if required else None
-
-
-def _certainly(formula: core.Formula) -> core.Formula:
-    """True where the formula is, and false elsewhere: `at_last` is unknown wherever its formula is."""
-    return core.And((formula, core.Known(core.AtLast(formula, core.Scalar(0)))))
 
 
 def _terms(node: core.Node) -> list[core.Term]:

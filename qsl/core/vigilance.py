@@ -1,0 +1,126 @@
+"""Whether a formula that is meant to stop a robot keeps watch: past its first row, and with known values."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from qsl import core
+from qsl.errors import Error
+
+_CONNECTIVES = (core.Named, core.Mark, core.Not, core.And, core.Or, core.Implies, core.Iff)
+_EVERY_ROW = core.Constant(True)
+_FIRST_ROW = core.Next(core.Constant(False), weak=True, past=True)
+
+
+def require_lasting(root: core.Formula) -> None:
+    """Refuse a formula if it, or a condition at its top, is judged at the start and never again."""
+    ahead = core.looking_ahead(root)
+
+    def is_part(node: core.Formula) -> bool:
+        return node not in ahead or not isinstance(node, (*_CONNECTIVES, core.Next))
+
+    parts = [node for node in core.upward(root, is_part) if is_part(node)]
+    brief = [part for part in parts if part not in ahead and core.signals(part)]
+    if not any(_lasts(node) for node in ahead):
+        brief = [root]
+    if brief:
+        raise Error(
+            "this is judged only at the start, so it would guard nothing; put it inside always(...)",
+            brief[0].place or root.place,
+        )
+
+
+def _lasts(node: core.Node) -> bool:
+    return isinstance(node, core.Windowed) and not node.past and node.window.high != 0
+
+
+def knowledge_check(root: core.Formula) -> core.Formula:
+    """A formula about one row: true unless `root` needs a value there that is unknown past its warm-up."""
+    root = core.Sharing()(root)
+    ahead = core.looking_ahead(root)
+    nodes = list(core.walk(root))
+    needs: dict[core.Node, list[core.Formula]] = defaultdict(list, {root: [_FIRST_ROW]})
+    for node in filter(ahead.__contains__, reversed(nodes)):
+        for child, is_needed in _needs(node, core.Or(tuple(needs[node])), ahead):
+            needs[child].append(is_needed)
+    passes = _passes([node for node in nodes if node not in ahead])
+    parts = [node for node in passes if node in needs]
+    return core.And(tuple(core.Implies(core.Or(tuple(needs[part])), passes[part]) for part in parts))
+
+
+def _needs(
+    node: core.Node, needed: core.Formula, ahead: set[core.Node]
+) -> Iterator[tuple[core.Node, core.Formula]]:
+    """Each child, with the test that its value on this row can matter. `needed` is the node's own."""
+    match node:
+        case core.Not() | core.Iff():
+            yield from ((child, needed) for child in node.children)
+        case core.And() | core.Or() | core.Implies():
+            deciding = [_decides(node, part) for part in core.operands(node) if part not in ahead]
+            is_open = core.And((needed, *map(core.Not, deciding)))
+            yield from ((child, is_open) for child in node.children)
+        case core.Next(operand, past=False):
+            yield operand, core.Next(needed, past=True)
+        case core.Eventually(past=False) | core.Always(past=False) | core.Until(past=False):
+            left, right, _ = core.as_until(node)
+            if left:
+                whole = core.Window(0, node.window.high, node.window.in_steps)
+                yield left, core.Eventually(needed, whole, past=True)
+            yield right, core.Eventually(needed, node.window, past=True)
+        case _:
+            yield from ((child, _EVERY_ROW) for child in node.children)
+
+
+def _decides(connective: core.Formula, part: core.Formula) -> core.Formula:
+    is_premise = isinstance(connective, core.Implies) and part is connective.premise
+    return certainly(core.Not(part) if is_premise or isinstance(connective, core.And) else part)
+
+
+def certainly(formula: core.Formula) -> core.Formula:
+    """True where the formula is, and false elsewhere: `at_last` is unknown wherever its formula is."""
+    return core.And((formula, core.Known(core.AtLast(formula, core.Scalar(0)))))
+
+
+def _passes(nodes: list[core.Node]) -> dict[core.Node, core.Formula]:
+    """For each node, the test that it is known, or unknown only because a `rate` or `ago` is warming up."""
+    passes: dict[core.Node, core.Formula] = {}
+    warm: dict[core.Node, core.Formula] = {}  # all that the node looks back on has been there
+    warming: set[core.Node] = set()
+    for node in nodes:
+        warm[node] = _warm(node, core.And(tuple(warm[child] for child in node.children)))
+        passes[node] = _known(node)
+        if isinstance(node, core.Rate | core.Ago) or not warming.isdisjoint(node.children):
+            warming.add(node)
+            excuse = [passes[child] for child in node.children]
+            if isinstance(node, core.History):
+                excuse.append(core.Not(warm[node]))
+            passes[node] = core.Or((passes[node], core.And(tuple(excuse))))
+    return passes
+
+
+def _known(node: core.Node) -> core.Formula:
+    if isinstance(node, core.Term):
+        return core.Known(node)
+    assert isinstance(node, core.Formula)
+    return certainly(core.Or((node, core.Not(node))))
+
+
+def _warm(node: core.Node, children_warm: core.Formula) -> core.Formula:
+    match node:
+        case core.Signal():
+            return core.Known(node)
+        case core.Known() | core.Age():
+            return _EVERY_ROW
+        case core.Rate(span=span) | core.Ago(span=span) | core.Count(span=span):
+            return _throughout(children_warm, span.length, span.in_steps)
+        case core.Next():
+            return _throughout(children_warm, 1, in_steps=True)
+        case core.Eventually(window=window) | core.Always(window=window) | core.Until(window=window):
+            return _throughout(children_warm, window.high or window.low, window.in_steps)
+    return children_warm
+
+
+def _throughout(formula: core.Formula, length: int, in_steps: bool) -> core.Formula:
+    """It has held on every row since one that is at least `length` back."""
+    return core.Until(formula, formula, core.Window(length, None, in_steps), past=True)
