@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Protocol, TypeVar, get_args, get_origin, get_type_hints
 
 from qsl.errors import Error, Source
+from qsl.outputs import Output
 
 
 class Stored(Protocol):
@@ -24,9 +25,17 @@ _DAMAGED = "is missing or damaged; make the file again"
 _field_types = cache(get_type_hints)
 
 
-def write_model(path: str | Path, model: Stored) -> None:
+def model_output(
+    path: str | Path, kind: type[Stored], *, overwrite: bool = False, suffix: str = ""
+) -> Output:
+    """Raises now if `write_model` would refuse the file."""
+    return Output(path, f"file of kind {kind.KIND!r}", overwrite=overwrite, suffix=suffix)
+
+
+def write_model(path: str | Path, model: Stored, *, overwrite: bool = False) -> None:
+    """Without `overwrite`, this replaces only an earlier model of the same kind that nobody has changed."""
     data = {"kind": model.KIND, "version": model.VERSION, **dataclasses.asdict(model)}
-    Path(path).write_text(json.dumps(data, allow_nan=False) + "\n", encoding="utf-8")
+    model_output(path, type(model), overwrite=overwrite).write(json.dumps(data, allow_nan=False) + "\n")
 
 
 def read_model(path: str | Path, *kinds: type[Model]) -> Model:

@@ -135,13 +135,13 @@ class Facts:
         """In QSL, what follows about each pair of objects, in the formula's own calculi and relations."""
         return consequences(self, {each.place.text for each in self._problem.given})
 
-    def draw(self, path: str | Path) -> None:
+    def draw(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Save a picture of the witness, in the format that the path's ending names."""
-        from qsl.reasoner.picture import draw  # loads matplotlib
+        from qsl.reasoner.picture import draw, picture_output  # loads matplotlib
 
         if self.witness is None:
             raise Error(f"there is no scene to draw: {self.explanation}")
-        draw(self.formula.name, self._problem.bodies, self.witness, Path(path))
+        draw(self.formula.name, self._problem.bodies, self.witness, picture_output(path, overwrite=overwrite))
 
     def summary(
         self, follows: Sequence[str] = (), possible: Sequence[str] = (), *, consequences: bool = False

@@ -13,7 +13,7 @@ from matplotlib.patches import Polygon, Rectangle
 
 from qsl import core
 from qsl.calculi import LINE, Body
-from qsl.errors import Error
+from qsl.outputs import Picture
 from qsl.reasoner.forms import Form, Values
 from qsl.reasoner.interfaces import Witness
 from qsl.reasoner.terms import Terms, owner
@@ -23,7 +23,11 @@ Measure = Callable[[core.Term], float]
 _VIEWS = {"from above": ("x", "y"), "from the front": ("x", "z")}
 
 
-def draw(title: str, bodies: Mapping[str, Body], witness: Witness, path: Path) -> None:
+def picture_output(path: str | Path, *, overwrite: bool = False) -> Picture:
+    return Picture(path, "picture of a scene", overwrite=overwrite)
+
+
+def draw(title: str, bodies: Mapping[str, Body], witness: Witness, output: Picture) -> None:
     measure = _measure(witness)
     spans = {
         name: (measure(body.extents[LINE].low), measure(body.extents[LINE].high))
@@ -48,10 +52,7 @@ def draw(title: str, bodies: Mapping[str, Body], witness: Witness, path: Path) -
         _view(plot, bodies, axes, measure)
     for plot in plots:
         _line(plot, spans)
-    try:
-        figure.savefig(path, dpi=90, format=path.suffix[1:] or "png")
-    except ValueError as error:
-        raise Error(f"cannot save {path}: {error}") from None
+    output.save(figure)
 
 
 def _measure(witness: Witness) -> Measure:

@@ -1,8 +1,6 @@
 """The `fmt` command of either language."""
 
-import shutil
 import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
@@ -10,6 +8,7 @@ from typing import TypeAlias
 import click
 
 from qsl.errors import Error, Source
+from qsl.outputs import replace_file
 from runtime.commands.group import BAD_INPUT, report
 
 # From a text and its name to the text in the standard layout.
@@ -53,15 +52,6 @@ def _format(path: Path, language: str, reformat: Reformat, check: bool) -> bool:
     elif is_piped:
         click.echo(formatted, nl=False)
     elif differs:
-        _replace(path.resolve(), formatted)
+        replace_file(path, formatted)
         click.echo(f"reformatted {path}")
     return differs
-
-
-def _replace(path: Path, text: str) -> None:
-    """Swap the new text in whole, so that a full disk or an interruption cannot lose the program."""
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder) / path.name
-        draft.write_text(text, encoding="utf-8")
-        shutil.copymode(path, draft)
-        draft.replace(path)

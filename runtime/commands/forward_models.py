@@ -14,6 +14,7 @@ import qsl
 from acl.learn import forward
 from acl.learn.forward import Examples, ForwardModel, Performer
 from qsl import Error
+from qsl.outputs import Output
 from runtime.commands.progress import progress_bar
 from runtime.trials.babbling import digest
 from runtime.trials.folder import TrialFolder
@@ -70,13 +71,12 @@ def plan_action(
     model: ForwardModel,
     goals: Sequence[str],
     name: str,
-    output: Path | None,
+    output: Output | None,
     samples: int,
     seed: int,
     rules: str | None,
 ) -> int:
     """Write the best action found, and give the exit status."""
-    require_replaceable(output, ".acl", "; Written by acl plan")
     task = model.task() if rules is None else None if rules == "none" else qsl.load(rules).task
     plan = forward.Planner(model, task).plan(_goal(goals, model), samples, seed)
     if model.performer:
@@ -91,23 +91,12 @@ def plan_action(
         click.echo(f"predicted {predicted}, give or take {effect.rmse:.2g}", err=True)
     for doubt in plan.doubts:
         click.echo(f"doubt: {forward.printable(doubt)}", err=True)
-    folder = output.parent if output else Path()
+    folder = output.path.parent if output else Path()
     program = forward.write_plan(relocated(model, path.parent, folder), plan, name)
     if output:
-        folder.mkdir(parents=True, exist_ok=True)
-        output.write_text(program, encoding="utf-8")
-    click.echo(f"wrote {output}" if output else program.rstrip())
+        output.write(program)
+    click.echo(f"wrote {output.path}" if output else program.rstrip())
     return 1 if plan.doubts else 0
-
-
-def require_replaceable(path: Path | None, suffix: str, opening: str) -> None:
-    """Only a file that begins as the new one will may be written over."""
-    if path and path.suffix.lower() != suffix:
-        raise Error(f"cannot write to {path}: the name must end in {suffix}")
-    if path and path.is_file():
-        with path.open("rb") as existing:
-            if existing.read(len(opening)) not in (b"", opening.encode()):
-                raise Error(f"{path} exists and is no earlier output of this command; remove it first")
 
 
 def _goal(goals: Sequence[str], model: ForwardModel) -> dict[str, float]:

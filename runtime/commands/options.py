@@ -27,6 +27,11 @@ SECONDS = _Seconds(0, 86400, min_open=True)
 ROBOT_HELP = "KIND or KIND:ARGUMENT, such as sim:pioneer, replay:LOG or pioneer:/dev/ttyUSB0."
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+overwrite_option = click.option(
+    "--overwrite",
+    is_flag=True,
+    help="Replace an output file that this command did not make, or that was edited.",
+)
 socket_option = click.option(
     "--socket",
     "socket_path",

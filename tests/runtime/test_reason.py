@@ -72,7 +72,7 @@ def test_a_picture_shows_each_object(cli, spec, tmp_path):
         (["missing.qsl"], "cannot read missing.qsl"),
         (["SPEC", "-f", "stays"], "kitchen.qsl:6:17: reasoning is about one scene"),
         (["SPEC", "--picture", "scene.png"], "choose it with -f"),
-        (["-e", "x > 0", "--picture", "scene.xyz"], "cannot save scene.xyz"),
+        (["-e", "x > 0", "--picture", "scene.xyz"], "cannot draw scene.xyz"),
         (["-e", "x > 0", "--possible", "x"], "expected a calculus and its objects"),
         (["-e", "x > 0", "--follows", "x >"], "<formula>:1:"),
         (["-e", "x > 0", "--time-limit", "nan"], "positive number of seconds"),

@@ -7,6 +7,7 @@ import numpy as np
 
 from acl.learn.operators.model import Group, Operator, Operators, Prototype, Sensor
 from qsl.errors import Error
+from qsl.outputs import Picture
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -14,11 +15,17 @@ if TYPE_CHECKING:
 _COLUMNS = 4
 
 
-def plot_operators(model: Operators, path: str | Path) -> None:
+def plot_output(path: str | Path, *, overwrite: bool = False) -> Picture:
+    """Raises now if `plot_operators` would refuse the file."""
+    return Picture(path, "plot of operators", overwrite=overwrite)
+
+
+def plot_operators(model: Operators, path: str | Path, *, overwrite: bool = False) -> None:
     """A row for each activity, showing its groups of most sensors. The file's ending picks the format."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
+    output = plot_output(path, overwrite=overwrite)
     rows = [(operator, panels) for operator in model.operators if (panels := _panels(model, operator))]
     if not rows:
         raise Error("there is nothing to plot: no sensor responded to any activity")
@@ -31,10 +38,7 @@ def plot_operators(model: Operators, path: str | Path) -> None:
                 axes = figure.add_subplot(grid[row, column])
                 axes.set(title=f"{operator.activity}: {sensor}", xlabel="seconds since activation")
                 _draw(axes, group, group.sensors.index(sensor))
-        try:
-            figure.savefig(path, dpi=90)
-        except ValueError as error:
-            raise Error(f"cannot draw {path}: {error}") from None
+        output.save(figure)
 
 
 def _panels(model: Operators, operator: Operator) -> list[tuple[Group, str]]:

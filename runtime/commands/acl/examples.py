@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from qsl.errors import Error
+from qsl.outputs import whole_folder
 
 
 @click.command("examples")
@@ -14,8 +14,7 @@ def command(folder: Path) -> None:
 
     The default is programs, which is where the manual looks for them.
     """
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise Error(f"{folder} is already there; name a new folder")
     ignored = shutil.ignore_patterns("__init__.py", "__pycache__")
-    shutil.copytree(str(files("acl.programs")), folder, ignore=ignored, dirs_exist_ok=True)
+    with whole_folder(folder) as draft:
+        shutil.copytree(str(files("acl.programs")), draft, ignore=ignored, dirs_exist_ok=True)
     click.echo(f"The examples are in {folder}. To see the main job: sh {folder / 'demo.sh'}")

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from runtime.commands.options import json_option
+from qsl.outputs import Output
+from runtime.commands.options import json_option, overwrite_option
 
 if TYPE_CHECKING:
     from acl.learn import ForwardModel
@@ -47,6 +48,7 @@ _MOST_LEAVES_SHOWN = 60
 )
 @click.option("-o", "--output", metavar="MODEL.json", type=_FILE, help="Store the model for `acl plan`.")
 @click.option("--export", metavar="FILE.acl", type=_FILE, help="Write the model as ACL functions.")
+@overwrite_option
 @json_option
 def command(
     paths: tuple[Path, ...],
@@ -56,14 +58,17 @@ def command(
     no_smoothing: bool,
     output: Path | None,
     export: Path | None,
+    overwrite: bool,
     as_json: bool,
 ) -> None:
     """Learn model trees from `acl babble`'s folders or from a table, and print them and their errors."""
     from acl.learn import forward, write_model
-    from runtime.commands.forward_models import gather, relocated, require_replaceable
+    from acl.learn.model_files import model_output
+    from runtime.commands.forward_models import gather, relocated
 
-    require_replaceable(output, ".json", f'{{"kind": "{forward.ForwardModel.KIND}"')
-    require_replaceable(export, ".acl", "; Written by acl fit")
+    if output:
+        model_output(output, forward.ForwardModel, overwrite=overwrite, suffix=".json")
+    exported = Output(export, "exported model", overwrite=overwrite, suffix=".acl") if export else None
     examples, performer, task_sources = gather(paths, filters, targets, inputs)
     for note in examples.notes:
         click.echo(f"note: {forward.printable(note)}", err=True)
@@ -79,13 +84,10 @@ def command(
         click.echo(json.dumps({"examples": len(examples.X), "filter": model.filter, "compared": compared}))
     else:
         click.echo("\n".join([*_trees(model), *_comparison(examples, labels, models, model)]))
-    if export:
-        text = forward.export_model(model)
-        export.parent.mkdir(parents=True, exist_ok=True)
-        export.write_text(text, encoding="utf-8")
+    if exported:
+        exported.write(forward.export_model(model))
     if output:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        write_model(output, relocated(model, Path(), output.parent))
+        write_model(output, relocated(model, Path(), output.parent), overwrite=overwrite)
 
 
 def _errors(examples: Examples, label: str | None, model: ForwardModel | None) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from runtime.commands.logs import Reading, log_options
+from runtime.commands.options import overwrite_option
 from runtime.commands.progress import progress_bar
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -37,6 +38,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     "--plot", metavar="PICTURE", type=_FILE, help="Draw prototypes and their pieces (.png, .svg, .pdf)."
 )
 @click.option("--pieces", is_flag=True, help="Also print each group's outcomes, with every piece.")
+@overwrite_option
 @log_options
 def command(
     logs: tuple[Path, ...],
@@ -46,6 +48,7 @@ def command(
     linkage: str,
     plot: Path | None,
     pieces: bool,
+    overwrite: bool,
     reading: Reading,
 ) -> None:
     """Learn what each activity does, and print a summary.
@@ -53,14 +56,16 @@ def command(
     LOGS are folders from `acl explore`, or any logs with an `activity` column that names the running
     activity and reads `idle` when there is none.
     """
-    from acl import Error, learn
+    from acl import learn
+    from acl.learn.model_files import model_output
+    from acl.learn.operators.plot import plot_output
     from runtime.trials.experiences import Sources, find_logs, relocated
 
     paths = find_logs(logs)
-    if output and output.suffix.lower() != ".json":
-        raise Error(f"cannot write the model to {output}: the name must end in .json")
-    for written in filter(None, (output, plot)):
-        written.parent.mkdir(parents=True, exist_ok=True)
+    if output:
+        model_output(output, learn.Operators, overwrite=overwrite, suffix=".json")
+    if plot:
+        plot_output(plot, overwrite=overwrite)
     sources = Sources(paths, reading.open)
     with progress_bar("reading", len(paths)) as advance:
         experiences = learn.cut_experiences(sources.traces(advance))
@@ -74,7 +79,7 @@ def command(
             advance=advance,
         )
     if output:
-        learn.write_model(output, relocated(model, Path(), output.parent))
+        learn.write_model(output, relocated(model, Path(), output.parent), overwrite=overwrite)
     if plot:
-        learn.plot_operators(model, plot)
+        learn.plot_operators(model, plot, overwrite=overwrite)
     click.echo(learn.summarize(model, every_group=pieces))

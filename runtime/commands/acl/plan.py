@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from runtime.commands.options import named_numbers, seed_option
+from qsl.outputs import Output
+from runtime.commands.options import named_numbers, overwrite_option, seed_option
 
 if TYPE_CHECKING:
     from acl.learn import Operators
@@ -48,10 +49,12 @@ if TYPE_CHECKING:
 @click.option(
     "-o",
     "--output",
+    "output_path",
     metavar="FILE.acl",
     type=click.Path(dir_okay=False, path_type=Path),
     help="Where to write the program.  [default: standard output]",
 )
+@overwrite_option
 def command(
     model_path: Path,
     goals: tuple[str, ...],
@@ -60,7 +63,8 @@ def command(
     seed: int,
     rules: str | None,
     name: str | None,
-    output: Path | None,
+    output_path: Path | None,
+    overwrite: bool,
 ) -> None:
     """Write an ACL program that reaches a goal, from a learned MODEL.
 
@@ -73,8 +77,7 @@ def command(
         raise click.BadParameter(
             f"{infinite[0]} is not finite; write nan for no reading", param_hint="--start"
         )
-    if output and output.suffix.lower() != ".acl":
-        raise click.BadParameter("the name must end in .acl", param_hint="--output")
+    output = Output(output_path, "plan", overwrite=overwrite, suffix=".acl") if output_path else None
     kinds: tuple[type[Any], ...] = (learn.Operators, learn.ForwardModel)
     match learn.read_model(model_path, *kinds):
         case learn.Operators() as model:
@@ -93,14 +96,16 @@ def _plan_with_operators(
     goals: tuple[str, ...],
     start: dict[str, float],
     name: str | None,
-    output: Path | None,
+    output: Output | None,
 ) -> int:
     import acl
     from acl import learn
     from runtime.trials.experiences import relocated
 
-    folder = output.parent if output else Path()
+    folder = output.path.parent if output else Path()
     model = relocated(model, path.parent, folder)
+    if output and any(operator.note.file == output.path.name for operator in model.operators):
+        raise acl.Error(f"{output.path} defines an activity of this model; write the plan to another file")
     goal = goals[0] if len(goals) == 1 else "(and {}\n)".format("\n".join(goals))
     try:
         program = learn.plan_program(model, goal, name=name or "main", start=start)
@@ -110,9 +115,6 @@ def _plan_with_operators(
     if output is None:
         click.echo(program, nl=False)
         return 0
-    if any(operator.note.file == output.name for operator in model.operators):
-        raise acl.Error(f"{output} defines an activity of this model; write the plan to another file")
-    folder.mkdir(parents=True, exist_ok=True)
-    output.write_text(program, encoding="utf-8")
-    click.echo(f"wrote {output}")
+    output.write(program)
+    click.echo(f"wrote {output.path}")
     return 0

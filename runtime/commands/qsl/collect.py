@@ -10,19 +10,19 @@ import click
 
 from qsl import Error, Formula, core
 from qsl.language.signals import OpenNames
+from qsl.outputs import Output
 from qsl.report import visible
 from qsl.traces import Log, write_csv
 from runtime.commands.checking import Selection, formula_options, survey
 from runtime.commands.group import BAD_INPUT, NOT_SATISFIED
 from runtime.commands.logs import Reading, log_options
+from runtime.commands.options import overwrite_option
 from runtime.commands.parallel import worker_options
-from runtime.commands.verdicts import OUTPUT_FILE, prepare
+from runtime.commands.verdicts import OUTPUT_FILE
 from runtime.process.workers import Workers
 
 if TYPE_CHECKING:
     from qsl.checker import Result
-
-_KIND = "table of this formula"
 
 
 @click.command("collect")
@@ -31,12 +31,18 @@ _KIND = "table of this formula"
     "-o",
     "--output",
     type=OUTPUT_FILE,
-    help="Write the table to this file. Only an earlier table with the same columns is replaced.",
+    help="Write the table to this file.",
 )
+@overwrite_option
 @log_options
 @worker_options
 def command(
-    selection: Selection, paths: tuple[str, ...], output: Path | None, reading: Reading, workers: Workers
+    selection: Selection,
+    paths: tuple[str, ...],
+    output: Path | None,
+    overwrite: bool,
+    reading: Reading,
+    workers: Workers,
 ) -> None:
     """Write a CSV row for each trace on which a formula holds, with the values of its collect clause.
 
@@ -44,7 +50,7 @@ def command(
     row, 1 if it has none, and 2 on bad input.
     """
     formula = _only_formula(selection)
-    prepare(output, "trace", _KIND)
+    table = Output(output, _kind(formula), overwrite=overwrite) if output else None
     header: list[str] = []
     rows = []
     verdicts: Counter[bool | None] = Counter()
@@ -62,7 +68,7 @@ def command(
             if holds:
                 rows.append([finding.trace, *cells.values()])
     if header:
-        _write(header, rows, output)
+        _write(header, rows, table)
         left_out = f"{verdicts[False]:,} failed, {verdicts[None]:,} unknown"
         click.echo(f"collected {len(rows):,} of {verdicts.total():,} traces ({left_out})", err=True)
     sys.exit(BAD_INPUT if faulty else 0 if rows else NOT_SATISFIED)
@@ -75,6 +81,14 @@ def _only_formula(selection: Selection) -> Formula:
         listed = ", ".join(formula.name for formula in candidates)
         raise Error(f"a table comes from one formula; choose it with --formula: {listed}")
     return candidates[0]
+
+
+def _kind(formula: Formula) -> str:
+    """A table with other columns is another formula's, and is not replaced."""
+    bound = formula.bind(OpenNames())
+    marks = [node.name for node in core.walk(bound.root) if isinstance(node, core.Mark)]
+    columns = [column.label for column in bound.collected] or marks
+    return f"table of this formula ({', '.join(['trace', *columns])})"
 
 
 def _gather(formula: Formula, log: Log) -> tuple[bool | None, tuple[str, ...], dict[str, object]]:
@@ -93,12 +107,11 @@ def _cells(result: Result) -> dict[str, object]:
     return cells
 
 
-def _write(header: list[str], rows: list[list[object]], output: Path | None) -> None:
+def _write(header: list[str], rows: list[list[object]], output: Output | None) -> None:
     table = io.StringIO(newline="")
     write_csv(table, header, rows)
     content = table.getvalue().encode(errors="backslashreplace")  # a file's name need not be UTF-8
     if output is None:
         click.echo(content, nl=False)
-        return
-    prepare(output, content.decode().partition("\n")[0] + "\n", _KIND)
-    output.write_bytes(content)
+    else:
+        output.write(content)

@@ -11,6 +11,7 @@ import qsl
 from qsl import reasoner
 from runtime.commands.checking import Selection, choice_options
 from runtime.commands.group import NOT_SATISFIED
+from runtime.commands.options import overwrite_option
 
 _VERDICTS = {True: ("consistent", "green"), False: ("inconsistent", "red"), None: ("undecided", "yellow")}
 _FOLLOWS = {True: "follows", False: "does not follow", None: "undecided whether it follows"}
@@ -30,6 +31,7 @@ _FOLLOWS = {True: "follows", False: "does not follow", None: "undecided whether 
 @click.option(
     "--picture", metavar="FILE", type=click.Path(path_type=Path), help="Draw the scene: PNG, SVG or PDF."
 )
+@overwrite_option
 @click.option("--measured", is_flag=True, help="Count ends within the tolerance as equal, as on a trace.")
 @click.option(
     "--time-limit",
@@ -48,6 +50,7 @@ def command(
     possible: tuple[str, ...],
     consequences: bool,
     picture: Path | None,
+    overwrite: bool,
     measured: bool,
     time_limit: float,
     as_json: bool,
@@ -64,13 +67,17 @@ def command(
         formulas = _about_one_scene(formulas)
     if picture and len(formulas) > 1:
         raise click.UsageError("--picture draws one formula; choose it with -f NAME")
+    if picture:
+        from qsl.reasoner.picture import picture_output  # loads matplotlib
+
+        picture_output(picture, overwrite=overwrite)
     all_well = True
     for formula in formulas:
         facts = qsl.reason(formula, time_limit=time_limit, measured=measured)
         summary = facts.summary(follows, possible, consequences=consequences)
         click.echo(json.dumps(summary) if as_json else "\n".join(_lines(summary)))
         if picture and facts.consistent:
-            facts.draw(picture)
+            facts.draw(picture, overwrite=overwrite)
         elif picture:
             click.echo(f"note: {picture} was not written: there is no scene to draw", err=True)
         all_well &= facts.consistent is True and all(each["follows"] for each in summary["follows"])

@@ -5,11 +5,13 @@ from pathlib import Path
 import click
 
 from qsl import Error
-from qsl.report import JUNIT_START, PAGE_START, Verdict, html_page, illustrated, junit_xml
+from qsl.outputs import Output
+from qsl.report import Verdict, html_page, illustrated, junit_xml
 from runtime.commands.checking import Selection, formula_options, survey
 from runtime.commands.logs import Reading, log_options
+from runtime.commands.options import overwrite_option
 from runtime.commands.parallel import worker_options
-from runtime.commands.verdicts import OUTPUT_FILE, exit_status, junit_option, prepare, strict_option, summary
+from runtime.commands.verdicts import OUTPUT_FILE, exit_status, junit_option, strict_option, summary
 from runtime.process.workers import Workers
 
 
@@ -22,10 +24,11 @@ from runtime.process.workers import Workers
     type=OUTPUT_FILE,
     default="report.html",
     show_default=True,
-    help="Where to write. Only an earlier report is replaced.",
+    help="Where to write.",
 )
 @strict_option
 @junit_option
+@overwrite_option
 @log_options
 @worker_options
 def command(
@@ -34,6 +37,7 @@ def command(
     output: Path,
     strict: bool,
     junit: Path | None,
+    overwrite: bool,
     reading: Reading,
     workers: Workers,
 ) -> None:
@@ -44,8 +48,8 @@ def command(
     if junit and junit.resolve() == output.resolve():
         raise click.UsageError("give --output and --junit different files")
     formulas = selection.load()
-    prepare(output, PAGE_START)
-    prepare(junit, JUNIT_START)
+    page = Output(output, "report", overwrite=overwrite)
+    results = Output(junit, "JUnit report", overwrite=overwrite) if junit else None
     with survey(partial(illustrated, strict=strict), formulas, paths, reading, workers) as findings:
         verdicts = [
             Verdict(each.trace, each.formula, "error", str(each.answer))
@@ -53,8 +57,8 @@ def command(
             else each.answer
             for each in findings
         ]
-    output.write_bytes(html_page(verdicts, formulas, selection.spec or "QSL report").encode())
-    if junit:
-        junit.write_bytes(junit_xml(verdicts).encode())
+    page.write(html_page(verdicts, formulas, selection.spec or "QSL report"))
+    if results:
+        results.write(junit_xml(verdicts))
     click.echo(f"{output}: {summary(verdicts)}")
     sys.exit(exit_status(verdicts))
