@@ -20,9 +20,9 @@ from acl.language.syntax import (
     form,
     show,
 )
-from acl.language.vocabulary import DEFINING_FORMS, FORMS, FUNCTIONS, RESERVED_VALUES, Builtin
+from acl.language.vocabulary import DEFINING_FORMS, FORMS, FUNCTIONS, RESERVED_FORMS, RESERVED_VALUES, Builtin
 from acl.module import CLEANUP_LIMIT, Module, Prepared, load, parse
-from acl.robot import Action, Command, Commands, Readings, Robot
+from acl.robot import Action, Command, Commands, Readings, Result, Results, Robot, Skill
 from qsl.errors import Error
 
 __all__ = [
@@ -30,6 +30,7 @@ __all__ = [
     "DEFINING_FORMS",
     "FORMS",
     "FUNCTIONS",
+    "RESERVED_FORMS",
     "RESERVED_VALUES",
     "Action",
     "Blank",
@@ -49,8 +50,11 @@ __all__ = [
     "Prepared",
     "Read",
     "Readings",
+    "Result",
+    "Results",
     "Robot",
     "Run",
+    "Skill",
     "String",
     "Symbol",
     "Value",

@@ -54,7 +54,7 @@ def quick_command(
         lines.append(f"if not {writer.name(float(least))} <= a{index} <= {writer.name(float(most))}: return")
     values = "".join(f"a{index}, " for index in range(len(arguments)))
     new, command, name = map(writer.name, (tuple.__new__, Command, action))
-    return writer.function([*lines, f"return {new}({command}, ({name}, ({values})))"])
+    return writer.function([*lines, f"return {new}({command}, ({name}, ({values}), None))"])
 
 
 class _CodeGenerator:

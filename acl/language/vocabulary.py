@@ -79,3 +79,9 @@ FUNCTIONS = _table(
 
 DEFINING_FORMS = ("define-control-program", "define", "define-macro", "load")
 RESERVED_VALUES = ("elapsed", "true", "false", "else")
+# A definition, action or skill hides any other built-in of its name.
+RESERVED_FORMS = (
+    *("define-control-program", "define", "define-macro", "load", "initiate", "termination-conditions"),
+    *("conditional", "terminate-on", "sequence", "finish", "wait", "wait-until", "parallel", "race"),
+    *("repeat", "retry", "for-each", "log", "with-timeout", "with-interrupt", "unwind-protect", "let"),
+)
