@@ -57,7 +57,7 @@ class Signal(Node):
     """A channel's latest sample.
 
     It is `default` before the first one, and unknown once the latest is older than `stale_after`
-    microseconds. "steady" takes that limit from the signal's own period (see traces/holding.py).
+    microseconds. "steady" takes that limit from the signal's own period (see traces/pace.py).
     """
 
     channel: Channel
@@ -80,7 +80,10 @@ class Binary(Node):
 
 @dataclass(frozen=True, eq=False)
 class Count(Node):
-    """The rows within `span` of this one, this one included, on which `formula` held."""
+    """The rows within `span` of this one, this one included, on which `formula` held.
+
+    Only rows with a sample of a signal that it reads are counted, or every row if it reads none.
+    """
 
     formula: Formula
     span: Span
@@ -116,6 +119,13 @@ class Rate(Node):
 @dataclass(frozen=True, eq=False)
 class Age(Node):
     """Seconds since `term`'s latest sample before this row or, with none, since the first row."""
+
+    term: Term
+
+
+@dataclass(frozen=True, eq=False)
+class Received(Node):
+    """1 on a row where `term` has a sample, and 0 at every other instant. It is never unknown."""
 
     term: Term
 
@@ -225,11 +235,12 @@ class Iff(Node):
 
 @dataclass(frozen=True, eq=False)
 class Next(Node):
-    """`next`, or `previous` if `past`."""
+    """`next`, or `previous` if `past`. In an edge, such as `rises`, it looks one instant away, not one row."""
 
     operand: Formula
     weak: bool = False
     past: bool = False
+    in_edge: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -260,7 +271,7 @@ class Until(Node):
     past: bool = False
 
 
-History: TypeAlias = Count | Ago | AtLast | Rate | Age  # the terms that read earlier rows
+History: TypeAlias = Count | Ago | AtLast | Rate | Age | Received  # they read more than held values
 Term: TypeAlias = Scalar | Signal | Unary | Binary | History
 Atom: TypeAlias = Constant | Compare | TextIs | Known | Spatial
 Windowed: TypeAlias = Eventually | Always | Until
@@ -286,6 +297,9 @@ class Bound:
     objects: Mapping[str, str]  # what each object resolved to, in words
     collected: tuple[Collected, ...] = ()
     sizes: tuple[tuple[str, Term], ...] = ()  # those that come from the log, each with its object's name
+    # `from` and `to`: microseconds after the log's start or, if negative, before its end.
+    start: int | None = None
+    end: int | None = None
 
     @property
     def roots(self) -> tuple[Node, ...]:
