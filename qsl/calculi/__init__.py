@@ -1,6 +1,6 @@
 """The spatial calculi and measures, each spelled out in the core language's arithmetic."""
 
-from qsl.calculi import algebra, bodies, directions, intervals, measures
+from qsl.calculi import algebra, bodies, directions, frames, intervals, measures
 from qsl.calculi.bodies import AXES, LINE, PARTS, SIDES, Body, Extent, shared_axes
 from qsl.calculi.catalogue import CALCULUS_NAMES, Calculus, calculus, constrain
 
@@ -18,6 +18,7 @@ __all__ = [
     "calculus",
     "constrain",
     "directions",
+    "frames",
     "intervals",
     "measures",
     "shared_axes",

@@ -116,6 +116,21 @@ def combine(function: core.BinaryFunction, terms: list[Term]) -> Term:
     return binary(function, combine(function, terms[:half]), combine(function, terms[half:]))
 
 
+def unless_negative(term: Term, size: Term) -> Term:
+    """The term, but unknown where `size` is below 0: its root is then NaN, which min and max keep."""
+    if isinstance(size, Scalar):
+        return term
+    return core.Binary("max", term, core.Binary("min", term, core.Unary("sqrt", size)))
+
+
+def unguarded(term: Term) -> Term:
+    """Undoes `unless_negative`."""
+    match term:
+        case core.Binary("max", inner, core.Binary("min", same, core.Unary("sqrt"))) if inner is same:
+            return inner
+    return term
+
+
 def length(*components: Term) -> Term:
     return unary("abs", components[0]) if len(components) == 1 else combine("hypot", list(components))
 

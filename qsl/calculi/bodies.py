@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from qsl import core
-from qsl.calculi.algebra import ZERO, add, equals, greatest, least, scale, subtract
+from qsl.calculi.algebra import ZERO, add, equals, greatest, least, multiply, scale, subtract, unless_negative
 from qsl.core import Scalar, Term
 from qsl.errors import Error
 
@@ -40,14 +40,33 @@ class Extent:
     def between(low: Term, high: Term) -> Extent:
         return Extent(scale(add(low, high), 0.5), low, high, subtract(high, low), (low, high))
 
+    @staticmethod
+    def of_interval(low: Term, high: Term) -> Extent:
+        """Between ends that may come the wrong way round, and are then unknown."""
+        plain = Extent.between(low, high)
+        low, high, centre = (unless_negative(term, plain.size) for term in (low, high, plain.centre))
+        return replace(plain, low=low, high=high, centre=centre)
+
     @property
     def is_flat(self) -> bool:
         return equals(self.size, 0)
 
 
 @dataclass(frozen=True)
+class Frame:
+    """The axes of a box that is turned about z, and its sizes along and across its heading."""
+
+    cosine: Term
+    sine: Term
+    sizes: tuple[Term, Term]
+
+
+@dataclass(frozen=True)
 class Body:
-    """A point, pose, box, interval or polygon. Its errors have no place: the caller adds one."""
+    """A point, pose, box, interval or polygon. Its errors have no place: the caller adds one.
+
+    `extents` are along the world's axes, so for a turned box or a polygon they are its bounding box.
+    """
 
     name: str
     description: str
@@ -56,6 +75,29 @@ class Body:
     corners: tuple[tuple[Term, Term], ...] = ()
     is_ground: bool = False
     is_open: bool = False  # nothing is known of it yet, so it has whichever part is asked for
+    frame: Frame | None = None
+
+    @property
+    def is_point(self) -> bool:
+        """Seen from above."""
+        return self.along("x").is_flat and self.along("y").is_flat
+
+    def outline(self) -> tuple[tuple[Term, Term], ...]:
+        """Its corners seen from above, in order. A point has none."""
+        x, y = self.along("x"), self.along("y")
+        if self.corners or self.is_point:
+            return self.corners
+        if self.frame is None:
+            return (x.low, y.low), (x.high, y.low), (x.high, y.high), (x.low, y.high)
+        (length, width), cosine, sine = self.frame.sizes, self.frame.cosine, self.frame.sine
+        halves = ((-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5))
+        return tuple(
+            (
+                add(x.centre, subtract(multiply(ahead, cosine), multiply(left, sine))),
+                add(y.centre, add(multiply(ahead, sine), multiply(left, cosine))),
+            )
+            for ahead, left in ((scale(length, along), scale(width, across)) for along, across in halves)
+        )
 
     def along(self, axis: str) -> Extent:
         if axis not in self.extents:

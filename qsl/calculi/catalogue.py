@@ -6,9 +6,9 @@ from functools import cache
 from typing import Any
 
 from qsl import core
-from qsl.calculi import directions, intervals
+from qsl.calculi import directions, frames, intervals
 from qsl.calculi.algebra import all_of
-from qsl.calculi.bodies import AXES, LINE, Body, shared_axes
+from qsl.calculi.bodies import AXES, LINE, Body, Extent, shared_axes
 from qsl.errors import Error, suggestion
 
 GRANULARITY_LIMIT = 360
@@ -58,7 +58,10 @@ def constrain(
         definition, reads = _between_centres(kind, relations[0], bodies, axes)
     plane = (AXES.index(axes[0]), AXES.index(axes[1])) if len(axes) == 2 else (0, 1)
     shapes = tuple(body.shape(axes) for body in bodies)
-    if kind.family == "rcc8" and len(axes) == 2:
+    if kind.family == "rcc8" and frames.is_turned(bodies[0], bodies[1], axes):
+        sides = zip(*frames.shadows(bodies[0], bodies[1], axes), strict=True)
+        shapes = tuple(map(_of_shadows, bodies, sides))
+    elif kind.family == "rcc8" and len(axes) == 2:
         shapes = tuple(_flattened(shape, plane) for shape in shapes)
         plane = (0, 1)
     constraint = core.Constraint(kind.family, kind.granularity, relations, shapes, plane)
@@ -75,9 +78,9 @@ def _between_extents(
 ) -> tuple[core.Formula, list[core.Term]]:
     """The definition of an Allen, block or RCC-8 constraint, and the terms that it reads."""
     reads = [term for body in bodies for axis in axes for term in body.along(axis).given]
-    pairs = [(bodies[0].along(axis), bodies[1].along(axis)) for axis in axes]
     if kind.family == "rcc8":
-        return intervals.rcc8(relations[0], pairs, tolerance), reads
+        return intervals.rcc8(relations[0], frames.shadows(bodies[0], bodies[1], axes), tolerance), reads
+    pairs = [(bodies[0].along(axis), bodies[1].along(axis)) for axis in axes]
     each_axis = zip(relations, pairs, strict=True)
     return all_of(intervals.allen(chosen, *pair, tolerance) for chosen, pair in each_axis), reads
 
@@ -95,6 +98,12 @@ def _between_centres(
         heading = bodies[0].facing()
         return directions.starvars(layout, relations, points[0], heading, points[1]), [*reads, heading]
     return directions.star(layout, relations, *points), reads
+
+
+def _of_shadows(body: Body, extents: tuple[Extent, ...]) -> core.Shape:
+    """To RCC-8, a pair with a turned box is a pair of plain boxes with more axes."""
+    centre, low, high = zip(*((each.centre, each.low, each.high) for each in extents), strict=True)
+    return core.Shape(body.name, centre, low, high, body.heading)
 
 
 def _flattened(shape: core.Shape, plane: tuple[int, int]) -> core.Shape:
@@ -135,8 +144,10 @@ def _lengths(
     for body in bodies:
         if body.corners:
             raise Error(f"{kind.family} compares boxes, and {body.name} is a polygon; use inside or touches")
-        for axis in axes:
-            size = body.along(axis).size
+        sizes = {axis: body.along(axis).size for axis in axes}
+        if body.frame and kind.family == "rcc8" and frames.is_turned(bodies[0], bodies[1], axes):
+            sizes.update(zip(frames.PLANE, body.frame.sizes, strict=True))
+        for axis, size in sizes.items():
             if not isinstance(size, core.Scalar):
                 varying.append((body.name, size))
             elif size.value <= 0:

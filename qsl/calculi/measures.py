@@ -16,7 +16,8 @@ from qsl.calculi.algebra import (
     subtract,
     unary,
 )
-from qsl.calculi.bodies import AXES, Body
+from qsl.calculi.bodies import LINE, Body, Extent
+from qsl.calculi.frames import PLANE, is_turned, seen_from, shadows
 from qsl.calculi.intervals import capped
 from qsl.core import Scalar, Term
 from qsl.errors import Error
@@ -31,32 +32,41 @@ def distance(first: Body, second: Body, axes: tuple[str, ...]) -> Term:
 
 def gap(first: Body, second: Body, axes: tuple[str, ...]) -> Term:
     """The widest space between them on any axis; negative where they overlap."""
-    if axes == AXES[:2] and (first.corners or second.corners):
+    if axes == PLANE and (first.corners or second.corners):
         body, zone = (first, second) if second.corners else (second, first)
         return _against_zone(body, zone)[0]
-    pairs = [(first.along(axis), second.along(axis)) for axis in _needed(first, second, axes)]
+    pairs = _shadows(first, second, axes)
     return greatest(*(greatest(subtract(a.low, b.high), subtract(b.low, a.high)) for a, b in pairs))
 
 
 def overhang(inner: Body, outer: Body, axes: tuple[str, ...]) -> Term:
-    """The furthest that `inner` sticks out of `outer`; negative where it lies clear inside."""
-    if axes == AXES[:2] and outer.corners:
+    """The furthest that `inner` sticks out of `outer`, along the latter's axes; negative if clear inside."""
+    if axes == PLANE and outer.corners:
         return _against_zone(inner, outer)[1]
+    if outer.frame and is_turned(inner, outer, axes):
+        level = overhang(seen_from(outer, inner), seen_from(outer, outer), PLANE)
+        return greatest(level, overhang(inner, outer, ("z",))) if "z" in axes else level
     pairs = [(inner.along(axis), outer.along(axis)) for axis in _needed(inner, outer, axes)]
     return greatest(*(greatest(subtract(b.low, a.low), subtract(a.high, b.high)) for a, b in pairs))
 
 
 def tolerance(first: Body, second: Body, axes: tuple[str, ...], uncapped: float) -> Term:
-    pairs = [(first.along(axis), second.along(axis)) for axis in _needed(first, second, axes)]
-    each = [capped(uncapped, *pair, may_be_flat=True) for pair in pairs]
+    each = [capped(uncapped, *pair, may_be_flat=True) for pair in _shadows(first, second, axes)]
     return least(*each) if each else Scalar(uncapped)
 
 
 def slices(first: Body, second: Body, axes: tuple[str, ...]) -> list[tuple[Body, Body]]:
     """The pair of objects one axis at a time. A polygon's plane stays whole."""
-    if axes == AXES[:2] and (first.corners or second.corners):
+    if axes == PLANE and (first.corners or second.corners):
         return [(first.projected(axes), second.projected(axes))]
-    return [(first.projected((axis,)), second.projected((axis,))) for axis in _needed(first, second, axes)]
+    return [
+        (Body(first.name, first.description, {LINE: a}), Body(second.name, second.description, {LINE: b}))
+        for a, b in _shadows(first, second, axes)
+    ]
+
+
+def _shadows(first: Body, second: Body, axes: tuple[str, ...]) -> list[tuple[Extent, Extent]]:
+    return shadows(first, second, _needed(first, second, axes))
 
 
 def _needed(first: Body, second: Body, axes: tuple[str, ...]) -> tuple[str, ...]:
@@ -68,6 +78,8 @@ def _against_zone(body: Body, zone: Body) -> tuple[Term, Term]:
     """The gap and the overhang of a point or a box against a polygon, which need not be convex."""
     if body.corners:
         raise Error(f"{body.name} and {zone.name} are both polygons; one must be a point or a box")
+    if body.frame:
+        body, zone = seen_from(body, body), seen_from(body, zone)
     x, y = body.centre("x"), body.centre("y")
     corners = [(subtract(corner_x, x), subtract(corner_y, y)) for corner_x, corner_y in zone.corners]
     # Sides come from the polygon's own corners, so that they stay constant where it is.
@@ -77,7 +89,7 @@ def _against_zone(body: Body, zone: Body) -> tuple[Term, Term]:
     edges = [_Edge(*ends, side) for ends, side in zip(pairwise([*corners, corners[0]]), sides, strict=True)]
     outside = combine("*", [edge.crossing() for edge in edges])  # 1 outside, -1 inside
     to_edge = unary("sqrt", least(*(edge.squared_distance() for edge in edges)))
-    if body.along("x").is_flat and body.along("y").is_flat:
+    if body.is_point:
         signed = multiply(outside, to_edge)
         return signed, signed
     half_x, half_y = (scale(body.along(axis).size, 0.5) for axis in "xy")

@@ -22,6 +22,7 @@ class Entry:
 
     array: str
     key: int | str
+    flat: bool = False  # a position may count through lists within lists
 
     def __str__(self) -> str:
         return f'{self.array}["{self.key}"]' if isinstance(self.key, str) else f"{self.array}[{self.key}]"
@@ -29,18 +30,20 @@ class Entry:
 
 @dataclass(frozen=True)
 class Reduced:
-    """A slice of an array reduced to a number. NaN entries are left out, but `length` counts them."""
+    """A slice of an array reduced to a number. A NaN entry makes it unknown, but `length` counts them."""
 
     array: str
     reduction: Reduction
     start: int | None = None
     stop: int | None = None
     absolute: bool = False
-    nonzero: bool = False  # zeros are left out like NaN
+    nonzero: bool = False  # zeros and NaN are left out
+    valid: bool = False  # NaN is left out
 
     def __str__(self) -> str:
         ends = ["" if end is None else str(end) for end in (self.start, self.stop)]
         entries = f"{self.array}[{ends[0]}:{ends[1]}]" if any(ends) else self.array
+        entries = f"valid({entries})" if self.valid else entries
         entries = f"nonzero({entries})" if self.nonzero else entries
         return f"{self.reduction}(abs({entries}))" if self.absolute else f"{self.reduction}({entries})"
 

@@ -29,8 +29,11 @@ FUNCTIONS = {
     "sum": Function("number", "sum(array)", "the sum of an array's entries"),
     "mean": Function("number", "mean(array)", "the mean of an array's entries"),
     "length": Function("number", "length(array)", "the number of an array's entries"),
-    "nonzero": Function("number", "min(nonzero(array))", "an array without its zeros, to be reduced"),
-    "count": Function("number", "count(f, 60s)", "the rows on which f held in that much of the past"),
+    "nonzero": Function(
+        "number", "min(nonzero(array))", "an array without its zeros and NaNs, to be reduced"
+    ),
+    "valid": Function("number", "max(valid(array))", "an array without its NaNs, to be reduced"),
+    "count": Function("number", "count(f, 60s)", "the samples on which f held in that much of the past"),
     "ago": Function("number", "ago(x, 2s)", "x as it was that long ago"),
     "at_last": Function("number", "at_last(f, x)", "x on the latest row where f held"),
     "rate": Function("number", "rate(x, 100ms)", "the slope of x, per second, over its own samples"),
@@ -42,11 +45,14 @@ FUNCTIONS = {
     "rises": Function("formula", "rises(f)", "f holds, and did not on the row before"),
     "falls": Function("formula", "falls(f)", "f does not hold, and did on the row before"),
     "known": Function("formula", "known(x)", "x has a value"),
+    "received": Function("formula", "received(topic)", "a message arrives at this instant"),
     "every_axis": Function("formula", "every_axis(relation, a, b)", "the relation holds on each axis"),
     "is_ground": Function("formula", "is_ground(a)", "a is the built-in ground"),
     "point": Function("object", "point(x: 1, y: 2, z: 0)", "a point; z is optional"),
     "pose": Function("object", "pose(x: 1, y: 2, heading: 0) or pose(path)", "a point with a heading"),
-    "box": Function("object", "box(x: 1, y: 2, z: 0, size: (1, 1, 1))", "a box along the world's axes"),
+    "box": Function(
+        "object", "box(x: 1, y: 2, z: 0, size: (1, 1, 1))", "a box, turned by its heading if it has one"
+    ),
     "interval": Function("object", "interval(lo: 0, hi: 1)", "a stretch of one axis"),
     "polygon": Function("object", "polygon((0, 0), (4, 0), (0, 3))", "a zone in the plane, by its corners"),
     "tf": Function("object", 'tf("map", "base_link")', "the pose of the second frame in the first"),

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from qsl import core
-from qsl.calculi import AXES, LINE, Body, Extent, algebra, bodies
+from qsl.calculi import AXES, LINE, Body, Extent, algebra, bodies, frames
 from qsl.errors import Error, suggestion
 from qsl.language import calls, syntax
 from qsl.language.environment import Given, Written
@@ -91,10 +91,11 @@ def found_by_columns(binder: Binder, name: syntax.Name) -> Body | None:
         parts["heading"] = heading
     listed = ", ".join(str(signal.channel) for signal in core.signals(*parts.values()))
     if binder.signals.is_open and parts:
-        line = {LINE: Extent.between(parts["lo"], parts["hi"])}
+        line = {LINE: Extent.of_interval(parts["lo"], parts["hi"])}
         return Body(str(name), "free", {**_extents(parts), **line}, heading, is_open=True)
     if "lo" in parts and "hi" in parts:
-        return Body(str(name), f"an interval from {listed}", {LINE: Extent.between(parts["lo"], parts["hi"])})
+        line = {LINE: Extent.of_interval(parts["lo"], parts["hi"])}
+        return Body(str(name), f"an interval from {listed}", line)
     if _extents(parts):
         return _solid(str(name), parts, f"from {listed}")
     for position, orientation in _ROS_LAYOUTS:
@@ -113,8 +114,11 @@ def _yaw(x: core.Term, y: core.Term, z: core.Term, w: core.Term) -> core.Term:
 
 
 def _extents(parts: Mapping[str, core.Term]) -> dict[str, Extent]:
-    present = (axis for axis in AXES if axis in parts)
-    return {axis: Extent.around(parts[axis], parts.get(f"size_{axis}", algebra.ZERO)) for axis in present}
+    """Trackers write -1 for a size that they do not know."""
+    sizes = {axis: parts.get(f"size_{axis}", algebra.ZERO) for axis in AXES if axis in parts}
+    return {
+        axis: Extent.around(parts[axis], algebra.unless_negative(size, size)) for axis, size in sizes.items()
+    }
 
 
 def _solid(name: str, parts: Mapping[str, core.Term], origin: str) -> Body:
@@ -137,16 +141,20 @@ def _declared(binder: Binder, written: Written) -> Body:
             raise Error(f"a polygon has up to {CORNER_LIMIT} corners, each written as (x, y)")
         return bodies.polygon("the polygon", tuple((x, y) for x, y in corners))
     if kind == "tf":
-        frames = [frame.resolved().expression for frame in calls.arguments(written, 2)]
-        if not all(isinstance(frame, syntax.Text) for frame in frames):
+        names = [frame.resolved().expression for frame in calls.arguments(written, 2)]
+        if not all(isinstance(frame, syntax.Text) for frame in names):
             raise Error(f"tf takes the names of two frames, as in {calls.FUNCTIONS['tf'].usage}")
-        parent, child = (frame.value for frame in frames)
+        parent, child = (frame.value for frame in names)
         parts = {part: binder.signals.transform(parent, child, part) for part in (*AXES, "heading")}
         return _solid(text, parts, f"from {text}")
     given = _parts(binder, written, kind)
     if kind == "interval":
-        return Body(text, f"declared as {text}", {LINE: Extent.between(given["lo"], given["hi"])})
-    return _solid(text, given, f"declared as {text}")
+        line = Extent.of_interval(given["lo"], given["hi"])
+        if isinstance(line.size, core.Scalar) and line.size.value < 0:
+            raise Error("an interval's lo cannot be above its hi")
+        return Body(text, f"declared as {text}", {LINE: line})
+    body = _solid(text, given, f"declared as {text}")
+    return frames.turned(body) if kind == "box" and body.heading and not body.is_point else body
 
 
 def _parts(binder: Binder, written: Written, kind: str) -> dict[str, core.Term]:

@@ -6,16 +6,27 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from qsl import core
-from qsl.calculi import SIDES
+from qsl.calculi import SIDES, algebra
 from qsl.core.channels import Channel, Column, Entry, Reduced, Reduction, Reports, Transform
+from qsl.core.truth_values import IsTrue, no_truth_value
 from qsl.errors import Error, Place, suggestion
-from qsl.language import syntax
+from qsl.language import calls, syntax
 from qsl.language.durations import span
 from qsl.language.environment import Written
 from qsl.traces import Names, fold
 
 if TYPE_CHECKING:
     from qsl.language.binding import Binder
+
+
+_WRAPPERS = ("abs", "nonzero", "valid")
+_WITHOUT_THE_WORD = {
+    "true": "1",
+    "false": "0",
+    "pi": "atan2(0, -1)",
+    "inf": "1e308",
+    "tolerance": "its value",
+}
 
 
 class OpenNames(Names):
@@ -91,6 +102,25 @@ class Signals:
                 ) from None
             raise
 
+    def truth(self, written: Written) -> core.Formula:
+        """A term that stands where a formula must."""
+        term = self._binder.term(written)
+        if isinstance(term, core.Scalar) and term.value not in (0, 1):
+            raise no_truth_value(written.expression.place, term.value)
+        return IsTrue("!=", term, algebra.ZERO)
+
+    def refuse_hidden(self, written: Written) -> None:
+        """A built-in word, such as pi, that is also the name of a signal could mean either."""
+        if not written.is_word(*_WITHOUT_THE_WORD) or self.is_open:
+            return
+        word, place = str(written.expression), written.expression.place
+        if found := self.names.find(word, place) or self.names.find(f"{word}.data", place):
+            raise Error(
+                f"{word} is built in, and {self.names.owner} also has a signal {found}; "
+                f"write `{found}` for the signal, or {_WITHOUT_THE_WORD[word]} for the built-in",
+                place,
+            )
+
     def sampled(self, written: Written) -> core.Term:
         """The argument of `age` or `known`, which may also be a whole topic or array."""
         name = written.resolved().expression
@@ -109,14 +139,16 @@ class Signals:
         position = text.value if isinstance(text, syntax.Text) else self._position(key)
         base = self._path(written.part(written.expression.base))
         flat = ".".join([f"{base}[{position}]", *rest])
-        if not self.is_open and (found := self.names.find(flat)) and found not in self.names.arrays:
+        found = None if self.is_open else self.names.find(flat)
+        # Matching takes [knee] or [-1] at a name's end for a unit, and would find any other entry too.
+        if found and found not in self.names.arrays and f"[{position}]".casefold() in found.casefold():
             return self.read(Column(found), str(base))
         array = self._array(syntax.Name(base.place, base.parts + rest))
         return self.read(Entry(array, position), array)
 
     def reduced(self, reduction: Reduction, written: Written) -> core.Signal:
-        absolute, written = _unwrapped("abs", written.resolved())
-        nonzero, written = _unwrapped("nonzero", written)
+        wrappers, written = _unwrapped(written.resolved())
+        absolute, nonzero, valid = (name in wrappers for name in _WRAPPERS)
         if nonzero and reduction == "length":
             raise Error("length counts every entry; nonzero goes with min, max, sum or mean")
         start = stop = None
@@ -126,7 +158,7 @@ class Signals:
             )
             written = written.part(part.base)
         array = self._array(self._path(written))
-        return self.read(Reduced(array, reduction, start, stop, absolute, nonzero), array)
+        return self.read(Reduced(array, reduction, start, stop, absolute, nonzero, valid), array)
 
     def transform(self, parent: str, child: str, part: Any) -> core.Signal:
         return self.read(Transform(parent, child, part), "tf")
@@ -152,11 +184,13 @@ class Signals:
         return round(value)
 
 
-def _unwrapped(function: str, written: Written) -> tuple[bool, Written]:
-    call = written.expression
-    if isinstance(call, syntax.Call) and str(call.name) == function and len(call.arguments) == 1:
-        return True, written.part(call.arguments[0]).resolved()
-    return False, written
+def _unwrapped(written: Written) -> tuple[set[str], Written]:
+    """The functions around an array, which may come in any order, and the array."""
+    found: set[str] = set()
+    while isinstance(call := written.expression, syntax.Call) and str(call.name) in {*_WRAPPERS} - found:
+        found.add(str(call.name))
+        written = calls.arguments(written, 1)[0].resolved()
+    return found, written
 
 
 def _covering(settings: dict[str, Any], path: str) -> Any:

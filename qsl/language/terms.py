@@ -19,6 +19,14 @@ if TYPE_CHECKING:
     from qsl.language.binding import Binder
 
 _HIGHEST_POWER = 16
+# The arguments whose unit a function's value has.
+_KEEP_THE_UNIT = {
+    "abs": slice(1),
+    "ago": slice(1),
+    "at_last": slice(1, 2),
+    "min": slice(None),
+    "max": slice(None),
+}
 _NOT_NUMBERS = {
     syntax.Slice: "a slice is not a number; reduce it with min, max, sum, mean or length",
     syntax.Text: 'a string is not a number; compare it with a text signal, as in mode == "idle"',
@@ -95,8 +103,10 @@ def _named(binder: Binder, written: Written) -> core.Term:
     name = written.expression
     head, *rest = name.parts
     if written.is_word("inf", "pi", "tolerance"):
+        binder.signals.refuse_hidden(written)
         return core.Scalar({"inf": math.inf, "pi": math.pi, "tolerance": binder.tolerance}[head])
     if written.is_word("true", "false"):
+        binder.signals.refuse_hidden(written)
         raise _not_a_number("formula")
     if definition := written.definition("const", "signal"):
         term = binder.term(written.resolved() if rest else written.body_of(definition))
@@ -136,17 +146,62 @@ def _call(binder: Binder, written: Written) -> core.Term:
             return algebra.unary(name, binder.term(*calls.arguments(written, 1)))
         case "atan2":
             return algebra.binary(name, *map(binder.term, calls.arguments(written, 2)))
-        case "min" | "max" | "hypot" if name == "hypot" or len(written.expression.arguments) != 1:
-            return algebra.combine(name, list(map(binder.term, calls.arguments(written, 2, sys.maxsize))))
-        case "min" | "max" | "sum" | "mean" | "length":
-            return binder.signals.reduced(name, *calls.arguments(written, 1))
-        case "nonzero":
-            raise Error(f"nonzero takes an array that is reduced, as in {calls.FUNCTIONS[name].usage}")
+        case "min" | "max" | "hypot" | "sum" | "mean" | "length":
+            return _of_several(binder, written, name)
+        case "nonzero" | "valid":
+            raise Error(f"{name} takes an array that is reduced, as in {calls.FUNCTIONS[name].usage}")
         case "count" | "ago" | "at_last" | "rate" | "age":
             return _history(binder, written, name)
         case "distance" | "gap" | "overhang" | "tolerance":
             return _measure(binder, written, name)
     raise _not_a_number(calls.FUNCTIONS[name].gives)
+
+
+def _of_several(binder: Binder, written: Written, name: Any) -> core.Term:
+    """A function of several terms, or of an array's entries."""
+    has_several = len(written.expression.arguments) > 1
+    if has_several and name in ("min", "max", "sum", "mean"):
+        _refuse_span(binder, written, name)
+    if name == "hypot" or (has_several and name in ("min", "max")):
+        return algebra.combine(name, list(map(binder.term, calls.arguments(written, 2, sys.maxsize))))
+    return binder.signals.reduced(name, *calls.arguments(written, 1))
+
+
+def _refuse_span(binder: Binder, call: Written, name: str) -> None:
+    """`min(current, 2s)` reads as the least of the last two seconds, and would be current or 2."""
+    given = [call.part(argument) for argument in call.expression.arguments]
+    known: dict[Written, bool] = {}
+    terms = {each: binder.term(each) for each in given}
+    spans = [each for each in given if isinstance(terms[each], core.Scalar) and _is_duration(each, known)]
+    if spans and any(
+        not (isinstance(terms[each], core.Scalar) or _is_duration(each, known)) for each in given
+    ):
+        place, over_time = spans[0].expression.place, "integral" if name == "sum" else f"{name}_over"
+        bound = "; to bound a signal that is in seconds, leave out the unit" if name in ("min", "max") else ""
+        raise Error(f"{name} does not look back over {place.text}; {over_time}(x, SPAN) does{bound}", place)
+
+
+def _is_duration(written: Written, known: dict[Written, bool]) -> bool:
+    """Whether a term is seen to be in seconds or steps, as `2 * 500ms` and `age(scan)` are."""
+    written = written.resolved()
+    if written not in known:
+        parts: tuple[syntax.Expression, ...] = ()
+        known[written] = False
+        match written.expression:
+            case syntax.Measured():
+                known[written] = True
+            case syntax.Call(name=name) if str(name) == "age":
+                known[written] = True
+            case syntax.Call(name=name, arguments=arguments) if str(name) in _KEEP_THE_UNIT:
+                parts = arguments[_KEEP_THE_UNIT[str(name)]]
+            case syntax.Negative(operand=operand):
+                parts = (operand,)
+            case syntax.Arithmetic(operator="/", left=left, right=right):
+                parts = () if _is_duration(written.part(right), known) else (left,)
+            case syntax.Arithmetic(left=left, right=right):
+                parts = (left, right)
+        known[written] |= any(_is_duration(written.part(part), known) for part in parts)
+    return known[written]
 
 
 def _history(binder: Binder, written: Written, name: str) -> core.History:

@@ -18,7 +18,7 @@ from qsl.reasoner.conflicts import minimal
 from qsl.reasoner.consequences import consequences
 from qsl.reasoner.interfaces import Check, Formula, Witness
 from qsl.reasoner.tables import POINT
-from qsl.reasoner.translation import needed_lengths
+from qsl.reasoner.translation import positive_lengths, preconditions
 
 if TYPE_CHECKING:
     from qsl.reasoner.problem import Problem, Requirement
@@ -96,8 +96,10 @@ class Facts:
             return True, None
         budget, (asked,) = Budget(self._time_limit), problem.asked
         answer = problem.decide([*problem.given, asked.negated()], budget)
-        may_be_vacuous = self.consistent and answer.consistent is False and needed_lengths(asked.exact)
+        may_be_vacuous = self.consistent and answer.consistent is False and preconditions(asked.exact)
         if may_be_vacuous and self._occurs(problem, [asked], budget) is False:
+            if not positive_lengths(asked.exact):
+                raise Error("this needs a truth value, and the formula makes it neither 0 nor 1", asked.place)
             raise Error("this needs objects with a length, and the formula leaves one with none", asked.place)
         return None if answer.consistent is None else not answer.consistent, answer.witness
 

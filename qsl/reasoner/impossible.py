@@ -22,7 +22,7 @@ from qsl.reasoner.forms import Form
 from qsl.reasoner.lemmas import lemmas, variables_of
 from qsl.reasoner.logic import Proposition, all_of, rows_of
 from qsl.reasoner.terms import Terms, Value
-from qsl.reasoner.translation import Translator
+from qsl.reasoner.translation import Translator, positive_lengths
 
 _STEPS_FOR_A_PART = 1500
 _STEPS_IN_ALL = 3000
@@ -112,7 +112,7 @@ def _names_two_relations(part: core.Formula, terms: Terms) -> bool:
 
 
 def _is_impossible(part: core.Formula, translator: Translator) -> bool:
-    goal = all_of([translator(part), translator.lengths(part)])
+    goal = all_of([translator(part), *map(translator, positive_lengths(part))])
     known = lemmas(variables_of(rows_of(goal)), translator.terms)
     return is_refuted(all_of([goal, *known]), translator.budget)
 

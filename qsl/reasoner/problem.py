@@ -13,7 +13,7 @@ from itertools import combinations, product
 
 from qsl import core
 from qsl.calculi import Body, intervals
-from qsl.calculi.algebra import TRUE, ZERO
+from qsl.calculi.algebra import TRUE, ZERO, unguarded
 from qsl.errors import Place
 from qsl.reasoner import witness
 from qsl.reasoner.budget import Budget, Exhausted
@@ -95,12 +95,14 @@ class Problem:
         )
         self._measured = SceneTranslator(self.terms, whole.measured, {}, exact=False)
         self._translate = cache(
-            lambda node: all_of([self._exact.lengths(node), self._exact(node), self._domain(node)])
+            lambda node: all_of([self._exact.admissible(node), self._exact(node), self._domain(node)])
         )
         self._background = all_of(self._exact(core.Compare(">=", size, ZERO)) for size in self._sizes())
 
     def _sizes(self) -> list[core.Term]:
-        return [extent.size for body in self.bodies.values() for extent in body.extents.values()]
+        sizes = [extent.size for body in self.bodies.values() for extent in body.extents.values()]
+        own = [size for body in self.bodies.values() if body.frame for size in body.frame.sizes]
+        return list(map(unguarded, [*sizes, *own]))
 
     def _domain(self, node: core.Formula) -> Proposition:
         """A comparison that holds has values on both sides. One whose negation is asked for need not."""

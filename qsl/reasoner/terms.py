@@ -61,7 +61,7 @@ class Terms:
 
     def __call__(self, term: core.Term) -> Value:
         if term not in self._values:
-            self._values[term] = self._convert(term)
+            self._values[term] = self._convert(algebra.unguarded(term))
         return self._values[term]
 
     def text_number(self, signal: str, text: str) -> int:

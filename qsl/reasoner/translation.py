@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 
 from qsl import core
-from qsl.calculi.algebra import COMPARISONS
+from qsl.calculi.algebra import COMPARISONS, ZERO
+from qsl.core.truth_values import IsTrue
 from qsl.reasoner.budget import Budget
 from qsl.reasoner.forms import PIECEWISE_LINEAR, Form, dependencies
 from qsl.reasoner.logic import FALSE, TRUE, Proposition, all_of, any_of, below_zero
@@ -37,8 +38,8 @@ class Translator:
             self._formulas[formula, holds] = self._translate(formula, holds)
         return self._formulas[formula, holds]
 
-    def lengths(self, root: core.Formula) -> Proposition:
-        return all_of(self.compare(self.terms(term), ">", Form()) for term in needed_lengths(root))
+    def admissible(self, root: core.Formula) -> Proposition:
+        return all_of(map(self, preconditions(root)))
 
     def compare(self, left: Value, sign: core.Comparison, right: Value) -> Proposition:
         if not isinstance(left, Form) or not isinstance(right, Form):
@@ -137,7 +138,17 @@ def atoms(*roots: core.Formula) -> list[core.Formula]:
     return [node for node in found if isinstance(node, core.Atom)]
 
 
-def needed_lengths(root: core.Formula) -> list[core.Term]:
-    """The lengths that its constraints need to be positive; a trace with any other is refused."""
+def positive_lengths(root: core.Formula) -> list[core.Formula]:
     spatial = (atom for atom in atoms(root) if isinstance(atom, core.Spatial))
-    return list(dict.fromkeys(term for atom in spatial for _, term in atom.lengths))
+    lengths = dict.fromkeys(term for atom in spatial for _, term in atom.lengths)
+    return [core.Compare(">", term, ZERO) for term in lengths]
+
+
+def preconditions(root: core.Formula) -> list[core.Formula]:
+    """Its constraints' lengths are positive, and its truth values 0 or 1; any other trace is refused."""
+    flags = [atom.left for atom in atoms(root) if isinstance(atom, IsTrue)]
+    either = [
+        core.Or((core.Compare("==", flag, ZERO), core.Compare("==", flag, core.Scalar(1.0))))
+        for flag in flags
+    ]
+    return [*positive_lengths(root), *either]

@@ -8,13 +8,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from qsl import core
-from qsl.calculi.algebra import ZERO, all_of
+from qsl.calculi.algebra import all_of
 from qsl.reasoner.descent import Shortfall
 from qsl.reasoner.forms import ROUNDING, Values, Variable
 from qsl.reasoner.interfaces import Check, Witness
 from qsl.reasoner.logic import Below, Proposition, Row
 from qsl.reasoner.terms import Terms
-from qsl.reasoner.translation import needed_lengths
+from qsl.reasoner.translation import preconditions
 from qsl.traces import Trace
 
 # A column of values for each signal.
@@ -65,9 +65,8 @@ def confirmed(scenes: Scenes, formula: core.Formula, terms: Terms, check: Check)
     # An equation such as x + 0.1 == 0.3 may hold only for a neighbour of the nearest float.
     for rows in (table, _neighbours(table)):
         columns = {name: _column(name, rows[:, index] + 0.0, terms) for index, name in enumerate(names)}
-        # Rounding can take away a length, and the checker would refuse all the scenes for that one.
-        lengths = [core.Compare(">", term, ZERO) for term in needed_lengths(formula)]
-        for each in (all_of(lengths), formula):
+        # Rounding can take away a length or a truth value, and the checker would then refuse all scenes.
+        for each in (all_of(preconditions(formula)), formula):
             trace = Trace(columns or {"row": np.zeros(1)})
             holds = check(core.Bound("witness", each, {}), trace).truth
             if not holds.any():

@@ -4,8 +4,13 @@ import numpy as np
 
 from qsl.core.channels import Entry, Reduced
 from qsl.errors import Error, suggestion
-from qsl.traces.names import Names
+from qsl.traces.names import Names, fold
 from qsl.traces.series import Array, Integers, Series, gaps
+from qsl.wording import counted
+
+
+class AmbiguousEntry(Error):
+    """An index that could read another entry's value."""
 
 
 def key_array(names: Names, array: str) -> str:
@@ -15,15 +20,41 @@ def key_array(names: Names, array: str) -> str:
         for field in ("name", "names", "joint_names"):
             found = names.find(".".join([*path[:depth], field]))
             if found is not None and found in names.arrays:
+                if (
+                    field == "joint_names" and "points" in path[depth:]
+                ):  # a trajectory has each joint in each point
+                    raise nested(array)
                 return found
     raise Error(
         f"the entries of {array} have no names, as there is no `name` array beside it; use a position"
     )
 
 
+def _require_flat(array: Array, channel: Entry | Reduced) -> None:
+    """Lists within lists are stored end to end, so a position among them is nobody's."""
+    if getattr(array, "nested", False):
+        raise AmbiguousEntry(
+            f"{channel.array} has lists within lists, so {channel} does not say which entries are meant; "
+            f"reduce it whole, as in max({channel.array})"
+        )
+
+
+def _require_one_for_each_name(array: Array, names: Integers, entry: Entry) -> None:
+    """`names` is how many there are on each row."""
+    if "points" in fold(entry.array).split(".")[:-1] and "time_from_start" in entry.array:
+        raise AmbiguousEntry(f"{entry.array} has an entry for each point, not for each joint; use a position")
+    if len(rows := np.flatnonzero(array.lengths > names)):
+        raise AmbiguousEntry(
+            f"{entry} could be any of several entries: {entry.array} has {array.lengths[rows[0]]}, "
+            f"with {counted(int(names[rows[0]]), 'name')} for them"
+        )
+
+
 def by_position(array: Array, entry: Entry) -> Series:
     """Unknown on a row whose array is too short."""
     assert isinstance(entry.key, int)
+    if not entry.flat:
+        _require_flat(array, entry)
     lengths = array.lengths
     longest = lengths.max(initial=0)
     if longest and not -longest <= entry.key < longest:
@@ -34,17 +65,20 @@ def by_position(array: Array, entry: Entry) -> Series:
 
 def by_name(array: Array, keys: Array, entry: Entry) -> Series:
     """A row that does not list the name is no sample: several publishers may share one topic."""
+    _require_flat(array, entry)
     labels = keys.entries.labels or ()
     if entry.key not in labels and len(keys.entries):
         hint = suggestion(str(entry.key), labels) or f"; it has {', '.join(labels[:12]) or 'no names'}"
         raise Error(f'{entry.array} has no entry "{entry.key}"{hint}')
-    positions = np.full(len(keys), -1)
+    positions, counts = np.full(len(keys), -1), keys.lengths
     if labels and len(keys.entries):
         found = np.flatnonzero(keys.entries.values == labels.index(str(entry.key)))[::-1]
         rows = np.searchsorted(keys.offsets, found, "right") - 1
         positions[rows] = found - keys.offsets[rows]
     if keys.sampled is not None:  # names that are logged once hold, like any other signal
-        positions = positions[np.maximum.accumulate(np.where(keys.sampled, np.arange(len(keys)), 0))]
+        latest = np.maximum.accumulate(np.where(keys.sampled, np.arange(len(keys)), 0))
+        positions, counts = positions[latest], counts[latest]
+    _require_one_for_each_name(array, np.where(positions >= 0, counts, array.lengths), entry)
     sampled = positions >= 0 if array.sampled is None else (positions >= 0) & array.sampled
     return Series(_pick(array, positions), gaps(sampled), array.entries.labels)
 
@@ -57,16 +91,18 @@ def _pick(array: Array, positions: Integers) -> np.ndarray:
 
 
 def reduce(array: Array, channel: Reduced) -> Series:
-    """Unknown where no entry is known, except that `length` counts every entry and an empty sum is 0."""
+    """Unknown where an entry is, or none is left; but an empty sum is 0, and `length` is always known."""
+    if channel.start or channel.stop is not None:
+        _require_flat(array, channel)
     lengths = array.lengths
     starts = array.offsets[:-1] + _clip(channel.start or 0, lengths)
     stops = array.offsets[:-1] + (lengths if channel.stop is None else _clip(channel.stop, lengths))
     counts = np.maximum(stops - starts, 0)
-    if channel.reduction == "length":
+    if channel.reduction == "length" and not channel.valid:
         return Series(counts.astype(np.float64), array.sampled)
     if array.entries.labels is not None:
         raise Error(f"{channel} needs numbers, but {channel.array} holds text")
-    values = np.full(len(array), 0.0 if channel.reduction == "sum" else np.nan)
+    values = np.full(len(array), 0.0 if channel.reduction in ("sum", "length") else np.nan)
     rows = np.flatnonzero(counts)
     if len(rows):
         # reduceat reduces between neighbouring bounds, so every other result is a row's slice.
@@ -74,16 +110,23 @@ def reduce(array: Array, channel: Reduced) -> Series:
         entries = array.entries.values[: stops[rows[-1]]]
         entries = np.abs(entries) if channel.absolute else entries
         entries = np.where(entries == 0, np.nan, entries) if channel.nonzero else entries
-        if channel.reduction in ("min", "max"):
-            values[rows] = (np.fmin if channel.reduction == "min" else np.fmax).reduceat(entries, bounds)[::2]
-        else:
-            known = ~np.isnan(entries)
-            how_many = np.add.reduceat(known, bounds, dtype=np.int64)[::2]
-            with np.errstate(all="ignore"):
-                totals = np.add.reduceat(np.where(known, entries, 0.0), bounds)[::2]
-                totals[how_many == 0] = np.nan
-                values[rows] = totals / how_many if channel.reduction == "mean" else totals
+        with np.errstate(all="ignore"):
+            values[rows] = _reduced(entries, bounds, channel)
     return Series(values, array.sampled)
+
+
+def _reduced(entries: np.ndarray, bounds: Integers, channel: Reduced) -> np.ndarray:
+    skips = channel.valid or channel.nonzero
+    if channel.reduction in ("min", "max"):
+        least, greatest = (np.fmin, np.fmax) if skips else (np.minimum, np.maximum)
+        return (least if channel.reduction == "min" else greatest).reduceat(entries, bounds)[::2]
+    kept = ~np.isnan(entries) if skips else np.ones(len(entries), bool)
+    how_many = np.add.reduceat(kept, bounds, dtype=np.int64)[::2]
+    if channel.reduction == "length":
+        return how_many
+    totals = np.add.reduceat(np.where(kept, entries, 0.0), bounds)[::2]
+    totals[how_many == 0] = np.nan
+    return totals / how_many if channel.reduction == "mean" else totals
 
 
 def _clip(end: int, lengths: Integers) -> Integers:
