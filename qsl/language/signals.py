@@ -111,10 +111,12 @@ class Signals:
 
     def refuse_hidden(self, written: Written) -> None:
         """A built-in word, such as pi, that is also the name of a signal could mean either."""
-        if not written.is_word(*_WITHOUT_THE_WORD) or self.is_open:
+        if not written.is_word(*_WITHOUT_THE_WORD):
             return
         word, place = str(written.expression), written.expression.place
-        if found := self.names.find(word, place) or self.names.find(f"{word}.data", place):
+        # A stream's names also find those that may yet come, and only the ones that have count.
+        matches = (self.names.find(name, place) for name in (word, f"{word}.data"))
+        if found := next((name for name in matches if name and name in self.names.all), None):
             raise Error(
                 f"{word} is built in, and {self.names.owner} also has a signal {found}; "
                 f"write `{found}` for the signal, or {_WITHOUT_THE_WORD[word]} for the built-in",

@@ -20,10 +20,6 @@ def key_array(names: Names, array: str) -> str:
         for field in ("name", "names", "joint_names"):
             found = names.find(".".join([*path[:depth], field]))
             if found is not None and found in names.arrays:
-                if (
-                    field == "joint_names" and "points" in path[depth:]
-                ):  # a trajectory has each joint in each point
-                    raise nested(array)
                 return found
     raise Error(
         f"the entries of {array} have no names, as there is no `name` array beside it; use a position"
