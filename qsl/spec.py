@@ -14,6 +14,7 @@ from qsl.errors import Error, Place, Source, suggestion
 from qsl.language import Reader, Scope, gather, parse_expression, syntax, whole
 from qsl.language.binding import Binder
 from qsl.language.environment import Written
+from qsl.language.scope import overruled
 from qsl.language.signals import OpenNames
 from qsl.language.survey import check_definitions, scene_names
 from qsl.task import Task
@@ -49,7 +50,7 @@ class Formula:
             is_known = any(
                 each.find(str(name)) or each.within(str(name)) for each in (names, self.spec.reads)
             )
-            if not is_known and self.spec.scope.owns(name) and str(name) != "tf":
+            if not is_known and self.spec.scope.owns(name) and str(name) not in ("tf", syntax.EVERY_SIGNAL):
                 names.require(str(name), name.place)
         return bound
 
@@ -94,9 +95,8 @@ class Formula:
         """This formula bound to a trace, a log or a data frame, and the rows of it that it sees."""
         source = as_log(log)
         bound = self.bind(source.names)
-        uses_age = any(isinstance(node, core.Age) for node in core.walk(*bound.roots))
         channels = [signal.channel for signal in core.signals(*bound.roots)]
-        return bound, source.read(channels, to_end=uses_age)
+        return bound, source.read(channels)
 
     def check(self, log: Any) -> Result:
         from qsl.checker import check
@@ -136,6 +136,10 @@ class Spec(Mapping[str, Formula]):
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
+
+    def overruled(self, options: Mapping[str, str]) -> Spec:
+        """With other values for the statements `from`, `to` and `stale`, as in `{"from": "5s"}`."""
+        return Spec(overruled(self.scope, options)) if options else self
 
     def formula(self, text: str | Place) -> Formula:
         """A formula that may use this file's definitions. Its name is its text."""

@@ -38,7 +38,7 @@ _CONVERSES: dict[core.Comparison, core.Comparison] = {"<": ">", "<=": ">="}
 _WRITES = (Op.WRITE, Op.WRITE_TRUTH, Op.REQUIRE_POSITIVE)
 # What an instruction costs, in additions, where that is far from one.
 _WORK = dict.fromkeys((Op.READ, Op.COMPARED_NUMBERS, Op.NOT, Op.AND, Op.OR, Op.GIVEN, Op.KNOWN), 0.1)
-_HIDES_NAN = (core.Count, core.Ago, core.AtLast, core.Rate, core.Age)
+_HIDES_NAN = (core.Count, core.Ago, core.AtLast, core.Rate, core.Age, core.Received)
 _NOT_POSITIVE = 0  # the stream that is only ever flagged
 
 

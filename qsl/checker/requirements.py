@@ -42,7 +42,7 @@ def _mismatch(trace: Trace, node: core.Node) -> str | None:
         is_blank = series.sampled is not None and not series.sampled.any()
         if series.labels is None and not is_blank and (series.values == series.values).any():
             return f'{node.signal.channel} holds numbers in {trace.name}, so it cannot be "{node.text}"'
-    elif not isinstance(node, core.Known | core.Age):
+    elif not isinstance(node, core.Known | core.Age | core.Received):
         for child in node.children:
             if isinstance(child, core.Signal) and (labels := trace.series(child.channel).labels):
                 return f"{child.channel} holds text in {trace.name}, not numbers; {_about_text(labels[0])}"

@@ -10,6 +10,7 @@ from qsl.calculi import Body
 from qsl.core.marks import marks_of
 from qsl.errors import Error, Place
 from qsl.language import syntax
+from qsl.language.durations import offset
 from qsl.language.environment import Environment, TooLarge, Written, too_deep
 from qsl.language.formulas import lower_formula
 from qsl.language.objects import lower_object
@@ -54,6 +55,9 @@ class Binder:
             if not 0 <= self.tolerance < float("inf"):
                 raise Error("the tolerance must be finite and not negative", scope.tolerance.value.place)
         self.signals.read_policies()
+        self._limits = {
+            kind: offset(self, Written(each.value, self.top)) for kind, each in scope.limits.items()
+        }
 
     def bind(self, definition: syntax.Definition) -> core.Bound:
         written = Written(definition.body, self.top.home(definition))
@@ -73,7 +77,15 @@ class Binder:
                 core.Collected(collect.label, self.term(written.part(collect.term)), str(collect.mark))
             )
         objects = {name: body.description for name, body in self.objects.items()}
-        return core.Bound(str(definition.name), root, objects, tuple(collected), self._logged_sizes())
+        return core.Bound(
+            str(definition.name),
+            root,
+            objects,
+            tuple(collected),
+            self._logged_sizes(),
+            start=self._limits.get("from"),
+            end=self._limits.get("to"),
+        )
 
     def _logged_sizes(self) -> tuple[tuple[str, core.Term], ...]:
         owners: dict[core.Term, str] = {}
@@ -87,7 +99,11 @@ class Binder:
         return self._meaning(written, lower_formula)
 
     def term(self, written: Written) -> core.Term:
-        return self._meaning(written, lower_term)
+        term = self._meaning(written, lower_term)
+        is_event = isinstance(term, core.Signal) and str(term.channel) in getattr(
+            self.signals.names, "events", ()
+        )
+        return core.Received(term, place=term.place) if is_event else term
 
     def body(self, written: Written) -> Body:
         return self._meaning(written, lower_object)

@@ -51,6 +51,15 @@ def span(binder: Binder, written: Written) -> core.Span:
     return core.Span(_whole(amount, unit not in SECONDS, written), unit not in SECONDS)
 
 
+def offset(binder: Binder, written: Written) -> int:
+    """The microseconds of `from` or `to`, which are negative if counted from the log's end."""
+    amount, place = binder.number(written), written.expression.place
+    if amount and _unit(written) not in SECONDS:
+        raise Error("this needs a unit of time, as in 5s, or -5s from the log's end", place)
+    length = _whole(abs(amount), False, written)
+    return -length if amount < 0 else length
+
+
 def _whole(amount: float, in_steps: bool, written: Written) -> int:
     place = written.as_passed().expression.place
     count = amount if in_steps else amount * 1e6

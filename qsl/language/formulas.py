@@ -57,7 +57,7 @@ def _operation(binder: Binder, written: Written, operands: list[core.Formula]) -
         case "not":
             return core.Not(first)
         case "and":
-            return algebra.all_of(operands) if folds else core.And(tuple(operands))
+            return algebra.all_of(operands) if folds else core.And(_with_edges(operands))
         case "or":
             return algebra.any_of(operands) if folds else core.Or(tuple(operands))
         case "implies":
@@ -65,6 +65,25 @@ def _operation(binder: Binder, written: Written, operands: list[core.Formula]) -
         case "iff":
             return core.Iff(first, last)
     return _temporal(binder, written, first, last)
+
+
+def _with_edges(operands: list[core.Formula]) -> tuple[core.Formula, ...]:
+    """`f and not previous(f)` is `rises(f)` written out, so it too lasts an instant, and not a whole pause."""
+    share = core.Sharing()
+
+    def signed(node: core.Formula, sign: bool) -> tuple[core.Formula, bool]:
+        return signed(node.operand, not sign) if isinstance(node, core.Not) else (node, sign)
+
+    def marked(node: core.Formula, sign: bool = True) -> core.Formula:
+        match node:
+            case core.Not(core.Next() as operand):
+                return replace(node, operand=marked(operand, False))
+            case core.Next(operand, past=True):
+                now = (signed(share(other), True) for other in operands)
+                return replace(node, in_edge=signed(share(operand), not sign) in now)
+        return node
+
+    return tuple(map(marked, operands))
 
 
 def _temporal(binder: Binder, written: Written, first: core.Formula, last: core.Formula) -> core.Formula:
@@ -80,6 +99,11 @@ def _temporal(binder: Binder, written: Written, first: core.Formula, last: core.
             return core.Eventually(first, within, past)
         case "always" | "historically":
             return core.Always(first, within, past)
+        case "weak_eventually":
+            if within.high is None:
+                raise Error("weak_eventually needs an upper bound: every log ends before inf", place)
+            cut_short = core.Always(core.Constant(False), core.Window(within.high, None, within.in_steps))
+            return core.Or((core.Eventually(first, within, place=place), cut_short))
         case "weak_until":
             reached = core.Until(first, last, within, place=place)
             return core.Or((reached, core.Always(first, replace(within, low=0), place=place)))
@@ -139,13 +163,22 @@ def _call(binder: Binder, written: Written, name: syntax.Name) -> core.Formula |
         case "rises" | "falls":
             now = binder.formula(*calls.arguments(written, 1))
             now, before = (now, core.Not(now)) if str(name) == "rises" else (core.Not(now), now)
-            return core.Named(str(name), core.And((now, core.Next(before, past=True))), is_relation=True)
+            edge = core.And((now, core.Next(before, past=True, in_edge=True)))
+            return core.Named(str(name), edge, is_relation=True)
         case "known":
-            return core.Known(binder.signals.sampled(*calls.arguments(written, 1)))
+            term = binder.signals.sampled(*calls.arguments(written, 1))
+            return core.Known(term.term if isinstance(term, core.Received) else term)
+        case "received":
+            term = binder.signals.sampled(*calls.arguments(written, 1))
+            if not core.signals(term):
+                raise Error("received takes a topic or a signal, not a constant")
+            return core.Compare("!=", core.Received(term), algebra.ZERO)
         case "is_ground":
             return core.Constant(binder.body(*calls.arguments(written, 1)).is_ground)
         case "every_axis":
             return _every_axis(binder, written)
+    if str(name) == "weak_eventually":
+        raise Error("weak_eventually needs bounds, as in weak_eventually[0, 2s](f)", name.place)
     if str(name) not in calls.FUNCTIONS:
         raise unknown_call(written)
     return None

@@ -15,11 +15,11 @@ LENGTH_LIMIT = 1_000_000
 
 STATEMENT_WORDS = (
     *("use", "const", "signal", "object", "relation", "formula", "collect"),
-    *("tolerance", "default", "stale", "parameter", "predict", "rule"),
+    *("tolerance", "default", "stale", "from", "to", "parameter", "predict", "rule"),
 )
 BINARY_WORDS = ("and", "or", "implies", "iff", "until", "weak_until", "release", "since")
 PREFIX_WORDS = (
-    *("not", "next", "weak_next", "eventually", "always"),
+    *("not", "next", "weak_next", "eventually", "weak_eventually", "always"),
     *("previous", "weak_previous", "once", "historically"),
 )
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import TypeAlias
 
 from qsl.errors import Error, Place, Source
 from qsl.language import syntax
-from qsl.language.parser import parse_file
+from qsl.language.parser import parse_expression, parse_file
 
 Reader: TypeAlias = Callable[[str, Place | None], Source]
 
@@ -26,6 +26,7 @@ class Scope:
     definitions: dict[str, syntax.Definition] = field(default_factory=dict)
     tolerance: syntax.Tolerance | None = None
     policies: dict[tuple[str, str], syntax.Policy] = field(default_factory=dict)
+    limits: dict[str, syntax.Limit] = field(default_factory=dict)
     task: list[syntax.Parameter | syntax.Predict | syntax.Rule] = field(default_factory=list)
 
     def owns(self, statement: syntax.Syntax) -> bool:
@@ -40,6 +41,20 @@ def gather(source: Source, read: Reader) -> Scope:
     scope = Scope()
     _add_file(scope, source, read)
     return scope
+
+
+def overruled(scope: Scope, options: Mapping[str, str]) -> Scope:
+    """With the values of `--from`, `--to` and `--stale`, by statement, in place of the file's own."""
+    policies, limits = dict(scope.policies), dict(scope.limits)
+    for kind, text in options.items():
+        place = whole(Source(f"--{kind}", text))
+        value = parse_expression(place)
+        if kind == "stale":
+            name = syntax.Name(place, (syntax.EVERY_SIGNAL,), quoted=True)
+            policies[kind, str(name)] = syntax.Policy(place, kind, name, value)
+        else:
+            limits[kind] = syntax.Limit(place, kind, value)
+    return replace(scope, policies=policies, limits=limits)
 
 
 @cache
@@ -64,8 +79,13 @@ def _add_file(scope: Scope, source: Source, read: Reader) -> None:
                 _refuse_second(scope, "the tolerance", scope.tolerance, statement)
                 scope.tolerance = statement
             case syntax.Policy(kind=kind, name=name):
-                _refuse_second(scope, f"{kind} {name}", scope.policies.get((kind, str(name))), statement)
+                _refuse_second(
+                    scope, f"{kind} {name}".strip(), scope.policies.get((kind, str(name))), statement
+                )
                 scope.policies[kind, str(name)] = statement
+            case syntax.Limit(kind=kind):
+                _refuse_second(scope, kind, scope.limits.get(kind), statement)
+                scope.limits[kind] = statement
             case syntax.Parameter() | syntax.Predict() | syntax.Rule():
                 scope.task.append(statement)
 

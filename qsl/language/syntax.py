@@ -7,6 +7,8 @@ from typing import TypeAlias
 
 from qsl.errors import Place
 
+EVERY_SIGNAL = ""  # as the name in a policy: the path that all others are under
+
 
 @dataclass(frozen=True, eq=False)
 class Syntax:
@@ -187,6 +189,14 @@ class Policy(Syntax):
 
 
 @dataclass(frozen=True, eq=False)
+class Limit(Syntax):
+    """Where the judged stretch of a log starts or ends."""
+
+    kind: str  # from or to
+    value: Expression
+
+
+@dataclass(frozen=True, eq=False)
 class Parameter(Syntax):
     name: Name
     low: Expression
@@ -207,7 +217,7 @@ class Rule(Syntax):
     conclusion: Expression
 
 
-Statement: TypeAlias = Definition | Use | Tolerance | Policy | Parameter | Predict | Rule
+Statement: TypeAlias = Definition | Use | Tolerance | Policy | Limit | Parameter | Predict | Rule
 
 
 def ungrouped(expression: Expression) -> Expression:

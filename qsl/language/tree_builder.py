@@ -76,6 +76,12 @@ class _Builder:
     def stale(self, place: Place, name: Name, value: Expression) -> syntax.Policy:
         return syntax.Policy(place, "stale", name, value)
 
+    def stale_all(self, place: Place, value: Expression) -> syntax.Policy:
+        return syntax.Policy(place, "stale", Name(place, (syntax.EVERY_SIGNAL,), quoted=True), value)
+
+    def limit(self, place: Place, word: Token, value: Expression) -> syntax.Limit:
+        return syntax.Limit(place, str(word), value)
+
     def connective(self, place: Place, *parts: Any) -> syntax.Operation:
         for operand in parts[:-1:2]:
             _refuse_two_readings(operand, place)

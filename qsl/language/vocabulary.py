@@ -10,7 +10,12 @@ KEYWORDS = {
     "collect": ("collect X, NAME = Y at MARK", "The values to take at a mark of the formula before."),
     "tolerance": ("tolerance X", "How near two ends must be to count as equal."),
     "default": ("default NAME = X", "A signal's value before its first sample."),
-    "stale": ("stale NAME after 500ms", "How long a silent signal keeps its value."),
+    "stale": (
+        "stale NAME after 500ms",
+        "How long a silent signal keeps its value; with no NAME, every signal.",
+    ),
+    "from": ("from 5s", "Judges a log from this long after its start or, if negative, before its end."),
+    "to": ("to -2s", "Judges a log up to this long after its start or, if negative, before its end."),
     "parameter": ("parameter NAME in [LOW, HIGH]", "A parameter of the action to learn."),
     "predict": ("predict NAME = X at FORMULA.MARK", "An effect of the action to learn."),
     "rule": ("rule NAME: PREMISE ~> CONCLUSION", "Where a planner should try next."),
@@ -24,6 +29,10 @@ KEYWORDS = {
     "previous": ("previous(f)", "There is a row before, and f held there."),
     "weak_previous": ("weak_previous(f)", "There is no row before, or f held there."),
     "eventually": ("eventually[0, 2s](f)", "f holds now or on some later row. Bounds are optional."),
+    "weak_eventually": (
+        "weak_eventually[0, 2s](f)",
+        "f holds in the window, or the log ends before it does.",
+    ),
     "always": ("always[0, 2s](f)", "f holds now and on every later row. Bounds are optional."),
     "once": ("once[0, 2s](f)", "f holds now or held on some earlier row. Bounds are optional."),
     "historically": (

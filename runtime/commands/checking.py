@@ -23,6 +23,7 @@ from runtime.process.workers import Workers
 Answer = TypeVar("Answer")
 # Runs in a worker, so it is a module's function and its answer is plain data that holds on to no trace.
 Question: TypeAlias = Callable[[qsl.Formula, Log], Answer]
+Settings: TypeAlias = tuple[tuple[str, str], ...]  # a statement's word, and the value that an option gives it
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,11 @@ class Selection:
     spec: str | None = None
     names: tuple[str, ...] = ()
     expressions: tuple[str, ...] = ()
+    settings: Settings = ()
 
     @staticmethod
     def of(
-        files: tuple[str, ...], expressions: tuple[str, ...], names: tuple[str, ...]
+        files: tuple[str, ...], expressions: tuple[str, ...], names: tuple[str, ...], settings: Settings = ()
     ) -> tuple[Selection, tuple[str, ...]]:
         """What a command line selects, and the files on it that come after any SPEC.qsl."""
         has_spec = bool(files) and files[0].lower().endswith(".qsl")
@@ -43,13 +45,12 @@ class Selection:
             raise click.UsageError(f"{stray[0]} is not a log; give one .qsl file, before the logs")
         if not has_spec and (names or not expressions):
             raise click.UsageError(f"give a .qsl file first{'' if names else ', or a formula with -e'}")
-        return Selection(files[0] if has_spec else None, names, expressions), files[has_spec:]
+        return Selection(files[0] if has_spec else None, names, expressions, settings), files[has_spec:]
 
     def load(self) -> list[qsl.Formula]:
         """The formulas that were named or given, or else all those of the file."""
-        if self.spec is None:
-            return [qsl.formula(text) for text in self.expressions]
-        spec = qsl.load(self.spec)
+        spec = qsl.parse("", "<formula>") if self.spec is None else qsl.load(self.spec)
+        spec = spec.overruled(dict(self.settings))
         chosen = [*(spec[name] for name in self.names), *map(spec.formula, self.expressions)]
         if not chosen and not spec:
             raise qsl.Error(f"{self.spec} has no formulas; write one as: formula NAME = always(x < 5)")
@@ -72,6 +73,23 @@ def choice_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return expressions(names(command))
 
 
+def evidence_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds --from, --to and --stale, and passes them to the command as `settings`."""
+    counted = "this long after its start or, if negative, before its end"
+
+    @click.option("--from", "start", metavar="TIME", help=f"Judge each log from {counted}: 5s, -1min.")
+    @click.option("--to", "end", metavar="TIME", help=f"Judge each log up to {counted}.")
+    @click.option("--stale", metavar="SPAN", help="How long every silent signal keeps its value: 2s, never.")
+    @wraps(command)
+    def with_settings(start: str | None, end: str | None, stale: str | None, **rest: Any) -> Any:
+        given = {"from": start, "to": end, "stale": stale}
+        return command(
+            settings=tuple((word, text) for word, text in given.items() if text is not None), **rest
+        )
+
+    return with_settings
+
+
 json_lines_option = click.option(
     "--json", "as_json", is_flag=True, help="Print a line of JSON for each trace and formula."
 )
@@ -84,11 +102,16 @@ def formula_options(command: Callable[..., Any]) -> Callable[..., Any]:
         "files", nargs=-1, metavar="(SPEC.qsl | -e FORMULA) TRACE...", type=click.Path(readable=False)
     )
     @choice_options
+    @evidence_options
     @wraps(command)
     def with_selection(
-        files: tuple[str, ...], expressions: tuple[str, ...], names: tuple[str, ...], **rest: Any
+        files: tuple[str, ...],
+        expressions: tuple[str, ...],
+        names: tuple[str, ...],
+        settings: Settings,
+        **rest: Any,
     ) -> Any:
-        selection, paths = Selection.of(files, expressions, names)
+        selection, paths = Selection.of(files, expressions, names, settings)
         if not paths:
             raise click.UsageError("give at least one trace")
         return command(selection=selection, paths=paths, **rest)
