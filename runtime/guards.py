@@ -1,61 +1,103 @@
-"""QSL formulas that no program may violate. They see sensors, the activity and the pending commands."""
+"""QSL formulas that no program may violate. They see the sensors and what the program is about to do."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import acl
 import qsl
 from qsl import Formula, core
-from qsl.errors import suggestion
+from qsl.errors import Place, suggestion
 from qsl.monitor import can_settle
-from qsl.traces import Names
-from runtime.recording import IDLE, REST, CommandColumns, Tick
+from qsl.traces import Names, fold
+from runtime.recording import IDLE, REST, CommandColumns, Defined, Tick
+from runtime.recording.signals import NO_RESULT, RUNNING, VARIABLE, Value, program_signals
+
+File: TypeAlias = str | Path | qsl.Spec
 
 
 class Stop(NamedTuple):
     reason: str
     is_fault: bool
+    cancels: bool = False  # the cleanups may run
 
 
 class Guards:
-    """Every formula of some files, compiled once for a robot."""
+    """Every formula of some files, compiled once for a robot. Those of `cancelling` let cleanups run."""
 
-    def __init__(self, files: Iterable[str | Path | qsl.Spec], robot: acl.Robot) -> None:
+    def __init__(self, files: Iterable[File], robot: acl.Robot, *, cancelling: Iterable[File] = ()) -> None:
         self._robot = robot
-        self._commands = CommandColumns(robot)
-        names = Names([*robot.sensors, "activity", *self._commands.at_rest], owner=f"the robot {robot.name}")
-        self._guards: list[_Guard] = []
-        for file in files:
-            formulas = file if isinstance(file, qsl.Spec) else qsl.load(file)
-            if not formulas:
-                raise acl.Error(f"{formulas.sources[0].name} has no formula, so it would guard nothing")
-            self._guards += [_Guard(formula, names) for formula in formulas.values()]
-        for actuator in {action.actuator for action in robot.actions.values()}:
-            actions = [name for name, action in robot.actions.items() if action.actuator == actuator]
-            for test in self._text_tests(f"command.{actuator}"):
-                _require_among(test, test.text, [*actions, REST], f"the actuator {actuator} has no action")
+        signals = [*robot.sensors, "activity", *CommandColumns(robot).at_rest]
+        names = _OpenNames(signals, owner=f"the robot {robot.name}")
+        self._guards = [_Guard(formula, names, cancels=False) for formula in _formulas(files)]
+        self._guards += [_Guard(formula, names, cancels=True) for formula in _formulas(cancelling)]
+        self._open = {name: place for name, place in names.asked.items() if self._is_read(name)}
+        text = [str(test.signal.channel) for guard in self._guards for test in guard.text_tests]
+        self._commands = CommandColumns(robot, text)
+        self._require_texts()
 
-    def require_activities(self, *modules: acl.Module) -> None:
-        """Refuse a guard that compares `activity` with what no program of these modules can be doing."""
-        if not (tests := self._text_tests("activity")):
-            return
-        definitions = [each for module in modules for each in module.visible(self._robot).values()]
-        programs = [each.name for each in definitions if each.kind == "program"]
-        known = [*programs, *self._robot.actions, IDLE]
-        for test in tests:
+    def _is_read(self, signal: str) -> bool:
+        return any(signal in guard.watch.signals for guard in self._guards)
+
+    def _require_texts(self) -> None:
+        robot = self._robot
+        actions: dict[str, acl.Action | acl.Skill] = {**robot.actions, **robot.skills}
+        for actuator in {action.actuator for action in actions.values()}:
+            known = [*(name for name, action in actions.items() if action.actuator == actuator), REST]
+            for test in self._text_tests(f"command.{actuator}"):
+                _require_among(test, test.text, known, f"the actuator {actuator} has no action")
+        for name, skill in robot.skills.items():
+            known = ["success", "failure", *skill.outcomes, "cancelled", NO_RESULT]
+            for test in self._text_tests(f"result.{name}"):
+                _require_among(test, test.text, known, f"the skill {name} has no outcome")
+
+    def require(self, defined: Defined) -> dict[str, str]:
+        """Refuse a guard that names a program or variable that is not defined. Gives the names as matched."""
+        known = [*defined.programs, *self._robot.actions, IDLE]
+        for test in self._text_tests("activity"):
             for name in _activity_names(test.text):
-                _require_among(test, name, known, "nothing that is loaded defines the activity")
+                if name.casefold() not in defined.programs:
+                    _require_among(test, name, known, "nothing that is loaded defines the activity")
+        if not self._open:
+            return {}
+        names = Names(defined.signals, owner="what is loaded")
+        return {name: names.require(name, place) for name, place in self._open.items()}
 
     def _text_tests(self, signal: str) -> list[core.TextIs]:
         tests = [test for guard in self._guards for test in guard.text_tests]
         return [test for test in tests if str(test.signal.channel) == signal]
 
-    def watch(self) -> Watch:
+    def watch(self, defined: Defined) -> Watch:
         """Fresh monitors for one run."""
-        return Watch(self._guards, self._commands)
+        return Watch(self._guards, self._commands, self.require(defined))
+
+
+class _OpenNames(Names):
+    """Takes any `running.NAME` or `variable.NAME`, since guards are loaded before the programs."""
+
+    def __init__(self, names: Iterable[str], owner: str) -> None:
+        super().__init__(names, owner=owner)
+        self.asked: dict[str, Place | None] = {}
+
+    def find(self, name: str, place: Place | None = None) -> str | None:
+        found = super().find(name, place)
+        if found is None and fold(name).startswith((RUNNING, VARIABLE)):
+            self.asked.setdefault(name, place)
+            return name
+        return found
+
+
+def _formulas(files: Iterable[File]) -> Iterator[Formula]:
+    for file in files:
+        formulas = file if isinstance(file, qsl.Spec) else qsl.load(file)
+        if not formulas:
+            raise acl.Error(f"{formulas.sources[0].name} has no formula, so it would guard nothing")
+        yield from formulas.values()
 
 
 def _activity_names(text: str) -> list[str]:
@@ -71,7 +113,8 @@ def _require_among(test: core.TextIs, name: str, known: Collection[str], complai
 
 
 class _Guard:
-    def __init__(self, formula: Formula, names: Names) -> None:
+    def __init__(self, formula: Formula, names: Names, cancels: bool) -> None:
+        self.cancels = cancels
         self.title = f"the guard {formula.name} ({formula.place})"
         bound = formula.bind(names)
         if not can_settle(bound.root, False):
@@ -82,26 +125,73 @@ class _Guard:
             )
         self.watch = acl.Watch(bound, "violated")
         self.text_tests = [node for node in core.walk(bound.root) if isinstance(node, core.TextIs)]
+        self.limits_commands = any(name.startswith("command.") for name in self.watch.signals)
+        self.invariant = _invariant(bound) if cancels and self.limits_commands else None
+
+
+def _invariant(bound: core.Bound) -> acl.Watch | None:
+    """For `always(condition)`, a watch that fires on each tick on which the condition is false."""
+    root = bound.root
+    while isinstance(root, core.Named):
+        root = root.operand
+    if isinstance(root, core.Always) and not root.past and root.window == core.Window():
+        with suppress(acl.Error):  # the condition looks ahead, or needs a warm-up
+            return acl.Watch(replace(bound, root=core.Not(root.operand)), "holds")
+    return None
 
 
 class Watch:
-    def __init__(self, guards: Sequence[_Guard], commands: CommandColumns) -> None:
+    """The guards over one run.
+
+    Once a guard has cancelled it, the cleanups are still held to every guard that aborts, and to every guard
+    that names a command. The others are let go: the cleanups are there to deal with what those saw.
+    """
+
+    def __init__(self, guards: Sequence[_Guard], commands: CommandColumns, names: Mapping[str, str]) -> None:
         self.fired = False
         self._commands = commands
+        self._names = names
         self._watchers = {guard: acl.Watcher(guard.watch) for guard in guards}
+        # A violated monitor stays violated. These go on, and remember what came before the violation.
+        self._invariants = {guard: acl.Watcher(guard.invariant) for guard in guards if guard.invariant}
 
     def check(self, tick: Tick) -> Stop | None:
         """Why this tick's commands must not go out, if they must not."""
         if not self._watchers:
             return None
-        signals = {**tick.readings, "activity": tick.activity, **self._commands.values(tick.commands)}
-        for guard, watcher in self._watchers.items():
-            if watcher.fires(tick.time, signals):
-                stop = Stop(f"{guard.title} is violated{guard.watch.values(signals)}", is_fault=False)
-            elif watcher.doubt:
-                stop = Stop(f"{guard.title} cannot be evaluated: {watcher.doubt}", is_fault=True)
-            else:
-                continue
-            self.fired = True
-            return stop
+        signals = self._signals(tick)
+        for watcher in self._invariants.values():
+            watcher.fires(tick.time, signals)
+        stops = {guard: stop for guard in self._watchers if (stop := self._judge(guard, tick.time, signals))}
+        if not stops:
+            return None
+        self.fired = True
+        stop = min(stops.values(), key=lambda stop: stop.cancels)
+        if stop.cancels:
+            self._hold_the_cleanups(violated=stops)
+        return stop
+
+    def _signals(self, tick: Tick) -> dict[str, Value]:
+        signals = {**tick.readings, "activity": tick.activity, **self._commands.values(tick)}
+        if self._names:
+            present = program_signals(tick)
+            for written, name in self._names.items():
+                signals[written] = present.get(name, 0.0 if name.startswith(RUNNING) else math.nan)
+        return signals
+
+    def _judge(self, guard: _Guard, time: float, signals: Mapping[str, Value]) -> Stop | None:
+        watcher = self._watchers[guard]
+        if watcher.fires(time, signals):
+            reason = f"{guard.title} is violated{guard.watch.values(signals)}"
+            return Stop(reason, is_fault=False, cancels=guard.cancels and not self.fired)
+        if watcher.doubt:
+            return Stop(f"{guard.title} cannot be evaluated: {watcher.doubt}", is_fault=True)
         return None
+
+    def _hold_the_cleanups(self, violated: Collection[_Guard]) -> None:
+        for guard in list(self._watchers):
+            if guard.cancels and not guard.limits_commands:
+                del self._watchers[guard]
+            elif guard in violated:
+                self._watchers[guard] = self._invariants.get(guard) or acl.Watcher(guard.watch)
+        self._invariants = {}

@@ -103,6 +103,13 @@ _SETUP_OPTIONS = (
     click.option("--gui", is_flag=True, help="Show the simulator in a window. Implies --realtime."),
     click.option("--realtime", is_flag=True, help="Run a simulated robot at its true speed, not flat out."),
     _guard_option(help="Abort a program that violates a formula of this file. May be repeated."),
+    click.option(
+        "--cancel-guard",
+        "cancel_guards",
+        metavar="FILE.qsl",
+        multiple=True,
+        help="Like --guard, but cancel the program, so that its cleanups run.",
+    ),
     click.option("--record", metavar="LOG", help="Record every tick to a .csv or .mcap file."),
     click.option("--overwrite", is_flag=True, help="Let --record replace a file that exists."),
 )
@@ -120,7 +127,7 @@ def setup_options(command: Callable[..., Any]) -> Callable[..., Any]:
             if values["robot"] is None:
                 raise click.UsageError("give --robot, for instance --robot sim:pioneer")
             return command(setup=Setup(**values), **given)
-        if named := [name.removesuffix("s") for name, value in values.items() if value]:
+        if named := [name.removesuffix("s").replace("_", "-") for name, value in values.items() if value]:
             raise click.UsageError(f"--{named[0]} belongs to `acl serve`, so it cannot go with --connect")
         return command(setup=None, **given)
 

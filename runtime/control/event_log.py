@@ -2,22 +2,38 @@
 
 from __future__ import annotations
 
+import json
 import queue
+import textwrap
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import acl
 from acl import Command, Commands
 from runtime.control.jobs import TYPED
 from runtime.recording import Event, Tick
+from runtime.recording.signals import as_tuples
 
 _MOST_UNPRINTED = 10_000
 
 
 def show_command(command: Command, *, exactly: bool = False) -> str:
-    numbers = (repr(each).removesuffix(".0") if exactly else f"{each:.6g}" for each in command.arguments)
-    return f"({' '.join([command.action, *numbers])})"
+    return f"({' '.join([command.action, *(_show(each, exactly) for each in command.arguments)])})"
+
+
+def _show(value: Any, exactly: bool = False) -> str:
+    if not isinstance(value, float):
+        return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else acl.show(value)
+    return repr(value).removesuffix(".0") if exactly else f"{value:.6g}"
+
+
+def show_result(event: Event) -> str:
+    values = "".join(f", {name} {_show(value)}" for name, value in event["values"].items())
+    return f"{event['name']}: {event['outcome']}{values}" + (
+        f": {event['message']}" if event["message"] else ""
+    )
 
 
 def show_commands(commands: Commands, *, exactly: bool = False) -> str:
@@ -33,8 +49,17 @@ def tree_lines(tree: dict[str, Any] | None, depth: int = 0) -> Iterator[str]:
             yield from tree_lines(child, depth + 1)
 
 
+def state_lines(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """The goals that await an answer and the variables, from the daemon's status, each with a label."""
+    for goal in status["goals"]:
+        command = show_command(Command(goal["action"], as_tuples(goal["arguments"])))
+        yield "goal", f"{goal['goal']} {command}{', being cancelled' * goal['cancelling']}"
+    for name, value in status["variables"].items():
+        yield "variable", f"{name} = {textwrap.shorten(_show(as_tuples(value)), 200, placeholder=' ...')}"
+
+
 class EventLog:
-    """Turns ticks into lines: each program and primitive as it starts, how programs end, and messages."""
+    """Turns ticks into lines: each program, primitive and goal as it starts, how they end, and messages."""
 
     def __init__(
         self, say: Callable[[str], object], *, activities: bool = True, endings: bool = False
@@ -44,13 +69,21 @@ class EventLog:
         self._endings = endings
         self._began = 0.0
         self._top: int | None = None
+        self._goal = 0  # the highest so far
 
     def __call__(self, tick: Tick) -> None:
         for event in tick.events:
             if event["event"] == "run":
                 self._began, self._top = tick.time, None
             elif line := self._describe(event, tick):
-                self._say(f"{tick.time - self._began:8.2f} s  {line}")
+                self._say_at(tick, line)
+        goals = {each.goal: each for each in tick.commands.values() if each.goal and each.goal > self._goal}
+        for goal in sorted(goals) if self._activities else ():
+            self._goal = goal
+            self._say_at(tick, f"  {show_command(goals[goal])}")
+
+    def _say_at(self, tick: Tick, line: str) -> None:
+        self._say(f"{tick.time - self._began:8.2f} s  {line}")
 
     def _describe(self, event: Event, tick: Tick) -> str | None:
         text = event.get("text", "")
@@ -76,6 +109,8 @@ class EventLog:
                     (each for each in tick.commands.values() if each.action == event["name"]), None
                 )
                 return f"  {show_command(command)}" if command else None
+            case "result", _:
+                return f"  {show_result(event)}"
             case "start", "cleanup":
                 return "cleaning up"
         return None

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import acl
 from acl import Read
 from qsl.errors import Place, Source
+from runtime.recording import Defined
 
 TYPED = "<repl>"
 
@@ -61,12 +62,16 @@ class Job:
     form: str | None = None
     activity: str | None = None  # what to record as the activity, in place of the program's own account
     cleanup_limit: float = acl.CLEANUP_LIMIT
+    defined: Defined | None = None  # by the whole script, where it has been cut down to what is needed
 
     def start(self, robot: acl.Robot) -> acl.Run:
         module = self.script.module
         if self.form is not None:
             return module.start_form(self.form, robot, cleanup_limit=self.cleanup_limit)
         return module.start(self.program, robot, dict(self.arguments), cleanup_limit=self.cleanup_limit)
+
+    def names(self, robot: acl.Robot) -> Defined:
+        return self.defined or Defined.by(robot, self.script.module)
 
     def to_json(self) -> dict[str, Any]:
         return {

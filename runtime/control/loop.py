@@ -10,11 +10,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import acl
 from acl import Commands
-from runtime.control.jobs import Job
+from runtime.control.goals import Goals
+from runtime.control.jobs import TYPED, Job
 from runtime.control.pace import Pace, time_with_sleep
 from runtime.control.report import Activations, Report
 from runtime.drivers import Driver, Observation
@@ -32,7 +33,10 @@ class _Running:
     job: Job
     run: acl.Run
     watch: Watch
+    asked: float | None = None  # the time of the first tick on which it might have begun
     began: float | None = None
+    announced: bool = False
+    cleaning_for: float | None = None  # seconds since a guard cancelled it, pauses apart
     reason: str = ""
     failed: bool = False
 
@@ -56,6 +60,7 @@ class Loop:
         self.report: Report | None = None  # of the last job that ended
         self.interrupted = False  # a signal has asked for everything to end
         self._guards = guards or Guards((), driver.robot)
+        self.goals = Goals(driver.highest_goal_number)
         self._running: _Running | None = None
         self._requests: deque[tuple[Request, str]] = deque()
         self._events: list[Event] = []
@@ -89,13 +94,16 @@ class Loop:
                 return
 
     def start(self, job: Job, run: acl.Run | None = None) -> None:
-        """Begin on the next tick. `run` is `job.start(robot)`, where that has been done already."""
+        """Begin on the next tick, or once the driver has answered the goals that an aborted run left.
+
+        `run` is `job.start(robot)`, where that has been done already.
+        """
         if self._running:
             raise acl.Error(f"{self._running.run.program} is still running")
         run = run or job.start(self.driver.robot)
-        self._running = _Running(job, run, self._guards.watch())
+        self._running = _Running(job, run, self._guards.watch(job.names(self.driver.robot)))
+        self.goals.begin_run()
         self.report = None
-        self._events.append({"event": "run", "name": run.program, **job.to_json()})
         if self.interrupted:
             self.request("abort", "interrupted")
 
@@ -109,6 +117,7 @@ class Loop:
         self.driver.close()
         self.driver.open()
         self._shift = None
+        self.goals.unanswered.clear()
         self._events.append({"event": "reset"})
         if self.pace:
             self.pace.restart()
@@ -125,7 +134,7 @@ class Loop:
         try:
             observation = self.driver.read(self._now)
             if observation is None:
-                self._end_now(Stop("the log has run out", is_fault=False))
+                self._end_now(Stop(self.driver.ran_out, is_fault=False))
                 self._events.clear()
                 return None
             tick = self._decide(observation)
@@ -161,22 +170,63 @@ class Loop:
         if self._shift is None:
             self._shift = self.latest.time + self.driver.period - observation.time
         time = round((observation.time + self._shift) * 1e6) / 1e6
-        tick = Tick(time, self._fresh(observation), IDLE, {}, observation.truth, ())
+        self._events += self.goals.receive(observation.results)
+        tick = Tick(time, self._fresh(observation), IDLE, {}, observation.truth, self._events)
         running = self._running
-        if running is None:
+        if running is None or (running.began is None and self._must_wait(running, time)):
             return tick
         if running.began is None:
             running.began = time
+        run = running.run
         commands = self._advance(running, tick)
-        activity = running.job.activity or running.run.activity or running.run.program
-        proposed = tick if running.run.outcome else tick._replace(activity=activity, commands=commands)
-        if running.run.outcome in ("cancelled", "error"):
+        tick = tick._replace(running=_running_names(run), variables=variables_of(run))
+        if run.outcome in ("cancelled", "error"):
             return tick
-        if stop := running.watch.check(proposed) or self._stall():
+        activity = running.job.activity or run.activity or run.program
+        proposed = tick if run.outcome else tick._replace(activity=activity, commands=commands)
+        stops = [running.watch.check(proposed), self._stall(), self._overdue(running, time)]
+        if stop := min(filter(None, stops), key=lambda stop: stop.cancels, default=None):
+            self._enforce(stop, running, tick)
+            return tick
+        self.goals.sent(commands)
+        self.driver.highest_goal_number = self.goals.highest
+        return proposed
+
+    def _must_wait(self, running: _Running, time: float) -> bool:
+        """An actuator must not get a goal while it may still be working on an earlier run's."""
+        unanswered = self.goals.unanswered
+        if not unanswered or any(request in ("cancel", "abort") for request, _ in list(self._requests)):
+            return False
+        running.asked = time if running.asked is None else running.asked
+        limit = running.job.cleanup_limit
+        if time - running.asked <= limit:
+            return True
+        names = " or ".join(command.action for command in unanswered.values())
+        self._stop(Stop(f"the robot has not said in {limit:g} s that an earlier {names} has ended", True))
+        unanswered.clear()
+        return False
+
+    def _overdue(self, running: _Running, time: float) -> Stop | None:
+        """After a guard has cancelled a run, all its cleanups together have the time of one."""
+        if running.cleaning_for is None or running.run.paused:
+            return None
+        running.cleaning_for += time - self.latest.time
+        limit = running.job.cleanup_limit
+        if running.cleaning_for > limit:
+            return Stop(f"the cleanups took more than {limit:g} s", is_fault=False)
+        return None
+
+    def _enforce(self, stop: Stop, running: _Running, tick: Tick) -> None:
+        if running.cleaning_for is not None:
+            stop = stop._replace(reason=f"{running.reason}; then {stop.reason}")
+        if not stop.cancels:
             self._stop(stop)
             self._advance(running, tick)
-            return tick
-        return proposed
+            return
+        running.reason, running.cleaning_for = stop.reason, 0.0
+        self._events.append({"event": "cancel", "reason": stop.reason, "withheld": True})
+        self.goals.withhold(running.run, tick.time, tick.readings)
+        self._note_events(running.run)
 
     def _stall(self) -> Stop | None:
         """Measured from one decision to the next, so that a stall inside the driver's write counts too."""
@@ -196,6 +246,11 @@ class Loop:
 
     def _advance(self, running: _Running, tick: Tick) -> Commands:
         run = running.run
+        if not running.announced:
+            running.announced = True
+            job, first_goal = running.job, self.goals.highest + 1
+            about = {"programs": list(job.names(self.driver.robot).programs), "first_goal": first_goal}
+            self._events.append({"event": "run", "name": run.program, **job.to_json(), **about})
         while self._requests:
             request, reason = self._requests.popleft()
             getattr(run, request)()
@@ -204,12 +259,16 @@ class Loop:
                 running.reason = reason or running.reason
         if run.outcome is not None:
             return {}
-        commands = run.tick(tick.time, tick.readings)
-        for event in run.events:
-            details = {"subject": event.subject, "name": event.name, "id": event.id}
-            details |= {key: value for key in ("outcome", "text") if (value := getattr(event, key))}
-            self._events.append({"event": _EVENT_NAMES.get(event.kind, event.kind), **details})
+        commands = self.goals.tick(run, tick.time, tick.readings)
+        self._note_events(run)
         return commands
+
+    def _note_events(self, run: acl.Run) -> None:
+        for event in run.events:
+            if event.kind not in _RECORDED_OTHERWISE:
+                details = {"subject": event.subject, "name": event.name, "id": event.id}
+                details |= {key: value for key in ("outcome", "text") if (value := getattr(event, key))}
+                self._events.append({"event": _EVENT_NAMES.get(event.kind, event.kind), **details})
 
     def _stop(self, stop: Stop) -> None:
         if self._running:
@@ -231,10 +290,13 @@ class Loop:
         self._requests.clear()
         outcome = "error" if running.failed else "cancelled" if running.watch.fired else running.run.outcome
         duration = 0.0 if running.began is None else max(0.0, round(time - running.began, 6))
-        report = self.report = Report(
-            running.run.program, outcome, duration, running.run.error or running.reason
+        reason, values = (
+            running.run.error or running.reason,
+            () if outcome == "cancelled" else running.run.values,
         )
-        self._events.append({"event": "end", "outcome": outcome, "time": duration, "reason": report.reason})
+        self.report = Report(running.run.program, outcome, duration, reason, values=values)
+        ending = {"event": "end", "outcome": outcome, "time": duration, "reason": reason}
+        self._events.append(ending | ({"values": values} if values else {}))
 
     def _publish(self, tick: Tick) -> None:
         self.latest = tick._replace(events=self._events)
@@ -252,6 +314,18 @@ class Loop:
 
 # The interpreter's "resume" of one activity is not the "resume" that was asked for from outside.
 _EVENT_NAMES = {"resume": "wake"}
+# A tick has the goals and the variables, and `Goals` tells of results, under the driver's numbers.
+_RECORDED_OTHERWISE = ("goal", "result", "set")
+
+
+def variables_of(run: acl.Run) -> dict[str, Any]:
+    return {name.casefold(): value for name, value in run.variables.items()}
+
+
+def _running_names(run: acl.Run) -> tuple[str, ...]:
+    """What began and ended within the tick has run too."""
+    begun = [each.name for each in run.events if each.kind == "start" and each.subject == "program"]
+    return tuple(sorted({name.casefold() for name in (*run.running, *begun) if name != TYPED}))
 
 
 @contextmanager

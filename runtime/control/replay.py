@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import acl
-from acl import Commands
+from acl import Commands, Result
 from qsl.errors import Error
+from runtime.control.goals import Goals
 from runtime.control.jobs import Job, Script
+from runtime.control.loop import variables_of
 from runtime.recording import Event, Tick, read_header, read_ticks
+from runtime.recording.signals import as_tuples
 
 _OUTSIDE_EVENTS = ("pause", "resume", "cancel", "abort")
 
@@ -23,10 +26,16 @@ class Step:
     commands: Commands
     outcome: str | None
     activity: str
+    values: tuple[Any, ...] = ()  # that it finished with
+    variables: Mapping[str, Any] = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
-        commands = {actuator: command._asdict() for actuator, command in self.commands.items()}
-        return {"commands": commands, "outcome": self.outcome, "activity": self.activity}
+        commands = {
+            actuator: {key: value for key, value in command._asdict().items() if value is not None}
+            for actuator, command in self.commands.items()
+        }
+        extras = {key: value for key in ("values", "variables") if (value := getattr(self, key))}
+        return {"commands": commands, "outcome": self.outcome, "activity": self.activity, **extras}
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,7 @@ def replay(
     edited: Script | None = None,
     program: str | None = None,
     arguments: Mapping[str, float | str | bool] | None = None,
+    note: Callable[[str], object] | None = None,
 ) -> Iterator[Comparison]:
     """Compare each run that starts in a recording with the recorded program, or with an edited one."""
     header = read_header(path)
@@ -60,7 +70,7 @@ def replay(
             f"to run a program on its readings, use acl run --robot replay:{path}"
         )
     follower = None
-    for row, tick in enumerate(read_ticks(path, header)):
+    for row, tick in enumerate(read_ticks(path, header, note)):
         if follower and _event(tick, "reset"):  # its robot's log ran out, so no tick holds its end
             yield follower.comparison
             follower = None
@@ -74,7 +84,9 @@ def replay(
                 form=None if program else job.form,
                 arguments={**job.arguments, **(arguments or {})},
             )
-            follower = _Follower(job.start(header.robot), tick.time)
+            goals = Goals(started.get("first_goal", 1) - 1)  # version 1 has no goals
+            is_changed = bool(edited or program or arguments)
+            follower = _Follower(job.start(header.robot), goals, tick.time, is_changed)
         if follower and follower.follow(row, tick):
             yield follower.comparison
             follower = None
@@ -83,29 +95,51 @@ def replay(
 
 
 class _Follower:
-    def __init__(self, run: acl.Run, began: float) -> None:
+    def __init__(self, run: acl.Run, goals: Goals, began: float, is_changed: bool) -> None:
         self._run = run
+        self._goals = goals
+        self._is_changed = is_changed  # then its variables are its own affair
         self._began = began
         self.comparison = Comparison(run.program)
 
     def follow(self, row: int, tick: Tick) -> bool:
         """Make the tick again; True when there is no more to compare."""
         run = self._run
-        requests = [event["event"] for event in tick.events if event["event"] in _OUTSIDE_EVENTS]
-        for request in requests:
-            getattr(run, request)()
-        replayed = Step(dict(run.tick(tick.time, tick.readings)), run.outcome, run.activity)
-        end = _event(tick, "end")
-        recorded = Step(tick.commands, end["outcome"] if end else None, tick.activity)
-        # A fault outside the program aborts it, and the run is reported as an error.
-        same_outcome = replayed.outcome == recorded.outcome or "abort" in requests
-        if replayed.commands != recorded.commands or not same_outcome:
+        replayed, was_stopped = self._step(tick)
+        end = _event(tick, "end") or {}
+        values = as_tuples(end.get("values", []))
+        recorded = Step(tick.commands, end.get("outcome"), tick.activity, values, tick.variables)
+        # A run that a guard or a fault stops is reported as that, whatever it was about to do.
+        if replayed.commands != recorded.commands or not (was_stopped or self._agree(recorded, replayed)):
             time = round(tick.time - self._began, 6)
             self.comparison.difference = Difference(row, time, recorded, replayed, run.error)
             return True
         self.comparison.ticks += 1
         self.comparison.outcome = recorded.outcome
-        return end is not None
+        return bool(end)
+
+    def _step(self, tick: Tick) -> tuple[Step, bool]:
+        """Also says whether the run was stopped from outside on this tick."""
+        run, goals = self._run, self._goals
+        results = [event for event in tick.events if event["event"] == "result"]
+        goals.receive(
+            {each["goal"]: Result(each["outcome"], each["values"], each["message"]) for each in results}
+        )
+        outside = [event for event in tick.events if event["event"] in _OUTSIDE_EVENTS]
+        requests = [event["event"] for event in outside if not event.get("withheld")]
+        for request in requests:
+            getattr(run, request)()
+        commands = goals.tick(run, tick.time, tick.readings)
+        if is_withheld := len(requests) < len(outside):
+            goals.withhold(run, tick.time, tick.readings)
+            commands = {}
+        goals.sent(commands)
+        step = Step(commands, run.outcome, run.activity, tuple(run.values), variables_of(run))
+        return step, is_withheld or "abort" in requests
+
+    def _agree(self, recorded: Step, replayed: Step) -> bool:
+        same_variables = self._is_changed or recorded.variables == replayed.variables
+        return same_variables and (recorded.outcome, recorded.values) == (replayed.outcome, replayed.values)
 
 
 def _event(tick: Tick, kind: str) -> Event | None:

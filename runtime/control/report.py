@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import acl
 from runtime.recording import Tick
+from runtime.recording.signals import as_tuples
 
 
 @dataclass(frozen=True)
 class Activation:
-    """One spell of a primitive action, in seconds since the run's first tick."""
+    """One spell of a primitive action or a skill, in seconds since the run's first tick."""
 
     name: str
     start: float
@@ -24,23 +27,26 @@ class Report:
     time: float  # seconds from the first tick to the last
     reason: str = ""  # why it was stopped from outside, or what the error was
     actions: list[Activation] = field(default_factory=list)
+    values: Sequence[Any] = ()  # those that the program finished with
 
     @property
     def exit_status(self) -> int:
         return {"success": 0, "error": 2}.get(self.outcome, 1)
 
     def in_words(self) -> str:
-        summary = f"{self.program}: {self.outcome} after {self.time:.2f} s"
+        outcome = " ".join([self.outcome, *(acl.show(as_tuples(value)) for value in self.values)])
+        summary = f"{self.program}: {outcome} after {self.time:.2f} s"
         return f"{summary}: {self.reason}" if self.reason else summary
 
     def to_json(self) -> dict[str, Any]:
         actions = [vars(action) for action in self.actions]
         summary = {"program": self.program, "outcome": self.outcome, "time": self.time, "actions": actions}
-        return summary | ({"reason": self.reason} if self.reason else {})
+        extras = {"reason": self.reason, "values": list(self.values)}
+        return summary | {key: value for key, value in extras.items() if value}
 
 
 class Activations:
-    """Collects the primitives of one run from its ticks, in the order they started."""
+    """Collects the primitives and skills of one run from its ticks, in the order they started."""
 
     def __init__(self) -> None:
         self._origin = 0.0
@@ -51,7 +57,7 @@ class Activations:
         for event in tick.events:
             if event["event"] == "run":
                 self._origin = tick.time
-            elif event.get("subject") == "primitive":
+            elif event.get("subject") in ("primitive", "skill"):
                 time = round(tick.time - self._origin, 6)
                 if event["event"] == "start":
                     self._started[event["id"]] = (event["name"], time)

@@ -25,10 +25,14 @@ class Setup:
     record: str | None = None
     overwrite: bool = False
     rotate: int | None = None  # bytes
+    cancel_guards: tuple[str, ...] = ()
 
     @cached_property
     def driver(self) -> Driver:
         return create(self.robot, Options(self.seed, self.gui))
+
+    def load_guards(self) -> Guards:
+        return Guards(self.guards, self.driver.robot, cancelling=self.cancel_guards)
 
     @property
     def paced(self) -> bool:
@@ -37,7 +41,7 @@ class Setup:
     @contextmanager
     def loop(self, guards: Guards | None = None) -> Iterator[Loop]:
         """A loop on the open robot. Guards and the recording are seen to before the robot is touched."""
-        guards = guards or Guards(self.guards, self.driver.robot)
+        guards = guards or self.load_guards()
         sinks: list[Sink] = []
         with ExitStack() as stack:
             if self.record is not None:

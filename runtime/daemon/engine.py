@@ -170,7 +170,12 @@ class Engine:
 
     def _start(self, starting: _Starting) -> None:
         job, run = starting.unpacked.result()
-        self._loop.start(job, run)
+        try:
+            self._loop.start(job, run)
+        except acl.Error as error:  # a guard names what the job does not define
+            self._starting = None
+            self._answer(starting.ticket, refusal(error))
+            return
         self._starting, self._announced = None, True
         self._held, self._suspended, self._owed = starting.paused, False, 0
         self._suspend(self._held and self._loop.pace is not None)
@@ -220,6 +225,12 @@ class Engine:
             "program": run and run.program,
             "activity": loop.latest.activity,
             "tree": run and run.tree(),
+            "running": list(loop.latest.running) if run else [],
+            "variables": dict(loop.latest.variables) if run else {},
+            "goals": [
+                {**command._asdict(), "cancelling": command not in loop.latest.commands.values()}
+                for command in loop.goals.unanswered.values()
+            ],
             "time": loop.latest.time,
             "ticks": loop.ticks,
             "overruns": loop.pace.overruns if loop.pace else 0,

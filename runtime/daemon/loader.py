@@ -45,7 +45,8 @@ def _checked_job(request: Message, script: Script, robot: Robot) -> Job:
     name = job.start(robot).program
     wanted = acl.read(job.form) if job.form is not None else [acl.Symbol(name)]
     module = _needed(script.module, robot, [*wanted])
-    return replace(job, script=replace(script, module=module), program=None if job.form is not None else name)
+    program = None if job.form is not None else name
+    return replace(job, script=replace(script, module=module), program=program, defined=job.names(robot))
 
 
 def _needed(module: acl.Module, robot: Robot, nodes: list[acl.Node]) -> acl.Module:

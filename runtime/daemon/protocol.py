@@ -7,9 +7,10 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from acl import Command
+from acl import Command, Commands
 from qsl.errors import Error, suggestion
 from runtime.recording import Tick
+from runtime.recording.signals import as_tuples
 
 VERSION = 1
 LONGEST_REQUEST = 2 << 20  # bytes
@@ -102,12 +103,18 @@ def refusal(error: Error) -> Message:
 
 def tick_to_json(tick: Tick) -> Message:
     events = [{key: value for key, value in event.items() if key != "sources"} for event in tick.events]
-    return tick._asdict() | {"events": events}
+    return tick._asdict() | {"commands": commands_to_json(tick.commands), "events": events}
+
+
+def commands_to_json(commands: Commands) -> Message:
+    """An action and its arguments, and for a skill the goal's number too."""
+    return {actuator: command if command.goal else command[:2] for actuator, command in commands.items()}
 
 
 def tick_from_json(stored: Message) -> Tick:
-    commands = {
-        actuator: Command(action, tuple(arguments))
-        for actuator, (action, arguments) in stored["commands"].items()
-    }
-    return Tick(**stored)._replace(commands=commands)
+    tick = Tick(**stored)
+    return tick._replace(
+        commands={actuator: Command(*as_tuples(command)) for actuator, command in stored["commands"].items()},
+        running=tuple(tick.running),
+        variables={name: as_tuples(value) for name, value in tick.variables.items()},
+    )

@@ -301,7 +301,7 @@ class Server:
             "loaded": self._loaded["programs"],
             "controlled": self._controller is not None,
             "watchers": sum(peer.watching for peer in self._peers),
-            "guards": list(setup.guards),
+            "guards": [*setup.guards, *setup.cancel_guards],
             "recording": setup.record,
             "processes": {
                 "server": os.getpid(),

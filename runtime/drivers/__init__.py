@@ -2,6 +2,7 @@
 
 import pkgutil
 from collections.abc import Mapping
+from dataclasses import replace
 
 from qsl.errors import Error, suggestion
 from runtime.drivers.driver import Driver, DriverError, Observation, Options
@@ -15,6 +16,7 @@ BUILT_IN = {
     "sim:pioneer": "runtime.sim.pioneer:SimulatedPioneer",
     "sim:ball": "runtime.sim.ball:SimulatedBall",
     "sim:pr2": "runtime.sim.pr2:SimulatedPR2",
+    "gym": "runtime.sim.gym:GymRobot",
     "replay": "runtime.sim.replay:Replay",
     "pioneer": "runtime.drivers.pioneer.driver:SerialPioneer",
     "serial": "runtime.drivers.board:Board",
@@ -33,7 +35,12 @@ def create(robot: str, options: Options | None = None) -> Driver:
         make = pkgutil.resolve_name(kinds[kind])
     except (ImportError, AttributeError) as error:
         raise Error(f"cannot load the driver for {kind} ({kinds[kind]}): {error}") from None
-    driver: Driver = make(robot[len(kind) + 1 :], options or Options())
+    options = options or Options()
+    driver: Driver = make(robot[len(kind) + 1 :], options)
+    driver.created_with = options
+    if driver.text_sensors and driver.robot.text_sensors is None:  # so that the static checks know them
+        text = [name for name in driver.robot.sensors if name in driver.text_sensors]
+        driver.robot = replace(driver.robot, text_sensors=text)
     return driver
 
 

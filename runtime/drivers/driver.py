@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
-from acl import Commands, Readings, Robot
+from acl import Commands, Readings, Results, Robot
 from qsl.errors import Error
 
 # After a longer gap in its commands a robot's own watchdog may have stopped it, and it must stay stopped.
@@ -25,6 +25,8 @@ class Observation:
     ages: Mapping[str, float] = field(default_factory=dict)
     # A simulator's true state. It is recorded for judging a run and never shown to a program.
     truth: Mapping[str, float | str] = field(default_factory=dict)
+    # The goals that have ended, by number. Giving one again does no harm.
+    results: Results = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,11 @@ class Driver(ABC):
     stale_after: float = 0.5  # the age in seconds beyond which a reading counts as missing
     text_sensors: Collection[str] = ()  # the sensors whose readings are text
     exploring: str = ""  # the ARGUMENT that `acl explore` uses when none is given
+    ran_out: str = "the log has run out"  # what it means when `read` gives None
+
+    # These two are kept by the runtime.
+    created_with: Options | None = None
+    highest_goal_number: int = 0
 
     def open(self) -> None:  # noqa: B027
         """Connect, and leave every actuator at rest."""
@@ -61,10 +68,13 @@ class Driver(ABC):
 
     @abstractmethod
     def write(self, commands: Commands) -> None:
-        """Apply these commands and rest every other actuator. A simulated robot then moves on a period."""
+        """Apply these commands and rest every other actuator. A simulated robot then moves on a period.
+
+        Start a goal when its number appears, and cancel it when the number goes. Answer it either way.
+        """
 
     def close(self) -> None:  # noqa: B027
-        """Rest every actuator and disconnect. It may be called twice, or after a fault."""
+        """Cancel every goal, rest every actuator and disconnect. It may be called twice, or after a fault."""
 
     def __enter__(self) -> Self:
         try:

@@ -38,7 +38,7 @@ class FaultTimer:
 
 
 class Setpoints:
-    """Turns commands into arguments by action, within their limits.
+    """Turns the commands of primitives into arguments by action, within their limits.
 
     The loop aborts a program that has stalled, but this process can also be frozen between the loop's look at
     the clock and the write. Going on then would move a robot that its watchdog has long since stopped.
@@ -55,7 +55,9 @@ class Setpoints:
                 f"no command went out for {now - self._moved:.1f} s, so the motion will not resume"
             )
         self._moved = now if commands else None
-        return {name: self._limited(name, arguments) for name, arguments in commands.values()}
+        return {
+            name: self._limited(name, arguments) for name, arguments, goal in commands.values() if not goal
+        }
 
     def _limited(self, name: str, arguments: tuple[float, ...]) -> list[float]:
         action = self._actions[name]

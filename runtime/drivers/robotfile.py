@@ -56,7 +56,7 @@ class RobotFile(TomlFile):
         sensors, library = self.content["sensors"], self.content["library"]
         for name in sensors.keys() & _TAKEN:
             raise self.mistake(("sensors", name), f"{name} has a meaning already; rename this sensor")
-        for name in actions.keys() & {*acl.FORMS, *acl.FUNCTIONS, REST}:
+        for name in actions.keys() & {*acl.RESERVED_FORMS, "run-to-completion", REST}:
             raise self.mistake(("actions", name), f"ACL has its own {name}; rename this action")
         return Robot(
             name=self.content["name"],

@@ -5,7 +5,8 @@ from pathlib import Path
 from runtime.drivers.driver import REST, Driver
 from runtime.recording.background import BackgroundRecorder
 from runtime.recording.files import Recorder, header_of_copy, read_header, read_ticks
-from runtime.recording.model import IDLE, CommandColumns, Event, Header, Layout, Tick, Value
+from runtime.recording.model import IDLE, Header, Layout
+from runtime.recording.signals import CommandColumns, Defined, Event, Tick, Value, is_program_signal
 from runtime.recording.table import Table
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "REST",
     "BackgroundRecorder",
     "CommandColumns",
+    "Defined",
     "Event",
     "Header",
     "Layout",
@@ -21,6 +23,7 @@ __all__ = [
     "Tick",
     "Value",
     "header_of_copy",
+    "is_program_signal",
     "read_header",
     "read_ticks",
     "recorder",
@@ -36,5 +39,5 @@ def recorder(
     rotate: int | None = None,
 ) -> Recorder | BackgroundRecorder:
     """A sink for a loop that writes a .csv or .mcap file. Make it before the driver is opened."""
-    writer = Recorder(path, Header.of(driver), overwrite=overwrite, rotate=rotate)
+    writer = Recorder(path, Header.of(driver), overwrite=overwrite, rotate=rotate, dated=True)
     return BackgroundRecorder(writer) if realtime or not driver.simulated else writer

@@ -11,7 +11,7 @@ from typing import Self
 from qsl.errors import Error
 from runtime.process.link import BACKGROUND_NICENESS, Child, Link
 from runtime.recording.files import FLUSH_EVERY, Recorder
-from runtime.recording.model import Tick
+from runtime.recording.signals import Tick
 
 MOST_QUEUED = 32 << 20  # bytes of ticks that may wait for the disk
 _BATCH = 0.05  # seconds between the writing process's turns

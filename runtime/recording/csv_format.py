@@ -5,14 +5,15 @@ from __future__ import annotations
 import io
 import itertools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from qsl.errors import Error
 from qsl.traces import private_csv, write_csv
 from qsl.traces.formats.cells import text
-from runtime.recording.model import FORMAT, Event, Layout, Row, Value
+from runtime.recording.model import FORMAT, Layout, Row, Truncated
+from runtime.recording.signals import Event, Value
 
 _csv = private_csv(largest_cell=1 << 30)
 
@@ -42,7 +43,7 @@ class Writer:
 def stored_header(path: Path) -> Event | None:
     try:
         names, first, *_ = *itertools.islice(_lines(path), 2), [""], [""]
-    except (UnicodeDecodeError, _csv.Error):
+    except (Truncated, _csv.Error):
         return None
     if names[-1] != "events" or FORMAT not in first[-1]:
         return None
@@ -55,19 +56,34 @@ def rows(path: Path, layout: Layout) -> Iterator[Row]:
     width = len(next(lines))
     if width != len(layout.signals) + 2:
         raise Error(f"{path} has {width} columns, but was recorded with {len(layout.signals) + 2}")
-    kinds = [text if signal in layout.text else float for signal in layout.signals]
+    kinds: list[Callable[[str], Any]] = [
+        text if signal in layout.text else float for signal in layout.signals
+    ]
     for row, cells in enumerate(lines):
-        if len(cells) != width:
-            raise Error(f"{path}, row {row}: there are {len(cells)} cells, not {width}")
         try:
-            values = [kind(cell) for kind, cell in zip(kinds, cells[1:-1], strict=True)]
-            time = float(cells[0])
+            yield _row(cells, kinds)
         except ValueError as error:
+            is_cut_short = len(cells) < width or isinstance(error, json.JSONDecodeError)
+            if is_cut_short and next(lines, None) is None:
+                raise Truncated from None
             raise Error(f"{path}, row {row}: {error}") from None
-        yield time, values, cells[-1]
+
+
+def _row(cells: Sequence[str], kinds: Sequence[Callable[[str], Any]]) -> Row:
+    if len(cells) != len(kinds) + 2:
+        raise ValueError(f"there are {len(cells)} cells, not {len(kinds) + 2}")
+    if cells[-1]:
+        json.loads(cells[-1])
+    return float(cells[0]), [kind(cell) for kind, cell in zip(kinds, cells[1:-1], strict=True)], cells[-1]
 
 
 def _lines(path: Path) -> Iterator[list[str]]:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        # A last line with no end was cut short by a crash or a full disk.
-        yield from filter(None, _csv.reader(line for line in file if line.endswith(("\n", "\r"))))
+    # A file may be cut inside a character.
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        yield from filter(None, _csv.reader(map(_whole, file)))
+
+
+def _whole(line: str) -> str:
+    if not line.endswith(("\n", "\r")):
+        raise Truncated
+    return line

@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 import glob
-import itertools
 import json
 import os
+import shutil
 import struct
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 from importlib import import_module
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import BinaryIO, Protocol, Self
 
 from qsl.errors import Error
 from qsl.traces import Trace
 from qsl.traces.formats.bags.layout import bag_parts, is_mcap
-from runtime.recording.model import FORMAT, Event, Header, Layout, Row, Tick, Value
+from runtime.recording.model import FORMAT, Header, Layout, Row, Truncated
+from runtime.recording.signals import Event, Tick, Value
 
 FLUSH_EVERY = 0.4  # seconds: with the time to write it, under the second that a crash may lose
+MOST_REWRITTEN = 20_000  # rows that are written again to add columns: a few seconds' work
 
 _FORMATS = {".csv": "runtime.recording.csv_format", ".mcap": "runtime.recording.mcap_format"}
 
@@ -37,10 +41,18 @@ class Recorder:
     """Writes each tick that it is called with. Past `rotate` bytes it goes on in NAME.0001.EXT and so on.
 
     A file that it may overwrite is kept until the first tick, and no file is left if there was no tick.
+    When a program needs more columns, a short file is written again with them, and a long one is followed
+    by a new part. With `dated`, the header has the wall clock of the first tick.
     """
 
     def __init__(
-        self, path: str | Path, header: Header, *, overwrite: bool = False, rotate: int | None = None
+        self,
+        path: str | Path,
+        header: Header,
+        *,
+        overwrite: bool = False,
+        rotate: int | None = None,
+        dated: bool = False,
     ) -> None:
         self.path = Path(path)
         if self.path.suffix.lower() not in _FORMATS:
@@ -52,6 +64,8 @@ class Recorder:
         self._header = header
         self._layout = Layout(header)
         self._rotate = rotate
+        self._dated = dated
+        self._rows = 0  # in the present part
         self._writer: _Writer | None = None
         self._replacing = overwrite and self.path.exists()
         self._file = self._open("r+b" if self._replacing else "xb")
@@ -60,19 +74,14 @@ class Recorder:
     def __call__(self, tick: Tick) -> None:
         try:
             if self._writer is None:
-                self._header = self._header.completed_by(tick)
-                if self._replacing and self.path.is_file():
-                    self._file.truncate()
-                self._writer = self._begin()
-            elif self._rotate is not None and self._file.tell() >= self._rotate:
-                self._end()
-                self._header = replace(self._header, part=self._header.part + 1)
-                self._file = self._open("xb")
-                self._writer = self._begin()
-            events = self._layout.events(tick, *self._writer.leading_events)
-            self._writer.write(tick.time, self._layout.row(tick), events)
+                self._begin_first_part(tick)
+            else:
+                self._make_room(tick)
+            self._write(tick)
         except OSError as error:
             raise self._failure(error) from None
+        except Truncated:
+            raise Error(f"cannot record to {self.path}: something else has cut it short") from None
         if time.monotonic() - self._flushed >= FLUSH_EVERY:
             self.flush()
 
@@ -123,10 +132,54 @@ class Recorder:
             reason = "it exists; move it or choose another name" if path.is_file() and "x" in mode else None
             raise Error(f"cannot record to {path}: {reason or error.strerror}") from None
 
-    def _begin(self) -> _Writer:
-        self._layout = Layout(self._header)
-        writer: _Writer = self._format.Writer(self._file, self._layout)
-        return writer
+    def _begin_first_part(self, tick: Tick) -> None:
+        started = (
+            datetime.now(UTC).isoformat(timespec="milliseconds") if self._dated else self._header.started
+        )
+        if self._replacing and self.path.is_file():
+            self._file.truncate()
+        self._begin(replace(self._header.completed_by(tick), started=started))
+
+    def _make_room(self, tick: Tick) -> None:
+        header = self._header.widened_for(tick)
+        is_full = self._rotate is not None and self._file.tell() >= self._rotate
+        if header is self._header and not is_full:
+            return
+        self._end()
+        path = part_path(self.path, header.part)
+        if not is_full and self._rows <= MOST_REWRITTEN and path.is_file():
+            self._rewrite(path, header)
+            return
+        self._header = replace(header, part=header.part + 1)
+        self._file = self._open("xb")
+        self._begin(self._header)
+
+    def _rewrite(self, path: Path, header: Header) -> None:
+        """The old file stays until the new one is whole and on the disk."""
+        narrow, target = Layout(self._header), path.resolve()
+        with NamedTemporaryFile(dir=target.parent, prefix=f".{target.name}.", delete=False) as reserved:
+            draft = Path(reserved.name)
+        try:
+            shutil.copymode(target, draft)
+            self._file = draft.open("wb")
+            self._begin(header)
+            for tick in narrow.ticks(self._format.rows(path, narrow)):
+                self._write(tick)
+            self.flush()
+            os.fsync(self._file)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def _begin(self, header: Header) -> None:
+        self._header, self._layout, self._rows = header, Layout(header), 0
+        self._writer = self._format.Writer(self._file, self._layout)
+
+    def _write(self, tick: Tick) -> None:
+        assert self._writer is not None
+        events = self._layout.events(tick, *self._writer.leading_events)
+        self._writer.write(tick.time, self._layout.row(tick), events)
+        self._rows += 1
 
     def _end(self) -> None:
         with self._file:
@@ -169,19 +222,26 @@ def header_of_copy(trace: Trace, path: Path) -> Header | None:
     return None
 
 
-def read_ticks(path: str | Path, header: Header) -> Iterator[Tick]:
-    """The ticks of a recording, and of the parts that follow it."""
+def read_ticks(
+    path: str | Path, header: Header, note: Callable[[str], object] | None = None
+) -> Iterator[Tick]:
+    """The ticks of a recording, and of the parts that follow it. `note` hears of a truncated file."""
     path = Path(path)
     first = path.with_name(path.name.replace(f".{header.part:04}{path.suffix}", path.suffix))
-    for part in itertools.count(header.part + 1):
+    while True:
         layout = Layout(header)
         rows: Iterator[Row] = import_module(_FORMATS[path.suffix.lower()]).rows(path, layout)
-        with _reading(path):
-            yield from layout.ticks(rows)
-        path = part_path(first, part)
+        try:
+            with _reading(path):
+                yield from layout.ticks(rows)
+        except Truncated:
+            if note:
+                note(f"{path} is truncated; only its intact part was read")
+        path = part_path(first, header.part + 1)
         following = read_header(path) if path.exists() else None
-        if following is None or following.to_json() != header.to_json() | {"part": part}:
+        if following is None or not header.is_continued_by(following):
             return
+        header = following
 
 
 @contextmanager

@@ -19,7 +19,8 @@ from zstandard import FRAME_HEADER, ZstdDecompressor, ZstdError
 from qsl.errors import Error
 from qsl.traces.formats.bags import signal_names
 from runtime.recording.mcap_file import McapFile
-from runtime.recording.model import Event, Layout, Row, Value
+from runtime.recording.model import Layout, Row, Truncated
+from runtime.recording.signals import Event, Value
 
 TOPIC = "/acl/tick"
 
@@ -61,7 +62,10 @@ class Writer:
 
 
 def stored_header(path: Path) -> Event | None:
-    first = next((record for record in _records(path) if isinstance(record, Channel)), None)
+    try:
+        first = next((record for record in _records(path) if isinstance(record, Channel)), None)
+    except Truncated:
+        return None
     if first is None or first.topic != TOPIC:
         return None
     header: Event = json.loads(first.metadata["header"])
@@ -86,6 +90,7 @@ def _records(path: Path) -> Iterator[object]:
             # The file of a recorder that was killed ends anywhere.
             if not isinstance(error, EndOfFile) and file.read(1):
                 raise Error(f"{path} is damaged: {error}") from None
+            raise Truncated from None
 
 
 def _fields(signals: Sequence[str]) -> dict[str, str]:

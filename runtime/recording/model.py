@@ -5,32 +5,36 @@ from __future__ import annotations
 import json
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
 
-from acl import Command, Commands, Robot
+import acl
+from acl import Command, Robot
 from qsl.errors import Error
-from runtime.drivers.driver import REST, Driver
+from runtime.drivers.driver import Driver
+from runtime.recording.signals import (
+    RUNNING,
+    VARIABLE,
+    CommandColumns,
+    Defined,
+    Event,
+    Tick,
+    Value,
+    as_tuples,
+    distinct,
+    program_signals,
+)
 
 FORMAT = "acl-recording"
-VERSION = 1
+VERSION = 2
 IDLE = "idle"
 
-Value: TypeAlias = float | str
-Event: TypeAlias = dict[str, Any]  # JSON, with its kind under "event"
 Row: TypeAlias = tuple[float, Sequence[Any], str]  # as stored: the time, a value a signal, the events
 
 
-class Tick(NamedTuple):
-    """All that went into one tick and came out of it."""
-
-    time: float
-    readings: Mapping[str, Value]  # without the missing ones
-    activity: str
-    commands: Commands
-    truth: Mapping[str, Value]
-    events: Sequence[Event]
+class Truncated(Exception):
+    """A file ends in the middle of a row, as after a crash or on a full disk."""
 
 
 @dataclass(frozen=True)
@@ -38,17 +42,53 @@ class Header:
     robot: Robot
     period: float
     truth: tuple[str, ...] = ()  # the columns that hold a simulator's true state
-    text: frozenset[str] = frozenset()  # the sensors and true values that are text
-    part: int = 0  # its place among the files of a rotated recording
+    text: frozenset[str] = frozenset()  # the sensors, true values, arguments and variables that are text
+    part: int = 0  # its place among the files of a recording
+    defined: Defined = field(default_factory=Defined)
+    seed: int | None = None
+    started: str | None = None  # the wall clock at the first tick, in ISO 8601
 
     @staticmethod
     def of(driver: Driver) -> Header:
-        return Header(driver.robot, driver.period, text=frozenset(driver.text_sensors))
+        robot, options = driver.robot, driver.created_with
+        return Header(
+            robot,
+            driver.period,
+            text=frozenset([*driver.text_sensors, *(robot.text_sensors or ())]),
+            defined=Defined.by(robot, acl.parse("")),
+            seed=options.seed if options else None,
+        )
 
     def completed_by(self, first: Tick) -> Header:
         """With what only a tick can tell."""
         text = {name for name, value in {**first.readings, **first.truth}.items() if isinstance(value, str)}
-        return replace(self, truth=tuple(first.truth), text=self.text | text)
+        return replace(self, truth=tuple(first.truth), text=self.text | text).widened_for(first)
+
+    def widened_for(self, tick: Tick) -> Header:
+        """With the columns that this tick needs. It is the same object if it has them all."""
+        declared = [name for event in tick.events for name in event.get("programs", ())]
+        programs = [name for name in (*declared, *tick.running) if name not in self.defined.programs]
+        variables = [name for name in tick.variables if name not in self.defined.variables]
+        text = {VARIABLE + name for name in variables if isinstance(tick.variables[name], str)}
+        text.update(self._text_arguments(tick))
+        if not programs and not variables and text <= self.text:
+            return self
+        defined = Defined(
+            distinct([*self.defined.programs, *programs]), (*self.defined.variables, *variables)
+        )
+        return replace(self, defined=defined, text=self.text | text)
+
+    def _text_arguments(self, tick: Tick) -> Iterator[str]:
+        for skill, arguments, goal in tick.commands.values():
+            if goal:
+                for name, value in zip(self.robot.skills[skill].parameters, arguments, strict=True):
+                    if isinstance(value, str):
+                        yield f"command.{skill}.{name}"
+
+    def is_continued_by(self, other: Header) -> bool:
+        """Whether that is the header of the next part of the same recording."""
+        expected = replace(self, part=self.part + 1, defined=other.defined, text=other.text)
+        return expected.to_json() == other.to_json()
 
     def to_json(self) -> Event:
         return {
@@ -59,6 +99,9 @@ class Header:
             "truth": self.truth,
             "text": sorted(self.text),
             "part": self.part,
+            **self.defined._asdict(),
+            "seed": self.seed,
+            "started": self.started,
         }
 
     @staticmethod
@@ -69,59 +112,42 @@ class Header:
                 f"up to version {VERSION}; upgrade acl-qsl"
             )
         robot = Robot.from_data(stored["robot"])
-        return Header(
+        header = Header(
             robot, stored["period"], tuple(stored["truth"]), frozenset(stored["text"]), stored["part"]
         )
-
-
-class CommandColumns:
-    """Commands as signals: each actuator's action, and each action's arguments (0 while it does not run)."""
-
-    def __init__(self, robot: Robot) -> None:
-        self._actuators = {action.actuator: f"command.{action.actuator}" for action in robot.actions.values()}
-        self._arguments = {
-            name: [f"command.{name}.{parameter}" for parameter in action.parameters]
-            for name, action in robot.actions.items()
-        }
-        self.at_rest: dict[str, Value] = dict.fromkeys(self._actuators.values(), REST)
-        self.at_rest |= {column: 0.0 for columns in self._arguments.values() for column in columns}
-
-    def values(self, commands: Commands) -> dict[str, Value]:
-        values = self.at_rest.copy()
-        for actuator, command in commands.items():
-            values[self._actuators[actuator]] = command.action
-            values.update(zip(self._arguments[command.action], command.arguments, strict=True))
-        return values
-
-    def commands(self, values: Mapping[str, Any]) -> Commands:
-        return {
-            actuator: Command(action, tuple(values[argument] for argument in self._arguments[action]))
-            for actuator, column in self._actuators.items()
-            if (action := values[column]) in self._arguments
-        }
+        if stored["version"] == 1:
+            return header
+        defined = Defined(tuple(stored["programs"]), tuple(stored["variables"]))
+        return replace(header, defined=defined, seed=stored["seed"], started=stored["started"])
 
 
 class Layout:
-    """The signals of a recording, in order: sensors, the activity, commands, the true state."""
+    """The signals of a recording, in order: sensors, the activity, commands, programs, the true state."""
 
     def __init__(self, header: Header) -> None:
         self.header = header
-        self._commands = CommandColumns(header.robot)
-        self.signals = [*header.robot.sensors, "activity", *self._commands.at_rest, *header.truth]
+        self._commands = CommandColumns(header.robot, header.text)
+        at_rest = self._commands.at_rest
+        self.signals = [*header.robot.sensors, "activity", *at_rest, *header.defined.signals, *header.truth]
         repeated = [name for name, count in Counter([*self.signals, "time", "events"]).items() if count > 1]
         if repeated:
             raise Error(f"cannot record two signals called {repeated[0]}; rename the robot's")
-        actuators = [name for name, value in self._commands.at_rest.items() if value == REST]
-        self.text = header.text | {"activity", *actuators}
+        self.text = header.text | {"activity", *(name for name in at_rest if isinstance(at_rest[name], str))}
+        self._not_running = {RUNNING + name: 0.0 for name in header.defined.programs}
+        self.at_rest = at_rest | self._not_running
         self._kinds = [(name, name in self.text) for name in self.signals]
-        self._noted: dict[str, Value | None] = {}
+        self._noted: dict[str, Value] = {}
+        self._goals: dict[str, Command] = {}
+        self._variables: dict[str, Any] = {}
 
     def row(self, tick: Tick) -> list[Value]:
         """A value a signal. One that is missing, or not of its column's kind, is NaN."""
         values = {
             **tick.readings,
             "activity": tick.activity,
-            **self._commands.values(tick.commands),
+            **self._commands.values(tick),
+            **self._not_running,
+            **program_signals(tick),
             **tick.truth,
         }
         return [
@@ -132,31 +158,62 @@ class Layout:
     def events(self, tick: Tick, *leading: Event) -> str:
         """The tick's events as JSON, or nothing.
 
-        Cells cannot tell every text from a missing one, so readings that are not plain numbers are also
-        given here whenever they change.
+        Cells hold no lists and cannot tell every text from a missing one. So goals, variables and the
+        readings that are not plain numbers are also given here, whenever they change.
         """
         events = [*leading, *tick.events]
         text = self.header.text
-        noted: dict[str, Value | None] = {
+        noted = {
             name: value for name, value in tick.readings.items() if name in text or isinstance(value, str)
         }
         if noted != self._noted:
             self._noted = noted
             events.append({"event": "text", "readings": noted})
+        goals = {actuator: command for actuator, command in tick.commands.items() if command.goal}
+        if goals != self._goals:
+            self._goals = goals
+            events.append({"event": "goals", "goals": {name: goal._asdict() for name, goal in goals.items()}})
+        if tick.variables != self._variables:
+            before, self._variables = self._variables, dict(tick.variables)
+            changed = {name: value for name, value in tick.variables.items() if before.get(name) != value}
+            gone = {name: None for name in before if name not in tick.variables}
+            events.append({"event": "variables", "changed": changed | gone})
         return json.dumps(events, separators=(",", ":")) if events else ""
 
     def ticks(self, rows: Iterable[Row]) -> Iterable[Tick]:
         """The reverse of `row` and `events`."""
-        numeric = [name for name in self.header.robot.sensors if name not in self.text]
-        noted: dict[str, Value] = {}
+        header = self.header
+        numeric = [name for name in header.robot.sensors if name not in self.text]
+        programs = sorted(header.defined.programs)
         for time, row, stored in rows:
             values = dict(zip(self.signals, row, strict=True))
-            events = []
-            for event in json.loads(stored or "[]"):
-                if event["event"] == "text":
-                    noted = event["readings"]
-                elif event["event"] != FORMAT:
-                    events.append(event)
-            readings = {name: values[name] for name in numeric if not math.isnan(values[name])} | noted
-            truth = {name: values[name] for name in self.header.truth}
-            yield Tick(time, readings, values["activity"], self._commands.commands(values), truth, events)
+            events = [event for event in json.loads(stored or "[]") if not self._absorb(event)]
+            yield Tick(
+                time,
+                {name: values[name] for name in numeric if not math.isnan(values[name])} | self._noted,
+                values["activity"],
+                self._commands.primitives(values) | self._goals,
+                {name: values[name] for name in header.truth},
+                events,
+                tuple(name for name in programs if values[RUNNING + name]),
+                self._variables,
+            )
+
+    def _absorb(self, event: Event) -> bool:
+        """Take in an event that the file added to those of the tick. False for any other."""
+        match event["event"]:
+            case "text":
+                self._noted = event["readings"]
+            case "goals":
+                self._goals = {
+                    actuator: Command(goal["action"], as_tuples(goal["arguments"]), goal["goal"])
+                    for actuator, goal in event["goals"].items()
+                }
+            case "variables":
+                merged = self._variables | {
+                    name: as_tuples(value) for name, value in event["changed"].items()
+                }
+                self._variables = {name: value for name, value in merged.items() if value is not None}
+            case kind:
+                return bool(kind == FORMAT)
+        return True

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from array import array
 from collections.abc import MutableSequence
 from typing import Any
 
 from qsl import Error, Trace
 from runtime.drivers import Driver
-from runtime.recording.model import Header, Layout, Tick
+from runtime.recording.model import Header, Layout
+from runtime.recording.signals import Tick
 
 
 class Table:
@@ -21,12 +23,26 @@ class Table:
         self.columns: dict[str, MutableSequence[Any]] = {}
 
     def __call__(self, tick: Tick) -> None:
-        if self._layout is None:
-            layout = self._layout = Layout(self._header.completed_by(tick))
-            self.columns = {name: [] if name in layout.text else array("d") for name in layout.signals}
+        layout = self._layout or self._widen(self._header.completed_by(tick))
+        if (header := layout.header.widened_for(tick)) is not layout.header:
+            layout = self._widen(header)
         self.time.append(tick.time)
-        for column, value in zip(self.columns.values(), self._layout.row(tick), strict=True):
+        for column, value in zip(self.columns.values(), layout.row(tick), strict=True):
             column.append(value)
+
+    def _widen(self, header: Header) -> Layout:
+        layout = self._layout = Layout(header)
+        self.columns = {name: self._column(name, layout) for name in layout.signals}
+        return layout
+
+    def _column(self, name: str, layout: Layout) -> MutableSequence[Any]:
+        """The rows so far. In a new column, and in one that has turned out to be text, they are at rest."""
+        column, is_text = self.columns.get(name), name in layout.text
+        if column is not None and isinstance(column, list) == is_text:
+            return column
+        rest: Any = layout.at_rest.get(name, math.nan)
+        cells = [rest] * len(self) if column is None else [math.nan if cell else rest for cell in column]
+        return cells if is_text else array("d", cells)
 
     def __len__(self) -> int:
         return len(self.time)

@@ -11,7 +11,7 @@ from dataclasses import replace
 import acl
 from acl import DEFINING_FORMS, code
 from qsl.errors import Error, suggestion
-from runtime.control.event_log import EventLog, tree_lines
+from runtime.control.event_log import EventLog, state_lines, tree_lines
 from runtime.control.jobs import TYPED
 from runtime.daemon import MOST_STEPS, Client
 from runtime.repl.history import History
@@ -190,10 +190,12 @@ class Session:
             print(f"{name:{max(map(len, names))}}  {shown}")
 
     def _tree(self, _: str) -> None:
-        """: the forms that are running"""
+        """: the forms that are running, their goals and the variables"""
         status = self.client.status()
         nothing = "nothing is running" if status["state"] == "idle" else "it has not made a tick yet"
         print("\n".join(tree_lines(status["tree"])) or nothing)
+        for label, line in state_lines(status):
+            print(label, line)
 
     def _check(self, text: str) -> None:
         """FORMULA or FILE.qsl: a QSL verdict on all that has happened since the start or the last :reset"""
@@ -258,13 +260,14 @@ class Session:
     def vocabulary(self) -> dict[str, acl.Builtin]:
         """Every name that can be used now, in lower case."""
         robot = self.robot
+        actions: dict[str, acl.Action | acl.Skill] = {**robot.actions, **robot.skills}
         return {
             **acl.FORMS,
             **acl.FUNCTIONS,
             **{name.casefold(): acl.Builtin(name, robot.sensor_help.get(name, "")) for name in robot.sensors},
             **{
                 name.casefold(): acl.Builtin(f"({' '.join([name, *action.parameters])})", action.help)
-                for name, action in robot.actions.items()
+                for name, action in actions.items()
             },
             **{
                 key: acl.Builtin(each.signature, each.help)

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from acl import Commands
+from acl import Commands, Result
 from qsl.core.channels import Column
 from qsl.errors import Error
 from qsl.traces import Names, fold, open_log
 from runtime.drivers import Driver, Observation, Options
 from runtime.drivers.pioneer import PERIOD, PIONEER, derive
-from runtime.recording import Header, read_header, read_ticks
+from runtime.recording import Header, Tick, read_header, read_ticks
 
 _WITH_RATE = re.compile(r"(.+)@(\d+\.?\d*)(?:hz)?", re.IGNORECASE)
 _BLOCK = 1024  # rows turned into Python values at a time
@@ -29,10 +29,12 @@ class Replay(Driver):
         with_rate = None if Path(argument).exists() else _WITH_RATE.fullmatch(argument)
         self._path = with_rate[1] if with_rate else argument
         self._observations: Iterator[Observation] = iter(())
+        self._wanted: dict[int, str] = {}  # the skill of each goal that the program has sent and wants
+        self._unanswered: dict[int, str] = {}
         self._header = read_header(self._path)
         if self._header:
             self.robot, self.period = self._header.robot, self._header.period
-            self.text_sensors = self._header.text
+            self.text_sensors = self._header.text & {*self.robot.sensors}
             return
         self._log = open_log(self._path, rate=float(with_rate[2]) if with_rate else None)
         self._columns = _sensor_columns(self._log.names)
@@ -47,17 +49,45 @@ class Replay(Driver):
         self.period = PERIOD
 
     def open(self) -> None:
+        self._wanted, self._unanswered = {}, {}
         self._observations = self._recorded(self._header) if self._header else self._foreign()
 
     def read(self, now: float) -> Observation | None:
         return next(self._observations, None)
 
     def write(self, commands: Commands) -> None:
-        pass
+        wanted = {command.goal: command.action for command in commands.values() if command.goal}
+        self._unanswered |= {goal: skill for goal, skill in wanted.items() if goal not in self._wanted}
+        self._wanted = wanted
 
     def _recorded(self, header: Header) -> Iterator[Observation]:
+        being_cancelled: dict[int | None, str] = {}  # the recorded goals that went before their answer
+        before: Commands = {}
         for tick in read_ticks(self._path, header):
-            yield Observation(tick.time, tick.readings, truth=tick.truth)
+            for event in tick.events:
+                if event["event"] == "result":
+                    before = {name: each for name, each in before.items() if each.goal != event["goal"]}
+                    being_cancelled.pop(event["goal"], None)
+            results = self._results(tick, being_cancelled.values())
+            yield Observation(tick.time, tick.readings, truth=tick.truth, results=results)
+            gone = [each for each in before.values() if each.goal and each not in tick.commands.values()]
+            being_cancelled |= {each.goal: each.action for each in gone}
+            before = tick.commands
+
+    def _results(self, tick: Tick, being_cancelled: Collection[str]) -> dict[int, Result]:
+        """A goal gets the recorded answer of its skill. A cancel that is new is answered at once."""
+        answers = {event["name"]: event for event in tick.events if event["event"] == "result"}
+        results = {}
+        for goal, skill in list(self._unanswered.items()):
+            answer, is_wanted = answers.get(skill), goal in self._wanted
+            if answer and not (is_wanted and answer["outcome"] == "cancelled"):
+                results[goal] = Result(answer["outcome"], answer["values"], answer["message"])
+            elif not is_wanted and skill not in being_cancelled:
+                results[goal] = Result("cancelled")
+            else:
+                continue
+            del self._unanswered[goal]
+        return results
 
     def _foreign(self) -> Iterator[Observation]:
         trace = self._log.read([Column(column) for column in self._columns.values()])

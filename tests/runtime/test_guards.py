@@ -7,6 +7,7 @@ import qsl
 from runtime.control.jobs import Job
 from runtime.control.loop import Loop
 from runtime.guards import Guards
+from runtime.recording import Defined
 from tests.runtime.test_loop import CART, SCRIPT, Cart
 
 
@@ -48,9 +49,11 @@ def test_an_action_that_does_not_exist_is_refused(action):
 
 def test_an_activity_must_be_defined():
     for activity in ("tidy", "drive", "idle", "tidy drive", "(drive 1)"):
-        guards(f'always(activity == "{activity}" implies position < 1)').require_activities(SCRIPT.module)
+        guards(f'always(activity == "{activity}" implies position < 1)').require(
+            Defined.by(CART, SCRIPT.module)
+        )
     with pytest.raises(acl.Error, match="did you mean tidy"):
-        guards('always(activity == "tidyy" implies position < 1)').require_activities(SCRIPT.module)
+        guards('always(activity == "tidyy" implies position < 1)').require(Defined.by(CART, SCRIPT.module))
 
 
 @pytest.mark.parametrize(

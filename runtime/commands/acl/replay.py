@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import json
 import sys
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -32,7 +33,8 @@ def command(
     from runtime.control.replay import replay
 
     comparisons = []
-    for comparison in replay(log, Script.load(file) if file else None, program, arguments):
+    edited, note = Script.load(file) if file else None, partial(click.echo, err=True)
+    for comparison in replay(log, edited, program, arguments, note):
         comparisons.append(comparison)
         click.echo(json.dumps(_to_json(comparison)) if as_json else _in_words(comparison))
     if not comparisons:
@@ -62,7 +64,8 @@ def _in_words(comparison: Comparison) -> str:
     if difference is None:
         ending = f"ending in {comparison.outcome}" if comparison.outcome else "where the recording ends"
         return f"{comparison.program}: the same commands on all {comparison.ticks} ticks, {ending}"
-    recorded, replayed = _describe(difference.recorded), _describe(difference.replayed)
+    steps = difference.recorded, difference.replayed
+    recorded, replayed = _describe(*steps), _describe(*reversed(steps))
     lines = [
         f"{comparison.program}: differs at tick {comparison.ticks} "
         f"({difference.time:.2f} s, row {difference.row})",
@@ -72,9 +75,19 @@ def _in_words(comparison: Comparison) -> str:
     return "\n".join([*lines, *([difference.error] if difference.error else [])])
 
 
-def _describe(step: Step) -> str:
+def _describe(step: Step, other: Step) -> str:
+    import acl
     from runtime.control.event_log import show_commands
 
     if step.outcome:
-        return f"ends with {step.outcome}"
-    return show_commands(step.commands, exactly=True) + (f" in {step.activity}" if step.activity else "")
+        doing = " ".join(["ends with", step.outcome, *map(acl.show, step.values)])
+    else:
+        doing = show_commands(step.commands, exactly=True) + (f" in {step.activity}" if step.activity else "")
+    goals = [(each.goal, other.commands.get(actuator)) for actuator, each in step.commands.items()]
+    numbers = [f", as goal {goal}" for goal, rival in goals if goal and rival and rival.goal != goal]
+    variables = [
+        f", with {name} = {acl.show(value)}"
+        for name, value in step.variables.items()
+        if other.variables.get(name, value) != value
+    ]
+    return "".join([doing, *numbers, *variables])

@@ -62,11 +62,13 @@ def _run_here(job: Job, setup: Setup, as_json: bool) -> Report:
     from runtime.control.event_log import EventLog, without_waiting
 
     job.start(setup.driver.robot)  # the checks, before the robot or the recording is touched
+    guards = setup.load_guards()
+    guards.require(job.names(setup.driver.robot))
     loop = None
     try:
         with (
             without_waiting(partial(click.echo, err=as_json), setup.paced) as say,
-            setup.loop() as loop,
+            setup.loop(guards) as loop,
             loop.stopped_by_signals(),
         ):
             loop.sinks.append(EventLog(say, activities=not as_json))

@@ -16,6 +16,7 @@ def command(socket_path: Path | None, watch: bool, as_json: bool) -> None:
     """Show what the daemon is doing, and how well it keeps time."""
     from runtime.control.event_log import EventLog
     from runtime.daemon import Client
+    from runtime.daemon.protocol import commands_to_json
 
     with Client(socket_path) as client:
         status = client.status()
@@ -26,18 +27,20 @@ def command(socket_path: Path | None, watch: bool, as_json: bool) -> None:
                 if not as_json:
                     event_log(tick)
                     continue
-                finite = json.loads(json.dumps(tick._asdict()), parse_constant=lambda _: None)
+                whole = tick._asdict() | {"commands": commands_to_json(tick.commands)}
+                finite = json.loads(json.dumps(whole), parse_constant=lambda _: None)
                 click.echo(json.dumps(finite))
 
 
 def _lines(status: dict[str, Any]) -> Iterator[str]:
-    from runtime.control.event_log import tree_lines
+    from runtime.control.event_log import state_lines, tree_lines
     from runtime.control.report import Report
 
     yield f"robot      {status['robot']} at {1 / status['period']:g} Hz"
     program = f" {status['program']}{', detached' * status['detached']}" if status["program"] else ""
     yield f"state      {status['state']}{program}"
     yield from (f"           {line}" for line in tree_lines(status["tree"]))
+    yield from (f"{label:11}{line}" for label, line in state_lines(status))
     if status["last"]:
         yield f"last       {Report(**status['last']).in_words()}"
     yield f"clients    {int(status['controlled'])} controlling, {status['watchers']} watching"

@@ -1,19 +1,22 @@
 """The simulated Pioneer behind the driver interface."""
 
+from dataclasses import replace
 from random import Random
 
-from runtime.drivers import Options
+from acl import Commands
+from runtime.drivers import Observation, Options
 from runtime.drivers.pioneer import PERIOD, PIONEER
 from runtime.sim.driver import PhysicsDriver
 from runtime.sim.physics import Physics
 from runtime.sim.pioneer.simulation import STEPS_A_TICK, Simulation
+from runtime.sim.pioneer.skills import SKILLS, Skills
 from runtime.sim.pioneer.world import draw_scene, read_world
 
 
 class SimulatedPioneer(PhysicsDriver):
     """`argument` is a world file, a bundled world's name, or empty."""
 
-    robot = PIONEER
+    robot = replace(PIONEER, skills=SKILLS, text_sensors=())
     period = PERIOD
     steps_a_tick = STEPS_A_TICK
     exploring = "explore"  # the world for `acl explore`, when none is given
@@ -23,7 +26,16 @@ class SimulatedPioneer(PhysicsDriver):
         self.scene = draw_scene(read_world(argument), Random(f"scene {options.seed}"))
 
     def build(self, physics: Physics, random: Random) -> Simulation:
+        self._skills = Skills(self.scene)
         return Simulation(physics, self.scene, random)
+
+    def read(self, now: float) -> Observation:
+        observation = super().read(now)
+        return replace(observation, results=self._skills.results) if self._skills.results else observation
+
+    def write(self, commands: Commands) -> None:
+        readings = super().read(0).readings
+        super().write(self._skills.serve(commands, readings))
 
     def show(self, physics: Physics) -> None:
         room = self.scene.room

@@ -59,7 +59,7 @@ class Simulation:
         """Move on by one tick."""
         asked = dict.fromkeys(PIONEER.actions, 0.0)
         if not self._battery.is_flat:
-            for action, (value,) in commands.values():
+            for action, (value,), _ in commands.values():
                 ((least, most),) = PIONEER.actions[action].limits.values()
                 asked[action] = max(least, min(most, value))
         self._drive.command(asked["move"], asked["turn"])

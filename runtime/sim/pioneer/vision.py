@@ -11,13 +11,13 @@ from runtime.sim.pioneer.bodies import Group
 from runtime.sim.pioneer.world import Noise, Pose, Thing
 
 _HALF_WIDTH = 111
-_FOCAL_LENGTH = 192  # pixels: a view of 60°
+FOCAL_LENGTH = 192  # pixels: a view of 60°
 _HORIZON = 35
 _LAST_ROW = 255
 _NARROWEST = 4
 _JITTER = 0.4  # pixels, at each edge
 # A point of the floor that is d mm away lies this over d rows below the horizon.
-_ROW_SCALE = _FOCAL_LENGTH * shape.CAMERA_HEIGHT * 1000
+_ROW_SCALE = FOCAL_LENGTH * shape.CAMERA_HEIGHT * 1000
 
 
 class _Blob(NamedTuple):
@@ -62,12 +62,12 @@ class Camera:
         depth = min(ahead for ahead, _ in outline)
         if max(ahead for ahead, _ in outline) <= 0:
             return _NOTHING
-        columns = [-_FOCAL_LENGTH * left / max(ahead, 1e-3) for ahead, left in outline]
+        columns = [-FOCAL_LENGTH * left / max(ahead, 1e-3) for ahead, left in outline]
         left = max(self._pixel(min(columns)), -_HALF_WIDTH)
         right = min(self._pixel(max(columns)), _HALF_WIDTH)
         if right - left < _NARROWEST or self._is_hidden(camera, body, centre):
             return _NOTHING
-        scale = _FOCAL_LENGTH / max(depth, 1e-3)
+        scale = FOCAL_LENGTH / max(depth, 1e-3)
         bottom = self._pixel(_HORIZON + scale * shape.CAMERA_HEIGHT)
         top = max(self._pixel(_HORIZON + scale * (shape.CAMERA_HEIGHT - thing.size[2])), 0)
         height = min(bottom, _LAST_ROW) - top

@@ -101,6 +101,16 @@ def test_it_runs_a_program_that_replays_and_opens_again(robot, cli):
         driver.write({})
 
 
+def test_every_goal_is_answered_once_it_is_cancelled(robot):
+    with create(robot) as driver:
+        loop = Loop(driver)
+        for name, skill in driver.robot.skills.items():
+            arguments = " ".join('"red"' if each == "colour" else "500" for each in skill.parameters)
+            report = loop.run(Job(Script(), form=f"(with-timeout {3 * driver.period} ({name} {arguments}))"))
+            assert (report.reason, loop.goals.unanswered) == ("", {})
+        assert loop.goals.highest == len(driver.robot.skills)
+
+
 def test_a_long_move_is_steady_and_closing_rests_the_robot(rig, bench):
     with create(rig.robot) as driver:
         loop = rig.drive(driver, bench)

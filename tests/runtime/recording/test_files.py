@@ -82,7 +82,7 @@ def test_csv_is_a_plain_table(tmp_path):
     ]
     assert [row["command.wheels"] for row in rows] == ["rest", "drive", "rest"]
     assert rows[1]["mode"] == "'=dock"
-    assert json.loads(rows[0]["events"])[0]["version"] == 1
+    assert json.loads(rows[0]["events"])[0]["version"] == 2
 
 
 @both_formats
@@ -179,7 +179,7 @@ def test_rotation_loses_nothing_and_each_part_stands_alone(tmp_path, suffix):
     assert parts
     assert all(path.stat().st_size < 8000 for path in tmp_path.iterdir())
     assert read(recorder.path) == ticks
-    assert sum(len(qsl.read_trace(path)) for path in tmp_path.iterdir()) == len(ticks)
+    assert len(qsl.read_trace(recorder.path)) == len(ticks)
     assert read(parts[-1]) == ticks[-len(qsl.read_trace(parts[-1])) :]
     with pytest.raises(qsl.Error, match="part of an earlier recording"):
         record(recorder.path, TICKS, overwrite=True)
@@ -218,15 +218,66 @@ def test_a_disk_that_was_full_from_the_start_is_left_no_empty_file(tmp_path):
 
 
 @both_formats
-def test_version_1_still_replays(suffix):
-    (comparison,) = replay(Path(__file__).with_name(f"version1{suffix}"))
-    assert (comparison.difference, comparison.ticks, comparison.outcome) == (None, 6, "success")
+@pytest.mark.parametrize(("version", "ticks"), [(1, 6), (2, 7)])
+def test_every_released_version_still_replays(suffix, version, ticks):
+    path = Path(__file__).with_name(f"version{version}{suffix}")
+    (comparison,) = replay(path)
+    assert (comparison.difference, comparison.ticks, comparison.outcome) == (None, ticks, "success")
+    assert len(qsl.read_trace(path)) == ticks
+
+
+@pytest.mark.parametrize("ending", [b"", b"\n", b"\0" * 50])
+def test_a_torn_last_row_is_left_out_with_a_note(tmp_path, ending):
+    last = tick(3, {"mode": "größe\nzwei"}, events=[{"event": "log", "text": "x"}])
+    intact = record(tmp_path / "intact.csv", TICKS).stat().st_size
+    path = record(tmp_path / "run.csv", [*TICKS, last])
+    whole = path.read_bytes()
+    for size in range(intact + 1, len(whole) - 4):
+        path.write_bytes(whole[:size] + ending)
+        notes = []
+        found = list(read_ticks(path, read_header(path), notes.append))
+        # A line break just where the events begin makes a whole row that has none.
+        assert found[:3] == TICKS
+        assert len(found) == 4 or notes == [f"{path} is truncated; only its intact part was read"]
+        assert len(found) == 3 or (ending == b"\n" and whole[:size].rstrip(b'"').endswith(b"1.0,"))
+
+
+LATER = tick(
+    3,
+    {},
+    events=[{"event": "run", "programs": ["dock", "undock"]}],
+    running=("dock",),
+    variables={"count": 2.0, "room": "lab", "route": ((1.0, "a"), (2.0, "b")), "done": True},
+)
+
+
+@both_formats
+def test_a_later_program_gets_columns_in_the_same_file_and_in_memory(tmp_path, suffix):
+    ticks, table = [*TICKS, LATER, tick(4, {})], Table(HEADER)
+    path = record(tmp_path / f"run{suffix}", ticks)
+    for each in ticks:
+        table(each)
+    assert read(path) == ticks
+    assert list(tmp_path.iterdir()) == [path]
+    for trace in (qsl.read_trace(path), table.trace()):
+        assert (list(trace["running.dock"]), any(trace["running.undock"])) == ([0, 0, 0, 1, 0], False)
+        assert [trace[f"variable.{name}"][3] for name in LATER.variables] == [2, "lab", 2, 1]
+        assert math.isnan(trace["variable.count"][4])
+
+
+@both_formats
+def test_a_long_file_is_followed_by_a_wider_part(tmp_path, suffix, monkeypatch):
+    monkeypatch.setattr("runtime.recording.files.MOST_REWRITTEN", 2)
+    path = record(tmp_path / f"run{suffix}", [*TICKS, LATER])
+    assert read(path) == [*TICKS, LATER]
+    assert read(tmp_path / f"run.0001{suffix}") == [LATER]
+    assert list(qsl.read_trace(path)["running.dock"]) == [0, 0, 0, 1]
 
 
 def test_a_newer_version_is_refused(tmp_path):
     path = record(tmp_path / "run.csv", TICKS)
-    path.write_text(path.read_text().replace('""version"":1', '""version"":2'))
-    with pytest.raises(qsl.Error, match="version 2"):
+    path.write_text(path.read_text().replace('""version"":2', '""version"":3'))
+    with pytest.raises(qsl.Error, match="version 3"):
         read(path)
 
 
