@@ -111,12 +111,10 @@ class Signals:
 
     def refuse_hidden(self, written: Written) -> None:
         """A built-in word, such as pi, that is also the name of a signal could mean either."""
-        if not written.is_word(*_WITHOUT_THE_WORD):
+        if not written.is_word(*_WITHOUT_THE_WORD) or self.is_open:
             return
         word, place = str(written.expression), written.expression.place
-        # A stream's names also find those that may yet come, and only the ones that have count.
-        matches = (self.names.find(name, place) for name in (word, f"{word}.data"))
-        if found := next((name for name in matches if name and name in self.names.all), None):
+        if found := self.names.find(word, place) or self.names.find(f"{word}.data", place):
             raise Error(
                 f"{word} is built in, and {self.names.owner} also has a signal {found}; "
                 f"write `{found}` for the signal, or {_WITHOUT_THE_WORD[word]} for the built-in",
@@ -167,6 +165,8 @@ class Signals:
 
     def _path(self, written: Written) -> syntax.Name:
         name = written.resolved().expression
+        if isinstance(name, syntax.Index | syntax.Field):
+            raise Error("a path takes one index; lists within lists can only be reduced whole", name.place)
         if not isinstance(name, syntax.Name):
             raise Error("expected the name of an array, as in scan.ranges", name.place)
         return name

@@ -61,7 +61,8 @@ def by_position(array: Array, entry: Entry) -> Series:
 
 def by_name(array: Array, keys: Array, entry: Entry) -> Series:
     """A row that does not list the name is no sample: several publishers may share one topic."""
-    _require_flat(array, entry)
+    for each in array, keys:
+        _require_flat(each, entry)
     labels = keys.entries.labels or ()
     if entry.key not in labels and len(keys.entries):
         hint = suggestion(str(entry.key), labels) or f"; it has {', '.join(labels[:12]) or 'no names'}"
