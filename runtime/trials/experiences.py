@@ -10,7 +10,7 @@ import qsl.traces
 from acl.learn import ActivityNote, ActivityNotes, Operators, activity_call, read_model
 from qsl.errors import Error
 from qsl.traces import Log, Trace
-from runtime.recording import IDLE, REST, header_of_copy, read_header
+from runtime.recording import IDLE, REST, Header, header_of_copy, read_header
 
 NOTES = "activities.json"
 
@@ -39,9 +39,11 @@ class Sources:
                 if header is None:
                     yield trace, None
                     continue
-                sensors = [name for name in trace if name not in header.truth]
                 is_explored = (path.parent / NOTES).exists()
-                yield trace if is_explored else _with_waits_idle(trace, header.robot), sensors
+                yield (
+                    trace if is_explored else _with_waits_idle(trace, header.robot),
+                    sensors_of(trace, header),
+                )
             advance()
 
     def notes(self, activities: Iterable[str]) -> Mapping[str, ActivityNote]:
@@ -59,6 +61,11 @@ class Sources:
             except Error:
                 notes[label] = ActivityNote(can_be_called=False)
         return notes
+
+
+def sensors_of(trace: Trace, header: Header) -> list[str]:
+    """A recording also has commands, what the program was doing, and perhaps a simulator's true state."""
+    return [name for name in header.robot.sensors if name in trace and name not in header.truth]
 
 
 def _with_waits_idle(trace: Trace, robot: acl.Robot) -> Trace:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +13,7 @@ import acl
 from acl.engine import forms
 from acl.engine.expressions import Constant
 from acl.learn import ActivityNote, ActivityNotes, activity_call, read_model, write_model
+from acl.learn.operators.timing import DURATION
 from qsl.errors import Error
 from runtime.control.jobs import Job, Script
 from runtime.control.loop import Loop
@@ -57,18 +58,18 @@ class Exploration:
     activities: tuple[str, ...]  # each as ACL: a name, or a call with constant arguments
     files: tuple[str, ...]
     steps: int  # activities in an episode
-    duration: tuple[float, float]  # seconds, for an activity that never ends
+    durations: Mapping[str, tuple[float, float]]  # seconds, for activities that never end; else DURATION
     limit: float  # seconds, for one that does
     pause: float
 
     def run(self, episodes: int, workers: Workers, advance: Callable[[], object]) -> Report | None:
         """Add episodes to the folder. Gives the report of the activity that cut them short, if any."""
         self.runner.require_safe(workers)
-        sources, notes = self._load()  # mistakes show before anything is written or moves
+        sources, notes = self.load()  # mistakes show before anything is written or moves
         self.folder.mkdir(parents=True, exist_ok=True)
         path = self.folder / NOTES
         earlier = read_model(path, ActivityNotes).activities if path.exists() else {}
-        write_model(path, ActivityNotes(earlier | notes))
+        write_model(path, ActivityNotes(earlier | notes), overwrite=True)
         first = self._last_number() + 1
         trials = [Episode(number, self, sources, notes) for number in range(first, first + episodes)]
         with closing(self.runner.run([trials], workers)) as results:
@@ -78,7 +79,7 @@ class Exploration:
                 advance()
         return None
 
-    def _load(self) -> tuple[Texts, dict[str, ActivityNote]]:
+    def load(self) -> tuple[Texts, dict[str, ActivityNote]]:
         robot = self.runner.driver().robot
         loads = [acl.form("load", acl.String(file)) for file in self.files]
         script = Script().extended(acl.write(*loads), robot) if loads else Script()
@@ -104,7 +105,8 @@ class Exploration:
             openers = list(self.activities)
         label = openers[(number - 1) % len(openers)]
         for _ in range(self.steps):
-            seconds = self.limit if notes[label].ends_itself else round(random.uniform(*self.duration), 3)
+            duration = self.durations.get(label, DURATION)
+            seconds = self.limit if notes[label].ends_itself else round(random.uniform(*duration), 3)
             yield label, seconds
             label = random.choice([other for other in self.activities if other != label] or [label])
 

@@ -125,9 +125,7 @@ class TrialFolder:
         if self._pending(done).exists():
             self._pending(done).rename(self.recording(done))
         self._pending(done + 1).unlink(missing_ok=True)
-        draft = self.path / ".settings"
-        write_model(draft, settings)
-        draft.replace(self._settings)
+        write_model(self._settings, settings, overwrite=True)
 
     def _add(self, journal: BinaryIO, to_disk: bool, entry: Entry, header: Header, ticks: list[Tick]) -> None:
         if entry.kept:

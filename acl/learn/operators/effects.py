@@ -6,20 +6,21 @@ effect pools the experiences that show it, and the outcomes that lack it give th
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 
 import numpy as np
 
+from acl.learn.operators import rest
 from acl.learn.operators.clustering import Labels
 from acl.learn.operators.experiences import Array, Experience, Mask
-from acl.learn.operators.model import Arrival, Condition, Prediction, Ramp, Sensor, Sign
+from acl.learn.operators.model import ENOUGH_STOPS, Arrival, Condition, Prediction, Ramp, Sensor, Sign
 from acl.learn.operators.preconditions import predict
 from acl.learn.operators.prototypes import prototype
 from acl.learn.operators.signs import find_signs
 
 _FEWEST_CHANGES = 4  # rows with readings, to measure a rate
-_ENOUGH_STOPS = 8
+_FEWEST_CLEAR_STOPS = 3
 _USUALLY, _NEARLY_ALWAYS = 0.6, 0.75
 
 
@@ -94,7 +95,20 @@ class Evidence:
         usual = np.median(rates[rates > 0])
         # A speed rises once and then stays, which averages to a rate too. So the second half must agree.
         steady = (np.abs(rates / usual - 1) < 0.4) & (np.isnan(late) | (late > usual / 10))
+        members = list(compress(self.members, steady))
+        resting = np.concatenate([rest.slopes_before(members, column), rest.slopes_after(members, column)])
+        if rest.is_explained(resting / (direction * usual * self.tick)):
+            steady[:] = False
         return steady, steady & (np.abs(late / usual - 1) < 0.5) & ~np.isnan(self.ends[:, column])
+
+    def at_an_end(self, column: int) -> Mask:
+        """Who met the end of the sensor's range while stopping. A limit cuts a coast short or reverses it."""
+        sensor = self.sensors[column]
+        inside = np.array([sensor.low + sensor.notable, sensor.high - sensor.notable])
+        stops = (one.values[one.off :, column] for one in self.members)
+        return np.array(
+            [not sensor.period and ((stop < inside[0]) | (stop > inside[1])).any() for stop in stops]
+        )
 
     def controlled(self) -> set[str]:
         """The sensors that it can be relied on to ramp, or to bring to one value."""
@@ -131,7 +145,14 @@ class Evidence:
         for value in values:
             tried = ~near(starts, value, tolerance)
             arrived = tried & near(ends, value, tolerance)
-            if arrived.sum() >= (1 if sensor.levels else min(3, tried.sum())) and arrived.any():
+            if arrived.sum() < (1 if sensor.levels else min(3, tried.sum())) or not arrived.any():
+                continue
+            if sensor.levels:
+                happens_anyway = rest.flips_anyway(self.members, column, partial(np.equal, value))
+            else:
+                members = list(compress(self.members, arrived))
+                happens_anyway = rest.slides_there(members, column, value, tolerance)
+            if not happens_anyway:
                 yield value, tolerance, tried, arrived
 
 
@@ -144,7 +165,7 @@ class Effects:
     def ramps(self) -> tuple[Ramp, ...]:
         """A sensor that seldom had a reading at the stop is taken to slow as the best seen one does."""
         ramps = list(self._ramps())
-        if well_seen := [ramp for ramp in ramps if ramp.stops >= _ENOUGH_STOPS]:
+        if well_seen := [ramp for ramp in ramps if ramp.stops >= ENOUGH_STOPS]:
             best = min(well_seen, key=lambda ramp: ramp.scatter / abs(ramp.rate))
             ramps = [ramp if ramp in well_seen else _slowing_like(best, ramp) for ramp in ramps]
         return tuple(ramp for ramp in ramps if ramp.stops)
@@ -155,7 +176,7 @@ class Effects:
             measured = ~np.isnan(evidence.rates[:, column])
             for direction in (1, -1):
                 steady, throughout = evidence.steady(column, direction)
-                if steady.sum() < min(_ENOUGH_STOPS, max(1, len(steady) // 4)):
+                if steady.sum() < min(ENOUGH_STOPS, max(1, len(steady) // 4)):
                     continue
                 conditions: tuple[Condition, ...] = ()
                 if steady.sum() < _NEARLY_ALWAYS * measured.sum():
@@ -172,7 +193,8 @@ class Effects:
         for column, sensor in enumerate(evidence.sensors):
             for value, tolerance, tried, arrived in evidence.arrivals(column):
                 yield from self._arrival(column, value, tolerance, tried, arrived)
-            if sensor.can_vanish and not sensor.seen_with:
+            is_sought = sensor.can_vanish and not sensor.seen_with
+            if is_sought and not rest.flips_anyway(evidence.members, column, np.isfinite):
                 tried = np.isnan(evidence.starts[:, column])
                 found = np.array([not np.isnan(one.active[:, column]).all() for one in evidence.members])
                 if evidence.ends_itself:
@@ -182,8 +204,10 @@ class Effects:
     def _ramp(self, column: int, prediction: Prediction, steady: Mask, throughout: Mask) -> Ramp:
         evidence, name = self.evidence, self.evidence.sensors[column].name
         stopped = throughout & [one.was_watched_stopping for one in evidence.members]
+        if (in_the_clear := stopped & ~evidence.at_an_end(column)).sum() >= _FEWEST_CLEAR_STOPS:
+            stopped = in_the_clear
         endings = [_ending(one) for one in compress(evidence.members, stopped)]
-        is_well_seen = len(endings) >= min(_ENOUGH_STOPS, steady.sum())
+        is_well_seen = len(endings) >= min(ENOUGH_STOPS, steady.sum())
         rate = float(
             np.median(
                 (evidence.late_rates[throughout] if is_well_seen else evidence.rates[steady])[:, column]
@@ -191,6 +215,8 @@ class Effects:
         )
         if not endings:
             return Ramp(name, prediction, rate, (), 0)
+        drift = rest.drift(evidence.members, column, rate * evidence.tick)
+        endings = [_without_drift(one, drift) for one in endings]
         # A range finder is far coarser at a distance, so each stop counts by how smooth its readings were.
         travel = abs(rate) * evidence.tick
         bends = [np.diff(one.values[:, column], 2) for one in endings]
@@ -200,10 +226,16 @@ class Effects:
         typical = np.abs(coasts - usual) <= 3 * errors + travel / 2
         weights = errors[typical] ** -2.0
         course = prototype(name, column, list(compress(endings, typical)), evidence.tick, weights)
-        scatter = float(np.sqrt(np.average((coasts[typical] - usual) ** 2, weights=weights)))
+        # Only a minority of odd stops can be put down to accidents.
+        counted = typical | (typical.mean() < _USUALLY)
+        scatter = float(np.sqrt(np.average((coasts[counted] - usual) ** 2, weights=errors[counted] ** -2.0)))
         stopped[stopped] = typical  # the others ran into something at the last moment
         signs = self._signs([one.active for one in evidence.members], stopped, column)
-        return Ramp(name, prediction, rate, course.deactivation, len(weights), scatter, signs)
+        stride = evidence.sensors[column].stride(rate)
+        unhindered = compress(evidence.members, steady if evidence.ends_itself else throughout)
+        lulls = [_longest_lull(np.sign(rate) * one.active[:, column], stride) for one in unhindered]
+        lull = round(float(np.quantile(lulls, 0.9)) * evidence.tick, 6)
+        return Ramp(name, prediction, rate, course.deactivation, len(weights), scatter, signs, lull=lull)
 
     def _signs(self, spans: Sequence[Array], wanted: Mask, column: int) -> tuple[Sign, ...]:
         evidence = self.evidence
@@ -274,6 +306,23 @@ def _ending(one: Experience) -> Experience:
     """From the last stretch of the activation on."""
     rows = min((one.off - one.on + 1) // 2, len(one.values) - one.off)
     return replace(one, values=one.values[one.off - rows :], on=0, off=rows)
+
+
+def _without_drift(one: Experience, drift: float) -> Experience:
+    """What would have changed anyway is no part of the coast."""
+    resting = np.maximum(np.arange(len(one.values)) - one.off, 0)
+    return replace(one, values=one.values - drift * resting[:, None])
+
+
+def _longest_lull(rising: Array, stride: float) -> int:
+    """The most rows that the readings took to rise by one more stride."""
+    readings = rising[~np.isnan(rising)].tolist()
+    longest = marked = 0
+    for row, reading in enumerate(readings):
+        longest = max(longest, row - marked)
+        if reading >= readings[marked] + stride:
+            marked = row
+    return longest
 
 
 def _slowing_like(best: Ramp, ramp: Ramp) -> Ramp:

@@ -11,12 +11,15 @@ from qsl.errors import Error
 from qsl.traces import Names
 
 MOST_PARTS = 6
-_FORMS = "(= SENSOR NUMBER), the same with < <= > or >=, (known SENSOR), or an (and ...) of those"
+_FORMS = (
+    "(= SENSOR NUMBER), the same with < <= > or >=, (<= LOW SENSOR HIGH), "
+    "(< (abs (- SENSOR NUMBER)) TOLERANCE), (known SENSOR), or an (and ...) of those"
+)
 _MIRRORED = {"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
-def read_goal(text: str, model: Operators) -> list[Condition]:
-    """A condition for each sensor that the goal names, in written order."""
+def read_goal(text: str, model: Operators, tolerance: Mapping[str, float] | None = None) -> list[Condition]:
+    """A condition for each sensor that the goal names, in written order. A tolerance makes `=` a range."""
     nodes = code(acl.read(text, "--goal"))
     if len(nodes) != 1:
         raise Error(f"a goal is one test: {_FORMS}", nodes[1].place if nodes else None)
@@ -31,7 +34,18 @@ def read_goal(text: str, model: Operators) -> list[Condition]:
         parts[part.sensor] = Condition(part.sensor, low, high)
     if not 0 < len(parts) <= MOST_PARTS:
         raise Error(f"a goal names from 1 to {MOST_PARTS} sensors, not {len(parts)}", nodes[0].place)
+    for name, room in (tolerance or {}).items():
+        exact = parts.get(_names(model).require(name))
+        if exact is None or exact.low is None or not exact.is_exact:
+            raise Error(f"a tolerance for {name} needs (= {name} NUMBER) in the goal")
+        parts[exact.sensor] = _around(exact.sensor, exact.low, room)
     return list(parts.values())
+
+
+def _around(sensor: str, value: float, room: float) -> Condition:
+    if not (math.isfinite(room) and value - room < value + room):
+        raise Error(f"the tolerance for {sensor} must be a number above 0, not {room:g}")
+    return Condition(sensor, value - room, value + room)
 
 
 def read_start(start: Mapping[str, float], model: Operators) -> dict[str, float]:
@@ -61,6 +75,13 @@ def _condition(node: Code, model: Operators) -> Condition:
     match node.code if isinstance(node, acl.List) else ():
         case (acl.Symbol(key="known"), acl.Symbol() as name):
             return Condition(_names(model).require(name.name, name.place))
+        case (acl.Symbol(key="<" | "<=" as test), acl.Number(low), acl.Symbol() as name, acl.Number(high)):
+            sensor = model.sensor(_names(model).require(name.name, name.place))
+            return Condition(sensor.name, low + _inset(test, low, sensor), high - _inset(test, high, sensor))
+        case (acl.Symbol(key="<" | "<=" as test), acl.List(head="abs", code=(_, gap)), acl.Number(room)):
+            name, value = _difference(gap)
+            sensor = model.sensor(_names(model).require(name.name, name.place))
+            return _around(sensor.name, value, room * (0.999 if test == "<" else 1))
         case (acl.Symbol(key=test), acl.Symbol() as name, acl.Number(value)) if test in _MIRRORED:
             pass
         case (acl.Symbol(key=test), acl.Number(value), acl.Symbol() as name) if test in _MIRRORED:
@@ -68,9 +89,24 @@ def _condition(node: Code, model: Operators) -> Condition:
         case _:
             raise Error(f"cannot plan for this; a goal is {_FORMS}", node.place)
     sensor = model.sensor(_names(model).require(name.name, name.place))
-    if test in ("<", ">"):
-        value += (1 if test == ">" else -1) * max(sensor.notable / 10, abs(value) * 1e-9, 1e-9)
+    value += (1 if test == ">" else -1) * _inset(test, value, sensor)
     return Condition(sensor.name, None if test[0] == "<" else value, None if test[0] == ">" else value)
+
+
+def _inset(test: str, value: float, sensor: Sensor) -> float:
+    """How far inside a strict bound the nearest allowed reading lies."""
+    return max(sensor.notable / 10, abs(value) * 1e-9, 1e-9) if test in ("<", ">") else 0.0
+
+
+def _difference(node: Code) -> tuple[acl.Symbol, float]:
+    match node.code if isinstance(node, acl.List) else node:
+        case acl.Symbol() as name:
+            return name, 0.0
+        case (acl.Symbol(key="-"), acl.Symbol() as name, acl.Number(value)):
+            return name, value
+        case (acl.Symbol(key="-"), acl.Number(value), acl.Symbol() as name):
+            return name, value
+    raise Error(f"cannot plan for this; a goal is {_FORMS}", node.place)
 
 
 def figure(value: float, digits: int = 4) -> str:
@@ -118,29 +154,40 @@ def has_reading(sensor: Sensor, condition: Condition | None = None) -> Part:
 def beyond(sensor: Sensor, value: float) -> Part:
     """How far the reading is above the value; for a sensor that wraps, the shorter way round."""
     name = symbol(sensor)
-    gap: Part = name if value == 0 else ("-", name, value) if value > 0 else ("+", name, -value)
+    return shorter_way(
+        sensor, name if value == 0 else ("-", name, value) if value > 0 else ("+", name, -value)
+    )
+
+
+def shorter_way(sensor: Sensor, gap: Part) -> Part:
+    """A difference of two readings, allowing for a sensor that wraps."""
     if sensor.period in (None, 360):
         return ("wrap-degrees", gap) if sensor.period else gap
     degrees = round(360 / sensor.period, 9)
     return ("/", ("wrap-degrees", ("*", gap, degrees)), degrees)
 
 
-def within(sensor: Sensor, condition: Condition) -> Part:
-    """The condition's range as a test. It needs a reading."""
+def within(sensor: Sensor, condition: Condition, exactly: bool = False) -> Part:
+    """The condition's range as a test. It needs a reading. Numbers are shortened, unless `exactly`."""
+
+    def number(value: float, size: float, digits: int) -> float:
+        return float(f"{rounded(value, size, 12):.15g}") if exactly else rounded(value, size, digits)
+
     name, low, high = symbol(sensor), condition.low, condition.high
     if low is None:
-        return True if high is None else ("<=", name, rounded(high, sensor.span, 6))
+        return True if high is None else ("<=", name, number(high, sensor.span, 6))
     if high is None or low == high:
-        return (">=" if high is None else "=", name, rounded(low, sensor.span, 6))
+        return (">=" if high is None else "=", name, number(low, sensor.span, 6))
     half = (high - low) / 2
-    return ("<=", ("abs", beyond(sensor, rounded(low + half, half, 3))), rounded(half, half, 3))
+    size = max(abs(low), abs(high)) if exactly else half
+    return ("<=", ("abs", beyond(sensor, number(low + half, size, 3))), number(half, size, 3))
 
 
-def holds(sensor: Sensor, condition: Condition) -> Part:
+def holds(sensor: Sensor, condition: Condition, exactly: bool = False) -> Part:
     """The condition as a test that is safe whatever is missing."""
     if condition.absent:
         return ("not", has_reading(sensor))
-    return all_of(has_reading(sensor, condition), within(sensor, condition))
+    return all_of(has_reading(sensor, condition), within(sensor, condition, exactly))
 
 
 def all_of(*tests: Part) -> Part:

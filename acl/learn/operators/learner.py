@@ -10,7 +10,7 @@ from acl.learn.operators.activities import ActivityNote
 from acl.learn.operators.clustering import Labels
 from acl.learn.operators.effects import Effects, Evidence
 from acl.learn.operators.experiences import Experience, Experiences, Mask
-from acl.learn.operators.model import Group, Mark, Operator, Operators, Outcome, Ramp
+from acl.learn.operators.model import Group, Mark, Operator, Operators, Outcome
 from acl.learn.operators.outcomes import Clustering, find_outcomes
 from acl.learn.operators.preconditions import predict
 from acl.learn.operators.prototypes import prototype
@@ -86,7 +86,7 @@ def _operator(
         ramps,
         tuple(effects.arrivals()),
         evidence.disturbed,
-        settles=float(np.median([_settling(ramp) for ramp in ramps] or [0])),
+        settles=float(np.median([ramp.settles for ramp in ramps] or [0])),
     )
 
 
@@ -122,13 +122,3 @@ def _marks(evidence: Evidence, members: Mask) -> tuple[Mark, ...]:
         if size > 0.1 and (event or abs(ours) > sensor.notable or sensor.name in evidence.drifting):
             marks.append((size, Mark(sensor.name, ours, event)))
     return tuple(mark for _, mark in sorted(marks, key=lambda sized: -sized[0])[:_MOST_MARKS])
-
-
-def _settling(ramp: Ramp) -> float:
-    """Seconds from deactivation until all but a twentieth of the coast is over."""
-    remaining = ramp.coast
-    for piece in ramp.deactivation:
-        if abs(remaining) <= abs(ramp.coast) / 20:
-            return round(piece.start - ramp.deactivation[0].start, 6)
-        remaining -= piece.change
-    return round(sum(piece.end - piece.start for piece in ramp.deactivation), 6)

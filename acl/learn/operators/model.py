@@ -7,6 +7,8 @@ from typing import ClassVar
 from acl.learn.operators.activities import ActivityNote
 from acl.learn.operators.segments import Piece
 
+ENOUGH_STOPS = 8  # to know a coast well
+
 
 @dataclass(frozen=True)
 class Sensor:
@@ -32,6 +34,10 @@ class Sensor:
         """The least change that is more than noise."""
         return max(6 * self.noise, 0.01 * self.span)
 
+    def stride(self, rate: float) -> float:
+        """The least advance which shows that a ramp of this rate is under way."""
+        return max(abs(rate) / 4, 4 * self.noise)
+
     @property
     def source(self) -> str:
         """The same for all sensors that come and go together."""
@@ -54,6 +60,10 @@ class Condition:
     high: float | None = None
     typical: float | None = None  # the middle of the readings that this was learned from
     absent: bool = False  # instead, it has no reading
+
+    @property
+    def is_exact(self) -> bool:
+        return self.low is not None and self.low == self.high
 
     def holds(self, value: float, period: float | None = None) -> bool:
         if self.absent or math.isnan(value):
@@ -139,6 +149,16 @@ class Ramp:
     scatter: float = 0.0  # of their total changes
     signs: tuple[Sign, ...] = ()
     slows_like: str | None = None  # the pieces are this sensor's, scaled
+    lull: float | None = None  # the most seconds that one stride usually takes; version 1 lacks it
+
+    @property
+    def settles(self) -> float:
+        """Seconds from deactivation until what is left of the coast stays too small to matter."""
+        pieces = self.deactivation
+        left = [abs(sum(later.change for later in pieces[index:])) for index in range(len(pieces))]
+        least = max(max(left, default=0) / 20, self.scatter / 2)
+        ends = (piece.end for piece, way in zip(pieces, left, strict=True) if way > least)
+        return round(max((end - pieces[0].start for end in ends), default=0.0), 6)
 
     @property
     def coast(self) -> float:
@@ -184,7 +204,7 @@ class Operator:
 @dataclass(frozen=True)
 class Operators:
     KIND: ClassVar[str] = "operators"
-    VERSION: ClassVar[int] = 1
+    VERSION: ClassVar[int] = 2
 
     tick: float
     sensors: tuple[Sensor, ...]

@@ -1,12 +1,12 @@
 """From a goal to the text of an ACL program."""
 
 import math
-import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import acl
 from acl.language.syntax import Part, code
+from acl.learn.operators import tolerances
 from acl.learn.operators.activities import activity_call
 from acl.learn.operators.goals import (
     all_of,
@@ -18,35 +18,46 @@ from acl.learn.operators.goals import (
     read_goal,
     read_start,
     rounded,
+    shorter_way,
     symbol,
     within,
 )
-from acl.learn.operators.model import Arrival, Condition, Operator, Operators, Prediction, Ramp, Sensor, Sign
+from acl.learn.operators.model import Arrival, Condition, Operator, Operators, Ramp, Sensor, Sign
+from acl.learn.operators.remarks import comment, record, rounded_up, working
 from acl.learn.operators.search import Search, is_reading_goal
 from acl.learn.operators.sensors import GLITCH_ROWS
 from acl.learn.operators.signs import alarms
 from acl.learn.operators.steps import Arrive, Drive, Require, Steer, Step
+from acl.learn.operators.watchdog import watchdog, witness
 from qsl.errors import Error
-from qsl.wording import counted
 
 _ATTEMPTS = 12
 _RETRIED = ("lost", "off-course", "missed")
+_PROMISE = "Success means that"
+_SHORTEST_HOLD = 0.3  # seconds for which the goal must hold at the end
 
 
 def plan_program(
-    model: Operators, goal: str, *, name: str = "main", start: Mapping[str, float] | None = None
+    model: Operators,
+    goal: str,
+    *,
+    name: str = "main",
+    start: Mapping[str, float] | None = None,
+    tolerance: Mapping[str, float] | None = None,
 ) -> str:
     """A program that reaches the goal, or UnreachableError with the reason that there is none.
 
-    It branches on what it reads, except for the sensors whose `start` is given.
+    It branches on what it reads, except for the sensors whose `start` is given. `tolerance` says how far
+    from its value a sensor under `=` may end.
     """
     if not acl.is_name(name) or name.casefold() in acl.FORMS:
         raise Error(f"{name!r} cannot be the name of a program")
-    goals = read_goal(goal, model)
+    goals = read_goal(goal, model, tolerance)
     known = read_start(start or {}, model)
     steps = Search(model).plan(goals, known)
     writer = _PlanWriter(model)
-    body = [*writer.steps(steps), *writer.check(goals, steps)]
+    wanted = [_with_tolerance(part, steps, model.sensor(part.sensor)) for part in goals]
+    body = [*writer.steps(steps), *writer.check(wanted, steps)]
     used = writer.operators.values()
     if any(activity_call(operator.activity).head == name.casefold() for operator in used):
         raise Error(f"the plan uses an activity called {name}, so it needs another --name")
@@ -60,17 +71,44 @@ def plan_program(
     return acl.write(
         *(acl.form("load", acl.String(file)) for file in files),
         acl.Blank(),
-        _comment(f"{heading}. Written by acl plan."),
+        comment(f"{heading}. Written by acl plan."),
+        comment(f"{_PROMISE} {' and '.join(map(_promise, wanted))}."),
         acl.form("define-control-program", name, *body),
     )
+
+
+def promise_of(program: str) -> str:
+    """What the heading of a plan says that its success means."""
+    heading = " ".join(line[2:] for line in program.splitlines() if line.startswith("; "))
+    return f"success means that {heading.partition(_PROMISE)[2].strip()}"
+
+
+def _with_tolerance(goal: Condition, steps: Sequence[Step], sensor: Sensor) -> Condition:
+    """An exact goal that came with no tolerance gets the finest that its step can keep, up to a limit."""
+    slack = 3 * sensor.noise
+    for step in steps:
+        if isinstance(step, Steer) and step.goal == goal:
+            return _widened(goal, step.tolerance)
+        if isinstance(step, Arrive) and goal in (step.goal, *step.also):
+            ends = (one for one in step.means.operator.arrivals if one.sensor == goal.sensor)
+            slack = max([slack, *(one.tolerance for one in ends)])
+    return _widened(goal, min(slack, tolerances.widest(sensor)))
+
+
+def _promise(goal: Condition) -> str:
+    if goal.low is None or goal.high is None or goal.is_exact:
+        return in_words(goal)
+    middle, half = (goal.low + goal.high) / 2, (goal.high - goal.low) / 2
+    return f"{goal.sensor} is within {figure(half)} of {figure(rounded(middle, half, 6), 10)}"
 
 
 class _PlanWriter:
     def __init__(self, model: Operators) -> None:
         self._model = model
-        self._glitch = _seconds(GLITCH_ROWS * model.tick)
+        self._glitch = rounded_up(GLITCH_ROWS * model.tick)
         self.operators: dict[str, Operator] = {}  # those that the program calls
         self.outcomes = {"missed"}
+        self._longest_coast = 0.0  # seconds
 
     def steps(self, steps: Iterable[Step]) -> Iterator[Part]:
         for step in steps:
@@ -80,19 +118,34 @@ class _PlanWriter:
                 case Arrive():
                     yield from self._arrive(step)
                 case Require(goal):
-                    yield _comment(
+                    yield comment(
                         f"The next step needs this, and no activity brings it about: {in_words(goal)}."
                     )
                     yield from self._unless(self._holds(goal), [goal], ("finish", "not-ready"))
 
-    def check(self, goals: Sequence[Condition], steps: Sequence[Step]) -> Iterator[Part]:
-        slack = {step.goal.sensor: step.tolerance for step in steps if isinstance(step, Steer)}
+    def check(self, wanted: Sequence[Condition], steps: Sequence[Step]) -> Iterator[Part]:
+        test = all_of(*(holds(self._sensor(goal), goal, exactly=True) for goal in wanted))
+        hold = rounded_up(max(_SHORTEST_HOLD, self._glitch))
+        patience = hold * (6 if any(self._sensor(goal).glitches for goal in wanted) else 3)
+        yield comment("The goal must last: passing through it, or a stray reading, is no success.")
+        yield ("with-timeout", rounded_up(patience), ("wait-until", ("held-for", hold, test)))
+        yield ("conditional", (":timeout", ("finish", "missed")))
+        if not self._longest_coast:
+            return
+        marks: list[Part] = []
         for step in steps:
-            for arrival in step.means.operator.arrivals if isinstance(step, Arrive) else ():
-                slack.setdefault(arrival.sensor, arrival.tolerance)
-        wanted = [_widened(goal, slack.get(goal.sensor, self._sensor(goal).noise * 3)) for goal in goals]
-        yield _comment("Look at the result. A tolerance allows for the coast, the tick and the noise.")
-        yield from self._unless(all_of(*map(self._holds, wanted)), wanted, ("finish", "missed"))
+            if isinstance(step, Steer):
+                sensor = self._sensor(step.goal)
+                name, slack = symbol(sensor), max(step.tolerance / 5, 4 * sensor.noise)
+                marks.append((f"{name}-before", name))
+                moved = ("abs", shorter_way(sensor, ("-", name, f"{name}-before")))
+                test = all_of(test, ("<=", moved, rounded(slack, slack, 3)))
+        looking = (
+            ("wait", rounded_up(max(hold, self._longest_coast))),
+            *self._unless(test, wanted, ("finish", "missed")),
+        )
+        yield comment("And the machine must be at rest, in case it coasts further than it ever did.")
+        yield from [("let", marks, *looking)] if marks else looking
 
     def _unless(self, test: Part, about: Sequence[Condition], *forms: Part) -> Iterator[Part]:
         """Run the forms unless the test holds, giving a sensor with glitches a few rows to show it."""
@@ -102,7 +155,7 @@ class _PlanWriter:
         if any(map(is_reading_goal, about)):
             yield (
                 "with-timeout",
-                _seconds(4 * self._glitch),
+                rounded_up(4 * self._glitch),
                 ("wait-until", ("held-for", self._glitch, test)),
             )
         else:
@@ -122,12 +175,12 @@ class _PlanWriter:
         elif not (sensor := self._sensor(step.goal)).can_vanish:
             self.outcomes.add("lost")
             conditions.append(("lost", ("not", has_reading(sensor))))
-        conditions += [_comment(why), ("timeout", (">", "elapsed", _seconds(patience)))]
+        conditions += [comment(why), ("timeout", (">", "elapsed", rounded_up(patience)))]
         words = " and ".join(map(in_words, (step.goal, *step.also)))
         forms = [
             *self.steps(step.needs),
-            _comment(f"{operator.activity} led to this {_record(arrival.prediction)}: {words}."),
-            *self._initiate(operator, conditions),
+            comment(f"{operator.activity} led to this {record(arrival.prediction)}: {words}."),
+            *self._then_rest(operator, self._initiate(operator, conditions, witness(self._model, step))),
         ]
         yield from forms if step.is_certain else self._unless(reached, goals, *forms)
 
@@ -175,7 +228,7 @@ class _PlanWriter:
             clauses.append((test, *self._drive(step, drive)))
         is_open = None in (goal.low, goal.high) or goal.low == sensor.floor or goal.high == sensor.ceiling
         if len(step.drives) == 1 and not sensor.period and not is_open:
-            note = _comment(f"No activity moves {sensor.name} the other way.")
+            note = comment(f"No activity moves {sensor.name} the other way.")
             clauses += [note, (("not", within(sensor, wanted)), ("finish", "out-of-reach"))]
         yield ("conditional", *clauses)
 
@@ -207,31 +260,53 @@ class _PlanWriter:
         ]
         conditions = [
             ("lost", lost),
-            _comment(_working(drive.aim, ramp, stop)),
+            comment(working(drive.aim, ramp, stop)),
             ("success", reached),
             *self._watches(drive.needs),
             *self._signs(operator, signs),
-            _comment(f"Half as long again as {figure(way)} takes at that rate, and time to start."),
+            comment(f"Half as long again as {figure(way)} takes at that rate, and time to start."),
             (
                 "timeout",
                 (
                     ">",
                     "elapsed",
-                    _seconds(1.5 * way / abs(ramp.rate) + max(20 * self._model.tick, 2 * operator.settles)),
+                    rounded_up(1.5 * way / abs(ramp.rate) + max(20 * self._model.tick, 2 * operator.settles)),
                 ),
             ),
         ]
         yield from self.steps(drive.needs)
         change = f"{sensor.name} by {figure(ramp.rate)} a second"
-        yield _comment(f"{operator.activity} changed {change} {_record(ramp.prediction)}.")
-        yield from self._initiate(operator, conditions)
+        yield comment(f"{operator.activity} changed {change} {record(ramp.prediction)}.")
+        driving = self._initiate(operator, conditions, ramp)
+        yield from self._then_rest(operator, self._or_pulse(step, drive, driving), ramp)
 
-    def _initiate(self, operator: Operator, conditions: Sequence[Part]) -> Iterator[Part]:
+    def _or_pulse(self, step: Steer, drive: Drive, driving: Part) -> Part:
+        """Nearer than one coast the mark is already behind, so the activity runs for a time instead."""
+        sensor, ramp = self._sensor(step.goal), drive.means.effect
+        is_open = step.goal.low is None or step.goal.high is None
+        room = 0 if is_open else step.tolerance - 3 * sensor.noise
+        if step.is_needed or ramp.coast * ramp.rate <= 0 or abs(ramp.coast) <= room:
+            return driving
+        past = beyond(sensor, rounded(drive.aim, step.tolerance))
+        nearest = 0 if is_open else min(step.tolerance, abs(ramp.coast)) / 2
+        ends = sorted(rounded(way, ramp.coast) for way in (-ramp.coast, -math.copysign(nearest, ramp.rate)))
+        seconds = ("/", past, rounded(-ramp.rate, ramp.rate, 3))
+        pulse = ("race", ("wait", seconds), activity_call(drive.means.operator.activity))
+        is_near = all_of(has_reading(sensor), ("<=", ends[0], past, ends[1]))
+        why = comment("Nearer than one coast, it runs only as long as the gap takes at that rate.")
+        return ("conditional", why, (is_near, pulse), ("else", driving))
+
+    def _initiate(self, operator: Operator, conditions: Sequence[Part], watched: Ramp | None) -> Part:
         self.operators[operator.activity] = operator
-        yield ("initiate", activity_call(operator.activity), ("termination-conditions", *conditions))
-        if operator.settles:
-            yield _comment("The time that it takes to come to rest.")
-            yield ("wait", _seconds(operator.settles))
+        running = ("initiate", activity_call(operator.activity), ("termination-conditions", *conditions))
+        return running if watched is None else ("race", running, *watchdog(self._model, watched))
+
+    def _then_rest(self, operator: Operator, form: Part, ramp: Ramp | None = None) -> Iterator[Part]:
+        yield form
+        if settles := max(operator.settles, ramp.settles if ramp else 0):
+            self._longest_coast = max(self._longest_coast, settles)
+            yield comment("The time that it takes to come to rest.")
+            yield ("wait", rounded_up(settles))
 
     def _watches(self, needs: Iterable[Step]) -> Iterator[Part]:
         """A precondition that was steered to can drift off again; the next attempt steers back."""
@@ -244,14 +319,14 @@ class _PlanWriter:
                     yield ("off-course", ("held-for", self._glitch, drifted) if sensor.glitches else drifted)
                 if sensor.can_vanish:
                     self.outcomes.add("lost")
-                    yield ("lost", ("held-for", _seconds(3 * self._glitch), ("not", has_reading(sensor))))
+                    yield ("lost", ("held-for", rounded_up(3 * self._glitch), ("not", has_reading(sensor))))
 
     def _signs(self, operator: Operator, signs: Sequence[Sign]) -> Iterator[Part]:
         for sign in signs:
             test = self._holds(sign.condition)
-            yield _comment(f"This marked {sign.seen} experiences that went another way.")
+            yield comment(f"This marked {sign.seen} experiences that went another way.")
             yield self._ending(
-                sign, all_of((">", "elapsed", _seconds(sign.after)) if sign.after else True, test)
+                sign, all_of((">", "elapsed", rounded_up(sign.after)) if sign.after else True, test)
             )
         expected = {sign.condition.sensor for sign in signs}
         for activity, sign in alarms(self._model, operator):
@@ -259,7 +334,7 @@ class _PlanWriter:
                 # Only as it trips, so that the step can still back away from what tripped it earlier.
                 sensor = self._sensor(sign.condition)
                 trips = ("<" if sign.condition.low is None else ">", ("rate", symbol(sensor)), 0)
-                yield _comment(f"This marked experiences in which {activity} had none of its effects.")
+                yield comment(f"This marked experiences in which {activity} had none of its effects.")
                 yield self._ending(sign, all_of(self._holds(sign.condition), trips))
 
     def _ending(self, sign: Sign, test: Part) -> Part:
@@ -279,37 +354,3 @@ def _widened(goal: Condition, slack: float, always: bool = False) -> Condition:
         return goal
     middle = (goal.low + goal.high) / 2
     return replace(goal, low=min(goal.low, middle - slack), high=max(goal.high, middle + slack))
-
-
-def _working(aim: float, ramp: Ramp, stop: float) -> str:
-    moving = [piece for piece in ramp.deactivation if piece.slope]
-    if not moving:
-        return f"It stops dead, so the mark is the goal, {figure(aim)}."
-    phases = ", then ".join(
-        f"{figure(piece.slope, 3)} a second for {figure(piece.end - piece.start, 2)} s" for piece in moving
-    )
-    evidence = counted(ramp.stops, "stop") + (f" (scaled from {ramp.slows_like})" if ramp.slows_like else "")
-    return (
-        f"After deactivation it changes by {phases}: {figure(ramp.coast)} in all, over {evidence}. "
-        f"Working back from {figure(aim)} gives {acl.show(stop)}."
-    )
-
-
-def _record(prediction: Prediction) -> str:
-    record = f"in {prediction.happened} of {prediction.tried} experiences"
-    if prediction.conditions:
-        record += " that began when " + " and ".join(map(in_words, prediction.conditions))
-    return record
-
-
-def _seconds(seconds: float) -> float:
-    """Rounded up to three digits."""
-    scale = 10.0 ** (2 - math.floor(math.log10(seconds)))
-    return round(math.ceil(round(seconds * scale, 6)) / scale, 9)
-
-
-def _comment(text: str) -> acl.Comment:
-    printable = "".join(character if character.isprintable() else " " for character in text)
-    return acl.Comment(
-        "\n".join(f"; {line}" for line in textwrap.wrap(printable, 76, break_on_hyphens=False))
-    )

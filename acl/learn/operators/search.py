@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
+from acl.learn.operators import tolerances
 from acl.learn.operators.activities import activity_call
-from acl.learn.operators.goals import figure, in_words
+from acl.learn.operators.goals import figure, in_words, rounded
 from acl.learn.operators.model import Arrival, Condition, Operator, Operators, Ramp, Sensor
 from acl.learn.operators.steps import Arrive, Drive, Means, Require, Steer, Step
 from qsl.errors import Error
@@ -76,8 +77,8 @@ def is_reading_goal(goal: Condition) -> bool:
     return goal.low is None and goal.high is None
 
 
-def tolerance(ramp: Ramp, sensor: Sensor, tick: float) -> float:
-    """How near a ramp can be relied on to stop. It cannot make a move shorter than its own coast."""
+def _leeway(ramp: Ramp, sensor: Sensor, tick: float) -> float:
+    """How near a ramp stops without a second try. It serves for preconditions, and never for the goal."""
     return max(abs(ramp.coast), 1.5 * abs(ramp.rate) * tick) + max(2 * ramp.scatter, sensor.noise)
 
 
@@ -139,6 +140,9 @@ class Search:
         self, goal: Condition, means: Means[Arrival], others: tuple[Condition, ...], at: _Situation
     ) -> _Plan:
         operator, arrival = means.operator, means.effect
+        allowed = None if at.serving else tolerances.stated(goal, self._model.sensor(goal.sensor))
+        if allowed is not None and arrival.tolerance / 2 > allowed:
+            raise _too_coarse(operator, goal, allowed, arrival.tolerance / 2, "its ends scatter that much")
         needs = self._all(arrival.prediction.conditions, at.below(goal))
         cost = self._cost(operator, arrival, goal, at.protected)
         also = self._side_effects(means, others)
@@ -175,9 +179,11 @@ class Search:
             for means in self._ramps(sensor, direction):
                 with _collecting(refusals):
                     _refuse_past_its_end(means, goal)
+                    if not at.serving:
+                        self._refuse_too_coarse(means, goal)
                     cost = self._cost(means.operator, means.effect, goal, at.protected)
                     needs = self._all(means.effect.prediction.conditions, found)
-                    coarseness = tolerance(means.effect, sensor, self._model.tick) / sensor.span
+                    coarseness = _leeway(means.effect, sensor, self._model.tick) / sensor.span
                     options.append((cost + needs.cost + 5 * coarseness, means, needs))
             if options:
                 cost, means, needs = min(options, key=lambda option: option[0])
@@ -187,12 +193,29 @@ class Search:
         if not drives:
             way = "raises" if self._directions(goal, sensor, start)[0] > 0 else "lowers"
             raise refusals[0] if refusals else UnreachableError(f"no activity steadily {way} {goal.sensor}")
-        slack = max(tolerance(drive.means.effect, sensor, self._model.tick) for drive in drives)
+        slack = self._slack(goal, [drive.means.effect for drive in drives], is_needed=bool(at.serving))
         after = {name: value for name, value in states[0].items() if all(name in other for other in states)}
         after |= self._reading(goal.sensor, after)
         known = start if math.isfinite(start) else None
         step = Steer(goal, finding.steps, tuple(drives), known, slack, bool(at.serving))
         return _Plan((step,), after, finding.cost + sum(costs) / len(costs))
+
+    def _slack(self, goal: Condition, ramps: Sequence[Ramp], is_needed: bool) -> float:
+        sensor, tick = self._model.sensor(goal.sensor), self._model.tick
+        if is_needed:
+            return max(_leeway(ramp, sensor, tick) for ramp in ramps)
+        finest = max(2 * sensor.noise, *(1.5 * tolerances.precision(ramp, sensor, tick) for ramp in ramps))
+        if not goal.is_exact:
+            return tolerances.stated(goal, sensor) or finest
+        slack = min(finest, tolerances.widest(sensor, max(abs(ramp.rate) for ramp in ramps) * tick))
+        return rounded(slack, slack, 3)
+
+    def _refuse_too_coarse(self, means: Means[Ramp], goal: Condition) -> None:
+        sensor, tick = self._model.sensor(goal.sensor), self._model.tick
+        allowed = tolerances.allowed(goal, means.effect, sensor, tick)
+        cause, error = max(tolerances.errors(means.effect, sensor, tick).items(), key=lambda item: item[1])
+        if allowed is not None and error > allowed * (1 + 1e-6):
+            raise _too_coarse(means.operator, goal, allowed, error, cause)
 
     def _directions(self, goal: Condition, sensor: Sensor, start: float) -> list[int]:
         low, high = goal.low, goal.high
@@ -269,8 +292,9 @@ class Search:
         sensor = self._model.sensor(goal.sensor)
         if arrival.value is None or is_reading_goal(goal):
             return arrival.value is None and is_reading_goal(goal) and arrival.sensor == sensor.source
-        if goal.low is not None and goal.low == goal.high:
-            goal = replace(goal, low=goal.low - arrival.tolerance, high=goal.low + arrival.tolerance)
+        if goal.low is not None and goal.is_exact:
+            slack = min(arrival.tolerance, tolerances.widest(sensor))
+            goal = replace(goal, low=goal.low - slack, high=goal.low + slack)
         return arrival.sensor == goal.sensor and goal.holds(arrival.value, sensor.period)
 
     def _sweeps(self, operator: Operator) -> bool:
@@ -325,6 +349,16 @@ class Search:
         if unusable:
             return f"{reason}; {unusable[0]!r} changes it, but the log does not say how to call that from ACL"
         return f"{reason}; explore more, or other activities"
+
+
+def _too_coarse(
+    operator: Operator, goal: Condition, allowed: float, error: float, cause: str
+) -> UnreachableError:
+    return UnreachableError(
+        f"{goal.sensor} must end within {figure(allowed, 3)} of its goal, but {operator.activity} "
+        f"may be off by {figure(error, 3)}: {cause}; "
+        "explore more, or more slowly, or give a wider --tolerance"
+    )
 
 
 def _refuse_past_its_end(means: Means[Ramp], goal: Condition) -> None:

@@ -1,7 +1,7 @@
 """What kind of thing each sensor is, judged from its readings alone, and readings cleaned to suit."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +13,13 @@ from acl.learn.operators.model import Sensor
 GLITCH_ROWS = 3  # the longest run of rows that is taken for a glitch
 _MOST_LEVELS = 4
 _MOST_SENTINELS = 4
+_FEWEST_VISITS = 3  # to exactly one value, before that is more than chance
+# What drivers commonly write for no reading.
+_LARGE_CODES = {
+    *(10.0**n - less for n in range(3, 10) for less in (0, 1)),
+    *(2.0**n - 1 for n in range(8, 33)),
+}
+_USUAL_CODES = {0.0, -1.0, -99.0, *_LARGE_CODES, *(-code for code in _LARGE_CODES)}
 _USUAL_PERIODS = (360.0, 2 * math.pi, 1.0, 24.0, *(2.0**bits for bits in range(8, 17)))
 
 
@@ -29,10 +36,13 @@ def study(experiences: Experiences) -> tuple[tuple[Sensor, ...], list[Experience
         active[offset + one.on : offset + one.off] = True
 
     absences = [rows for column in table.T if (rows := np.isnan(column) & recorded).any()]
+    # What is plainly one sensor's code needs less evidence from its neighbours.
+    found = (_sentinel(column, resting, _USUAL_CODES) for column in table.T)
+    codes = _USUAL_CODES | {code for code in found if code is not None}
     sensors: list[Sensor] = []
     kept: list[int] = []
     for column, name in enumerate(experiences.sensors):
-        if (sensor := _profile(name, table[:, column], recorded, resting, absences)) is None:
+        if (sensor := _profile(name, table[:, column], recorded, resting, absences, codes)) is None:
             continue
         floor, ceiling = (_saturation(table[:, column], end, active) for end in (sensor.low, sensor.high))
         sensor = replace(sensor, floor=floor, ceiling=ceiling)
@@ -78,7 +88,9 @@ def _between_resets(sensors: Sequence[Sensor], experiences: list[Experience]) ->
     return kept
 
 
-def _profile(name: str, values: Array, recorded: Mask, resting: Mask, absences: list[Mask]) -> Sensor | None:
+def _profile(
+    name: str, values: Array, recorded: Mask, resting: Mask, absences: list[Mask], codes: Set[float]
+) -> Sensor | None:
     """Cleans `values` in place. A sensor that never has a lasting reading gives None."""
     if np.isnan(values).all():
         return None
@@ -95,11 +107,12 @@ def _profile(name: str, values: Array, recorded: Mask, resting: Mask, absences: 
     while (
         not period
         and len(sentinels) < _MOST_SENTINELS
-        and (sentinel := _sentinel(values, resting)) is not None
+        and (sentinel := _sentinel(values, resting, codes)) is not None
     ):
         sentinels.append(sentinel)
         values[values == sentinel] = np.nan
         period = _period(values)
+    _drop_wild_readings(values)
     if glitches := _has_glitches(values, recorded, period):
         _median_filter(values, recorded, period)
     distinct = np.unique(values[~np.isnan(values)])
@@ -157,7 +170,7 @@ def _period(values: Array) -> float | None:
     return float(span + _usual_step(values) / 2) if middle.mean() > 0.2 else None
 
 
-def _sentinel(values: Array, resting: Mask) -> float | None:
+def _sentinel(values: Array, resting: Mask, codes: Set[float]) -> float | None:
     """An extreme value that readings leap to and do not glide to: far from the rest, or much repeated."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     if len(distinct) <= _MOST_LEVELS:
@@ -173,9 +186,14 @@ def _sentinel(values: Array, resting: Mask) -> float | None:
         crossings = np.diff(values)[there[1:] != there[:-1]]
         crossings = crossings[~np.isnan(crossings)]
         leaps = np.abs(crossings) > max(10 * _usual_step(np.where(there, np.nan, values)), 0.1 * span)
-        if gap > span and leaps.all():
+        # A sonar holds each echo for some rows, so a stray one is repeated too. A code comes back.
+        recurs = (
+            there[0] + (there[1:] & ~there[:-1]).sum() >= _FEWEST_VISITS and leaps.sum() >= _FEWEST_VISITS
+        )
+        is_code = value in codes
+        if gap > span and leaps.all() and (recurs or is_code):
             return float(value)
-        if counts[end] < max(3, 0.01 * counts.sum()) or leaps.sum() < 2:
+        if counts[end] < max(3, 0.01 * counts.sum()) or not (recurs or (is_code and leaps.sum() >= 2)):
             continue
         stands_apart = gap > 0.02 * span or value < 0 <= distinct[inner]
         if stands_apart and leaps.mean() > 0.75:
@@ -183,6 +201,14 @@ def _sentinel(values: Array, resting: Mask) -> float | None:
         if end == -1 and counts[end] > 5 * counts[inner] and _is_no_echo(crossings, leaps):
             ceiling = float(value)
     return ceiling
+
+
+def _drop_wild_readings(values: Array) -> None:
+    """A few rows that lie further from all the others than those lie apart would spoil the sensor's range."""
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    for end, inner in ((-1, -2), (0, 1)) if len(distinct) > 2 * _MOST_LEVELS else ():
+        if counts[end] <= 2 * GLITCH_ROWS and abs(distinct[end] - distinct[inner]) > 0.75 * np.ptp(distinct):
+            values[values == distinct[end]] = np.nan
 
 
 def _is_no_echo(crossings: Array, leaps: Mask) -> bool:

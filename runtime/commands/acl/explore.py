@@ -33,17 +33,13 @@ from runtime.process.workers import Workers
     "--duration",
     metavar="MIN MAX",
     type=(SECONDS, SECONDS),
-    default=(1.0, 7.0),
-    show_default=True,
-    help="Seconds to run an activity that never ends.",
+    help="Seconds to run an activity that never ends.  [default: found by trying each]",
 )
 @click.option(
     "--pause",
     metavar="SECONDS",
     type=SECONDS,
-    default=1.5,
-    show_default=True,
-    help="Rest around each activity: long enough for the robot to stop.",
+    help="Rest around each activity: long enough for the robot to stop.  [default: found likewise]",
 )
 @click.option("--gui", is_flag=True, help="Show the simulator in a window.")
 def command(
@@ -55,9 +51,9 @@ def command(
     files: tuple[str, ...],
     guards: tuple[str, ...],
     steps: int | None,
-    duration: tuple[float, float],
+    duration: tuple[float, float] | None,
     limit: float,
-    pause: float,
+    pause: float | None,
     gui: bool,
 ) -> None:
     """Try activities from varied starts, and record them for `acl learn`.
@@ -67,11 +63,13 @@ def command(
     """
     import acl
     import qsl
+    from acl.learn.operators.timing import PAUSE
     from runtime.drivers import BUILT_IN, create
     from runtime.trials.exploring import Exploration, basic_activities
+    from runtime.trials.probing import timed
     from runtime.trials.runner import Runner
 
-    if duration[0] > duration[1]:
+    if duration and duration[0] > duration[1]:
         raise click.BadParameter("MIN is more than MAX", param_hint="--duration")
     world = create(robot).exploring
     if world and (robot in BUILT_IN or ":" not in robot):
@@ -83,9 +81,18 @@ def command(
     if not labels:
         raise acl.Error(f"{robot} has no action to try")
     steps = steps or (3 if len(labels) > 1 else 1)
-    exploration = Exploration(runner, output, labels, files, steps, duration, limit, pause)
-    with progress_bar("exploring", episodes) as advance:
-        stopped = exploration.run(episodes, Workers(), advance)
+    durations = dict.fromkeys(labels, duration) if duration else {}
+    exploration = Exploration(runner, output, labels, files, steps, durations, limit, pause or PAUSE)
+    stopped = None
+    if not (duration and pause):
+        exploration, stopped = timed(exploration, Workers(), find_pause=not pause)
+    if not stopped:
+        for label, (least, most) in () if duration else exploration.durations.items():
+            click.echo(f"{label} runs for {least:g} to {most:g} s", err=True)
+        if not pause:
+            click.echo(f"each rest lasts {exploration.pause:g} s", err=True)
+        with progress_bar("exploring", episodes) as advance:
+            stopped = exploration.run(episodes, Workers(), advance)
     if stopped:
         click.echo(f"{'error' if stopped.outcome == 'error' else 'stopped'}: {stopped.in_words()}", err=True)
         sys.exit(stopped.exit_status)

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     metavar="GOAL",
     multiple=True,
     required=True,
-    help="For operators, a test such as '(= heading 90)'; for a forward model, EFFECT=VALUE. Repeatable.",
+    help="For operators, a test such as '(= heading 90)'; for a forward model, EFFECT=VALUE, "
+    "where VALUE is a number or an ACL expression of sensors. Repeatable.",
 )
 @click.option(
     "--start",
@@ -30,6 +31,14 @@ if TYPE_CHECKING:
     multiple=True,
     callback=named_numbers,
     help="For operators, a reading to plan from. The program branches on those that are not given.",
+)
+@click.option(
+    "--tolerance",
+    metavar="SENSOR=NUMBER",
+    multiple=True,
+    callback=named_numbers,
+    help="For operators, how far from its value a sensor under = may end.  [default: the finest that the "
+    "model supports, if that is about 2% of the sensor's range or less]",
 )
 @click.option(
     "--samples",
@@ -59,6 +68,7 @@ def command(
     model_path: Path,
     goals: tuple[str, ...],
     start: dict[str, float],
+    tolerance: dict[str, float],
     samples: int,
     seed: int,
     rules: str | None,
@@ -81,12 +91,13 @@ def command(
     kinds: tuple[type[Any], ...] = (learn.Operators, learn.ForwardModel)
     match learn.read_model(model_path, *kinds):
         case learn.Operators() as model:
-            sys.exit(_plan_with_operators(model_path, model, goals, start, name, output))
+            sys.exit(_plan_with_operators(model_path, model, goals, start, tolerance, name, output))
         case learn.ForwardModel() as model:
             from runtime.commands.forward_models import plan_action
 
-            if start:
-                raise click.UsageError("--start is for operators, and this is a forward model")
+            if start or tolerance:
+                option = "--start" if start else "--tolerance"
+                raise click.UsageError(f"{option} is for operators, and this is a forward model")
             sys.exit(plan_action(model_path, model, goals, name or "main", output, samples, seed, rules))
 
 
@@ -95,11 +106,13 @@ def _plan_with_operators(
     model: Operators,
     goals: tuple[str, ...],
     start: dict[str, float],
+    tolerance: dict[str, float],
     name: str | None,
     output: Output | None,
 ) -> int:
     import acl
     from acl import learn
+    from acl.learn.operators.planner import promise_of
     from runtime.trials.experiences import relocated
 
     folder = output.path.parent if output else Path()
@@ -108,7 +121,7 @@ def _plan_with_operators(
         raise acl.Error(f"{output.path} defines an activity of this model; write the plan to another file")
     goal = goals[0] if len(goals) == 1 else "(and {}\n)".format("\n".join(goals))
     try:
-        program = learn.plan_program(model, goal, name=name or "main", start=start)
+        program = learn.plan_program(model, goal, name=name or "main", start=start, tolerance=tolerance)
     except learn.UnreachableError as reason:
         click.echo(f"no plan: {reason}", err=True)
         return 1
@@ -117,4 +130,5 @@ def _plan_with_operators(
         return 0
     output.write(program)
     click.echo(f"wrote {output.path}")
+    click.echo(promise_of(program), err=True)
     return 0

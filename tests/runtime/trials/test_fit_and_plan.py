@@ -29,7 +29,7 @@ def test_from_trials_to_a_program_that_reaches_the_goal(babble, cli):
         (("--goal", "1", "--name", "roll"), "already defines roll"),
         (("--goal", "1", "--name", "a b"), "cannot be the name"),
         (("--goal", "1", "--samples", "0"), "from 1 to 5,000 samples"),
-        (("--goal", "1", "-o", "roll.acl"), "no earlier output"),
+        (("--goal", "1", "-o", "roll.acl"), "not an earlier plan"),
     ):
         result = cli("acl", "plan", "m/m.json", *options)
         assert result.exit_code == 2 and message in result.stderr

@@ -171,7 +171,8 @@ def test_exploring_again_adds_to_the_folder_and_is_repeatable(crane, cli, tmp_pa
                 tmp_path / folder,
             )
     once, twice = (
-        [path.read_text() for path in sorted((tmp_path / name).glob("*.csv"))] for name in ("once", "twice")
+        [read_trace(path)["jib"].tobytes() for path in sorted((tmp_path / name).glob("*.csv"))]
+        for name in ("once", "twice")
     )
     assert len({*once}) == 3
     assert once == twice

@@ -175,7 +175,7 @@ def test_a_bad_request_for_a_plan(cli, options, message):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda data: data.update(version=2), "has version 2, but this release reads up to 1"),
+        (lambda data: data.update(version=3), "has version 3, but this release reads up to 2"),
         (lambda data: data.update(kind="recipe"), "its kind is 'recipe'"),
         (lambda data: data["sensors"][1].update(low="x"), "model.sensors[1].low is missing or damaged"),
         (lambda data: data["sensors"].clear(), "damaged"),
@@ -205,7 +205,9 @@ def test_the_real_trials_are_learned_from(real_data):
         log = {name.lower(): [float(row[name]) for row in rows] for name in list(rows[0])[2:]}
         logs.append(log | {"activity": [trial if on <= row < off else "idle" for row in range(len(rows))]})
     model = learned(logs)
-    assert 5201 in model.sensor("sonar-4").sentinels
+    sonars = [sensor for sensor in model.sensors if sensor.name.startswith("sonar") and sensor.sentinels]
+    assert {sensor.sentinels for sensor in sonars} == {(5201,)}
+    assert len(sonars) == 5
     assert 10000 in model.sensor("vis-a-dist").sentinels
     reverse = replace(model, operators=model.operators[1:2])
     assert "changes sonar-3 by 1" in learn.summarize(reverse)

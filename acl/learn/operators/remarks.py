@@ -1,0 +1,43 @@
+"""The comments of a plan, which say where its numbers came from, and its times as they are written."""
+
+import math
+import textwrap
+
+import acl
+from acl.learn.operators.goals import figure, in_words
+from acl.learn.operators.model import Prediction, Ramp
+from qsl.wording import counted
+
+
+def working(aim: float, ramp: Ramp, stop: float) -> str:
+    moving = [piece for piece in ramp.deactivation if piece.slope]
+    if not moving:
+        return f"It stops dead, so the mark is the goal, {figure(aim)}."
+    phases = ", then ".join(
+        f"{figure(piece.slope, 3)} a second for {figure(piece.end - piece.start, 2)} s" for piece in moving
+    )
+    evidence = counted(ramp.stops, "stop") + (f" (scaled from {ramp.slows_like})" if ramp.slows_like else "")
+    return (
+        f"After deactivation it changes by {phases}: {figure(ramp.coast)} in all, over {evidence}. "
+        f"Working back from {figure(aim)} gives {acl.show(stop)}."
+    )
+
+
+def record(prediction: Prediction) -> str:
+    record = f"in {prediction.happened} of {prediction.tried} experiences"
+    if prediction.conditions:
+        record += " that began when " + " and ".join(map(in_words, prediction.conditions))
+    return record
+
+
+def rounded_up(seconds: float) -> float:
+    """Rounded up to three digits."""
+    scale = 10.0 ** (2 - math.floor(math.log10(seconds)))
+    return round(math.ceil(round(seconds * scale, 6)) / scale, 9)
+
+
+def comment(text: str) -> acl.Comment:
+    printable = "".join(character if character.isprintable() else " " for character in text)
+    return acl.Comment(
+        "\n".join(f"; {line}" for line in textwrap.wrap(printable, 76, break_on_hyphens=False))
+    )
