@@ -5,12 +5,15 @@ from numpy.typing import NDArray
 
 from qsl import core
 from qsl.checker.blame import Violation
+from qsl.checker.cutting import exact, margin_changes
 from qsl.checker.evaluation import Evaluation
 from qsl.checker.gaps import Gap
+from qsl.checker.instants import first_instants
 from qsl.checker.late_start import LateEvaluation, late_start
 from qsl.checker.requirements import require_fit
 from qsl.checker.result import Result
 from qsl.checker.timeline import Interval
+from qsl.checker.truth_values import require_truth_values
 from qsl.checker.wording import show, text_of
 from qsl.traces import Trace
 
@@ -18,16 +21,20 @@ __all__ = ["Evaluation", "Gap", "Interval", "Result", "Violation", "check", "mar
 
 
 def check(bound: core.Bound, trace: Trace) -> Result:
-    require_fit(trace, *bound.roots)
-    evaluation = Evaluation(trace)
+    require_fit(trace, bound)
+    evaluation = exact(Evaluation(trace, first_instants(trace, bound)), bound.roots)
+    require_truth_values(evaluation, *bound.roots)
     result = Result(bound, evaluation)
-    if result.holds is None and trace.from_file and (start := late_start(evaluation, bound.root)):
+    if result.holds is None and (start := late_start(evaluation, bound.root)):
+        instants = evaluation.instants
         del evaluation, result  # they hold a filled copy of each column
-        return Result(bound, LateEvaluation(trace, start))
+        return Result(bound, exact(LateEvaluation(trace, instants, start), bound.roots))
     return result
 
 
 def margin(bound: core.Bound, trace: Trace) -> NDArray[np.float64]:
     """By how much the formula holds on each row: negative where it fails, NaN where a gap leaves it open."""
-    require_fit(trace, bound.root)
-    return Evaluation(trace).margin(bound.root) + 0.0  # no negative zeros
+    require_fit(trace, bound)
+    evaluation = exact(Evaluation(trace, first_instants(trace, bound)), [bound.root], margin_changes)
+    require_truth_values(evaluation, bound.root)
+    return evaluation.on_log_rows(evaluation.margin(bound.root), np.nan) + 0.0  # no negative zeros

@@ -50,6 +50,16 @@ class Bits:
     def unpack(self, plane: Plane) -> NDArray[np.bool_]:
         return np.unpackbits(plane.astype(">u8").view(np.uint8), count=self.rows).view(np.bool_)
 
+    def pack(self, rows: NDArray[np.bool_]) -> Plane:
+        """A plane of as many rows as are given."""
+        return np.pad(np.packbits(rows), (0, -len(rows) % 64 // 8)).view(">u8").astype(np.uint64)
+
+    def take(self, plane: Plane, rows: NDArray[np.int64]) -> Plane:
+        return self.pack(np.append(self.unpack(plane), False)[rows])
+
+    def resized(self, rows: int) -> "Bits":
+        return Bits(rows)
+
     def negate(self, plane: Plane) -> Plane:
         return self.trim(np.invert(plane, self._blank()))
 

@@ -109,12 +109,16 @@ class _Blame:
         timeline, culprit = self._timeline, self._culprit(suspect)
         values = self._values(culprit.node, culprit.row)
         for node, row in culprit.context:
-            suffix = "" if row == culprit.row else f" at row {row}"
+            suffix = (
+                ""
+                if timeline.log_row(row) == timeline.log_row(culprit.row)
+                else f" at row {timeline.log_row(row)}"
+            )
             values |= {name + suffix: value for name, value in self._values(node, row).items()}
         return Violation(
             **vars(timeline.interval(first, last)),
             part=text_of(culprit.node),
-            row=culprit.row,
+            row=timeline.log_row(culprit.row),
             time=timeline.seconds(culprit.row),
             values=values,
             description=f"{timeline.describe(first, last)}: {self._reason(culprit, first, last)}",
@@ -192,7 +196,8 @@ class _Blame:
         if not window:
             return f"{claim}, as its window {f'lies beyond {cut}' if is_cut else 'has no row'}"
         goal, ends = core.operands(node)[-1], sorted((window[0], window[-1]))
-        when = "" if ends == [first, last] else f" {timeline.describe(*ends)}"
+        covered = timeline.describe_window(node, row)
+        when = "" if covered == timeline.describe(first, last) else f" {covered}"
         never = f"{quote(goal)} {'always' if value else 'never'} holds{when}"
         if is_cut:
             never += f", where {cut} cuts the window short"

@@ -12,13 +12,16 @@ from numpy.typing import NDArray
 from qsl import core
 from qsl.checker import bits, history
 from qsl.checker.bits import Bits, Plane
-from qsl.checker.operators import Bounds, Operators
+from qsl.checker.instants import Instants
+from qsl.checker.operators import Bounds, Operators, boundwise
 from qsl.checker.program import Program
 from qsl.checker.reals import Margins, Reals
 from qsl.checker.timeline import Timeline, read_only
 from qsl.checker.wording import show
 from qsl.errors import Error
 from qsl.traces import Series, Trace, hold
+from qsl.traces.holding import Chained, fill
+from qsl.traces.trace import with_default
 
 Truth: TypeAlias = Bounds[Plane]
 Value: TypeAlias = float | str | None
@@ -27,9 +30,13 @@ Value: TypeAlias = float | str | None
 class Evaluation:
     start = 0  # the row on which the verdict is taken
 
-    def __init__(self, trace: Trace) -> None:
-        self.trace, self.share = trace, core.Sharing()
-        self.timeline = Timeline(len(trace), trace.microseconds)
+    def __init__(self, trace: Trace, instants: Instants | None = None) -> None:
+        """Its rows are the `instants` or, with none, those of the trace."""
+        self.trace, self.instants, self.share = trace, instants, core.Sharing()
+        if instants is None:
+            self.timeline = Timeline(len(trace), trace.microseconds)
+        else:
+            self.timeline = Timeline(len(instants.times), instants.times, instants)
         self.rows = self.timeline.rows
         self.bits = Bits(self.rows)
         self.operators: Operators[Plane] = Operators(self.bits, self.timeline)
@@ -37,6 +44,19 @@ class Evaluation:
         self._planes: dict[tuple[core.Formula, bool | None], Plane] = {}
         self._series: dict[core.Term, Series] = {}
         self._temporal: set[core.Formula] = set()
+
+    def on(self, instants: Instants) -> Evaluation:
+        """The same evaluation, begun again on finer instants."""
+        return Evaluation(self.trace, instants)
+
+    def on_log_rows(self, values: NDArray[Any], outside: Any) -> NDArray[Any]:
+        """A value for each of the trace's rows: `outside` on those that `from` and `to` leave out."""
+        if self.instants is None:
+            return values
+        rows = self.instants.rows
+        spread = np.full(len(self.trace), outside, values.dtype)
+        spread[rows.start : rows.stop] = values[self.instants.is_row]
+        return spread
 
     def truth(self, formula: core.Formula, keep_parts: bool = True) -> Truth:
         """Without `keep_parts`, planes are dropped once used, and the next ones reuse their warm memory."""
@@ -70,6 +90,12 @@ class Evaluation:
 
     def margin(self, formula: core.Formula) -> Margins:
         """NaN wherever unknown atoms leave it open."""
+        bounds = self.margin_bounds(formula)
+        if bounds.low is bounds.high:
+            return bounds.low
+        return np.where(bounds.low == bounds.high, bounds.low, np.nan)
+
+    def margin_bounds(self, formula: core.Formula) -> Bounds[Margins]:
         root = self.share(formula)
         order = self._plan(root, ())
         atoms = [node for node in order if node not in self._temporal]
@@ -78,12 +104,7 @@ class Evaluation:
             margins.clear()
             margins = self._atom_margins(atoms, (-1, 1))
         _combine(order, margins, Operators(Reals(self.rows), self.timeline), ())
-        bounds = margins[root]
-        return (
-            bounds.low
-            if bounds.low is bounds.high
-            else np.where(bounds.low == bounds.high, bounds.low, np.nan)
-        )
+        return margins[root]
 
     def series(self, term: core.Term) -> Series:
         """A term on every row. Arithmetic is not kept: it is cheap to do again and dear to store."""
@@ -92,7 +113,7 @@ class Evaluation:
             return self._series[term]
         if not isinstance(term, core.Signal | core.History):
             return Series(self._calculate(term, self.rows, self.series))
-        series = hold(self.trace, term) if isinstance(term, core.Signal) else Series(self._look_back(term))
+        series = self._held(term) if isinstance(term, core.Signal) else Series(self._look_back(term))
         self._series[term] = series
         return series
 
@@ -111,13 +132,46 @@ class Evaluation:
             return single.labels[number] if number >= 0 else None
         return None if np.isnan(number) else float(number)
 
-    def sampled(self, term: core.Term) -> NDArray[np.bool_]:
-        """The rows on which a signal that the term reads has a sample."""
+    def sampled(self, node: core.Node) -> NDArray[np.bool_]:
+        """The rows on which a signal that the node reads has a sample."""
+        rows = self.log_samples(node)
+        return rows if self.instants is None else rows[self.instants.held] & self.instants.is_row
+
+    def log_samples(self, node: core.Node) -> NDArray[np.bool_]:
+        """`sampled`, for the trace's own rows."""
         rows = np.zeros(len(self.trace), np.bool_)
-        for signal in core.signals(term):
+        for signal in core.signals(node):
             sampled = self.trace.series(signal.channel).sampled
             rows |= True if sampled is None else sampled
         return rows
+
+    def earlier_sample(self, node: core.Node) -> int | None:
+        """The time of the node's latest sample before `from`."""
+        if self.instants is None:
+            return None
+        rows = np.flatnonzero(self.log_samples(node)[: self.instants.rows.start])
+        return int(self.instants.log_times[rows[-1]]) if len(rows) else None
+
+    def counted(self, formula: core.Formula) -> Truth:
+        """The rows that `count` counts. It cannot tell how many there were while the formula is unknown."""
+        truth = self._remembered(formula)
+        if core.signals(formula):
+            sure = truth.low & self.bits.pack(self.sampled(formula))
+        else:
+            sure = truth.low if self.instants is None else truth.low & self.bits.pack(self.instants.is_row)
+        return Bounds(sure, sure | truth.low ^ truth.high)
+
+    def _held(self, signal: core.Signal) -> Series:
+        if self.instants is None:
+            return hold(self.trace, signal)
+        samples, default = with_default(self.trace, signal)
+        values = fill(samples, None, default).values
+        is_static = isinstance(samples, Chained) and not samples.links
+        before = np.array([values[0] if is_static else default], values.dtype)
+        series = Series(np.concatenate([values, before])[self.instants.held], None, samples.labels)
+        silences = self.trace.silences(signal)
+        silences.blank(series, self.instants.times, self.instants.position(silences.stops))
+        return series
 
     def _plan(self, root: core.Formula, known: Container[core.Formula]) -> list[core.Formula]:
         """Ends at parts that are known or have no temporal operator: the vector machine takes those whole."""
@@ -188,11 +242,13 @@ class Evaluation:
     def _look_back(self, term: core.History) -> NDArray[np.float64]:
         out, times = np.empty(self.rows), self.timeline.times
         match term:
+            case core.Count(_, span) | core.Ago(_, span) if span.in_steps:
+                return self._steps_back(term)
             case core.Count(formula, span):
-                truth = self._remembered(formula)
-                history.count(truth.low, truth.high, times[:0] if span.in_steps else times, span.length, out)
+                truth = self.counted(formula)
+                history.count(truth.low, truth.high, times, span.length, out)
             case core.Ago(operand, span):
-                history.ago(self._numbers(operand), times[:0] if span.in_steps else times, span.length, out)
+                history.ago(self._numbers(operand), times, span.length, out)
             case core.AtLast(formula, operand):
                 truth = self._remembered(formula)
                 history.at_last(truth.low, truth.high, self._numbers(operand), out)
@@ -201,8 +257,28 @@ class Evaluation:
                     self._numbers(operand), self.sampled(operand), times, span.length, span.in_steps, out
                 )
             case core.Age(operand):
-                history.age(self.sampled(operand), times, out)
+                earlier = self.earlier_sample(operand)
+                history.age(
+                    self.sampled(operand), times, self.trace.extent[0] if earlier is None else earlier, out
+                )
+            case core.Received(operand):
+                out[:] = self.sampled(operand)
         return out
+
+    def _steps_back(self, term: core.Count | core.Ago) -> NDArray[np.float64]:
+        """Worked out on the log's own rows, and held between them."""
+        instants, no_times = self.instants, self.timeline.times[:0]
+        out = np.empty(self.rows if instants is None else len(instants.steps))
+        if isinstance(term, core.Ago):
+            values = self._numbers(term.term)
+            values = values if instants is None else read_only(values[instants.steps])
+            history.ago(values, no_times, term.span.length, out)
+        else:
+            truth = self.counted(term.formula)
+            if instants is not None:
+                truth = boundwise(lambda plane: self.bits.take(plane, instants.steps), truth)
+            history.count(truth.low, truth.high, no_times, term.span.length, out)
+        return out if instants is None else out[instants.step]
 
     def _remembered(self, formula: core.Formula) -> Truth:
         """The formula as `count` and `at_last` see it."""

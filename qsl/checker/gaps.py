@@ -2,35 +2,62 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
-from typing import TypeAlias, cast
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 
 from qsl import core
-from qsl.checker import bits
+from qsl.calculi.algebra import unguarded
+from qsl.checker import bits, remedies
 from qsl.checker.evaluation import Evaluation
+from qsl.checker.timeline import Timeline, counts_rows, in_seconds
 from qsl.checker.wording import quote
 from qsl.core.channels import Transform
 
 
 @dataclass(frozen=True)
 class Gap:
-    """`signal` is None only where the missing value reads no signal."""
+    """`signal` is None only where the missing value reads no signal.
+
+    The value is missing from `start_time` to `end_time`. `held` is the share of the log on which the formula
+    held, or the operand of its `always`, and `remedies` are the ways to settle the verdict.
+    """
 
     signal: str | None
     row: int
     time: float | None
     description: str
+    start_time: float | None
+    end_time: float | None
+    held: float
+    remedies: list[str]
 
     def __str__(self) -> str:
         return self.description
+
+    def advice(self) -> list[str]:
+        """The lines that follow the description in an explanation."""
+        share = f"the formula held on {math.floor(self.held * 1000) / 10:g}% of the log"
+        if self.start_time is not None and self.end_time is not None and self.start_time < self.end_time:
+            share = (
+                f"that lasts from {in_seconds(self.start_time)} to {in_seconds(self.end_time)}, and {share}"
+            )
+        return [share, *self.remedies]
 
 
 _Step: TypeAlias = tuple[core.Node, int]
 
 
-def find_gap(evaluation: Evaluation, root: core.Formula) -> Gap:
+class Cause(NamedTuple):
+    node: core.Term
+    written: core.Node  # the innermost part around it that the user wrote
+    row: int
+    reason: str
+
+
+def find_cause(evaluation: Evaluation, root: core.Formula) -> Cause:
     """The nearest missing value on which the verdict depends."""
     node: core.Node = root
     row, written = evaluation.start, node
@@ -41,16 +68,78 @@ def find_gap(evaluation: Evaluation, root: core.Formula) -> Gap:
         else:
             step = _in_formula(evaluation, cast(core.Formula, node), row)
         if isinstance(step, str):
-            break
+            return Cause(cast(core.Term, node), written, row, step)
         node, row = step
+
+
+def find_gap(evaluation: Evaluation, root: core.Formula) -> Gap:
+    node, written, row, reason = find_cause(evaluation, root)
+    first, last = _stretch(evaluation, node, row)
+    row = _nearby_row(evaluation, row, last)
     timeline, signals = evaluation.timeline, core.signals(node)
     subject = str(node.channel) if isinstance(node, core.Signal) else quote(written)
+    ways = [_remedy(evaluation, root, node, row), remedies.leaving_out(evaluation, first, last)]
     return Gap(
         str(signals[0].channel) if signals else None,
-        row,
+        timeline.log_row(row),
         timeline.seconds(row),
-        f"{subject} is unknown {timeline.describe(row)}: {step}",
+        f"{subject} is unknown {timeline.describe(row)}: {reason}",
+        timeline.seconds(first),
+        _end_time(evaluation, last),
+        _share_held(evaluation, root),
+        [way for way in ways if way],
     )
+
+
+def _stretch(evaluation: Evaluation, term: core.Term, row: int) -> tuple[int, int]:
+    """The run of rows around this one on which the term has no value."""
+    known = core.Known(term)
+    before = evaluation.seek(known, True, range(row, -1, -1))
+    after = evaluation.seek(known, True, range(row, evaluation.rows))
+    return 0 if before is None else before + 1, (evaluation.rows if after is None else after) - 1
+
+
+def _nearby_row(evaluation: Evaluation, row: int, last: int) -> int:
+    """A silence that starts between two steady rows is shown on the second, if it lasts until then."""
+    instants = evaluation.instants
+    if instants is None or instants.is_row[row] or instants.held[row] < 0:
+        return row
+    following = evaluation.timeline.after(row, 1, True)
+    return following if following <= last and instants.held[row] not in evaluation.trace.pauses else row
+
+
+def _end_time(evaluation: Evaluation, last: int) -> float | None:
+    """A value is missing until the row that brings the next."""
+    return evaluation.timeline.seconds(min(last + 1, evaluation.rows - 1))
+
+
+def _share_held(evaluation: Evaluation, node: core.Formula) -> float:
+    while isinstance(node, core.Named):
+        node = node.operand
+    timeline = evaluation.timeline
+    runs = bits.runs(evaluation.where(node.operand if isinstance(node, core.Always) else node, True))
+    starts, stops = runs[:, 0], runs[:, 1] + 1
+    if not timeline.is_timed or not timeline.extent(False):
+        return float((stops - starts).sum() / timeline.rows)
+    lengths = timeline.times[np.minimum(stops, timeline.rows - 1)] - timeline.times[starts]
+    return float(lengths.sum() / timeline.extent(False))
+
+
+def _remedy(evaluation: Evaluation, root: core.Formula, node: core.Node, row: int) -> str | None:
+    if not isinstance(node, core.Signal):
+        return None
+    latest = _latest_sample(evaluation, node, row)
+    if latest is None:
+        return remedies.for_late_start(node)
+    return None if _is_nan(evaluation, node, latest) else remedies.for_silence(evaluation, root)
+
+
+def _seen(evaluation: Evaluation, node: core.Temporal, plane: bits.Plane) -> bits.Plane:
+    """Without the instants that a window in steps passes over."""
+    is_open_ended = isinstance(node, core.Eventually | core.Always) and node.window.high is None
+    if evaluation.instants is None or not evaluation.instants.rows or not counts_rows(node) or is_open_ended:
+        return plane
+    return plane & evaluation.bits.pack(evaluation.instants.is_row)
 
 
 def _in_formula(evaluation: Evaluation, node: core.Formula, row: int) -> _Step:
@@ -63,11 +152,16 @@ def _in_formula(evaluation: Evaluation, node: core.Formula, row: int) -> _Step:
             return next((term for term in reads if evaluation.value(term, row) is None), definition), row
         case core.Until(left, right):
             window = evaluation.timeline.window(node, row)
-            nearest = cast(int, bits.seek(evaluation.truth(right).high, window))
-            doubt = evaluation.seek(left, None, range(row, nearest, window.step))
-            return (right, nearest) if doubt is None else (left, doubt)
+            row = evaluation.timeline.after(row, 0, True) if counts_rows(node) else row
+            nearest = cast(int, bits.seek(_seen(evaluation, node, evaluation.truth(right).high), window))
+            doubts = _seen(evaluation, node, evaluation.where(left, None))
+            if (doubt := bits.seek(doubts, range(row, nearest, window.step))) is not None:
+                return left, doubt
+            # A window that starts inside a piece waits through a part of it.
+            return right if evaluation.verdict(right, nearest) is None else left, nearest
         case core.Next(operand) | core.Eventually(operand) | core.Always(operand):
-            return operand, cast(int, evaluation.seek(operand, None, evaluation.timeline.window(node, row)))
+            doubts = _seen(evaluation, node, evaluation.where(operand, None))
+            return operand, cast(int, bits.seek(doubts, evaluation.timeline.window(node, row)))
     return next(operand for operand in core.operands(node) if evaluation.verdict(operand, row) is None), row
 
 
@@ -76,7 +170,11 @@ def _in_term(evaluation: Evaluation, node: core.Term, row: int) -> _Step | str:
     match node:
         case core.Signal():
             return _silence(evaluation, node, row)
+        case core.Binary("max", _, core.Binary(_, _, core.Unary(_, size))) if unguarded(node) is not node:
+            if evaluation.value(size, row) is not None and evaluation.value(unguarded(node), row) is not None:
+                return f"the size that it reads from {core.signals(size)[0].channel} is negative"
         case core.Count(formula, span):
+            row = timeline.before(row, 0, span.in_steps)
             rows = range(row, timeline.before(row, span.length + 1, span.in_steps), -1)
             return formula, cast(int, evaluation.seek(formula, None, rows))
         case core.Ago(term, span):
@@ -95,23 +193,38 @@ def _in_term(evaluation: Evaluation, node: core.Term, row: int) -> _Step | str:
     return "its arithmetic has no answer there, like 0 / 0 or the root of a negative number"
 
 
+def _latest_sample(evaluation: Evaluation, signal: core.Signal, row: int) -> int | None:
+    """The trace's own row with the signal's latest sample."""
+    held = row if evaluation.instants is None else int(evaluation.instants.held[row])
+    sampled = evaluation.log_samples(signal)[: held + 1]
+    return held - int(sampled[::-1].argmax()) if sampled.any() else None
+
+
+def _is_nan(evaluation: Evaluation, signal: core.Signal, log_row: int) -> bool:
+    series = evaluation.trace.series(signal.channel)
+    value = series.values[log_row]
+    return bool(np.isnan(value) if series.labels is None else value < 0)
+
+
 def _silence(evaluation: Evaluation, signal: core.Signal, row: int) -> str:
-    series, timeline = evaluation.trace.series(signal.channel), evaluation.timeline
-    sampled = evaluation.sampled(signal)
-    if not sampled.any():
-        return "it has no sample at all"
-    if not sampled[: row + 1].any():
-        first = timeline.describe(int(sampled.argmax()))
-        return f"its first sample is {first}; a `default` statement gives it a value before that"
-    latest = row - int(sampled[row::-1].argmax())
-    if series.values[latest] < 0 if series.labels is not None else np.isnan(series.values[latest]):
-        if isinstance(signal.channel, Transform):
-            return "a link of its chain is silent, or is NaN; `stale tf` sets the limit on silence"
+    trace, timeline = evaluation.trace, evaluation.timeline
+    describe = Timeline(len(trace), trace.microseconds).describe
+    latest = _latest_sample(evaluation, signal, row)
+    if latest is None:
+        sampled = evaluation.log_samples(signal)
         return (
-            "its sample is NaN"
-            if latest == row
-            else f"its latest sample, {timeline.describe(latest)}, is NaN"
+            f"its first sample is {describe(int(sampled.argmax()))}"
+            if sampled.any()
+            else "it has no sample at all"
         )
-    return (
-        f"it has been silent since its sample {timeline.describe(latest)}; a `stale` statement sets the limit"
-    )
+    is_transform = isinstance(signal.channel, Transform)
+    if not _is_nan(evaluation, signal, latest):
+        return (
+            "a link of its chain is silent"
+            if is_transform
+            else f"it has been silent since its sample {describe(latest)}"
+        )
+    if is_transform:
+        return "no chain joins the frames, or a link is NaN"
+    is_now = describe(latest) == timeline.describe(row)
+    return "its sample is NaN" if is_now else f"its latest sample, {describe(latest)}, is NaN"

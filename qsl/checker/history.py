@@ -74,8 +74,7 @@ def rate(values: Values, sampled: Sampled, times: Times, span: int, in_steps: bo
 
 
 @kernel()
-def age(sampled: Sampled, times: Times, out: Values) -> None:
-    latest = times[0]
+def age(sampled: Sampled, times: Times, latest: int, out: Values) -> None:
     for row in range(len(out)):
         out[row] = (times[row] - latest) / 1e6
         if sampled[row]:

@@ -1,4 +1,4 @@
-"""A file whose signals do not all start on the first row has its verdict taken on a later one.
+"""A log whose signals do not all start on the first row has its verdict taken on a later one.
 
 Whatever looks back from there still sees the rows before it, but passes over what was unknown on them.
 """
@@ -14,17 +14,24 @@ from numpy.typing import NDArray
 from qsl import core
 from qsl.checker.bits import Plane
 from qsl.checker.evaluation import Evaluation, Truth
+from qsl.checker.gaps import find_cause
+from qsl.checker.instants import Instants
 from qsl.checker.operators import Bounds, Operators, boundwise
-from qsl.traces import Trace
-
-_GRACE = 1_000_000  # microseconds
+from qsl.checker.timeline import Timeline
+from qsl.traces import Trace, pace
+from qsl.traces.holding import Chained, reports
 
 
 class LateEvaluation(Evaluation):
-    def __init__(self, trace: Trace, start: int) -> None:
-        super().__init__(trace)
+    def __init__(self, trace: Trace, instants: Instants | None, start: int) -> None:
+        super().__init__(trace, instants)
         self.start = start
         self.operators = self._late = _LateOperators(self)
+
+    def on(self, instants: Instants) -> Evaluation:
+        finer = Timeline(len(instants.times), instants.times, instants)
+        start = finer.locate(self.timeline.log_row(self.start), self.timeline.seconds(self.start))
+        return LateEvaluation(self.trace, instants, start)
 
     def _remembered(self, formula: core.Formula) -> Truth:
         return self._late.passed_over(self.truth(formula), False)
@@ -61,7 +68,7 @@ class _LateOperators(Operators[Plane]):
 def late_start(evaluation: Evaluation, root: core.Formula) -> int:
     """The first row on which every signal has reported and every `rate` and `ago` has its history.
 
-    It is 0 if that takes longer than a second plus their spans, or if a value on the rows to be skipped
+    It is 0 if that takes longer than `pace.start_limit` plus their spans, or if a value on the rows to be skipped
     is missing for any other reason: a NaN must not turn into a pass.
     """
     ready = _ready_rows(evaluation, root)
@@ -76,7 +83,10 @@ def late_start(evaluation: Evaluation, root: core.Formula) -> int:
         (evaluation.seek(atom, None, range(ready[atom], start)) for atom in atoms),
         (evaluation.seek(core.Known(each), False, range(ready[each], start)) for each in signals),
     )
-    return start if all(gap is None for gap in gaps) else 0
+    if not start or any(gap is not None for gap in gaps):
+        return 0
+    # Starting later moves the windows, and must not move them off a value that is missing after the start.
+    return start if find_cause(evaluation, root).row < start else 0
 
 
 def _ready_rows(evaluation: Evaluation, root: core.Formula) -> dict[core.Node, int] | None:
@@ -84,12 +94,14 @@ def _ready_rows(evaluation: Evaluation, root: core.Formula) -> dict[core.Node, i
     timeline = evaluation.timeline
     ready: dict[core.Node, int] = {}
     allowed: dict[core.Node, int] = {}
-    for node in core.walk(root):
+    for node in _valued(root):
         row = ready[node] = _ready_row(evaluation, node, ready)
         if row >= timeline.rows or (row and not timeline.is_timed and isinstance(node, core.Signal)):
             return None
         elapsed = int(timeline.times[row] - timeline.times[0]) if timeline.is_timed else 0
-        grace = max((allowed[part] for part in node.children), default=_GRACE)
+        grace = max((allowed.get(part, pace.LATE_START) for part in node.children), default=pace.LATE_START)
+        if isinstance(node, core.Signal) and timeline.is_timed:
+            grace = _start_limit(evaluation.trace, node)
         if isinstance(node, core.Ago | core.Rate):
             grace = max(grace, elapsed) if node.span.in_steps else grace + node.span.length
         if elapsed > grace:
@@ -98,10 +110,29 @@ def _ready_rows(evaluation: Evaluation, root: core.Formula) -> dict[core.Node, i
     return ready
 
 
+def _valued(root: core.Formula) -> list[core.Node]:
+    """The parts whose values are read, each after its children. `age` and `received` need no sample."""
+    order = list(core.walk(root))
+    read: set[core.Node] = {root}
+    for node in reversed(order):
+        if node in read and not isinstance(node, core.Age | core.Received):
+            read.update(node.children)
+    return [node for node in order if node in read]
+
+
+def _start_limit(trace: Trace, signal: core.Signal) -> int:
+    assert trace.microseconds is not None
+    sources = reports(trace.series(signal.channel), trace.microseconds)
+    firsts = (times[: pace.REMEMBERED_SAMPLES].tolist() for times in sources)
+    return max(map(pace.start_limit, firsts), default=pace.LATE_START)
+
+
 def _ready_row(evaluation: Evaluation, node: core.Node, ready: Mapping[core.Node, int]) -> int:
     if isinstance(node, core.Signal) and node.default is None:
-        return _sample(evaluation, node, 0)
-    row = max((ready[part] for part in node.children), default=0)
+        series = evaluation.trace.series(node.channel)
+        is_static = isinstance(series, Chained) and not series.links
+        return 0 if is_static or evaluation.earlier_sample(node) is not None else _sample(evaluation, node, 0)
+    row = max((ready.get(part, 0) for part in node.children), default=0)
     return _warmed_up(evaluation, node, row) if isinstance(node, core.Ago | core.Rate) else row
 
 

@@ -7,12 +7,14 @@ truth, that is Kleene's logic. Past operators are future ones on the mirrored tr
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Generic, Protocol, TypeVar
 
 from qsl import core
-from qsl.checker.timeline import Timeline, Times
+from qsl.checker.instants import Instants
+from qsl.checker.timeline import Timeline, Times, counts_rows
+from qsl.traces.series import Integers
 
 Plane = TypeVar("Plane")
 
@@ -20,6 +22,8 @@ Plane = TypeVar("Plane")
 class Lattice(Protocol[Plane]):
     """A plane has one value a row. Rows past the end count as the bottom: false, or minus infinity."""
 
+    def resized(self, rows: int) -> Lattice[Plane]: ...
+    def take(self, plane: Plane, rows: Integers) -> Plane: ...  # row -1 is past the end
     def negate(self, plane: Plane) -> Plane: ...
     def meet(self, left: Plane, right: Plane) -> Plane: ...
     def join(self, left: Plane, right: Plane) -> Plane: ...
@@ -68,8 +72,20 @@ class Operators(Generic[Plane]):
         raise AssertionError(node)
 
     def temporal(self, node: core.Temporal, *planes: Plane) -> Plane:
+        if self._timeline.instants is not None and counts_rows(node):
+            return self._on_log_rows(self._timeline.instants, node, *planes)
         mirror = self._lattice.mirror
         return mirror(self._ahead(node, *map(mirror, planes))) if node.past else self._ahead(node, *planes)
+
+    def _on_log_rows(self, instants: Instants, node: core.Temporal, *planes: Plane) -> Plane:
+        if isinstance(node, core.Eventually | core.Always) and node.window.high is None:
+            # Steps say only where this window starts. From there it covers every instant.
+            planes = (self.temporal(replace(node, window=core.Window()), *planes),)
+            node = replace(node, window=core.Window(node.window.low, node.window.low))
+        lattice = self._lattice.resized(len(instants.steps))
+        operators = Operators(lattice, Timeline(len(instants.steps), None))
+        on_rows = operators.temporal(node, *(self._lattice.take(plane, instants.steps) for plane in planes))
+        return lattice.take(on_rows, instants.step)
 
     def _not(self, operand: Bounds[Plane]) -> Bounds[Plane]:
         return boundwise(self._lattice.negate, Bounds(operand.high, operand.low))
@@ -89,6 +105,17 @@ class Operators(Generic[Plane]):
         return self._until(planes[0], planes[1], node.window, node.past)
 
     def _eventually(self, plane: Plane, window: core.Window, past: bool) -> Plane:
+        """On a row of the window, or in a value that is held into it from an earlier one."""
+        lattice, instants = self._lattice, self._timeline.instants
+        found = self._on_some_row(plane, window, past)
+        if instants is None or window.in_steps or not (window.high if past else window.low):
+            return found
+        held = instants.held_into(window, past)
+        if past:
+            return lattice.join(found, lattice.mirror(lattice.take(lattice.mirror(plane), held)))
+        return lattice.join(found, lattice.take(plane, held))
+
+    def _on_some_row(self, plane: Plane, window: core.Window, past: bool) -> Plane:
         lattice, longest = self._lattice, self._timeline.extent(window.in_steps)
         low, high = (
             min(window.low, longest + 1),
@@ -115,6 +142,6 @@ class Operators(Generic[Plane]):
         if window.low:
             waiting = lattice.negate(lattice.meet(left, lattice.advance(holds, 1)))
             holds = lattice.negate(
-                self._eventually(waiting, core.Window(0, window.low - 1, window.in_steps), past)
+                self._on_some_row(waiting, core.Window(0, window.low - 1, window.in_steps), past)
             )
         return holds if window.high is None else lattice.meet(holds, self._eventually(right, window, past))

@@ -15,6 +15,12 @@ class Reals:
     def __init__(self, rows: int) -> None:
         self.rows = rows
 
+    def take(self, plane: Margins, rows: NDArray[np.int64]) -> Margins:
+        return np.append(plane, -np.inf)[rows]
+
+    def resized(self, rows: int) -> "Reals":
+        return Reals(rows)
+
     def negate(self, plane: Margins) -> Margins:
         return -plane
 

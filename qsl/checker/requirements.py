@@ -10,16 +10,18 @@ from qsl.traces.formats import cells
 _NO_TIME = "name its time column with --time, or give --rate"
 
 
-def require_fit(trace: Trace, *roots: core.Node) -> None:
+def require_fit(trace: Trace, bound: core.Bound) -> None:
     """Raises an error at the first part that asks for time, text or numbers that the trace lacks."""
     if not len(trace):
-        raise Error(f"{trace.name} is empty: it has no rows", roots[0].place)
-    nodes = list(core.walk(*roots))
+        raise Error(f"{trace.name} is empty: it has no rows", bound.root.place)
+    advice = _NO_TIME if trace.from_file else "pass time= when making it"
+    if trace.microseconds is None and (bound.start, bound.end) != (None, None):
+        raise Error(trace.why_untimed or f"{trace.name} has no time, which `from` and `to` need; {advice}")
+    nodes = list(core.walk(*bound.roots))
     for node in (each for each in nodes if each.children):
         if trace.microseconds is None and (problem := _need_of_time(node)):
             if trace.why_untimed:
                 raise Error(trace.why_untimed)
-            advice = _NO_TIME if trace.from_file else "pass time= when making it"
             raise Error(f"{trace.name} has no time, which {problem}; {advice}", _placed(node, nodes).place)
         if problem := _mismatch(trace, node):
             raise Error(problem, _placed(node, nodes).place)

@@ -27,15 +27,21 @@ MOST_SUMMARISED = 100
 class Result:
     """What `formula.check(trace)` returns. It is truthy only if the formula holds.
 
-    `start` is the row on which `holds` was taken: 0, unless a file's signals start late.
+    `start` is the row on which `holds` was taken: 0, unless signals start late or `from` is set.
+    `clock`, `mask`, `series`, `focus` and `violation_rows` are for drawing: their rows are the evaluation's,
+    which include instants between the trace's own.
     """
 
     def __init__(self, bound: core.Bound, evaluation: Evaluation) -> None:
         self.bound, self.trace, self._evaluation = bound, evaluation.trace, evaluation
-        self.start = evaluation.start
-        first = bits.first_row(evaluation.truth(bound.root, keep_parts=False).low, 0)
-        self.holds = evaluation.verdict(bound.root, self.start)
-        self.first = None if first < 0 else first
+        timeline = evaluation.timeline
+        self.start = timeline.log_row(evaluation.start)
+        holding = evaluation.truth(bound.root, keep_parts=False).low
+        self.holds = evaluation.verdict(bound.root, evaluation.start)
+        self._earliest = first = bits.first_row(holding, 0)
+        if evaluation.instants is not None:
+            first = bits.first_row(holding & evaluation.bits.pack(evaluation.instants.is_row), 0)
+        self.first = None if first < 0 else timeline.log_row(first)
 
     def __bool__(self) -> bool:
         return self.holds is True
@@ -49,7 +55,19 @@ class Result:
     @cached_property
     def truth(self) -> NDArray[np.bool_]:
         """A bool a row: where the formula certainly holds."""
-        return self.mask(True)
+        return self._evaluation.on_log_rows(self.mask(True), False)
+
+    @property
+    def clock(self) -> NDArray[np.int64]:
+        """Microseconds or, with no time, row numbers."""
+        timeline = self._evaluation.timeline
+        return timeline.times if timeline.is_timed else np.arange(timeline.rows)
+
+    @property
+    def focus(self) -> int | None:
+        """The row of the first violation's values, or of what leaves the verdict open."""
+        found = self.violations[0] if self.violations else self.unknown
+        return None if found is None else self._evaluation.timeline.locate(found.row, found.time)
 
     def mask(self, value: bool | None, part: core.Formula | None = None) -> NDArray[np.bool_]:
         """`where`, as a bool a row."""
@@ -83,11 +101,14 @@ class Result:
 
     def time(self, row: int) -> float | None:
         """A row's time in seconds, if the trace has any."""
-        return self._evaluation.timeline.seconds(row)
+        return None if self.trace.microseconds is None else int(self.trace.microseconds[row]) / 1e6
 
     def values(self, term: core.Term) -> NDArray[Any]:
         """A term on every row: floats, NaN where unknown; or for text an array of str and None."""
-        return self.series(term).plain()
+        series = self.series(term)
+        return Series(
+            self._evaluation.on_log_rows(series.values, series.unknown), None, series.labels
+        ).plain()
 
     def series(self, term: core.Term) -> Series:
         """`values`, with text as codes and their labels."""
@@ -95,14 +116,23 @@ class Result:
 
     @cached_property
     def marks(self) -> dict[str, int]:
-        return {} if self.first is None else witness.marks(self._evaluation, self.bound.root, self.first)
+        return {name: self._evaluation.timeline.log_row(row) for name, row in self._marks.items()}
+
+    @property
+    def mark_times(self) -> dict[str, float | None]:
+        """In seconds. A mark that is met between two rows is later than its row."""
+        return {name: self._evaluation.timeline.seconds(row) for name, row in self._marks.items()}
+
+    @cached_property
+    def _marks(self) -> dict[str, int]:
+        return {} if self._earliest < 0 else witness.marks(self._evaluation, self.bound.root, self._earliest)
 
     @cached_property
     def collected(self) -> dict[str, Value]:
         """The columns of the `collect` clause if the formula holds; None for a gap or an absent mark."""
         if not self.holds:
             return {}
-        rows = self.marks
+        rows = self._marks
         return {
             column.label: self._evaluation.value(column.term, rows[column.mark])
             if column.mark in rows
@@ -142,7 +172,7 @@ class Result:
         from qsl.reasoner import impossible_parts  # a bare verdict does not pay even for the import
 
         late = (
-            f"the verdict is taken {self._evaluation.timeline.describe(self.start)}, "
+            f"the verdict is taken {self._evaluation.timeline.describe(self._evaluation.start)}, "
             "the first row on which everything that the formula reads has a value"
         )
         absent = vacuity.absent_texts(self._evaluation, self.bound.root)
@@ -150,7 +180,7 @@ class Result:
         # Rounding or a negative size can satisfy what exact geometry cannot.
         impossible = [part for part in impossible_parts(self.bound) if not self.where(True, part)]
         never = (f"{quote(part)} at {part.place} can never hold, on any trace" for part in impossible)
-        started = [late] if self.start else []
+        started = [late] if self.start > self._evaluation.timeline.log_row(0) else []
         return tuple(dict.fromkeys([*self.trace.notes, *started, *absent, *negative, *never]))
 
     @property
@@ -162,7 +192,9 @@ class Result:
         """`speed < 1` holds on a log that speeds, if not on its first row."""
         if not self.holds or core.looks_ahead(self.bound.root):
             return ()
-        row = self._evaluation.seek(self.bound.root, False, range(self.start, len(self.trace)))
+        row = self._evaluation.seek(
+            self.bound.root, False, range(self._evaluation.start, self._evaluation.rows)
+        )
         if row is None:
             return ()
         where = self._evaluation.timeline.describe(row)
@@ -179,10 +211,10 @@ class Result:
         if count > MOST_EXPLAINED:
             details.append(f"and {count - MOST_EXPLAINED:,} more")
         if self.unknown:
-            details.append(str(self.unknown))
-        if not self.holds and self.first is not None and not isinstance(self._top(), core.Always):
-            details.append(f"it first holds {describe(self.first)}")
-        details += [f"@{name} is {describe(row)}" for name, row in self.marks.items()]
+            details += [str(self.unknown), *self.unknown.advice()]
+        if not self.holds and self._earliest >= 0 and not isinstance(self._top(), core.Always):
+            details.append(f"it first holds {describe(self._earliest)}")
+        details += [f"@{name} is {describe(row)}" for name, row in self._marks.items()]
         if self.collected:
             details.append(", ".join(f"{label} = {show(value)}" for label, value in self.collected.items()))
         details += [f"object {name}: {meaning}" for name, meaning in self.bound.objects.items()]
@@ -197,7 +229,7 @@ class Result:
             "formula": self.bound.name,
             "holds": self.holds,
             "first": self.first,
-            "marks": {name: {"row": row, "time": self.time(row)} for name, row in self.marks.items()},
+            "marks": {name: {"row": row, "time": self.mark_times[name]} for name, row in self.marks.items()},
             "rows": len(self.trace),
             "start": self.start,
             "violation_count": len(self.violations),

@@ -63,7 +63,11 @@ def cut_windows(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:
     order = core.upward(root)
     timeline = evaluation.timeline
     cut = [
-        node for node in order if isinstance(node, core.Windowed) and timeline.overrun(node.window, node.past)
+        node
+        for node in order
+        if isinstance(node, core.Windowed)
+        and timeline.overrun(node.window, node.past)
+        and not _asks_for_the_end(node)
     ]
 
     def is_left_open(count: int) -> bool:
@@ -76,6 +80,11 @@ def cut_windows(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:
             f"the window of {quote(next(around, node))} ran past the {'start' if node.past else 'end'} "
             "of the trace, so the pass rests on only a part of it"
         )
+
+
+def _asks_for_the_end(node: core.Windowed) -> bool:
+    """`weak_eventually` is written out with `always(false)`, which holds just where the log has ended."""
+    return isinstance(node, core.Always) and isinstance(node.operand, core.Constant) and not node.place
 
 
 def _with_open_ends(
@@ -114,7 +123,7 @@ def absent_texts(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:
 
 
 def negative_sizes(evaluation: Evaluation, bound: core.Bound) -> Iterator[str]:
-    """Trackers write -1 for a size that they do not know, and geometry takes it at its word."""
+    """Trackers write -1 for a size that they do not know."""
     used = set(core.walk(bound.root)) if bound.sizes else set()
     first: dict[str, int] = {}
     for name, size in bound.sizes:
@@ -125,5 +134,5 @@ def negative_sizes(evaluation: Evaluation, bound: core.Bound) -> Iterator[str]:
     for name, row in first.items():
         yield (
             f"{name} has a negative size, first {evaluation.timeline.describe(row)}; "
-            "its spatial relations mean nothing on such rows"
+            "it is unknown on such rows"
         )

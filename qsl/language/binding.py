@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from qsl import core
-from qsl.calculi import Body
+from qsl.calculi import Body, algebra
 from qsl.core.marks import marks_of
 from qsl.errors import Error, Place
 from qsl.language import syntax
@@ -92,7 +92,7 @@ class Binder:
         for body in (*self.objects.values(), *self.bodies()):
             for extent in body.extents.values():
                 if not (body.corners or isinstance(extent.size, core.Scalar)):
-                    owners.setdefault(extent.size, body.name)
+                    owners.setdefault(algebra.unguarded(extent.size), body.name)
         return tuple((name, size) for size, name in owners.items())
 
     def formula(self, written: Written) -> core.Formula:
@@ -113,6 +113,8 @@ class Binder:
         return [meaning for meaning in self._meanings.values() if isinstance(meaning, Body)]
 
     def number(self, written: Written) -> float:
+        if written.as_passed().is_word("inf"):  # no signal of that name can be meant here
+            return float("inf")
         term = self.term(written)
         if not isinstance(term, core.Scalar):
             raise Error("this must be a constant", written.as_passed().expression.place)

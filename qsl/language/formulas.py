@@ -41,11 +41,12 @@ def lower_formula(binder: Binder, written: Written) -> core.Formula:
         case syntax.Call(name=name) if (call := _call(binder, written, name)) is not None:
             return call
         case syntax.Name(parts=(name,)) if written.is_word("true", "false"):
+            binder.signals.refuse_hidden(written)
             return core.Constant(name == "true")
         case syntax.Name(parts=(name,)) if definition := written.definition("formula", "const", "signal"):
             meaning = binder.formula(written.body_of(definition))
             return core.Named(name, meaning) if definition.kind == "formula" else meaning
-    return core.Compare("!=", binder.term(written), algebra.ZERO)
+    return binder.signals.truth(written)
 
 
 def _operation(binder: Binder, written: Written, operands: list[core.Formula]) -> core.Formula:
@@ -117,6 +118,7 @@ def _comparison(binder: Binder, sign: str, left: Written, right: Written) -> cor
         if isinstance(value.expression, syntax.Text) or value.is_word("true", "false"):
             if sign not in ("==", "!="):
                 raise Error(f"{value.expression.place.text} compares only with == and !=")
+            binder.signals.refuse_hidden(value)
             same = _is(binder, other, value.expression)
             return same if sign == "==" else core.Not(same)
     a, operator, b = binder.term(left), cast(core.Comparison, sign), binder.term(right)

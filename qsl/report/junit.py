@@ -5,7 +5,7 @@ from itertools import groupby
 
 from qsl.report.verdicts import Verdict, tally, visible
 
-JUNIT_START = '<?xml version="1.0" encoding="utf-8"?>\n<testsuites name="qsl"'
+_DECLARATION = '<?xml version="1.0" encoding="utf-8"?>'
 
 
 def junit_xml(verdicts: Sequence[Verdict]) -> str:
@@ -30,7 +30,7 @@ def junit_xml(verdicts: Sequence[Verdict]) -> str:
                 tag = "error" if verdict.outcome == "error" else "failure"
                 SubElement(case, tag, message=message, type=verdict.outcome).text = text
     indent(root)
-    return f"{JUNIT_START.splitlines()[0]}\n{tostring(root, encoding='unicode')}\n"
+    return f"{_DECLARATION}\n{tostring(root, encoding='unicode')}\n"
 
 
 def _counts(verdicts: Sequence[Verdict]) -> dict[str, str]:

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from qsl.spec import Formula
     from qsl.traces import Log
 
-PAGE_START = '<!doctype html>\n<html lang="en" class="qsl-report">'
 # Later figures stay compressed until they are opened, which keeps a fleet's report small and quick.
 _MOST_OPEN = 10
 _ASSETS = Path(__file__).parent / "assets"

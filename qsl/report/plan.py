@@ -14,7 +14,7 @@ from qsl.calculi import Body
 from qsl.checker import Evaluation, Result
 from qsl.core.channels import Channel
 from qsl.errors import Error
-from qsl.report.strips import focus_row, violated_rows
+from qsl.report.strips import violated_rows
 from qsl.report.view import Floats, Mask, runs, ticks
 from qsl.spec import Formula
 from qsl.traces import Log
@@ -63,7 +63,7 @@ class _Track:
 def plan(formula: Formula, log: Log, result: Result) -> Plan | None:
     """None unless something moves in the plane."""
     bodies, tracks = list(_distinct(formula.bodies(log.names))), []
-    violated, focus = violated_rows(result), focus_row(result)
+    violated, focus = violated_rows(result), result.focus
     read = set(_channels(result.bound.root))
     used = [body for body in bodies if not read.isdisjoint(_channels(body.centre("x"), body.centre("y")))]
     for body in bodies[:MOST_OBJECTS]:
@@ -100,28 +100,21 @@ def _distinct(bodies: list[Body]) -> Iterator[Body]:
     for body in bodies:
         if "x" in body.extents and "y" in body.extents and not body.is_ground:
             centre = (share(body.centre("x")), share(body.centre("y")))
-            shape = (*centre, *(share(term) for corner in _corners(body) for term in corner))
+            shape = (*centre, *(share(term) for corner in body.outline() for term in corner))
             if shape not in seen:
                 seen |= {centre, shape}
                 yield body
 
 
-def _corners(body: Body) -> tuple[tuple[core.Term, core.Term], ...]:
-    x, y = body.along("x"), body.along("y")
-    if body.corners or (x.is_flat and y.is_flat):
-        return body.corners
-    return (x.low, y.low), (x.high, y.low), (x.high, y.high), (x.low, y.high)
-
-
 def _track(body: Body, log: Log, result: Result, violated: Mask, focus: int | None) -> _Track:
     """The object is read by itself, since a bag gives a formula only the rows of its own topics."""
-    x, y, corners = body.centre("x"), body.centre("y"), _corners(body)
+    x, y, corners = body.centre("x"), body.centre("y"), body.outline()
     terms = [x, y, *(term for corner in corners for term in corner), *filter(None, [body.heading])]
     channels = _channels(*terms)
     trace = log.read(channels) if channels else result.trace
-    evaluation, ours, theirs = Evaluation(trace), trace.microseconds, result.trace.microseconds
+    evaluation, ours, theirs = Evaluation(trace), trace.microseconds, result.clock
     row = len(trace) - 1 if focus is None else focus
-    if ours is not None and theirs is not None and not np.array_equal(ours, theirs):
+    if ours is not None and not np.array_equal(ours, theirs):
         if focus is not None:
             row = int(np.searchsorted(ours, theirs[focus], "right")) - 1
         # A violation shows on the rows during it, and on the latest one before each of its own.

@@ -71,9 +71,9 @@ class Strips:
 
 
 def strips(result: Result) -> Strips:
-    trace, focus = result.trace, focus_row(result)
-    clock = np.arange(len(trace)) if trace.microseconds is None else trace.microseconds
-    views = [View(clock, 0, len(trace) - 1)]
+    trace, focus = result.trace, result.focus
+    clock = result.clock
+    views = [View(clock, 0, len(clock) - 1)]
     if focus is not None and (rows := _close_up(result, clock, focus)):
         views.append(View(clock, *rows))
     origin, scale, unit = 0, 1, "row"
@@ -118,12 +118,8 @@ def _fitting_ticks(low: float, high: float, characters: int, finest: float) -> l
     return ticks(low, high, max(2, min(9, characters // (longest + 2))), finest)
 
 
-def focus_row(result: Result) -> int | None:
-    return result.violations[0].row if result.violations else result.unknown.row if result.unknown else None
-
-
 def violated_rows(result: Result) -> Mask:
-    changes = np.zeros(len(result.trace) + 1, np.int32)
+    changes = np.zeros(len(result.clock) + 1, np.int32)
     np.add.at(changes, result.violation_rows[:, 0], np.int32(1))
     np.add.at(changes, result.violation_rows[:, 1] + 1, np.int32(-1))
     return np.cumsum(changes[:-1], out=changes[:-1]) > 0
@@ -140,7 +136,8 @@ def _close_up(result: Result, clock: Integers, focus: int) -> tuple[int, int] | 
             reach, in_steps = node.span.length, node.span.in_steps
         if reach * 5 < (len(clock) if in_steps else clock[-1] - clock[0]):
             seconds, steps = (seconds, max(steps, reach)) if in_steps else (max(seconds, reach), steps)
-    ends = [(each.start, each.end) for each in result.violations[:1]]
+    runs = result.violation_rows
+    ends = [runs[runs[:, 0].argmin()].tolist()] if len(runs) else []
     for first, last in [*((min(start, focus), max(end, focus)) for start, end in ends), (focus, focus)]:
         rows = max(steps, (last - first) // 2)
         earliest, latest = np.searchsorted(

@@ -5,8 +5,8 @@ from qsl.traces.formats.search import find_logs
 from qsl.traces.formats.summary import SignalSummary, Summary, summarize
 from qsl.traces.formats.text.own_csv import private_csv
 from qsl.traces.formats.text.writing import write_csv
-from qsl.traces.holding import silence_limit
 from qsl.traces.names import Names, fold
+from qsl.traces.pace import silence_limit
 from qsl.traces.series import Series
 from qsl.traces.trace import Log, Trace, hold
 

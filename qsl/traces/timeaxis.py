@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qsl.errors import Error
+from qsl.traces import exact, leaps
 from qsl.traces.series import Integers
 
 Where: TypeAlias = Callable[[int], str]  # a row's place, in words
@@ -40,7 +41,7 @@ def from_python(time: Any, where: Where) -> Integers:
         values = np.asarray(time)
         dated = values.dtype.kind in "Mm"
         if not dated:
-            values = values.astype(np.float64, copy=False)
+            values = exact.as_written(values)
     except (TypeError, ValueError):
         raise Error("time must be a sequence of numbers, in seconds") from None
     if values.ndim != 1:
@@ -62,4 +63,5 @@ def in_order(microseconds: Integers, where: Where, hint: str = "") -> Integers:
         row = int(backwards.argmax()) + 1
         before, after = (microseconds[row - 1 : row + 1] / 1e6).tolist()
         raise Error(f"{where(row)}: time runs backwards, from {before} s to {after} s{hint}")
+    leaps.refuse_leap(microseconds, where, hint)
     return microseconds

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Protocol, TypeAlias, overload
 
 import numpy as np
@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from qsl.core import Signal
 from qsl.core.channels import Channel, Column, Entry, Reduced
 from qsl.errors import Error
-from qsl.traces import timeaxis
+from qsl.traces import exact, holding, pace, timeaxis
 from qsl.traces.columns import Layout
-from qsl.traces.holding import fill
+from qsl.traces.holding import Silences, fill
 from qsl.traces.names import Names
 from qsl.traces.series import Array, Integers, Rows, Series, from_python
 
@@ -30,11 +30,8 @@ class Log(Protocol):
     @property
     def names(self) -> Names: ...
 
-    def read(self, channels: Iterable[Channel], *, to_end: bool = False) -> Trace:
-        """The rows that a formula reading these channels sees, with `series` ready for each.
-
-        A formula that uses `age` passes `to_end`, which adds a row at a bag's end.
-        """
+    def read(self, channels: Iterable[Channel]) -> Trace:
+        """The rows that a formula reading these channels sees, with `series` ready for each."""
 
     def whole(self) -> Trace:
         """Every row and every signal."""
@@ -66,7 +63,11 @@ class Trace:
         if not rows:
             raise Error(f"{name} is empty: it has no {'rows' if lengths else 'columns'}")
         layout = Layout(stored, (key for key, column in stored.items() if isinstance(column, Array)), name)
-        self._set(name, layout.names, rows, microseconds, partial(layout.series, stored, microseconds))
+        exactly = {
+            str(key): exact.refusal(str(key), values, f"column {key} of {name}") or stored[str(key)]
+            for key, values in columns.items()
+        }
+        self._set(name, layout.names, rows, microseconds, partial(layout.series, exactly, microseconds))
 
     def _set(
         self,
@@ -82,6 +83,7 @@ class Trace:
         self.from_file = False
         self.notes: tuple[str, ...] = ()  # what a verdict on this trace must also say
         self.why_untimed = ""  # the error for a formula that needs time, if there is more to say than "none"
+        self.log_ends: tuple[int, int] | None = None  # in microseconds, if the log has more than these rows
         self._rows = rows
         self._source = source
         self._series: dict[Channel, Series] = {}
@@ -120,6 +122,36 @@ class Trace:
         """Seconds, on the log's own clock."""
         return None if self.microseconds is None else self.microseconds / 1e6
 
+    @property
+    def extent(self) -> tuple[int, int]:
+        """The first and the last microsecond of the whole log."""
+        assert self.microseconds is not None
+        return self.log_ends or (int(self.microseconds[0]), int(self.microseconds[-1]))
+
+    @cached_property
+    def _interval_range(self) -> tuple[int, int]:
+        assert self.microseconds is not None
+        return holding.interval_range(self.microseconds)
+
+    @cached_property
+    def pauses(self) -> Integers:
+        """The rows after which the next does not come steadily."""
+        times, (shortest, longest) = self.microseconds, self._interval_range
+        assert times is not None
+        if times[-1] - times[0] >= pace.RUN * longest and pace.are_steady([shortest, longest] * pace.RUN):
+            return np.empty(0, np.int64)
+        return holding.unsteady(times, self.extent == (times[0], times[-1]))
+
+    def silences(self, signal: Signal) -> Silences:
+        """Where a signal is unknown because it has not reported for too long."""
+        series, times, limit = self.series(signal.channel), self.microseconds, signal.stale_after
+        assert times is not None
+        if series.sampled is None and not isinstance(series, holding.Chained):
+            longest = max(self._interval_range[1], self.extent[1] - int(times[-1]))
+            if longest <= (pace.SHORTEST_SILENCE if isinstance(limit, str) else limit):
+                limit = "never"  # which saves a pass over the times
+        return holding.silences(series, times, self.extent[1], limit)
+
     @overload
     def __getitem__(self, key: str) -> NDArray[Any]: ...
 
@@ -148,7 +180,7 @@ class Trace:
             self._series[channel] = self._source(channel)
         return self._series[channel]
 
-    def read(self, channels: Iterable[Channel], *, to_end: bool = False) -> Trace:
+    def read(self, channels: Iterable[Channel]) -> Trace:
         return self
 
     def whole(self) -> Trace:
@@ -190,21 +222,26 @@ class Trace:
 
 def hold(trace: Trace, signal: Signal) -> Series:
     """The signal's value on every row: NaN, or -1 for text, where it is unknown. `sampled` is unchanged."""
-    series = trace.series(signal.channel)
-    if series.sampled is None:
-        return series
-    if isinstance(signal.default, str) and not series.sampled.any():
+    series, default = with_default(trace, signal)
+    return fill(series, trace.microseconds, default, signal.stale_after)
+
+
+def with_default(trace: Trace, signal: Signal) -> tuple[Series, float]:
+    """The signal's samples, and what stands for its value before the first."""
+    series, default = trace.series(signal.channel), signal.default
+    if default is None:
+        return series, series.unknown
+    if isinstance(default, str) and series.sampled is not None and not series.sampled.any():
         series = Series(np.zeros(len(series), np.int32), series.sampled, ())
-    labels, default = series.labels, signal.default
-    if default is not None and isinstance(default, str) != (labels is not None):
-        held = "numbers" if labels is None else "text"
+    if isinstance(default, str) != (series.labels is not None):
+        if series.sampled is None:
+            return series, series.unknown
+        held = "numbers" if series.labels is None else "text"
         raise Error(f"{signal.channel} holds {held}, so its default cannot be {default!r}", signal.place)
-    if isinstance(default, str):
-        labels = tuple(dict.fromkeys([*(labels or ()), default]))
-        default = labels.index(default)
-    return fill(
-        Series(series.values, series.sampled, labels), trace.microseconds, default, signal.stale_after
-    )
+    if not isinstance(default, str):
+        return series, default
+    labels = tuple(dict.fromkeys([*(series.labels or ()), default]))
+    return Series(series.values, series.sampled, labels), labels.index(default)
 
 
 def part_name(log: str, column: str, value: str) -> str:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import click
 
-from qsl.errors import Error
 from qsl.report import Verdict, tally
 from runtime.commands.group import BAD_INPUT, NOT_SATISFIED
 
@@ -17,20 +16,6 @@ strict_option = click.option(
 junit_option = click.option(
     "--junit", metavar="FILE.xml", type=OUTPUT_FILE, help="Also write the verdicts as JUnit XML."
 )
-
-
-def prepare(output: Path | None, start: str, kind: str = "report") -> None:
-    """Refuse, before any work, to replace a file that does not begin as ours do: it might be a log."""
-    if output is None:
-        return
-    try:
-        output.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise Error(f"cannot make the folder {output.parent}: {str(error.strerror).lower()}") from None
-    if output.is_file():
-        with output.open("rb") as existing:
-            if existing.read(len(start.encode())) not in (b"", start.encode()):
-                raise Error(f"{output} exists and is not an earlier {kind}; remove it or choose another name")
 
 
 def summary(verdicts: Sequence[Verdict]) -> str:

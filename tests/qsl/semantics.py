@@ -5,11 +5,13 @@ Truth is Kleene's: 0 false, 0.5 unknown, 1 true, so that `and` is min, `or` is m
 """
 
 import math
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
 from qsl import core
+from qsl.traces.pace import silence_limit
 
 FALSE, UNKNOWN, TRUE = 0, 0.5, 1
 NAN, INF = math.nan, math.inf
@@ -46,20 +48,9 @@ def missing(value):
     return isinstance(value, float) and math.isnan(value)
 
 
-def silence_limit(sample_times):
-    """Ten periods and at least a second, by the latest steady run among the last 32 intervals.
-
-    A run is five intervals, and is steady when none is more than twice their mean.
-    """
-    intervals = np.diff(sample_times[-33:]).tolist()
-    for end in range(len(intervals), 4, -1):
-        run = intervals[end - 5 : end]
-        if sum(run) > 0 and max(run) * 5 <= 2 * sum(run):
-            return max(2 * sum(run), 1_000_000)
-    return INF
-
-
 class Semantics:
+    """On rows that come steadily, and so stand for the time between them."""
+
     def __init__(self, rows, times=None):
         self.rows, self.times = rows, times
         self.term, self.truth, self.margins = cache(self._term), cache(self._truth), cache(self._margins)
@@ -85,6 +76,14 @@ class Semantics:
     def samples(self, term, last):
         names = [str(signal.channel) for signal in core.signals(term)]
         return [j for j in range(last + 1) if any(name in self.rows[j] for name in names)]
+
+    def count(self, formula, truths):
+        """`truths` has the formula's value on each row of the span."""
+        counted = self.samples(formula, max(truths)) if core.signals(formula) else self.real_rows()
+        return NAN if UNKNOWN in truths.values() else float(sum(truths.get(j, 0) for j in counted))
+
+    def real_rows(self):
+        return range(len(self.rows))
 
     def held(self, signal, i):
         taken = self.samples(signal, i)
@@ -113,8 +112,7 @@ class Semantics:
                     return NAN if missing(a) or missing(b) else float(BINARY[function](a, b))
             case core.Count(formula, span):
                 rows = [j for j in range(i + 1) if self.distance(i, j, span.in_steps) <= span.length]
-                values = [self.truth(formula, j) for j in rows]
-                return NAN if UNKNOWN in values else float(sum(values))
+                return self.count(formula, {j: self.truth(formula, j) for j in rows})
             case core.Ago(term, span):
                 rows = [j for j in range(i + 1) if self.distance(i, j, span.in_steps) >= span.length]
                 return self.term(term, rows[-1]) if rows else NAN
@@ -136,6 +134,8 @@ class Semantics:
                 return change / ((self.times[now] - self.times[older[-1]]) / 1e6)
             case core.Age(term):
                 return (self.times[i] - self.times[max(self.samples(term, i - 1), default=0)]) / 1e6
+            case core.Received(term):
+                return float(i in self.samples(term, i))
         raise AssertionError(node)
 
     def _truth(self, node, i):
@@ -209,3 +209,51 @@ class Semantics:
         low = self.monotone(node, i, lambda part, j: self.margins(part, j)[0], -INF, INF)
         high = self.monotone(node, i, lambda part, j: self.margins(part, j)[1], -INF, INF)
         return low, high
+
+
+class EveryInstant(Semantics):
+    """On rows that do not come steadily: the same log with a row at every microsecond from `first` to `last`.
+
+    `next`, `previous` and steps are worked out on the real rows, and keep their value between them.
+    """
+
+    def __init__(self, rows, times, first, last):
+        added = [(time, None) for time in range(first, last + 1) if time not in times]
+        filled = sorted([*zip(times, rows, strict=True), *added], key=lambda pair: pair[0])
+        super().__init__([row or {} for _, row in filled], [time for time, _ in filled])
+        self.real = [i for i, (_, row) in enumerate(filled) if row is not None]
+
+    def real_rows(self):
+        return self.real
+
+    def step(self, i):
+        """Which real row an instant goes with: the latest, or else the first."""
+        return max(sum(j <= i for j in self.real) - 1, 0)
+
+    def _term(self, node, i):
+        if not (isinstance(node, core.Ago | core.Count) and node.span.in_steps):
+            return super()._term(node, i)
+        now, steps = self.step(i), node.span.length
+        if isinstance(node, core.Ago):
+            return self.term(node.term, self.real[now - steps]) if now >= steps else NAN
+        rows = self.real[max(now - steps, 0) : now + 1]
+        return self.count(node.formula, {j: self.truth(node.formula, j) for j in rows})
+
+    def monotone(self, node, i, value, bottom, top):
+        is_next = isinstance(node, core.Next) and not node.in_edge
+        in_steps = isinstance(node, core.Windowed) and node.window.in_steps and node.window != core.Window()
+        if not (is_next or in_steps):
+            return super().monotone(node, i, value, bottom, top)
+        on_real_rows, every_instant = Semantics(self.real), super().monotone
+        if isinstance(node, core.Eventually | core.Always) and node.window.high is None:
+            unbounded, low = replace(node, window=core.Window()), node.window.low
+            return on_real_rows.monotone(
+                replace(node, window=core.Window(low, low)),
+                self.step(i),
+                lambda _, k: every_instant(unbounded, self.real[k], value, bottom, top),
+                bottom,
+                top,
+            )
+        return on_real_rows.monotone(
+            node, self.step(i), lambda part, k: value(part, self.real[k]), bottom, top
+        )

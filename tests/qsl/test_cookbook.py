@@ -129,16 +129,17 @@ CASES = [
     (estop, {}, {}),
     (estop, {"braking": 0.35}, {"stops_in_time": 3.3}),
     (estop, {"creeps": True}, {"stops_in_time": 4.0}),
-    (estop, {"end": 3.05}, {"odometry_stays_on": 6.0}),
+    (estop, {"end": 3.05}, {"stops_in_time": 3.3}),
+    (estop, {"silent": (3.4, 5.5)}, {"stops_in_time": None}),
     (estop, {"pressed": 0}, {}),
     (estop, {"pressed": 0, "braking": 0.5}, {"stops_in_time": 0.3}),
     (laser, {}, {}),
     (laser, {"beam": 300, "near": -math.inf}, {"clearance": 4.0}),
-    (laser, {"end": 2, "speed": 0.3}, {"laser_stays_on": 7.95}),
+    (laser, {"end": 2, "speed": 0.3}, {"clearance": None}),
     (laser, {"near": 0.8, "speed": 0.3}, {}),
     (laser, {"near": 0.8}, {"room_to_brake": 4.0}),
     (laser, {"beam": 300, "near": 0.2}, {"clearance": 4.0}),
-    (laser, {"silent": (3, 6)}, {"room_to_brake": None, "laser_stays_on": 6.0}),
+    (laser, {"silent": (3, 6)}, {"room_to_brake": None, "clearance": None}),
     (joints, {}, {}),
     (joints, {"elbow": -1.6}, {"joint_speeds": 5.0}),
     (joints, {"finger": 0.3}, {"joint_speeds": 2.0}),
@@ -147,10 +148,10 @@ CASES = [
     (acceleration, {"up": 1.3}, {"gentle": 1.1}),
     (acceleration, {"down": 3.0}, {"gentle": 6.75}),
     (rate, {}, {}),
-    (rate, {"start": 2}, {"starts_in_time": 0.3}),
-    (rate, {"silent": (3.05, 3.25)}, {"no_dropout": 3.3}),
-    (rate, {"end": 7}, {"no_dropout": 7.95}),
-    (rate, {"hertz": 7}, {"at_least_9_hz": 5.74}),
+    (rate, {"start": 2}, {"starts_in_time": 0.3, "no_dropout": 1.3, "at_least_9_hz": 6.3}),
+    (rate, {"silent": (3.05, 3.25)}, {"no_dropout": 3.25}),
+    (rate, {"end": 7}, {"no_dropout": 7.15, "at_least_9_hz": 7.5}),
+    (rate, {"hertz": 7}, {"at_least_9_hz": 6.3}),
     (retries, {"starts": (10, 30, 50, 71, 95)}, {}),
     (retries, {"starts": (10, 45, 55, 71, 95)}, {"few_retries": 95}),
     (retries, {"starts": (0, 10, 20, 30)}, {"few_retries": 30}),
@@ -165,7 +166,7 @@ CASES = [
     (drift, {"first": 0.0}, {}),
     (drift, {"creep": 0.02}, {"stays_put": 6.5}),
     (drift, {"jump": 0.5}, {"stays_put": 6.2}),
-    (drift, {"silent": (5.5, 7.5)}, {"odometry_stays_on": 7.5}),
+    (drift, {"silent": (5.5, 7.5)}, {"stays_put": None}),
     (turtles, {}, {}),
     (turtles, {"gap": 1.0}, {"catches_up": 0}),
     (turtles, {"gap": -0.5}, {"catches_up": 0}),
@@ -195,7 +196,7 @@ def test_recipe(number, bag, changes, expected, programs, tmp_path):
 def test_no_recipe_passes_once_its_topics_have_died(bag, programs, tmp_path):
     messages = [each for each in bag() if each[2] < 5.5] + flags("/heartbeat", (20, True))
     path = write_bag(tmp_path / "run.bag", "ros1", sorted(messages, key=lambda message: message[2]))
-    with pytest.raises(AssertionError, match=r"`age\(\w+\) < \w+` is false"):
+    with pytest.raises(AssertionError, match="silent|`age.*` is false"):
         qsl.assert_holds(qsl.load(programs / "cookbook" / f"{bag.__name__}.qsl"), path)
 
 

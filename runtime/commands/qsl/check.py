@@ -6,12 +6,14 @@ from pathlib import Path
 import click
 
 from qsl import Error, Formula
-from qsl.report import JUNIT_START, Verdict, junit_xml, visible
+from qsl.outputs import Output
+from qsl.report import Verdict, junit_xml, visible
 from qsl.traces import Log
 from runtime.commands.checking import Selection, formula_options, json_lines_option, survey
 from runtime.commands.logs import Reading, log_options
+from runtime.commands.options import overwrite_option
 from runtime.commands.parallel import worker_options
-from runtime.commands.verdicts import exit_status, junit_option, prepare, strict_option, summary
+from runtime.commands.verdicts import exit_status, junit_option, strict_option, summary
 from runtime.process.workers import Workers
 
 _COLOURS = {"held": "green", "failed": "red", "unknown": "yellow"}
@@ -22,6 +24,7 @@ _COLOURS = {"held": "green", "failed": "red", "unknown": "yellow"}
 @strict_option
 @json_lines_option
 @junit_option
+@overwrite_option
 @log_options
 @worker_options
 def command(
@@ -30,6 +33,7 @@ def command(
     strict: bool,
     as_json: bool,
     junit: Path | None,
+    overwrite: bool,
     reading: Reading,
     workers: Workers,
 ) -> None:
@@ -38,7 +42,7 @@ def command(
     Exits with 0 if every formula holds, 1 if one fails or is unknown, and 2 on bad input.
     """
     formulas = selection.load()
-    prepare(junit, JUNIT_START)
+    results = Output(junit, "JUnit report", overwrite=overwrite) if junit else None
     verdicts = []
     with survey(partial(_judge, strict, as_json), formulas, paths, reading, workers) as findings:
         for finding in findings:
@@ -50,8 +54,8 @@ def command(
             verdicts.append(verdict)
     if len(verdicts) > 1 and not as_json:
         click.echo(summary(verdicts))
-    if junit:
-        junit.write_bytes(junit_xml(verdicts).encode())
+    if results:
+        results.write(junit_xml(verdicts))
     sys.exit(exit_status(verdicts))
 
 

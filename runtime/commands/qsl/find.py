@@ -46,7 +46,7 @@ def command(
 
 def _search(as_json: bool, formula: Formula, log: Log) -> tuple[bool, str]:
     result = formula.check(log)
-    return result.first is not None, _json(result) if as_json else visible(_text(result))
+    return bool(result.intervals), _json(result) if as_json else visible(_text(result))
 
 
 def _json(result: Result) -> str:

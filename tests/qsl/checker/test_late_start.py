@@ -76,5 +76,14 @@ def test_rows_before_the_start_are_still_found(check):
     assert [(each.start, each.end) for each in result.intervals] == [(1, 1), (4, 4)]
 
 
-def test_a_trace_made_in_python_is_taken_as_it_is():
-    assert qsl.formula("always(y < 2)").check(qsl.Trace({"y": [None, 1]}, time=[0, 0.1])).holds is None
+def test_a_trace_made_in_python_may_start_late_too():
+    assert qsl.formula("always(y < 2)").check(qsl.Trace({"y": [None, 1]}, time=[0, 0.1])).holds
+
+
+@pytest.mark.parametrize(("first", "holds"), [(20, True), (21, None)])
+def test_a_slow_signal_may_start_two_periods_late(check, first, holds):
+    assert check("always(y < 2)", y="." * first + "1........." * 4).holds is holds
+
+
+def test_a_signal_that_is_only_timed_need_not_report(check):
+    assert check("always(y < 2 and age(x) < 5s and not received(x))", x="." * 20, y="." + "1" * 19).holds

@@ -10,12 +10,18 @@ from qsl import core
 from qsl.checker import margin
 from qsl.checker.machine import LANES
 from qsl.core.channels import Column
-from tests.qsl.checker.test_semantics import verdicts
 from tests.qsl.semantics import Semantics
 from tests.qsl.strategies import bound
 
 X, Y = core.Signal(Column("x")), core.Signal(Column("y"))
 ODD = [0.0, -0.0, 1e-200, 1e200, 5e-324, 1.7e308, math.inf, -math.inf, math.nan, 0.3, 0.4, 1e15]
+
+
+def verdicts(result):
+    return [
+        None if is_open else bool(holds)
+        for holds, is_open in zip(result.truth, result.mask(None), strict=True)
+    ]
 
 
 def computed(term, x, y, in_geometry=False):

@@ -1,4 +1,4 @@
-"""The kernels against the plain transcription of the semantics."""
+"""The kernels against the plain transcription of the semantics, with rows standing for themselves."""
 
 import math
 import random
@@ -10,26 +10,21 @@ from hypothesis import given, settings
 
 import qsl
 from qsl import core
-from qsl.checker import check, margin
+from qsl.checker import Evaluation, check, margin
+from qsl.checker.late_start import LateEvaluation, late_start
 from qsl.core.channels import Column
 from tests.qsl.semantics import FALSE, TRUE, UNKNOWN, Semantics
 from tests.qsl.strategies import WORD_EDGES, Grammar, Log, bound, formulas, logs, random_log, trace_of
 
 
-def verdicts(result):
-    values = [bool(holds) for holds in result.truth]
-    for gap in result.where(None):
-        values[gap.start : gap.end + 1] = [None] * (gap.end + 1 - gap.start)
-    return values
+def verdicts(evaluation, formula):
+    return [evaluation.verdict(formula, row) for row in range(evaluation.rows)]
 
 
 def assert_agrees(formula, log):
-    oracle, trace = Semantics(log.rows, log.times), trace_of(log)
-    expected, result = oracle.verdicts(formula), check(bound(formula), trace)
-    assert verdicts(result) == expected
-    assert result.holds is expected[0]
-    assert result.first == (expected.index(True) if True in expected else None)
-    np.testing.assert_array_equal(margin(bound(formula), trace), oracle.margin(formula))
+    oracle, evaluation = Semantics(log.rows, log.times), Evaluation(trace_of(log))
+    assert verdicts(evaluation, formula) == oracle.verdicts(formula)
+    np.testing.assert_array_equal(evaluation.margin(formula), oracle.margin(formula))
 
 
 @settings(max_examples=400)
@@ -77,32 +72,36 @@ def test_windows_of_many_words(past, in_steps):
             None if rng.random() < 0.1 else max(1, low + int(rng.choice([0, 1, 5, 62, 63, 64, 65, 128, 300])))
         )
         window = core.Window(low, high, in_steps)
-        formula = bound(core.Until(a, b, window, past))
+        formula = core.Until(a, b, window, past)
         trace = qsl.Trace({"a": left - 0.5, "b": right - 0.5}, time=times / 1e6)
         expected = brute_force(left, right, np.arange(rows) if in_steps else times, window, past)
-        np.testing.assert_array_equal(check(formula, trace).truth, expected, str(window))
-        np.testing.assert_array_equal(margin(formula, trace) > 0, expected, str(window))
+        evaluation = Evaluation(trace)
+        np.testing.assert_array_equal(verdicts(evaluation, formula), expected, str(window))
+        np.testing.assert_array_equal(evaluation.margin(formula) > 0, expected, str(window))
 
 
 @settings(max_examples=60)
 @given(formulas(), logs())
 def test_naming_repeating_and_shifting_time_change_nothing(formula, log):
-    expected = verdicts(check(bound(formula), trace_of(log)))
+    def outcome(root, log):
+        result = check(bound(root), trace_of(log))
+        return result.holds, result.truth.tolist()
+
+    expected = outcome(formula, log)
     shifted = Log(log.rows, [time - log.times[0] + 1_700_000_000_123_456 for time in log.times])
-    assert verdicts(check(bound(formula), trace_of(shifted))) == expected
+    assert outcome(formula, shifted) == expected
     for same in (
         core.Named("it", formula),
         core.And((formula, replace(formula))),
         core.Or((formula, formula)),
     ):
-        assert verdicts(check(bound(same), trace_of(log))) == expected
+        assert outcome(same, log) == expected
 
 
 @settings(max_examples=200)
 @given(formulas(), logs())
 def test_every_verdict_is_explained(formula, log):
     trace = trace_of(log)
-    trace.from_file = True
     result = check(bound(formula), trace)
     assert bool(result.violations) == (result.holds is False)
     assert (result.unknown is not None) == (result.holds is None)
@@ -147,10 +146,8 @@ class LateSemantics(Semantics):
         if isinstance(node, core.AtLast):
             latest = max((j for j in range(i + 1) if truths[j]), default=None)
             return math.nan if latest is None or truths[latest] == UNKNOWN else self.term(node.term, latest)
-        recent = [
-            truths[j] for j in range(i + 1) if self.distance(i, j, node.span.in_steps) <= node.span.length
-        ]
-        return math.nan if UNKNOWN in recent else float(sum(recent))
+        recent = [j for j in range(i + 1) if self.distance(i, j, node.span.in_steps) <= node.span.length]
+        return self.count(node.formula, {j: truths[j] for j in recent})
 
 
 def test_a_late_start_passes_over_early_gaps_and_changes_nothing_that_was_known():
@@ -161,15 +158,15 @@ def test_a_late_start_passes_over_early_gaps_and_changes_nothing_that_was_known(
         for row in log.rows[: rng.randrange(4)]:
             del row[rng.choice(["x", "y"])]
         trace = trace_of(log)
-        trace.from_file = True
-        result = check(bound(formula), trace)
-        if result.start:
+        evaluation = Evaluation(trace)
+        if evaluation.verdict(formula, 0) is None and (start := late_start(evaluation, formula)):
             late += 1
-            strict, found = Semantics(log.rows, log.times).verdicts(formula), verdicts(result)
-            assert strict[0] is None and result.holds is found[result.start]
-            assert found == LateSemantics(log, result.start).verdicts(formula)
+            strict, found = (
+                verdicts(evaluation, formula),
+                verdicts(LateEvaluation(trace, None, start), formula),
+            )
+            assert found == LateSemantics(log, start).verdicts(formula)
             assert all(known in (None, value) for known, value in zip(strict, found, strict=True))
-            assert bool(result.violations) == (result.holds is False) and result.explanation
     assert late > 15
 
 

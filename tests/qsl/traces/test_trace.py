@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from qsl import Error, Trace, core
 from qsl.core.channels import Column, Entry, Reduced, Reports
-from qsl.traces import hold, holding, silence_limit
+from qsl.traces import hold, holding
 from tests.qsl import semantics
 from tests.qsl.traces.reading import listed, samples
 
@@ -101,7 +101,6 @@ def test_holding_follows_the_semantics(runs, stale_after, default, piece):
     with patch.object(holding, "_PIECE", piece):
         held = hold(Trace({"x": values}, np.array(times) / 1e6), signal).values
     np.testing.assert_array_equal(held, [oracle.held(signal, row) for row in range(len(values))])
-    assert silence_limit(times) == semantics.silence_limit(times)
 
 
 @pytest.mark.parametrize("erratic", range(26, 32))

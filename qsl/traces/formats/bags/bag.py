@@ -1,9 +1,9 @@
-"""A bag as a log: its rows are the messages of the topics that are read."""
+"""A bag as a log: its rows are the messages of the topics that are read, and its ends those of all topics."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ from qsl.core.channels import Channel, Column, Reduced, Reports, Transform
 from qsl.errors import Error, Place
 from qsl.traces import timeaxis
 from qsl.traces.columns import compute, signals_read
-from qsl.traces.formats.bags import clocks, transforms
+from qsl.traces.formats.bags import clocks, runs, transforms
 from qsl.traces.formats.bags.files import Files
 from qsl.traces.formats.bags.topics import Topic, Want, load, topic_of
 from qsl.traces.names import Names, fold
@@ -27,6 +27,7 @@ class _BagNames(Names):
 
     problems: Mapping[str, str]
     topics: Sequence[str]
+    events: Collection[str]  # the topics that have no fields
 
     def _overview(self, name: str) -> Sequence[str]:
         """The fields of the longest start of the name that the bag has, or else its topics."""
@@ -44,9 +45,9 @@ class _BagNames(Names):
 
 
 class Bag:
-    def __init__(self, path: Path, name: str, clock: str) -> None:
+    def __init__(self, path: Path, name: str, clock: str, files: Files | None = None) -> None:
         self.name, self.clock = name, clock
-        self._files = Files(path, name)
+        self._files = files or Files(path, name)
         self.notes, self.is_truncated = tuple(self._files.notes), bool(self._files.notes)
         streams = dict.fromkeys(
             stream for storage in self._files.storages for stream in storage.streams.values()
@@ -63,11 +64,13 @@ class Bag:
         ]
         self.names = _BagNames(self.sources, arrays, name)
         self.names.problems = {topic.name: topic.problem for topic in self.topics if topic.problem}
+        self.names.events = {name for name, [(_, field), *_] in self.sources.items() if field is None}
         self.names.topics = list(dict.fromkeys(topic.name for topic in self.topics))
 
-    def read(self, channels: Iterable[Channel], *, to_end: bool = False) -> Trace:
+    def read(self, channels: Iterable[Channel]) -> Trace:
+        self._files.check_clock()
         wants = self.wants(channels)
-        return _Messages(self, wants or {topic: set() for topic in self.topics}, to_end).trace()
+        return _Messages(self, wants or {topic: set() for topic in self.topics}).trace()
 
     @cached_property
     def ends(self) -> list[int]:
@@ -77,7 +80,9 @@ class Bag:
         return _WholeBag(self, self.read([]))
 
     def split(self, column: str) -> Mapping[str, Log]:
-        return self.whole().split(column)
+        return runs.split(
+            self, self._files, column, lambda files, name: Bag(files.path, name, self.clock, files)
+        )
 
     def wants(self, channels: Iterable[Channel]) -> dict[Topic, set[Want]]:
         wants: dict[Topic, set[Want]] = defaultdict(set)
@@ -144,48 +149,35 @@ def _want(channel: Channel, topic: Topic, field: str) -> Want:
 class _Messages:
     """Some topics' messages, merged in order of time."""
 
-    def __init__(self, bag: Bag, wants: dict[Topic, set[Want]], to_end: bool) -> None:
+    def __init__(self, bag: Bag, wants: dict[Topic, set[Want]]) -> None:
         self._bag, self._notes = bag, list(bag.notes)
         topics = list(wants)
         if bag.clock == "header":
             for topic in topics:
-                wants[topic].update(filter(None, [clocks.stamp_path(topic)]))
-        bag.load({topic: set() for topic in bag.topics if to_end} | wants)
-        self._notes += clocks.silence_notes(topics, bag.ends)
-        stamps, lead = [topic.logged for topic in topics], 0
+                wants[topic].update(clocks.stamp_fields(topic))
+        bag.load(wants)
+        stamps = [topic.logged for topic in topics]
+        ends = [*bag.ends, *(int(end(times)) for times in stamps if len(times) for end in (np.min, np.max))]
+        if not ends:
+            raise Error(f"{bag.name} has no messages{' in its intact part' if bag.is_truncated else ''}")
+        first, last = min(ends), max(ends)
         if bag.clock == "header":
-            stamps, lead, notes = clocks.header_times(topics, bag.name)
+            stamps, _, notes = clocks.header_times(topics, bag.name)
+            first, last = clocks.header_span(topics, stamps, first, last)
             self._notes += notes
+        self._ends = int(timeaxis.scaled(first, 1)), int(timeaxis.scaled(last, 1))
         merged = np.concatenate(stamps)
         order = np.lexsort((np.concatenate([topic.order for topic in topics]), merged))
         rows = np.empty_like(order)
         rows[order] = np.arange(len(order))
         self._rows = dict(zip(topics, np.split(rows, np.cumsum(list(map(len, stamps)))[:-1]), strict=True))
-        merged = merged[order]
-        if to_end:
-            merged = self._to_end(merged, lead)
-        if not len(merged):
-            silent = ", ".join(topic.name for topic in topics)
-            part = " in its intact part" if bag.is_truncated else ""
-            raise Error(f"{bag.name} has no messages on {silent}{part}")
+        merged = merged[order] if len(merged) else np.array([first])  # a trace needs a row
         self._times: Integers = timeaxis.scaled(merged, 1)
         self._poses: dict[tuple[str, str], dict[str, Series]] = {}
 
-    def _to_end(self, merged: Integers, lead: int) -> Integers:
-        """With a row for the bag's last message, if that is on another topic."""
-        logged = [topic.logged for topic in self._bag.topics if len(topic.logged)]
-        if not logged:
-            return merged
-        end = max(int(times.max()) for times in logged)
-        if not len(merged):  # a topic that never reported was silent from the start
-            merged = np.array([min(int(times.min()) for times in logged)])
-        if end > max(int(topic.logged.max(initial=0)) for topic in self._rows):
-            merged = np.append(merged, max(end + lead, merged[-1]))
-        return merged
-
     def trace(self) -> Trace:
         bag = self._bag
-        return Trace.of(
+        trace = Trace.of(
             bag.name,
             bag.names,
             len(self._times),
@@ -194,6 +186,8 @@ class _Messages:
             from_file=True,
             notes=self._notes,
         )
+        trace.log_ends = self._ends
+        return trace
 
     def _series(self, channel: Channel) -> Series:
         bag, length = self._bag, len(self._times)
@@ -241,9 +235,9 @@ class _WholeBag(Trace):
     def take(self, rows: Rows, name: str, source: Source | None = None) -> Trace:
         return _WholeBag(self.bag, super().take(rows, name, source), is_all=False)
 
-    def read(self, channels: Iterable[Channel], *, to_end: bool = False) -> Trace:
+    def read(self, channels: Iterable[Channel]) -> Trace:
         if self._is_all:
-            return self.bag.read(channels, to_end=to_end)
+            return self.bag.read(channels)
         channels = list(channels)
         seen = np.full(len(self), not channels)
         wants = self.bag.wants(channels)
@@ -252,7 +246,7 @@ class _WholeBag(Trace):
             sampled = self.series(channel).sampled
             if not isinstance(channel, Transform):
                 seen |= True if sampled is None else sampled
-        seen[-1] |= to_end
-        if not seen.any():
-            raise Error(f"{self.name} has no messages on {', '.join(topic.name for topic in wants)}")
-        return Trace.take(self, np.flatnonzero(seen), self.name)
+        seen[0] |= not seen.any()  # a trace needs a row
+        trace = Trace.take(self, np.flatnonzero(seen), self.name)
+        trace.log_ends = self.extent
+        return trace

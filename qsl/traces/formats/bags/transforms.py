@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from qsl.errors import Error, suggestion
 from qsl.traces.formats.bags.topics import Topic
-from qsl.traces.holding import fill
-from qsl.traces.series import Array, Integers, Series, gaps
+from qsl.traces.holding import Chained, Link
+from qsl.traces.series import Array, Integers, Mask, Series, gaps
 
 TOPICS = ("tf", "tf_static")
 _PARENT, _CHILD = "transforms.header.frame_id", "transforms.child_frame_id"
@@ -22,7 +22,7 @@ FIELDS = (_PARENT, _CHILD, *_PARTS)
 Floats: TypeAlias = NDArray[np.float64]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Link:
     """A frame in its parent, on each row of the trace: the latest that was given, as tf2 has it."""
 
@@ -30,7 +30,7 @@ class _Link:
     names: list[str]
     latest: Integers  # a position in `poses`
     poses: Floats  # x y z qx qy qz qw
-    reports: Series | None  # 1 while the link is not silent; None if it is static
+    reports: Mask | None  # the rows on which it is given; None if it is static
 
 
 def is_static(topic: Topic) -> bool:
@@ -67,15 +67,17 @@ class Tree:
         links = {frame: self._link(frame) for frame in self._ancestors(ends) if frame in self._links}
         values = np.full((4, len(self._times)), np.nan)
         sampled, connected = np.zeros((2, len(self._times)), bool)
+        used = {link: np.zeros_like(sampled) for link in links.values()}
         for link in links.values():
             sampled[1:] |= (link.parents[1:] != link.parents[:-1]) & (link.parents[:-1] >= 0)
         for rows in _same_parents(links.values(), len(self._times)):
             if (chains := _chains(ends, links, rows[0])) is None:
                 continue
             connected[rows] = True
-            moving = [link.reports for chain in chains for link in chain if link.reports is not None]
-            for reports in moving:
-                sampled[rows] |= True if reports.sampled is None else reports.sampled[rows]
+            moving = {link: link.reports for chain in chains for link in chain if link.reports is not None}
+            for link, reports in moving.items():
+                sampled[rows] |= reports[rows]
+                used[link][rows] = True
             sampled[rows] |= not moving
             rows = rows[sampled[rows]]
             values[:, rows] = _relative(*(_composed(chain, rows) for chain in chains))
@@ -83,7 +85,10 @@ class Tree:
             raise Error(f'{self._owner} does not connect the frames "{parent}" and "{child}"')
         sampled[: connected.argmax()] = False
         parts = zip(("x", "y", "z", "heading"), values, strict=True)
-        return {name: Series(part, gaps(sampled)) for name, part in parts}
+        paced = tuple(
+            Link(link.reports, rows) for link, rows in used.items() if link.reports is not None and rows.any()
+        )
+        return {name: Chained(part, gaps(sampled), links=paced) for name, part in parts}
 
     def _ancestors(self, ends: list[str]) -> list[str]:
         """These frames, and all that are above them at any time."""
@@ -114,7 +119,7 @@ class Tree:
         latest = order[np.maximum(counts - 1, 0)]
         if is_static(sources[0][1]):  # it holds from the start, whenever it was logged
             return _Link(parents[latest], names, latest, poses, None)
-        reports = fill(Series(np.ones(len(rows))).spread(rows, len(self._times)), self._times)
+        reports = np.diff(counts, prepend=0) > 0
         return _Link(np.where(counts > 0, parents[latest], -1), names, latest, poses, reports)
 
 
@@ -143,8 +148,6 @@ def _composed(chain: list[_Link], rows: Integers) -> tuple[Floats, Floats]:
     rotation[3] = 1
     for link in chain:
         pose = link.poses[:, link.latest[rows]]
-        if link.reports is not None:  # one silent link must not hide behind the others' samples
-            pose *= link.reports.values[rows]
         with np.errstate(all="ignore"):
             turn = pose[3:] / np.linalg.norm(pose[3:], axis=0)
         position, rotation = pose[:3] + _rotated(turn, position), _product(turn, rotation)
