@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -62,12 +63,15 @@ class Array:
     entries: Series
     offsets: Integers
     sampled: Mask | None = None
+    nested: bool = False  # a row's entries are those of several lists, end to end
 
     @staticmethod
-    def of(entries: Series, lengths: Sequence[int] | Integers, sampled: Mask | None = None) -> Array:
+    def of(
+        entries: Series, lengths: Sequence[int] | Integers, sampled: Mask | None = None, nested: bool = False
+    ) -> Array:
         offsets = np.zeros(len(lengths) + 1, np.int64)
         np.cumsum(lengths, out=offsets[1:])
-        return Array(entries, offsets, sampled)
+        return Array(entries, offsets, sampled, nested)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -80,10 +84,14 @@ class Array:
         starts = self.offsets[rows]
         lengths = self.offsets[rows + 1] - starts
         sampled = None if self.sampled is None else gaps(self.sampled[rows])
-        return Array.of(self.entries.take(runs(starts, lengths)), lengths, sampled)
+        return Array.of(self.entries.take(runs(starts, lengths)), lengths, sampled, self.nested)
 
 
 Stored: TypeAlias = Series | Array
+
+
+class Flattened(list[Any]):
+    """The entries of lists within a list, end to end."""
 
 
 def gaps(sampled: Mask) -> Mask | None:
@@ -130,7 +138,7 @@ def _from_objects(values: Sequence[Any], what: str, place: Callable[[int], str])
     types = set(map(type, values))
     sampled = np.array([value is not None for value in values]) if type(None) in types else None
     types.discard(type(None))
-    if all(issubclass(kind, Real | np.bool_) for kind in types):
+    if all(issubclass(kind, Real | Decimal | np.bool_) for kind in types):
         return Series(np.array(values, np.float64), sampled)
     kinds = [_kind(value) for value in values]
     if _common_kind(values, kinds, what, place) == "text":
@@ -141,7 +149,8 @@ def _from_objects(values: Sequence[Any], what: str, place: Callable[[int], str])
     entries = _from_objects([entry for row in lists for entry in row], what, "entry {} of its lists".format)
     if isinstance(entries, Array):
         raise Error(f"{what} has lists within lists")
-    return Array.of(Series(entries.values, None, entries.labels), list(map(len, lists)), sampled)
+    nested = Flattened in types
+    return Array.of(Series(entries.values, None, entries.labels), list(map(len, lists)), sampled, nested)
 
 
 def _common_kind(
@@ -163,7 +172,7 @@ def _kind(value: Any) -> str | None:
         return "text"
     if isinstance(value, list | tuple | np.ndarray):
         return "a list"
-    if isinstance(value, Real | np.bool_):
+    if isinstance(value, Real | Decimal | np.bool_):
         return "a number" if value == value else None
     return None if value is None else "other"
 
@@ -181,4 +190,7 @@ def concatenated(pieces: Sequence[Stored]) -> Stored:
             recoded = [codes.setdefault(label, len(codes)) for label in piece.labels or ()]
             values.append(np.array([*recoded, UNKNOWN_TEXT], np.int32)[piece.values])
         whole = Series(np.concatenate(values), None, tuple(codes))
-    return Array.of(whole, np.concatenate([array.lengths for array in arrays])) if arrays else whole
+    if not arrays:
+        return whole
+    lengths = np.concatenate([array.lengths for array in arrays])
+    return Array.of(whole, lengths, nested=any(array.nested for array in arrays))

@@ -43,7 +43,9 @@ def log_options(command: Callable[..., Any]) -> Callable[..., Any]:
         help="Time a bag's messages by when they were logged (the default) or by their header stamps.",
     )
     @click.option(
-        "--split-by", metavar="COLUMN", help="Treat each value of this column as a trace of its own."
+        "--split-by",
+        metavar="COLUMN",
+        help="Treat each value of this column as a trace of its own; with 'resets', each run of the clock.",
     )
     @wraps(command)
     def with_reading(

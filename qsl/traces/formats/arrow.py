@@ -7,6 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from qsl.errors import Error
+from qsl.traces import exact
 from qsl.traces.formats import cells, times
 from qsl.traces.formats.dates import DateReader
 from qsl.traces.formats.table import Stamps
@@ -49,6 +50,8 @@ def _joined(column: Any, dtype: type, blank: float) -> tuple[NDArray[Any], Mask 
 
 
 def numbers(column: Any) -> Series:
+    if pa.types.is_decimal(column.type):  # Arrow's own cast is not rounded correctly: 12.6 becomes more
+        column = column.cast(pa.string())
     floats = column if column.type == pa.float64() else column.cast(pa.float64(), safe=False)
     return Series(*_joined(floats, np.float64, np.nan))
 
@@ -59,14 +62,18 @@ def encoded(column: Any) -> Series:
     return Series(codes, sampled, tuple(chunk.dictionary.to_pylist()))
 
 
-def stored(column: Any, what: str) -> Stored | Error:
+def stored(column: Any, name: str, what: str) -> Stored | Error:
     """A chunked array as a column of a trace. A null is no sample, and a date is seconds."""
     kind = column.type
+    if pa.types.is_dictionary(kind) and not is_text(kind):
+        return stored(column.cast(kind.value_type), name, what)
     if is_text(kind):
         return encoded(column)
     if is_list(kind):
         lists = column.combine_chunks()
-        entries = stored(pa.chunked_array([lists.flatten()]), what)
+        entries = stored(pa.chunked_array([lists.flatten()]), name, what)
+        if isinstance(entries, Error):
+            return entries
         if not isinstance(entries, Series):
             return Error(f"{what} holds {kind}, but an array's entries must be numbers or text")
         lengths, _ = _joined(pa.chunked_array([lists.value_lengths().cast(pa.int64())]), np.int64, 0)
@@ -75,9 +82,13 @@ def stored(column: Any, what: str) -> Stored | Error:
         values, sampled = _joined(column.cast(pa.int64()), np.int64, 0)
         return Series(values / (SECOND / _NANOSECONDS[kind.unit]), sampled)
     try:
-        return numbers(column)
+        series = numbers(column)
     except pa.ArrowException:
         return Error(f"{what} holds {kind} values, which are neither numbers nor text")
+    if pa.types.is_integer(kind) or pa.types.is_decimal(kind):
+        for row in exact.suspects(series.values)[:1].tolist():
+            return exact.refusal(name, int(column[row].as_py()), f"{what}, row {row}") or series
+    return series
 
 
 def stamps(column: Any, name: str, where: Where, decimal: str = ".") -> Stamps:
@@ -85,17 +96,30 @@ def stamps(column: Any, name: str, where: Where, decimal: str = ".") -> Stamps:
     if column.null_count:
         row = int(np.concatenate([valid(chunk) for chunk in column.chunks]).argmin())
         raise Error(f"{where(row)}: the row has no {name}")
-    if is_text(kind):
+    if is_text(kind) or pa.types.is_decimal(kind):
         return _written_stamps(column.cast(pa.string()), where, decimal)
+    if kind in (pa.float32(), pa.float16()):
+        return _narrow_stamps(column, name, where)
     unit = _NANOSECONDS.get(getattr(kind, "unit", ""))
     if pa.types.is_integer(kind) or (unit and kind.bit_width == 64):
         return Stamps(
             _joined(column if kind == pa.int64() else column.cast(pa.int64(), False), np.int64, 0)[0], unit
         )
-    series = stored(column, name)
+    series = stored(column, name, name)
     if not isinstance(series, Series):
         raise Error(f"{where(0)}: {name} holds {kind}, not times; choose another column with --time")
     return Stamps(series.values)
+
+
+def _narrow_stamps(column: Any, name: str, where: Where) -> Stamps:
+    values, _ = _joined(column, np.float32 if column.type == pa.float32() else np.float16, 0)
+    merged = (values[1:] == values[:-1]) & (np.spacing(values[1:]) > 1)
+    if merged.any():
+        raise Error(
+            f"{where(int(merged.argmax()) + 1)}: {name} is a {values.dtype}, which is too coarse to tell "
+            "these rows' times apart; store it as float64, or use --rate"
+        )
+    return Stamps(exact.as_written(values))
 
 
 def _written_stamps(column: Any, where: Where, decimal: str) -> Stamps:

@@ -53,7 +53,9 @@ class _Typed(TabularLog):
 
         if not table.num_rows:
             return Fetched(0, {}, None)
-        stored = {label: arrow.stored(leaf(label), f"column {label} of {self.name}") for label in columns}
+        stored = {
+            label: arrow.stored(leaf(label), label, f"column {label} of {self.name}") for label in columns
+        }
         return Fetched(
             table.num_rows, stored, None if time is None else arrow.stamps(leaf(time), time, self._where)
         )
@@ -107,6 +109,10 @@ def _from_pandas(frame: Any) -> Any:
     for _, column in columns:
         try:
             arrays.append(pa.array(column, from_pandas=column.dtype.kind != "f"))
-        except (pa.ArrowException, TypeError):  # mixed objects: an error only if the column is read
+        except (
+            pa.ArrowException,
+            TypeError,
+            OverflowError,
+        ):  # mixed objects: an error only if the column is read
             arrays.append(pa.nulls(len(column), pa.map_(pa.string(), pa.string())))
     return pa.Table.from_arrays(arrays, [label for label, _ in columns])

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from qsl.errors import Error
-from qsl.traces.formats.bags import layout
+from qsl.traces.formats.bags import layout, signatures
+from qsl.traces.formats.rotation import is_recording
 from qsl.traces.formats.table import TabularLog
 from qsl.traces.trace import Log
 
 _LONGEST_MAGIC = 16
+_MOST_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,30 @@ def _open_bag(path: Path, name: str, options: TimeOptions) -> Log:
     from qsl.traces.formats.bags.bag import Bag
 
     bag = Bag(path, name, options.clock)
+    if path.is_dir():
+        bag.notes += _other_logs_note(path, name)
     given = {"--time": options.time, "--rate": options.rate}
     if unused := " and ".join(option for option, value in given.items() if value is not None):
         source = "their stamps" if options.clock == "header" else "when they were logged (see --clock)"
         bag.notes += (f"a bag does not use {unused}; its messages are timed by {source}",)
     return bag
+
+
+def _other_logs_note(folder: Path, name: str) -> tuple[str, ...]:
+    parts = set(map(layout.unpacked_name, layout.bag_parts(folder)))
+    others = [
+        path.name
+        for path in sorted(folder.iterdir())
+        if not path.name.startswith(".") and layout.unpacked_name(path) not in parts and _holds_a_log(path)
+    ]
+    if not others:
+        return ()
+    more = f" and {len(others) - _MOST_NAMED} more" if len(others) > _MOST_NAMED else ""
+    return (f"{name} also holds {', '.join(others[:_MOST_NAMED])}{more}: not part of the bag, so not read",)
+
+
+def _holds_a_log(path: Path) -> bool:
+    return any(map(format_by_ending, path.rglob("*") if path.is_dir() else [path]))
 
 
 def _open_parquet(path: Path, name: str, options: TimeOptions) -> Log:
@@ -53,11 +74,13 @@ def _open_parquet(path: Path, name: str, options: TimeOptions) -> Log:
 def _open_text(path: Path, name: str, options: TimeOptions) -> Log:
     from qsl.traces.formats.text.blocks import blocks
     from qsl.traces.formats.text.delimited import Delimited
+    from qsl.traces.formats.text.recordings import Recording
     from qsl.traces.formats.text.records import JsonLines
 
     is_named_json = re.search(r"\.(jsonl?|ndjson)\b", path.name, re.I)
-    is_json = is_named_json or re.match(rb'\s*\{\s*"', next(blocks(path), b""))
-    reader = JsonLines if is_json else Delimited
+    start = next(blocks(path), b"")
+    is_json = is_named_json or re.match(rb'\s*\{\s*"', start)
+    reader = JsonLines if is_json else Recording if is_recording(start) else Delimited
     return _noting_clock(reader(path, name, options.time, options.rate), options)
 
 
@@ -72,7 +95,7 @@ def _refuse_spreadsheet(path: Path, name: str, options: TimeOptions) -> Log:
 
 
 FORMATS = {
-    "bag": Format(_open_bag, layout.ENDINGS, layout.COMPRESSIONS, layout.MAGIC, layout.bag_parts),
+    "bag": Format(_open_bag, layout.ENDINGS, layout.COMPRESSIONS, signatures.MAGIC, layout.bag_parts),
     "text": Format(_open_text, (".csv", ".tsv", ".jsonl", ".ndjson"), (".gz", ".bz2", ".zst", ".lz4")),
     "parquet": Format(_open_parquet, (".parquet",), magic=(b"PAR1\x15",)),
     "spreadsheet": Format(_refuse_spreadsheet, magic=(b"PK\x03\x04", b"\xd0\xcf\x11\xe0")),

@@ -6,14 +6,16 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from qsl.errors import Error
-from qsl.traces.formats.bags.layout import METADATA, is_bag_file
+from qsl.traces.formats.bags.layout import METADATA
 from qsl.traces.formats.registry import FORMATS, format_by_ending, format_of_folder
+from qsl.traces.formats.rotation import rotated_parts
 
 
 def find_logs(arguments: Iterable[str]) -> dict[str, Error | None]:
     """The logs that files, folders and globs name, in order and once each; an error where there are none."""
     found: dict[str, Error | None] = {}
-    seen = set()
+    logs: dict[Path, str] = {}  # each as it was first spelled
+    parts: set[Path] = set()
     for argument in arguments:
         try:
             paths = _expand(argument)
@@ -22,11 +24,24 @@ def find_logs(arguments: Iterable[str]) -> dict[str, Error | None]:
             continue
         for path in paths:
             real = Path(os.path.realpath(path))
-            is_part_of_bag = real.parent in seen and (real.name == METADATA or is_bag_file(real.name))
-            if real not in seen and not is_part_of_bag:
-                seen.add(real)
-                found[path] = None
+            real = real.parent if real.name == METADATA else real
+            if real not in logs and real not in parts:
+                logs[real], found[path] = path, None
+                parts.update(_other_parts(real))
+    for part in parts & logs.keys():  # named before the log that it belongs to
+        del found[logs[part]]
     return found
+
+
+def _other_parts(log: Path) -> list[Path]:
+    """The files that are read with this one."""
+    try:
+        if not log.is_dir():
+            return rotated_parts(log)[1:]
+        format = format_of_folder(log)
+        return format.parts(log) if format else []
+    except (Error, OSError):  # opening the log reports it
+        return []
 
 
 def _expand(argument: str) -> list[str]:

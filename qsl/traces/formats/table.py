@@ -6,13 +6,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from qsl.core.channels import Channel, Column
 from qsl.errors import Error
-from qsl.traces import timeaxis
+from qsl.traces import leaps, timeaxis
 from qsl.traces.columns import Layout
 from qsl.traces.formats import times
 from qsl.traces.formats.cells import AmbiguousError
@@ -22,8 +23,10 @@ from qsl.traces.series import Integers, Series, Stored
 from qsl.traces.trace import Log, Trace, groups, part_name
 
 _SLOW_STEP = 10
+_HOLE = 10  # steps
 _RESTART_HINT = (
-    "; if the file holds several runs, use --split-by COLUMN, and if this is not time, --time or --rate"
+    f"; if the file holds several runs, use --split-by COLUMN or --split-by {leaps.RESETS}, "
+    "and if this is not time, --time or --rate"
 )
 
 
@@ -52,7 +55,7 @@ class TabularLog(ABC):
     ) -> None:
         self.name = name
         self._layout = Layout(columns, lists, name)
-        self.names = self._layout.names
+        self.names, self.columns = self._layout.names, self._layout.columns
         self._timing = times.find_timing(self.names, time, rate)
         self.time_column, self.notes = self._timing.column, self._timing.notes
         self._doubt = ""  # why the time's unit is not known
@@ -67,7 +70,7 @@ class TabularLog(ABC):
     def _where(self, row: int) -> str:
         return f"{self.name}, row {row}"
 
-    def read(self, channels: Iterable[Channel], *, to_end: bool = False) -> Trace:
+    def read(self, channels: Iterable[Channel]) -> Trace:
         self.prepare(channels)
         return self.trace(None, self.name)
 
@@ -81,11 +84,21 @@ class TabularLog(ABC):
             raise Error(self._doubt)
 
     def split(self, column: str) -> Mapping[str, Log]:
+        if column == leaps.RESETS and self.names.find(column) is None:
+            return self._runs()
         key = Column(self.names.require(column))
         self.prepare([key])
         return {
             value: _Part(part_name(self.name, key.name, value), self, rows)
             for value, rows in groups(self._series(None, None, key)).items()
+        }
+
+    def _runs(self) -> dict[str, Log]:
+        self.prepare([])
+        starts = [0] if self._microseconds is None else leaps.run_starts(self._microseconds)
+        return {
+            str(number): _Part(part_name(self.name, "run", str(number)), self, np.arange(*ends))
+            for number, ends in enumerate(pairwise([*starts, self._rows]), 1)
         }
 
     def prepare(self, channels: Iterable[Channel]) -> None:
@@ -125,6 +138,8 @@ class TabularLog(ABC):
         elif microseconds is not None and rows is not None:
             microseconds = timeaxis.in_order(microseconds[rows], lambda row: self._where(int(rows[row])))
         if self._doubt:
+            if microseconds is not None and _has_hole(microseconds):  # only the unit tells if it is silence
+                raise Error(self._doubt)
             microseconds = None
         source = partial(self._series, rows, microseconds)
         trace = Trace.of(
@@ -161,7 +176,7 @@ class TabularLog(ABC):
         steps = np.sort(steps[steps > 0])
         first, step = start[0] if len(start) else 0, steps[len(steps) // 4] if len(steps) else 0
         try:
-            unit = times.unit(column, self._timing.wanted, first, step)
+            unit = times.unit(column, self._timing.wanted, first, step, times.counts_steadily(start))
         except AmbiguousError as error:
             self._doubt = f"{self._where(0)}: {error}"
             return 1 if abs(first) > 1e14 else 1000  # enough to tell whether time runs backwards
@@ -170,6 +185,12 @@ class TabularLog(ABC):
             hint = f"for another unit, write --time '{times.with_unit(column, 'ms')}'"
             self.notes += (f"{column} is read as seconds, so rows are {step:g} s apart; {hint}",)
         return unit
+
+
+def _has_hole(microseconds: Integers) -> bool:
+    steps = np.diff(microseconds)
+    steps = steps[steps > 0]
+    return bool(len(steps) and steps.max() > _HOLE * np.median(steps))
 
 
 @dataclass(frozen=True)
@@ -184,7 +205,7 @@ class _Part:
     def names(self) -> Names:
         return self.table.names
 
-    def read(self, channels: Iterable[Channel], *, to_end: bool = False) -> Trace:
+    def read(self, channels: Iterable[Channel]) -> Trace:
         self.table.prepare(channels)
         return self.table.trace(self.rows, self.name)
 

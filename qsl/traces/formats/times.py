@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qsl.errors import Error
+from qsl.traces import leaps
 from qsl.traces.formats import cells
 from qsl.traces.formats.dates import DAY, DateReader
 from qsl.traces.names import Names, fold
@@ -32,6 +33,7 @@ _BRACKETED = re.compile(r"[(\[]\s*([^()\[\]]*?)\s*[)\]]\s*$")
 _SUFFIXED = re.compile(r"(.*?)[_.]+(?:in_)?([a-zμ]+)|(time|timestamp)([mun]s|sec)")
 _WHOLE_SECONDS = re.compile(r"(.+[_.])secs?")
 _SLOWEST_STEP = 1000  # seconds: a longer one is more likely counted in a smaller unit
+_MANY_STEPS = 20
 _EPOCH_SECONDS = (9e8, 4.2e9)  # 1998 to 2103
 _SPREADSHEET_DAYS = (36_526, 73_051)  # 2000 to 2100
 
@@ -128,7 +130,17 @@ def epoch_unit(stamp: float) -> int | None:
     return next((size for size in (1, 10**3, 10**6, SECOND) if low <= stamp * size / SECOND <= high), None)
 
 
-def unit(column: str, wanted: str | None, first: float, step: float = 0) -> int:
+def counts_steadily(stamps: NDArray[Any]) -> bool:
+    """Whether stamps rise by much the same whole number above 1, as milliseconds would. Changes do not."""
+    steps = np.diff(stamps)
+    steps = steps[steps > 0]
+    if len(steps) < 2 or (stamps % 1).any() or (usual := np.median(steps)) <= 1:
+        return False
+    jitter = usual if len(steps) >= _MANY_STEPS else max(1, usual / 4)
+    return bool(np.mean(np.abs(steps - usual) <= jitter) >= 0.75)
+
+
+def unit(column: str, wanted: str | None, first: float, step: float = 0, is_count: bool = False) -> int:
     """The nanoseconds in a unit of the column: by `--time`, by its header, or by the size of its values.
 
     A count from boot passes through the range of epoch stamps in a larger unit; only its step tells.
@@ -139,7 +151,7 @@ def unit(column: str, wanted: str | None, first: float, step: float = 0) -> int:
     size = epoch or SECOND
     counts_days = _SPREADSHEET_DAYS[0] <= first <= _SPREADSHEET_DAYS[1] and 0 < step < 9e-4
     is_other = _has_other_unit(column) or _has_other_unit(wanted or "")
-    fits = epoch or (abs(first) < _EPOCH_SECONDS[0] and not counts_days and not is_other)
+    fits = epoch or (abs(first) < _EPOCH_SECONDS[0] and not (counts_days or is_other or is_count))
     is_usual_step = step * size < _SLOWEST_STEP * SECOND or step * size % (3600 * SECOND) == 0
     if fits and is_usual_step:
         return size
@@ -193,7 +205,7 @@ def on_days(microseconds: Integers, dates: Series, where: Where) -> Integers:
 
 
 class TimeReader:
-    """A time column a row at a time, for streams. The first two values settle its unit."""
+    """A time column a row at a time, for streams. Its first values settle the unit."""
 
     def __init__(self, timing: Timing, decimal: str = ".") -> None:
         self._timing, self._decimal = timing, decimal
@@ -201,13 +213,20 @@ class TimeReader:
         self._dates = DateReader()
         self._is_numeric: bool | None = None
         self._unit: int | None = None
-        self._first: float | None = None  # until a step from it has been seen
+        self._start: list[float] = []  # the first few that differ
+        self._latest: int | None = None
         self._date: str | None = None  # the latest in the date column
         self._unread_date: str | None = None  # the first, if it could not be read by itself
         self._midnight = 0
 
     def __call__(self, cell: str | float, rest: Any = None) -> int:
         """Microseconds, given the row's `Timing.rest` too. Raises ValueError, which lacks only the place."""
+        before, self._latest = self._latest, self._read(cell, rest)
+        if before is not None and self._latest - before > leaps.LONGEST_PAUSE:
+            raise ValueError(leaps.jump(before / 1e6, self._latest / 1e6))
+        return self._latest
+
+    def _read(self, cell: str | float, rest: Any) -> int:
         number = exact_number(cell, self._decimal) if isinstance(cell, str) else cell
         time = self._dates.read(str(cell)) if number is None else self._scaled(number)
         if self._is_numeric is None:
@@ -223,10 +242,12 @@ class TimeReader:
 
     def _scaled(self, number: float) -> int:
         if self._unit is None and math.isfinite(number):
-            self._unit, self._first = unit(self._column, self._timing.wanted, number), number
-        elif self._first is not None and self._first < number < math.inf:
-            unit(self._column, self._timing.wanted, self._first, number - self._first)
-            self._first = None
+            self._unit, self._start = unit(self._column, self._timing.wanted, number), [number]
+        elif 0 < len(self._start) <= _MANY_STEPS and self._start[-1] < number < math.inf:
+            self._start.append(number)
+            first, second, *_ = self._start
+            is_count = counts_steadily(np.array(self._start, np.float64))
+            unit(self._column, self._timing.wanted, first, second - first, is_count)
         if self._unit is None or not abs(number) * self._unit <= LATEST * 1000:
             raise ValueError(f"{number} is not a time")
         if isinstance(number, int):

@@ -1,6 +1,5 @@
 import math
 import random
-import re
 import shutil
 import sqlite3
 import struct
@@ -112,9 +111,6 @@ def test_rows_are_the_messages_of_the_topics_read(tmp_path, kind):
         assert len(log.read([SPEED])) == 200
         assert len(log.read([Column("estop")])) == 50
         assert len(log.read([SPEED, Reports("estop")])) == 250
-        to_end = log.read([Reports("estop")], to_end=True)
-        assert (len(to_end), to_end.time[-1]) == (51, EPOCH + 19.9)
-        assert len(log.read([SPEED], to_end=True)) == 200
     whole = read_trace(path)
     assert listed(whole["estop.data"][:3]) == [None, 0, 0]
     assert samples(whole[:5], SPEED) == [0, 1, 2, 3]
@@ -365,21 +361,6 @@ def test_options_for_tables_are_not_ignored_in_silence(tmp_path):
     assert read_trace(path, time="header.stamp", rate=9).notes == (
         "a bag does not use --time and --rate; its messages are timed by when they were logged (see --clock)",
     )
-
-
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("silent", [(0, 6), (4, 10), (14, 20), (4, 4.5)])
-def test_a_stretch_with_no_rows_is_noted(kind, silent, tmp_path):
-    start, end = silent
-    messages = [each for each in driving() if each[0] == "/estop" or not start <= each[2] < end]
-    log = open_log(write_bag(tmp_path / f"run.{'bag' if kind == 'ros1' else kind}", kind, messages))
-    notes = log.read([SPEED]).notes
-    assert not log.read([SPEED, Column("estop.data")]).notes
-    if end - start < 1:
-        assert not notes
-    else:
-        length, since = re.search(r"no message on /cmd_vel for (.*) s after (.*) s,", notes[0]).groups()
-        assert (float(length), float(since) - EPOCH) == pytest.approx((6, start), abs=0.31)
 
 
 def test_a_missing_signal_is_answered_with_topics_or_with_its_topics_fields(tmp_path):

@@ -37,7 +37,7 @@ def random_value(rng, types, kind, suffix=""):
         return rng.random() < 0.5 if kind == "bool" else "é" * rng.randrange(2) + "w" * rng.randrange(6)
     if kind.startswith("float"):
         return rng.uniform(-9, 9)
-    return rng.randint(np.iinfo(kind).min, np.iinfo(kind).max)
+    return rng.randint(max(np.iinfo(kind).min, 1 - 2**53), min(np.iinfo(kind).max, 2**53 - 1))
 
 
 def under(value, path):

@@ -12,13 +12,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
 from qsl.errors import Error
-from qsl.traces.formats.bags.storage import DECOMPRESSION_ERRORS, Batch, Stream, decompress
+from qsl.traces.formats.bags.storage import DECOMPRESSION_ERRORS, PLAIN_STEPS, Batch, Stream, decompress
 from qsl.traces.series import Integers
 
 MALFORMED = (struct.error, KeyError, ValueError, IndexError, OverflowError)
@@ -117,15 +118,26 @@ class Chunked(ABC):
                     yield Batch(stream, times, offsets + (number << 36), payloads)
 
     def ends(self) -> list[int]:
-        used = [chunk for chunk in self._chunks if chunk.scanned or chunk.indexes]
-        times: list[int] = []
+        return [int(self._times.min()), int(self._times.max())] if len(self._times) else []
+
+    @cached_property
+    def _times(self) -> Integers:
+        """Of every message, in the order in which they were written."""
+        times = [np.empty(0, np.int64)]
         with self._path.open("rb") as file:
-            for chunk in used[:1] + used[1:][-1:]:
+            for chunk in self._chunks:
+                found = []
                 for stream in chunk.indexes if chunk.scanned is None else chunk.scanned:
-                    with suppress(*MALFORMED):  # `read` reports a bad index, if its topic is wanted
-                        found = self._located(file, chunk, stream)[0]
-                        times += [int(found.min()), int(found.max())]
-        return times
+                    with suppress(*MALFORMED):  # `read` reports a bad index
+                        found.append(self._located(file, chunk, stream))
+                if found:
+                    logged, offsets = map(np.concatenate, zip(*found, strict=True))
+                    times.append(logged[np.argsort(offsets, kind="stable")])
+        return np.concatenate(times)
+
+    def is_plainly_in_order(self) -> bool:
+        steps = np.diff(self._times)
+        return bool(((steps >= PLAIN_STEPS[0]) & (steps <= PLAIN_STEPS[1])).all())
 
     def _located(self, file: BinaryIO, chunk: Chunk, stream: int) -> tuple[Integers, Integers]:
         if chunk.scanned is not None:

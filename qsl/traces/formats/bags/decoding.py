@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qsl.traces.formats.bags.definitions import Field, Message, Primitive, Repeated, leaves
+from qsl.traces.exact import first_too_large, is_stamp, problem
+from qsl.traces.formats.bags.definitions import Field, Message, Primitive, Repeated, leaves, nested_leaves
 from qsl.traces.series import Array, Integers, Series, Stored, runs, text_series
 
 _PADDING = [bytes(-size % 8) for size in range(8)]
@@ -23,6 +24,10 @@ _SLACK = 16  # bytes after the last message, so that a read at its very end stay
 
 class MisfitError(Exception):
     """A message that its definition does not describe."""
+
+
+class TooLargeError(Exception):
+    """An integer that a float cannot hold. The message names the field."""
 
 
 def is_big_endian(payload: bytes) -> bool:
@@ -35,8 +40,9 @@ def decode(
     """The messages must share a byte order. A time is given in seconds, and as PATH@ in nanoseconds."""
     decoder = _Decoder(payloads, is_cdr, {path.removesuffix("@") for path in wanted})
     decoder.run(message)
+    nested = set(nested_leaves(message))
     return {
-        path: decoder.collect(leaf, repeated, path != leaf.path)
+        path: decoder.collect(leaf, repeated, path != leaf.path, leaf in nested)
         for leaf, repeated in leaves(message)
         for path in (leaf.path, f"{leaf.path}@")
         if path in wanted
@@ -132,7 +138,7 @@ class _Decoder:
                 self._walk(element, runs(starts, rest, stride), keep)
         return positions
 
-    def collect(self, leaf: Primitive, repeated: bool, exact: bool) -> Stored:
+    def collect(self, leaf: Primitive, repeated: bool, exact: bool, nested: bool) -> Stored:
         found = self._found[leaf] or [(np.empty(0, np.int64), None)]
         if not repeated:
             return self._values(leaf, found[0][0], exact)
@@ -144,12 +150,12 @@ class _Decoder:
         rows = np.searchsorted(self._starts, positions, "right") - 1
         lengths = np.bincount(rows, counts, len(self._starts)).astype(np.int64)
         if found[0][1] is None:
-            return Array.of(self._values(leaf, positions, exact), lengths)
+            return Array.of(self._values(leaf, positions, exact), lengths, nested=nested)
         ends = positions + counts * int(leaf.dtype[1])
         data = b"".join(
             [self._buffer[start:end] for start, end in zip(positions.tolist(), ends.tolist(), strict=True)]
         )
-        return Array.of(_numbers(np.frombuffer(data, self._order + leaf.dtype)), lengths)
+        return Array.of(_numbers(leaf, np.frombuffer(data, self._order + leaf.dtype)), lengths, nested=nested)
 
     def _values(self, leaf: Primitive, positions: Integers, exact: bool) -> Series:
         if leaf.dtype == "time":
@@ -157,7 +163,7 @@ class _Decoder:
             nanoseconds = self._read(positions + 4, "i4")
             return Series(seconds * 10**9 + nanoseconds if exact else seconds + nanoseconds / 1e9)
         if leaf.dtype != "string":
-            return _numbers(self._read(positions, leaf.dtype))
+            return _numbers(leaf, self._read(positions, leaf.dtype))
         ends = positions + self._read(positions, "u4") + (4 - self._is_cdr)  # CDR counts a final zero
         codes: dict[bytes, int] = {}
         spans = zip((positions + 4).tolist(), ends.tolist(), strict=True)
@@ -166,7 +172,9 @@ class _Decoder:
         return Series(labels.values[values], None, labels.labels)
 
 
-def _numbers(values: NDArray[Any]) -> Series:
+def _numbers(leaf: Primitive, values: NDArray[Any]) -> Series:
+    if (number := first_too_large(values)) and not is_stamp(leaf.path):
+        raise TooLargeError(f"in {leaf.path}, {problem(number)}")
     with np.errstate(invalid="ignore"):  # a signalling NaN
         return Series(values.astype(np.float64))
 

@@ -61,6 +61,15 @@ def leaves(field: Field, repeated: bool = False) -> Iterator[tuple[Primitive, bo
         yield field, repeated
 
 
+def nested_leaves(field: Field) -> Iterator[Primitive]:
+    """The values that lie in a list within a list."""
+    if isinstance(field, Repeated):
+        yield from (leaf for leaf, repeated in leaves(field.element) if repeated)
+    elif isinstance(field, Message):
+        for part in field.fields:
+            yield from nested_leaves(part)
+
+
 @lru_cache(maxsize=256)
 def _parse(definition: str, name: str) -> dict[str, Any]:
     try:
@@ -73,7 +82,7 @@ def _parse(definition: str, name: str) -> dict[str, Any]:
 
 
 def message_of(stream: Stream, folder: Path) -> Message:
-    """A type that the bag does not define is sought in the .msg files under `folder`, then among Humble's."""
+    """A type that the bag does not define is sought in the .msg files under `folder`, then in ROS's own."""
     if stream.encoding not in ("cdr", "ros1"):
         raise UndecodableError(
             f"its messages are {stream.encoding or 'of no known encoding'}, not ROS 1 or CDR"
@@ -81,7 +90,7 @@ def message_of(stream: Stream, folder: Path) -> Message:
     package, _, short = stream.type.partition("/")
     root = stream.type if "/" in short else f"{package}/msg/{short}"
     builder = _Builder(stream, folder)
-    if stream.definition.strip() or stream.encoding == "ros1":
+    if stream.definition.strip():
         parsed = _parse(stream.definition, root)
         builder.types |= parsed
         root = root if root in parsed else next(iter(parsed), root)
@@ -92,6 +101,8 @@ class _Builder:
     def __init__(self, stream: Stream, folder: Path) -> None:
         self.types: dict[str, Any] = dict(get_typestore(Stores.EMPTY).fielddefs)
         self._is_ros1 = stream.encoding == "ros1"
+        self._standard = Stores.ROS1_NOETIC if self._is_ros1 else Stores.ROS2_HUMBLE
+        self._has_no_fields = stream.has_no_fields
         self._folder = folder
         self._count = 0
 
@@ -127,8 +138,10 @@ class _Builder:
             file = self._folder / f"{name}.msg"
             if file.is_file():
                 self.types |= _parse(file.read_text(errors="replace"), name)
-            elif standard := get_typestore(Stores.ROS2_HUMBLE).fielddefs.get(name):
+            elif standard := get_typestore(self._standard).fielddefs.get(name):
                 self.types[name] = standard
+            elif self._has_no_fields:
+                self.types[name] = ([], [])
         if name not in self.types:
             raise UndecodableError(
                 f"the bag does not define {name}; put its definition in {self._folder / name}.msg"

@@ -1,78 +1,58 @@
 """The files that make up a bag."""
 
-import re
-import shutil
-import tempfile
-import weakref
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
-import zstandard
-
 from qsl.errors import Error
-from qsl.traces.formats.bags import layout
+from qsl.traces.formats.bags import jumps, layout
+from qsl.traces.formats.bags.containers import Opener
 from qsl.traces.formats.bags.mcap import Mcap
-from qsl.traces.formats.bags.ros1 import Ros1
-from qsl.traces.formats.bags.sqlite import Sqlite
-from qsl.traces.formats.bags.storage import ZSTD_MAGIC, Storage
+from qsl.traces.formats.bags.storage import Storage
+from qsl.traces.formats.rotation import RUNNING, rotated_parts
+from qsl.traces.leaps import SPLIT_HINT
 
 
-def _starts_with(path: Path, magic: bytes) -> bool:
-    with path.open("rb") as file:
-        return file.read(len(magic)) == magic
+def _share_running_signals(storages: Sequence[Storage]) -> None:
+    named = [
+        (storage, key, [signal for _, signal in stream.signals])
+        for storage in storages
+        if isinstance(storage, Mcap)
+        for key, stream in storage.streams.items()
+        if stream.signals
+    ]
+    running = {signal for _, _, signals in named for signal in signals if signal.startswith(RUNNING)}
+    for storage, key, signals in named:
+        storage.streams[key] = replace(storage.streams[key], zeros=tuple(sorted(running.difference(signals))))
 
 
 class Files:
+    """`notes` are all about truncation."""
+
     def __init__(self, path: Path, name: str) -> None:
-        self._scratch: Path | None = None
-        self._unpacked = 0
-        self.notes: list[str] = []
-        parts = layout.bag_parts(path) if path.is_dir() else [path]
-        self.storages = [self._open(part, str(part) if path.is_dir() else name) for part in parts]
-        metadata = path / layout.METADATA
-        if metadata.is_file():
-            listed = re.findall(
-                r"^\s*- (?:path: )?[\"']?(.*?)[\"']?$", metadata.read_text(errors="replace"), re.M
-            )
-            absent = {Path(part).name for part in listed if layout.is_bag_file(part)}
-            absent -= {name for part in parts for name in (part.name, f"{part.name}.zstd", part.stem)}
-            if absent:
-                raise Error(f"{name} lacks {min(absent)}; check the files that are there by their own names")
-        elif path.is_dir() and not self.notes:
+        self.path, self.name = path, name
+        self._opener = Opener()
+        parts = layout.bag_parts(path) if path.is_dir() else rotated_parts(path)
+        if absent := [part.name for part in parts if not part.is_file()]:
+            raise Error(f"{name} lacks {absent[0]}; check the files that are there by their own names")
+        self.storages = [self._opener.open(part, name if part == path else str(part)) for part in parts]
+        _share_running_signals(self.storages)
+        self.notes = self._opener.notes
+        if path.is_dir() and not self.notes and not layout.listed_parts(path):
             self.notes.append(f"{name} has no metadata.yaml, so the recording may be truncated")
 
-    def _open(self, path: Path, name: str) -> Storage:
-        whole = True
-        if _starts_with(path, ZSTD_MAGIC):
-            path, whole = self._unpack(path, name)
-        storage: Storage
-        if _starts_with(path, layout.ROS1):
-            storage = Ros1(path, name)
-        elif _starts_with(path, layout.MCAP):
-            storage = Mcap(path, name)
-        elif _starts_with(path, layout.SQLITE):
-            storage = Sqlite(path, name, self._new_file)
-        elif path.stat().st_size < len(layout.SQLITE):
-            self.notes.append(f"{name} is truncated, with nothing intact")
-            return Mcap(path, name)
-        else:
-            raise Error(f"{name} is not a bag: it does not start as ROS 1, MCAP or SQLite files do")
-        if storage.truncated or not whole:
-            self.notes.append(f"{name} is truncated; only its intact part was read")
-        return storage
+    def find_jumps(self) -> list[jumps.Jump]:
+        """Where the log's clock resets or leaps, on any topic."""
+        if len(self.storages) == 1 and self.storages[0].is_plainly_in_order():
+            return []
+        lines = jumps.timelines(self.storages)
+        return [*jumps.resets(lines), *jumps.forward_leaps(lines)]
 
-    def _unpack(self, path: Path, name: str) -> tuple[Path, bool]:
-        unpacked, decompressor = self._new_file(), zstandard.ZstdDecompressor().decompressobj()
-        try:
-            with path.open("rb") as source, unpacked.open("wb") as target:
-                while not decompressor.eof and (data := source.read(1 << 14)):
-                    target.write(decompressor.decompress(data))
-        except zstandard.ZstdError as error:
-            raise Error(f"{name} is damaged: {error}") from None
-        return unpacked, decompressor.eof
+    @cached_property
+    def _first_jump(self) -> jumps.Jump | None:
+        return min(self.find_jumps(), key=lambda jump: jump.order, default=None)
 
-    def _new_file(self) -> Path:
-        if self._scratch is None:
-            self._scratch = Path(tempfile.mkdtemp(prefix="qsl-"))
-            weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
-        self._unpacked += 1
-        return self._scratch / str(self._unpacked)
+    def check_clock(self) -> None:
+        if self._first_jump:
+            raise Error(f"{self.name}: by the log's clock, {self._first_jump}{SPLIT_HINT}")

@@ -1,12 +1,22 @@
-"""What a bag looks like on disk. Searching for logs needs this, and none of the readers."""
+"""Which files make up a bag. Searching for logs needs this, and seldom the readers."""
 
 import re
+from collections import defaultdict
+from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
+
+from qsl.errors import Error
+from qsl.traces.formats.bags.signatures import MCAP
 
 METADATA = "metadata.yaml"
 ENDINGS = (".bag", ".mcap", ".db3", ".bag.active")
 COMPRESSIONS = (".zst", ".zstd")
-MAGIC = ROS1, MCAP, SQLITE = b"#ROSBAG V", b"\x89MCAP0\r\n", b"SQLite format 3\0"
+
+_ENDING = r"\.(?:db3|mcap)(?:\.zstd?)?"
+_NUMBER_FIRST = re.compile(r"(?P<number>\d+)_(?P<name>.*)_\d{4}(?:_\d\d){2}-\d\d(?:_\d\d){2}" + _ENDING)
+_NUMBER_LAST = re.compile(r"(?P<name>.*)_(?P<number>\d+)" + _ENDING)
+_SECOND = 10**9
 
 
 def is_bag_file(name: str) -> bool:
@@ -26,14 +36,94 @@ def is_mcap(path: Path) -> bool:
 
 
 def bag_parts(folder: Path) -> list[Path]:
-    """The files of a ROS 2 bag in order, or none if the folder is not one.
+    """The files of a ROS 2 bag in order, or none if the folder is not one. A listed file may be absent."""
+    return listed_parts(folder) or _unlisted_parts(folder)
 
-    A recorder that was killed leaves no metadata.yaml, only files named after the folder.
-    """
-    parts = [part for part in folder.iterdir() if is_bag_file(part.name) and ".bag" not in part.suffixes]
-    numbered = re.compile(re.escape(folder.resolve().name) + r"(_\d+)?\.(db3|mcap).*")
-    if not (folder / METADATA).is_file() and not all(numbered.fullmatch(part.name) for part in parts):
+
+def unpacked_name(path: Path) -> str:
+    return path.stem if path.suffix.lower() in COMPRESSIONS else path.name
+
+
+def listed_parts(folder: Path) -> list[Path]:
+    """Those that the metadata lists, each of which may since have been packed or unpacked."""
+    metadata = folder / METADATA
+    parts = []
+    for name in _listed_names(metadata.read_bytes()) if metadata.is_file() else ():
+        listed = folder / name
+        bare = folder / unpacked_name(listed)
+        forms = [bare, *(Path(f"{bare}{packed}") for packed in COMPRESSIONS)]
+        parts.append(next(filter(Path.is_file, [listed, *forms]), listed))
+    return parts
+
+
+@lru_cache(maxsize=8)
+def _listed_names(metadata: bytes) -> tuple[str, ...]:
+    """Nothing if the file is another program's, or the recorder died while writing it."""
+    import yaml
+
+    try:
+        document = yaml.load(metadata, getattr(yaml, "CBaseLoader", yaml.BaseLoader))  # only ever text
+        bag = document.get("rosbag2_bagfile_information", document)
+        paths = bag.get("relative_file_paths") or [file["path"] for file in bag["files"]]
+        # Early versions put the folder's name first.
+        return tuple(dict.fromkeys(re.split(r"[/\\]", path)[-1] for path in paths))
+    except (yaml.YAMLError, AttributeError, KeyError, TypeError):
+        return ()
+
+
+def _unlisted_parts(folder: Path) -> list[Path]:
+    """A recorder that was killed leaves only numbered files: NAME_0.mcap or 0_NAME_DATE.mcap, and so on."""
+    entries = {path.name: path for path in folder.iterdir() if not path.name.startswith(".")}
+    files = [
+        path
+        for name, path in entries.items()
+        if is_bag_file(name) and (unpacked_name(path) == name or unpacked_name(path) not in entries)
+    ]
+    own_name = folder.resolve().name
+    series: dict[tuple[bool, str], list[tuple[int, Path]]] = defaultdict(list)
+    for path in files:
+        if match := _NUMBER_FIRST.fullmatch(path.name) or _NUMBER_LAST.fullmatch(path.name):
+            is_recorders = match.re is _NUMBER_FIRST or match["name"] == own_name
+            series[is_recorders, match["name"]].append((int(match["number"]), path))
+    recorded = [numbered for (is_recorders, _), numbered in series.items() if is_recorders]
+    if len(recorded) == 1:
+        return _joined(sorted(recorded[0]), may_pause=True)
+    if len(files) == 1 and re.fullmatch(re.escape(own_name) + _ENDING, files[0].name):
+        return files
+    # Trials are numbered too, so a folder that was renamed must hold nothing but parts, from the first on.
+    numbered = sorted(next(iter(series.values()), []))
+    others = [
+        name for name in entries if name != METADATA and not name.endswith(("-wal", "-shm", "-journal"))
+    ]
+    if 1 < len(numbered) == len(others) and numbered[0][0] == 0:
+        return _joined(numbered, may_pause=False)
+    return []
+
+
+def _joined(numbered: list[tuple[int, Path]], may_pause: bool) -> list[Path]:
+    """The files, if each takes up where the one before left off."""
+    parts = [path for _, path in numbered]
+    if len(parts) == 1:
+        return parts
+    if any(later != earlier + 1 for (earlier, _), (later, _) in pairwise(numbered)):
         return []
-    unpacked = {part.name for part in parts}
-    parts = [part for part in parts if part.stem not in unpacked]
-    return sorted(parts, key=lambda part: (len(part.name), part.name))
+    spans = [span for part in parts if (span := _span(part, part.stat().st_mtime_ns, part.stat().st_size))]
+    longest = max((end - start for start, end in spans), default=0)
+    pause = max(10 * _SECOND, longest) if may_pause else 2 * _SECOND
+    for (start, end), (following, _) in pairwise(spans):
+        overlap = min(_SECOND, (end - start) // 4)  # messages reach a recorder a little out of turn
+        if not end - overlap <= following <= end + pause or following == start:
+            return []
+    return parts
+
+
+@lru_cache(maxsize=1024)
+def _span(part: Path, *_version: int) -> tuple[int, int] | None:
+    from qsl.traces.formats.bags.containers import Opener
+
+    opener = Opener()
+    try:
+        ends = opener.open(part, str(part)).ends()
+    except Error:  # opening the bag reports it
+        return None
+    return (min(ends), max(ends)) if ends else None

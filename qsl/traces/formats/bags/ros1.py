@@ -14,6 +14,7 @@ from qsl.traces.series import Integers
 MAGIC = b"#ROSBAG V2.0\n"
 _MESSAGE, _BAG_HEADER, _INDEX, _CHUNK, _CHUNK_INFO, _CONNECTION = range(2, 8)
 _LENGTH = struct.Struct("<I").unpack_from
+_EMPTY_MD5 = b"d41d8cd98f00b204e9800998ecf8427e"
 _LONGEST_HEADER = 1 << 20
 
 
@@ -65,7 +66,8 @@ class Ros1(Chunked):
     def _define(self, fields: dict[bytes, bytes], data: bytes) -> None:
         details = _fields(data)
         definition = details[b"message_definition"].decode(errors="replace")
-        stream = Stream(fields[b"topic"].decode(), details[b"type"].decode(), "ros1", definition)
+        topic, kind = fields[b"topic"].decode(), details[b"type"].decode()
+        stream = Stream(topic, kind, "ros1", definition, has_no_fields=details.get(b"md5sum") == _EMPTY_MD5)
         self.streams[_LENGTH(fields[b"conn"])[0]] = stream
 
     def _messages(self, data: bytes) -> Iterator[tuple[int, int, int]]:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from qsl.errors import Error
-from qsl.traces.formats.bags.storage import Batch, Stream
+from qsl.traces.formats.bags.storage import PLAIN_STEPS, Batch, Stream
 
 _BATCH_BYTES = 1 << 20
 
@@ -91,11 +91,23 @@ class Sqlite:
         yield from _batches(waiting, loaded)
 
     def ends(self) -> list[int]:
-        last = "(SELECT max(id) FROM messages)" if self._last is None else self._last
-        query = f"SELECT timestamp FROM messages WHERE id IN ((SELECT min(id) FROM messages), {last})"
+        if self._cut:  # its index may be missing
+            times = [time for batch in self.read(self.streams, []) for time in batch.times.tolist()]
+            return [min(times), max(times)] if times else []
+        query = "SELECT (SELECT min(timestamp) FROM messages), (SELECT max(timestamp) FROM messages)"
         with suppress(sqlite3.Error), closing(self._connect()) as database:  # `read` reports damage
-            return [time for (time,) in database.execute(query)]
+            return [time for time in database.execute(query).fetchone() if time is not None]
         return []
+
+    def is_plainly_in_order(self) -> bool:
+        query = (
+            "SELECT 1 FROM messages AS a NOT INDEXED LEFT JOIN messages AS b ON b.id = a.id + 1 "
+            "WHERE a.id < (SELECT max(id) FROM messages) "
+            "AND (b.id IS NULL OR b.timestamp - a.timestamp NOT BETWEEN ? AND ?) LIMIT 1"
+        )
+        with suppress(sqlite3.Error), closing(self._connect()) as database:  # `read` reports damage
+            return database.execute(query, PLAIN_STEPS).fetchone() is None
+        return False
 
     def _rows(self, database: sqlite3.Connection, query: str) -> Iterator[Any]:
         if self._last is None:

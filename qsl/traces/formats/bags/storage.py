@@ -11,6 +11,8 @@ import zstandard
 from qsl.traces.series import Integers
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+OUT_OF_TURN = 10**9  # nanoseconds by which messages may be; a longer step back is a clock that was reset
+PLAIN_STEPS = (-OUT_OF_TURN // 10, 3600 * 10**9)  # from one message to the next: no jump lies in this range
 DECOMPRESSION_ERRORS = (OSError, EOFError, RuntimeError, zstandard.ZstdError)
 
 
@@ -23,6 +25,8 @@ class Stream:
     encoding: str  # "ros1" or "cdr", if it is one that can be decoded
     definition: str  # empty where the file has none
     signals: tuple[tuple[str, str], ...] = field(default=(), repr=False)  # see signal_names.py
+    zeros: tuple[str, ...] = ()  # signals that only other parts of a recording have, and that are 0 here
+    has_no_fields: bool = False  # as ROS 1's checksum of the type shows, where the definition is blank
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,15 @@ class Storage(Protocol):
         """The times of the `timed` streams, with payloads for those that are also `loaded`."""
 
     def ends(self) -> list[int]:
-        """The times of the messages at the start and at the end of the file, without reading the rest."""
+        """The earliest and the latest time of any message, if there is one."""
+
+    def is_plainly_in_order(self) -> bool:
+        """True if a quick look shows that the clock never jumps. False says nothing."""
+
+
+def placed(order: Integers, file: int) -> Integers:
+    """A batch's order, as it rises through all the files of a bag."""
+    return order + (file << 56)
 
 
 def decompress(data: bytes, method: str) -> bytes:

@@ -15,9 +15,16 @@ from qsl.core.channels import Reduced
 from qsl.errors import Error
 from qsl.traces import arrays
 from qsl.traces.formats.bags import signal_names
-from qsl.traces.formats.bags.decoding import MisfitError, decode, is_big_endian
+from qsl.traces.formats.bags.decoding import MisfitError, TooLargeError, decode, is_big_endian
 from qsl.traces.formats.bags.definitions import Message, Primitive, UndecodableError, leaves, message_of
-from qsl.traces.formats.bags.storage import DECOMPRESSION_ERRORS, ZSTD_MAGIC, Storage, Stream, decompress
+from qsl.traces.formats.bags.storage import (
+    DECOMPRESSION_ERRORS,
+    ZSTD_MAGIC,
+    Storage,
+    Stream,
+    decompress,
+    placed,
+)
 from qsl.traces.series import Array, Integers, Series, Stored, concatenated, text_series
 
 # A field by its path, or an array's reduction, which is taken while decoding so that scans need not be kept.
@@ -50,7 +57,7 @@ class Topic:
     def signals(self) -> dict[str, str | None]:
         """The path behind each name. None stands for the topic itself, which is 1 at each message."""
         if own := {name: path for path, name in self.stream.signals if path in self.fields}:
-            return dict(own)
+            return {**own, **{name: name for name in self.stream.zeros}}
         prefix = self.name.strip("/").replace("/", ".")
         names: dict[str, str | None] = {f"{prefix}.{path}".rstrip("."): path for path in self.fields}
         if list(self.fields) == ["data"]:  # std_msgs: `estop` will do for `estop.data`
@@ -63,7 +70,9 @@ def topic_of(stream: Stream, folder: Path) -> Topic:
         message = message_of(stream, folder)
     except UndecodableError as problem:
         return Topic(stream, None, str(problem))
-    return Topic(stream, message, fields={leaf.path: (leaf, repeated) for leaf, repeated in leaves(message)})
+    fields = {leaf.path: (leaf, repeated) for leaf, repeated in leaves(message)}
+    fields |= {name: (Primitive(name, "f8"), False) for name in stream.zeros}
+    return Topic(stream, message, fields=fields)
 
 
 def load(
@@ -86,7 +95,7 @@ def load(
         }
         if chosen:
             for batch in storage.read(chosen, [key for key, loader in chosen.items() if loader.wants]):
-                chosen[batch.stream].add(batch.times, batch.order + (number << 56), batch.payloads)
+                chosen[batch.stream].add(batch.times, placed(batch.order, number), batch.payloads)
     for loader in loaders.values():
         loader.finish()
 
@@ -147,12 +156,16 @@ class _Loader:
             if is_cdr and payloads[0].startswith(ZSTD_MAGIC):  # rosbag2's compression of each message
                 payloads = [decompress(payload, "zstd") for payload in payloads]
             for _, run in groupby(payloads, is_big_endian) if is_cdr else [(False, payloads)]:
-                decoded = decode(list(run), message, is_cdr, set(map(_path, self.wants)))
+                alike = list(run)
+                decoded = decode(alike, message, is_cdr, set(map(_path, self.wants)))
+                decoded |= dict.fromkeys(stream.zeros, Series(np.zeros(len(alike))))
                 for want in self.wants:
                     piece = decoded[_path(want)]
                     if isinstance(want, Reduced) and isinstance(piece, Array):
                         piece = arrays.reduce(piece, want)
                     self._pieces[want].append(piece)
+        except TooLargeError as error:
+            raise Error(f"cannot read {stream.topic} of {self._owner}: {error}") from None
         except (MisfitError, *DECOMPRESSION_ERRORS):
             raise Error(
                 f"{self._owner}: a message on {stream.topic} is damaged, "

@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from qsl.errors import Error
-from qsl.traces.formats.text.header import LONGEST_LINE
+from qsl.traces.formats.text.rows import LONGEST_LINE
 
 BLOCK_SIZE = 1 << 21
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}

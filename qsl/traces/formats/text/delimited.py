@@ -19,12 +19,13 @@ import pyarrow as pa
 import pyarrow.csv
 
 from qsl.errors import Error
-from qsl.traces.formats import arrow, cells
+from qsl.traces import exact
+from qsl.traces.formats import arrow, cells, rotation
 from qsl.traces.formats.table import Fetched, TabularLog
 from qsl.traces.formats.text.blocks import blocks, count_lines, decode
 from qsl.traces.formats.text.header import find_header
 from qsl.traces.formats.text.inference import BadCellError, interpret, of_one_type, typed
-from qsl.traces.series import Stored
+from qsl.traces.series import Series, Stored
 
 _SAMPLED_LINES = 200
 _SAMPLED_CELLS = 8
@@ -48,14 +49,16 @@ def _quotes_whole_cells(block: bytes, separator: str) -> bool:
 
 
 class Delimited(TabularLog):
-    def __init__(self, path: Path, name: str, time: str | None, rate: float | None) -> None:
+    def __init__(
+        self, path: Path, name: str, time: str | None, rate: float | None, may_be_torn: bool = False
+    ) -> None:
         self._path, self._size = path, path.stat().st_size
-        start = next(blocks(path), b"")
+        self._may_be_torn, self._is_torn = may_be_torn, False
+        start = next(self._text(), b"")
         start = start[: start.find(b"\n", _SAMPLED_BYTES) + 1 or None]
         lines = list(islice(decode(start, name, 1), _SAMPLED_LINES))
         self._header = header = find_header(lines, name)
         self._preamble = len("".join(lines[: header.length]).encode())
-        self._header_line = header.separator.join(header.line).encode()
         self._sample: list[list[str]] = []
         with suppress(Error):  # the sample only suggests types; reading reports what is wrong
             self._sample.extend(row for _, row in header.rows(lines[header.length :], name, 0))
@@ -76,6 +79,8 @@ class Delimited(TabularLog):
             for label, chunk in zip(labels, parsed, strict=True):
                 chunks[label].append(chunk)
         rows = sum(self._block_rows)
+        if self._is_torn:
+            self.notes = tuple(dict.fromkeys([*self.notes, rotation.truncation_note(self.name)]))
         if not rows:
             return Fetched(0, {}, None)
         stamps = None
@@ -97,8 +102,23 @@ class Delimited(TabularLog):
         plain = sample and all(cells.is_number(cell) and cell[-1] not in "eE" for cell in sample)
         return pa.float64() if plain else pa.string()
 
+    def _text(self) -> Iterator[bytes]:
+        """In a recording, a torn last row is left out. In any other table it is an error."""
+        every = blocks(self._path)
+        if not self._may_be_torn:
+            yield from every
+            return
+        block = next(every, b"")
+        width = block.count(b",", 0, block.find(b"\n")) + 1
+        for following in every:
+            yield block
+            block = following
+        if not block.endswith(b"\n") or block.count(b'"') % 2:
+            self._is_torn, block = True, rotation.whole_rows(block, width)
+        yield block
+
     def _blocks(self) -> Iterator[bytes]:
-        for index, block in enumerate(blocks(self._path)):
+        for index, block in enumerate(self._text()):
             yield block if index else block[self._preamble :]
 
     def _parsed(self, types: dict[int, Any]) -> Iterator[list[Any]]:
@@ -139,7 +159,7 @@ class Delimited(TabularLog):
         ):
             return True
         # Where logs were joined the header comes again, and only a column of numbers would refuse it.
-        return set(types.values()) == {pa.string()} and self._header_line in block
+        return set(types.values()) == {pa.string()} and self._header.may_come_again(block)
 
     def _scanned(self, block: bytes, types: dict[int, Any]) -> list[Any] | None:
         header = self._header
@@ -210,6 +230,25 @@ class Delimited(TabularLog):
         if is_mostly_numbers and any(chunk.type == pa.string() for chunk in chunks):
             chunks = [typed(chunk, pa.float64(), self._header.decimal) for chunk in chunks]
         try:
-            return interpret(chunks, self._header.decimal)
+            series = interpret(chunks, self._header.decimal)
+            self._check_integers(label, series)
         except BadCellError as bad:
             return Error(f"{self._where(bad.row)}: in column {label}, {bad.problem}")
+        return series
+
+    def _check_integers(self, label: str, series: Series) -> None:
+        """Only its text tells whether a huge number was an integer, so such a column is read again."""
+        if (
+            series.labels is not None
+            or exact.is_stamp(label)
+            or not len(rows := exact.suspects(series.values))
+        ):
+            return
+        chunks = [chunk for (chunk,) in self._parsed({self._positions[label]: pa.string()})]
+        written = arrow.encoded(pa.chunked_array(chunks))
+        codes, firsts = np.unique(written.values[rows], return_index=True)
+        for code, row in zip(codes.tolist(), rows[firsts].tolist(), strict=True):
+            try:
+                exact.check_cell(label, (written.labels or ())[code])
+            except ValueError as error:
+                raise BadCellError(row, str(error)) from None

@@ -2,27 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING
 
 from qsl.errors import Error
 from qsl.traces.formats import cells
-from qsl.traces.formats.dates import is_date
-from qsl.traces.formats.text.own_csv import private_csv
+from qsl.traces.formats.text.rows import COMMENT, SPACES, Header, cell_reader, csv, is_value, is_word
 from qsl.traces.formats.times import is_time_name
-from qsl.wording import counted
+from qsl.traces.names import fold
 
-if TYPE_CHECKING:
-    from _csv import Reader
-
-SPACES = " "
-LONGEST_LINE = 1 << 26
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)
-# A spreadsheet's #DIV/0! or #N/A is a cell.
-_COMMENT = re.compile(r"\s*(?!#(?:DIV/0!|[A-Z]+[!?]|N/A))(#+|//|%(?=\s))\s*")
 _BARE_NAME = re.compile(r"[A-Za-z_/][-+./\w]*")
 _STARTS_PLAINLY = re.compile(r"[\d.]+,")
 _PLAIN_LINES = 10
@@ -31,83 +22,6 @@ _UNIT = re.compile(
     r"[(\[].*[)\]]|[-%°]|((sec|second|meter|metre|degree|radian)s?|[mcknuµ]?[smgNVAW]|Nm|rad|deg|Hz|°C|bool)"
     r"(/\S+)?"
 )
-
-
-_csv = private_csv(LONGEST_LINE)
-
-
-@dataclass(frozen=True)
-class Header:
-    """How to read a table's lines. `length` counts those that come before its data."""
-
-    names: tuple[str, ...]  # "" for a column that has none
-    separator: str
-    length: int
-    decimal: str = "."
-    starts_with_text: bool = False  # then a full line that starts with # is data
-    line: tuple[str, ...] = ()  # the header's own cells, which come again where logs were joined
-
-    @property
-    def positions(self) -> dict[str, int]:
-        return {name: position for position, name in enumerate(self.names) if name}
-
-    def repeated(self, owner: str) -> dict[str, Error]:
-        """For each name that several columns have, the error to raise if it is read."""
-        return {
-            name: Error(f"{owner}:{self.length}: {count} columns are called {name}; rename one")
-            for name, count in Counter(self.names).items()
-            if count > 1
-        }
-
-    def rows(self, lines: Iterable[str], owner: str, first_line: int) -> Iterator[tuple[int, list[str]]]:
-        """Each data row's line number and its cells, one for each name, as the lines arrive."""
-        width, own = len(self.names), list(self.line)
-        least = max(self.positions.values()) + 1
-        number = first_line
-
-        def uncommented() -> Iterator[str]:
-            for line_number, line in enumerate(lines, first_line):
-                # Later lines of a row are inside a quoted cell.
-                yield "\n" if line_number == number and self._is_comment(line) else line
-
-        reader = _reader(uncommented(), self.separator, strict=True)
-        try:
-            for row in reader:
-                if row and (row[0].strip() or "".join(row).strip()) and row != own:
-                    if len(row) != width:
-                        if len(row) < least or "".join(row[width:]).strip():
-                            raise Error(
-                                f"{owner}:{number}: this row has {counted(len(row), 'cell')}, "
-                                f"but the header has {least}"
-                            )
-                        row = (row + [""] * width)[:width]
-                    yield number, row
-                number = first_line + reader.line_num
-        except _csv.Error as error:
-            raise Error(
-                f"{owner}:{number}: a quotation mark is out of place or never closed ({error})"
-            ) from None
-
-    def _is_comment(self, line: str) -> bool:
-        if not _COMMENT.match(line):
-            return False
-        is_full = line.count(self.separator) >= len(self.names) - 1 > 0
-        return not (self.starts_with_text and is_full and line.lstrip("#/")[:1] != " ")
-
-
-def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> "Reader":
-    if separator == SPACES:
-        lines = (line.replace("\t", " ").strip() for line in lines)
-    reader: Reader = _csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-    return reader
-
-
-def is_value(cell: str) -> bool:
-    return cells.is_number(cell) or is_date(cell)
-
-
-def _is_word(cell: str) -> bool:
-    return bool(cell.strip()) and not is_value(cell) and not cells.is_missing(cell)
 
 
 @dataclass(frozen=True)
@@ -149,7 +63,7 @@ def find_header(lines: Sequence[str], owner: str) -> Header:
     fits = [(found, mark) for mark, table in tables.items() if (found := _names_line(table, mark))]
     if fits:  # the right separator leaves the most cells as values
         found, separator = max(fits, key=lambda fit: (_share_of_values(tables[fit[1]]), -fit[0].index))
-        return _header(tables[separator], found, separator)
+        return _header(tables[separator], found, separator, owner)
     return _header_without_fit(lines, tables.get(SPACES, []), owner)
 
 
@@ -161,7 +75,7 @@ def _header_without_fit(lines: Sequence[str], spaced: list[_Line], owner: str) -
         raise Error(f"{owner} is empty: it has only comments and blank rows")
     starts_with_values = any(all(map(is_value, line.cells)) for line in _uncommented(spaced)[:1])
     if not starts_with_values and (found := _names_line(table, ",", least=1)):
-        return _header(table, found, ",")
+        return _header(table, found, ",", owner)
     separator = _first_separator(lines[data[0].index], spaced)
     table = _split(lines, separator)
     found = (_uncommented(table) or table)[0]
@@ -170,7 +84,7 @@ def _header_without_fit(lines: Sequence[str], spaced: list[_Line], owner: str) -
         raise Error(
             f"{owner}:{found.index + 1}: the table has no header; add a first line that names the columns"
         )
-    return _header(table, found, separator)
+    return _header(table, found, separator, owner)
 
 
 def _first_separator(line: str, spaced: list[_Line]) -> str:
@@ -190,20 +104,20 @@ def _plain_header(lines: Sequence[str]) -> Header | None:
         and is_time_name(names[0])
         and all(_STARTS_PLAINLY.match(line) and not re.search(r'"[-\d.]+,\d+"', line) for line in lines[1:])
     ):
-        return Header(tuple(names), ",", 1, line=tuple(names))
+        return Header(tuple(names), ",", 1, valued=frozenset({0}), line=tuple(names))
     return None
 
 
 def _split(lines: Sequence[str], separator: str) -> list[_Line]:
     marks = [
-        None if line.startswith(f"#{separator.strip() or ','}") else _COMMENT.match(line) for line in lines
+        None if line.startswith(f"#{separator.strip() or ','}") else COMMENT.match(line) for line in lines
     ]
     bare = [line[mark.end() :] if mark else line for line, mark in zip(lines, marks, strict=True)]
-    reader = _reader(
+    reader = cell_reader(
         (_SPACED_UNIT.sub("\xa0", line) for line in bare) if separator == SPACES else bare, separator
     )
     table, first = [], 0
-    with suppress(_csv.Error):  # reading the rows reports it
+    with suppress(csv.Error):  # reading the rows reports it
         for row in reader:
             if "".join(row).strip() and not lines[first].lower().startswith("sep="):
                 table.append(_Line(reader.line_num - 1, row, marks[first] is not None))
@@ -243,7 +157,7 @@ class _Shape:
         if len(line.cells) != self.width:
             return False
         values = [line.cells[position] for position in self.valued]
-        return any(map(is_value, values)) and not any(map(_is_word, values))
+        return any(map(is_value, values)) and not any(map(is_word, values))
 
 
 def _names_line(table: list[_Line], separator: str, least: int = 2) -> _Line | None:
@@ -296,7 +210,40 @@ def _choose_header(candidates: list[_Line]) -> _Line | None:
     return candidates[0] if candidates else None
 
 
-def _header(table: list[_Line], found: _Line, separator: str) -> Header:
+def _data_above(table: list[_Line], found: _Line) -> _Line | None:
+    """The first line above the header that could be a row: of this table, or of one with other columns."""
+    position = table.index(found)
+    shape = _data_shape(table[position + 1 :], 1)
+    key = next((column for column, cell in enumerate(found.cells) if is_time_name(cell)), None)
+    names = None  # the latest line of words
+    for line in table[:position]:
+        filled = [cell for cell in line.cells if cell.strip()]
+        if not line.has_values:
+            names = line
+        if line.is_comment or not line.has_values:
+            continue
+        if len(filled) < min(2, len(found.cells)):  # one value is a title, unless under one of the names
+            if names and len(names.cells) == 1 and names.cells[0] in found.cells:
+                return line
+            continue
+        if shape and shape.is_row(line) and "".join(line.cells[key or 0 :][:1]).strip():
+            return line
+        if names and len(names.cells) == len(line.cells) and _filled(names.cells) > 1:
+            shared = set(map(fold, names.cells)) & set(map(fold, found.cells)) - {""}
+            times = [cell for name, cell in zip(names.cells, line.cells, strict=True) if is_time_name(name)]
+            if any(map(is_value, times)) or (shared and not times and line.cells[0].strip()):
+                return line
+        elif is_value(line.cells[0]) and (len(filled) > 1 and not any(map(is_word, filled))):
+            return line
+    return None
+
+
+def _header(table: list[_Line], found: _Line, separator: str, owner: str) -> Header:
+    if row := _data_above(table, found):
+        raise Error(
+            f"{owner}:{row.index + 1}: this line looks like data, but the header is on line "
+            f"{found.index + 1}; save each table in a file of its own, or start a title with #"
+        )
     names = [cells.text(cell.replace("\xa0", " ")) for cell in found.cells]
     position = table.index(found)
     if len(set(filter(None, names))) < len(list(filter(None, names))):
@@ -310,14 +257,15 @@ def _header(table: list[_Line], found: _Line, separator: str) -> Header:
         ]
         length = below.pop(0).index + 1
     body = _uncommented(below)
-    first_cells = [line.cells[0] for line in body]
+    sample = [line for line in body or below if len(line.cells) >= _filled(names)][:_PLAIN_LINES]
     return Header(
         tuple(names),
         separator,
         length,
         _decimal_mark([cell for line in body for cell in line.cells][:1000], separator),
-        not any(map(is_value, first_cells)),
+        frozenset(column for line in sample for column, cell in enumerate(line.cells) if is_value(cell)),
         tuple(found.cells),
+        found.is_comment,
     )
 
 

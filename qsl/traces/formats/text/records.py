@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from qsl.errors import Error
+from qsl.traces import exact
 from qsl.traces.formats.table import Fetched, Stamps, TabularLog
-from qsl.traces.series import Stored, from_python
+from qsl.traces.series import Flattened, Stored, from_python
 
+_LISTS = frozenset({list, Flattened})
 _NESTED = frozenset({dict, list})
 SPECIAL = {word: float(word) for word in ("NaN", "nan", "Infinity", "-Infinity", "inf", "-inf")}
 
@@ -53,9 +55,11 @@ def flatten(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def _joined(values: list[Any]) -> list[Any]:
-    if list not in map(type, values):
+    if _LISTS.isdisjoint(map(type, values)):
         return values
-    return [entry for value in values for entry in (_joined(value) if type(value) is list else [value])]
+    return Flattened(
+        entry for value in values for entry in (_joined(value) if type(value) in _LISTS else [value])
+    )
 
 
 def outers(name: str) -> list[str]:
@@ -72,8 +76,8 @@ class JsonLines(TabularLog):
         lists: set[str] = set()
         for _, record in self._records():
             columns.update(record)
-            if list in map(type, record.values()):
-                lists.update(key for key, value in record.items() if type(value) is list)
+            if not _LISTS.isdisjoint(map(type, record.values())):
+                lists.update(key for key, value in record.items() if type(value) in _LISTS)
         if not columns:
             raise Error(f"{name} is empty")
         # An empty list of objects is a sample of every field that such objects have.
@@ -111,6 +115,9 @@ class JsonLines(TabularLog):
         if str in map(type, values):  # strict JSON has no other way to write these
             values = [SPECIAL.get(value, value) if type(value) is str else value for value in values]
         try:
+            if exact.refusal(key, values, key):
+                row = next(row for row, value in enumerate(values) if exact.first_too_large(value))
+                return Error(f"{self._where(row)}: {exact.refusal(key, values[row], key)}")
             return from_python(values, key, self._where)
         except Error as error:
             return error

@@ -1,0 +1,85 @@
+"""Numbers as they were written: signals are float64, which must not change what a log says."""
+
+import re
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qsl.errors import Error
+from qsl.traces.names import fold
+
+LIMIT = 2**53  # from here on, neighbouring integers share a float
+_WHOLE = re.compile(r"\s*([+-]?\d{16,300})(?:[.,]0*)?\s*", re.A)
+_STAMP = re.compile(r"(.*[._%])?(t|time|timestamp|stamp|ns|nanos|nanoseconds)")
+
+
+def as_written(values: NDArray[Any]) -> NDArray[np.float64]:
+    """As float64. A narrower float becomes the shortest decimal that it stands for: 0.1, not 0.100000001."""
+    wide = values.astype(np.float64, copy=False)
+    if values.dtype.kind != "f" or values.dtype.itemsize >= 8:
+        return wide
+    narrow, flat = values.reshape(-1), wide.reshape(-1)
+    left = np.flatnonzero(np.abs(flat) < 2**24)  # larger ones are whole numbers
+    for places in range(13):
+        rounded = np.round(flat[left], places)
+        fits = rounded.astype(values.dtype) == narrow[left]
+        flat[left[fits]] = rounded[fits]
+        left = left[~fits]
+    return flat.reshape(values.shape)
+
+
+def is_stamp(name: str) -> bool:
+    """Nanoseconds since 1970 are past the limit, but a float keeps their microseconds, as all times do."""
+    return _STAMP.fullmatch(fold(name)) is not None
+
+
+def problem(number: int) -> str:
+    return (
+        f"{number} is too large for a float to tell from its neighbours; "
+        "subtract an offset, or store it as text"
+    )
+
+
+def _is_too_large(number: int) -> bool:
+    """Past 64 bits, digits that a float holds exactly are a float that was printed in full."""
+    size = abs(number)
+    return size >= LIMIT and not (2**64 < size < 2**1023 and float(size) == size)
+
+
+def first_too_large(values: Any) -> int | None:
+    """The first such integer in an array, or in lists however nested."""
+    if isinstance(values, int | np.integer) or (isinstance(values, Decimal) and values.is_finite()):
+        return int(values) if _is_too_large(int(values)) else None
+    if not isinstance(values, list | tuple):
+        if not hasattr(values, "__array__"):
+            return None
+        array = np.ma.compressed(values) if np.ma.isMaskedArray(values) else np.asarray(values).reshape(-1)
+        if array.dtype.kind in "iu" and array.dtype.itemsize == 8:
+            large = array[(array >= LIMIT) | (array <= -LIMIT)]
+            return int(large[0]) if len(large) else None
+        values = array.tolist() if array.dtype.kind == "O" else []
+    if set(map(type, values)) <= {float, str, bool, type(None)}:
+        return None
+    others = (value for value in values if type(value) is not int or abs(value) >= LIMIT)
+    return next(filter(None, map(first_too_large, others)), None)
+
+
+def suspects(values: NDArray[np.float64]) -> NDArray[np.int64]:
+    """The positions of floats that are large enough to have been such integers."""
+    if np.fmax.reduce(values, initial=0) < LIMIT and np.fmin.reduce(values, initial=0) > -LIMIT:
+        return np.empty(0, np.int64)
+    return np.flatnonzero((np.abs(values) >= LIMIT) & np.isfinite(values))
+
+
+def refusal(name: str, values: Any, what: str) -> Error | None:
+    """The error for reading this signal, if it has an integer that a float cannot hold."""
+    number = first_too_large(values)
+    return None if number is None or is_stamp(name) else Error(f"in {what}, {problem(number)}")
+
+
+def check_cell(name: str, cell: str) -> None:
+    """Raises ValueError for such an integer written out."""
+    if (whole := _WHOLE.fullmatch(cell)) and _is_too_large(int(whole[1])) and not is_stamp(name):
+        raise ValueError(problem(int(whole[1])))

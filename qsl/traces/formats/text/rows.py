@@ -1,0 +1,172 @@
+"""What each line under a table's header is: a row, a comment, or the header again.
+
+Only what cannot be data is passed over. A quicker parser may take only the lines on which it agrees.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from qsl.errors import Error
+from qsl.traces.formats import cells
+from qsl.traces.formats.dates import is_date
+from qsl.traces.formats.text.own_csv import private_csv
+from qsl.traces.formats.times import is_time_name
+from qsl.traces.names import fold
+from qsl.wording import counted
+
+if TYPE_CHECKING:
+    from _csv import Reader
+
+SPACES = " "
+LONGEST_LINE = 1 << 26
+# A spreadsheet's #DIV/0! or #N/A is a cell.
+COMMENT = re.compile(r"\s*(?!#(?:DIV/0!|[A-Z]+[!?]|N/A))(#+|//|%(?=\s))\s*")
+
+csv = private_csv(LONGEST_LINE)
+
+
+@dataclass(frozen=True)
+class Header:
+    """How to read a table's lines. `length` counts those that come before its data."""
+
+    names: tuple[str, ...]  # "" for a column that has none
+    separator: str
+    length: int
+    decimal: str = "."
+    valued: frozenset[int] = frozenset()  # the columns that have numbers or dates
+    line: tuple[str, ...] = ()  # the header's own cells, which come again where logs were joined
+    is_commented: bool = False
+
+    @property
+    def positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names) if name}
+
+    def repeated(self, owner: str) -> dict[str, Error]:
+        """For each name that several columns have, the error to raise if it is read."""
+        return {
+            name: Error(f"{owner}:{self.length}: {count} columns are called {name}; rename one")
+            for name, count in Counter(self.names).items()
+            if count > 1
+        }
+
+    def rows(self, lines: Iterable[str], owner: str, first_line: int) -> Iterator[tuple[int, list[str]]]:
+        """Each data row's line number and its cells, one for each name, as the lines arrive."""
+        width, own = len(self.names), self._own
+        least = max(self.positions.values()) + 1
+        number = first_line
+
+        def uncommented() -> Iterator[str]:
+            for line_number, line in enumerate(lines, first_line):
+                # Later lines of a row are inside a quoted cell.
+                is_comment = line_number == number and self._is_comment(line, f"{owner}:{number}")
+                yield "\n" if is_comment else line
+
+        reader = cell_reader(uncommented(), self.separator, strict=True)
+        try:
+            for row in reader:
+                is_filled = row and (row[0].strip() or "".join(row).strip())
+                is_plain = is_filled and (row[0][-1:].isdigit() and row[0] not in own)
+                if is_plain or (is_filled and not self._is_header(row, f"{owner}:{number}")):
+                    if len(row) != width:
+                        if len(row) < least or "".join(row[width:]).strip():
+                            raise Error(
+                                f"{owner}:{number}: this row has {counted(len(row), 'cell')}, "
+                                f"but the header has {least}"
+                            )
+                        row = (row + [""] * width)[:width]
+                    yield number, row
+                number = first_line + reader.line_num
+        except csv.Error as error:
+            raise Error(
+                f"{owner}:{number}: a quotation mark is out of place or never closed ({error})"
+            ) from None
+
+    def may_come_again(self, block: bytes) -> bool:
+        """Whether a header, changed or not, may be among these lines."""
+        lowered = block.lower()
+        found = sum(name.strip().encode().lower() in lowered for name in self.line if name.strip())
+        return found >= min(2, len(self._folded)) or any(
+            name.encode().lower() in lowered for name in self.line if is_time_name(name)
+        )
+
+    @cached_property
+    def _own(self) -> frozenset[str]:
+        return frozenset(self.line)
+
+    @cached_property
+    def _folded(self) -> frozenset[str]:
+        return frozenset(filter(None, map(fold, self.line)))
+
+    def _is_header(self, row: list[str], place: str) -> bool:
+        """Whether this is the header again. Other names in its place are an error."""
+        if any(map(is_value, row)):
+            return row == list(self.line)
+        if _spelling(row) == _spelling(self.line):
+            return True
+        known = self._folded.intersection(map(fold, row))
+        if any(map(is_time_name, known)) or (len(known) > 1 and 2 * len(known) >= len(row)):
+            raise self._changed(row, place)
+        return False
+
+    def _changed(self, row: list[str], place: str) -> Error:
+        return Error(
+            f"{place}: the header changes here, to {self.separator.join(row)!r:.80}; "
+            "save each table in a file of its own"
+        )
+
+    def _is_comment(self, line: str, place: str) -> bool:
+        if not (mark := COMMENT.match(line)):
+            return False
+        if self._may_be_data(self._cells(line), line[mark.end() - 1].isspace()):
+            return False
+        words = self._cells(line[mark.end() :])
+        names = [name for name in map(fold, words) if name]
+        if self.is_commented and len(words) == len(self.line) and not any(map(is_value, words)):
+            is_changed = not self._folded.isdisjoint(names) and _spelling(words) != _spelling(self.line)
+        else:
+            is_changed = set(names) == self._folded and names != list(filter(None, map(fold, self.line)))
+        if is_changed:
+            raise self._changed(words, place)
+        return True
+
+    def _may_be_data(self, row: list[str], is_spaced: bool) -> bool:
+        """A first cell may start with #, unless it is the time. The others must then fit their columns."""
+        least = max(self.positions.values()) + 1
+        if len(row) < max(2, least) or "".join(row[len(self.names) :]).strip() or is_time_name(self.names[0]):
+            return False
+        values = [row[position] for position in self.valued if 0 < position < len(row)]
+        if not values:
+            return not is_spaced and self._folded.isdisjoint(map(fold, row))
+        if not any(map(is_word, values)):
+            return not is_spaced or any(map(is_value, values))
+        return not is_spaced and any(map(is_value, values))
+
+    def _cells(self, line: str) -> list[str]:
+        with suppress(csv.Error):
+            return next(cell_reader([line], self.separator), [])
+        return []
+
+
+def cell_reader(lines: Iterable[str], separator: str, strict: bool = False) -> "Reader":
+    if separator == SPACES:
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    reader: Reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    return reader
+
+
+def is_value(cell: str) -> bool:
+    return cells.is_number(cell) or is_date(cell)
+
+
+def is_word(cell: str) -> bool:
+    return bool(cell.strip()) and not is_value(cell) and not cells.is_missing(cell)
+
+
+def _spelling(row: Iterable[str]) -> list[str]:
+    """A line of names, without the differences that change nothing."""
+    return [name for cell in row if (name := "".join(cell.lstrip("# ").split()).casefold())]
