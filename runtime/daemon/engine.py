@@ -225,7 +225,7 @@ class Engine:
             "program": run and run.program,
             "activity": loop.latest.activity,
             "tree": run and run.tree(),
-            "running": list(loop.latest.running) if run else [],
+            "running_programs": list(loop.latest.running) if run else [],
             "variables": dict(loop.latest.variables) if run else {},
             "goals": [
                 {**command._asdict(), "cancelling": command not in loop.latest.commands.values()}

@@ -59,7 +59,7 @@ class Recorder:
             raise Error(f"cannot record to {path}: the name must end in .csv or .mcap")
         later = f"{glob.escape(self.path.stem)}.{'[0-9]' * 4}{self.path.suffix}"
         if part := next(self.path.parent.glob(later), None):
-            raise Error(f"cannot record to {path}: {part} is part of an earlier recording of that name")
+            raise Error(f"cannot record to {path}: {part} is part of an earlier recording; remove its parts")
         self._format = import_module(_FORMATS[self.path.suffix.lower()])
         self._header = header
         self._layout = Layout(header)
@@ -129,7 +129,11 @@ class Recorder:
             path.parent.mkdir(parents=True, exist_ok=True)
             return path.open(mode)  # type: ignore[return-value]
         except OSError as error:
-            reason = "it exists; move it or choose another name" if path.is_file() and "x" in mode else None
+            reason = (
+                "it exists; choose another name, or give --overwrite"
+                if path.is_file() and "x" in mode
+                else None
+            )
             raise Error(f"cannot record to {path}: {reason or error.strerror}") from None
 
     def _begin_first_part(self, tick: Tick) -> None:

@@ -257,6 +257,7 @@ def test_the_daemon_carries_goals_variables_and_tables(bench, cli):
     client.start("sweep", paused=True)
     client.step(10)
     shown = " ".join(cli("acl", "status").output.split())
+    assert (client.status()["running_programs"], client.running) == (["spin", "sweep"], "sweep")
     assert "goal 2 (spin 20) variable turns = 0" in shown
     client.resume()
     assert client.wait().outcome == "success"

@@ -1,4 +1,4 @@
-"""Costmaps, a planner and a path follower. Lengths are millimetres, in the frame of the odometry."""
+"""Costmaps, a planner and a path follower. Lengths are millimetres, in the world's frame."""
 
 import heapq
 import math
@@ -22,14 +22,17 @@ _STEPS = [(dx, dy, math.hypot(dx, dy)) for dx, dy in product((-1, 0, 1), repeat=
 _LOOKAHEAD = 300.0
 
 
+def surveyed(scene: Scene) -> list[Thing]:
+    """The robot's map: what is fixed, and tall enough for a survey by sonar to have found it."""
+    return [thing for thing in scene.things if not thing.mass and thing.size[2] >= shape.SONAR_HEIGHT]
+
+
 class Costmap:
-    """The furniture that a sonar survey would find, and marks where the robot has bumped into more."""
+    """The map, and marks where the robot has bumped into more."""
 
     def __init__(self, scene: Scene) -> None:
         self._room = scene.room
-        self._surveyed = [
-            each for each in scene.things if not each.mass and each.size[2] >= shape.SONAR_HEIGHT
-        ]
+        self._surveyed = surveyed(scene)
         self._surveyed_clearance: dict[Cell, float] = {}
         self.marks: list[Point] = []
 

@@ -9,6 +9,7 @@ from acl import Command, Commands, Readings, Result, Skill
 from runtime.drivers import DriverError
 from runtime.drivers.pioneer import CHANNELS, PERIOD
 from runtime.sim.pioneer import navigation, shape
+from runtime.sim.pioneer.localisation import Localiser
 from runtime.sim.pioneer.navigation import Costmap, Point
 from runtime.sim.pioneer.vision import FOCAL_LENGTH
 from runtime.sim.pioneer.world import Pose, Scene
@@ -62,6 +63,7 @@ class Skills:
 
     def __init__(self, scene: Scene) -> None:
         self._global, self._local = Costmap(scene), Costmap(scene)
+        self._localiser = Localiser(navigation.surveyed(scene), scene.start)
         self._path: list[Point] | None = None
         self._readings: Readings = {}
         self._wanted: set[int] = set()
@@ -71,6 +73,7 @@ class Skills:
     def serve(self, commands: Commands, readings: Readings) -> Commands:
         """The commands for the motors: the program's primitives, and what its goals add."""
         self._readings, self.results = readings, {}
+        self._localiser.update(readings, listen=bool(self._working))
         self._accept(commands)
         motors = {actuator: command for actuator, command in commands.items() if not command.goal}
         for goal, (actuator, work) in list(self._working.items()):
@@ -159,9 +162,9 @@ class Skills:
         return (yield from self._ending("drive", "blocked"))
 
     def _back_up(self, distance: float) -> Work:
-        start = self._place
+        start = self._odometry
         for tick in range(round((3 + abs(distance) / 50) / PERIOD)):
-            left = distance - math.dist(start, self._place)
+            left = distance - math.dist(start, self._odometry)
             if left < 10:
                 return (yield from self._ending("drive", "success"))
             # There is one bumper signal, and at first it may be what the robot is backing away from.
@@ -201,12 +204,16 @@ class Skills:
         return float(self._readings[sensor] or 0)
 
     @property
-    def _place(self) -> Point:
+    def _odometry(self) -> Point:
         return self._reading("odom-x"), self._reading("odom-y")
 
     @property
+    def _place(self) -> Point:
+        return self._pose.x, self._pose.y
+
+    @property
     def _pose(self) -> Pose:
-        return Pose(*self._place, math.radians(self._reading("heading")))
+        return self._localiser.pose
 
 
 def _require_arguments(command: Command) -> None:

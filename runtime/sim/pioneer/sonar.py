@@ -10,11 +10,11 @@ from runtime.sim.pioneer.bodies import Group
 from runtime.sim.pioneer.world import Pose
 
 _TURNS = ((0, 1), (2, 3, 4), (5, 6))
-_FAN = [math.radians(degrees) for degrees in (-15, -7.5, 0, 7.5, 15)]
+FAN = [math.radians(degrees) for degrees in (-15, -7.5, 0, 7.5, 15)]
 _NEAREST = 195
 _JITTER = 2.5  # mm
 # Sound that meets a surface further than about this from square on is reflected away.
-_GLANCING = math.radians(45)
+GLANCING = math.radians(45)
 _GLANCING_SPREAD = math.radians(4)
 
 
@@ -34,9 +34,9 @@ class Sonars:
         ahead, left, degrees = SONARS[index]
         x, y = robot.point(ahead / 1000, left / 1000)
         axis = robot.heading + math.radians(degrees)
-        least_square = math.cos(self._random.gauss(_GLANCING, _GLANCING_SPREAD * self._noise))
+        least_square = math.cos(self._random.gauss(GLANCING, _GLANCING_SPREAD * self._noise))
         nearest = 1.0
-        for spread in _FAN:
+        for spread in FAN:
             cos, sin = math.cos(axis + spread), math.sin(axis + spread)
             body, _, fraction, _, normal = self._physics.rayTest(
                 (x, y, shape.SONAR_HEIGHT),
