@@ -1,0 +1,218 @@
+"""Chains of servo steps that move a thing to its target: by carrying it, or by pushing it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice, product
+from typing import Any
+
+import acl
+from acl.learn.control.controls import Controls
+from acl.learn.control.design import Design, Draft, Knob, Settings, comments
+from acl.learn.control.scene import Scene
+from acl.learn.control.terms import Term, figure, length, minus, times, total
+
+MOST_SWITCHINGS = 8
+
+
+class Chain(Design):
+    """A control that does not steer the hand is a switch, such as a gripper, and is set to either end."""
+
+    def __init__(
+        self, scene: Scene, controls: Controls, seconds: float, switches: Mapping[int, bool]
+    ) -> None:
+        self._scene, self._controls, self._seconds, self._switches = scene, controls, seconds, switches
+        self._hand = scene.hand.terms
+        self._up_axis, self._up_sign = scene.up or (None, 0.0)
+        self.knobs: dict[str, Knob] = {"stiffness": Knob(scene.hand.stiffness(scene.span / 4), 0.3)}
+
+    def _named(self, what: str) -> str:
+        controls = self._controls.all
+        ends = [f"{controls[at]} {'high' if is_high else 'low'}" for at, is_high in self._switches.items()]
+        return f"{what} with {' and '.join(ends)}" if ends else what
+
+    def _operators(self, settings: Settings, draft: Draft) -> None:
+        self._axes = [draft.local(name) for name in ("dx", "dy", "dz")[: len(self._hand)]]
+        self._laws = self._scene.hand.laws(self._axes, settings["stiffness"])
+        # A switch may be an argument of the same action as the hand's, so one macro sets them all.
+        controls = self._controls.all
+        graded = {
+            at: draft.local(str(controls[at].parameter)) for at in self._switches if controls[at].parameter
+        }
+        if len({*graded.values(), *self._axes}) < len(graded) + len(self._axes):
+            graded = {at: draft.local(f"switch-{count}") for count, at in enumerate(graded, 1)}
+        self._graded = graded
+        pairs = ", ".join(
+            f"{hand} with {thing}" for hand, thing in zip(self._hand, self._scene.thing, strict=True)
+        )
+        note = f"Move the hand by so much, on all axes at once. Exploring paired {pairs}."
+        activity = self._controls.activity(self._laws | graded)
+        self._shift = draft.macro("shift-hand", activity, note, [*self._axes, *graded.values()])
+
+    def _shifting(self, shifts: Sequence[Term], is_set: bool = True) -> Term:
+        controls = self._controls.all
+        ends: dict[int, Term] = {
+            at: controls[at].high if is_high == is_set else controls[at].low
+            for at, is_high in self._switches.items()
+        }
+        call = (self._shift, *shifts, *(ends[at] for at in self._graded))
+        bare = self._controls.calls({at: end for at, end in ends.items() if at not in self._graded})
+        return ("parallel", call, *bare) if bare else call
+
+    def _towards(self, place: Sequence[Term], height: float = 0.0) -> list[Term]:
+        """The shifts that bring the hand to this height above a place."""
+        return [
+            total(aim, times(-1, hand), figure(self._up_sign * height, 2) if axis == self._up_axis else 0.0)
+            for axis, (aim, hand) in enumerate(zip(place, self._hand, strict=True))
+        ]
+
+    def _reaching(self, shifts: Sequence[Term], within: float, is_set: bool) -> Term:
+        """A step that is held up for long is left, since the next may do from where it is."""
+        arrived = (
+            "or",
+            ("<", length(shifts), figure(within, 2)),
+            (">", "elapsed", figure(self._seconds / 3, 2)),
+        )
+        return _step(self._shifting(shifts, is_set), arrived)
+
+
+def _step(activity: Term, until: Term) -> Term:
+    return ("initiate", activity, ("termination-conditions", ("success", until)))
+
+
+class Touch(Chain):
+    """An experiment: if these sensors are the hand's, then the thing will move."""
+
+    label = "touching"
+
+    def write(self, settings: Settings, draft: Draft) -> list[Any]:
+        self._operators(settings, draft)
+        return [self._shifting(self._towards(self._scene.thing))]
+
+
+class Carry(Chain):
+    def __init__(
+        self, scene: Scene, controls: Controls, seconds: float, switches: Mapping[int, bool], descends: bool
+    ) -> None:
+        super().__init__(scene, controls, seconds, switches)
+        self.label = self._named("carrying, from above," if descends else "carrying").rstrip(",")
+        span = scene.span
+        self.knobs |= {
+            "close": Knob(span / 16, 0.5),
+            "pause": Knob(seconds / 16, 0.6),
+            "speed": Knob(0.7, 0.4),
+            "slip": Knob(span / 3, 0.4),
+        }
+        if scene.up:
+            self.knobs["hold"] = Knob(0.0, span / 25, adds=True)
+        if descends:
+            self.knobs |= {"above": Knob(span / 4, 0.4), "over": Knob(span / 10, 0.5)}
+
+    def write(self, settings: Settings, draft: Draft) -> list[Any]:
+        self._operators(settings, draft)
+        thing, target = self._scene.thing, self._scene.target
+        onto = self._towards(thing, settings.get("hold", 0.0))
+        steps: list[Any] = []
+        if "above" in settings:
+            above = self._reaching(self._towards(thing, settings["above"]), settings["over"], is_set=False)
+            steps += [acl.Comment(f"Go above it. Up is along {thing[self._up_axis or 0]}."), above]
+        steps += [acl.Comment("Go to it."), self._reaching(onto, settings["close"], is_set=False)]
+        if self._switches:
+            hold = _step(self._shifting(onto), (">=", "elapsed", figure(settings["pause"], 2)))
+            steps += [acl.Comment("Take hold."), hold]
+        pairs = zip(target, thing, strict=True)
+        shifts = [
+            0.0 if aim == axis else times(settings["speed"], minus(aim, axis), 2) for aim, axis in pairs
+        ]
+        carry = _step(self._shifting(shifts), (">", length(onto), figure(settings["slip"], 2)))
+        return [
+            ("repeat", *steps, acl.Comment("Carry it to the target. If it is dropped, begin again."), carry)
+        ]
+
+
+class Push(Chain):
+    def __init__(
+        self, scene: Scene, controls: Controls, seconds: float, switches: Mapping[int, bool], hops: bool
+    ) -> None:
+        super().__init__(scene, controls, seconds, switches)
+        self.label = self._named(f"pushing, after going {'over' if hops else 'round'} it,").rstrip(",")
+        self._plane = [
+            axis for axis in range(len(self._hand)) if axis != self._up_axis or len(self._hand) == 2
+        ]
+        span = scene.span
+        touch = min(max(scene.touch or span / 4, span / 10), span)
+        self.knobs |= {
+            "back": Knob(1.7 * touch, 0.25),
+            "lined-up": Knob(0.3, 0.4),
+            "slip": Knob(0.8, 0.3),
+            "correction": Knob(1.5, 0.35),
+            "speed": Knob(span / 4, 0.35),
+            "slowing": Knob(0.6, 0.4),
+            "enough": Knob(0.6 * scene.tolerance, 0.25),
+        }
+        self.knobs |= {"above": Knob(1.5 * touch, 0.3)} if hops else {"sweep": Knob(1.0, 0.25)}
+        if len(self._hand) == 3:
+            self.knobs["level"] = Knob(0.0, touch / 6, adds=True)
+
+    def write(self, settings: Settings, draft: Draft) -> list[Any]:
+        self._operators(settings, draft)
+        thing, level = self._scene.thing, settings.get("level", 0.0)
+        left = [minus(self._scene.target[axis], thing[axis]) for axis in self._plane]
+        ahead = [minus(thing[axis], self._hand[axis]) for axis in self._plane]
+        note = "The way that the thing must go, and the angle by which the hand is not behind it."
+        gap = (draft.function("gap", length(left), note),)
+        course = (draft.function("course", ("atan2", *reversed(left))),)
+        turn = ("radians", ("wrap-degrees", ("degrees", ("-", ("atan2", *reversed(ahead)), course))))
+        off = (draft.function("off-line", turn),)
+        enough = figure(min(settings["enough"], 0.9 * self._scene.tolerance), 2)
+        lined_up = ("<", ("abs", off), figure(settings["lined-up"], 2))
+        steps: list[Any] = [("wait-until", (">", gap, enough))]
+        if "above" in settings:
+            behind = self._behind(course, settings["back"])
+            over = _step(self._shifting(self._towards(behind, settings["above"])), lined_up)
+            down = self._reaching(self._towards(behind, level), settings["above"] / 2, is_set=True)
+            steps += [acl.Comment("Go over it, and come down behind it."), over, down]
+        else:
+            sweep = figure(settings["sweep"], 2)
+            way = (draft.function("way-round", ("-", ("+", course, off), ("clamp", off, -sweep, sweep))),)
+            around = self._shifting(self._towards(self._behind(way, settings["back"]), level))
+            steps += [acl.Comment("Go round until the hand is behind it."), _step(around, lined_up)]
+        heading = (draft.function("way-ahead", ("+", course, times(settings["correction"], off, 2))),)
+        stride = (
+            draft.function(
+                "stride", ("min", figure(settings["speed"], 2), times(settings["slowing"], gap, 2))
+            ),
+        )
+        shifts = self._towards(thing, level)
+        for axis, function in zip(self._plane, ("cos", "sin"), strict=True):
+            shifts[axis] = ("*", stride, (function, heading))
+        done = ("or", ("<", gap, enough), (">", ("abs", off), figure(settings["slip"], 2)))
+        note = "Push, steering back to the line, until it is there or the hand has slipped aside."
+        return [("repeat", *steps, *comments(note), _step(self._shifting(shifts), done))]
+
+    def _behind(self, direction: Term, back: float) -> list[Term]:
+        place: list[Term] = list(self._scene.thing)
+        for axis, function in zip(self._plane, ("cos", "sin"), strict=True):
+            place[axis] = ("-", place[axis], times(back, (function, direction), 2))
+        return place
+
+
+def _switchings(scene: Scene, controls: Controls) -> list[dict[int, bool]]:
+    switches = [at for at in range(len(controls.all)) if at not in scene.hand.used]
+    ends = islice(product((False, True), repeat=len(switches)), MOST_SWITCHINGS)
+    return [dict(zip(switches, each, strict=True)) for each in ends]
+
+
+def chains(scene: Scene, controls: Controls, seconds: float) -> Iterator[Design]:
+    """Every chain of one to four steps that the scene allows."""
+    switchings = _switchings(scene, controls)
+    for descends, switches in product([True, False] if scene.up else [False], switchings):
+        yield Carry(scene, controls, seconds, switches, descends)
+    axes = len(scene.thing)
+    for hops, switches in product([False, True][: axes - 1], switchings):
+        yield Push(scene, controls, seconds, switches, hops)
+
+
+def touches(scenes: Sequence[Scene], controls: Controls, seconds: float) -> Iterator[Design]:
+    for scene in scenes:
+        yield Touch(scene, controls, seconds, {})

@@ -1,0 +1,130 @@
+"""A design is a controller with a few numbers left to tune. It is made for an aim, and written as ACL."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+import acl
+from acl.learn.control.experience import Experience
+from acl.learn.control.goals import Goal, Residual, residuals_of
+from acl.learn.control.terms import Floats, Term, figure, names_in, simplified
+from qsl.traces.names import fold
+
+Settings: TypeAlias = Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Knob:
+    """A number to tune: by factors, or if it `adds`, by amounts."""
+
+    usual: float
+    spread: float = 0.5
+    adds: bool = False
+
+    def at(self, turned: float) -> float:
+        return self.usual + self.spread * turned if self.adds else self.usual * math.exp(self.spread * turned)
+
+
+@dataclass(frozen=True)
+class Aim:
+    """Errors to bring to zero, each with the size that counts as near."""
+
+    errors: tuple[Term, ...]
+    scales: tuple[float, ...]
+    residuals: tuple[Residual, ...]
+
+    @staticmethod
+    def of(residuals: Iterable[Residual], experience: Experience) -> Aim:
+        usable = [each for each in residuals if _is_numeric(each.term, experience)]
+        scales = [each.tolerance or figure(experience.spread(each.term) / 10, 1) or 1e-3 for each in usable]
+        errors = (
+            simplified(("+", each.term, scale)) if each.is_bound else each.term
+            for each, scale in zip(usable, scales, strict=True)
+        )
+        return Aim(tuple(errors), tuple(scales), tuple(usable))
+
+    def distance(self, experience: Experience) -> Floats:
+        """On each row, in tolerances. It is infinite where a reading is missing."""
+        squares = np.zeros(len(experience.commands))
+        for error, scale, residual in zip(self.errors, self.scales, self.residuals, strict=True):
+            values = experience[error] / scale
+            squares += (np.maximum(values, 0) if residual.is_bound else values) ** 2
+        return np.nan_to_num(np.sqrt(squares), nan=np.inf, posinf=np.inf)
+
+
+def _is_numeric(term: Term, experience: Experience) -> bool:
+    names = names_in(term)
+    return bool(names) and all(name in experience.episodes[0].readings for name in names)
+
+
+def aims_of(goal: Goal, experience: Experience) -> list[Aim]:
+    """One for each stage or, with no stages, one that keeps the invariants."""
+    kept = [residual for each in goal.invariants for residual in residuals_of(each.test)]
+    return [Aim.of(residuals_of(stage.test), experience) for stage in goal.stages] or [
+        Aim.of(kept, experience)
+    ]
+
+
+class Draft:
+    """The definitions of a program that is being written. It keeps their names apart from the robot's."""
+
+    def __init__(self, robot: acl.Robot) -> None:
+        self.definitions: list[acl.Node] = []
+        names = (*robot.sensors, *robot.actions, *acl.FORMS, *acl.FUNCTIONS, *acl.RESERVED_VALUES)
+        self._taken = {fold(name) for name in names}
+        self._reserved = frozenset(self._taken)
+        self._sensors = set(robot.sensors)
+        self.sensors: dict[str, None] = {}  # that the definitions read
+
+    def name(self, wanted: str) -> str:
+        choices = (wanted if count == 1 else f"{wanted}-{count}" for count in range(1, len(self._taken) + 2))
+        name = next(name for name in choices if fold(name) not in self._taken)
+        self._taken.add(fold(name))
+        return name
+
+    def local(self, wanted: str) -> str:
+        """A name for a parameter, which hides no sensor."""
+        while fold(wanted) in self._reserved:
+            wanted = f"to-{wanted}"
+        return wanted
+
+    def function(self, name: str, body: Term, comment: str = "", parameters: Sequence[str] = ()) -> str:
+        return self._define("define", name, parameters, body, comment)
+
+    def macro(self, name: str, body: Term, comment: str, parameters: Sequence[str]) -> str:
+        return self._define("define-macro", name, parameters, body, comment)
+
+    def _define(self, word: str, wanted: str, parameters: Sequence[str], body: Term, comment: str) -> str:
+        name = self.name(wanted)
+        if comment:
+            self.definitions += [acl.Blank(), *comments(comment)]
+        self.definitions.append(acl.form(word, (name, *parameters), body))
+        self.note(body)
+        return name
+
+    def note(self, *terms: Any) -> None:
+        self.sensors |= dict.fromkeys(name for name in names_in(*terms) if name in self._sensors)
+
+
+def comments(text: str, width: int = 92) -> list[acl.Comment]:
+    return [acl.Comment(line) for line in textwrap.wrap(text, width, break_on_hyphens=False)]
+
+
+def shown(term: Term) -> str:
+    return term if isinstance(term, str) else acl.one_line(acl.form("-", term))[3:-1]
+
+
+class Design(ABC):
+    label: str  # says what it is, and tells it from the others for the same aim
+    knobs: Mapping[str, Knob]
+
+    @abstractmethod
+    def write(self, settings: Settings, draft: Draft) -> list[Any]:
+        """Comments, and then one form that pursues the aim and never succeeds by itself."""

@@ -1,0 +1,87 @@
+"""What the learner has seen: readings and commands, and never a simulator's true state."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acl.learn.control.controls import Controls
+from acl.learn.control.terms import Floats, Term, compute
+
+MOST_STEPS = 3000  # that a model is fitted to
+
+
+@dataclass(frozen=True)
+class Episode:
+    readings: Mapping[str, Floats]  # a row a tick, NaN where missing
+    commands: Floats  # a row a tick, a column a control
+    outcome: str  # of the program
+    holds: bool  # every formula of the task
+    was_stopped: bool = False  # by a guard
+
+    @property
+    def succeeded(self) -> bool:
+        return self.holds and self.outcome == "success"
+
+
+class Experience:
+    """Episodes end to end. A step is a row that has a next one in its episode."""
+
+    def __init__(self, episodes: Sequence[Episode], controls: Controls, period: float, ticks: int) -> None:
+        self.episodes, self.controls, self.period = episodes, controls, period
+        self.ticks = ticks  # in a whole episode
+        self.commands = np.concatenate([episode.commands for episode in episodes])
+        sizes = np.array([len(episode.commands) for episode in episodes])
+        self.lasts = np.cumsum(sizes) - 1
+        self.firsts = self.lasts - sizes + 1
+        self._values: dict[Term, Floats] = {}
+
+    def __getitem__(self, term: Term) -> Floats:
+        if term not in self._values:
+            self._values[term] = self._computed(term)
+        return self._values[term]
+
+    def _computed(self, term: Term) -> Floats:
+        if isinstance(term, str):
+            return np.concatenate([episode.readings[term] for episode in self.episodes])
+        if not isinstance(term, tuple):
+            return np.full(len(self.commands), float(term))
+        if term[0] != "rate":
+            return compute(term, self.__getitem__)
+        rate = np.diff(self[term[1]], prepend=0.0) / self.period
+        rate[self.firsts] = 0.0
+        return rate
+
+    @cached_property
+    def all_steps(self) -> NDArray[np.intp]:
+        return np.setdiff1d(np.arange(len(self.commands)), self.lasts)
+
+    @cached_property
+    def steps(self) -> NDArray[np.intp]:
+        """An even sample of them, without an episode's first, which has no rates."""
+        steps = np.setdiff1d(self.all_steps, self.firsts)
+        return steps[:: len(steps) // MOST_STEPS + 1]
+
+    @cached_property
+    def sensors(self) -> list[str]:
+        """Those that vary, and nearly always have a reading."""
+        names = self.episodes[0].readings
+        return [name for name in names if np.isfinite(self[name]).mean() > 0.9 and self.spread(name) > 0]
+
+    def table(self, terms: Sequence[Term], rows: NDArray[np.intp]) -> Floats:
+        return np.array([self[term][rows] for term in terms]).reshape(len(terms), len(rows)).T
+
+    def change(self, term: Term, rows: NDArray[np.intp]) -> Floats:
+        return self[term][rows + 1] - self[term][rows]
+
+    def spread(self, term: Term) -> float:
+        values = self[term][np.isfinite(self[term])]
+        return float(values.std()) if len(values) and np.ptp(values) > 0 else 0.0
+
+    def moves(self, term: Term) -> bool:
+        """Whether it changes within episodes, and not only between them."""
+        return bool((np.abs(self.change(term, self.all_steps)) > 1e-9 * self.spread(term)).any())

@@ -1,0 +1,263 @@
+"""What a task's formulas ask for: states to reach in order, and states to keep to."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import acl
+from acl.learn.control.terms import Term, joined, linear_form, minus, simplified, total
+from qsl import Spec, core
+from qsl.errors import Error, Place
+from qsl.traces import Names
+
+MOST_PARTS = 2000
+_SHAPES = (
+    "a task is made of eventually(P), eventually(always(P)), always(P), P until Q and "
+    "eventually(P and eventually(Q)), with or without time bounds, where P and Q speak of one moment"
+)
+_OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "=": "/=", "/=": "="}
+
+
+@dataclass(frozen=True)
+class Residual:
+    """A term to bring within `tolerance` of zero; or, if it `is_bound`, to below zero."""
+
+    term: Term
+    tolerance: float | None = None
+    is_bound: bool = False
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A test that is to hold at some time, or at all times, within a span of seconds."""
+
+    name: str  # of its formula
+    test: Term
+    earliest: float = 0.0
+    latest: float = math.inf
+
+
+@dataclass(frozen=True)
+class Stage(Condition):
+    """A state to reach. After the first of a formula, its times count from the end of the stage before."""
+
+    dwell: float = 0.0  # how long it must then hold; for ever means to the end of the episode
+    follows: bool = False
+    meanwhile: Term | None = None  # must hold from the start until it is reached
+
+
+@dataclass(frozen=True)
+class Goal:
+    stages: tuple[Stage, ...]
+    invariants: tuple[Condition, ...]
+    text: tuple[str, ...]  # the formulas as written
+
+    @property
+    def lasts(self) -> bool:
+        """Whether only the end of an episode can show that it is met."""
+        return not self.stages or math.isinf(self.stages[-1].dwell)
+
+
+def read_goal(task: Spec, robot: acl.Robot, period: float) -> Goal:
+    if not task:
+        raise Error(f"{task.sources[0].name} has no formula, so there is nothing to train for")
+    names = Names(robot.sensors, owner=f"the robot {robot.name}")
+    reader = _Reader(period)
+    for formula in task.values():
+        reader.read(formula.name, formula.place, formula.bind(names).root)
+    stages = [stage for stage in reader.stages if math.isfinite(stage.dwell)]
+    if lasting := [stage for stage in reader.stages if math.isinf(stage.dwell)]:
+        stages.append(replace(lasting[0], test=joined("and", (stage.test for stage in lasting))))
+    text = (f"{name} = {' '.join(formula.place.text.split())}" for name, formula in task.items())
+    return Goal(tuple(stages), tuple(reader.invariants), tuple(text))
+
+
+class _Reader:
+    def __init__(self, period: float) -> None:
+        self._period = period
+        self.stages: list[Stage] = []
+        self.invariants: list[Condition] = []
+
+    def read(self, name: str, place: Place, root: core.Formula) -> None:
+        self._name, self._place, self._parts = name, place, 0
+        for part in _conjuncts(root):
+            match part:
+                case core.Always(operand, window, past=False):
+                    self.invariants.append(Condition(name, self._test(operand), *self._span(window)))
+                case core.Not(core.Eventually(operand, window, past=False)):
+                    self.invariants.append(Condition(name, ("not", self._test(operand)), *self._span(window)))
+                    continue
+                case core.Eventually(operand, window, past=False):
+                    self._reach(operand, window, follows=False)
+                case core.Until(left, right, window, past=False):
+                    self._reach(right, window, follows=False, meanwhile=self._test(left))
+                case _:
+                    raise self._refusal(part)
+            if isinstance(part, core.Always) and part.window.low and part.window.high is None:
+                # To hold from some time on, it has first to be reached.
+                self.stages.append(Stage(name, self.invariants[-1].test, dwell=math.inf))
+
+    def _reach(
+        self, operand: core.Formula, window: core.Window, follows: bool, meanwhile: Term | None = None
+    ) -> None:
+        parts = list(_conjuncts(operand))
+        now = [part for part in parts if not isinstance(part, core.Temporal)]
+        later = [part for part in parts if isinstance(part, core.Temporal)]
+        earliest, latest = self._span(window)
+
+        def stage(tests: Iterable[core.Formula], dwell: float = 0.0) -> Stage:
+            test = joined("and", map(self._test, tests))
+            return Stage(self._name, test, earliest, latest, dwell, follows, meanwhile)
+
+        match later:
+            case []:
+                self.stages.append(stage(now))
+            case [core.Eventually(inner, span, past=False)] if now:
+                self.stages.append(stage(now))
+                self._reach(inner, span, follows=True)
+            case [core.Always(inner, span, past=False)] if span.high is not None and not span.low:
+                self.stages.append(stage([*now, inner], self._span(span)[1]))
+            case [core.Always(inner, core.Window(0, None), past=False)] if not (now or meanwhile or earliest):
+                if math.isfinite(latest):
+                    if follows:
+                        raise self._refusal(operand)
+                    self.invariants.append(Condition(self._name, self._test(inner), latest))
+                self.stages.append(Stage(self._name, self._test(inner), dwell=math.inf))
+            case _:
+                raise self._refusal(later[-1])
+
+    def _span(self, window: core.Window) -> tuple[float, float]:
+        unit = self._period if window.in_steps else 1e-6
+        return round(window.low * unit, 6), math.inf if window.high is None else round(window.high * unit, 6)
+
+    def _test(self, node: core.Formula) -> Term:
+        self._count()
+        match node:
+            case core.Compare(operator, left, right):
+                return ({"==": "=", "!=": "/="}.get(operator, operator), self._term(left), self._term(right))
+            case core.Named(operand=inner) | core.Mark(operand=inner) | core.Spatial(definition=inner):
+                return self._test(inner)
+            case core.And(operands) | core.Or(operands):
+                return joined("and" if isinstance(node, core.And) else "or", map(self._test, operands))
+            case core.Not(inner):
+                return ("not", self._test(inner))
+            case core.Implies(premise, conclusion):
+                return ("or", ("not", self._test(premise)), self._test(conclusion))
+            case core.Iff(left, right):
+                return ("if", self._test(left), self._test(right), ("not", self._test(right)))
+            case core.Constant(value):
+                return value
+            case core.TextIs(signal, text):
+                return ("=", self._term(signal), acl.String(text))
+            case core.Known(core.Signal() as signal):
+                return ("known", self._term(signal))
+        raise self._refusal(node)
+
+    def _term(self, node: core.Term) -> Term:
+        self._count()
+        match node:
+            case core.Scalar(value) if math.isfinite(value):
+                return float(value)
+            case core.Signal(channel) if acl.is_name(str(channel)):
+                return str(channel)
+            case core.Unary("positive", operand):
+                return ("if", (">", self._term(operand), 0.0), 1.0, 0.0)
+            case core.Unary(function, operand):
+                return ("-" if function == "neg" else function, self._term(operand))
+            case core.Binary("hypot", left, right):
+                first = self._term(left)
+                is_chain = isinstance(first, tuple) and first[0] == "hypot"
+                return (*first, self._term(right)) if is_chain else ("hypot", first, self._term(right))  # type: ignore[misc]
+            case core.Binary(function, left, right):
+                return (function, self._term(left), self._term(right))
+        raise self._refusal(node)
+
+    def _count(self) -> None:
+        self._parts += 1
+        if self._parts > MOST_PARTS:
+            raise Error(f"{self._name} has over {MOST_PARTS} parts when written out", self._place)
+
+    def _refusal(self, node: core.Node) -> Error:
+        return Error(f"cannot train for this part of {self._name}: {_SHAPES}", node.place or self._place)
+
+
+def _conjuncts(node: core.Formula) -> Iterator[core.Formula]:
+    if isinstance(node, core.Named | core.Mark):
+        yield from _conjuncts(node.operand)
+    elif isinstance(node, core.And):
+        for operand in node.operands:
+            yield from _conjuncts(operand)
+    else:
+        yield node
+
+
+def residuals_of(test: Term) -> list[Residual]:
+    """What to drive to zero so that a test holds. Of alternatives, the first is taken."""
+    found: list[Residual] = []
+    for residual in dict.fromkeys(_residuals(test, True)):
+        for at, earlier in enumerate(found):
+            weights, constant = linear_form(("+", earlier.term, residual.term))
+            if earlier.is_bound and residual.is_bound and not weights:  # the two ends of one range
+                found[at] = Residual(simplified(("-", residual.term, constant / 2)), -constant / 2 or None)
+                break
+        else:
+            found.append(residual)
+    return found
+
+
+def _residuals(test: Term, wanted: bool) -> Iterator[Residual]:
+    match test:
+        case ("not", inner):
+            yield from _residuals(inner, not wanted)
+        case ("and" | "or" as word, *parts):
+            for part in parts if (word == "and") == wanted else parts[:1]:
+                yield from _residuals(part, wanted)
+        case (str(operator), left, right) if operator in _OPPOSITE and not isinstance(right, acl.String):
+            operator = operator if wanted else _OPPOSITE[operator]
+            if operator == "=":
+                yield from (Residual(part) for part in _components(minus(left, right)))
+            elif operator == "/=":
+                yield Residual(minus(right, left), is_bound=True)
+            else:
+                yield from _below(left, right) if "<" in operator else _below(right, left)
+
+
+def _below(small: Term, large: Term) -> Iterator[Residual]:
+    match small, large:
+        case ("max", *parts), _:
+            for part in parts:
+                yield from _below(part, large)
+        case _, ("min", *parts):
+            for part in parts:
+                yield from _below(small, part)
+        case _ if (parts := _components(small)) != [small]:
+            tolerance = large if isinstance(large, float) and large > 0 else None
+            if tolerance and _squares(small):
+                tolerance = math.sqrt(tolerance)
+            yield from (Residual(part, tolerance) for part in parts)
+        case _:
+            yield Residual(simplified(total(small, ("-", large))), is_bound=True)
+
+
+def _components(term: Term) -> list[Term]:
+    """The terms of which this is a norm, or else itself."""
+    match term:
+        case ("hypot" | "abs", *parts):
+            return [inner for part in parts for inner in _components(part)]
+        case ("sqrt", inner) if roots := _squares(inner):
+            return roots
+        case ("+", *parts) if all(_components(part) != [part] for part in parts):
+            return [inner for part in parts for inner in _components(part)]
+    return _squares(term) or [term]
+
+
+def _squares(term: Term) -> list[Term]:
+    """The roots, if this is a sum of squares."""
+    match term:
+        case ("*", left, right) if left == right:
+            return [left]
+        case ("+", *parts) if all(map(_squares, parts)):
+            return [root for part in parts for root in _squares(part)]
+    return []

@@ -1,0 +1,229 @@
+"""Machines whose controls act differently in different postures: arms, and vehicles that must turn to go."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from acl.learn.control.design import Aim, Design, Draft, Knob, Settings, comments, shown
+from acl.learn.control.experience import Experience
+from acl.learn.control.regression import sparse_fit
+from acl.learn.control.servo import response_of
+from acl.learn.control.terms import Floats, Term, combination, figure, minus, names_in, times, total
+
+MOST_SENSORS = 30
+
+
+@dataclass(frozen=True)
+class Joint:
+    """A control, and the speed that it sets: at once if `speed` is None, else by accelerating it."""
+
+    control: int
+    speed: Term | None = None
+    pull: float = 1.0  # the speed's change in a tick, for each unit of the control
+
+
+def driven_joints(experience: Experience) -> list[Joint]:
+    """For each control, the sensor or rate that it accelerates most surely."""
+    steps, graded = experience.steps, experience.controls.graded
+    sensors = experience.sensors[:MOST_SENSORS]
+    best: dict[int, tuple[float, Joint]] = {}
+    for speed in [*sensors, *(("rate", name) for name in sensors)]:
+        change = experience.change(speed, steps)
+        fit = sparse_fit(
+            np.column_stack([experience.commands[steps][:, graded], experience[speed][steps]]), change
+        )
+        strengths = np.abs(fit.weights[:-1]) * experience.controls.reach[graded]
+        if strengths.any() and fit.weights[-1] > -0.5:
+            at = int(strengths.argmax())
+            merit = fit.explained * strengths[at] / strengths.sum() - 0.1 * isinstance(speed, tuple)
+            if merit > best.get(at, (0.02,))[0]:
+                best[at] = merit, Joint(graded[at], speed, float(fit.weights[at]))
+    return [best[at][1] for at in sorted(best)]
+
+
+def _speeds(joint: Joint, experience: Experience) -> Floats:
+    """During each step."""
+    steps = experience.steps
+    if joint.speed is None:
+        return experience.commands[steps, joint.control]
+    after = experience[joint.speed][steps + 1]
+    return after if isinstance(joint.speed, tuple) else (experience[joint.speed][steps] + after) / 2
+
+
+def _postures(aim: Aim, experience: Experience, joints: Sequence[Joint]) -> list[Term]:
+    """What a Jacobian may depend on: the sensors, and the sine and cosine of any that may be an angle."""
+    speeds, named = [joint.speed for joint in joints], names_in(*aim.errors)
+    sensors = [name for name in dict.fromkeys([*named, *experience.sensors]) if name not in speeds]
+    sensors = [name for name in sensors if name in experience.sensors][:MOST_SENSORS]
+    angles: list[Term] = [
+        ("radians", name) if np.nanmax(np.abs(experience[name])) > 20 else name
+        for name in sensors
+        if name not in named and np.nanmax(np.abs(experience[name])) > 1 and experience.moves(name)
+    ][:8]
+    # The links of a planar arm lie along the running sums of its angles.
+    angles += [("+", *angles[:count]) for count in range(2, min(len(angles), 4) + 1)]
+    return [*sensors, *((function, angle) for angle in angles for function in ("sin", "cos"))]
+
+
+@dataclass(frozen=True)
+class Jacobian:
+    joints: Sequence[Joint]
+    entries: list[list[Term]]  # for each joint and error, the error's rate at a unit of the joint's speed
+    explained: float
+
+    @staticmethod
+    def fitted(aim: Aim, experience: Experience, joints: Sequence[Joint]) -> Jacobian:
+        steps, postures = experience.steps, _postures(aim, experience, joints)
+        middle = (experience.table(postures, steps) + experience.table(postures, steps + 1)) / 2
+        factors = np.column_stack([np.ones(len(steps)), middle])
+        columns = np.hstack([factors * _speeds(joint, experience)[:, None] for joint in joints])
+        fits = [
+            sparse_fit(columns, experience.change(error, steps) / experience.period, most=3 * len(joints) + 2)
+            for error in aim.errors
+        ]
+        entries: list[list[Term]] = [[] for _ in joints]
+        sizes = np.sqrt(np.nanmean(columns**2, axis=0))
+        for fit in fits:
+            shares = np.abs(fit.weights) * sizes
+            weights = np.where(shares > 0.03 * shares.max(), fit.weights, 0.0).reshape(len(joints), -1)
+            for column, row in zip(entries, weights, strict=True):
+                column.append(combination(dict(zip(postures, row[1:], strict=True)), row[0]))
+        return Jacobian(joints, entries, min(fit.explained for fit in fits))
+
+    def moves(self, at: int) -> bool:
+        return any(entry != 0 for entry in self.entries[at])
+
+
+class ResolvedRate(Design):
+    """Each joint takes the speed that would best reduce the error if it moved alone.
+
+    With two errors the joints share the work by damped least squares instead.
+    """
+
+    def __init__(
+        self, label: str, aim: Aim, experience: Experience, jacobian: Jacobian, shares: bool
+    ) -> None:
+        self.label, self._aim, self._jacobian, self._shares = label, aim, jacobian, shares
+        self._controls, self._steps = experience.controls, len(experience.steps)
+        self._moving = [at for at in range(len(jacobian.joints)) if jacobian.moves(at)]
+        squares = [sum(experience[entry] ** 2 for entry in jacobian.entries[at]) for at in self._moving]
+        fastest = [np.nanquantile(np.abs(_speeds(joint, experience)), 0.9) for joint in jacobian.joints]
+        self._fastest = [float(speed) for speed in fastest]
+        self.knobs = {
+            "gain": Knob(min(0.3, 12 / experience.ticks) / experience.period, 0.5),
+            "damping": Knob(0.02 * float(np.nanmean(squares)), 1.0),
+        }
+        if jacobian.joints[0].speed is not None:
+            self.knobs |= {"tracking": Knob(0.7, 0.3), "speed": Knob(1.0, 0.5)}
+
+    def write(self, settings: Settings, draft: Draft) -> list[Any]:
+        errors, joints = self._aim.errors, self._jacobian.joints
+        note = f"How fast each error changes with each joint: a Jacobian, fitted to {self._steps} steps."
+        columns: dict[int, list[Term]] = {}
+        for at in self._moving:
+            control = self._controls.all[joints[at].control]
+            columns[at] = []
+            for count, entry in enumerate(self._jacobian.entries[at], 1):
+                columns[at].append((draft.function(f"d{count}-{control.parameter}", entry, note),))
+                note = ""
+        damping = figure(settings["damping"], 2)
+        pulls = self._least_squares(list(columns.values()), damping, draft) if self._shares else errors
+        laws = {}
+        for at, column in columns.items():
+            wanted: Term = _dot(column, pulls)
+            if not self._shares:
+                wanted = ("/", wanted, ("+", _dot(column, column), damping))
+            laws[joints[at].control] = self._law(at, times(-settings["gain"], wanted), settings)
+        note = f"Give each joint the speed that reduces {', '.join(map(shown, errors))}."
+        return [*comments(note), self._controls.activity(laws)]
+
+    def _least_squares(self, columns: list[list[Term]], damping: float, draft: Draft) -> list[Term]:
+        """The solution w of (J J' + damping) w = error, by Cramer's rule."""
+        first, second = ([column[axis] for column in columns] for axis in (0, 1))
+        note = "Damped least squares: solve (J J' + damping) w = error."
+        a = (draft.function("j11", ("+", _dot(first, first), damping), note),)
+        b = (draft.function("j12", _dot(first, second)),)
+        c = (draft.function("j22", ("+", _dot(second, second), damping)),)
+        determinant = (draft.function("determinant", ("-", ("*", a, c), ("*", b, b))),)
+        x, y = self._aim.errors
+        return [
+            (draft.function("w1", ("/", ("-", ("*", c, x), ("*", b, y)), determinant)),),
+            (draft.function("w2", ("/", ("-", ("*", a, y), ("*", b, x)), determinant)),),
+        ]
+
+    def _law(self, at: int, wanted: Term, settings: Settings) -> Term:
+        joint = self._jacobian.joints[at]
+        if joint.speed is None:
+            return wanted
+        most = figure(settings["speed"] * self._fastest[at])
+        return times(
+            min(settings["tracking"], 1.2) / joint.pull, minus(("clamp", wanted, -most, most), joint.speed)
+        )
+
+
+def _dot(left: Sequence[Term], right: Sequence[Term]) -> Term:
+    return total(*(("*", one, other) for one, other in zip(left, right, strict=True)))
+
+
+class Steering(Design):
+    """One control drives along a direction in the plane, and another turns that direction."""
+
+    label = "turning towards the goal and driving"
+
+    def __init__(
+        self, aim: Aim, experience: Experience, jacobian: Jacobian, turn: int, turning: float
+    ) -> None:
+        self._aim, self._controls, self._turn, self._turning = aim, experience.controls, turn, turning
+        at = next(at for at in range(len(jacobian.joints)) if jacobian.moves(at))
+        self._drive, self._ahead = jacobian.joints[at].control, jacobian.entries[at]
+        self._square = float(np.nanmean(sum(experience[entry] ** 2 for entry in self._ahead)))
+        quick = min(0.2, 30 / experience.ticks) / experience.period
+        self.knobs = {"drive": Knob(quick / 2, 0.7), "turn": Knob(quick, 0.7)}
+
+    def write(self, settings: Settings, draft: Draft) -> list[Any]:
+        (x, y), (dx, dy) = self._aim.errors, self._ahead
+        note = "How far the goal is along the way that the robot drives, and across it."
+        ahead = (draft.function("goal-ahead", ("-", _dot([dx, dy], [x, y])), note),)
+        aside = (draft.function("goal-aside", ("-", ("*", dy, x), ("*", dx, y))),)
+        laws = {
+            self._drive: times(settings["drive"] / self._square, ahead),
+            self._turn: times(settings["turn"] / self._turning, ("atan2", aside, ahead)),
+        }
+        return [
+            *comments("Turn towards the goal, and drive as far as it is ahead."),
+            self._controls.activity(laws),
+        ]
+
+
+def _steering(aim: Aim, experience: Experience, jacobian: Jacobian) -> Iterator[Design]:
+    moving = [at for at in range(len(jacobian.joints)) if jacobian.moves(at)]
+    if len(moving) != 1 or len(aim.errors) != 2:
+        return
+    direction = ("atan2", *reversed(jacobian.entries[moving[0]]))
+    if (response := response_of(direction, experience)) is None:
+        return
+    strengths = np.abs(response.effects) * experience.controls.reach
+    if (turn := int(strengths.argmax())) != jacobian.joints[moving[0]].control:
+        turning = response.effects[turn] / max(1 - response.inertia, 0.1) / experience.period
+        yield Steering(aim, experience, jacobian, turn, turning)
+
+
+def jacobians(aim: Aim, experience: Experience) -> Iterator[Design]:
+    choices = [[Joint(control) for control in experience.controls.graded], driven_joints(experience)]
+    fitted = [Jacobian.fitted(aim, experience, joints) for joints in choices if joints]
+    for jacobian in sorted(fitted, key=lambda each: -round(each.explained, 2)):
+        is_constant = not any(names_in(*column) for column in jacobian.entries)
+        if not math.isfinite(jacobian.explained) or jacobian.explained < 0.6 or is_constant:
+            continue
+        is_direct = jacobian.joints[0].speed is None
+        label = f"a learned Jacobian of the {'controls' if is_direct else 'speeds'}"
+        if is_direct:
+            yield from _steering(aim, experience, jacobian)
+        if len(aim.errors) == 2:
+            yield ResolvedRate(f"{label}, by least squares", aim, experience, jacobian, shares=True)
+        yield ResolvedRate(f"{label}, joint by joint", aim, experience, jacobian, shares=False)

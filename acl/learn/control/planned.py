@@ -1,0 +1,40 @@
+"""A plan of the robot's own activities, as one more design."""
+
+from typing import Any
+
+import acl
+from acl.learn.control.design import Design, Draft, Settings, shown
+from acl.learn.control.goals import Goal
+from acl.learn.control.terms import Term
+from acl.learn.operators.model import Operators
+from acl.learn.operators.planner import plan_program
+
+
+def plain_goal(goal: Goal) -> str | None:
+    """The goal as `acl plan` takes it, if it only compares sensors with numbers."""
+
+    def is_plain(test: Term) -> bool:
+        match test:
+            case ("and", *parts):
+                return all(map(is_plain, parts))
+            case (_, str() | ("abs", str() | ("-", str(), float())), float()) | (_, float(), str()):
+                return True
+        return False
+
+    return shown(goal.stages[0].test) if len(goal.stages) == 1 and is_plain(goal.stages[0].test) else None
+
+
+class Planned(Design):
+    label = "a plan of learned operators"
+
+    def __init__(self, model: Operators, goal: str) -> None:
+        """Raises UnreachableError."""
+        self._model, self._goal = model, goal
+        self.knobs = {}
+        plan_program(model, goal)
+
+    def write(self, settings: Settings, draft: Draft) -> list[Any]:
+        name = draft.name("plan")
+        nodes = acl.read(plan_program(self._model, self._goal, name=name))
+        draft.definitions += [acl.Blank(), *nodes]
+        return [("repeat", (name,))]

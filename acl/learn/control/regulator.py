@@ -1,0 +1,170 @@
+"""Linear feedback: a learned linear model of the sensors that matter, and its LQR."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acl.learn.control.design import Aim, Design, Draft, Knob, Settings, comments, shown
+from acl.learn.control.experience import Experience
+from acl.learn.control.regression import sparse_fit
+from acl.learn.control.terms import Floats, Term, combination, names_in
+
+MOST_STATES = 16
+_EFFORTS = 10.0 ** np.arange(4, -3, -1)
+_SIDE_WEIGHT = 0.1  # of a sensor that the goal does not name, at its usual spread
+
+
+@dataclass(frozen=True)
+class LinearModel:
+    """next = A state + B controls, where the state's last entry is 1."""
+
+    states: list[Term]
+    a: Floats
+    b: Floats
+    steps: int
+
+
+def linear_model(first: Sequence[Term], experience: Experience, rows: NDArray[np.intp]) -> LinearModel:
+    """Of these terms, and of whatever else is needed to predict them."""
+    rates = [("rate", term) for term in first]
+    candidates: list[Term] = list(dict.fromkeys([*first, *experience.sensors, *rates]))
+    graded = experience.controls.graded
+    columns = np.hstack([experience.commands[rows][:, graded], experience.table(candidates, rows)])
+    states, fits = list(dict.fromkeys(first)), []
+    for state in states:  # which grows
+        fit = sparse_fit(columns, experience.change(state, rows))
+        fits.append(fit)
+        used = [term for term, weight in zip(candidates, fit.weights[len(graded) :], strict=True) if weight]
+        states += [term for term in used if term not in states][: max(0, MOST_STATES - len(states))]
+    a, b = np.eye(len(states) + 1), np.zeros((len(states) + 1, len(graded)))
+    places = [len(graded) + candidates.index(state) for state in states]
+    for row, fit in enumerate(fits):
+        a[row] += [*fit.weights[places], fit.constant]
+        b[row] = fit.weights[: len(graded)]
+    return LinearModel(states, a, b, len(rows))
+
+
+class Regulator(Design):
+    def __init__(
+        self, label: str, aim: Aim, extras: Sequence[Term], experience: Experience, rows: NDArray[np.intp]
+    ) -> None:
+        self.label, self._aim, self._experience = label, aim, experience
+        self._model = linear_model([*aim.errors, *extras], experience, rows)
+        self._extras = extras
+        self._controls, self._graded = experience.controls, experience.controls.graded
+        self._reach = self._controls.reach[self._graded]
+        self._holding = np.zeros(len(self._graded))  # the controls that hold the goal, as against gravity
+        self.is_useful = bool(self._model.b.any())
+        self.knobs = {"effort": Knob(self._plan() if self.is_useful else 1.0, 1.5)}
+        if extras:
+            self.knobs["side"] = Knob(_SIDE_WEIGHT, 1.5)
+
+    def _plan(self) -> float:
+        """The gentlest feedback that does about as well as any, on the model and within the limits."""
+        for _ in range(2):
+            runs = [self._rehearse(self._gains(effort, _SIDE_WEIGHT)) for effort in _EFFORTS]
+            least = min(cost for cost, _ in runs)
+            best = next(at for at, (cost, _) in enumerate(runs) if cost <= least * 1.1 + 0.05)
+            self._holding = runs[best][1]
+        return float(_EFFORTS[best])
+
+    def _rehearse(self, gains: Floats) -> tuple[float, Floats]:
+        """The mean cost from the starts that were seen, and the controls at the end."""
+        model, aim = self._model, self._aim
+        starts = np.nan_to_num(self._experience.table(model.states, self._experience.firsts[:20]))
+        state = np.hstack([starts, np.ones((len(starts), 1))])
+        low, high = self._controls.low[self._graded], self._controls.high[self._graded]
+        places = [model.states.index(error) for error in aim.errors]
+        costs = []
+        for _ in range(min(self._experience.ticks, 400)):
+            controls = np.clip(state @ gains.T, low, high)
+            state = np.clip(state @ model.a.T + controls @ model.b.T, -1e12, 1e12)
+            costs.append(np.log1p(3 * np.linalg.norm(state[:, places] / aim.scales, axis=1)).mean())
+        has_settled = costs[-1] < np.log1p(9) and np.abs(controls).max() < self._reach.max() * 2
+        return float(np.mean(costs) + costs[-1]), np.median(controls, axis=0) * has_settled
+
+    def _gains(self, effort: float, side: float) -> Floats:
+        """By the Riccati recursion over a finite horizon, which also serves where a state cannot be moved."""
+        model, experience = self._model, self._experience
+        size = len(model.a)
+        q = np.zeros((size, size))
+        for error, scale in zip(self._aim.errors, self._aim.scales, strict=True):
+            q[(model.states.index(error),) * 2] += scale**-2
+        for extra in self._extras:
+            row = np.zeros(size)
+            row[model.states.index(extra)], row[-1] = 1, -_home(extra, experience)
+            q += side * np.outer(row, row) / experience.spread(extra) ** 2
+        r = np.diag(effort / self._reach**2)
+        a = model.a.copy()
+        a[:, -1] += model.b @ self._holding
+        cost, gains = q, np.zeros((len(r), size))
+        with np.errstate(all="ignore"):
+            for _ in range(min(experience.ticks, 300)):
+                if not np.abs(cost).max() < 1e12 * np.abs(q).max():
+                    break
+                gains = -np.linalg.lstsq(r + model.b.T @ cost @ model.b, model.b.T @ cost @ a, rcond=None)[0]
+                closed = a + model.b @ gains
+                cost = q + gains.T @ r @ gains + closed.T @ cost @ closed
+        gains[:, -1] += self._holding
+        return gains
+
+    def write(self, settings: Settings, draft: Draft) -> list[Any]:
+        gains = self._gains(settings["effort"], settings.get("side", 0.0))
+        laws = {
+            control: self._law(row, reach)
+            for control, row, reach in zip(self._graded, gains, self._reach, strict=True)
+            if row[:-1].any()
+        }
+        states = ", ".join(map(shown, self._model.states))
+        note = (
+            f"Linear feedback (LQR), from a model of {states} that was fitted to {self._model.steps} steps."
+        )
+        return [*comments(note), self._controls.activity(laws)]
+
+    def _law(self, gains: Floats, reach: float) -> Term:
+        """Without the terms that hardly count."""
+        states, experience = self._model.states, self._experience
+        sizes = np.abs(gains[:-1]) * [experience.spread(state) for state in states]
+        slight = min(0.01 * sizes.max(), 0.02 * reach)
+        weights, constant = {}, gains[-1]
+        for state, gain, size in zip(states, gains, sizes, strict=False):
+            if size >= slight:
+                weights[state] = gain
+            elif state not in self._aim.errors:
+                constant += gain * np.nanmean(experience[state])
+        return combination(weights, constant if abs(constant) > 0.005 * reach else 0.0, digits=4)
+
+
+def _home(term: Term, experience: Experience) -> float:
+    """Where it starts, or zero if that is as likely."""
+    starts = experience[term][experience.firsts]
+    usual = float(np.nanmedian(starts))
+    return 0.0 if abs(usual) < max(2 * float(np.nanstd(starts)), 0.1 * experience.spread(term)) else usual
+
+
+def regulators(aim: Aim, experience: Experience, is_kept: bool) -> Iterator[Design]:
+    """One that minds only the goal, and one that also keeps the rest of the machine near its start."""
+    named, steps = names_in(*aim.errors), experience.steps
+    others = [name for name in experience.sensors if name not in named and experience.moves(name)]
+    near = steps[np.argsort(aim.distance(experience)[steps])[: max(len(steps) // 3, 40)]]
+    choices: list[tuple[str, Sequence[Term], NDArray[np.intp]]] = [("linear feedback", [], steps)]
+    if others := _smooth(others, experience)[: MOST_STATES - len(aim.errors)]:
+        choices.insert(0 if is_kept else 1, ("linear feedback on the whole machine", others, steps))
+    if len(near) < len(steps):
+        choices.append((f"{choices[0][0]}, modelled near the goal", choices[0][1], near))
+    for label, extras, rows in choices:
+        if (design := Regulator(label, aim, extras, experience, rows)).is_useful:
+            yield design
+
+
+def _smooth(names: Sequence[str], experience: Experience) -> list[str]:
+    """Those whose course a linear model can follow."""
+    steps = experience.steps
+    columns = np.hstack([experience.commands[steps], experience.table(experience.sensors, steps)])
+    fits = ((name, sparse_fit(columns, experience.change(name, steps))) for name in names[: 2 * MOST_STATES])
+    return [name for name, fit in fits if fit.explained > 0.9]

@@ -1,0 +1,134 @@
+"""For a goal about something that the robot must move by touch: which sensors are the hand, and what is up."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import permutations
+
+import numpy as np
+
+from acl.learn.control.design import Aim
+from acl.learn.control.experience import Experience
+from acl.learn.control.servo import Response, Servo, response_of
+from acl.learn.control.terms import Floats, Term, combination, linear_form, minus, names_in
+
+MOST_STEERED = 9
+_AXIS = re.compile(r"(?<![a-zA-Z])[xyzXYZ](?![a-zA-Z])|(?<=[a-z])[XYZ]$|(?<=^[a-z])[xyz]$")
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A hand, a thing and its target, axis by axis and in the same units."""
+
+    hand: Servo
+    thing: tuple[str, ...]
+    target: tuple[Term, ...]
+    tolerance: float
+    span: float  # a usual distance between them
+    up: tuple[int, float] | None  # the axis, and its sign
+    touch: float | None  # how far the hand was from the thing when that began to move
+
+
+def scenes_of(aim: Aim, experience: Experience) -> list[Scene]:
+    """The readings of the sensors that fit, the likeliest first. None if the goal's sensors can be steered."""
+    responses = {name: found for name in experience.sensors if (found := response_of(name, experience))}
+    if not responses or responses.keys() >= {names_in(error)[0] for error in aim.errors}:
+        return []
+    ranked = []
+    for prior, (thing, target, tolerance) in enumerate(_things(aim, experience, responses)):
+        span = max(
+            _size(experience, [minus(*pair) for pair in zip(target, thing, strict=True)]), 2 * tolerance
+        )
+        onsets = _onsets(thing, tolerance, experience)
+        for doubt, hand in _hands(thing, span, responses, experience):
+            servo = Servo(hand, [responses[name] for name in hand], experience.controls, experience.period)
+            if not servo.is_complete:
+                continue
+            gaps = np.linalg.norm(experience.table(hand, onsets) - experience.table(thing, onsets), axis=1)
+            touch = float(np.nanmedian(gaps)) if len(onsets) else None
+            doubt += 20 + prior if touch is None else 8 * min(touch / span, 2)
+            up = _up(hand, thing, target, span, experience)
+            ranked.append((doubt, Scene(servo, thing, target, tolerance, span, up, touch)))
+    return [scene for _, scene in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def _things(
+    aim: Aim, experience: Experience, steered: dict[str, Response]
+) -> Iterator[tuple[tuple[str, ...], tuple[Term, ...], float]]:
+    """Either side of the goal's differences may be the thing that moves."""
+    forms = [linear_form(error) for error in aim.errors]
+    for side in (0, 1):
+        targets: dict[str, Term] = {}
+        tolerances = []
+        for (weights, constant), scale in zip(forms, aim.scales, strict=True):
+            names = [name for name in weights if isinstance(name, str)]
+            if side < len(names) and (name := names[side]) not in steered:
+                others = {term: -weight / weights[name] for term, weight in weights.items() if term != name}
+                targets[name] = combination(others, -constant / weights[name], digits=12)
+                tolerances.append(scale / abs(weights[name]))
+        # The goal may name only some of the thing's axes.
+        for name in experience.episodes[0].readings:
+            if _AXIS.search(name) and _AXIS.sub("*", name) in {_AXIS.sub("*", named) for named in targets}:
+                targets.setdefault(name, name)
+        if 0 < len(targets) <= 3:
+            yield tuple(targets), tuple(targets.values()), min(tolerances)
+
+
+def _size(experience: Experience, offsets: Sequence[Term]) -> float:
+    return float(np.nanmedian(np.linalg.norm(experience.table(offsets, experience.firsts), axis=1)))
+
+
+def _onsets(thing: Sequence[str], tolerance: float, experience: Experience) -> np.ndarray:
+    """The row in each episode on which the thing had just left its place, if it did."""
+    onsets = []
+    for first, last in zip(experience.firsts, experience.lasts, strict=True):
+        places = experience.table(thing, np.arange(first, last + 1))
+        shifts = np.linalg.norm(places - places[0], axis=1)
+        if (shifts > tolerance / 2).any():
+            onsets.append(first + int(np.argmax(shifts > tolerance / 4)))
+    return np.array(onsets, dtype=np.intp)
+
+
+def _hands(
+    thing: Sequence[str], span: float, steered: dict[str, Response], experience: Experience
+) -> list[tuple[float, tuple[str, ...]]]:
+    """Ways to pair steered sensors with the thing's axes, each with a measure of doubt.
+
+    A hand's axis ranges over about the same numbers as the thing's. Names and order only break ties.
+    """
+
+    def doubt(name: str, axis: str) -> float:
+        apart = abs(np.nanmean(experience[name]) - np.nanmean(experience[axis])) / span
+        unlike = max(0.0, abs(np.log(experience.spread(name) / span)) - 1)
+        letters = [[letter.lower() for letter in _AXIS.findall(each)] for each in (name, axis)]
+        return float(min(apart, 10) + unlike - bool(letters[0] and letters[0] == letters[1]))
+
+    doubts = {(name, axis): doubt(name, axis) for name in steered for axis in thing}
+    likely = sorted(steered, key=lambda name: min(doubts[name, axis] for axis in thing))[:MOST_STEERED]
+    order = {name: at for at, name in enumerate(experience.episodes[0].readings)}
+    hands = []
+    for hand in permutations(likely, len(thing)):
+        pairs = list(zip(hand, thing, strict=True))
+        is_in_step = len({order[name] - order[axis] for name, axis in pairs}) == 1
+        hands.append((sum(doubts[pair] for pair in pairs) - is_in_step, hand))
+    return sorted(hands)[:30]
+
+
+def _up(
+    hand: Sequence[str], thing: Sequence[str], target: Sequence[Term], span: float, experience: Experience
+) -> tuple[int, float] | None:
+    """A thing at rest starts at one height, and the hand and the target are seldom below it."""
+    rows = np.arange(len(experience.commands))
+    starts: Floats = experience.table(thing, experience.firsts)
+    level = np.nanstd(starts, axis=0) < 0.03 * span
+    if len(thing) < 3 and level.sum() != 1:
+        return None
+    heights = np.vstack([experience.table(terms, rows) for terms in (hand, target)]) - np.nanmean(
+        starts, axis=0
+    )
+    lowest, highest = np.nanquantile(heights, [0.02, 0.98], axis=0)
+    lopsided = (highest + lowest) / np.maximum(highest - lowest, 1e-12)
+    axis = int(np.argmax(2 * level + np.minimum(np.abs(lopsided), 1)))
+    return axis, 1.0 if lopsided[axis] >= 0 else -1.0

@@ -1,0 +1,5 @@
+"""Gymnasium's environments as robots."""
+
+from runtime.sim.gym.driver import GymRobot
+
+__all__ = ["GymRobot"]

@@ -1,0 +1,213 @@
+"""Training: the learner's programs are run as trials, and its answer is tested on episodes of its own."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Callable, Generator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import binomtest
+
+import qsl
+from acl import learn
+from acl.learn.control.controls import Controls
+from acl.learn.control.design import Design
+from acl.learn.control.experience import Episode
+from acl.learn.control.goals import read_goal
+from acl.learn.control.planned import Planned, plain_goal
+from acl.learn.control.programs import PROGRAM, Task
+from acl.learn.control.search import Search
+from acl.learn.operators.timing import PAUSE
+from qsl import Error, Spec, Trace
+from runtime.control.report import Report
+from runtime.drivers import BUILT_IN
+from runtime.process.workers import Workers
+from runtime.recording import Tick
+from runtime.trials.episodes import EpisodeFolder
+from runtime.trials.experiences import Sources
+from runtime.trials.exploring import Exploration, basic_activities
+from runtime.trials.runner import ProgramTrial, Result, Runner
+
+GOOD_RATE = 0.8
+MOST_TESTS = 50
+MOST_TICKS = 100_000
+_FIRST_TEST = 1_000_000  # far beyond any scene that is learned from
+_REAL_STRENGTH = 0.5
+
+
+class HaltedError(Exception):
+    """A real robot was stopped, by a guard or a fault."""
+
+    def __init__(self, report: Report) -> None:
+        self.report = report
+
+
+@dataclass(frozen=True)
+class Trained:
+    program: str
+    label: str
+    learned_from: int
+    successes: int
+    tests: int
+    resumed: int  # episodes that were read from the folder
+
+    @property
+    def is_good(self) -> bool:
+        return self.successes >= GOOD_RATE * self.tests
+
+    def in_words(self) -> str:
+        interval = binomtest(self.successes, self.tests).proportion_ci(method="wilson")
+        return (
+            f"succeeded in {self.successes} of {self.tests} episodes that it did not learn from: "
+            f"{self.successes / self.tests:.0%} (95% interval {interval.low:.0%} to {interval.high:.0%})"
+        )
+
+
+def train(
+    spec: Spec,
+    runner: Runner,
+    episodes: int,
+    limit: float,
+    folder: Path,
+    say: Callable[[str], object] = lambda text: None,
+    advance: Callable[[], object] = lambda: None,
+) -> Trained | None:
+    """Run at most so many episodes, the test included. None means that there was nothing to try."""
+    runner.require_safe(Workers(1))
+    task = task_of(spec, runner, limit)
+    with closing(_Trials(spec, task, runner, folder, say, advance)) as trials:
+        search = Search(task, trials, episodes - min(MOST_TESTS, math.ceil(episodes / 5)), runner.seed, say)
+        if (best := search.run()) is None:
+            return None
+        program = search.writer.program(best.candidate)
+        tests = min(MOST_TESTS, episodes - search.used)
+        successes = sum(trials.run(program, _FIRST_TEST + number).succeeded for number in range(tests))
+    trained = Trained(program, best.candidate.label, search.used, successes, tests, trials.resumed)
+    heading = [
+        *task.goal.text,
+        f"Written by acl train from {search.used} episodes of {task.seconds:g} s: {trained.label}. "
+        f"It {trained.in_words()}.",
+    ]
+    return replace(trained, program=search.writer.program(best.candidate, heading))
+
+
+def task_of(spec: Spec, runner: Runner, limit: float) -> Task:
+    driver = runner.driver()
+    seconds = min(limit, getattr(driver, "longest_episode", math.inf))
+    ticks = math.floor(seconds / driver.period + 1e-6)
+    if not 2 <= ticks <= MOST_TICKS:
+        raise Error(
+            f"--limit {limit:g} is {ticks:,} ticks of this robot, and an episode has from 2 to {MOST_TICKS:,}"
+        )
+    goal = read_goal(spec, driver.robot, driver.period)
+    return Task(goal, driver.robot, Controls(driver.robot), driver.period, ticks)
+
+
+@dataclass(frozen=True)
+class _Try(ProgramTrial):
+    def recorded(self, tick: Tick) -> Tick:
+        return tick._replace(truth={}, events=())
+
+
+class _Trials:
+    """Runs the search's programs, one at a time, since each depends on how the last went."""
+
+    def __init__(
+        self,
+        spec: Spec,
+        task: Task,
+        runner: Runner,
+        folder: Path,
+        say: Callable[[str], object],
+        advance: Callable[[], object],
+    ) -> None:
+        self._spec, self._task, self._runner, self._say, self._advance = spec, task, runner, say, advance
+        self._driver = driver = runner.driver()
+        self.strength = 1.0 if driver.simulated else _REAL_STRENGTH
+        self.resumed = 0
+        file = Path(runner.robot.rpartition(":")[2])
+        conditions = [
+            [runner.robot, runner.seed, driver.robot.to_data(), driver.period, task.ticks],
+            file.read_text(errors="replace") if file.suffix == ".toml" and file.is_file() else "",
+            [[text for _, text in guard] for guard in runner.guards],
+            [source.text for source in spec.sources],
+        ]
+        self._folder = EpisodeFolder(folder, json.dumps(conditions))
+        self._waiting: list[list[_Try]] = []
+        self._results: Generator[Result[_Try]] | None = None
+
+    def close(self) -> None:
+        if self._results:
+            self._results.close()
+        self._results = None
+
+    def run(self, program: str, scene: int) -> Episode:
+        if episode := self._folder.get(program, scene):
+            self.resumed += 1
+        else:
+            episode = self._perform(program, scene)
+            self._folder.put(program, scene, episode)
+        self._advance()
+        return episode
+
+    def _perform(self, program: str, scene: int) -> Episode:
+        task = self._task
+        # The program ends itself at the limit. The trial's own is only in case it does not.
+        self._waiting.append(
+            [_Try(scene, (("train.acl", program),), PROGRAM, {}, task.seconds + 2 * task.period)]
+        )
+        self._results = self._results or self._runner.run(iter(self._waiting.pop, None), Workers(1))
+        result = next(self._results)
+        report = result.report
+        if result.halts:
+            self.close()
+            if not self._driver.simulated:
+                raise HaltedError(report)
+        readings = {
+            name: np.array([_number(tick.readings.get(name)) for tick in result.ticks])
+            for name in task.robot.sensors
+            if name not in self._driver.text_sensors
+        }
+        texts = {
+            name: [tick.readings.get(name) for tick in result.ticks] for name in self._driver.text_sensors
+        }
+        trace = Trace(readings | texts, [tick.time for tick in result.ticks], name=f"episode {scene}")
+        commands = np.array([task.controls.vector(tick.commands) for tick in result.ticks])
+        holds = all(formula.check(trace).holds for formula in self._spec.values())
+        was_stopped = report.outcome == "cancelled" and report.reason != self._driver.ran_out
+        return Episode(readings, commands, report.outcome, holds, was_stopped)
+
+    def has_activities(self) -> bool:
+        task = self._task
+        is_discrete = any(control.parameter is None for control in task.controls.all)
+        return bool(task.robot.library or is_discrete) and plain_goal(task.goal) is not None
+
+    def activities(self, episodes: int) -> Design | None:
+        """What `acl explore`, `acl learn` and `acl plan` do."""
+        self.close()
+        runner, task = self._runner, self._task
+        if self._driver.exploring and (runner.robot in BUILT_IN or ":" not in runner.robot):
+            runner = replace(runner, robot=f"{runner.robot}:{self._driver.exploring}")
+        folder = self._folder.path / f"activities-{self._folder.digest('')}"
+        labels = basic_activities(task.robot)
+        exploration = Exploration(runner, folder, labels, (), 3, {}, task.seconds, PAUSE)
+        earlier = min(episodes, len(list(folder.glob("episode-*.csv"))))
+        self.resumed += earlier
+        if stopped := exploration.run(episodes - earlier, Workers(1), self._advance):
+            raise HaltedError(stopped)
+        sources = Sources(sorted(folder.glob("episode-*.csv"))[:episodes], lambda path: [qsl.open_log(path)])
+        try:
+            experiences = learn.cut_experiences(sources.traces(lambda: None))
+            model = learn.learn_operators(experiences, notes=sources.notes(labels))
+            return Planned(model, plain_goal(task.goal) or "")
+        except (learn.UnreachableError, Error) as reason:
+            self._say(f"no plan: {reason}")
+            return None
+
+
+def _number(reading: object) -> float:
+    return reading if isinstance(reading, float) and math.isfinite(reading) else math.nan
