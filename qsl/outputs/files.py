@@ -35,7 +35,8 @@ class Output:
         data = content.encode() if isinstance(content, str) else content
         with _writing(self.path):
             if self._is_stream():
-                self.path.write_bytes(data)
+                with self.path.open("ab") as stream:  # standard output may be a file that has more in it
+                    stream.write(data)
                 return
             with _draft(self.path) as draft:
                 _store(draft, data)

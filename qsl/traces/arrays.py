@@ -28,7 +28,7 @@ def key_array(names: Names, array: str) -> str:
 
 def _require_flat(array: Array, channel: Entry | Reduced) -> None:
     """Lists within lists are stored end to end, so a position among them is nobody's."""
-    if getattr(array, "nested", False):
+    if array.nested:
         raise AmbiguousEntry(
             f"{channel.array} has lists within lists, so {channel} does not say which entries are meant; "
             f"reduce it whole, as in max({channel.array})"

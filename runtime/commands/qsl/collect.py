@@ -102,8 +102,8 @@ def _cells(result: Result) -> dict[str, object]:
     cells: dict[str, object] = {}
     for node in core.walk(result.bound.root):
         if isinstance(node, core.Mark):
-            row = cells[f"{node.name}.row"] = result.marks.get(node.name)
-            cells[f"{node.name}.time"] = None if row is None else result.time(row)
+            cells[f"{node.name}.row"] = result.marks.get(node.name)
+            cells[f"{node.name}.time"] = result.mark_times.get(node.name)
     return cells
 
 
