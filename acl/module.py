@@ -11,12 +11,13 @@ from typing import Literal, TypeAlias
 
 from acl.checks import Context, call, check_definitions, checking, require_sensors
 from acl.checks.scope import Scope
-from acl.engine import forms
-from acl.engine.expressions import Clock, Constant, Fault, Frame, Kind, Variable, quoted
+from acl.engine import forms, lists
+from acl.engine.expressions import Clock, Constant, Fault, Frame, Kind, Variable
 from acl.engine.interpreter import Run
+from acl.language import limits
 from acl.language.definitions import Definition, Loader, Read, library
 from acl.language.parser import read as read_nodes
-from acl.language.syntax import List, Value, code
+from acl.language.syntax import List, Value, code, quoted
 from acl.language.vocabulary import DEFINING_FORMS
 from acl.robot import Readings, Robot
 from qsl import Spec
@@ -45,6 +46,8 @@ class Prepared:
     """A program that has passed the static checks for one robot, and can be started any number of times."""
 
     program: forms.Program
+    variables: Mapping[str, Value]  # as each run starts
+    callable: tuple[str, ...]  # the programs and skills that it can reach, and itself
 
     def start(self, arguments: Arguments = None, cleanup_limit: float = CLEANUP_LIMIT) -> Run:
         if not cleanup_limit >= 0:
@@ -58,7 +61,9 @@ class Prepared:
                     f"{program.name} needs a value for its parameter {parameter.name}", parameter.place
                 )
             values.append(_argument(parameter, given[parameter]) if parameter in given else None)
-        return Run(call(program, values, program.name, program.place), cleanup_limit)
+        return Run(
+            call(program, values, program.name, program.place), cleanup_limit, self.variables, self.callable
+        )
 
     def _by_parameter(self, arguments: Arguments) -> dict[Variable, Value]:
         name, parameters = self.program.name, self.program.parameters
@@ -78,12 +83,22 @@ class Prepared:
         return {by_key[written.casefold()]: value for written, value in arguments.items()}
 
 
-def _argument(parameter: Variable, value: object) -> Constant:
-    if isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value):
-        value = float(value)
-    elif not isinstance(value, str | bool):
-        message = f"{parameter.name} must be a finite number, a string, true or false, not {value}"
-        raise Error(message, parameter.place)
+def _value(parameter: Variable, given: object, depth: int = 0) -> Value:
+    if isinstance(given, str | bool):
+        return given
+    if isinstance(given, Real) and math.isfinite(given):
+        return float(given)
+    if isinstance(given, list | tuple) and depth <= limits.LIST_DEPTH:
+        return lists.make(*[_value(parameter, entry, depth + 1) for entry in given])
+    message = f"{parameter.name} must be a finite number, a string, true or false, or a list, not {given}"
+    raise Error(message, parameter.place)
+
+
+def _argument(parameter: Variable, given: object) -> Constant:
+    try:
+        value = _value(parameter, given)
+    except lists.ListError as error:
+        raise Error(f"{parameter.name} is too large: {error}", parameter.place) from None
     if parameter.kind not in (Kind.ANY, Kind.of(value)):
         wanted = "true or false" if parameter.kind is Kind.TEST else parameter.kind.value
         raise Error(f"{parameter.name} must be {wanted}, not {quoted(value)}", parameter.place)
@@ -165,8 +180,10 @@ class Module:
             check_definitions(programs, module.definitions)
         return module
 
-    def evaluate(self, text: str, robot: Robot, readings: Readings) -> Value:
-        """The value of one expression, as on the first tick of a form."""
+    def evaluate(
+        self, text: str, robot: Robot, readings: Readings, variables: Mapping[str, Value] | None = None
+    ) -> Value:
+        """The value of one expression, as on the first tick of a form, with a run's variables if given."""
         nodes = code(read_nodes(text, "<repl>"))
         if len(nodes) != 1:
             raise Error("expected one expression", nodes[1].place if nodes else None)
@@ -174,7 +191,7 @@ class Module:
         with checking(self._context(robot)) as programs:
             expression = programs.values.check(nodes[0], scope)
             programs.context.report(*programs.context.needs.lacking)
-        frame = Frame(dict(readings))
+        frame = Frame(dict(readings), stored={**programs.context.variables, **(variables or {})})
         frame.values[scope.timer] = (Clock(), 0)
         try:
             for memory in scope.memories:
@@ -194,14 +211,14 @@ class Module:
     def _prepare(self, definition: Definition, robot: Robot) -> Prepared:
         with checking(self._context(robot)) as programs:
             check_definitions(programs, self.definitions)
-            require_sensors(programs, [definition])
+            reached = require_sensors(programs, [definition])
             program = programs.program(definition, definition.place)
             call(program, [], program.name, program.place)  # the limits count the outermost call too
-        return Prepared(program)
+        return Prepared(program, programs.context.variables, tuple(reached))
 
     def _own_programs(self) -> list[Definition]:
         programs = list(self.programs.values())
         return [each for each in programs if each.place and each.place.source.name == self.name] or programs
 
     def _context(self, robot: Robot) -> Context:
-        return Context(self.definitions, self.specifications, robot)
+        return Context(self.definitions, self.specifications, self.sources, robot)

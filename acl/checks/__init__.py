@@ -38,8 +38,9 @@ def check_definitions(programs: ProgramChecker, definitions: Mapping[str, Defini
             context.complain(f"{definition.name} is already an action of the robot", definition.place)
         if definition.kind == "program":
             programs.program(definition, definition.place)
-        elif definition.kind == "constant":
-            programs.values.constant(definition, definition.place)
+        elif definition.kind in ("constant", "variable"):
+            value_of = programs.values.constant if definition.kind == "constant" else programs.values.variable
+            value_of(definition, definition.place)
             if key in (sensor.casefold() for sensor in context.robot.sensors):
                 context.complain(f"{definition.name} is already a sensor of the robot", definition.place)
     for definition in definitions.values():
@@ -49,8 +50,9 @@ def check_definitions(programs: ProgramChecker, definitions: Mapping[str, Defini
     context.needs = Dependencies()
 
 
-def require_sensors(programs: ProgramChecker, roots: Sequence[Definition]) -> None:
-    """Refuse the sensors that the robot lacks, in the programs that can be reached from these."""
+def require_sensors(programs: ProgramChecker, roots: Sequence[Definition]) -> list[str]:
+    """Refuse the sensors that the robot lacks in what these can reach, and name those programs and skills."""
+    reached: set[str] = set()
     waiting, seen = list(roots), set(roots)
     while waiting:
         definition = waiting.pop()
@@ -59,6 +61,8 @@ def require_sensors(programs: ProgramChecker, roots: Sequence[Definition]) -> No
         programs.context.report(*needs.lacking)
         waiting += set(needs.programs) - seen
         seen.update(needs.programs)
+        reached.update([definition.name, *needs.skills])
+    return sorted(reached)
 
 
 def _in_order(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:

@@ -7,10 +7,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from acl.checks.scope import Scope, expand
-from acl.engine.expressions import Sensor
+from acl.engine.expressions import Kind, NumberSensor, Sensor
+from acl.engine.lists import Items
 from acl.language import limits
-from acl.language.definitions import Definition, library
-from acl.language.syntax import Code, List, Symbol
+from acl.language.definitions import Definition, library, standard
+from acl.language.syntax import Code, List, Symbol, Value
+from acl.language.vocabulary import FORMS, RESERVED_FORMS
 from acl.robot import Robot
 from qsl import Spec
 from qsl.errors import Diagnostic, Error, Place
@@ -30,27 +32,38 @@ class Dependencies:
     """What a program relies on, which matters only if it can be reached."""
 
     programs: list[Definition] = field(default_factory=list)
+    skills: list[str] = field(default_factory=list)
     lacking: list[Diagnostic] = field(default_factory=list)  # sensors that the robot does not have
 
 
 class Context:
     def __init__(
-        self, definitions: Mapping[str, Definition], specifications: Sequence[Spec], robot: Robot
+        self,
+        definitions: Mapping[str, Definition],
+        specifications: Sequence[Spec],
+        sources: Mapping[str, str],
+        robot: Robot,
     ) -> None:
         self.robot = robot
         self.specifications = specifications
-        self.library = library(robot.library)
-        self.everything = {**self.library, **definitions}
+        self.sources = sources
         self.actions = {name.casefold(): name for name in robot.actions}
         self.sensors = Names([*robot.sensors, *robot.unavailable], owner="the robot")
+        self.skills = {name.casefold(): name for name in robot.skills}
+        taken = {*self.actions, *self.skills, *(name.casefold() for name in self.sensors.all)}
+        common = {key: definition for key, definition in standard().items() if key not in taken}
+        self.library = {**common, **library(robot.library)}
+        self.everything = {**self.library, **definitions}
+        self.variables: dict[str, Value] = {}  # as they are at the start of a run
+        self.tables: dict[tuple[str, tuple[str, ...]], Items] = {}
         self.needs = Dependencies()
         self.visited: set[Definition] = set()
         self.problems: dict[tuple[object, ...], Diagnostic] = {}
         self._within: list[Definition] = []
         self._depth = 0
         # A source has fewer parts than characters, so only expansion can use this up.
-        sources = {each.place.source for each in self.everything.values() if each.place}
-        self._allowance = limits.EXPANSION + sum(len(source.text) for source in sources)
+        written = {each.place.source for each in self.everything.values() if each.place}
+        self._allowance = limits.EXPANSION + sum(len(source.text) for source in written)
 
     def report(self, *diagnostics: Diagnostic) -> None:
         for diagnostic in diagnostics:
@@ -66,6 +79,12 @@ class Context:
     def definition(self, name: Symbol, scope: Scope) -> Definition | None:
         return self.in_sight(name, scope).get(name.key)
 
+    def is_form(self, name: Symbol, scope: Scope) -> bool:
+        """Whether this is a built-in form that nothing hides."""
+        if name.key not in FORMS or self.definition(name, scope):
+            return False
+        return name.key in RESERVED_FORMS or not (name.key in self.actions or name.key in self.skills)
+
     def names(self, node: Code, scope: Scope, *kinds: str) -> list[str]:
         return [each.name for each in self.in_sight(node, scope).values() if each.kind in kinds]
 
@@ -76,7 +95,13 @@ class Context:
         if found in self.robot.unavailable:
             message = f"this robot has no {found}: {self.robot.unavailable[found]}"
             self.needs.lacking.append(Diagnostic(message, place))
-        return Sensor(found, place)
+        if self.robot.text_sensors is None:
+            return Sensor(found, place)
+        return (
+            Sensor(found, place, Kind.TEXT)
+            if found in self.robot.text_sensors
+            else NumberSensor(found, place)
+        )
 
     @contextmanager
     def inside(self, definition: Definition, used_at: Place | None) -> Iterator[None]:

@@ -1,56 +1,28 @@
-"""Checks each built-in form other than `initiate`. A rule gives None for a form of the wrong shape."""
+"""Checks the built-in forms that decide what runs, other than `initiate`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
-from acl.checks.context import Context, split
-from acl.checks.facts import SUCCEEDS, FormFields, excerpt, facts, outcomes_of, sequence, unmatched
-from acl.checks.scope import Received, Scope
-from acl.checks.values import ExpressionChecker, common_kind, outcome_name, require_possible
+from acl.checks.facts import SUCCEEDS, bare_results, outcomes_of, results_of, sequence, unmatched
+from acl.checks.scope import Received, pair
+from acl.checks.site import Rule, Site
+from acl.checks.values import outcome_name, require_possible
 from acl.engine import forms
-from acl.engine.expressions import Constant, Expression, Kind, Reads, Slot, Variable
-from acl.engine.forms import FAILURE, TIMEOUT, Form
+from acl.engine.expressions import Constant, Expression, Kind, Reads, Slot
+from acl.engine.forms import FAILURE, SUCCESS, TIMEOUT, Form, Shape
 from acl.language.syntax import Code, Keyword, List, Symbol
-from acl.language.vocabulary import RESERVED_VALUES
-from qsl.errors import Error
-
-
-@dataclass
-class Site:
-    """One form as written, and what its rule needs to check the parts."""
-
-    name: str
-    node: Code
-    scope: Scope
-    before: frozenset[str]  # the outcomes that the form before it can have
-    context: Context
-    values: ExpressionChecker
-    steps: Callable[[Sequence[Code], Scope, frozenset[str]], list[Form]]
-
-    def __post_init__(self) -> None:
-        self.own = self.scope.owning()
-
-    def body(self, nodes: Sequence[Code]) -> Form:
-        return sequence(self.steps(nodes, self.scope, SUCCEEDS), self.node.place)
-
-    def facts(self, outcomes: Iterable[str], *parts: Form | Expression | None) -> FormFields:
-        label = self.name if any(isinstance(part, Form) for part in parts) else excerpt(self.node)
-        return facts(label, self.node.place, outcomes, parts, self.own.memories)
-
-
-def pair(node: Code, shape: str) -> Sequence[Code]:
-    if not isinstance(node, List) or len(node.code) != 2:
-        raise Error(f"expected {shape}", node.place)
-    return node.code
+from qsl.errors import Error, suggestion
 
 
 def _finish(site: Site, arguments: Sequence[Code]) -> Form | None:
-    if len(arguments) != 1:
+    if not arguments:
         return None
     outcome = outcome_name(arguments[0])
-    return forms.Finish(outcome, **site.facts({outcome}))
+    values = tuple(site.values.argument(each, site.own, Kind.ANY) for each in arguments[1:])
+    results = [tuple(value.kind for value in values)] if outcome == SUCCESS else []
+    return forms.Finish(outcome, values, **site.facts({outcome}, *values, results=results))
 
 
 def _log(site: Site, arguments: Sequence[Code]) -> Form:
@@ -89,13 +61,19 @@ def _conditional(site: Site, arguments: Sequence[Code]) -> Form:
         bodies.append(sequence(site.steps(clause.code[1:], site.scope, SUCCEEDS), clause.place))
     receives = any(Reads.OUTCOME in test.reads for test in tests)
     stands = unmatched(tests, received if receives else Received(received.slot, SUCCEEDS))
-    known = site.facts(stands | outcomes_of(bodies), *tests, *bodies)
+    standing: set[Shape] = {None if receives else ()} if SUCCESS in stands else set()
+    known = site.facts(stands | outcomes_of(bodies), *tests, *bodies, results=results_of(bodies) | standing)
     clauses = tuple(zip(tests, bodies, strict=True))
     return forms.Conditional(clauses, received=received.slot if receives else None, **known)
 
 
 def _branches(site: Site, arguments: Sequence[Code]) -> Form | None:
     is_race = site.name == "race"
+    finishes_all = False
+    if arguments and isinstance(arguments[0], Keyword):
+        if is_race or arguments[0].key != "finish-all":
+            return None
+        finishes_all, arguments = True, arguments[1:]
     if is_race and not arguments:
         return None
     branches = tuple([site.body([argument]) for argument in arguments])
@@ -107,7 +85,8 @@ def _branches(site: Site, arguments: Sequence[Code]) -> Form | None:
                 site.context.complain(f"{message}; the other is at {users[actuator].place}", written.place)
             users.setdefault(actuator, written)
     outcomes = outcomes_of(branches) if branches else SUCCEEDS
-    return forms.Parallel(branches, is_race, **site.facts(outcomes, *branches))
+    known = site.facts(outcomes, *branches, results=results_of(branches) if is_race else None)
+    return forms.Parallel(branches, is_race, finishes_all, **known)
 
 
 def _repeat(site: Site, arguments: Sequence[Code]) -> Form | None:
@@ -121,73 +100,104 @@ def _repeat(site: Site, arguments: Sequence[Code]) -> Form | None:
 
 
 def _retry(site: Site, arguments: Sequence[Code]) -> Form | None:
-    names: Sequence[Code] | None = None
-    match arguments:
-        case [written, Keyword(key="on"), List(code=names), *rest]:
-            pass
-        case [written, *rest] if not (rest and isinstance(rest[0], Keyword)):
-            pass
-        case _:
+    if not arguments:
+        return None
+    options: dict[str, Code] = {}
+    rest = arguments[1:]
+    while rest and isinstance(option := rest[0], Keyword):
+        if len(rest) < 2 or option.key not in {"on", "between"} - options.keys():
             return None
-    count, body = site.values.count(written, site.own, 1), site.body(rest)
-    for name in names or ():
+        options[option.key], rest = rest[1], rest[2:]
+    listed = options.get("on")
+    if listed is not None and not isinstance(listed, List):
+        return None
+    count, body = site.values.count(arguments[0], site.own, 1), site.body(rest)
+    between = site.body([options["between"]]) if "between" in options else None
+    names = listed.code if listed else ()
+    for name in names:
         with site.context.noting():
             require_possible(name, body.outcomes)
-    is_any = names is None or any(isinstance(name, Keyword) and name.key == FAILURE for name in names)
-    only = None if is_any else frozenset(map(outcome_name, names or ()))
-    return forms.Retry(count, only, body, **site.facts(body.outcomes, count, body))
+    is_any = listed is None or any(map(_is_any_failure, names))
+    only = None if is_any else frozenset(map(outcome_name, names))
+    outcomes = body.outcomes | (between.outcomes - SUCCEEDS if between else set())
+    known = site.facts(outcomes, count, body, between, results=body.results)
+    return forms.Retry(count, only, between, body, **known)
 
 
-def _for_each(site: Site, arguments: Sequence[Code]) -> Form | None:
-    match arguments:
-        case [List(code=[Symbol() | List() as written, List(code=entries)]), *rest]:
-            names = written.code if isinstance(written, List) else (written,)
-            return _bind(site, names, [_row(site, entry, len(names)) for entry in entries], rest)
-    return None
+def _is_any_failure(node: Code) -> bool:
+    return isinstance(node, Keyword) and node.key == FAILURE
 
 
-def _row(site: Site, entry: Code, width: int) -> Sequence[Code]:
-    """One entry of a for-each. With one name, it needs no parentheses of its own."""
-    if isinstance(entry, List) and len(entry.code) == width:
-        name, _ = split(entry)
-        definition = site.context.definition(name, site.scope) if name else None
-        if width > 1 or definition is None or definition.kind not in ("function", "macro"):
-            return entry.code
-    if width != 1:
-        raise Error(f"expected an entry of {width} values, one for each name", entry.place)
-    return [entry]
-
-
-def _let(site: Site, arguments: Sequence[Code]) -> Form | None:
-    if not arguments or not isinstance(arguments[0], List):
+def _while(site: Site, arguments: Sequence[Code]) -> Form | None:
+    if not arguments:
         return None
-    pairs = [pair(binding, "(NAME EXPR)") for binding in arguments[0].code]
-    return _bind(site, [name for name, _ in pairs], [[value for _, value in pairs]], arguments[1:])
+    test, body = site.values.check(arguments[0], site.own, Kind.TEST), site.body(arguments[1:])
+    return forms.While(test, body, **site.facts(body.outcomes | SUCCEEDS, test, body))
 
 
-def _bind(site: Site, names: Sequence[Code], rows: Sequence[Sequence[Code]], rest: Sequence[Code]) -> Form:
-    table = tuple(tuple(site.values.check(entry, site.own) for entry in row) for row in rows)
-    symbols: dict[tuple[str, object], Symbol] = {}
-    for name in names:
-        if not isinstance(name, Symbol) or name.key in RESERVED_VALUES:
-            raise Error("expected a name to bind", name.place)
-        if (name.key, name.origin) in symbols:
-            raise Error(f"{name.name} is bound twice", name.place)
-        symbols[name.key, name.origin] = name
-    variables = tuple(
-        Variable(symbol.name, common_kind([row[index] for row in table]), symbol.place)
-        for index, symbol in enumerate(symbols.values())
-    )
-    body = replace(site, scope=site.scope.binding(list(symbols.values()), variables)).body(rest)
-    known = site.facts(body.outcomes if table else SUCCEEDS, body, *(entry for row in table for entry in row))
-    return forms.ForEach(variables, table, body, **known)
+def _fallback(site: Site, arguments: Sequence[Code]) -> Form | None:
+    if not arguments:
+        return None
+    choices = tuple([site.body([argument]) for argument in arguments])
+    outcomes = choices[-1].outcomes | (outcomes_of(choices) & SUCCEEDS)
+    return forms.Fallback(choices, **site.facts(outcomes, *choices, results=results_of(choices)))
+
+
+def _state_machine(site: Site, arguments: Sequence[Code]) -> Form | None:
+    written: dict[str, Sequence[Code]] = {}
+    for argument in arguments:
+        match argument:
+            case List(code=[Symbol() as name, *parts]) if parts:
+                if written.setdefault(name.key, parts) is not parts:
+                    raise Error(f"there is already a state called {name.name}", name.place)
+            case _:
+                raise Error("expected a state: (STATE FORM (OUTCOME STATE)...)", argument.place)
+    if not written:
+        return None
+    states = {name: _state(site, name, written) for name in written}
+    outcomes = {
+        each for state in states.values() for each in state.form.outcomes if not state.following(each)
+    }
+    results = results_of(state.form for state in states.values() if not state.following(SUCCESS))
+    bodies = [state.form for state in states.values()]
+    return forms.StateMachine(states, **site.facts(outcomes, *bodies, results=results))
+
+
+def _state(site: Site, name: str, written: dict[str, Sequence[Code]]) -> forms.State:
+    first, *transitions = written[name]
+    form = site.body([first])
+    targets: dict[str | None, str] = {}  # None stands for :failure
+    for transition in transitions:
+        with site.context.noting():
+            outcome, target = pair(transition, "a transition, (OUTCOME STATE); a state has one form")
+            if not isinstance(target, Symbol):
+                raise Error("expected the name of a state; a state has one form", target.place)
+            if target.key not in written:
+                raise Error(
+                    f"there is no state {target.name}{suggestion(target.name, written)}", target.place
+                )
+            require_possible(outcome, form.outcomes)
+            key = None if _is_any_failure(outcome) else outcome_name(outcome)
+            if key in targets:
+                raise Error("this state already has a transition for this outcome", outcome.place)
+            targets[key] = target.key
+    return forms.State(name, form, {key: to for key, to in targets.items() if key}, targets.get(None))
+
+
+def _on_missing(site: Site, arguments: Sequence[Code]) -> Form | None:
+    if not arguments:
+        return None
+    outcome, body = outcome_name(arguments[0]), site.body(arguments[1:])
+    known = site.facts(body.outcomes | {outcome}, body, results=body.results | bare_results([outcome]))
+    return forms.OnMissing(outcome, body, **known)
 
 
 def _with_timeout(site: Site, arguments: Sequence[Code]) -> Form | None:
     if not arguments:
         return None
     seconds, body = site.values.seconds(arguments[0], site.own), site.body(arguments[1:])
-    return forms.Timeout(seconds, body, **site.facts(body.outcomes | {TIMEOUT}, seconds, body))
+    known = site.facts(body.outcomes | {TIMEOUT}, seconds, body, results=body.results)
+    return forms.Timeout(seconds, body, **known)
 
 
 def _with_interrupt(site: Site, arguments: Sequence[Code]) -> Form | None:
@@ -202,7 +212,8 @@ def _with_interrupt(site: Site, arguments: Sequence[Code]) -> Form | None:
     test = site.values.check(written, site.own, Kind.TEST)
     handler, body = site.body(handling), site.body(rest)
     outcomes = body.outcomes | (handler.outcomes - SUCCEEDS) | ({FAILURE} if at_most else set())
-    return forms.Interrupt(test, at_most, handler, body, **site.facts(outcomes, test, at_most, handler, body))
+    known = site.facts(outcomes, test, at_most, handler, body, results=body.results)
+    return forms.Interrupt(test, at_most, handler, body, **known)
 
 
 def _unwind_protect(site: Site, arguments: Sequence[Code]) -> Form | None:
@@ -210,10 +221,10 @@ def _unwind_protect(site: Site, arguments: Sequence[Code]) -> Form | None:
         return None
     body = site.body(arguments[:1])
     cleanups = tuple(site.steps(arguments[1:], site.scope, body.outcomes))
-    return forms.Protect(body, cleanups, **site.facts(body.outcomes, body, *cleanups))
+    return forms.Protect(body, cleanups, **site.facts(body.outcomes, body, *cleanups, results=body.results))
 
 
-RULES: dict[str, Callable[[Site, Sequence[Code]], Form | None]] = {
+RULES: dict[str, Rule] = {
     "sequence": Site.body,
     "finish": _finish,
     "log": _log,
@@ -224,8 +235,10 @@ RULES: dict[str, Callable[[Site, Sequence[Code]], Form | None]] = {
     "race": _branches,
     "repeat": _repeat,
     "retry": _retry,
-    "for-each": _for_each,
-    "let": _let,
+    "while": _while,
+    "fallback": _fallback,
+    "state-machine": _state_machine,
+    "on-missing": _on_missing,
     "with-timeout": _with_timeout,
     "with-interrupt": _with_interrupt,
     "unwind-protect": _unwind_protect,

@@ -8,7 +8,7 @@ from acl.checks.context import LimitError
 from acl.checks.scope import Received
 from acl.engine import forms
 from acl.engine.expressions import Expression, Fault, Frame, Reads
-from acl.engine.forms import SUCCESS, Form
+from acl.engine.forms import SUCCESS, Form, Shape
 from acl.engine.memory import Memory
 from acl.language import limits
 from acl.language.syntax import Code
@@ -25,6 +25,7 @@ class FormFields(TypedDict):
     label: str
     place: Place | None
     outcomes: frozenset[str]
+    results: frozenset[Shape]
     actuators: frozenset[str]
     memories: tuple[Memory, ...]
     size: int
@@ -37,7 +38,10 @@ def facts(
     outcomes: Iterable[str],
     parts: Sequence[Form | Expression | None],
     memories: Sequence[Memory] = (),
+    results: Iterable[Shape] | None = None,
 ) -> FormFields:
+    """Without `results`, a success has no values."""
+    outcomes = frozenset(outcomes)
     inner = [part for part in parts if isinstance(part, Form)]
     size = 1 + sum(part.size for part in parts if part) + sum(memory.size for memory in memories)
     depth = 1 + max((part.depth for part in inner), default=0)
@@ -48,12 +52,21 @@ def facts(
     return FormFields(
         label=label,
         place=place,
-        outcomes=frozenset(outcomes),
+        outcomes=outcomes,
+        results=bare_results(outcomes) if results is None else frozenset(results),
         actuators=frozenset[str]().union(*(part.actuators for part in inner)),
         memories=tuple(memories),
         size=size,
         depth=depth,
     )
+
+
+def bare_results(outcomes: Iterable[str]) -> frozenset[Shape]:
+    return frozenset({()} if SUCCESS in outcomes else ())
+
+
+def results_of(parts: Iterable[Form]) -> frozenset[Shape]:
+    return frozenset[Shape]().union(*(part.results for part in parts))
 
 
 def unchecked(place: Place | None) -> Form:
@@ -68,7 +81,10 @@ def sequence(steps: Sequence[Form], place: Place | None) -> Form:
     for step, following in pairwise(steps):
         if following.received is None:
             outcomes |= step.outcomes - SUCCEEDS
-    return forms.Sequence(tuple(steps), **facts("sequence", place, outcomes, steps))
+    results = bare_results(SUCCEEDS)
+    for step in steps:
+        results = step.results - {None} | results if None in step.results else step.results
+    return forms.Sequence(tuple(steps), **facts("sequence", place, outcomes, steps, results=results))
 
 
 def call(
@@ -80,7 +96,7 @@ def call(
 ) -> forms.Call:
     tests = [test for _, test in program.conditions]
     parts = [*tests, *arguments, *program.defaults, *program.memories]
-    known = facts(label, place, program.outcomes, [program.body, *parts], memories)
+    known = facts(label, place, program.outcomes, [program.body, *parts], memories, program.results)
     return forms.Call(program, tuple(arguments), **known)
 
 

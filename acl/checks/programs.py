@@ -6,19 +6,34 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from acl.checks import bindings, control
 from acl.checks.context import Context, Dependencies, split
-from acl.checks.control import RULES, Site, pair
-from acl.checks.facts import ANY_OUTCOME, SUCCEEDS, call, excerpt, facts, sequence, unchecked, unmatched
-from acl.checks.scope import Received, Scope, require_arguments, require_count
+from acl.checks.facts import (
+    ANY_OUTCOME,
+    SUCCEEDS,
+    bare_results,
+    call,
+    excerpt,
+    facts,
+    sequence,
+    unchecked,
+    unmatched,
+)
+from acl.checks.scope import Received, Scope, pair, require_arguments, require_count
+from acl.checks.site import Site
 from acl.checks.values import ExpressionChecker, outcome_name
 from acl.engine import forms
 from acl.engine.compiler import first_outcome, quick_command
 from acl.engine.expressions import Constant, Expression, Invalid, Kind, Reads, Slot, Variable
-from acl.engine.forms import Condition, Form
+from acl.engine.forms import FAILURE, INTERRUPTED, SUCCESS, Condition, Form
 from acl.language.definitions import Definition
 from acl.language.syntax import Code, List, Symbol, show
 from acl.language.vocabulary import DEFINING_FORMS, FORMS
+from acl.robot import Action, Skill
 from qsl.errors import Error, Place, suggestion
+
+RULES = control.RULES | bindings.RULES
+_CHANGING = Reads.WORLD | Reads.STORED
 
 
 class ProgramChecker:
@@ -62,6 +77,7 @@ class ProgramChecker:
             due=first_outcome([each for each in conditions if Reads.OUTCOME not in each.test.reads]),
             renamed=first_outcome(renames),
             outcomes=unmatched([test for _, test in renames], received) | {name for name, _ in conditions},
+            results=body.results | bare_results([name for name, _ in conditions]),
             memories=tuple(scope.memories),
             timer=scope.timer,
             ended_with=received.slot,
@@ -104,7 +120,7 @@ class ProgramChecker:
         name, arguments = split(node)
         if name is None:
             raise Error("expected a form, such as (initiate ...) or (wait 1)", node.place)
-        if name.key not in FORMS or self.context.definition(name, scope):
+        if not self.context.is_form(name, scope):
             return self._initiate(node, node, (), scope)
         if name.key == "terminate-on" and declared is not None:
             declared += arguments
@@ -134,7 +150,9 @@ class ProgramChecker:
                 inner = self._call(definition, activity, arguments, scope)
             elif name and name.key in context.actions:
                 return self._primitive(context.actions[name.key], activity, arguments, conditions, own)
-            elif name is None or (name.key in FORMS and definition is None):
+            elif name and name.key in context.skills:
+                inner = self._skill(context.skills[name.key], activity, arguments, scope)
+            elif name is None or context.is_form(name, scope):
                 inner = sequence(self.steps([activity], scope, SUCCEEDS), activity.place)
             else:
                 raise Error(self._not_an_activity(name, scope), name.place)
@@ -142,13 +160,15 @@ class ProgramChecker:
             return inner  # nothing can read this initiate's `elapsed`
         outcomes = inner.outcomes | {outcome for outcome, _ in conditions}
         tests = [test for _, test in conditions]
-        known = facts("initiate", node.place, outcomes, [inner, *tests], own.memories)
+        results = inner.results | bare_results([outcome for outcome, _ in conditions])
+        known = facts("initiate", node.place, outcomes, [inner, *tests], own.memories, results)
         return forms.Initiate(inner, first_outcome(conditions), scope.timer, **known)
 
     def _not_an_activity(self, name: Symbol, scope: Scope) -> str:
         if self.values.is_expression(name, scope):
             return f"{name.name} gives a value, but a form or an activity is needed here"
-        known = [*FORMS, *self.context.robot.actions, *self.context.names(name, scope, "program", "macro")]
+        robot = self.context.robot
+        known = [*FORMS, *robot.actions, *robot.skills, *self.context.names(name, scope, "program", "macro")]
         return f"unknown form or activity {name.name}{suggestion(name.name, known)}"
 
     def _primitive(
@@ -157,14 +177,8 @@ class ProgramChecker:
         action = self.context.robot.actions[name]
         parameters = tuple(action.parameters)
         arguments = tuple(self.values.argument(each, own) for each in nodes)
-        with self.context.noting():
-            signature = f"({' '.join([name, *parameters])})"
-            require_count(name, signature, len(nodes), len(parameters), len(parameters), node.place)
+        self._require_fit(name, action, node, nodes, arguments)
         limits = tuple(action.limits.get(parameter, (-math.inf, math.inf)) for parameter in parameters)
-        for written, value, parameter, (low, high) in zip(nodes, arguments, parameters, limits, strict=False):
-            if isinstance(value, Constant) and not low <= value.constant <= high:
-                allowed = f"the limits of {name}'s {parameter}, {show(low)} to {show(high)}"
-                self.context.complain(f"{show(value.constant)} is outside {allowed}", written.place)
         parts = [*arguments, *(test for _, test in conditions)]
         known = facts(excerpt(node), node.place, (outcome for outcome, _ in conditions), parts, own.memories)
         known["actuators"] = frozenset({action.actuator})
@@ -174,12 +188,53 @@ class ProgramChecker:
             arguments=arguments,
             parameters=parameters,
             limits=limits,
-            is_steady=not any(Reads.WORLD in argument.reads for argument in arguments),
+            is_steady=not any(argument.reads & _CHANGING for argument in arguments),
             quick_command=quick_command(name, arguments, limits),
             due=first_outcome(conditions),
             timer=own.timer,
             **known,
         )
+
+    def _skill(self, name: str, node: Code, nodes: Sequence[Code], scope: Scope) -> Form:
+        skill, own = self.context.robot.skills[name], scope.owning()
+        self.context.needs.skills.append(name)
+        limited = {index for index, parameter in enumerate(skill.parameters) if parameter in skill.limits}
+        arguments = tuple(
+            self.values.argument(each, own, Kind.NUMBER if index in limited else Kind.ANY)
+            for index, each in enumerate(nodes)
+        )
+        for written, value in zip(nodes, arguments, strict=True):
+            if value.kind in (Kind.TEST, Kind.LIST):
+                message = f"expected a number or a string, but this is {value.kind.value}"
+                self.context.complain(message, written.place)
+        self._require_fit(name, skill, node, nodes, arguments)
+        outcomes = {SUCCESS, FAILURE, *(outcome.casefold() for outcome in skill.outcomes)}
+        if not skill.resumable:
+            outcomes.add(INTERRUPTED)
+        shape = (Kind.READING,) * len(skill.results)
+        known = facts(excerpt(node), node.place, outcomes, arguments, own.memories, [shape])
+        known["actuators"] = frozenset({skill.actuator})
+        return forms.SkillCall(name, skill, arguments, **known)
+
+    def _require_fit(
+        self,
+        name: str,
+        action: Action | Skill,
+        node: Code,
+        nodes: Sequence[Code],
+        values: Sequence[Expression],
+    ) -> None:
+        """One argument for each parameter, and the constant ones within their limits."""
+        parameters = action.parameters
+        with self.context.noting():
+            signature = f"({' '.join([name, *parameters])})"
+            require_count(name, signature, len(nodes), len(parameters), len(parameters), node.place)
+        for written, value, parameter in zip(nodes, values, parameters, strict=False):
+            if isinstance(value, Constant) and parameter in action.limits:
+                low, high = action.limits[parameter]
+                if not low <= value.constant <= high:
+                    allowed = f"the limits of {name}'s {parameter}, {show(low)} to {show(high)}"
+                    self.context.complain(f"{show(value.constant)} is outside {allowed}", written.place)
 
     def _call(self, definition: Definition, node: Code, nodes: Sequence[Code], scope: Scope) -> Form:
         program = self.program(definition, node.place)
@@ -207,7 +262,7 @@ class ProgramChecker:
 
 
 def _is_plain_call(form: Form) -> bool:
-    return isinstance(form, forms.Call) and not any(
+    return isinstance(form, forms.Call | forms.SkillCall) and not any(
         arg and Reads.WORLD in arg.reads for arg in form.arguments
     )
 

@@ -13,6 +13,7 @@ from acl.engine.expressions import Expression, Slot
 from acl.engine.memory import Memory
 from acl.language.definitions import Definition
 from acl.language.syntax import Code, List, Symbol
+from acl.language.vocabulary import RESERVED_VALUES
 from qsl.errors import Error, Place
 
 
@@ -56,6 +57,29 @@ class Scope:
     def owning(self) -> Scope:
         """The scope for the expressions of one form, which gathers their memories."""
         return replace(self, memories=[])
+
+
+def pair(node: Code, shape: str) -> Sequence[Code]:
+    if not isinstance(node, List) or len(node.code) != 2:
+        raise Error(f"expected {shape}", node.place)
+    return node.code
+
+
+def distinct_names(nodes: Sequence[Code]) -> list[Symbol]:
+    symbols: dict[tuple[str, object], Symbol] = {}
+    for name in nodes:
+        if not isinstance(name, Symbol) or name.key in RESERVED_VALUES:
+            raise Error("expected a name to bind", name.place)
+        if (name.key, name.origin) in symbols:
+            raise Error(f"{name.name} is bound twice", name.place)
+        symbols[name.key, name.origin] = name
+    return list(symbols.values())
+
+
+def bindings(node: List) -> list[tuple[Symbol, Code]]:
+    """The names and expressions of a `let`."""
+    pairs = [pair(binding, "(NAME EXPR)") for binding in node.code]
+    return [(distinct_names([name])[0], value) for name, value in pairs]
 
 
 def require_count(

@@ -5,17 +5,20 @@ its own `rate` and `integral` and is checked with the kinds that it is really gi
 """
 
 import math
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 from acl.checks.context import Context, LimitError, split
 from acl.checks.facts import ANY_OUTCOME
 from acl.checks.formulas import formula_test
-from acl.checks.scope import Scope, require_arguments, require_count
+from acl.checks.lists import table
+from acl.checks.scope import Scope, bindings, distinct_names, require_arguments, require_count
 from acl.engine import expressions as typed
+from acl.engine import functions, lists
 from acl.engine.expressions import (
-    ARITHMETIC,
     COMPARISONS,
     Constant,
     Expression,
@@ -26,19 +29,43 @@ from acl.engine.expressions import (
     Reads,
 )
 from acl.engine.forms import CANCELLED, ERROR, FAILURE, SUCCESS
-from acl.engine.memory import HeldFor, Integral, Memory, Rate
+from acl.engine.functions import ARITHMETIC
+from acl.engine.memory import HeldFor, Integral, Memory, Rate, Unwrap
 from acl.language import limits
 from acl.language.definitions import Definition
 from acl.language.syntax import Code, Keyword, List, Number, String, Symbol
-from acl.language.vocabulary import FORMS, FUNCTIONS, RESERVED_VALUES
+from acl.language.vocabulary import FORMS, FUNCTIONS, RESERVED_FORMS, RESERVED_VALUES
 from qsl.errors import Error, Place, suggestion
 
+
+class _Signature(NamedTuple):
+    function: Callable[..., Any]
+    takes: tuple[Kind, ...]
+    gives: Kind
+    takes_more: bool = False  # of any kind
+
+
+_APPLICATIONS = {
+    "list": _Signature(lists.make, (), Kind.LIST, takes_more=True),
+    "append": _Signature(lists.append, (Kind.LIST,), Kind.LIST, takes_more=True),
+    "nth": _Signature(lists.nth, (Kind.NUMBER, Kind.LIST), Kind.ANY),
+    "length": _Signature(lambda items: float(len(items)), (Kind.LIST,), Kind.NUMBER),
+    "bit": _Signature(functions.bit, (Kind.NUMBER, Kind.NUMBER), Kind.TEST),
+    "contains": _Signature(operator.contains, (Kind.TEXT, Kind.TEXT), Kind.TEST),
+    "number": _Signature(functions.number, (Kind.TEXT,), Kind.NUMBER),
+}
+_NUMBER_MEMORIES = {"rate": Rate, "integral": Integral, "unwrap": Unwrap}
 _UNSETTLED = (Kind.READING, Kind.ANY)
 _COUNTS: dict[str, tuple[int, float]] = {
     **{name: (least, most) for name, (_, least, most) in ARITHMETIC.items()},
+    **{
+        name: (len(each.takes), math.inf if each.takes_more else len(each.takes))
+        for name, each in _APPLICATIONS.items()
+    },
+    "table": (1, 3),
     **dict.fromkeys(COMPARISONS, (2, math.inf)),
     **dict.fromkeys(("and", "or"), (0, math.inf)),
-    **dict.fromkeys(("not", "known", "rate", "violated", "satisfied", "holds"), (1, 1)),
+    **dict.fromkeys(("not", "known", "rate", "unwrap", "violated", "satisfied", "holds"), (1, 1)),
     **dict.fromkeys(("/=", "held-for"), (2, 2)),
     **dict.fromkeys(("if", "integral"), (3, 3)),
 }
@@ -66,25 +93,40 @@ class ExpressionChecker:
 
     def is_expression(self, node: Code, scope: Scope) -> bool:
         """Whether a node, which is not the use of a macro, is an expression rather than a form."""
-        name, _ = split(node)
+        name, arguments = split(node)
         if name is None:
             return not isinstance(node, List)
         if name is node and scope.find(name):
             return True
         if definition := self.context.definition(name, scope):
-            return definition.kind in ("function", "constant")
-        if name.key in FORMS or name.key in self.context.actions:
+            return definition.kind in ("function", "constant", "variable")
+        if name.key in ("let", "let*") and len(arguments) == 2:
+            return self._is_let_expression(arguments, scope)
+        if name.key in RESERVED_FORMS or name.key in self.context.actions:
             return False
+        if name.key in self.context.skills or (name.key in FORMS and name is not node):
+            return name is node and self.context.sensors.find(name.name, name.place) is not None
         return name.key in FUNCTIONS or self.context.sensors.find(name.name, name.place) is not None
+
+    def _is_let_expression(self, arguments: Sequence[Code], scope: Scope) -> bool:
+        listed, body = arguments
+        names = [split(binding)[0] for binding in listed.code] if isinstance(listed, List) else []
+        bound = [name for name in names if name is not None]
+        inner = scope.binding(bound, [Invalid(None)] * len(bound))
+        return self.is_expression(self.context.expanded(body, inner), inner)
 
     def narrowed(self, expression: Expression, kind: Kind, place: Place | None) -> Expression:
         """The expression, now certain to be of this kind."""
         found = expression.kind
         if kind in (found, Kind.ANY) or isinstance(expression, Invalid):
             return expression
-        if found not in _UNSETTLED or (found, kind) == (Kind.READING, Kind.TEST):
+        if found not in _UNSETTLED or (found is Kind.READING and kind in (Kind.TEST, Kind.LIST)):
             what = "a number" if found is Kind.READING else found.value
-            advice = "; compare it with something, as in (= x 1)" if kind is Kind.TEST else ""
+            advice = (
+                "; compare it with something, as in (= x 1)"
+                if kind is Kind.TEST and found is not Kind.LIST
+                else ""
+            )
             raise Error(f"expected {kind.value}, but this is {what}{advice}", place)
         match expression:
             case typed.Variable(is_parameter=True):
@@ -100,7 +142,15 @@ class ExpressionChecker:
         if definition not in self._constants:
             with self.context.inside(definition, place):
                 value = self.check(definition.body[0], Scope(definition.in_library))
-            if Reads.WORLD in value.reads:
+            if definition.kind == "variable" and value.reads & (Reads.WORLD | Reads.STORED):
+                message = (
+                    "a variable starts from a constant; use set! to give it a reading or another's value"
+                )
+                self.context.complain(message, definition.place)
+            elif Reads.STORED in value.reads:
+                advice = f"make it a function: (define ({definition.name}) ...)"
+                self.context.complain(f"a constant cannot read a variable; {advice}", definition.place)
+            elif Reads.WORLD in value.reads:
                 advice = f"make it a function: (define ({definition.name}) ...)"
                 self.context.complain(f"a constant cannot read sensors or time; {advice}", definition.place)
             elif not value.reads:
@@ -108,6 +158,16 @@ class ExpressionChecker:
             self._constants[definition] = value if isinstance(value, Constant) else Invalid(place)
         value = self._constants[definition]
         return Constant(value.constant, place) if isinstance(value, Constant) else value
+
+    def variable(self, definition: Definition, place: Place | None) -> Expression:
+        """Its kind is that of its first value."""
+        start = self.constant(definition, place)
+        if not isinstance(start, Constant):
+            return start
+        is_hidden = self.context.everything[definition.name.casefold()] is not definition
+        name = f"library.{definition.name}" if is_hidden else definition.name
+        self.context.variables[name] = start.constant
+        return typed.Stored(name, start.kind, place)
 
     def function(
         self, definition: Definition, arguments: Sequence[Expression], scope: Scope, place: Place | None
@@ -146,16 +206,29 @@ class ExpressionChecker:
             values = [self.check(argument, scope) for argument in arguments]
             require_arguments(definition, len(values), node.place)
             return self.function(definition, values, scope, node.place)
+        if name.key in ("let", "let*"):
+            return self._let(name.key, node, arguments, scope)
         if name.key not in _COUNTS:
             raise Error(self._not_a_function(name, scope), name.place)
         require_count(name.key, FUNCTIONS[name.key].signature, len(arguments), *_COUNTS[name.key], node.place)
         return _folded(self._builtin(name.key, arguments, scope, node.place))
 
+    def _let(self, name: str, node: Code, arguments: Sequence[Code], scope: Scope) -> Expression:
+        """Like a function's arguments, the values are evaluated where the body uses them."""
+        if len(arguments) != 2 or not isinstance(arguments[0], List):
+            raise Error(f"expected ({name} ((NAME EXPR)...) EXPR), since a value is needed here", node.place)
+        pairs, inner = bindings(arguments[0]), scope
+        if name == "let":
+            distinct_names([symbol for symbol, _ in pairs])
+        for symbol, written in pairs:
+            inner = inner.binding([symbol], [self.check(written, scope if name == "let" else inner)])
+        return self.check(arguments[1], inner)
+
     def _not_a_function(self, name: Symbol, scope: Scope) -> str:
         if self.is_expression(name, scope):
             return f"{name.name} is a value, not a function; write it without parentheses"
         definition = self.context.definition(name, scope)
-        if definition or name.key in FORMS or name.key in self.context.actions:
+        if definition or name.key in {*FORMS, *self.context.actions, *self.context.skills}:
             return f"{name.name} is {f'a {definition.kind}' if definition else 'a form'} and has no value"
         known = [*_COUNTS, *self.context.names(name, scope, "function", "macro")]
         return f"unknown function {name.name}{suggestion(name.name, known)}"
@@ -170,13 +243,15 @@ class ExpressionChecker:
         definition = self.context.definition(name, scope)
         if definition and definition.kind == "constant":
             return self.constant(definition, name.place)
+        if definition and definition.kind == "variable":
+            return self.variable(definition, name.place)
         if sensor := self.context.sensor(name.name, name.place):
             return sensor
         if definition:
             use = f"(violated {name.name})" if definition.kind == "formula" else definition.signature
             advice = "" if definition.kind == "program" else f"; write {use}"
             raise Error(f"{name.name} is a {definition.kind}, not a value{advice}", name.place)
-        constants = self.context.names(name, scope, "constant")
+        constants = self.context.names(name, scope, "constant", "variable")
         known = [*scope.visible_from(name), *constants, *self.context.robot.sensors, *RESERVED_VALUES[:3]]
         raise Error(f"unknown sensor or name {name.name}{suggestion(name.name, known)}", name.place)
 
@@ -193,6 +268,10 @@ class ExpressionChecker:
 
         if name in ARITHMETIC:
             return typed.Arithmetic(name, operands(Kind.NUMBER), place)
+        if name in _APPLICATIONS:
+            return self._application(name, nodes, scope, place)
+        if name == "table":
+            return table(self.context, nodes, place)
         if name in COMPARISONS:
             values = self._alike(operands(Kind.ANY if name in ("=", "/=") else Kind.NUMBER), nodes)
             pairs = [_folded(_comparison(name, left, right, place)) for left, right in pairwise(values)]
@@ -205,26 +284,40 @@ class ExpressionChecker:
             case "if":
                 test = self.check(nodes[0], scope, Kind.TEST)
                 then, otherwise = self._alike([self.check(node, scope) for node in nodes[1:]], nodes[1:])
-                return typed.If(test, then, otherwise, common_kind([then, otherwise]), place)
+                return typed.If(test, then, otherwise, common_kind([then.kind, otherwise.kind]), place)
             case "known":
-                (sensor,) = operands(Kind.ANY)
-                if isinstance(sensor, typed.Sensor):
-                    return typed.Known(sensor, place)
-                if isinstance(sensor, Invalid):
-                    return sensor
-                raise Error("known takes the name of a sensor", nodes[0].place)
+                return _known(operands(Kind.ANY)[0], nodes[0], place)
         memory = self._memory(name, nodes, replace(scope, received=None), place)
         scope.memories.append(memory)
         return memory
+
+    def _application(self, name: str, nodes: Sequence[Code], scope: Scope, place: Place | None) -> Expression:
+        function, takes, gives, _ = _APPLICATIONS[name]
+        kinds = [*takes, *[Kind.ANY] * (len(nodes) - len(takes))]
+        operands = [self.check(node, scope, kind) for node, kind in zip(nodes, kinds, strict=True)]
+        if name == "nth" and isinstance(items := operands[1], Constant):
+            gives = common_kind(map(Kind.of, items.constant))
+        return typed.Application(name, function, operands, gives, place)
 
     def _memory(self, name: str, nodes: Sequence[Code], scope: Scope, place: Place | None) -> Memory:
         if name == "held-for":
             seconds, test = self.seconds(nodes[0], scope), self.check(nodes[1], scope, Kind.TEST)
             return HeldFor(Kind.TEST, place, [seconds, test])
-        if name in ("rate", "integral"):
+        if name in _NUMBER_MEMORIES:
             operands = [self.check(node, scope, Kind.NUMBER) for node in nodes]
-            return (Rate if name == "rate" else Integral)(Kind.NUMBER, place, operands)
-        return formula_test(self.context, self.constant, name, nodes[0], scope, place)
+            return _NUMBER_MEMORIES[name](Kind.NUMBER, place, operands)
+        return formula_test(
+            self.context, self.constant, name, nodes[0], self._with_variables(nodes[0], scope), place
+        )
+
+    def _with_variables(self, node: Code, scope: Scope) -> Scope:
+        """To a formula, a variable is one more local name."""
+        variables: dict[tuple[str, object], Expression] = {
+            (key, node.origin): self.variable(each, node.place)
+            for key, each in self.context.in_sight(node, scope).items()
+            if each.kind == "variable"
+        }
+        return replace(scope, names={**variables, **scope.names})
 
     def _alike(self, values: Sequence[Expression], nodes: Sequence[Code]) -> list[Expression]:
         """Give every value the kind of the first whose kind is settled."""
@@ -256,11 +349,19 @@ class ExpressionChecker:
         return value
 
 
-def common_kind(values: Sequence[Expression]) -> Kind:
-    kinds = {value.kind for value in values}
+def _known(sensor: Expression, node: Code, place: Place | None) -> Expression:
+    if isinstance(sensor, typed.Sensor):
+        return typed.Known(sensor, place)
+    if isinstance(sensor, Invalid):
+        return sensor
+    raise Error("known takes the name of a sensor", node.place)
+
+
+def common_kind(found: Iterable[Kind]) -> Kind:
+    kinds = set(found)
     if len(kinds) == 1:
         return kinds.pop()
-    return Kind.ANY if not kinds or kinds & {Kind.TEST, Kind.ANY} else Kind.READING
+    return Kind.ANY if not kinds or kinds & {Kind.TEST, Kind.LIST, Kind.ANY} else Kind.READING
 
 
 def outcome_name(node: Code) -> str:

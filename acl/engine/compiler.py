@@ -75,6 +75,8 @@ class _CodeGenerator:
             case typed.NumberSensor(name=name):
                 reading = f"(v := frame.readings.get({self.name(name)}))"
                 return f"(v if {reading}.__class__ is float and v == v else {self._asked(expression)})"
+            case typed.Stored(name=name):
+                return f"frame.stored[{self.name(name)}]"
             case typed.Arithmetic() as arithmetic:
                 return f"(v if (v := {self._arithmetic(arithmetic)}) == v else {self._asked(expression)})"
             case typed.LooseEquality():

@@ -7,10 +7,11 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, Flag, auto
-from functools import reduce
 from typing import Any
 
-from acl.language.syntax import Value, show
+from acl.engine.functions import ARITHMETIC, clamp
+from acl.engine.lists import ListError
+from acl.language.syntax import Value, quoted, show
 from qsl.errors import Place
 
 MICROSECONDS = 1_000_000
@@ -20,11 +21,14 @@ class Kind(Enum):
     NUMBER = "a number"
     TEST = "a test"
     TEXT = "a string"
+    LIST = "a list"
     READING = "a reading"  # a number or a string: only the robot knows which
     ANY = "a value"
 
     @staticmethod
     def of(value: Value) -> Kind:
+        if isinstance(value, tuple):
+            return Kind.LIST
         return Kind.TEST if isinstance(value, bool) else Kind.TEXT if isinstance(value, str) else Kind.NUMBER
 
 
@@ -35,6 +39,7 @@ class Reads(Flag):
     VARIABLES = auto()
     WORLD = auto()  # sensors or time
     OUTCOME = auto()
+    STORED = auto()  # what set! can change
 
 
 class Slot:
@@ -57,6 +62,7 @@ class Frame:
     caller: Frame | None = None
     called_at: Place | None = None
     values: dict[object, Any] = field(default_factory=dict)
+    stored: dict[str, Value] = field(default_factory=dict)  # the run's variables
 
     def chain(self) -> list[Frame]:
         """The calls that led here, outermost first."""
@@ -71,6 +77,10 @@ class Fault(Exception):
         self.message = message
         self.place = place
         self.frame = frame
+
+
+class Missing(Fault):
+    """A missing reading, which is the one fault that a program can catch."""
 
 
 class Expression:
@@ -120,6 +130,17 @@ class Variable(Expression):
         return frame.values[self]
 
 
+class Stored(Expression):
+    """A name from `define-variable`."""
+
+    def __init__(self, name: str, kind: Kind, place: Place | None) -> None:
+        super().__init__(kind, place, reads=Reads.STORED)
+        self.name = name
+
+    def value(self, frame: Frame) -> Any:
+        return frame.stored[self.name]
+
+
 class Sensor(Expression):
     def __init__(self, name: str, place: Place | None, kind: Kind = Kind.READING) -> None:
         super().__init__(kind, place, reads=Reads.WORLD)
@@ -128,7 +149,7 @@ class Sensor(Expression):
     def value(self, frame: Frame) -> Any:
         reading = frame.readings.get(self.name)
         if is_missing(reading):
-            raise Fault(f"the reading of {self.name} is missing", self.place, frame)
+            raise Missing(f"the reading of {self.name} is missing", self.place, frame)
         value = str(reading) if isinstance(reading, str) else self._number(reading, frame)
         if self.kind is not Kind.READING and self.kind is not Kind.of(value):
             message = f"{self.name} reads {quoted(value)}, where {self.kind.value} is needed"
@@ -221,6 +242,37 @@ class Arithmetic(Expression):
         return result
 
 
+class Application(Expression):
+    """A built-in function that takes or gives something other than numbers."""
+
+    def __init__(
+        self,
+        name: str,
+        function: Callable[..., Any],
+        operands: Sequence[Expression],
+        kind: Kind,
+        place: Place | None,
+    ) -> None:
+        super().__init__(kind, place, operands)
+        self.name = name
+        self.function = function
+        self.operands = operands
+
+    def value(self, frame: Frame) -> Any:
+        values = []
+        for operand in self.operands:
+            values.append(operand.value(frame))
+        try:
+            result = self.function(*values)
+        except ListError as error:
+            raise Fault(str(error), self.place, frame) from None
+        except (ValueError, OverflowError):
+            raise Fault(
+                f"({self.name} {' '.join(map(quoted, values))}) has no value", self.place, frame
+            ) from None
+        return result
+
+
 class Comparison(Expression):
     """Two operands of one kind."""
 
@@ -291,10 +343,6 @@ def is_missing(reading: Any) -> bool:
         return False
 
 
-def quoted(value: Value) -> str:
-    return f'"{value}"' if isinstance(value, str) else show(value)
-
-
 def finite(expression: Expression, frame: Frame) -> Any:
     """The value of an argument."""
     value = expression.value(frame)
@@ -314,41 +362,6 @@ def whole(expression: Expression, frame: Frame, least: int) -> int:
         raise Fault(f"expected a whole number from {least} up, not {show(value)}", expression.place, frame)
     return int(value)
 
-
-def clamp(value: float, low: float, high: float) -> float:
-    if low > high:
-        raise ValueError
-    return low if value < low else high if value > high else value
-
-
-def _subtract(first: float, *others: float) -> float:
-    return reduce(operator.sub, others, first) if others else -first
-
-
-def _divide(first: float, *others: float) -> float:
-    return reduce(operator.truediv, others, first) if others else 1 / first
-
-
-# Each function with the least and the most arguments that it takes.
-ARITHMETIC: dict[str, tuple[Callable[..., float], int, float]] = {
-    # Not sum(), whose rounding differs between Python versions: a replay must give the same commands.
-    "+": (lambda *terms: reduce(operator.add, terms or (0.0,)), 0, math.inf),
-    "-": (_subtract, 1, math.inf),
-    "*": (lambda *factors: math.prod(factors, start=1.0), 0, math.inf),
-    "/": (_divide, 1, math.inf),
-    "abs": (abs, 1, 1),
-    "min": (lambda *values: min(values), 1, math.inf),
-    "max": (lambda *values: max(values), 1, math.inf),
-    "sqrt": (math.sqrt, 1, 1),
-    "hypot": (math.hypot, 1, math.inf),
-    "sin": (math.sin, 1, 1),
-    "cos": (math.cos, 1, 1),
-    "atan2": (math.atan2, 2, 2),
-    "degrees": (math.degrees, 1, 1),
-    "radians": (math.radians, 1, 1),
-    "wrap-degrees": (lambda angle: (angle + 180) % 360 - 180, 1, 1),
-    "clamp": (clamp, 3, 3),
-}
 
 COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "=": operator.eq,

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from acl.engine.compiler import FirstOutcome, QuickCommand
-from acl.engine.expressions import Expression, Slot, Variable
+from acl.engine.expressions import Expression, Kind, Slot, Variable
 from acl.engine.memory import Memory
+from acl.robot import Skill
 from qsl.errors import Place
 
 SUCCESS = "success"
@@ -15,6 +17,26 @@ FAILURE = "failure"
 TIMEOUT = "timeout"
 CANCELLED = "cancelled"
 ERROR = "error"
+INTERRUPTED = "interrupted"
+
+# The kinds of the results of one way to succeed. None stands for those of the form before.
+Shape: TypeAlias = tuple[Kind, ...] | None
+
+
+class Valued(str):
+    """An outcome with results. They go wherever it goes, through cleanups and races alike."""
+
+    values: tuple[Any, ...]
+
+    @staticmethod
+    def of(outcome: str, values: tuple[Any, ...]) -> str:
+        valued = Valued(outcome)
+        valued.values = values
+        return valued
+
+    @staticmethod
+    def values_of(outcome: str | None) -> tuple[Any, ...]:
+        return outcome.values if isinstance(outcome, Valued) else ()
 
 
 class Condition(NamedTuple):
@@ -27,6 +49,7 @@ class Form:
     label: str  # how the live tree shows it
     place: Place | None
     outcomes: frozenset[str] = frozenset()  # all that it can end with, and perhaps more
+    results: frozenset[Shape] = frozenset()
     actuators: frozenset[str] = frozenset()
     memories: tuple[Memory, ...] = ()  # of its own expressions
     size: int = 1  # forms and expressions, with calls written out
@@ -50,6 +73,13 @@ class Primitive(Form):
 
 
 @dataclass(frozen=True, eq=False)
+class SkillCall(Form):
+    name: str
+    skill: Skill
+    arguments: tuple[Expression, ...]
+
+
+@dataclass(frozen=True, eq=False)
 class Initiate(Form):
     activity: Form
     due: FirstOutcome
@@ -67,6 +97,7 @@ class Program:
     due: FirstOutcome  # from the sensor tests among them
     renamed: FirstOutcome  # and from the :outcome tests
     outcomes: frozenset[str]
+    results: frozenset[Shape]
     memories: tuple[Memory, ...]  # of those tests
     timer: Slot
     ended_with: Slot
@@ -91,6 +122,7 @@ class Conditional(Form):
 @dataclass(frozen=True, eq=False)
 class Finish(Form):
     outcome: str
+    values: tuple[Expression, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +145,7 @@ class WaitUntil(Form):
 class Parallel(Form):
     branches: tuple[Form, ...]
     is_race: bool
+    finishes_all: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +158,7 @@ class Repeat(Form):
 class Retry(Form):
     count: Expression
     only: frozenset[str] | None
+    between: Form | None
     body: Form
 
 
@@ -155,3 +189,72 @@ class Interrupt(Form):
 class Protect(Form):
     body: Form
     cleanups: tuple[Form, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Walk(Form):
+    """`for-each` over a list."""
+
+    variables: tuple[Variable, ...]
+    items: Expression
+    unpacks: bool  # an entry is a row, with a value for each name
+    body: Form
+
+
+class Binding(NamedTuple):
+    variable: Variable
+    value: Expression
+    memories: tuple[Memory, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class LetInTurn(Form):
+    """`let*`."""
+
+    bindings: tuple[Binding, ...]
+    body: Form
+
+
+@dataclass(frozen=True, eq=False)
+class WithResult(Form):
+    variables: tuple[Variable, ...]
+    activity: Form
+    body: Form
+
+
+@dataclass(frozen=True, eq=False)
+class Assign(Form):
+    name: str
+    value: Expression
+
+
+@dataclass(frozen=True, eq=False)
+class While(Form):
+    test: Expression
+    body: Form
+
+
+@dataclass(frozen=True, eq=False)
+class Fallback(Form):
+    forms: tuple[Form, ...]
+
+
+class State(NamedTuple):
+    name: str
+    form: Form
+    transitions: Mapping[str, str]  # the next state, by outcome
+    on_failure: str | None  # and after any other but success
+
+    def following(self, outcome: str) -> str | None:
+        return self.transitions.get(outcome, None if outcome == SUCCESS else self.on_failure)
+
+
+@dataclass(frozen=True, eq=False)
+class StateMachine(Form):
+    states: Mapping[str, State]
+
+
+@dataclass(frozen=True, eq=False)
+class OnMissing(Form):
+    outcome: str
+    body: Form

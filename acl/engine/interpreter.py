@@ -2,7 +2,8 @@
 
 The rules of a tick:
 
-1. Its readings and its time, rounded to the microsecond, do not change while it lasts.
+1. Its readings and its time, rounded to the microsecond, do not change while it lasts. Its results end their
+   goals before anything else happens.
 2. Requests from outside are acted on first: abort, then cancel, then pause or resume.
 3. A form tries its own tests before it steps the forms inside it, also on the tick at which it starts.
    Branches are stepped in the order written.
@@ -11,32 +12,39 @@ The rules of a tick:
 5. Cancelling a form stops everything in it at once, except cleanups, which whatever cancelled it waits for.
    While a form runs nothing but cleanups its tests are put off, until anything else in it would run.
    Interrupts are never put off. Cleanups, and cancelled interrupts that hold them up, have a time limit, so
-   whatever is cancelled ends.
-6. Last, the primitives that are running and awake have their arguments evaluated. They are the commands, and
-   every other actuator is at rest.
-7. A fault of any kind ends the run on that tick with `error`, with no commands and no cleanups.
+   whatever is cancelled ends. A cancelled goal is waited for like a cleanup, until the driver answers it.
+6. Last, the primitives that are running and awake have their arguments evaluated. They are the commands,
+   with the goals of the skills that are, and every other actuator is at rest. Only now is a new goal sent.
+7. A fault of any kind ends the run on that tick with `error`, with no commands and no cleanups. The one
+   exception is a missing reading within `on-missing`.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
-from acl.engine.activities import Activity, Calling, Commanding, start
-from acl.engine.expressions import MICROSECONDS, Clock, Fault, Frame
-from acl.engine.forms import CANCELLED, ERROR, Call
+from acl.engine.activities import Activity, Calling, Commanding, Pursuing, start
+from acl.engine.expressions import MICROSECONDS, Clock, Fault, Frame, Missing
+from acl.engine.forms import CANCELLED, ERROR, Call, Valued
 from acl.engine.world import Event, World
-from acl.language.syntax import show
-from acl.robot import Command, Readings
+from acl.language.syntax import Value, show
+from acl.robot import Command, Readings, Results
 from qsl.errors import Diagnostic
 
 
 class Run:
     """One execution of a program. `pause`, `resume`, `cancel` and `abort` take effect on the next tick."""
 
-    def __init__(self, call: Call, cleanup_limit: float) -> None:
+    def __init__(
+        self, call: Call, cleanup_limit: float, variables: Mapping[str, Value], reachable: tuple[str, ...]
+    ) -> None:
         self.program = call.program.name
         self.outcome: str | None = None
+        self.values: tuple[Value, ...] = ()  # the results that came with the outcome
+        self.variables = dict(variables)
+        self.callable = reachable  # every program and skill that can be `running`
         self.error: str | None = None
         self.paused = False  # as last asked for
         self._call = call
@@ -53,6 +61,12 @@ class Run:
         """What happened on the latest tick, in order."""
         return self._world.events
 
+    @property
+    def goals(self) -> dict[int, Command]:
+        """Those that were sent and have no result yet, whether or not they are still wanted."""
+        commands = [goal.command for goal in self._world.goals.unanswered.values()]
+        return {command.goal: command for command in commands if command.goal is not None}
+
     def pause(self) -> None:
         self.paused = True
 
@@ -65,7 +79,7 @@ class Run:
     def abort(self) -> None:
         self._abort_asked = True
 
-    def tick(self, time: float, readings: Readings) -> dict[str, Command]:
+    def tick(self, time: float, readings: Readings, results: Results | None = None) -> dict[str, Command]:
         """The commands by actuator. One that is left out is at rest."""
         world = self._world
         world.events = []
@@ -79,8 +93,11 @@ class Run:
             except (TypeError, ValueError):
                 given = type(readings).__name__
                 raise Fault(f"the readings of a tick must be a mapping by sensor name, not {given}") from None
+            if results:
+                world.receive(results)
             outcome = self._step()
             if outcome is None:
+                world.goals.require_answers(world.cleanup_limit)
                 return self._commands()
             self._end(outcome, "abort" if self._abort_asked else "")
         except Fault as fault:
@@ -107,7 +124,7 @@ class Run:
             raise Fault(f"time ran backwards, from {show(self._world.time)} s to {show(time)} s")
         if not self._is_suspended:
             self._clock.now += now - before
-        self._now = now
+        self._now = self._world.goals.now = now
         self._world.time = time
         self._world.tick += 1
 
@@ -122,10 +139,15 @@ class Run:
             (root.suspend if paused else root.resume)()
         self._is_suspended = paused
         if paused:
-            return None
+            return CANCELLED if root is not None and self._owes_nothing(root) else None
         if root is None:
-            root = self._root = start(self._call, self._world, Frame(self._world.readings), self._clock)
+            frame = Frame(self._world.readings, stored=self.variables)
+            root = self._root = start(self._call, self._world, frame, self._clock)
         return root.step()
+
+    def _owes_nothing(self, root: Activity[Any]) -> bool:
+        """Whether a cancelled run was waiting only for answers, and has them."""
+        return root.ending == CANCELLED and not self._world.goals.unanswered and not root.owes_cleanups()
 
     def _commands(self) -> dict[str, Command]:
         world = self._world
@@ -134,11 +156,21 @@ class Run:
         for actuator, commander in world.changing.items():
             form = commander.form
             quick = form.quick_command
-            commands[actuator] = (not commander.clamped and quick(commander.frame)) or commander.command()
+            try:
+                commands[actuator] = (not commander.clamped and quick(commander.frame)) or commander.command()
+            except Missing:
+                # A later set! has made it need the reading. It rests, and its next step will tell on-missing.
+                if not commander.may_miss:
+                    raise
+                commands.pop(actuator, None)
             if form.is_steady:
                 steady.append(actuator)
         for actuator in steady:
             del world.changing[actuator]
+        if world.unsent:
+            for send in world.unsent.values():
+                send()
+            world.unsent.clear()
         return commands.copy()
 
     def _fail(self, explanation: str) -> None:
@@ -146,7 +178,9 @@ class Run:
         self._end(ERROR)
 
     def _end(self, outcome: str, cause: str = "") -> None:
-        self.outcome = outcome
+        self.outcome = str(outcome)
+        values = Valued.values_of(outcome)
+        self.values = () if any(isinstance(value, Fault) for value in values) else values
         self._root = None
         self._world.end_all(outcome, cause)
 
@@ -157,10 +191,12 @@ class Run:
             return ()
         chains: list[tuple[str, ...]] = []
         for activity in self._root.walk():
-            if isinstance(activity, Calling | Commanding):
+            if isinstance(activity, Calling | Commanding | Pursuing):
                 chain = tuple(frame.program for frame in activity.frame.chain()[1:])
                 if isinstance(activity, Commanding):
                     chain += (activity.form.action,)
+                elif isinstance(activity, Pursuing):
+                    chain += (activity.form.name,)
                 if chains and chains[-1] == chain[:-1]:  # its parent is not innermost after all
                     chains.pop()
                 chains.append(chain)
@@ -170,6 +206,17 @@ class Run:
     def activity(self) -> str:
         """What the program itself has initiated and is running now; several are joined with spaces."""
         return " ".join(dict.fromkeys(chain[1] for chain in self.activities if len(chain) > 1))
+
+    @property
+    def running(self) -> frozenset[str]:
+        """The programs and skills that are awake, at any depth."""
+        if self._root is None or self._is_suspended:
+            return frozenset()
+        return frozenset(
+            activity.program.name if isinstance(activity, Calling) else activity.form.name
+            for activity in self._root.walk()
+            if isinstance(activity, Calling | Pursuing)
+        )
 
     def tree(self) -> dict[str, Any] | None:
         """The running forms as plain data, or None before the first tick and after the last."""
@@ -183,6 +230,7 @@ def _describe(activity: Activity[Any], is_suspended: bool) -> dict[str, Any]:
         "place": str(activity.form.place or ""),
         "state": "suspended" if is_suspended else state,
         "elapsed": (activity.clock.now - activity.started) / MICROSECONDS,
+        **({"position": position} if (position := activity.position_text()) else {}),
         "children": [
             *(_describe(child, is_suspended) for child in activity.awake()),
             *(_describe(child, True) for child in activity.asleep()),

@@ -7,6 +7,7 @@ if the value is needed on that tick.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,10 +19,10 @@ from acl.engine.expressions import (
     Frame,
     Kind,
     Reads,
-    clamp,
     finite,
     microseconds,
 )
+from acl.engine.functions import clamp
 from qsl.errors import Place
 
 
@@ -84,6 +85,13 @@ class Integral(Memory):
             raise Fault("the lower limit of this integral is above its upper limit", self.place, frame)
         seconds = 0.0 if state.tick is None else (now - state.time) / MICROSECONDS
         return clamp((state.value or 0.0) + current * seconds, low, high)
+
+
+class Unwrap(Memory):
+    def next_value(self, state: State, frame: Frame, tick: int, now: int) -> Any:
+        current = finite(self.operands[0], frame)
+        turns = 0 if state.value is None else round((state.value - current) / math.tau)
+        return current + turns * math.tau
 
 
 class HeldFor(Memory):

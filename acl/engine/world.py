@@ -5,11 +5,14 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from acl.engine.expressions import Frame
 from acl.engine.forms import Primitive
-from acl.robot import Command
+from acl.engine.goals import Goals
+from acl.robot import Command, Results
 from qsl.errors import Place
 
-EventKind: TypeAlias = Literal["start", "stop", "suspend", "resume", "log", "clamped", "cleanup-failed"]
-Subject: TypeAlias = Literal["primitive", "program", "cleanup", ""]
+EventKind: TypeAlias = Literal[
+    "start", "stop", "suspend", "resume", "goal", "result", "set", "log", "clamped", "cleanup-failed"
+]
+Subject: TypeAlias = Literal["primitive", "skill", "program", "cleanup", ""]
 
 
 class Event(NamedTuple):
@@ -17,10 +20,11 @@ class Event(NamedTuple):
     kind: EventKind
     subject: Subject = ""
     name: str = ""
-    id: int = 0  # the same on every event of one primitive, program or cleanup
+    id: int = 0  # the same on every event of one primitive, skill, program or cleanup
     outcome: str | None = None
     text: str = ""  # a message or, when something is cancelled, the outcome that caused it
     place: Place | None = None
+    goal: int | None = None
 
 
 class Commander(Protocol):
@@ -29,6 +33,7 @@ class Commander(Protocol):
     form: Primitive
     frame: Frame
     clamped: set[str]
+    may_miss: bool  # it is within an on-missing
 
     def command(self) -> Command: ...
 
@@ -43,7 +48,10 @@ class World:
         self.commanders: dict[str, Commander] = {}  # by actuator
         self.commands: dict[str, Command] = {}
         self.changing: dict[str, Commander] = {}  # the commanders whose command must be worked out
-        self.cleanups = 0  # how many are running
+        self.goals = Goals()
+        self.unsent: dict[str, Callable[[], None]] = {}  # by actuator: sends a goal at the end of the tick
+        self.cleanups = 0  # how many are running, with the cancelled skills that await an answer
+        self.catches_missing = False  # the form being stepped is within an on-missing
         self.deferred_tests: list[Callable[[], bool]] = []  # of the forms around a running cleanup
         self._open: dict[int, Event] = {}
         self._begun = 0
@@ -54,11 +62,22 @@ class World:
         self.events.append(event)
         return self._begun
 
-    def report(self, kind: EventKind, about: int, outcome: str | None = None, text: str = "") -> None:
+    def report(
+        self, kind: EventKind, about: int, outcome: str | None = None, text: str = "", goal: int | None = None
+    ) -> None:
         start = self._open[about]
+        outcome = outcome and str(outcome)
         self.events.append(
-            Event(self.time, kind, start.subject, start.name, about, outcome, text, start.place)
+            Event(self.time, kind, start.subject, start.name, about, outcome, text, start.place, goal)
         )
+
+    def receive(self, results: Results) -> None:
+        """Each skill finds its result when it is next stepped, which may be after a suspension."""
+        for goal in self.goals.answer(results):
+            if goal.cancelled_at is None:
+                del self.commands[goal.actuator]
+            if result := goal.result:
+                self.report("result", goal.owner, result.outcome, result.message, goal.command.goal)
 
     def end(self, about: int, outcome: str, cause: str = "") -> None:
         self.report("stop", about, outcome, cause)
@@ -68,7 +87,7 @@ class World:
         """Stop everything without running any form's code, which may be what failed."""
         for about in reversed(list(self._open)):
             self.end(about, outcome, cause)
-        for held in (self.commanders, self.commands, self.changing):
+        for held in (self.commanders, self.commands, self.changing, self.unsent, self.goals.unanswered):
             held.clear()
 
     def may_go_on(self) -> bool:

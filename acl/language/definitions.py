@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
+from importlib.resources import files
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -14,12 +15,13 @@ from acl.language import limits
 from acl.language.formatter import one_line
 from acl.language.parser import read_source
 from acl.language.syntax import Code, Comment, List, Node, String, Symbol
-from acl.language.vocabulary import DEFINING_FORMS, FORMS, RESERVED_VALUES
+from acl.language.tables import named_tables, table_path
+from acl.language.vocabulary import DEFINING_FORMS, FORMS, RESERVED_FORMS, RESERVED_VALUES
 from qsl import Formula, Spec
 from qsl.errors import Diagnostic, Error, Place, Source, suggestion
 
 Read: TypeAlias = Callable[[str, Place | None], Source]
-Kind: TypeAlias = Literal["program", "function", "constant", "macro", "formula"]
+Kind: TypeAlias = Literal["program", "function", "constant", "variable", "macro", "formula"]
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Definition:
 
     @property
     def signature(self) -> str:
-        if self.kind in ("constant", "formula"):
+        if self.kind in ("constant", "variable", "formula"):
             return self.name
         return f"({' '.join([self.name, *map(str, self.parameters)])})"
 
@@ -81,6 +83,7 @@ class Loader:
         self.sources[source.name] = source.text
         self._seen.add(os.path.normpath(source.name))
         self._gather(source, depth=0)
+        self._read_tables()
         if self._problems:
             raise Error.of(self._problems)
         return self
@@ -94,6 +97,19 @@ class Loader:
                     self._add(_definition(node, about, self._in_library))
             except Error as error:
                 self._problems += error.diagnostics
+
+    def _read_tables(self) -> None:
+        own = self.definitions.get("table")
+        if own and own.kind in ("function", "macro", "program"):
+            return
+        for definition in self.definitions.values():
+            defaults = [each.default for each in definition.parameters if each.default]
+            for name in named_tables([*defaults, *definition.body]):
+                try:
+                    if (path := table_path(name)) not in self.sources:
+                        self.sources[path] = self._read(path, name.place).text
+                except Error as error:
+                    self._problems += error.diagnostics
 
     def _follow(self, node: List, source: Source, depth: int) -> None:
         match node.code:
@@ -140,6 +156,13 @@ def library(source: Source | None) -> Mapping[str, Definition]:
     return {} if source is None else Loader(reader({}), in_library=True).load(source).definitions
 
 
+@cache
+def standard() -> Mapping[str, Definition]:
+    """The definitions that every program sees."""
+    text = files("acl.programs").joinpath("standard/forms.acl").read_text(encoding="utf-8")
+    return library(Source("<standard>", text))
+
+
 def _with_help(nodes: Sequence[Node]) -> Iterator[tuple[Code, str]]:
     above: list[str] = []
     for node in nodes:
@@ -171,10 +194,11 @@ def _definition(node: Code, about: str, in_library: bool) -> Definition:
     kind: Kind = "program" if head == "define-control-program" else "macro"
     if head == "define":
         kind = "constant" if written is None else "function"
-    if kind != "program" and len(body) != 1:
+    elif head == "define-variable":
+        kind = "variable"
+    if (kind != "program" and len(body) != 1) or (kind == "variable" and written is not None):
         raise Error(f"expected {FORMS[head].signature}", node.place)
-    # The paper has run-to-completion as a macro, so a program may bring its own.
-    if name.key in RESERVED_VALUES or (name.key in FORMS and name.key != "run-to-completion"):
+    if name.key in RESERVED_VALUES or name.key in RESERVED_FORMS:
         raise Error(f"{name.name} is part of the language; choose another name", name.place)
     parameters = _parameters(written or (), kind)
     return Definition(name.name, kind, name.place, parameters, tuple(body), about, in_library)

@@ -16,9 +16,18 @@ _HEADER_LENGTHS = {
     **dict.fromkeys(("sequence", "parallel", "race", "conditional", "repeat"), 0),
     **dict.fromkeys(("termination-conditions", "terminate-on", "unwind-protect"), 0),
     **dict.fromkeys(("define-control-program", "define", "define-macro", "initiate", "retry"), 1),
-    **dict.fromkeys(("for-each", "with-timeout", "with-interrupt", "let"), 1),
+    **dict.fromkeys(("for-each", "with-timeout", "with-interrupt", "let", "let*", "while"), 1),
+    **dict.fromkeys(("define-variable", "on-missing", "when", "unless", "every", "with-recovery"), 1),
+    **dict.fromkeys(("fallback", "state-machine", "ignore-failure", "invert"), 0),
+    "with-result": 2,
 }
-_ALWAYS_BROKEN = {"define-control-program", "conditional", "termination-conditions", "terminate-on"}
+_ALWAYS_BROKEN = {
+    "define-control-program",
+    "conditional",
+    "termination-conditions",
+    "terminate-on",
+    "state-machine",
+}
 _ESCAPES = str.maketrans({'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"})
 
 
@@ -69,8 +78,12 @@ def _header_length(node: List) -> int | None:
     match node.code:
         case (_, Number() | Symbol(), _, *_) if node.head == "repeat":
             return 1
+        case (_, _, Keyword(), _, Keyword(), _, *_) if node.head == "retry":
+            return 5
         case (_, _, Keyword(), _, *_) if node.head == "retry":
             return 3
+        case (_, Keyword(), *_) if node.head == "parallel":
+            return 1
     return length
 
 

@@ -10,6 +10,8 @@ FORM_DEPTH = 100  # forms inside one another, counting those of the programs tha
 LOAD_DEPTH = 50  # files that load one another
 EXPANSION = 50_000  # parts that macros and functions produce in one check, plus one a character of source
 WORK = 200_000  # forms and expressions of a program, with every call written out
+LIST_SIZE = 100_000  # entries of a list, with those of the lists within it
+LIST_DEPTH = 10
 
 _FRAMES_A_LEVEL = 12
 _headroom_lock = threading.RLock()

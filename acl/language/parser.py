@@ -133,9 +133,10 @@ def _atom(token: Token, place: Place, begins_line: bool) -> Node:
     text = str(token)
     match token.type:
         case "NUMBER":
-            if not math.isfinite(float(text)):
+            number = float.fromhex(text) if "x" in text.lower() else float(text)
+            if not math.isfinite(number):
                 raise Error("this number is too large", place)
-            return Number(float(text), place=place)
+            return Number(number, place=place)
         case "STRING":
             value = re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[0]), text[1:-1])
             return String(value, place=place)

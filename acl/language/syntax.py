@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from acl.language import limits
 from qsl.errors import Error, Place
 
-Value: TypeAlias = float | str | bool
+Value: TypeAlias = float | str | bool | tuple[Any, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,4 +111,10 @@ def show(value: Value) -> str:
     """A value as `log` writes it."""
     if isinstance(value, bool):
         return "true" if value else "false"
+    if isinstance(value, tuple):
+        return f"({' '.join(map(quoted, value))})"
     return value if isinstance(value, str) else f"{value:.10g}"
+
+
+def quoted(value: Value) -> str:
+    return f'"{value}"' if isinstance(value, str) else show(value)

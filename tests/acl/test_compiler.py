@@ -41,7 +41,7 @@ def test_compiled_code_agrees_with_plain_evaluation():
                 if module.evaluate(acl.write(acl.form(*test)), ROBOT, readings):
                     assert run.outcome == "held"
                 elif math.isfinite(expected := module.evaluate(acl.write(acl.form(*value)), ROBOT, readings)):
-                    assert commands == {"steering": ("turn", (expected,))}
+                    assert commands == {"steering": acl.Command("turn", (expected,))}
                 else:
                     assert "not finite" in run.error
             except acl.Error as error:

@@ -58,7 +58,7 @@ def test_cleanup_limit_can_be_set():
 def test_a_caller_cannot_disturb_the_commands():
     run = start("(move 1)")
     run.tick(0, {}).clear()
-    assert run.tick(1, {}) == {"wheels": ("move", (1,))}
+    assert run.tick(1, {}) == {"wheels": acl.Command("move", (1,))}
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,9 @@ class Activity(Generic[F]):
 
     A second `step` in one tick changes nothing that the first has settled, so a branch can be stepped,
     cancelled by a later branch, and stepped again to begin its cleanups.
+
+    A missing reading can cut a step short, after which the form is then cancelled. So at every evaluation it
+    must hold exactly the children that are still running.
     """
 
     def __init__(self, form: F, world: World, frame: Frame, clock: Clock) -> None:
@@ -88,6 +91,14 @@ class Activity(Generic[F]):
         """Whether all that is awake within it is cleanup."""
         children = self.awake()
         return bool(children) and all(child.is_cleaning() for child in children)
+
+    def owes_cleanups(self) -> bool:
+        """Whether an `unwind-protect` within it has yet to end."""
+        return any(child.owes_cleanups() for child in (*self.awake(), *self.asleep()))
+
+    def position_text(self) -> str:
+        """Which pass or state it is in, for the live tree."""
+        return ""
 
     def suspend(self) -> None:
         for child in self.awake():

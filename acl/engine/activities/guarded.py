@@ -4,7 +4,7 @@ from typing import Any
 
 from acl.engine import forms
 from acl.engine.activities.activity import Activity, F, runs
-from acl.engine.expressions import Frame, finite, microseconds
+from acl.engine.expressions import Frame, Missing, finite, microseconds
 from acl.engine.forms import CANCELLED, TIMEOUT
 
 
@@ -43,13 +43,25 @@ class Guarded(Activity[F]):
 
     def _step_untested(self, child: Activity[Any]) -> str | None:
         """A cleanup puts this form's tests off until anything else is about to run."""
-        self.world.deferred_tests.append(self.try_tests)
+        missed: list[Missing] = []
+
+        def ends_form() -> bool:
+            # An on-missing inside this form must not catch what this form's own test misses.
+            try:
+                return bool(missed) or self.try_tests()
+            except Missing as missing:
+                missed.append(missing)
+                return True
+
+        self.world.deferred_tests.append(ends_form)
         outcome = child.step()
         if outcome is not None:
             self.child = None
         elif not child.is_cleaning():
             self.world.may_go_on()
         self.world.deferred_tests.pop()
+        if missed:
+            raise missed[0]
         return outcome
 
 
@@ -86,7 +98,9 @@ class Calling(Guarded[forms.Call]):
         self.sample()
         program = self.program = self.form.program
         caller = self.frame
-        frame = self.frame = Frame(caller.readings, program.name, caller, self.form.place)
+        frame = self.frame = Frame(
+            caller.readings, program.name, caller, self.form.place, stored=caller.stored
+        )
         frame.values[program.timer] = (self.clock, self.started)
         for memory in program.memories:
             memory.forget(frame)

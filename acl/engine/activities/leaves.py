@@ -2,10 +2,10 @@
 
 from acl.engine import forms
 from acl.engine.activities.activity import Activity, runs
-from acl.engine.expressions import finite, microseconds
-from acl.engine.forms import CANCELLED, SUCCESS
+from acl.engine.expressions import Fault, Missing, finite, microseconds
+from acl.engine.forms import CANCELLED, SUCCESS, Valued
 from acl.engine.world import Event
-from acl.language.syntax import show
+from acl.language.syntax import quoted, show
 from acl.robot import Command
 
 
@@ -15,6 +15,7 @@ class Commanding(Activity[forms.Primitive]):
         self.frame.values[self.form.timer] = (self.clock, self.started)
         self.id = 0  # until its tests have let it start
         self.clamped: set[str] = set()
+        self.may_miss = self.world.catches_missing
 
     def step(self) -> str | None:
         if self.memories:
@@ -22,11 +23,24 @@ class Commanding(Activity[forms.Primitive]):
         outcome = self.form.due(self.frame)
         if outcome is not None:
             self.cancel(outcome)
-        elif not self.id:
+            return outcome
+        if self.may_miss:
+            self._require_readings()
+        if not self.id:
             self.id = self.world.begin("primitive", self.form.action, self.form.place)
             self._claim()
-            self.only_tests = None if self.memories else self.form.due
-        return outcome
+            self.only_tests = None if self.memories or self.may_miss else self.form.due
+        return None
+
+    def _require_readings(self) -> None:
+        """Commands are worked out at the end of the tick, which is too late for on-missing."""
+        for argument in self.form.arguments:
+            try:
+                argument.value(self.frame)
+            except Missing:
+                raise
+            except Fault:
+                return  # it matters only if the primitive is still running then
 
     def cancel(self, cause: str) -> bool:
         if self.id:
@@ -76,7 +90,21 @@ class Commanding(Activity[forms.Primitive]):
 @runs(forms.Finish)
 class Finishing(Activity[forms.Finish]):
     def step(self) -> str:
-        return self.form.outcome
+        if not self.form.values:
+            return self.form.outcome
+        self.sample()
+        return Valued.of(self.form.outcome, tuple([finite(each, self.frame) for each in self.form.values]))
+
+
+@runs(forms.Assign)
+class Assigning(Activity[forms.Assign]):
+    def step(self) -> str:
+        self.sample()
+        form = self.form
+        value = self.frame.stored[form.name] = finite(form.value, self.frame)
+        text = f"a list of {len(value)}" if isinstance(value, tuple) else quoted(value)
+        self.world.events.append(Event(self.world.time, "set", name=form.name, text=text, place=form.place))
+        return SUCCESS
 
 
 @runs(forms.Log)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from acl.engine import forms
+from acl.engine import forms, lists
 from acl.engine.activities.activity import Activity, F, runs
-from acl.engine.expressions import whole
+from acl.engine.expressions import Fault, whole
 from acl.engine.forms import CANCELLED, SUCCESS
 
 
@@ -59,8 +59,15 @@ class Looping(Activity[F]):
     def goes_on_after(self, outcome: str) -> bool:
         return outcome == SUCCESS
 
+    def after_pass(self) -> str | None:
+        """Begin what comes between two passes. The loop goes on if this gives success."""
+        return SUCCESS
+
     def prepare_pass(self) -> None:
         """Bind the names of the next pass."""
+
+    def position_text(self) -> str:
+        return f"pass {self.passes}" + (f" of {self.most}" if self.most < float("inf") else "")
 
     def step(self) -> str | None:
         if self.ending is not None:
@@ -79,6 +86,8 @@ class Looping(Activity[F]):
             if outcome is None or self.passes == self.most or not self.goes_on_after(outcome):
                 return outcome
             self.child = None
+            if (outcome := self.after_pass()) != SUCCESS:
+                return outcome
 
 
 @runs(forms.Repeat)
@@ -95,6 +104,28 @@ class Retrying(Looping[forms.Retry]):
         super().enter()
         self.body = self.form.body
         self.most = whole(self.form.count, self.frame, 1)
+        self.is_recovering = False
+
+    def step(self) -> str | None:
+        if self.is_recovering and self.ending is None and (outcome := self._recover()) != SUCCESS:
+            return outcome
+        return super().step()
+
+    def after_pass(self) -> str | None:
+        self.is_recovering = self.form.between is not None
+        return self._recover()
+
+    def _recover(self) -> str | None:
+        if self.form.between is None:
+            return SUCCESS
+        if self.child is None:
+            if not self.world.may_go_on():
+                return None
+            self.child = self.begin(self.form.between)
+        outcome = self.child.step()
+        if outcome == SUCCESS:
+            self.child, self.is_recovering = None, False
+        return outcome
 
     def goes_on_after(self, outcome: str) -> bool:
         return outcome != SUCCESS and (self.form.only is None or outcome in self.form.only)
@@ -112,49 +143,88 @@ class Iterating(Looping[forms.ForEach]):
         self.frame.values.update(zip(self.form.variables, self.rows[self.passes], strict=True))
 
 
+@runs(forms.Walk)
+class Walking(Looping[forms.Walk]):
+    def enter(self) -> None:
+        super().enter()
+        self.body = self.form.body
+        self.items = self.form.items.value(self.frame)
+        self.most = len(self.items)
+
+    def prepare_pass(self) -> None:
+        form, entry = self.form, self.items[self.passes]
+        try:
+            row = lists.unpacked(entry, len(form.variables)) if form.unpacks else (entry,)
+        except lists.ListError as error:
+            raise Fault(f"{error}: one for each name", form.items.place, self.frame) from None
+        self.frame.values.update(zip(form.variables, row, strict=True))
+
+
+@runs(forms.LetInTurn)
+class Naming(Activity[forms.LetInTurn]):
+    def enter(self) -> None:
+        for variable, value, memories in self.form.bindings:
+            for memory in memories:
+                memory.sample(self.frame, self.world.tick, self.clock.now)
+            self.frame.values[variable] = value.value(self.frame)
+        self.child = self.begin(self.form.body)
+
+    def step(self) -> str | None:
+        return self.child.step() if self.child is not None and self.ending is None else self.wind_down()
+
+
 @runs(forms.Parallel)
 class Branching(Activity[forms.Parallel]):
     def enter(self) -> None:
         self.branches: list[Activity[Any]] = []
         self.is_new = True
+        self.first_failure: str | None = None
 
     def step(self) -> str | None:
         if self.ending is None:
             outcome = self._start_branches() if self.is_new else self._step_branches()
             if outcome is None:
-                return None if self.branches else SUCCESS
+                return None if self.branches else self.first_failure or SUCCESS
             self.cancel(outcome)
             self.ending = outcome
-        self.branches = [branch for branch in self.branches if branch.step() is None]
+        self._step_branches()
         return None if self.branches else self.ending
+
+    def _is_decisive(self, outcome: str) -> bool:
+        if self.ending is not None:
+            return False
+        if self.form.finishes_all and outcome != SUCCESS:
+            self.first_failure = self.first_failure or outcome
+            return False
+        return self.form.is_race or outcome != SUCCESS
 
     def _start_branches(self) -> str | None:
         self.is_new = False
         for form in self.form.branches:
             branch = self.begin(form)
-            outcome = branch.step()
-            if outcome is None:
-                self.branches.append(branch)
-            elif self.form.is_race or outcome != SUCCESS:
-                return outcome
+            self.branches.append(branch)
+            if (outcome := branch.step()) is not None:
+                self.branches.pop()
+                if self._is_decisive(outcome):
+                    return outcome
         return None
 
     def _step_branches(self) -> str | None:
         ended = set()
-        decisive = None
         frame = self.frame
-        for branch in self.branches:
-            tests = branch.only_tests
-            if tests is not None and tests(frame) is None:
-                continue
-            if (outcome := branch.step()) is not None:
-                ended.add(branch)
-                if self.form.is_race or outcome != SUCCESS:
-                    decisive = outcome
-                    break
-        if ended:
-            self.branches = [branch for branch in self.branches if branch not in ended]
-        return decisive
+        try:
+            for branch in self.branches:
+                tests = branch.only_tests
+                if tests is not None and tests(frame) is None:
+                    continue
+                if (outcome := branch.step()) is not None:
+                    ended.add(branch)
+                    if self._is_decisive(outcome):
+                        return outcome
+        finally:
+            if ended:
+                self.branches = [branch for branch in self.branches if branch not in ended]
+        return None
 
     def cancel(self, cause: str) -> bool:
         self.ending = CANCELLED

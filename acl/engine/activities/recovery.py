@@ -1,11 +1,11 @@
-"""Interrupts and cleanups."""
+"""Interrupts, cleanups and missing readings."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from acl.engine import forms
 from acl.engine.activities.activity import Activity, runs, start
-from acl.engine.expressions import MICROSECONDS, Clock, Fault, whole
+from acl.engine.expressions import MICROSECONDS, Clock, Fault, Missing, whole
 from acl.engine.forms import CANCELLED, FAILURE, SUCCESS
 from acl.language.syntax import show
 from qsl.errors import Place
@@ -31,7 +31,7 @@ class Interrupting(Activity[forms.Interrupt]):
         self.lag = 0  # the time that the body has spent suspended
         self.handler: Activity[Any] | None = None
         self.is_suspended = False
-        self.again_after: int | None = None  # the tick of the handler's success, if the test still held
+        self.again_after: int | None = None  # the handler is to begin after this tick
         self.has_given_up = False
         self.lag_when_cancelled: int | None = None  # as of the first handler to begin after that
 
@@ -56,6 +56,8 @@ class Interrupting(Activity[forms.Interrupt]):
             if self.again_after == self.world.tick:
                 return None
             self._begin_handler()
+        if self.again_after is not None:
+            return None
         if self.handler is not None:
             outcome = self.handler.step()
             if outcome is None:
@@ -78,13 +80,29 @@ class Interrupting(Activity[forms.Interrupt]):
         return self._step_body()
 
     def _is_due(self) -> bool:
-        is_over = self.ending is not None and self.child is None
-        return not (self.has_given_up or is_over) and bool(self.form.test.value(self.frame))
+        if self.has_given_up:
+            return False
+        if self.ending is None:
+            return bool(self.form.test.value(self.frame))
+        if self.child is None or not self.child.owes_cleanups():
+            return False
+        try:
+            return bool(self.form.test.value(self.frame))
+        except Missing:
+            if self.world.catches_missing:  # which has promised to run the cleanups
+                return False
+            raise
+
+    def _awaits_answer(self) -> bool:
+        """No other branch can use the body's actuators, so a goal on one of them is the body's."""
+        return not self.form.body.actuators.isdisjoint(self.world.goals.unanswered)
 
     def _begin_handler(self) -> None:
         self.again_after = None
         if not self.left:
             self._give_up(FAILURE)
+        elif self._awaits_answer():
+            self.again_after = self.world.tick
         elif self.world.may_go_on():
             if self.ending is not None and self.lag_when_cancelled is None:
                 self.lag_when_cancelled = self.clock.now - self.body_clock.now
@@ -124,7 +142,6 @@ class Protecting(Activity[forms.Protect]):
     """`child` is the protected form, and then each cleanup form in turn."""
 
     def enter(self) -> None:
-        self.child = self.begin(self.form.body)
         self.id = 0  # of the cleanup, once that has begun
         self.position = 0
         self.cleanup_started = 0
@@ -134,6 +151,8 @@ class Protecting(Activity[forms.Protect]):
     def step(self) -> str | None:
         world = self.world
         if not self.id:
+            if self.child is None and self.ending is None:
+                self.child = self.begin(self.form.body)
             outcome = CANCELLED if self.child is None else self.child.step()
             if outcome is None:
                 return None
@@ -143,8 +162,12 @@ class Protecting(Activity[forms.Protect]):
             self.cleanup_started = self.clock.now
             world.cleanups += 1
         outside, world.deferred_tests = world.deferred_tests, []
-        is_over = self._step_cleanup()
-        world.deferred_tests = outside
+        catches, world.catches_missing = world.catches_missing, False
+        try:
+            is_over = self._step_cleanup()
+        except Missing as missing:  # nothing can cancel a cleanup, so nothing outside it can catch this
+            raise Fault(missing.message, missing.place, missing.frame) from None
+        world.deferred_tests, world.catches_missing = outside, catches
         if is_over:
             world.cleanups -= 1
             world.end(self.id, self.cleanup_outcome)
@@ -182,3 +205,33 @@ class Protecting(Activity[forms.Protect]):
 
     def is_cleaning(self) -> bool:
         return bool(self.id) or super().is_cleaning()
+
+    def owes_cleanups(self) -> bool:
+        return True
+
+
+@runs(forms.OnMissing)
+class Tolerating(Activity[forms.OnMissing]):
+    def step(self) -> str | None:
+        world = self.world
+        catches, world.catches_missing = world.catches_missing, True
+        deferred = len(world.deferred_tests)
+        # After the first cancel only a handler around a cleanup can miss a reading, each once a tick.
+        while True:
+            try:
+                outcome = self._step_body()
+                break
+            except Missing:
+                del world.deferred_tests[deferred:]
+                ending = self.ending or self.form.outcome
+                self.cancel(ending)
+                self.ending = ending
+        world.catches_missing = catches
+        return outcome
+
+    def _step_body(self) -> str | None:
+        if self.ending is not None:
+            return self.wind_down()
+        if self.child is None:
+            self.child = self.begin(self.form.body)
+        return self.child.step()
