@@ -327,8 +327,10 @@ def test_one_silent_link_makes_the_chain_unknown(tmp_path):
     messages = [link(step / 10, "odom", "base", (step, 0, 0)) for step in range(40)]
     messages += [link(step / 10, "map", "odom") for step in range(10)]
     messages += [link(0, "c", "d"), link(0, "e", "f"), link(0, "f", "e")]
+    messages.sort(key=lambda message: message[2])
     log = open_log(write_bag(tmp_path / "run.mcap", "mcap", messages))
-    found = samples(log, Transform("map", "base", "x"))
+    base = Transform("map", "base", "x")
+    found = listed(hold(log.read([base]), Signal(base)).values)
     assert found[-21:] == [19] + [None] * 20
     for frame, message in (
         ("bass", "did you mean base"),

@@ -208,3 +208,16 @@ def test_a_later_part_with_more_signals(tmp_path):
         write_bag(tmp_path / name, "mcap", [message], metadata=metadata)
     log = open_log(tmp_path / "a.mcap")
     assert samples(log, "running.go") == samples(log, "x") == [0, 1]
+
+
+def test_one_part_does_not_hide_the_logs_beside_it(tmp_path):
+    assert found(folder_of(tmp_path / "alone", {NEWER[0]: 0})) == ["alone"]
+    assert found(folder_of(tmp_path / "logs", {NEWER[0]: 0, "a.mcap": 0})) == [NEWER[0], "a.mcap"]
+
+
+def test_a_reset_between_listed_parts(tmp_path):
+    folder = folder_of(tmp_path / "run", {"a.mcap": 5, "b.mcap": 0})
+    (folder / "metadata.yaml").write_text("relative_file_paths: [a.mcap, b.mcap]")
+    with pytest.raises(Error, match="backwards at message 10 of /speed"):
+        read_trace(folder)
+    assert [samples(run, "speed")[0] for run in open_logs(folder, split_by="resets")] == [5, 0]

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 from qsl.errors import Error
 from qsl.traces.formats.bags import jumps, layout
 from qsl.traces.formats.bags.containers import Opener
 from qsl.traces.formats.bags.mcap import Mcap
-from qsl.traces.formats.bags.storage import Storage
+from qsl.traces.formats.bags.storage import PLAIN_STEPS, Storage
 from qsl.traces.formats.rotation import RUNNING, rotated_parts
 from qsl.traces.leaps import SPLIT_HINT
 
@@ -44,10 +45,18 @@ class Files:
 
     def find_jumps(self) -> list[jumps.Jump]:
         """Where the log's clock resets or leaps, on any topic."""
-        if len(self.storages) == 1 and self.storages[0].is_plainly_in_order():
+        if self._is_plainly_in_order():
             return []
         lines = jumps.timelines(self.storages)
         return [*jumps.resets(lines), *jumps.forward_leaps(lines)]
+
+    def _is_plainly_in_order(self) -> bool:
+        if not all(storage.is_plainly_in_order() for storage in self.storages):
+            return False
+        spans = filter(None, (storage.ends() for storage in self.storages))
+        return all(
+            PLAIN_STEPS[0] <= later[0] - earlier[-1] <= PLAIN_STEPS[1] for earlier, later in pairwise(spans)
+        )
 
     @cached_property
     def _first_jump(self) -> jumps.Jump | None:

@@ -86,15 +86,17 @@ def _unlisted_parts(folder: Path) -> list[Path]:
             is_recorders = match.re is _NUMBER_FIRST or match["name"] == own_name
             series[is_recorders, match["name"]].append((int(match["number"]), path))
     recorded = [numbered for (is_recorders, _), numbered in series.items() if is_recorders]
-    if len(recorded) == 1:
+    if len(recorded) == 1 and len(recorded[0]) > 1:
         return _joined(sorted(recorded[0]), may_pause=True)
-    if len(files) == 1 and re.fullmatch(re.escape(own_name) + _ENDING, files[0].name):
+    if len(files) == 1 and re.fullmatch(re.escape(own_name) + r"(_\d+)?" + _ENDING, files[0].name):
         return files
     # Trials are numbered too, so a folder that was renamed must hold nothing but parts, from the first on.
     numbered = sorted(next(iter(series.values()), []))
     others = [
         name for name in entries if name != METADATA and not name.endswith(("-wal", "-shm", "-journal"))
     ]
+    if recorded and len(others) == 1:
+        return files
     if 1 < len(numbered) == len(others) and numbered[0][0] == 0:
         return _joined(numbered, may_pause=False)
     return []
@@ -103,8 +105,6 @@ def _unlisted_parts(folder: Path) -> list[Path]:
 def _joined(numbered: list[tuple[int, Path]], may_pause: bool) -> list[Path]:
     """The files, if each takes up where the one before left off."""
     parts = [path for _, path in numbered]
-    if len(parts) == 1:
-        return parts
     if any(later != earlier + 1 for (earlier, _), (later, _) in pairwise(numbered)):
         return []
     spans = [span for part in parts if (span := _span(part, part.stat().st_mtime_ns, part.stat().st_size))]
