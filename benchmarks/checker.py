@@ -1,6 +1,7 @@
 """The offline checker beside one numpy pass over its columns, vectorised numpy, rtamt and reelay.
 
-Every QSL time is a whole `formula.check(trace)`: names are resolved and nothing is kept from run to run.
+Every QSL time is a whole `formula.check(trace)`: names are resolved and no result is kept from run to run.
+A trace remembers only facts about its own data, such as where its rows pause.
 """
 
 import tracemalloc

@@ -77,7 +77,10 @@ def _changes(evaluation: Evaluation, *columns: np.ndarray) -> Integers:
     for column in columns:
         is_known = column == column
         differs |= (column[1:] != column[:-1]) & (is_known[1:] | is_known[:-1])
-    return np.concatenate([times[1:][differs], [times[0], times[evaluation.start], times[-1] + 1]])
+    # Between steady rows, the old value leaves a window before the new one enters.
+    return np.concatenate(
+        [times[1:][differs], times[:-1][differs] + 1, [times[0], times[evaluation.start], times[-1] + 1]]
+    )
 
 
 def _shifted_changes(evaluation: Evaluation, node: core.Node, changes: Changes) -> Iterator[Integers]:

@@ -9,7 +9,6 @@ from typing import NamedTuple, TypeAlias, cast
 import numpy as np
 
 from qsl import core
-from qsl.calculi.algebra import unguarded
 from qsl.checker import bits, remedies
 from qsl.checker.evaluation import Evaluation
 from qsl.checker.timeline import Timeline, counts_rows, in_seconds
@@ -170,9 +169,8 @@ def _in_term(evaluation: Evaluation, node: core.Term, row: int) -> _Step | str:
     match node:
         case core.Signal():
             return _silence(evaluation, node, row)
-        case core.Binary("max", _, core.Binary(_, _, core.Unary(_, size))) if unguarded(node) is not node:
-            if evaluation.value(size, row) is not None and evaluation.value(unguarded(node), row) is not None:
-                return f"the size that it reads from {core.signals(size)[0].channel} is negative"
+        case core.Unary("nonnegative", size) if evaluation.value(size, row) is not None:
+            return f"the size that it reads from {core.signals(size)[0].channel} is negative"
         case core.Count(formula, span):
             row = timeline.before(row, 0, span.in_steps)
             rows = range(row, timeline.before(row, span.length + 1, span.in_steps), -1)

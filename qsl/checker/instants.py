@@ -81,11 +81,17 @@ class Instants:
         return np.searchsorted(self.held, rows)
 
     def held_into(self, window: core.Window, past: bool, which: slice = slice(None)) -> Integers:
-        """The instant whose value lasts into each instant's window in seconds from before it, or -1."""
-        earliest = self.times[which] + (-(window.high or 0) if past else window.low)
-        found = np.searchsorted(self.times, earliest, "right") - 1
-        is_held = (self.times[found] < earliest) & (earliest < self.times[-1])
-        return np.where(is_held & (~self.is_row[which] | self.in_pause(earliest)), found, -1)
+        """The instant whose value lasts into each instant's window in seconds from before it, or -1.
+
+        A steady row's value does so only if the window, seen from a pause, would otherwise be empty.
+        """
+        times = self.times
+        width = times[-1] - times[0] if window.high is None else window.high - window.low
+        earliest = times[which] + (-(window.high or 0) if past else window.low)
+        found = np.searchsorted(times, earliest, "right") - 1
+        is_held = (times[found] < earliest) & (earliest < times[-1])
+        is_empty = times[np.minimum(found + 1, len(times) - 1)] > earliest + width
+        return np.where(is_held & (self.in_pause(earliest) | (is_empty & ~self.is_row[which])), found, -1)
 
 
 def sees_between_rows(node: core.Node) -> bool:
@@ -111,9 +117,9 @@ def first_instants(trace: Trace, bound: core.Bound) -> Instants | None:
     silences = (trace.silences(node).starts for node in nodes if isinstance(node, core.Signal))
     expiries = np.concatenate([np.empty(0, np.int64), *silences])
     # A pause goes by the row before it, which for the one at the log's start is -1.
-    before = [np.array([rows.start - 1]), np.searchsorted(times, expiries) - 1]
+    before = [np.array([rows.start - 1, rows.stop - 1]), np.searchsorted(times, expiries) - 1]
     if any(map(sees_between_rows, nodes)):
-        before += [trace.pauses, np.array([rows.stop - 1])]
+        before.append(trace.pauses)
     row = np.unique(np.concatenate(before))
     last = len(times) - 1
     starts = np.where(row < 0, start, np.maximum(times[row] + 1, start))

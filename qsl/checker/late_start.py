@@ -68,8 +68,8 @@ class _LateOperators(Operators[Plane]):
 def late_start(evaluation: Evaluation, root: core.Formula) -> int:
     """The first row on which every signal has reported and every `rate` and `ago` has its history.
 
-    It is 0 if that takes longer than `pace.start_limit` plus their spans, or if a value on the rows to be skipped
-    is missing for any other reason: a NaN must not turn into a pass.
+    It is 0 if that takes longer than `pace.start_limit` plus their spans, or if a value on the rows to be
+    skipped is missing for any other reason: a NaN must not turn into a pass.
     """
     ready = _ready_rows(evaluation, root)
     if not ready:

@@ -65,6 +65,7 @@ class Op(IntEnum):
     QUICK_SIN = auto()
     QUICK_COS = auto()
     POSITIVE = auto()
+    NONNEGATIVE = auto()
     EXCESS = auto()  # a - b, but 0 for equal infinities
     OR_ELSE = auto()  # a, or b where a is NaN
     CERTAINTY = auto()  # a truth as a margin: infinite, or NaN where it is unknown
@@ -226,6 +227,9 @@ def _arithmetic(op: Any, target: int, a: int, b: int, c: int) -> None:  # noqa: 
     elif op == Op.POSITIVE:
         for lane in range(LANES):
             out[lane] = 1.0 if x[lane] > 0 else 0.0 if x[lane] <= 0 else math.nan
+    elif op == Op.NONNEGATIVE:
+        for lane in range(LANES):
+            out[lane] = x[lane] if x[lane] >= 0 else math.nan
     elif op == Op.EXCESS:
         for lane in range(LANES):
             out[lane] = 0.0 if x[lane] == y[lane] else x[lane] - y[lane]

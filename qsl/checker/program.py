@@ -30,6 +30,7 @@ _FUNCTIONS = {
     "sin": Op.SIN,
     "cos": Op.COS,
     "positive": Op.POSITIVE,
+    "nonnegative": Op.NONNEGATIVE,
 }
 # A calculus allows for rounding in a heading; a sine that the user wrote must match the monitor's to the bit.
 _GEOMETRY_FUNCTIONS = _FUNCTIONS | {"sin": Op.QUICK_SIN, "cos": Op.QUICK_COS}

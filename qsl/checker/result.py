@@ -79,6 +79,13 @@ class Result:
         """The runs of rows on which the formula certainly holds."""
         return self.where(True)
 
+    @property
+    def held_until(self) -> list[float | None]:
+        """For each of the `intervals`, the time at which the formula stops holding, or the log ends."""
+        timeline = self._evaluation.timeline
+        lasts = bits.runs(self._evaluation.where(self.bound.root, True))[:, 1].tolist()
+        return [timeline.seconds(min(last + 1, timeline.rows - 1)) for last in lasts]
+
     def where(self, value: bool | None, part: core.Formula | None = None) -> Sequence[Interval]:
         """The runs of rows on which the formula, or one of its `parts`, is true, false or unknown."""
         return intervals(self._evaluation.timeline, self._evaluation.where(part or self.bound.root, value))

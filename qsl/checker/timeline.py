@@ -87,14 +87,14 @@ class Timeline:
             return range(row, end, step)
         near = seek(row, window.low, window.in_steps)
         beyond = end if window.high is None else seek(row, window.high + 1, window.in_steps)
-        if not window.in_steps and (held := self._held_into(node, row)) is not None:
-            # Within a piece, the row at its other end has the same value and is in the window.
-            if near == beyond or not self._is_between(held):
-                near, beyond = (near, held - 1) if node.past else (held, beyond)
+        held = self._held_into(node, row)
+        # Within a piece, the row at its other end has the same value and is in the window.
+        if held is not None and (near == beyond or not self._is_between(held)):
+            near, beyond = (near, held - 1) if node.past else (held, beyond)
         return range(near, beyond, step)
 
     def _held_into(self, node: core.Windowed, row: int) -> int | None:
-        if self.instants is None or (node.past and node.window.high is None):
+        if self.instants is None or node.window.in_steps or (node.past and node.window.high is None):
             return None
         held = int(self.instants.held_into(node.window, node.past, slice(row, row + 1))[0])
         return None if held < 0 else held
@@ -143,7 +143,7 @@ class Timeline:
         return str(Interval(self.log_row(first), self.log_row(last), *(ends / 1e6).tolist()))
 
     def interval(self, first: int, last: int) -> Interval:
-        """A run of rows that lasts right up to the log's next row ends on its own last one, as among steady rows."""
+        """A run that lasts right up to a row of the log ends on the row before, as among steady rows."""
         if self.instants is not None and last + 1 < self.rows and self.instants.is_row[last + 1]:
             latest = self._stepped(last, 0)
             last = latest if first <= latest <= last else last

@@ -12,7 +12,8 @@ from qsl.errors import Place
 
 Comparison: TypeAlias = Literal["<", "<=", "==", "!=", ">=", ">"]
 # "positive" is 1 above zero and 0 elsewhere; like every function, it keeps NaN.
-UnaryFunction: TypeAlias = Literal["neg", "abs", "sqrt", "sin", "cos", "positive"]
+# "nonnegative" is its operand, but NaN below zero.
+UnaryFunction: TypeAlias = Literal["neg", "abs", "sqrt", "sin", "cos", "positive", "nonnegative"]
 BinaryFunction: TypeAlias = Literal["+", "-", "*", "/", "min", "max", "hypot", "atan2"]
 
 
@@ -235,7 +236,7 @@ class Iff(Node):
 
 @dataclass(frozen=True, eq=False)
 class Next(Node):
-    """`next`, or `previous` if `past`. In an edge, such as `rises`, it looks one instant away, not one row."""
+    """`next`, or `previous` if `past`. In an edge, such as `rises`, it looks one instant away."""
 
     operand: Formula
     weak: bool = False

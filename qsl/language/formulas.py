@@ -69,7 +69,7 @@ def _operation(binder: Binder, written: Written, operands: list[core.Formula]) -
 
 
 def _with_edges(operands: list[core.Formula]) -> tuple[core.Formula, ...]:
-    """`f and not previous(f)` is `rises(f)` written out, so it too lasts an instant, and not a whole pause."""
+    """`f and not previous(f)` is `rises(f)` written out, so it too lasts only an instant."""
     share = core.Sharing()
 
     def signed(node: core.Formula, sign: bool) -> tuple[core.Formula, bool]:

@@ -11,6 +11,7 @@ RUN = 5  # intervals that make a pace
 FAST = 50_000  # rows this close together are steady however uneven
 JITTER = 1.25  # of the longest to the shortest interval between steady rows
 ROUNDING = 1.05  # the same, in a log that is too short to have a run
+DELIVERY = 30_000  # by how much more delivery may make a few messages uneven
 SHORTEST_SILENCE = 1_000_000
 SILENT_PERIODS = 10
 RECENT_INTERVALS = 32
@@ -53,7 +54,8 @@ def _plain_period(times: list[int]) -> float | None:
     """The mean of the latest run of intervals in which none is more than twice that mean."""
     intervals = [later - earlier for earlier, later in pairwise(times[-RECENT_INTERVALS - 1 :])]
     if 2 <= len(intervals) < RUN:  # too few to forgive an odd one
-        is_even = 0 < 2 * max(intervals) <= 3 * min(intervals)
+        ratio = ROUNDING if len(intervals) == 2 else JITTER
+        is_even = min(intervals) > 0 and max(intervals) <= ratio * min(intervals) + DELIVERY
         return sum(intervals) / len(intervals) if is_even else None
     for end in range(len(intervals), RUN - 1, -1):
         run = intervals[end - RUN : end]

@@ -170,7 +170,9 @@ class Trace:
         name = self.names.require(key)
         if name in self.names.arrays:
             width = int(self.series(Reduced(name, "length")).values.max(initial=1))
-            return np.column_stack([self._held(Entry(name, position)).plain() for position in range(width)])
+            return np.column_stack(
+                [self._held(Entry(name, position, flat=True)).plain() for position in range(width)]
+            )
         values = self._held(Column(name)).plain().view()
         values.flags.writeable = False
         return values

@@ -22,6 +22,7 @@ UNARY = {
     "sqrt": np.sqrt,
     "sin": np.sin,
     "cos": np.cos,
+    "nonnegative": lambda x: np.where(x >= 0, x, np.nan)[()],
     "positive": lambda x: np.heaviside(x, 0),
 }
 BINARY = {

@@ -148,7 +148,7 @@ CASES = [
     (acceleration, {"up": 1.3}, {"gentle": 1.1}),
     (acceleration, {"down": 3.0}, {"gentle": 6.75}),
     (rate, {}, {}),
-    (rate, {"start": 2}, {"starts_in_time": 0.3, "no_dropout": 1.3, "at_least_9_hz": 6.3}),
+    (rate, {"start": 2.55}, {"starts_in_time": 0.3, "no_dropout": 1.3, "at_least_9_hz": 6.3}),
     (rate, {"silent": (3.05, 3.25)}, {"no_dropout": 3.25}),
     (rate, {"end": 7}, {"no_dropout": 7.15, "at_least_9_hz": 7.5}),
     (rate, {"hertz": 7}, {"at_least_9_hz": 6.3}),
@@ -196,7 +196,7 @@ def test_recipe(number, bag, changes, expected, programs, tmp_path):
 def test_no_recipe_passes_once_its_topics_have_died(bag, programs, tmp_path):
     messages = [each for each in bag() if each[2] < 5.5] + flags("/heartbeat", (20, True))
     path = write_bag(tmp_path / "run.bag", "ros1", sorted(messages, key=lambda message: message[2]))
-    with pytest.raises(AssertionError, match="silent|`age.*` is false"):
+    with pytest.raises(AssertionError, match=r"silent|`age.*` is false"):
         qsl.assert_holds(qsl.load(programs / "cookbook" / f"{bag.__name__}.qsl"), path)
 
 

@@ -122,9 +122,12 @@ def meaning(columns, times, may_go_on=False, margin=False):
 
 
 def random_log(rng, rows, gaps):
+    """Steady rows and no late start: checker/test_instants.py and test_late_start.py have the rest."""
     choices = [0.0, 1.0, 2.0] * 3 + [None, None, math.nan] * gaps
     columns = {name: rng.choices(choices, k=rows) for name in "xy"}
-    return columns, np.cumsum(rng.choices([0, 1, 1, 2, 3], k=rows)).tolist()
+    for column in columns.values():
+        column[0] = 0.0 if column[0] is None else column[0]
+    return columns, (np.cumsum(rng.choices([0, 1, 1, 1], k=rows)) * rng.choice([1, 2])).tolist()
 
 
 def verdict(value):

@@ -119,7 +119,7 @@ def test_junit(cli, command):
 def test_only_an_earlier_report_is_replaced(cli, option):
     before = Path("logs/a.csv").read_text()
     result = cli("qsl", "report", *LOW, option, "logs/a.csv", "logs/b.csv")
-    assert result.exit_code == 2 and "not an earlier report" in result.stderr
+    assert result.exit_code == 2 and "is not an earlier" in result.stderr
     assert Path("logs/a.csv").read_text() == before
     assert cli("qsl", "report", *LOW, option, "out", "logs/b.csv").exit_code == 1
     assert cli("qsl", "report", *LOW, option, "out", "logs/a.csv").exit_code == 0

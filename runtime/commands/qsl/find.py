@@ -17,7 +17,9 @@ from runtime.commands.parallel import worker_options
 from runtime.process.workers import Workers
 
 if TYPE_CHECKING:
-    from qsl.checker import Result
+    from qsl.checker import Interval, Result
+
+_WORTH_SAYING = 1.0  # seconds
 
 
 @click.command("find")
@@ -62,12 +64,22 @@ def _json(result: Result) -> str:
     )
 
 
+def _stretch(interval: Interval, until: float | None) -> str:
+    """A signal that reports on change holds for much longer than its one row shows."""
+    if until is None or interval.end_time is None or until - interval.end_time <= _WORTH_SAYING:
+        return str(interval)
+    return f"{interval}, and held until {until:.16g} s"
+
+
 def _text(result: Result) -> str:
     intervals, gaps = result.intervals, result.where(None)
     how_often = {0: "never holds", 1: "holds once"}.get(len(intervals), f"holds {len(intervals):,} times")
     if gaps and not intervals:
         how_often = "is never known to hold"
-    lines = [f"{result.trace.name}: {result.bound.name} {how_often}", *map(str, intervals)]
+    lines = [
+        f"{result.trace.name}: {result.bound.name} {how_often}",
+        *map(_stretch, intervals, result.held_until),
+    ]
     lines += [f"object {name}: {meaning}" for name, meaning in result.bound.objects.items()]
     if gaps:
         others = f", the first of {len(gaps):,} times" if len(gaps) > 1 else ""

@@ -105,8 +105,10 @@ def test_holding_follows_the_semantics(runs, stale_after, default, piece):
 
 @pytest.mark.parametrize("erratic", range(26, 32))
 def test_a_steady_run_is_forgotten_after_32_intervals(erratic):
-    times = np.cumsum([0] + [1000] * 5 + [50_000 if k % 5 == 0 else 1 for k in range(erratic)]).tolist()
-    trace = Trace({"x": [1.0] * len(times) + [None]}, np.array([*times, 10**8]) / 1e6)
+    times = np.cumsum(
+        [0] + [1000] * 5 + [50_000 * 5 ** (k // 5) if k % 5 == 0 else 1 for k in range(erratic)]
+    ).tolist()
+    trace = Trace({"x": [1.0] * len(times) + [None]}, np.array([*times, times[-1] + 10**8]) / 1e6)
     assert math.isnan(trace["x"][-1]) == (semantics.silence_limit(times) < math.inf) == (erratic < 28)
 
 
@@ -127,17 +129,20 @@ ENDS = st.none() | st.integers(-5, 5)
     ENDS,
     ENDS,
     st.booleans(),
+    st.booleans(),
 )
-def test_reductions(rows, reduction, start, stop, absolute):
+def test_reductions(rows, reduction, start, stop, absolute, valid):
     def plainly(row):
         entries = row[start:stop]
         known = [abs(entry) if absolute else entry for entry in entries if entry == entry]
         if reduction == "length" or (reduction == "sum" and not entries):
-            return len(entries)
+            return len(known if valid else entries)
+        if len(known) < len(entries) and not valid:
+            return None
         return {"min": min, "max": max, "sum": sum, "mean": np.mean}[reduction](known) if known else None
 
     with warnings.catch_warnings(action="error"):
-        found = samples(Trace({"a": rows}), Reduced("a", reduction, start, stop, absolute))
+        found = samples(Trace({"a": rows}), Reduced("a", reduction, start, stop, absolute, valid=valid))
     assert found == [plainly(row) for row in rows]
 
 
