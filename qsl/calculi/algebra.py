@@ -28,6 +28,7 @@ _UNARY: dict[core.UnaryFunction, Callable[[float], float]] = {
     "sin": math.sin,
     "cos": math.cos,
     "positive": lambda value: float(value > 0),
+    "nonnegative": lambda value: value if value >= 0 else math.nan,
 }
 _BINARY: dict[core.BinaryFunction, Callable[[float, float], float]] = {
     "+": operator.add,
@@ -117,16 +118,20 @@ def combine(function: core.BinaryFunction, terms: list[Term]) -> Term:
 
 
 def unless_negative(term: Term, size: Term) -> Term:
-    """The term, but unknown where `size` is below 0: its root is then NaN, which min and max keep."""
+    """The term, but unknown where `size` is below 0."""
     if isinstance(size, Scalar):
         return term
-    return core.Binary("max", term, core.Binary("min", term, core.Unary("sqrt", size)))
+    guard = core.Unary("nonnegative", size)
+    # This is the term whatever the guard's value, but for NaN, which min and max keep.
+    return guard if term is size else core.Binary("max", term, core.Binary("min", term, guard))
 
 
 def unguarded(term: Term) -> Term:
     """Undoes `unless_negative`."""
     match term:
-        case core.Binary("max", inner, core.Binary("min", same, core.Unary("sqrt"))) if inner is same:
+        case core.Unary("nonnegative", size):
+            return size
+        case core.Binary("max", inner, core.Binary("min", same, core.Unary("nonnegative"))) if inner is same:
             return inner
     return term
 

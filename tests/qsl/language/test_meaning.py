@@ -1,187 +1,187 @@
-"""What text means: precedence, spellings, bounds, definitions and the names of a log."""
+"""A formula never quietly means something else, offline or live."""
 
+import json
 import math
 
 import numpy as np
 import pytest
 
 import qsl
-from qsl import core
-from qsl.core.channels import Column, Entry, Reduced, Reports, Transform
-from qsl.traces import Names
+from tests.qsl.traces.bags import write_bag
 
-NAMES = Names(
-    ["a", "b", "c", "d", "x", "y", "mode", "/scan/stamp", "/estop/data", "TRANS-VEL", "object.z", "signal"],
-    arrays=["/scan/ranges", "joints.velocity", "status.level"],
-)
+NAN = math.nan
 
 
-def bound(text, definitions=""):
-    return qsl.parse(definitions).formula(text).bind(NAMES).root
+def offline(formula, rows):
+    columns = {name: [row[name] for row in rows] for name in rows[0]}
+    return formula.check(qsl.Trace(columns, time=range(len(rows)))).holds
+
+
+def live(formula, rows):
+    monitor = formula.monitor()
+    for time, row in enumerate(rows):
+        monitor.step(time, row)
+    return monitor.finish()
+
+
+@pytest.fixture(params=[offline, live])
+def verdict(request):
+    return lambda text, *rows, spec="": request.param(qsl.parse(spec).formula(text), rows)
 
 
 @pytest.mark.parametrize(
-    ("text", "meant"),
+    "text", ["flags & 4", "flags | 2", "not 0.5", "flags & MASK", "has(flags, 8)", "x & 1 + 1"]
+)
+def test_a_written_number_is_no_truth_value(text):
+    spec = qsl.parse("const MASK = 4  relation has(x, m) = x & m")
+    with pytest.raises(qsl.Error, match=r"no truth value.*bit\("):
+        spec.formula(text).check({"flags": [0], "x": [0]})
+
+
+@pytest.mark.parametrize(
+    "text", ["flags & 1", "flags & on", "not flags", "flags == true", "flags - on", "rises(flags)"]
+)
+def test_a_logged_number_is_no_truth_value(verdict, text):
+    with pytest.raises(qsl.Error, match=r"is [56] .*row 1.*no truth value.*bit\("):
+        verdict(f"always(on or ({text}))", {"flags": 1, "on": 1}, {"flags": 6, "on": 1})
+
+
+@pytest.mark.parametrize(
+    "text", ["on", "on & 1", "1 - off", "max(a)", "ENABLED implies on", "code != 0", "named"]
+)
+def test_zero_and_one_are_truth_values(verdict, text):
+    spec = "const ENABLED = 1  const LIMIT = 7  signal named = on  signal twice = 2 * code"
+    assert verdict(text, {"on": True, "off": 0, "a": [0, 1], "code": 7}, spec=spec) is True
+    assert verdict("on", {"on": NAN}) is None
+
+
+def test_the_reasoner_takes_a_truth_value_for_zero_or_one():
+    assert qsl.reason("a and b > 5 and (c or b < 0)").witness == pytest.approx(
+        {"a": 1, "b": 6, "c": 1}, abs=1
+    )
+    assert qsl.reason("a and a > 5").consistent is False
+    assert qsl.reason("a and not b").follows("a - b == 1") is True
+
+
+@pytest.mark.parametrize(
+    ("term", "advice"),
     [
-        ("not a until b", "(not a) until b"),
-        ("a until b until c", "a until (b until c)"),
-        ("a and b since c", "a and (b since c)"),
-        ("a or b and c", "a or (b and c)"),
-        ("a implies b implies c or d", "a implies (b implies (c or d))"),
-        ("a iff b implies c", "a iff (b implies c)"),
-        ("not x < y", "not (x < y)"),
-        ("a and always x < 5", "a and (always (x < 5))"),
-        ("x - y - 1 < x + y * 2", "((x - y) - 1) < (x + (y * 2))"),
-        ("-x^2 < y ** -1", "-(x * x) < 1 / y"),
-        ("x<-1", "x < (-1)"),
-        ("0 < x <= y", "0 < x and x <= y"),
-        ("a", "a != 0"),
-        ("a == true and b != true", "a and not b"),
-        ("!a & b | c -> d <-> a", "not a and b or c implies d iff a"),
-        ("□(¬a ∧ ○(b) ∨ ◇c)", "always(not a and next(b) or eventually(c))"),
-        ("a release[1, 2 steps] b", "not(not a until[1, 2 steps] not b)"),
-        ("a weak_until b", "(a until b) or always(a)"),
-        ("a weak_until[1, 2s] b", "(a until[1s, 2s] b) or always[0, 2s](a)"),
-        ("rises(a)", "a and previous(not a)"),
-        ("falls(a)", "not a and previous(a)"),
-        ("age(x) < 300ms", "age(x) < 0.3"),
-        ('"idle" != mode', 'not mode == "idle"'),
-        ("trans_vel > 0", "`TRANS-VEL` > 0"),
-        ("estop", "estop.data"),
-        ("x < 1 # a comment\n and signal", "x < 1 and `signal`"),
-        ("on(object, ground)", "object.z <= 0.002"),
+        ("min(x, 2s)", "min_over"),
+        ("max(500ms, abs(x))", "max_over"),
+        ("min(x, 2 * WINDOW)", "min_over"),
+        ("min(x, 1, 10 steps)", "min_over"),
+        ("mean(x, 2s)", "mean_over"),
     ],
 )
-def test_spellings_that_mean_the_same(text, meant):
-    shared = core.Sharing()
-    assert shared(bound(text)) is shared(bound(meant))
+def test_a_duration_beside_a_signal_is_refused(term, advice):
+    with pytest.raises(qsl.Error, match=advice):
+        qsl.parse(f"const WINDOW = 1s  formula f = {term} > 0")
+
+
+@pytest.mark.parametrize("term", ["min(age(x), 2s)", "max(1s, 2s)", "min(x, 2)", "min(x, 1 / 2s)"])
+def test_durations_go_beside_each_other(verdict, term):
+    assert verdict(f"{term} <= 2", {"x": 1}) is True
 
 
 @pytest.mark.parametrize(
-    ("definitions", "text", "meant"),
+    ("text", "column"),
     [
-        ("const limit = 2 * 3", "x < limit", "x < 6"),
-        ("signal x = x / 3.6", "x < 1", "`/x` / 3.6 < 1"),
-        ("signal moving = x > 0.1", "not moving", "not x > 0.1"),
-        ("formula f = next(a)", "f and f", "next(a) and next(a)"),
-        ("formula f = g formula g = a", "f", "a"),
+        ("x < tolerance", "tolerance"),
+        ("x < tolerance", "Tolerance (m)"),
+        ("x < pi", "pi"),
+        ("x < inf", "inf"),
+        ("x == true", "true"),
+        ("x or false", "false"),
+    ],
+)
+def test_a_built_in_does_not_hide_a_column(verdict, text, column):
+    with pytest.raises(qsl.Error, match="is built in"):
+        verdict(text, {"x": 1, column: 5})
+
+
+def test_a_column_named_as_a_built_in_can_be_read_and_disturbs_nothing_else(verdict):
+    row = {"tolerance": 5, "inf": 0, "a.x": 0, "a.y": 0}
+    assert verdict("always[0, inf steps](`tolerance` == 5 and touches(a, a))", row) is True
+
+
+@pytest.mark.parametrize(
+    ("term", "value"),
+    [
+        *((f"{reduction}(a)", None) for reduction in ("min", "max", "sum", "mean")),
+        ("max(abs(a))", None),
+        ("max(a[2:])", 1),
+        ("length(a)", 4),
+        ("length(valid(a))", 3),
+        ("max(abs(valid(a)))", 4),
+        ("max(valid(abs(a)))", 4),
+        ("mean(valid(a))", -1),
+        ("mean(nonzero(a))", -1.5),
+        ("min(nonzero(abs(valid(a[1:]))))", 1),
+        ("sum(valid(a[1:2]))", None),
+    ],
+)
+def test_a_nan_entry_is_unknown_unless_left_out(verdict, term, value):
+    assert verdict(f"{term} == {value or 0}", {"a": [-4, NAN, 0, 1]}) is (value and True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "touches(a, point(5, 0))",
+        "inside(point(0, 0), a)",
+        "touches(a, polygon((3, 0), (4, 0), (4, 1)))",
+        "rcc8{dc}(a, box(9, 9, size: 1))",
+        "a.max_x < 9",
+        "touches(box(0, 0, heading: 1, size: (a.size_x, 1)), point(2.7, 4.2))",
+        "gap(i, interval(7, 8)) > 0",
+    ],
+)
+def test_a_negative_size_is_unknown(verdict, text):
+    row = {"a.x": 0, "a.y": 0, "a.size_x": -1, "a.size_y": 1, "i.lo": 2, "i.hi": 1}
+    assert verdict(text, row) is None
+    assert verdict(text, row | {"a.size_x": 1, "i.hi": 3}) is not None
+
+
+def test_a_negative_size_is_named():
+    result = qsl.formula("a.max_x < 9").check({"a.x": [0], "a.y": [0], "a.size_x": [-1]})
+    assert "a.size_x is negative" in str(result.unknown)
+
+
+NESTED = ['positions["knee"]', "positions[2]", "positions[-1]"]
+POINTS = [{"positions": [0.1, 0.2]}, {"positions": [0.3, 5.0]}]
+
+
+@pytest.mark.parametrize(
+    "term",
+    [*(f"plan.points.{end}" for end in NESTED), "plan.points[1].positions", "max(plan.points.positions[2:])"],
+)
+def test_an_index_into_nested_lists_is_refused(tmp_path, term):
+    plan = {"joint_names": ["hip", "knee"], "points": POINTS}
+    (tmp_path / "a.jsonl").write_text(json.dumps({"time": 0, "plan": plan}))
+    write_bag(tmp_path / "a.mcap", "mcap", [("/plan", "trajectory_msgs/JointTrajectory", 0, plan)])
+    formula = qsl.formula(f"{term} < 1")
+    for name in "a.jsonl", "a.mcap":
+        trace = qsl.read_trace(tmp_path / name)
+        with pytest.raises(qsl.Error, match="lists within lists"):
+            formula.check(trace)
+        assert qsl.formula("max(plan.points.positions) == 5").check(trace).holds is True
+        assert np.array_equal(trace["plan.points.positions"], [[0.1, 0.2, 0.3, 5.0]])
+    with pytest.raises(qsl.Error, match="lists within lists"):
+        live(formula, [{"plan": plan}])
+
+
+@pytest.mark.parametrize(
+    ("term", "row"),
+    [
+        ('j.v["knee"]', {"j.name": ["hip", "knee"], "j.v": [0, 0, 9, 9]}),
         (
-            "relation within(p, t) = eventually[0, t](p)",
-            "within(within(a, 1s), 2s)",
-            "eventually[0, 2s](eventually[0, 1s](a))",
+            'p.points.time_from_start["knee"]',
+            {"p.joint_names": ["hip", "knee"], "p.points.time_from_start": [0, 0]},
         ),
-        ("relation high(o) = o.z > 1", "high(object)", "object.z > 1"),
-        ("relation r(a, b) = a and not b", "r(b, a)", "b and not a"),
-        ("relation above(p, q) = p > q", "above(x, y)", "x > y"),
-        ('const idle = "idle"', "mode == idle", 'mode == "idle"'),
-        ("signal front = scan.ranges[1:3]", "min(front) > 1", "min(scan.ranges[1:3]) > 1"),
-        ("object r = pose(x: x, y: y, heading: a)", "r.heading < r.y", "a < y"),
-        ("object r = box(x, y, size: (2, 4))", "r.max_y < 1", "y + 2 < 1"),
+        ('v["knee"]', {"v[hip]": 0}),
+        ("v[-1]", {"v": 0}),
     ],
 )
-def test_definitions(definitions, text, meant):
-    shared = core.Sharing()
-    assert shared(bound(text, definitions)) is shared(bound(meant))
-
-
-@pytest.mark.parametrize(
-    ("bounds", "window"),
-    [
-        ("[0, 2s]", (0, 2_000_000, False)),
-        ("[100ms, 1.5s]", (100_000, 1_500_000, False)),
-        ("[100, 300ms]", (100_000, 300_000, False)),
-        ("[1s, inf]", (1_000_000, None, False)),
-        ("[3, 100 steps]", (3, 100, True)),
-        ("[1 step, n steps]", (1, 5, True)),
-        ("[delay, 2 * delay + 1min]", (300_000, 60_600_000, False)),
-    ],
-)
-def test_bounds(bounds, window):
-    assert bound(f"eventually{bounds}(a)", "const n = 5 const delay = 300ms").window == core.Window(*window)
-
-
-@pytest.mark.parametrize(
-    ("term", "channel"),
-    [
-        ("min(scan.ranges)", Reduced("/scan/ranges", "min")),
-        ("mean(scan.ranges[10:-20])", Reduced("/scan/ranges", "mean", 10, -20)),
-        ("min(nonzero(joints.velocity[1:]))", Reduced("joints.velocity", "min", 1, nonzero=True)),
-        ("max(abs(joints.velocity[:3]))", Reduced("joints.velocity", "max", None, 3, absolute=True)),
-        ('joints.velocity["elbow"]', Entry("joints.velocity", "elbow")),
-        ("status[0].level", Entry("status.level", 0)),
-        ("age(scan)", Reports("scan")),
-        ("age(estop)", Column("/estop/data")),
-        ('tf("map", "base").heading', Transform("map", "base", "heading")),
-    ],
-)
-def test_channels(term, channel):
-    assert [signal.channel for signal in core.signals(bound(f"{term} > 0"))] == [channel]
-
-
-def test_settings_cover_a_topic_unless_a_longer_name_has_its_own():
-    settings = "default estop = 0 stale scan after 500ms stale scan.stamp never stale x after never"
-    signals = core.signals(bound("estop and min(scan.ranges) and scan.stamp and x and y", settings))
-    expected = [(0, "steady"), (None, 500_000), (None, "never"), (None, "never"), (None, "steady")]
-    assert [(signal.default, signal.stale_after) for signal in signals] == expected
-
-
-def test_a_misspelt_setting_is_an_error_but_one_for_another_formula_is_not():
-    with pytest.raises(qsl.Error, match=r"1:7: .*no signal mdoe; did you mean mode"):
-        qsl.parse("stale mdoe after 1s formula f = mode")["f"].bind(NAMES)
-    assert qsl.parse("stale gps after 1s formula f = a formula g = gps.x")["f"].bind(NAMES).name == "f"
-
-
-def test_a_ros_pose_by_its_path():
-    angles = np.linspace(-3, 3, 7)
-    columns = {f"/odom/pose/pose/position/{axis}": angles for axis in "xyz"}
-    quaternion = {"x": 0 * angles, "y": 0 * angles, "z": np.sin(angles / 2), "w": np.cos(angles / 2)}
-    columns |= {f"/odom/pose/pose/orientation/{part}": values for part, values in quaternion.items()}
-    for path in ("odom.pose.pose", "odom"):
-        assert qsl.formula(f"pose({path}).heading > 0").margin(columns) == pytest.approx(angles)
-
-
-def test_objects_say_what_they_resolved_to():
-    names = Names(["Jar/X", "Jar/Y", "door.lo", "door.hi"])
-    assert qsl.formula("left_of(jar, point(1, 1)) and allen{b}(door, interval(0, 1))").bind(
-        names
-    ).objects == {
-        "jar": "a point in the plane from Jar/X, Jar/Y",
-        "door": "an interval from door.lo, door.hi",
-    }
-
-
-def test_use_is_relative_to_the_file_and_reads_each_once(tmp_path):
-    (tmp_path / "lib").mkdir()
-    (tmp_path / "lib" / "units.qsl").write_text('use "../main.qsl"\nconst limit = 5\nformula low = x < limit')
-    (tmp_path / "main.qsl").write_bytes(
-        b'\xef\xbb\xbfuse "lib/units.qsl"\r\nuse "./lib/units.qsl"\r\nformula safe = always(low)\r\n'
-    )
-    spec = qsl.load(tmp_path / "main.qsl")
-    assert (list(spec), len(spec.sources)) == (["safe"], 2)
-    assert spec["safe"].check({"x": [1, 4]}).holds is True
-    assert spec["low"].check({"x": [5]}).holds is False
-
-
-def test_constants_from_the_caller():
-    assert qsl.formula("x < gap").bind(NAMES, {"gap": math.pi}).root.right.value == math.pi
-
-
-@pytest.mark.parametrize(
-    ("text", "names"),
-    [
-        ("allen{b}(a, b)", "a.hi a.lo b.hi b.lo"),
-        ("starvars8{v0}(a, b)", "a.heading a.x a.y b.x b.y"),
-        ("rcc8{dc}(a, box(0, 0, size: 1))", "a.size_x a.size_y a.x a.y"),
-        ("touches(a, box(0, 0, 0, size: 1))", "a.size_x a.size_y a.size_z a.x a.y a.z"),
-    ],
-)
-def test_a_scene_gives_objects_the_parts_that_their_uses_need(text, names):
-    assert (
-        sorted(str(signal.channel) for signal in core.signals(qsl.formula(text).bind_scene().root))
-        == names.split()
-    )
-
-
-def test_formulas_that_double_at_each_step_stay_small():
-    lines = ["formula f0 = a", *(f"formula f{n + 1} = f{n} and next(f{n})" for n in range(40))]
-    assert qsl.parse("\n".join(lines))["f40"].check({"a": np.ones(50)}).truth.sum() == 10
+def test_an_index_reads_no_other_entry(verdict, term, row):
+    with pytest.raises(qsl.Error):
+        verdict(f"{term} < 1", row)
