@@ -149,7 +149,7 @@ class Context:
             macro = name and not is_local and self.definition(name, scope)
             if not name or not macro or macro.kind != "macro":
                 return node
-            node, made = expand(macro, name, arguments)
+            node, made = expand(macro, name, arguments, node.place)
             self.spend(made, written.place)
         raise LimitError(f"macros expand into one another more than {limits.FORM_DEPTH} times", written.place)
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 
 from acl.engine.expressions import Expression, Slot
 from acl.engine.memory import Memory
-from acl.language.definitions import Definition
+from acl.language.definitions import Definition, standard
 from acl.language.syntax import Code, List, Symbol
 from acl.language.vocabulary import RESERVED_VALUES
 from qsl.errors import Error, Place
@@ -99,7 +99,7 @@ def require_arguments(definition: Definition, given: int, place: Place | None) -
     require_count(definition.name, definition.signature, given, max(needed, default=0), most, place)
 
 
-def expand(macro: Definition, name: Symbol, arguments: Sequence[Code]) -> tuple[Code, int]:
+def expand(macro: Definition, name: Symbol, arguments: Sequence[Code], use: Place | None) -> tuple[Code, int]:
     """The macro's template filled in, and the number of nodes that this made."""
     require_arguments(macro, len(arguments), name.place)
     expansion = Expansion(macro, name.origin if isinstance(name.origin, Expansion) else None)
@@ -113,6 +113,7 @@ def expand(macro: Definition, name: Symbol, arguments: Sequence[Code]) -> tuple[
         outer = outer.outer
     given: dict[str, Sequence[Code]] = {}
     made = 0
+    is_built_in = standard().get(name.key) is macro  # its user has no file in which to see the template
 
     def filled(node: Code) -> Sequence[Code]:
         nonlocal made
@@ -120,10 +121,11 @@ def expand(macro: Definition, name: Symbol, arguments: Sequence[Code]) -> tuple[
             made += len(given[node.key])
             return given[node.key]
         made += 1
+        place = use if is_built_in else node.place
         if isinstance(node, List):
             items = [part for item in node.code for part in filled(item)]
-            return [List(tuple(items), place=node.place, origin=expansion)]
-        return [replace(node, origin=expansion)]
+            return [List(tuple(items), place=place, origin=expansion)]
+        return [replace(node, place=place, origin=expansion)]
 
     for index, parameter in enumerate(macro.parameters):
         supplied = arguments[index:] if parameter.is_rest else arguments[index : index + 1]

@@ -210,7 +210,8 @@ class ExpressionChecker:
             return self._let(name.key, node, arguments, scope)
         if name.key not in _COUNTS:
             raise Error(self._not_a_function(name, scope), name.place)
-        require_count(name.key, FUNCTIONS[name.key].signature, len(arguments), *_COUNTS[name.key], node.place)
+        signature = "(log X)" if name.key == "log" else FUNCTIONS[name.key].signature  # it is also a form
+        require_count(name.key, signature, len(arguments), *_COUNTS[name.key], node.place)
         return _folded(self._builtin(name.key, arguments, scope, node.place))
 
     def _let(self, name: str, node: Code, arguments: Sequence[Code], scope: Scope) -> Expression:

@@ -52,7 +52,7 @@ def named_tables(nodes: Sequence[Code]) -> Iterator[String]:
 
 def read_table(source: Source, text_columns: Sequence[str] = ()) -> Table:
     separator = max(_SEPARATORS, key=lambda each: _rows_split(source, each))
-    rows = _without_margins(_within_limit(_rows(source, separator)))
+    rows = _without_title(_within_limit(_rows(source, separator)))
     if not rows:
         raise Error("this table is empty; it needs at least a header", Place(source, 0, 0))
     has_header = all(_number(cell, separator) is None for cell in rows[0].cells)
@@ -91,14 +91,15 @@ def _rows(source: Source, separator: str) -> Iterator[_Row]:
 
 
 def _rows_split(source: Source, separator: str) -> int:
-    """How many rows the separator cuts into the same number of cells. None, if it misses most rows."""
+    """How many rows the separator cuts into the same number of cells; 0 if it cuts only a title."""
     widths = [len(row.cells) for row in islice(_rows(source, separator), _SAMPLE)]
     counts = Counter(width for width in widths if width > 1)
     return max(counts.values(), default=0) if (widths and widths[-1] > 1) or counts.total() > 1 else 0
 
 
 def _within_limit(rows: Iterator[_Row]) -> list[_Row]:
-    found, size = [], 0
+    found: list[_Row] = []
+    size = 0
     for row in rows:
         size += len(row.cells) if found else 0
         if size > limits.LIST_SIZE:
@@ -107,10 +108,10 @@ def _within_limit(rows: Iterator[_Row]) -> list[_Row]:
     return found
 
 
-def _without_margins(rows: list[_Row]) -> list[_Row]:
+def _without_title(rows: list[_Row]) -> list[_Row]:
     """A lone cell of text above wider rows is a title."""
     first = next((index for index, row in enumerate(rows) if len(row.cells) > 1), 0)
-    is_title = all(_number(row.cells[0], ",") is None for row in rows[:first])
+    is_title = 2 * first < len(rows) and all(_number(row.cells[0], ",") is None for row in rows[:first])
     return rows[first:] if is_title else rows
 
 

@@ -94,7 +94,7 @@ def _analyse_acl(source: Source, read: Reader, default_robot: str) -> Analysis:
     with found.step(named):
         robot = _robot(named, default_robot)
         found.entries += _sensors(robot)
-        for name, action in robot.actions.items():
+        for name, action in {**robot.actions, **robot.skills}.items():
             found.entries.append(
                 Entry(name, "function", f"({' '.join([name, *action.parameters])})", action.help)
             )
@@ -110,7 +110,7 @@ def _analyse_acl(source: Source, read: Reader, default_robot: str) -> Analysis:
 
 
 def _acl_entry(definition: acl.Definition) -> Entry:
-    kind: Kind = "value" if definition.kind in ("constant", "formula") else "function"
+    kind: Kind = "value" if definition.kind in ("constant", "variable", "formula") else "function"
     return Entry(definition.name, kind, definition.signature, definition.help, definition.place)
 
 

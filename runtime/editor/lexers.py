@@ -26,7 +26,7 @@ class AclLexer(RegexLexer):  # type: ignore[misc]
             (r";.*", Comment.Single),
             (r'"(?:\\[\s\S]|[^"\\])*"?', String),
             (r"[()]", Punctuation),
-            (rf"[+-]?{_NUMBER}{_SYMBOL_END}", Number),
+            (rf"[+-]?(?:0x[\da-f]+|{_NUMBER}){_SYMBOL_END}", Number),
             (r':[^\s()";]+', String.Symbol),
             (words([*acl.FORMS, "else"], suffix=_SYMBOL_END), Keyword),
             (words(list(acl.FUNCTIONS), suffix=_SYMBOL_END), Name.Builtin),

@@ -20,6 +20,12 @@ ROBOT = acl.Robot(
         "turn": acl.Action("steering", ["rate"]),
         "grip": acl.Action("gripper", ["direction"], {"direction": (-1, 1)}),
     },
+    skills={
+        "go": acl.Skill("wheels", ["to"], ["odd"], ["at"], resumable=True),
+        "aim": acl.Skill("steering", ["to"], ["odd"], ["at"], resumable=True, limits={"to": (-90, 90)}),
+        "lift": acl.Skill("gripper", ["to"], ["odd"], ["at"]),
+        "detect": acl.Skill("camera", ["kind"], ["missing"], ["x", "y"]),
+    },
     library=Source("library.acl", LIBRARY),
     unavailable={"vision": "no camera is fitted"},
 )

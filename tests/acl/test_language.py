@@ -3,7 +3,8 @@
     ;> 0.1 x=5 y=? cancel => move 100, grip 1, log hello, ends success
 
 is one tick: its time, the readings that change (? is missing) and any request, then all the commands, reports
-and the outcome. `;why TEXT` is part of a run's error, and `;error TEXT` a static error on that line.
+and the outcome. `#1=success,x:3` is a result of goal 1, and `go 5 #1` its command.
+`;why TEXT` is part of a run's error, and `;error TEXT` a static error on that line.
 """
 
 import re
@@ -25,7 +26,10 @@ def expectations(text, mark):
 
 
 def observed(run, commands):
-    said = [" ".join([each.action, *map(acl.show, each.arguments)]) for each in commands.values()]
+    said = [
+        " ".join([each.action, *map(acl.show, each.arguments), *[f"#{each.goal}"] * bool(each.goal)])
+        for each in commands.values()
+    ]
     for event in run.events:
         if event.kind in ("log", "clamped"):
             said.append(f"{event.kind} {event.text}")
@@ -40,13 +44,18 @@ def play(text, path):
     for _, line in expectations(text, ">"):
         given, expected = line.split("=>")
         time, *changes = given.split()
+        results = {}
         for change in changes:
             name, _, value = change.partition("=")
-            if value:
+            if name.startswith("#"):
+                outcome, *fields = value.split(",")
+                values = {key: acl.literal(text) for key, text in (each.split(":") for each in fields)}
+                results[int(name[1:])] = acl.Result(outcome, values)
+            elif value:
                 readings[name] = UNWRITABLE[value] if value in UNWRITABLE else acl.literal(value)
             else:
                 getattr(run, name)()
-        commands = run.tick(float(time), readings)
+        commands = run.tick(float(time), readings, results)
         assert ", ".join(observed(run, commands)) == expected.strip(), (line, run.error)
     return run
 

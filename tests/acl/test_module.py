@@ -36,7 +36,9 @@ def test_a_robot_needs_only_sensors_and_actions():
 
 @pytest.mark.parametrize("arguments", [{"GAP": 3, "speed": np.int64(50)}, [3, 50.0]])
 def test_arguments_by_name_or_position(arguments):
-    assert acl.parse(APPROACH).start(None, ROBOT, arguments).tick(0, {"x": 9}) == {"wheels": acl.Command("move", (50,))}
+    assert acl.parse(APPROACH).start(None, ROBOT, arguments).tick(0, {"x": 9}) == {
+        "wheels": acl.Command("move", (50,))
+    }
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,34 @@ awake, and the commands are found by walking the tree at the end of the tick. Ti
 from types import SimpleNamespace
 
 PRIMITIVES = {"move": "wheels", "turn": "steering", "grip": "gripper"}
+SKILLS = {"go": "wheels", "aim": "steering", "lift": "gripper"}
+RESUMABLE = {"go", "aim"}
+COMPOUND = {
+    **dict.fromkeys(["sequence", "conditional", "parallel", "race", "repeat", "retry", "for-each"]),
+    "let*": "let_in_turn",
+    "with-result": "with_result",
+    "fallback": "fallback",
+    "while": "while_loop",
+    "state-machine": "state_machine",
+}
 
 
-class Missing(Exception):
+class Fault(Exception):
     pass
+
+
+class Missing(Fault):
+    pass
+
+
+class Success(str):
+    """With a result."""
+
+
+def success(value):
+    outcome = Success("success")
+    outcome.value = value
+    return outcome
 
 
 class Transcription:
@@ -20,6 +44,9 @@ class Transcription:
         self.root = self.outcome = None
         self.paused = self.was_paused = self.cancelled = self.aborted = False
         self.ticks = 0
+        self.names = {"n": 0}  # the one variable, and local names, which are all different
+        self.goals = []
+        self.is_catching = False
 
     def pause(self):
         self.paused = True
@@ -33,36 +60,62 @@ class Transcription:
     def abort(self):
         self.aborted = True
 
-    def tick(self, seconds, readings):
-        self.readings, self.logs = readings, []
+    def tick(self, seconds, readings, results):
+        self.readings, self.logs, self.unsent = readings, [], []
         self.ticks += 1
         if self.outcome:
             return {}
-        if self.root and not self.was_paused:
-            for node in everything_awake(self.root):
-                node.age += seconds
-                if node.is_suspended and node.delay is not None:
-                    node.delay += seconds
+        self.pass_time(seconds, results)
         self.was_paused = self.paused
         if self.aborted or (self.cancelled and not (self.root and self.root.is_cancelled)):
             self.root = None if self.aborted else self.root and stopped(self.root)
             if self.root is None:
                 self.outcome = "cancelled"
-        if self.outcome or self.paused:
-            return {}
+        if self.paused and self.root:
+            withdraw(self.root)
+            if self.root.is_cancelled and not owes_cleanups(self.root) and all(g.answer for g in self.goals):
+                self.outcome = "cancelled"
+        commands = {} if self.outcome or self.paused else self.run()
+        if not self.outcome and any(not g.answer and g.waited > self.cleanup_limit for g in self.goals):
+            self.outcome = "error"
+        return {} if self.outcome else commands
+
+    def pass_time(self, seconds, results):
+        for goal in self.goals:
+            goal.waited += seconds * goal.is_withdrawn
+            goal.answer = goal.answer or results.get(goal.number)
+        if self.root and not self.was_paused:
+            for node in everything_awake(self.root):
+                node.age += seconds
+                if node.is_suspended and node.delay is not None:
+                    node.delay += seconds
+
+    def run(self):
         try:
             self.root = self.root or new(("call", "main"))
             self.outcome = self.step(self.root, [])
             running = [] if self.outcome else [n for n in everything_awake(self.root) if n.kind in PRIMITIVES]
-            commands = {PRIMITIVES[node.kind]: (node.kind, (self.number(node.form[1]),)) for node in running}
-        except Missing:
+            commands = {
+                PRIMITIVES[node.kind]: (node.kind, (self.number(node.form[1]),), None) for node in running
+            }
+        except Fault:
             self.outcome = "error"
             return {}
         assert len(commands) == len(running)
+        for node in self.unsent:
+            if node.is_to_send:
+                node.goal = SimpleNamespace(
+                    number=len(self.goals) + 1, answer=None, is_withdrawn=False, waited=0
+                )
+                node.is_to_send = False
+                self.goals.append(node.goal)
+        for node in everything_awake(self.root):
+            if node.goal and not node.goal.answer and not node.goal.is_withdrawn:
+                commands[SKILLS[node.kind]] = (node.kind, (node.argument,), node.goal.number)
         return commands
 
     def number(self, term):
-        value = self.readings[term] if isinstance(term, str) else term
+        value = {**self.readings, **self.names}[term] if isinstance(term, str) else term
         if value is None:
             raise Missing
         return value
@@ -83,33 +136,154 @@ class Transcription:
         if node.kind == "with-interrupt":
             outcome = self.interrupt(node, put_off)
             if node.is_suspended and (node.delay or 0) > self.cleanup_limit:
-                raise Missing
+                raise Fault
             return outcome
+        if node.kind in SKILLS:
+            return self.skill(node)
+        if node.kind == "on-missing":
+            return self.on_missing(node, put_off)
         if node.kind in ("initiate", "with-timeout", "call"):
             return self.guarded(node, put_off)
         if node.ending:
             return self.wind_down(node, put_off)
-        return self.plain(node, put_off)
+        return self.compound(node, put_off) if node.kind in COMPOUND else self.leaf(node)
 
-    def plain(self, node, put_off):
+    def leaf(self, node):
         match node.form:
+            case ("move" | "turn" | "grip", argument) if self.is_catching:
+                self.number(argument)
+            case ("set!", name, ("mod", ("+", _, 1), modulus)):
+                self.names[name] = (self.names[name] + 1) % modulus
+                return "success"
+            case ("finish", "success", value):
+                return success(self.number(value))
             case ("finish", outcome):
                 return outcome
-            case ("log", text):
-                self.logs.append(text.value)
+            case ("log", text, *names):
+                self.logs.append(" ".join([text.value, *(str(self.number(name)) for name in names)]))
                 return "success"
             case ("wait", seconds):
                 return "success" if node.age >= seconds else None
             case ("wait-until", test):
                 return "success" if self.holds(test, node) else None
+        return None
+
+    def compound(self, node, put_off):
+        match node.form:
             case ("sequence", *forms):
                 return self.sequence(node, forms, put_off)
             case ("conditional", *clauses):
                 return self.conditional(node, clauses, put_off)
-            case ("parallel" | "race", *forms):
+            case ("parallel", ":finish-all", *forms) | ("parallel" | "race", *forms):
                 return self.branches(node, forms, put_off)
             case ("repeat" | "retry", count, form):
                 return self.loop(node, count, form, put_off)
+            case ("retry", count, ":between", between, form):
+                return self.retry_between(node, count, between, form, put_off)
+            case ("for-each", ((name,), ("list", *entries)), form):
+                node.entries = node.entries or [(name, self.number(entry)) for entry in entries]
+                return self.loop(node, len(entries), form, put_off)
+        return getattr(self, COMPOUND[node.kind])(node, *node.form[1:], put_off=put_off)
+
+    def skill(self, node):
+        if node.argument is None:
+            node.argument = self.number(node.form[1])
+        goal = node.goal
+        if goal and not goal.answer:
+            return None
+        if goal and node.ending:
+            return "cancelled"
+        if goal and not goal.is_withdrawn:
+            return (
+                success(goal.answer.values["at"]) if goal.answer.outcome == "success" else goal.answer.outcome
+            )
+        if goal and node.kind not in RESUMABLE:
+            return "interrupted"
+        node.goal, node.is_to_send = None, True
+        self.unsent.append(node)
+        return None
+
+    def on_missing(self, node, put_off):
+        was_catching, self.is_catching = self.is_catching, True
+        try:
+            if node.ending:
+                return self.wind_down(node, put_off)
+            node.inner = node.inner or [new(node.form[2])]
+            return self.step(node.inner[0], put_off)
+        except Missing:
+            end(node, node.ending or node.form[1])
+            return self.on_missing(node, put_off)
+        finally:
+            self.is_catching = was_catching
+
+    def next_inner(self, node, form, put_off):
+        """Steps the running form, or else begins this one. A form that ends is dropped."""
+        if not node.inner:
+            if self.is_halted(put_off):
+                return None
+            node.inner = [new(form)]
+        outcome = self.step(node.inner[0], put_off)
+        if outcome:
+            node.inner, node.count = [], node.count + 1
+        return outcome
+
+    def let_in_turn(self, node, bindings, form, put_off):
+        if not node.inner:
+            for name, term in bindings:
+                self.names[name] = self.number(term)
+            node.inner = [new(form)]
+        return self.step(node.inner[0], put_off)
+
+    def with_result(self, node, names, activity, form, put_off):
+        if not node.count:
+            node.inner = node.inner or [new(activity)]
+            outcome = self.next_inner(node, activity, put_off)
+            if outcome != "success":
+                return outcome
+            self.names[names[0]] = outcome.value
+        return self.next_inner(node, form, put_off)
+
+    def fallback(self, node, *forms, put_off):
+        outcome = self.next_inner(node, forms[node.count], put_off)
+        if outcome in (None, "success") or node.count == len(forms):
+            return outcome
+        return self.fallback(node, *forms, put_off=put_off)
+
+    def while_loop(self, node, test, form, put_off):
+        if not node.inner:
+            if self.is_halted(put_off):
+                return None
+            if not self.holds(test, node):
+                return "success"
+            if node.marked_tick == self.ticks:
+                return None
+            node.marked_tick = self.ticks
+        outcome = self.next_inner(node, form, put_off)
+        return self.while_loop(node, test, form, put_off) if outcome == "success" else outcome
+
+    def state_machine(self, node, *states, put_off):
+        name, form, *transitions = node.state or states[0]
+        if not node.inner:
+            if (name, self.ticks) in node.entries:
+                return None
+            node.entries.append((name, self.ticks))
+        outcome = self.next_inner(node, form, put_off)
+        following = [target for test, target in transitions if outcome and matches(test, outcome)]
+        if not following:
+            return outcome
+        node.state = next(state for state in states if state[0] == following[0])
+        return self.state_machine(node, *states, put_off=put_off)
+
+    def retry_between(self, node, count, between, form, put_off):
+        is_try = node.count % 2 == 0
+        if is_try and not node.inner:
+            if node.marked_tick == self.ticks:
+                return None
+            node.marked_tick = self.ticks
+        outcome = self.next_inner(node, form if is_try else between, put_off)
+        if outcome is None or (outcome == "success") == is_try or node.count == 2 * count - 1:
+            return outcome
+        return self.retry_between(node, count, between, form, put_off)
 
     def conditional(self, node, clauses, put_off):
         if not node.inner:
@@ -123,7 +297,9 @@ class Transcription:
         return matches(test, node.before) if isinstance(test, str) else self.holds(test, node)
 
     def wind_down(self, node, put_off):
-        node.inner = [inner for inner in node.inner if self.step(inner, put_off) is None]
+        for inner in node.inner:
+            if self.step(inner, put_off):
+                node.inner = [other for other in node.inner if other is not inner]
         return None if node.inner else node.ending
 
     def due(self, node):
@@ -135,8 +311,11 @@ class Transcription:
 
     def is_halted(self, put_off):
         for node in put_off:
-            node.ending = node.ending or self.due(node)
-            if node.ending:
+            try:
+                node.ending = node.ending or (None if node.has_missed else self.due(node))
+            except Missing:
+                node.has_missed = True  # and it is that form which meets the missing reading
+            if node.ending or node.has_missed:
                 return True
         return False
 
@@ -154,6 +333,9 @@ class Transcription:
             form = node.form[2 if node.kind == "with-timeout" else 1]
             node.inner = node.inner or [new(self.programs[form][0] if node.kind == "call" else form)]
             outcome = self.step(node.inner[0], put_off)
+        if node.has_missed:
+            node.has_missed = False
+            raise Missing
         if node.ending:
             end(node, node.ending)
             return self.wind_down(node, put_off)
@@ -181,36 +363,48 @@ class Transcription:
         waiting = list(node.inner) if node.count else map(new, forms)
         node.count = 1
         for branch in waiting:
+            if not any(other is branch for other in node.inner):
+                node.inner.append(branch)
             outcome = self.step(branch, put_off)
             if outcome:
                 node.inner = [other for other in node.inner if other is not branch]
-                if node.kind == "race" or outcome != "success":
+                if node.form[1] == ":finish-all":
+                    node.state = node.state or (outcome if outcome != "success" else None)
+                elif node.kind == "race" or outcome != "success":
                     end(node, outcome)
                     return self.wind_down(node, put_off)
-            elif not any(other is branch for other in node.inner):
-                node.inner.append(branch)
-        return None if node.inner else "success"
+        return None if node.inner else node.state or "success"
 
     def loop(self, node, count, form, put_off):
         if not node.inner:
             if node.marked_tick == self.ticks or self.is_halted(put_off):
                 return None
             node.marked_tick, node.count, node.inner = self.ticks, node.count + 1, [new(form)]
+            self.names.update(node.entries[node.count - 1 : node.count])
         outcome = self.step(node.inner[0], put_off)
-        if outcome and node.count < count and (outcome == "success") == (node.kind == "repeat"):
+        if outcome and node.count < count and (outcome == "success") == (node.kind != "retry"):
             node.inner = []
             return self.loop(node, count, form, put_off)
         return outcome
 
     def is_interrupted(self, node):
-        has_body = node.inner or not node.ending
-        return has_body and not node.gave_up and self.holds(node.form[1][0], node)
+        has_body = any(map(owes_cleanups, node.inner)) or not node.ending
+        try:
+            return has_body and not node.gave_up and self.holds(node.form[1][0], node)
+        except Missing:
+            if node.ending and self.is_catching:
+                return False
+            raise
 
     def begin_handler(self, node, put_off):
         _, _, at_most, handler = node.form[1]
+        if not node.is_suspended:
+            withdraw(node)
         node.is_suspended, node.marked_tick = True, None
         if node.count == at_most:
             give_up(node, "failure")
+        elif any(each.goal and not each.goal.answer for each in everything(node)):
+            node.marked_tick = self.ticks
         elif not self.is_halted(put_off):
             node.count, node.handler = node.count + 1, new(handler)
             if node.ending and node.delay is None:
@@ -221,6 +415,9 @@ class Transcription:
             return None
         if node.marked_tick or (not node.is_suspended and self.is_interrupted(node)):
             self.begin_handler(node, put_off)
+        return None if node.marked_tick else self.handle(node, put_off)
+
+    def handle(self, node, put_off):
         if node.handler:
             outcome = self.step(node.handler, put_off)
             if not outcome:
@@ -249,19 +446,30 @@ class Transcription:
             if not outcome:
                 return None
             node.ending, node.inner, node.cleanup_began = node.ending or outcome, [], node.age
+        was_catching, self.is_catching = self.is_catching, False
+        try:
+            return self.clean(node, cleanups)
+        except Missing:
+            raise Fault from None
+        finally:
+            self.is_catching = was_catching
+
+    def clean(self, node, cleanups):
         while not node.inner or self.step(node.inner[0], []):
             if node.count == len(cleanups):
                 return node.ending
             node.inner, node.count = [new(cleanups[node.count])], node.count + 1
         if node.age - node.cleanup_began > self.cleanup_limit:
-            raise Missing
+            raise Fault
         return None
 
 
 def new(form, before="success"):
     node = SimpleNamespace(form=form, kind=form[0], before=before, inner=[], age=0, count=0)
     node.ending = node.handler = node.marked_tick = node.cleanup_began = node.delay = None
-    node.is_suspended = node.is_cancelled = node.gave_up = False
+    node.is_suspended = node.is_cancelled = node.gave_up = node.is_to_send = node.has_missed = False
+    node.goal = node.argument = node.state = None
+    node.entries = []
     return node
 
 
@@ -277,7 +485,25 @@ def everything_awake(node):
     return [node, *(each for inner in awake(node) for each in everything_awake(inner))]
 
 
+def everything(node):
+    inside = node.inner + [node.handler] * bool(node.handler)
+    return [node, *(each for inner in inside for each in everything(inner))]
+
+
+def owes_cleanups(node):
+    return any(each.kind == "unwind-protect" for each in everything(node))
+
+
+def withdraw(node):
+    for each in everything_awake(node):
+        each.is_to_send = False
+        if each.goal and not each.goal.answer:
+            each.goal.is_withdrawn = True
+
+
 def is_cleaning(node):
+    if node.kind in SKILLS:
+        return node.is_cancelled
     return node.cleanup_began is not None or (bool(awake(node)) and all(map(is_cleaning, awake(node))))
 
 
@@ -293,8 +519,11 @@ def give_up(node, outcome):
 
 
 def stopped(node):
-    """What is left of a cancelled form: nothing, unless it owes cleanups."""
+    """What is left of a cancelled form: nothing, unless it owes cleanups or awaits an answer."""
     node.ending, node.is_cancelled, node.marked_tick = "cancelled", True, None
+    if node.kind in SKILLS:
+        withdraw(node)
+        return node if node.goal and not node.goal.answer else None
     if node.cleanup_began is None:
         end(node, "cancelled")
     node.handler = node.handler and stopped(node.handler)
