@@ -1,5 +1,6 @@
 """The one interface between the control loop and any robot."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -51,6 +52,7 @@ class Driver(ABC):
     text_sensors: Collection[str] = ()  # the sensors whose readings are text
     exploring: str = ""  # the ARGUMENT that `acl explore` uses when none is given
     ran_out: str = "the log has run out"  # what it means when `read` gives None
+    longest_episode: float = math.inf  # seconds after which a simulator ends an episode by itself
 
     # These two are kept by the runtime.
     created_with: Options | None = None
