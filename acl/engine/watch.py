@@ -7,12 +7,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from acl.engine.expressions import MICROSECONDS, Expression, Fault, Frame, Kind, Sensor, is_missing
+from acl.engine.expressions import MICROSECONDS, Expression, Fault, Frame, Kind, Missing, Sensor, is_missing
 from acl.engine.memory import Memory, State
 from acl.robot import Readings
 from qsl import core
+from qsl.core.channels import Column
 from qsl.core.monitorability import arithmetic_check, require_warm_up
-from qsl.core.vigilance import knowledge_check, require_lasting
+from qsl.core.vigilance import certainly, knowledge_check, require_lasting
 from qsl.errors import Error, Place
 
 _ALLOW = "say what holds while a term has no value, as in known(TERM) implies ..."
@@ -30,26 +31,29 @@ class Watch:
         if question == "violated":
             require_lasting(bound.root)
         self.signals = [str(signal.channel) for signal in core.signals(bound.root)]
-        known, self._aged = _asked(bound.root, core.Known), _asked(bound.root, core.Age)
-        self._required = [name for name in self.signals if name not in known | self._aged]
-        root = _never_held(bound.root, known & self._aged)
+        known, timed = _asked(bound.root, core.Known), _asked(bound.root, core.Age, core.Received)
+        self._required = [name for name in self.signals if name not in known | timed]
+        self._timed, self._twinned = timed - known, timed & known
+        root = _with_twins(bound.root, self._twinned)
         self.template = Template(replace(bound, root=root), every_row=not self.settles)
         check = arithmetic_check(root)
-        self.arithmetic = check and Template(replace(bound, root=check), every_row=True)
+        self.arithmetic = check and Template(replace(bound, root=certainly(check)), every_row=True)
         self.knowledge = None
-        if question == "violated" and (known or self._aged or _has_history(root)):
+        if question == "violated" and (known or timed or _has_history(root)):
             self.knowledge = Template(replace(bound, root=knowledge_check(root)), every_row=True)
 
     def lacking(self, readings: Readings) -> str | None:
-        """A signal that is missing, although the formula asks neither `known` nor `age` of it."""
+        """A signal that is missing, although the formula asks no `known`, `age` or `received` of it."""
         return next((name for name in self._required if is_missing(readings.get(name))), None)
 
     def samples(self, readings: Readings) -> dict[str, Any]:
-        """The monitor's row. To `age` a missing reading is no sample; otherwise it is an unknown one."""
+        """The monitor's row. A missing reading is unknown, but to `age` and `received` it is no sample."""
         row = {name: readings.get(name) for name in self.signals}
         for name, reading in row.items():
             if is_missing(reading):
-                row[name] = None if name in self._aged else math.nan
+                row[name] = None if name in self._timed else math.nan
+        for name in self._twinned:
+            row[_twin(name)] = None if is_missing(readings.get(name)) else row[name]
         return row
 
     def values(self, readings: Readings) -> str:
@@ -75,8 +79,8 @@ class Watcher:
             samples = watch.samples(readings)
             try:
                 self._verdict = self._monitor.step(seconds, samples)
-                is_sound = not self._arithmetic or self._arithmetic.step(seconds, samples)
-                is_known = not self._knowledge or self._knowledge.step(seconds, samples)
+                is_sound = not self._arithmetic or self._arithmetic.step(seconds, samples) is not False
+                is_known = not self._knowledge or self._knowledge.step(seconds, samples) is not False
             except Error as error:
                 self.doubt = error.diagnostics[0].message
                 return False
@@ -99,19 +103,25 @@ def _has_history(root: core.Node) -> bool:
     return any(isinstance(node, core.History) for node in core.walk(root))
 
 
-def _asked(root: core.Node, question: type[core.Known | core.Age]) -> set[str]:
-    terms = [node.term for node in core.walk(root) if isinstance(node, question)]
+def _asked(root: core.Node, *questions: type[core.Known | core.Age | core.Received]) -> set[str]:
+    terms = [node.term for node in core.walk(root) if isinstance(node, questions)]
     return {str(signal.channel) for signal in core.signals(*terms)}
 
 
-def _never_held(root: core.Formula, names: set[str]) -> core.Formula:
-    """The formula with these signals unknown on any row that has no sample, so that `known` sees the gap."""
+def _twin(name: str) -> str:
+    return f"{name} (its samples)"
+
+
+def _with_twins(root: core.Formula, names: set[str]) -> core.Formula:
+    """With `age` and `received` reading twins of these signals, so that `known` can see a gap as unknown."""
     rebuilt: dict[core.Node, Any] = {}
+    twinned: dict[core.Node, Any] = {}
     for node in core.walk(root) if names else ():
+        twinned[node] = replace(node, **core.fields_with(node, twinned))
         if isinstance(node, core.Signal) and str(node.channel) in names:
-            rebuilt[node] = replace(node, stale_after=0)
-        else:
-            rebuilt[node] = replace(node, **core.fields_with(node, rebuilt))
+            twinned[node] = replace(node, channel=Column(_twin(str(node.channel))))
+        is_timing = isinstance(node, core.Age | core.Received)
+        rebuilt[node] = twinned[node] if is_timing else replace(node, **core.fields_with(node, rebuilt))
     result: core.Formula = rebuilt.get(root, root)
     return result
 
@@ -129,7 +139,7 @@ class FormulaTest(Memory):
         readings = {name: _reading(source, frame) for name, source in self.inputs.items()}
         fires: bool = watcher.fires((now - began) / MICROSECONDS, readings)
         if watcher.doubt:
-            raise Fault(watcher.doubt, self.place, frame)
+            raise (Missing if self.watch.lacking(readings) else Fault)(watcher.doubt, self.place, frame)
         return fires
 
 

@@ -10,7 +10,7 @@ from qsl.errors import Error
 
 _CONNECTIVES = (core.Named, core.Mark, core.Not, core.And, core.Or, core.Implies, core.Iff)
 _EVERY_ROW = core.Constant(True)
-_FIRST_ROW = core.Next(core.Constant(False), weak=True, past=True)
+_FIRST_ROW = core.Next(core.Constant(False), weak=True, past=True, in_edge=True)
 
 
 def require_lasting(root: core.Formula) -> None:
@@ -39,14 +39,18 @@ def knowledge_check(root: core.Formula) -> core.Formula:
     """A formula about one row: true unless `root` needs a value there that is unknown past its warm-up."""
     root = core.Sharing()(root)
     ahead = core.looking_ahead(root)
-    nodes = list(core.walk(root))
-    needs: dict[core.Node, list[core.Formula]] = defaultdict(list, {root: [_FIRST_ROW]})
-    for node in filter(ahead.__contains__, reversed(nodes)):
-        for child, is_needed in _needs(node, core.Or(tuple(needs[node])), ahead):
-            needs[child].append(is_needed)
-    passes = _passes([node for node in nodes if node not in ahead])
-    parts = [node for node in passes if node in needs]
-    return core.And(tuple(core.Implies(core.Or(tuple(needs[part])), passes[part]) for part in parts))
+    passes = _passes([node for node in core.walk(root) if node not in ahead])
+    return core.And(tuple(core.Implies(is_needed, passes[part]) for part, is_needed in needs(root).items()))
+
+
+def needs(root: core.Formula) -> dict[core.Node, core.Formula]:
+    """The largest parts that do not look ahead, each with the test that its value on a row can matter."""
+    ahead = core.looking_ahead(root)
+    tests: dict[core.Node, list[core.Formula]] = defaultdict(list, {root: [_FIRST_ROW]})
+    for node in filter(ahead.__contains__, reversed(list(core.walk(root)))):
+        for child, is_needed in _needs(node, core.Or(tuple(tests[node])), ahead):
+            tests[child].append(is_needed)
+    return {node: core.Or(tuple(each)) for node, each in tests.items() if node not in ahead}
 
 
 def _needs(
@@ -89,7 +93,7 @@ def _passes(nodes: list[core.Node]) -> dict[core.Node, core.Formula]:
     warming: set[core.Node] = set()
     for node in nodes:
         warm[node] = _warm(node, core.And(tuple(warm[child] for child in node.children)))
-        passes[node] = _known(node)
+        passes[node] = is_known(node)
         if isinstance(node, core.Rate | core.Ago) or not warming.isdisjoint(node.children):
             warming.add(node)
             excuse = [passes[child] for child in node.children]
@@ -99,7 +103,7 @@ def _passes(nodes: list[core.Node]) -> dict[core.Node, core.Formula]:
     return passes
 
 
-def _known(node: core.Node) -> core.Formula:
+def is_known(node: core.Node) -> core.Formula:
     if isinstance(node, core.Term):
         return core.Known(node)
     assert isinstance(node, core.Formula)
@@ -112,7 +116,11 @@ def _warm(node: core.Node, children_warm: core.Formula) -> core.Formula:
             return core.Known(node)
         case core.Known() | core.Age():
             return _EVERY_ROW
-        case core.Rate(span=span) | core.Ago(span=span) | core.Count(span=span):
+        case core.Rate(term, span):  # it changes only with a sample
+            is_sampled = core.Compare("!=", core.Received(term), core.Scalar(0))
+            is_spanned = _throughout(children_warm, span.length, span.in_steps)
+            return core.Until(children_warm, core.And((is_sampled, is_spanned)), past=True)
+        case core.Ago(span=span) | core.Count(span=span):
             return _throughout(children_warm, span.length, span.in_steps)
         case core.Next():
             return _throughout(children_warm, 1, in_steps=True)

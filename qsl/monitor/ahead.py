@@ -12,11 +12,12 @@ from qsl.monitor.gates import FALSE, SETTLED, TRUE, join
 from qsl.monitor.lagging import Lagging, LaggingAtom
 from qsl.monitor.outlook import Coming, Lasting
 from qsl.monitor.present import Present
+from qsl.monitor.shifts import counts_rows
 
 Signed = tuple[core.Node, bool]  # a formula, and whether it is meant as it stands rather than negated
 
 # Tests, as Python source.
-YES, NO, _FIRST_ROW = "True", "False", "not row"
+YES, NO, _FIRST_ROW = "True", "False", "first"
 
 
 class Ahead:
@@ -60,7 +61,10 @@ class Ahead:
                 if node in self.present or (node, positive) not in asked:
                     continue
                 tests = asked[node, positive]
-                test = wanted[node, positive] = tests.pop() if len(tests) == 1 else YES
+                test = tests.pop() if len(tests) == 1 else YES
+                if counts_rows(node):  # a pause wants the value of a real row
+                    test = "opening" if test == _FIRST_ROW else YES
+                wanted[node, positive] = test
                 if isinstance(node, core.Temporal | core.Atom):
                     test = YES
                 elif test != _FIRST_ROW and isinstance(node, core.And | core.Or | core.Implies):
@@ -113,14 +117,24 @@ class Ahead:
             case core.Iff():
                 both = [f"join({FALSE}, {parts[index]}, {parts[index + 1]})" for index in (0, 2)]
                 return self._join(TRUE, both, wanted)
+            case core.Next(past=True, in_edge=True):
+                return script.local(f"{self._new(operators.Previous, top)}.step({parts[0]})")
             case core.Next(past=True):
-                return script.local(f"{self._new(operators.Earlier, top, 1)}.step(row, {parts[0]})")
+                return self._on_real_rows(top, f"{self._new(operators.Previous, top)}.step({parts[0]})")
             case core.Next(operand, weak):
                 later, ended = self._new(operators.Later, top, 1), self.coming(operand, weak)
-                return script.local(f"{later}.step(row, {parts[0]}, {wanted}, {ended})")
+                return self._on_real_rows(top, f"{later}.step(row, {parts[0]}, {wanted}, {ended})")
             case core.Eventually() | core.Always() | core.Until():
                 return self._windowed(node, positive)
         return self._join(top, parts, wanted)
+
+    def _on_real_rows(self, top: int, step: str, in_steps: bool = True) -> str:
+        """The gate that a step gives. If it counts `in_steps`, a pause does not take it."""
+        if not in_steps:
+            return self.script.local(step)
+        held = self._new(operators.Held, top)
+        self.script.write(f"if real: {held}.gate = {step}", f"if opening: {held}.begin(real)")
+        return self.script.local(f"{held}.gate")
 
     def _join(self, top: int, gates: list[str], wanted: str) -> str:
         result = self.script.local(f"SETTLED[{FALSE}]")
@@ -137,7 +151,7 @@ class Ahead:
         script, wanted, top = self.script, self.wanted[node, positive], _top(node, positive)
         left, right, is_witnessed = core.as_until(node)
         low, high, in_steps = node.window.low, node.window.high, node.window.in_steps
-        here = script.position(in_steps)
+        here, last = script.position(in_steps), "row" if in_steps else "end"
         ended = self.lasting(right, not is_witnessed)
         first = self._gate(left, positive) if left else f"SETTLED[{top}]"
         second = self._gate(right, positive)
@@ -146,37 +160,60 @@ class Ahead:
 
         def over_window(top: int, low: int, high: int, operand: str, ended: Test) -> str:
             if node.past:
-                return script.local(
-                    f"{self._new(operators.BoundedOnce, top, low, high)}.step({here}, {operand})"
-                )
-            within = self._new(operators.Within, top, low, high, in_steps)
-            return script.local(f"{within}.step(row, {here}, {operand}, {wanted}, {ended})")
+                step = f"{self._new(operators.BoundedOnce, top, low, high)}.step({here}, {last}, {operand})"
+            else:
+                within = self._new(operators.Within, top, low, high, in_steps)
+                step = f"{within}.step({here}, {last}, {operand}, {wanted}, {ended})"
+            return self._on_real_rows(top, step, in_steps)
 
         parts = []
         if high is not None:
             parts.append(over_window(top, low, high, second, ended))
-        if left and low:
-            parts.append(over_window(TRUE - top, 0, low - 1, first, NO))
         if left or high is None:
             parts.append(self._unbounded(node, positive, f"{first}, {second}", ended))
+        self._add_held(node, top, second, wanted, parts)
+        if left and low:
+            parts.append(over_window(TRUE - top, 0, low - 1, first, NO))
         return parts[0] if len(parts) == 1 else self._join(TRUE - top, parts, YES if node.past else wanted)
+
+    def _add_held(self, node: core.Windowed, top: int, operand: str, wanted: str, parts: list[str]) -> None:
+        """From a pause, a window that falls between two steady rows sees the value that is held there."""
+        script, low, high = self.script, node.window.low, node.window.high
+        if node.window.in_steps or not low or high is None:
+            return
+        if node.past:
+            held = script.local(
+                f"{self._new(operators.HeldBehind, top, low, high)}.step(now, end, {operand})"
+            )
+            script.write(f"if not real: {parts[0]} = join({top}, {parts[0]}, {held})")
+            return
+        ahead = self._new(operators.HeldAhead, top, low, high)
+        script.write(
+            f"if not real or {ahead}.open:",
+            f"    gate = {ahead}.step(now, end, {operand}, not real and {wanted})",
+            *(f"    {part} = join({top}, {part}, gate)" for part in parts),
+        )
 
     def _unbounded(self, node: core.Windowed, positive: bool, operands: str, ended: Test) -> str:
         """`until` or `since` with no bounds, as it stands on the window's first row."""
         script, wanted, top = self.script, self.wanted[node, positive], _top(node, positive)
-        low, here = node.window.low, script.position(node.window.in_steps)
+        low, in_steps = node.window.low, node.window.in_steps
+        skips_pauses = counts_rows(node) and (node.window.high is not None or isinstance(node, core.Until))
         if node.past:
-            gate = script.local(f"{self._new(operators.Since, top)}.step({operands})")
-            if low:
-                gate = script.local(f"{self._new(operators.Earlier, top, low)}.step({here}, {gate})")
-            return gate
+            gate = self._on_real_rows(
+                top, f"{self._new(operators.Since, top)}.step({operands})", skips_pauses
+            )
+            if not low:
+                return gate
+            earlier = self._new(operators.Earlier, top, low)
+            return self._on_real_rows(top, f"{earlier}.step({script.position(in_steps)}, {gate})", in_steps)
         self.is_unbounded = True
-        until = self._new(operators.Until, top)
-        gate = script.local(f"{until}.step({operands}, {YES if low else wanted}, {ended})")
-        if low:
-            later = self._new(operators.Later, top, low)
-            gate = script.local(f"{later}.step({here}, {gate}, {wanted}, {ended})")
-        return gate
+        step = f"{self._new(operators.Until, top)}.step({operands}, {YES if low else wanted}, {ended})"
+        gate = self._on_real_rows(top, step, skips_pauses)
+        if not low:
+            return gate
+        later, last = self._new(operators.Later, top, low), "row" if in_steps else "end"
+        return self._on_real_rows(top, f"{later}.step({last}, {gate}, {wanted}, {ended})", in_steps)
 
     def _ever(self, operand: core.Node, positive: bool, top: int, ended: Test) -> str:
         ever = self._new(operators.Ever, top)

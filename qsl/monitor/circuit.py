@@ -9,6 +9,8 @@ keeps their cost a step constant.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import deepcopy
+from typing import Any
 
 from qsl.errors import Error
 from qsl.monitor.gates import FALSE, PENDING, SETTLED, TRUE, UNKNOWN, Ending, Gate, pending
@@ -32,9 +34,19 @@ class Circuit:
             operator.end(ending)
         return ending(root)
 
+    def supposing(self, root: Gate, value: int) -> int:
+        """The root's value if all that is still open turns out to have this one."""
+        ending = Ending()
+        for operator in self.operators:
+            operator.suppose(ending, value)
+        return ending(root)
+
+    def held(self, root: Gate) -> list[Gate]:
+        return [root, *(gate for operator in self.operators for gate in operator.held())]
+
     def sweep(self, root: Gate) -> int:
         """Tidy up, and give the number of rows until that is due again."""
-        held = [root, *(gate for operator in self.operators for gate in operator.held())]
+        held = self.held(root)
         gates = before = list(pending(held))
         expected = 4 * (len(held) + self.gates_a_row)
         if len(gates) > expected:
@@ -47,6 +59,22 @@ class Circuit:
                 "give its inner future operators bounds, or record the run and check the log"
             )
         return max(LEAST_ROWS_BETWEEN_SWEEPS, 4 * (len(gates) + len(held)) // self.gates_a_row)
+
+
+def copied(state: list[Any], root: Gate, circuit: Circuit) -> tuple[list[Any], int]:
+    """A copy of a state that holds this circuit, and the number of gates that it took."""
+    held = circuit.held(root)
+    # Gates are copied beforehand, as their chains are too long for `deepcopy` to follow.
+    copies: dict[int, Any] = {id(gate): SETTLED[gate.value] for gate in held if gate.value != PENDING}
+    for gate in pending(held):
+        inputs = tuple(
+            copies[id(each)] if each.value == PENDING else SETTLED[each.value] for each in gate.inputs
+        )
+        copies[id(gate)] = copy = Gate(PENDING, gate.top, inputs)
+        for each in inputs:
+            if each.value == PENDING:
+                each.parents.append(copy)
+    return deepcopy(state, {id(gate): gate for gate in SETTLED} | copies), len(held) + len(copies)
 
 
 def _relink(before: list[Gate], gates: list[Gate]) -> None:

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from qsl.core.channels import Channel, Entry, Reports, Transform
 from qsl.errors import Error
+from qsl.monitor.silence import Silence
+from qsl.traces import exact
+from qsl.traces.arrays import AmbiguousEntry
 from qsl.traces.columns import Layout, compute, signals_read
 from qsl.traces.formats.text.records import outers
-from qsl.traces.series import Array, Series, Stored, from_python
+from qsl.traces.series import Array, Flattened, Series, Stored, from_python
 
 OWNER = "the stream"
 LISTS = (list, tuple, np.ndarray)
@@ -32,6 +36,24 @@ def layout_of(seen: Mapping[str, bool | None]) -> Layout:
     return Layout(names, filter(seen.get, names), OWNER)
 
 
+class _Member:
+    """One of an array's columns, such as `r[2]`. Like any other, it holds its value until it goes stale."""
+
+    def __init__(self) -> None:
+        self._held: Any = None
+        self._silence = Silence()
+
+    def value(self, samples: Mapping[str, Any], name: str, now: int | None) -> Any:
+        taken = self._silence.taken
+        if (sample := samples.get(name)) is not None:
+            self._held = sample
+            if now is not None and not (taken and now <= taken[-1]):
+                taken.append(now)
+        elif now is not None and self._silence.expiry(now) <= now:
+            return None
+        return self._held
+
+
 class Derived:
     """`never_found` has the error for each entry that no array so far has had."""
 
@@ -45,9 +67,12 @@ class Derived:
         self._sources: dict[Channel, list[str]] = {}
         self._numbered: dict[str, list[str]] = {}
         self._entry_names: dict[str, Any] = {}
+        self._members: dict[str, _Member] = {}
+        self._now: int | None = None
         self._confirmed: set[Channel] = set()
 
-    def added_to(self, samples: Mapping[str, Any]) -> dict[str, Any]:
+    def added_to(self, samples: Mapping[str, Any], time: object) -> dict[str, Any]:
+        self._now = round(float(time) * 1e6) if isinstance(time, Real) and abs(time) < 1e11 else None
         if new := {key: is_list(v) for key, v in samples.items() if key not in self._seen and v is not None}:
             self._find_sources(new)
         return {**samples, **{str(channel): self._sample(channel, samples) for channel in self._sources}}
@@ -67,8 +92,13 @@ class Derived:
             # An empty list of objects is a sample of every field that such objects have.
             is_emptied = name not in samples and any(is_list(samples.get(outer)) for outer in outers(name))
             return [] if is_emptied else samples.get(name)
-        entries = [samples.get(member) for member in self._numbered[name]]
-        return entries if any(entry is not None for entry in entries) else None
+        members = self._numbered[name]
+        if all(samples.get(member) is None for member in members):
+            return None
+        for member in members:
+            if member not in self._members:
+                self._members[member] = _Member()
+        return [self._members[member].value(samples, member, self._now) for member in members]
 
     def _sample(self, channel: Channel, samples: Mapping[str, Any]) -> float | str | None:
         sources = self._sources[channel]
@@ -87,7 +117,7 @@ class Derived:
         try:
             series = compute(channel, list[Stored](arrays))
         except Error as error:
-            if not isinstance(channel, Entry):
+            if not isinstance(channel, Entry) or isinstance(error, AmbiguousEntry):
                 raise
             if channel not in self._confirmed:
                 self.never_found[channel] = error
@@ -104,7 +134,10 @@ class Derived:
 def _array(value: Any, name: str) -> Array:
     if isinstance(value, float) and math.isnan(value):
         value = [value]
+    if error := exact.refusal(name, value, name):
+        raise error
     entries = from_python(value, name) if is_list(value) else None
     if entries is None or isinstance(entries, Array):
         raise Error(f"{name} is {value!r:.40}, but the formula needs a list of numbers or of texts")
-    return Array.of(Series(entries.values, None, entries.labels), [len(entries)])
+    is_nested = isinstance(value, Flattened)
+    return Array.of(Series(entries.values, None, entries.labels), [len(entries)], nested=is_nested)

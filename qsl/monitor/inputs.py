@@ -8,22 +8,22 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from numbers import Real
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from qsl import core
 from qsl.errors import Error
 from qsl.monitor.script import Script
-from qsl.traces import timeaxis
-from qsl.traces.holding import REMEMBERED_SAMPLES, SHORTEST_SILENCE, silence_limit
+from qsl.traces import exact, timeaxis
 
 Kind = Literal["number", "text", "either"]
+Samples: TypeAlias = list[Any]  # one for each signal, or None
 
 # The time of rows that have none. No time is later, and no silence can be measured from it.
-_UNTIMED = math.inf
+UNTIMED = math.inf
 # The usual types that always convert to a float, and so need no further check.
-_SURE_NUMBERS = frozenset({bool, np.bool_, np.float64, np.float32, np.int64, np.int32})
+_SURE_NUMBERS = frozenset({bool, np.bool_, np.float64, np.float32, np.int32})
 
 
 def _microseconds(time: Any, last: float, row: int, needs_time: bool) -> float:
@@ -31,10 +31,12 @@ def _microseconds(time: Any, last: float, row: int, needs_time: bool) -> float:
         if needs_time:
             advice = "give times (for a stream, --time or --rate), or bounds in steps"
             raise Error(f"row {row} has no time, which the formula needs; {advice}")
-        if row and last != _UNTIMED:
+        if row and last != UNTIMED:
             raise Error(f"row {row} has no time, but the rows before it have")
-        return _UNTIMED
-    if type(time) in _SURE_NUMBERS and abs(seconds := float(time)) < 1e11:
+        return UNTIMED
+    if (type(time) in (float, int, np.int64) or type(time) in _SURE_NUMBERS) and abs(
+        seconds := float(time)
+    ) < 1e11:
         return round(seconds * 1e6)
     if not isinstance(time, Real | np.datetime64 | np.timedelta64):
         raise Error(f"row {row}: the time must be a number of seconds, not {time!r:.40}")
@@ -42,7 +44,7 @@ def _microseconds(time: Any, last: float, row: int, needs_time: bool) -> float:
 
 
 def _out_of_order(now: int, last: float, row: int) -> Error:
-    if last == _UNTIMED:
+    if last == UNTIMED:
         return Error(f"row {row} has a time, but the rows before it have none")
     return Error(f"row {row}: time runs backwards, from {last / 1e6} s to {now / 1e6} s")
 
@@ -60,6 +62,8 @@ def _checked(sample: Any, name: str, kind: Kind, row: int) -> float | str:
         number = float(sample)
     except OverflowError:
         raise Error(f"row {row}: {name} is too large a number") from None
+    if abs(number) >= exact.LIMIT and (error := exact.refusal(name, sample, f"{name} on row {row}")):
+        raise error
     if kind == "text" and number == number:
         raise Error(f"row {row}: {name} is the number {sample}, but the formula compares it with text")
     return number
@@ -70,7 +74,7 @@ def _kinds(nodes: Sequence[core.Node]) -> dict[str, Kind]:
     for node in nodes:
         if isinstance(node, core.Signal):
             kinds.setdefault(str(node.channel), "either")
-        elif not isinstance(node, core.Known | core.Age):
+        elif not isinstance(node, core.Known | core.Age | core.Received):
             kind: Kind = "text" if isinstance(node, core.TextIs) else "number"
             for signal in (child for child in node.children if isinstance(child, core.Signal)):
                 name = str(signal.channel)
@@ -88,20 +92,13 @@ class Inputs:
         self.script = script
         self.kinds = _kinds(nodes)
         self.held: dict[str, str] = {}
+        self.taken = {name: script.name("t") for name in self.kinds}  # the times of each one's samples
         self._samples: dict[str, str] = {}
         script.namespace.update(
             SURE=_SURE_NUMBERS,
             microseconds=_microseconds,
             out_of_order=_out_of_order,
             checked=_checked,
-            silence_limit=silence_limit,
-        )
-        script.initial.update(row="-1", last="-INF")
-        script.write(
-            "if time.__class__ is float and -1e11 < time < 1e11: now = round(time * 1e6)",
-            "elif time.__class__ is int and -1e11 < time < 1e11: now = time * 1_000_000",
-            "else: now = microseconds(time, last, row + 1, needs_time)",
-            "if now < last: raise out_of_order(now, last, row + 1)",
         )
         for name, kind in self.kinds.items():
             key = script.constant(name)
@@ -112,10 +109,9 @@ class Inputs:
             else:
                 script.write(
                     f"if {sample}.__class__ is not float and {sample} is not None:",
-                    f"    is_int = {sample}.__class__ is int and -1e308 < {sample} < 1e308",
+                    f"    is_int = {sample}.__class__ is int and -{exact.LIMIT} < {sample} < {exact.LIMIT}",
                     f"    {sample} = float({sample}) if is_int or {sample}.__class__ in SURE else {check}",
                 )
-        script.write("row += 1", "last = now")
 
     def samples(self, node: core.Node) -> list[str]:
         """The variables with this row's samples, or None, of the signals that the node reads."""
@@ -126,22 +122,15 @@ class Inputs:
         return " or ".join(f"{sample} is not None" for sample in self.samples(term)) or "False"
 
     def hold(self, signal: core.Signal) -> str:
-        script, sample = self.script, self._samples[str(signal.channel)]
         default = math.nan if signal.default is None else signal.default
-        held = self.held[str(signal.channel)] = script.state(script.constant(default))
-        script.write(f"if {sample} is not None:", f"    {held} = {sample}")
-        if signal.stale_after == "steady":
-            taken, limit = script.state(f"deque(maxlen={REMEMBERED_SAMPLES})"), script.state("0")
-            script.write(
-                f"    {taken}.append(now); {limit} = 0",
-                f"elif {taken} and now - {taken}[-1] > {SHORTEST_SILENCE}:",
-                f"    {limit} = {limit} or silence_limit({taken})",
-                f"    if now - {taken}[-1] > {limit}: {held} = NAN",
-            )
-        elif signal.stale_after != "never":
-            until = script.state("INF")
-            script.write(
-                f"    {until} = now + {script.constant(signal.stale_after)}",
-                f"elif now > {until}: {held} = NAN",
-            )
-        return held
+        name = str(signal.channel)
+        self.held[name] = self.held.get(name) or self.script.state(self.script.constant(default))
+        return self.held[name]
+
+    def holding(self, timed: bool) -> list[str]:
+        """The lines that hold this row's samples and, if `timed`, note when they came."""
+        return [
+            f"if {sample} is not None: {self.held[name]} = {sample}"
+            + f"; {self.taken[name]}.append(now)" * timed
+            for name, sample in self._samples.items()
+        ]

@@ -17,7 +17,7 @@ from qsl.monitor.gates import PENDING, SETTLED, TRUE, Ending, Gate, keep
 from qsl.monitor.inputs import Inputs
 from qsl.monitor.operators import Operator
 from qsl.monitor.present import Present
-from qsl.monitor.script import Script
+from qsl.monitor.script import Script, indented
 
 _SOURCE = """
 def begin():
@@ -91,14 +91,14 @@ class LaggingAtom:
             if node in self.terms or node is self.atom:
                 present.add(node)
         main.needs_time |= script.needs_time
-        context = ["row", "now", *inputs.samples(self.atom)]
+        context = ["row", "now", "end", "real", "first", *inputs.samples(self.atom)]
         defined = script.run(
             _SOURCE.format(
                 initial=", ".join(script.initial.values()),
                 state=", ".join(script.initial),
                 values=", ".join([*context, *(present.names[node] for node in self.ready)]),
                 truths=", ".join(truths),
-                body="\n    ".join(script.lines),
+                body="\n    ".join([*script.lines, "if not real:", *indented(script.lingers or ["pass"])]),
                 result=f"{'' if positive else '2 - '}{present.names[self.atom]}",
             )
         )

@@ -11,6 +11,7 @@ from typing import Any
 from qsl import core
 from qsl.errors import Error, Place, suggestion
 from qsl.monitor.derived import OWNER, is_list, layout_of
+from qsl.monitor.silence import Stale
 from qsl.monitor.template import Run, Template
 from qsl.traces import Names, fold
 from qsl.traces.columns import Layout
@@ -23,6 +24,7 @@ MOST_VALUES_KEPT = 2_000_000
 MOST_BINDINGS = 1_000
 _MOST_IGNORED_KEYS = 10_000
 
+_BUILT_IN = ("true", "false", "inf", "pi", "tolerance")  # a signal that one of these hides is an error
 _DECLARE = "name all the stream's signals when the monitor is made (signals=, or --signal)"
 # It checks the times of rows that are kept for later.
 _CLOCK = Template(core.Bound("", core.Constant(True), {}))
@@ -49,7 +51,7 @@ class Monitor:
         self._values_kept = self._bindings = 0
         self._answer: bool | None = None
         self._failure: Error | None = None
-        self._use(_CLOCK.start())
+        self._run: Run = _CLOCK.start()
         if isinstance(signals, str):
             raise Error(f'signals must be a list of names, as in ["{signals}"]')
         if signals is not None:
@@ -62,7 +64,7 @@ class Monitor:
         A signal that is left out, or None, keeps its value; NaN is unknown.
         """
         if self._kept is None and samples.__class__ is dict and self._plain.issuperset(samples):
-            return self._step(time, samples)
+            return self._run.step(time, samples)
         return self._step_with_care(time, samples)
 
     def finish(self) -> bool | None:
@@ -75,8 +77,10 @@ class Monitor:
         """What each signal that the formula reads holds now; NaN if that is unknown."""
         return self._run.values()
 
-    def _use(self, run: Run) -> None:
-        self._run, self._step = run, run.step
+    @property
+    def stale(self) -> Stale | None:
+        """The first signal to have been silent for too long, which may be between two rows."""
+        return self._run.stale
 
     def _step_with_care(self, time: float | None, samples: Mapping[str, Any]) -> bool | None:
         if self._failure:
@@ -91,7 +95,7 @@ class Monitor:
                 self._rebind()
         except Error as error:
             raise self._fail(error) from None
-        answer = self._step(time, flat)
+        answer = self._run.step(time, flat)
         if self._kept is not None:
             self._keep(self._kept, time, flat)
         if self.template is None:
@@ -109,7 +113,9 @@ class Monitor:
                 self._plain.add(key)
 
     def _matters(self, key: str) -> bool:
-        return self._topics is None or key in self._seen or _topic(str(key)) in self._topics
+        if self._topics is None or key in self._seen:
+            return True
+        return _topic(str(key)) in self._topics or key in _BUILT_IN
 
     def _learn(self, flat: Mapping[str, Any]) -> bool:
         """Note the names in a row, and say whether they could change what the formula's names mean."""
@@ -171,11 +177,11 @@ class Monitor:
     def _start(self, bound: core.Bound) -> bool | None:
         """Begin again with this binding, and give the answer on the rows so far."""
         self.template = Template(bound)
-        self._use(self.template.start())
+        self._run = self.template.start()
         self._plain.clear()
         answer = None
         for time, flat in self._kept or ():
-            answer = self._step(time, flat)
+            answer = self._run.step(time, flat)
         return answer
 
     def _keep(self, kept: list[Kept], time: float | None, flat: Mapping[str, Any]) -> None:

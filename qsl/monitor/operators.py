@@ -1,7 +1,8 @@
 """Temporal operators over gates. Each takes its operands on a row and gives its own gate for that row.
 
-A position is a row's number or its time. An operator that looks ahead opens a promise only if its value
-on this row is `wanted`, and closes all of them when told that no row to come can matter (`ended`).
+A position is a row's number or its time. A piece of a pause has a first and a last, with one value
+throughout, and operators that look ahead take it at the last. They open a promise only if their value on
+this row is `wanted`, and close all of them when told that no row to come can matter (`ended`).
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterable
 
-from qsl.monitor.gates import SETTLED, TRUE, Ending, Gate, join, keep
+from qsl.monitor.gates import SETTLED, TRUE, Ending, Gate, join, keep, pending
 from qsl.monitor.history import Delay
 
 
@@ -24,6 +25,75 @@ class Operator:
 
     def end(self, ending: Ending) -> None:
         """Give each open promise the value that it has if no row follows."""
+
+    def suppose(self, ending: Ending, value: int) -> None:
+        """Give each open promise this value, as far as the rows so far allow it."""
+        for gate in pending(self.held(), ending.values):
+            if not gate.inputs:
+                ending.values[gate] = value
+
+
+class Held(Operator):
+    """The gate of the latest real row, which an operator in steps keeps through a pause."""
+
+    def __init__(self, top: int) -> None:
+        super().__init__(top)
+        self.gate = self.bottom
+        self.head: Gate | None = None
+
+    def begin(self, real: bool) -> None:
+        """A pause before the first real row takes that row's value."""
+        if real and self.head:
+            keep(self.head, self.gate)
+            self.head = None
+        elif not (real or self.head):
+            self.head = self.gate = Gate()
+
+    def held(self) -> Iterable[Gate]:
+        return [self.gate]
+
+
+class HeldAhead(Operator):
+    """For a window from a pause that falls between two steady rows, the operand on the first; else bottom."""
+
+    def __init__(self, top: int, low: int, high: int) -> None:
+        super().__init__(top)
+        self.low, self.high = low, high
+        self.latest = self.bottom
+        self.open: deque[tuple[int, Gate]] = deque()
+
+    def step(self, start: int, last: int, operand: Gate, wanted: bool) -> Gate:
+        promises, result = self.open, self.bottom
+        while promises and promises[0][0] + self.low <= last:
+            asked, promise = promises.popleft()
+            keep(promise, self.latest if asked + self.high < start else self.bottom)
+        if wanted:
+            result = Gate()
+            promises.append((last, result))
+        self.latest = operand if promises else self.bottom
+        return result
+
+    def held(self) -> Iterable[Gate]:
+        return [self.latest, *(promise for _, promise in self.open)]
+
+    def end(self, ending: Ending) -> None:
+        ending.values.update((promise, self.bottom.value) for _, promise in self.open)
+
+
+class HeldBehind(Operator):
+    """The same for a window in the past."""
+
+    def __init__(self, top: int, low: int, high: int) -> None:
+        super().__init__(top)
+        self.high = high
+        self.delay = Delay(low, (0, self.bottom))
+
+    def step(self, start: int, last: int, operand: Gate) -> Gate:
+        seen, gate = self.delay.step(start, (last, operand))
+        return gate if seen < start - self.high else self.bottom
+
+    def held(self) -> Iterable[Gate]:
+        return [self.delay.latest[1], *(gate for _, (_, gate) in self.delay.waiting)]
 
 
 class Later(Operator):
@@ -102,6 +172,10 @@ class Ever(Operator):
     def end(self, ending: Ending) -> None:
         ending.values[self.promise] = ending(self.so_far)
 
+    def suppose(self, ending: Ending, value: int) -> None:
+        if self.is_open:
+            ending.values[self.promise] = join(self.top, SETTLED[ending(self.so_far)], SETTLED[value]).value
+
 
 class Sliding(Operator):
     """The join of a queue of gates, at O(1) gates an entry.
@@ -150,14 +224,15 @@ class Within(Sliding):
     def __init__(self, top: int, low: int, high: int, in_steps: bool) -> None:
         super().__init__(top, low, high)
         self.in_steps = in_steps
+        self.key = 0
         self.open: deque[tuple[int, int, Gate]] = deque()  # first key, last position, promise
 
-    def step(self, row: int, position: int, operand: Gate, wanted: bool, ended: bool) -> Gate:
+    def step(self, start: int, position: int, operand: Gate, wanted: bool, ended: bool) -> Gate:
         windows, top, result = self.open, self.top, self.bottom
-        while windows and windows[0][1] < position:
+        while windows and windows[0][1] < start:
             self._close()
         # Time may repeat, and a window that starts now leaves out earlier rows with this time.
-        key = position if self.low else row
+        key = self.key = position if self.low else self.key + 1
         if wanted:
             result = Gate()
             windows.append((key + self.low, position + self.high, result))
@@ -200,6 +275,14 @@ class Earlier(Operator):
         return [self.delay.latest, *(gate for _, gate in self.delay.waiting)]
 
 
+class Previous(Held):
+    """The operand of the step before; bottom if there was none."""
+
+    def step(self, operand: Gate) -> Gate:
+        earlier, self.gate = self.gate, operand
+        return earlier
+
+
 class Since(Operator):
     """Unbounded: `right`, or `left` and the same on the row before."""
 
@@ -220,15 +303,15 @@ class BoundedOnce(Sliding):
 
     def __init__(self, top: int, low: int, high: int) -> None:
         super().__init__(top, low, high)
-        self.too_recent: deque[tuple[int, Gate]] = deque()
+        self.too_recent: deque[tuple[int, int, Gate]] = deque()
 
-    def step(self, position: int, operand: Gate) -> Gate:
+    def step(self, start: int, last: int, operand: Gate) -> Gate:
         too_recent = self.too_recent
         if operand.value != self.bottom.value:
-            too_recent.append((position, operand))
-        while too_recent and too_recent[0][0] + self.low <= position:
-            self.push(*too_recent.popleft())
-        return join(self.top, self.since(position - self.high), self.back_total)
+            too_recent.append((start, last, operand))
+        while too_recent and too_recent[0][0] + self.low <= start:
+            self.push(*too_recent.popleft()[1:])
+        return join(self.top, self.since(start - self.high), self.back_total)
 
     def held(self) -> Iterable[Gate]:
-        return [*super().held(), *(gate for _, gate in self.too_recent)]
+        return [*super().held(), *(gate for _, _, gate in self.too_recent)]

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from qsl import core
 from qsl.core.permanence import Permanence, Test
 from qsl.monitor.script import Script
+from qsl.monitor.shifts import counts_rows
 
 
 class Lasting(Permanence):
@@ -18,6 +19,11 @@ class Lasting(Permanence):
 
     def has_value(self, node: core.Node, value: bool) -> str:
         return self._has_value(node, value)
+
+    def _test(self, node: core.Node, value: bool) -> Test:
+        test = super()._test(node, value)
+        # A pause would keep the value that it has now.
+        return self._all(test, self._now(node, value, test)) if counts_rows(node) else test
 
     def condition(self, one_decides: bool, parts: list[str]) -> str:
         return self.script.local((" or " if one_decides else " and ").join(parts))

@@ -7,13 +7,17 @@ minimum, `or` the maximum and `not` is 2 - x.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 
 from qsl import core
+from qsl.core.truth_values import IsTrue, no_truth_value
 from qsl.errors import Error
-from qsl.monitor.history import Delay, Slope
+from qsl.monitor.history import Delay, Slope, last_before_flip
 from qsl.monitor.inputs import Inputs
-from qsl.monitor.script import Script
+from qsl.monitor.nodes import Reported
+from qsl.monitor.past import previous, since
+from qsl.monitor.script import Script, indented
 
 
 def _divide_by_zero(dividend: float, zero: float) -> float:
@@ -38,7 +42,9 @@ def _no_length(name: str, atom: core.Spatial, length: float, row: int) -> Error:
 
 
 _FUNCTIONS: dict[str, Callable[..., object]] = {
+    "last_before_flip": last_before_flip,
     "no_length": _no_length,
+    "no_truth_value": no_truth_value,
     "sqrt": math.sqrt,
     "sin": math.sin,
     "cos": math.cos,
@@ -53,6 +59,7 @@ _ARITHMETIC = {
     "sin": "sin({0}) if -INF < {0} < INF else NAN",
     "cos": "cos({0}) if -INF < {0} < INF else NAN",
     "positive": "1.0 if {0} > 0.0 else 0.0 if {0} <= 0.0 else NAN",
+    "nonnegative": "{0} if {0} >= 0.0 else NAN",
     "+": "{0} + {1}",
     "-": "{0} - {1}",
     "*": "{0} * {1}",
@@ -73,16 +80,36 @@ _COMPARISONS = {
 }
 
 
+def _arithmetic(node: core.Unary | core.Binary, names: Mapping[core.Node, str]) -> str:
+    operands = (node.operand,) if isinstance(node, core.Unary) else (node.left, node.right)
+    return _ARITHMETIC[node.function].format(*(names[operand] for operand in operands))
+
+
+def _sides(node: core.Node) -> tuple[core.Term, ...]:
+    """The terms at whose crossing a part changes, or turns round."""
+    match node:
+        case core.Compare(_, left, right) | core.Binary("min" | "max", left, right):
+            return left, right
+        case core.Unary("abs" | "positive", operand):
+            return (operand,)
+    return ()
+
+
 class Present:
     """`names` has the variable that holds each node's value on this row."""
 
     def __init__(self, script: Script, inputs: Inputs) -> None:
         self.script, self.inputs = script, inputs
         self.names: dict[core.Node, str] = {}
+        self.flips: list[str] = []  # cuts where a comparison changes as an `age` grows; they come last
+        self._sampled_at: dict[core.Node, str] = {}  # for each `age`
+        self._ageing: set[core.Node] = set()  # those, and arithmetic on them
         script.namespace.update(_FUNCTIONS)
 
     def add(self, node: core.Node) -> None:
         """The node's children must have been added."""
+        if not self._ageing.isdisjoint(sides := _sides(node)):
+            self._cut_at_flip(sides)
         if isinstance(node, core.Term):
             self.names[node] = self._term(node)
         elif isinstance(node, core.Atom):
@@ -97,15 +124,19 @@ class Present:
                 return script.constant(float(value))
             case core.Signal():
                 return self.inputs.hold(node)
-            case core.Unary(function, operand):
-                return script.local(_ARITHMETIC[function].format(names[operand]))
-            case core.Binary(function, left, right):
-                return script.local(_ARITHMETIC[function].format(names[left], names[right]))
-            case core.Count(formula, span):
-                return self._count(names[formula], span)
+            case core.Unary() | core.Binary():
+                if not self._ageing.isdisjoint(node.children):
+                    self._ageing.add(node)
+                return script.local(_arithmetic(node, names))
+        return self._history(node)
+
+    def _history(self, node: core.History) -> str:
+        script, names = self.script, self.names
+        match node:
+            case core.Count():
+                return self._count(node)
             case core.Ago(term, span):
-                delay = script.new(Delay, span.length, math.nan)
-                return script.local(f"{delay}.step({script.position(span.in_steps)}, {names[term]})")
+                return self._ago(names[term], span)
             case core.AtLast(formula, term):
                 latest = script.state("NAN")
                 script.write(
@@ -119,23 +150,70 @@ class Present:
                     f"if {self.inputs.sampled(term)}: {slope} = {samples}.sample({now}, {names[term]})"
                 )
                 return script.local(f"{slope} if {names[term]} == {names[term]} else NAN")
-            case core.Age(term):
-                now, latest = script.position(in_steps=False), script.state("0")
-                age = script.local(f"({now} - {latest}) / 1e6 if row else 0.0")
-                script.write(f"if not row or {self.inputs.sampled(term)}: {latest} = {now}")
-                return age
+            case core.Age():
+                return self._age(node)
+            case Reported(term):
+                has_reported = script.state("0.0")
+                script.carries.append(f"if {self.inputs.sampled(term)}: {has_reported} = 1.0")
+                script.write(script.carries[-1])
+                return has_reported
+            case core.Received(term):
+                return script.local(f"1.0 if {self.inputs.sampled(term)} else 0.0")
 
-    def _count(self, truth: str, span: core.Span) -> str:
+    def _ago(self, value: str, span: core.Span) -> str:
         script = self.script
-        held, unknown = script.state("deque()"), script.state("-INF")
-        here = script.position(span.in_steps)
-        oldest = script.local(f"{here} - {script.constant(span.length)}")
-        script.write(
-            f"if {truth} == 2: {held}.append({here})",
-            f"elif {truth}: {unknown} = {here}",
-            f"while {held} and {held}[0] < {oldest}: {held}.popleft()",
-        )
-        return script.local(f"float(len({held})) if {unknown} < {oldest} else NAN")
+        delay, result = script.new(Delay, span.length, math.nan), script.stepped("NAN")
+        step = f"{result} = {delay}.step({script.position(span.in_steps)}, {value})"
+        if span.in_steps:
+            script.write(f"if real: {step}")
+        else:
+            script.write(step)
+            script.cut(f"{delay}.next_change()")
+        return result
+
+    def _age(self, node: core.Age) -> str:
+        script = self.script
+        now, latest = script.position(in_steps=False), script.state("None")
+        script.write(f"if first and {latest} is None: {latest} = {now}")
+        age = script.local(f"({now} - {latest}) / 1e6")
+        script.carries.append(f"if {self.inputs.sampled(node.term)}: {latest} = {now}")
+        script.write(script.carries[-1])
+        script.cut("limit")  # where it is greatest
+        self._sampled_at[node] = latest
+        self._ageing.add(node)
+        return age
+
+    def _cut_at_flip(self, sides: tuple[core.Term, ...]) -> None:
+        """Cut a piece where a growing `age` takes one side past the other, or a single one past 0."""
+        names, lines = dict(self.names), []
+        for node in filter(self._ageing.__contains__, core.walk(*sides)):
+            names[node] = self.script.name("p")
+            if isinstance(node, core.Unary | core.Binary):
+                lines.append(f"{names[node]} = {_arithmetic(node, names)}")
+            else:
+                lines.append(f"{names[node]} = (instant - {self._sampled_at[node]}) / 1e6")
+        left, right, *_ = *(names[side] for side in sides), "0.0"
+        lines.append(f"return {left} < {right}, {left} > {right}")
+        self.flips += ["def sides(instant):", *indented(lines), "end = last_before_flip(sides, now, end)"]
+
+    def _count(self, node: core.Count) -> str:
+        script, truth, span = self.script, self.names[node.formula], node.span
+        held, unknown, result = script.state("deque()"), script.state("-INF"), script.stepped("0.0")
+        here, length = script.position(span.in_steps), script.constant(span.length)
+        is_counted = self.inputs.sampled(node.formula) if core.signals(node.formula) else "real"
+        with script.on_real_rows() if span.in_steps else nullcontext():
+            oldest = script.local(f"{here} - {length}")
+            script.write(
+                f"if {truth} == 2 and ({is_counted}): {held}.append({here})",
+                f"elif {truth} == 1: {unknown} = {here}",
+                f"while {held} and {held}[0] < {oldest}: {held}.popleft()",
+                f"{result} = float(len({held})) if {unknown} < {oldest} else NAN",
+            )
+        if not span.in_steps:
+            script.cut(f"{held}[0] + {length} + 1", held)
+            script.cut(f"{unknown} + {length} + 1", f"{truth} != 1")
+            script.lingers.append(f"if {truth} == 1: {unknown} = end")
+        return result
 
     def _atom(self, node: core.Atom) -> str:
         script, names = self.script, self.names
@@ -143,6 +221,10 @@ class Present:
             case core.Constant(value):
                 return "2" if value else "0"
             case core.Compare(operator, left, right):
+                if isinstance(node, IsTrue):
+                    value = names[left]
+                    fault = f"no_truth_value({script.constant(left.place)}, {value}, 'on row %d' % row)"
+                    script.write(f"if {value} and {value} != 1.0 and {value} == {value}: raise {fault}")
                 return script.local(_COMPARISONS[operator].format(names[left], names[right]))
             case core.TextIs(signal, text):
                 held = names[signal]
@@ -167,18 +249,15 @@ class Present:
                 return self._extreme(">", [f"2 - {names[premise]}", names[conclusion]])
             case core.Iff(left, right):
                 return script.local(_kleene_iff(names[left], names[right]))
-            case core.Next(operand, weak):
-                remembered = script.state("2" if weak else "0")
-                result = script.local(remembered)
-                script.write(f"{remembered} = {names[operand]}")
-                return result
+            case core.Next(operand):
+                return previous(script, node, names[operand])
             case core.Eventually(operand, window):
-                return self._since(None, names[operand], window)
+                return since(script, None, names[operand], window)
             case core.Always(operand, window):
-                violated = self._since(None, script.local(f"2 - {names[operand]}"), window)
+                violated = since(script, None, script.local(f"2 - {names[operand]}"), window)
                 return script.local(f"2 - {violated}")
             case core.Until(left, right, window):
-                return self._since(names[left], names[right], window)
+                return since(script, names[left], names[right], window)
         raise AssertionError(node)
 
     def _spatial(self, node: core.Spatial) -> str:
@@ -193,30 +272,3 @@ class Present:
         result = self.script.local(values[0])
         self.script.write(*(f"if {value} {beats} {result}: {result} = {value}" for value in values[1:]))
         return result
-
-    def _since(self, left: str | None, right: str, window: core.Window) -> str:
-        certainly = self._witnessed(left and f"{left} != 2", f"{right} == 2", window)
-        possibly = self._witnessed(left and f"not {left}", right, window)
-        return self.script.local(f"2 if {certainly} else 1 if {possibly} else 0")
-
-    def _witnessed(self, broken: str | None, witness: str, window: core.Window) -> str:
-        """The test for `since` in two-valued logic. Of the witnesses old enough, only the latest counts."""
-        script = self.script
-        here, latest = script.position(window.in_steps), script.state("-INF")
-        if window.low:
-            recent, low = script.state("deque()"), script.constant(window.low)
-            # With no upper bound the first witness serves for good.
-            is_needed = f" and not {recent}" if window.high is None else ""
-            if broken:
-                script.write(f"if {broken}: {latest} = -INF; {recent}.clear()")
-            script.write(
-                f"if {witness}{is_needed}: {recent}.append({here})",
-                f"while {recent} and {here} - {recent}[0] >= {low}: {latest} = {recent}.popleft()",
-            )
-        else:
-            script.write(f"if {witness}: {latest} = {here}")
-            if broken:
-                script.write(f"elif {broken}: {latest} = -INF")
-        if window.high is None:
-            return f"{latest} > -INF"
-        return f"{here} - {latest} <= {script.constant(window.high)}"

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from qsl import core
 from qsl.errors import Error
 from qsl.monitor.monitor import Monitor
-from qsl.traces import Names
+from qsl.traces import Names, exact
 from qsl.traces.columns import Layout
 from qsl.traces.formats import cells, times
 from qsl.traces.formats.text import records
@@ -145,10 +145,12 @@ class Stream:
             if column in is_text or column == time:
                 raise error
         for line, row in header.rows(lines, self.name, header.length + 1):
-            samples = {}
+            samples: dict[str, Any] = {}
             for column, among_words in is_text.items():
                 try:
                     samples[column] = cells.sample(row[positions[column]], among_words, header.decimal)
+                    if type(samples[column]) is float and abs(samples[column]) >= exact.LIMIT:
+                        exact.check_cell(column, row[positions[column]])
                 except ValueError as error:
                     raise Error(f"{self.name}:{line}: in column {column}, {error}") from None
                 if isinstance(samples[column], str):

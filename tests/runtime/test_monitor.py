@@ -80,7 +80,7 @@ def test_json(cli):
         (["-e", "next(not known(x))"], "t,x\n0,1\n1,N/A\n", "x = unknown"),
         (["-e", "not known(x)"], '{"x": "NaN"}\n', "x = unknown"),
         (["-e", "min(r) == 2"], "t,r[0],r[1]\n0,3,2\n", "min(r) = 2"),
-        (["-e", "min(scan.r) == 2"], '{"scan": {"r": [3, null, 2]}}\n', "min(scan.r) = 2"),
+        (["-e", "min(valid(scan.r)) == 2"], '{"scan": {"r": [3, null, 2]}}\n', "(scan.r)) = 2"),
         (["-e", "x or y", "--signal", "x", "--signal", "y"], '{"x": 1}\n', "holds at row 0"),
     ],
 )
@@ -88,6 +88,26 @@ def test_times_and_cells(cli, options, text, printed):
     result = cli("qsl", "monitor", *options, stdin=text)
     assert printed in result.stdout
     assert result.exit_code == 0
+
+
+HOLE = "t,x\n" + "".join(f"{row / 10 + 30 * (row > 9)},{9 * (row == 0)}\n" for row in range(20))
+
+
+@pytest.mark.parametrize(
+    ("options", "printed"),
+    [
+        (["--from", "100ms"], "x fell silent, and is unknown after 1.9 s; --stale never holds its last"),
+        (["--from", "100ms"], "--to 1.9s stops there"),
+        (["--from", "100ms", "--to", "1.9s"], "holds at 31.0 s"),
+        (["--from", "100ms", "--stale", "never"], "holds at the end"),
+        (["--from", "31s"], "holds at the end"),
+        (["--stale", "1min"], "fails at 0.0 s"),
+        (["--to", "-1s"], "cannot count back"),
+        (["--from", "1h"], "has ended before `from`"),
+    ],
+)
+def test_a_hole_is_unknown_and_cheap_to_settle(cli, options, printed):
+    assert printed in cli("qsl", "monitor", "-e", "always(x < 5)", *options, stdin=HOLE).output
 
 
 def test_a_late_signal_is_waited_for_aloud(cli):

@@ -12,7 +12,7 @@ import click
 
 from qsl.errors import Diagnostic, Error
 from qsl.wording import json_value
-from runtime.commands.checking import Selection, choice_options
+from runtime.commands.checking import Selection, Settings, choice_options, evidence_options
 from runtime.commands.group import NOT_SATISFIED
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ _HEADLINES = {True: ("holds", "green"), False: ("fails", "red"), None: ("is unkn
 @click.command("monitor")
 @click.argument("files", nargs=-1, metavar="(SPEC.qsl | -e FORMULA)")
 @choice_options
+@evidence_options
 @click.option("--time", metavar="COLUMN", help="The time column, with its unit if need be: 'stamp[ms]'.")
 @click.option("--rate", metavar="HZ", type=float, help="Rows a second, for a stream with no time column.")
 @click.option(
@@ -40,6 +41,7 @@ def command(
     files: tuple[str, ...],
     expressions: tuple[str, ...],
     names: tuple[str, ...],
+    settings: Settings,
     time: str | None,
     rate: float | None,
     signals: tuple[str, ...],
@@ -53,7 +55,7 @@ def command(
     """
     from qsl.monitor import Stream
 
-    selection, logs = Selection.of(files, expressions, names)
+    selection, logs = Selection.of(files, expressions, names, settings)
     if logs:
         raise click.UsageError(f"rows come from standard input, as in: < {logs[0]}")
     if time is not None and rate is not None:
@@ -104,6 +106,8 @@ class _Verdicts:
         self._names, self._as_json = names, as_json
         self._given: dict[int, bool | None] = {}
         self._first_gaps: dict[int, tuple[str, int]] = {}
+        self._late: dict[int, str] = {}  # a signal that had no value on the first row
+        self._valued: set[tuple[int, str]] = set()
         self._unseen: dict[int, Row] = {}  # the first row, for monitors that had no values on it yet
         self._monitors: Sequence[Monitor] = ()
         self._row: Row | None = None
@@ -142,8 +146,25 @@ class _Verdicts:
 
     def _note_gap(self, index: int, values: dict[str, float | str], row: Row) -> None:
         for name, value in values.items():
-            if value != value:
+            if value == value:
+                self._valued.add((index, name))
+            elif (index, name) in self._valued:
                 self._first_gaps.setdefault(index, (name, row.number))
+            else:
+                self._late.setdefault(index, name)
+
+    def _cause(self, index: int) -> tuple[str, int, str] | None:
+        """The likeliest reason for an unknown verdict: a signal, a row, and the two in words."""
+        gap, stale = self._first_gaps.get(index), self._monitors[index].stale
+        if stale and (gap is None or stale.row <= gap[1]):
+            advice = f"--stale never holds its last value, and --to {stale.until:.6f}".rstrip("0").rstrip(".")
+            words = f"{stale.signal} fell silent, and is unknown after {stale.time} s; {advice}s stops there"
+            return stale.signal, stale.row, words
+        if gap:
+            return *gap, f"{gap[0]} was first unknown on row {gap[1]}"
+        if late := self._late.get(index):
+            return late, 0, f"{late} was first unknown on row 0; if it starts late, give it a `default`"
+        return None
 
     def finish(self) -> None:
         if self._row is None:
@@ -162,7 +183,7 @@ class _Verdicts:
     def _give(self, index: int, verdict: bool | None, row: Row, is_settled: bool) -> None:
         self._given[index] = verdict
         name, values = self._names[index], self._monitors[index].values()
-        gap = self._first_gaps.get(index) if verdict is None else None
+        gap = self._cause(index) if verdict is None else None
         if self._as_json:
             summary: dict[str, Any] = {"formula": name, "holds": verdict, "settled": is_settled}
             summary |= {"row": row.number, "time": row.time, "line": row.line}
@@ -174,9 +195,7 @@ class _Verdicts:
         when = f"row {row.number}" if row.time is None else f"{round(row.time, 6)} s (row {row.number})"
         detail = ", ".join(f"{signal} = {_shown(value)}" for signal, value in values.items())
         if not is_settled:
-            when, detail = f"the end, {when}", f"{gap[0]} was first unknown on row {gap[1]}" if gap else ""
-            if gap and not gap[1]:
-                detail += "; if it starts late, give it a `default`"
+            when, detail = f"the end, {when}", gap[2] if gap else ""
         click.echo(f"{click.style(f'{name} {headline}', colour)} at {when}{detail and ': '}{detail}")
 
 

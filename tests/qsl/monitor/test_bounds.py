@@ -100,7 +100,7 @@ def test_work_does_not_grow_with_a_windows_width(text):
 @pytest.mark.parametrize("response", ["eventually[0, 1000s](x > 2)", "always[0, 60s](x < 2)"])
 def test_open_obligations_of_a_response_take_no_memory(response):
     monitor, run = running(f"always(x > 0.1 implies {response})")
-    run(100)
+    run(300)  # more than the samples that are remembered for their pace
     early = bytes_held(monitor)
     run(2000)
     assert bytes_held(monitor) < early + 1000

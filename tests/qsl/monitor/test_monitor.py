@@ -313,7 +313,7 @@ def bound(text):
 def test_a_templates_monitors_share_nothing():
     template = pickle.loads(pickle.dumps(Template(bound("always(count(a, 5 steps) < 2)"))))
     first, second = template.start(), template.start()
-    assert [first.step(0, {"a": 1}), second.step(0, {"a": 1}), first.step(1, {})] == [None, None, False]
+    assert [first.step(0, {"a": 1}), second.step(0, {"a": 1}), first.step(1, {"a": 1})] == [None, None, False]
     assert second.finish() is True
 
 

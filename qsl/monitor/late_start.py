@@ -1,0 +1,236 @@
+"""A verdict that is unknown only because signals began a moment apart is taken once all have a value.
+
+The formula is monitored twice: as it stands, and restated so that it begins at that moment. The second
+answer counts only if the first cannot be the opposite, and every signal came in time.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from qsl import core
+from qsl.core.vigilance import certainly, is_known, needs
+from qsl.monitor.engine import Program
+from qsl.monitor.inputs import UNTIMED
+from qsl.monitor.nodes import Reported
+from qsl.monitor.pacing import Pacer
+from qsl.monitor.responses import conjuncts, is_invariant, restated
+from qsl.traces.pace import LATE_START, REMEMBERED_SAMPLES, start_limit
+
+
+class Programs(NamedTuple):
+    verdict: Program
+    has_started: Program
+    is_only_late: Program  # before the start, no value is missing for another reason
+    # Starting later moves the windows, and must not move them off a value that is missing after the start.
+    # So either the verdict missed a value before the start, or it lacks none after it.
+    was_missed: Program
+    is_whole: Program
+    rates: dict[core.Node, Program]  # whether each has begun
+
+
+class LateStart:
+    """The programs that judge a formula from its late start. They are compiled when first needed."""
+
+    def __init__(self, root: core.Formula, is_cropped: bool) -> None:
+        self._root, self._is_cropped = root, is_cropped
+        self._ahead = core.looking_ahead(root)
+        self._awaited: dict[core.Node, list[core.Term]] = {}  # the signals and histories that each part needs
+        self._come: dict[core.Node, core.Formula] = {}
+        for node in core.walk(root):
+            self._awaited[node] = self._awaited_by(node)
+        self.awaited = self._awaited[root]
+        self.signals = [str(node.channel) for node in self.awaited if isinstance(node, core.Signal)]
+        self.has_warm_up = len(self.signals) < len(self.awaited)
+        self._started = self._ready(root)
+
+    def _awaited_by(self, node: core.Node) -> list[core.Term]:
+        if isinstance(node, core.Age | core.Received):
+            return []
+        below = [each for child in node.children for each in self._awaited[child]]
+        if isinstance(node, core.Rate | core.Ago) or (isinstance(node, core.Signal) and node.default is None):
+            below.append(node)
+        return list(dict.fromkeys(below))
+
+    def _ready(self, node: core.Node) -> core.Formula:
+        """All that the node reads has come."""
+        parts = [each for each in self._awaited[node] if each not in self._ahead]
+        return core.And(tuple(map(self._has_come, parts)))
+
+    def _has_come(self, node: core.Term) -> core.Formula:
+        if node not in self._come:
+            self._come[node] = (
+                self._has_history(node) if isinstance(node, core.Ago | core.Rate) else _is_set(Reported(node))
+            )
+        return self._come[node]
+
+    def _has_history(self, node: core.Ago | core.Rate) -> core.Formula:
+        span, ready = node.span, self._ready(node.term)
+        long_ago = core.Window(span.length, None, span.in_steps)
+        if isinstance(node, core.Ago):
+            return core.Eventually(ready, long_ago, past=True)
+        if span.in_steps:
+            return core.Eventually(core.Known(node), past=True)
+        sampled = core.And((ready, _is_set(core.Received(node.term))))
+        return core.Eventually(core.And((sampled, core.Eventually(sampled, long_ago, past=True))), past=True)
+
+    @cached_property
+    def programs(self) -> Programs:
+        started, late = self._started, dict[core.Node, Any]()
+        for node in core.walk(self._root):
+            late[node] = self._passing_over(node, late)
+        atoms = [node for node in late if isinstance(node, core.Atom) and node not in self._ahead]
+        is_whole = core.Implies(started, core.And(tuple(is_known(late[atom]) for atom in atoms)))
+        was_missed = core.And((core.Not(started), self._is_missed()))
+        rates = [node for node in self.awaited if isinstance(node, core.Rate) and node not in self._ahead]
+        return Programs(
+            Program(restated(_from(started, late[self._root]), self._is_cropped), every_row=False),
+            Program(started, every_row=True),
+            Program(core.Always(core.Or((started, self._is_only_late())), past=True), every_row=True),
+            Program(core.Eventually(was_missed, past=True), every_row=True),
+            Program(core.Always(is_whole, past=True), every_row=True),
+            {rate: Program(self._ready(rate), every_row=True) for rate in rates if not rate.span.in_steps},
+        )
+
+    def _is_missed(self) -> core.Formula:
+        """The verdict waits on a value that this row lacks."""
+        parts = needs(self._root).items()
+        return core.Or(tuple(core.And((is_needed, core.Not(is_known(part)))) for part, is_needed in parts))
+
+    def allowances(
+        self, limits: Mapping[str, int], delays: Mapping[core.Node, float]
+    ) -> dict[core.Node, float]:
+        """How long after the stream's start each part may begin, given the signals' limits."""
+        allowed: dict[core.Node, float] = {}
+        for node in self.awaited:
+            if isinstance(node, core.Rate | core.Ago):
+                below = max((allowed[each] for each in self._awaited[node.term]), default=LATE_START)
+                allowed[node] = (
+                    max(below, delays.get(node, 0)) if node.span.in_steps else below + node.span.length
+                )
+            elif isinstance(node, core.Signal):
+                allowed[node] = limits[str(node.channel)]
+        return allowed
+
+    def _is_only_late(self) -> core.Formula:
+        """No value is missing on this row for another reason: a NaN must not turn into a pass."""
+        remembering = core.containing(self._root, lambda node: isinstance(node, core.Count | core.AtLast))
+        tests = []
+        for node in core.walk(self._root):
+            if node in self._ahead or node in remembering:
+                continue
+            if isinstance(node, core.Signal) and (node in self.awaited or node.default is not None):
+                tests.append(core.Implies(self._ready(node), core.Known(node)))
+            elif isinstance(node, core.Rate | core.Ago):
+                tests.append(core.Implies(self._ready(node.term), core.Known(node.term)))
+            elif isinstance(node, core.Compare | core.Spatial):
+                tests.append(core.Implies(self._ready(node), is_known(node)))
+        return core.And(tuple(tests))
+
+    def _passing_over(self, node: core.Node, late: Mapping[core.Node, Any]) -> core.Node:
+        """The node with whatever it remembers from before the start taken to change nothing where unknown."""
+        started, fields = self._started, core.fields_with(node, late)
+
+        def passed(operand: core.Formula, neutral: bool) -> core.Formula:
+            if operand in self._ahead or not self._awaited[operand]:
+                return core.And((late[operand],))
+            early = core.Not(certainly(core.Not(operand))) if neutral else certainly(operand)
+            return core.Or((core.And((started, late[operand])), core.And((core.Not(started), early))))
+
+        match node:
+            case core.Until(left, right, past=True):
+                fields |= {"left": passed(left, True), "right": passed(right, False)}
+            case core.Next(operand, past=True) | core.Eventually(operand, past=True):
+                fields["operand"] = passed(operand, isinstance(node, core.Next) and node.weak)
+            case core.Always(operand, past=True):
+                fields["operand"] = passed(operand, True)
+            case core.Count(formula) | core.AtLast(formula):
+                fields["formula"] = passed(formula, False)
+        return replace(node, **fields)
+
+
+def _is_set(flag: core.Term) -> core.Formula:
+    return core.Compare("!=", flag, core.Scalar(0))
+
+
+def _from(started: core.Formula, root: core.Formula) -> core.Formula:
+    at_start = core.And((started, core.Next(core.Not(started), weak=True, past=True, in_edge=True)))
+    parts: list[core.Formula] = []
+    for part in conjuncts(root):
+        if isinstance(part, core.Always) and is_invariant(part):
+            parts += [core.Always(core.Implies(started, clause)) for clause in conjuncts(part.operand)]
+        else:
+            parts.append(core.Until(core.Not(started), core.And((at_start, part))))
+    return core.And(tuple(parts))
+
+
+class LateRun:
+    """The second monitor of a stream that did not begin all at once. It is given each row after `strict`."""
+
+    def __init__(self, rules: LateStart, strict: Pacer, start: Callable[[Program], Pacer]) -> None:
+        programs = rules.programs
+        self._rules, self._strict = rules, strict
+        self._late, self._started = start(programs.verdict), start(programs.has_started)
+        self._only_late, self._missed = start(programs.is_only_late), start(programs.was_missed)
+        self._whole = start(programs.is_whole)
+        self._rates = {rate: start(program) for rate, program in programs.rates.items()}
+        self._delays: dict[core.Node, float] = {}
+        self._samples: dict[str, list[int]] = {name: [] for name in rules.signals}
+        self._followed = set(rules.signals)  # those whose next samples may still bear on the rule
+        self._has_started = self._was_missed = self.is_void = False
+        self._is_allowed: bool | None = None
+        self._was_open = True  # the first monitor, before this row
+        self._tries = 0
+
+    def step(self, time: float | None, samples: Mapping[str, Any]) -> bool | None:
+        verdict = self._late.step(time, samples)
+        if self._is_allowed is None:
+            self._follow_start(time, samples)
+        if not self._was_missed and self._was_open:
+            self.is_void |= self._whole.step(time, samples) is False
+            self._was_open = self._strict.is_open()
+        if verdict is None or not self._is_allowed or self.is_void:
+            return None
+        self._tries += 1
+        if self._tries & (self._tries - 1):  # ask ever less often, as it takes a pass over the circuit
+            return None
+        if self._strict.could_be(not verdict) or (self._was_open and not self._was_missed):
+            return None
+        return verdict
+
+    def finish(self) -> bool | None:
+        return self._late.finish() if self._has_started and self._came_in_time(start_limit) else None
+
+    def _follow_start(self, time: float | None, samples: Mapping[str, Any]) -> None:
+        now = self._strict.now()
+        for name in [name for name in self._followed if samples.get(name) is not None]:
+            self._samples[name].append(int(now) if now != UNTIMED else 0)
+            if len(self._samples[name]) == REMEMBERED_SAMPLES:
+                self._followed.remove(name)
+        if not self._has_started:
+            for rate, run in self._rates.items():
+                if run.step(time, samples):
+                    self._delays.setdefault(rate, now - self._strict.start)
+            self._has_started = bool(self._started.step(time, samples))
+            is_late_untimed = now == UNTIMED and not all(self._samples.values())
+            self._was_missed = bool(self._missed.step(time, samples))
+            self.is_void = self._only_late.step(time, samples) is False or is_late_untimed
+        if self._has_started and self._came_in_time(_least_limit):
+            self._is_allowed = True
+        elif self._has_started and not self._followed:
+            self.is_void = True
+
+    def _came_in_time(self, limit_of: Callable[[list[int]], int]) -> bool:
+        start = self._strict.start
+        limits = {name: limit_of(times) for name, times in self._samples.items()}
+        allowed = self._rules.allowances(limits, self._delays)
+        signals_did = all(times and times[0] - start <= limits[name] for name, times in self._samples.items())
+        return signals_did and all(delay <= allowed[rate] for rate, delay in self._delays.items())
+
+
+def _least_limit(times: list[int]) -> int:
+    """What `start_limit` will be at the least, whatever samples follow these."""
+    return start_limit(times) if len(times) == REMEMBERED_SAMPLES else LATE_START
