@@ -192,3 +192,10 @@ def test_a_stream_whose_clock_leaps():
 
 def test_days_between_changes_are_no_leap(tmp_path):
     assert len(read_trace(saved(tmp_path, "time_s,x\n0,1\n10,0\n200000,1\n200030,0\n900000,1\n"))) == 5
+
+
+@pytest.mark.parametrize("text", [f"time,x\n0,{2**53 + 1}\n", f'{{"time": 0, "x": {2**53 + 1}}}\n'])
+def test_a_stream_refuses_such_integers_too(cli, text):
+    result = cli("qsl", "monitor", "-e", "always(x > 0)", stdin=text)
+    assert result.exit_code == 2
+    assert "too large for a float" in result.stderr
