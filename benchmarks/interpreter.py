@@ -17,8 +17,10 @@ CHECKPOINTS = (10_000, 100_000, 1_000_000)
 ROBOT = acl.Robot(
     sensors=[f"s{index}" for index in range(ACTIVITIES)],
     actions={f"a{index}": acl.Action(f"m{index}", ["v"], {"v": (-9, 9)}) for index in range(ACTIVITIES)},
+    skills={f"k{index}": acl.Skill(f"m{index}", ["v"]) for index in range(ACTIVITIES)},
 )
 READINGS = dict.fromkeys(ROBOT.sensors, 1.0)
+CASES = (("constant", False, "a"), ("computed from a sensor", True, "a"), ("goals of skills", False, "k"))
 
 PATROL = """
 (define-control-program main
@@ -72,9 +74,9 @@ def tree_ticks(feedback, fused):
     return ticks
 
 
-def acl_ticks(feedback):
+def acl_ticks(feedback, prefix):
     branches = [
-        f"(initiate (a{index} {f'(* -0.4 s{index})' if feedback else 1})"
+        f"(initiate ({prefix}{index} {f'(* -0.4 s{index})' if feedback else 1})"
         f" (termination-conditions (success (> s{index} 5))))"
         for index in range(ACTIVITIES)
     ]
@@ -90,9 +92,14 @@ def repeat_ticks(tick, clock):
 
 def compare_ticks():
     rows = []
-    for name, feedback in (("constant", False), ("computed from a sensor", True)):
-        jobs = acl_ticks(feedback), tree_ticks(feedback, fused=False), tree_ticks(feedback, fused=True)
-        assert jobs[0]() == jobs[1]() == jobs[2]()
+    for name, feedback, prefix in CASES:
+        jobs = (
+            acl_ticks(feedback, prefix),
+            tree_ticks(feedback, fused=False),
+            tree_ticks(feedback, fused=True),
+        )
+        sent = [{actuator: command[1] for actuator, command in job().items()} for job in jobs]
+        assert sent[0] == sent[1] == sent[2]
         ours, *peers = (total / TICKS for total in best_times(*jobs, rounds=30))
         rows.append([name, duration(ours), *(f"{duration(peer)} ({peer / ours:.1f}×)" for peer in peers)])
     title = f"A tick of {ACTIVITIES} parallel guarded activities"

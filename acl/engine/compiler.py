@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 from acl.engine import expressions as typed
-from acl.engine.expressions import Expression, Frame
+from acl.engine.expressions import Expression, Fault, Frame
 from acl.robot import Command
 
 FirstOutcome: TypeAlias = Callable[[Frame], str | None]
@@ -25,7 +25,7 @@ def make({names}):
     def function(frame):
         try:
             {body}
-        except (ArithmeticError, ValueError):
+        except (ArithmeticError, ValueError, Fault):
             return c0(frame)
     return function
 """
@@ -42,15 +42,19 @@ def first_outcome(conditions: Sequence[tuple[str, Expression]]) -> FirstOutcome:
     return writer.function(lines)
 
 
+def no_command(frame: Frame) -> None:
+    """Leaves the command to the primitive itself."""
+
+
 def quick_command(
     action: str, arguments: Sequence[Expression], limits: Sequence[tuple[float, float]]
 ) -> QuickCommand:
     """Gives the command, or None unless every argument is finite and within its limits."""
-    writer = _CodeGenerator(lambda frame: None)
+    writer = _CodeGenerator(no_command)
     lines = []
     for index, (argument, (low, high)) in enumerate(zip(arguments, limits, strict=False)):
         least, most = max(low, -sys.float_info.max), min(high, sys.float_info.max)
-        lines.append(f"a{index} = {writer.code(argument)} + 0.0")  # no negative zero
+        lines.append(f"a{index} = ({writer.unchecked(argument)}) + 0.0")  # no negative zero
         lines.append(f"if not {writer.name(float(least))} <= a{index} <= {writer.name(float(most))}: return")
     values = "".join(f"a{index}, " for index in range(len(arguments)))
     new, command, name = map(writer.name, (tuple.__new__, Command, action))
@@ -91,6 +95,12 @@ class _CodeGenerator:
                 return f"({self.code(then)} if {self.code(test)} else {self.code(otherwise)})"
         return self._asked(expression)
 
+    def unchecked(self, expression: Expression) -> str:
+        """Code whose value may be NaN."""
+        if isinstance(expression, typed.Arithmetic) and expression.size <= _LARGEST:
+            return self._arithmetic(expression)
+        return self.code(expression)
+
     def _asked(self, expression: Expression) -> str:
         return f"{self.name(expression.value)}(frame)"
 
@@ -104,7 +114,7 @@ class _CodeGenerator:
 @lru_cache(maxsize=1024)
 def _maker(constants: int, lines: tuple[str, ...]) -> Callable[..., Callable[[Frame], Any]]:
     names = ", ".join(f"c{index}" for index in range(constants))
-    namespace: dict[str, Any] = {}
+    namespace: dict[str, Any] = {"Fault": Fault}
     exec(_FUNCTION.format(names=names, body="\n            ".join(lines) or "pass"), namespace)
     make: Callable[..., Callable[[Frame], Any]] = namespace["make"]
     return make

@@ -26,6 +26,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from acl.engine.activities import Activity, Calling, Commanding, Pursuing, start
+from acl.engine.compiler import no_command
 from acl.engine.expressions import MICROSECONDS, Clock, Fault, Frame, Missing
 from acl.engine.forms import CANCELLED, ERROR, Call, Valued
 from acl.engine.world import Event, World
@@ -152,19 +153,12 @@ class Run:
     def _commands(self) -> dict[str, Command]:
         world = self._world
         commands = world.commands
-        steady = []
-        for actuator, commander in world.changing.items():
-            form = commander.form
-            quick = form.quick_command
-            try:
-                commands[actuator] = (not commander.clamped and quick(commander.frame)) or commander.command()
-            except Missing:
-                # A later set! has made it need the reading. It rests, and its next step will tell on-missing.
-                if not commander.may_miss:
-                    raise
-                commands.pop(actuator, None)
-            if form.is_steady:
-                steady.append(actuator)
+        steady: list[str] = []
+        for actuator, quick, frame in world.changing.values():
+            if command := quick(frame):
+                commands[actuator] = command
+            else:
+                self._command_with_care(actuator, steady)
         for actuator in steady:
             del world.changing[actuator]
         if world.unsent:
@@ -172,6 +166,23 @@ class Run:
                 send()
             world.unsent.clear()
         return commands.copy()
+
+    def _command_with_care(self, actuator: str, steady: list[str]) -> None:
+        """A primitive's first command, and any that is clamped or lacks a reading."""
+        world = self._world
+        commander = world.commanders[actuator]
+        form = commander.form
+        try:
+            world.commands[actuator] = commander.command()
+        except Missing:
+            if not commander.may_miss:
+                raise
+            # A later set! has made it need the reading. It rests, and its next step will tell on-missing.
+            world.commands.pop(actuator, None)
+        if form.is_steady:
+            steady.append(actuator)
+        quick = no_command if commander.clamped else form.quick_command
+        world.changing[actuator] = (actuator, quick, commander.frame)
 
     def _fail(self, explanation: str) -> None:
         self.error = explanation

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
+from acl.engine.compiler import QuickCommand
 from acl.engine.expressions import Frame
 from acl.engine.forms import Primitive
 from acl.engine.goals import Goals
@@ -47,7 +48,8 @@ class World:
         self.events: list[Event] = []
         self.commanders: dict[str, Commander] = {}  # by actuator
         self.commands: dict[str, Command] = {}
-        self.changing: dict[str, Commander] = {}  # the commanders whose command must be worked out
+        # The commands to work out on each tick, laid out for the shortest loop.
+        self.changing: dict[str, tuple[str, QuickCommand, Frame]] = {}
         self.goals = Goals()
         self.unsent: dict[str, Callable[[], None]] = {}  # by actuator: sends a goal at the end of the tick
         self.cleanups = 0  # how many are running, with the cancelled skills that await an answer

@@ -2,6 +2,7 @@
 
 from acl.engine import forms
 from acl.engine.activities.activity import Activity, runs
+from acl.engine.compiler import no_command
 from acl.engine.expressions import Fault, Missing, finite, microseconds
 from acl.engine.forms import CANCELLED, SUCCESS, Valued
 from acl.engine.world import Event
@@ -77,7 +78,7 @@ class Commanding(Activity[forms.Primitive]):
         actuator = self.form.actuator
         if self.world.commanders.setdefault(actuator, self) is not self:
             raise RuntimeError(f"{actuator} has two commanders")
-        self.world.changing[actuator] = self
+        self.world.changing[actuator] = (actuator, no_command, self.frame)
 
     def _release(self) -> None:
         world, actuator = self.world, self.form.actuator
