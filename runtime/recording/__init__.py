@@ -6,7 +6,7 @@ from runtime.drivers.driver import REST, Driver
 from runtime.recording.background import BackgroundRecorder
 from runtime.recording.files import Recorder, header_of_copy, read_header, read_ticks
 from runtime.recording.model import IDLE, Header, Layout
-from runtime.recording.signals import CommandColumns, Defined, Event, Tick, Value, is_program_signal
+from runtime.recording.signals import CommandColumns, Defined, Event, Tick, Value
 from runtime.recording.table import Table
 
 __all__ = [
@@ -23,7 +23,6 @@ __all__ = [
     "Tick",
     "Value",
     "header_of_copy",
-    "is_program_signal",
     "read_header",
     "read_ticks",
     "recorder",

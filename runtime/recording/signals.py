@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from acl import Action, Command, Commands, Module, Robot, Skill
-from qsl.traces import fold
 from runtime.drivers.driver import REST
 
 RUNNING = "running."
@@ -49,11 +48,6 @@ class Defined(NamedTuple):
 
 def distinct(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
-
-
-def is_program_signal(name: str) -> bool:
-    """Whether a recording's column tells of the program, and not of the world."""
-    return fold(name).startswith(("command.", "goal.", "result.", RUNNING, VARIABLE))
 
 
 def program_signals(tick: Tick) -> dict[str, Value]:

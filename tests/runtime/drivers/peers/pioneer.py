@@ -21,7 +21,7 @@ class Body:
         self.readings |= {f"sonar-{index}": 1000 + 100 * index for index in range(7)}
 
     def move(self, commands):
-        asked = {action: value for action, (value,) in commands.values()}
+        asked = {action: value for action, (value,), _ in commands.values()}
         speed, rate, now = asked.get("move", 0), asked.get("turn", 0), self.readings
         spin = math.radians(rate) / 0.0056
         now |= {"l-wheel-vel": speed - spin, "r-wheel-vel": speed + spin, "rot-vel": rate}
@@ -73,5 +73,5 @@ def play(line, folder, controller, body, baud=None, prompt=True):
         if trouble(folder) == "stop button":
             controller.motors_on = False
         commands = controller.commands
-        note(folder / "motion", {action: value for action, (value,) in commands.values()})
+        note(folder / "motion", {action: value for action, (value,), _ in commands.values()})
         send(controller.tick(body.move(commands)))
