@@ -37,4 +37,5 @@ def margin(bound: core.Bound, trace: Trace) -> NDArray[np.float64]:
     require_fit(trace, bound)
     evaluation = exact(Evaluation(trace, first_instants(trace, bound)), [bound.root], margin_changes)
     require_truth_values(evaluation, bound.root)
-    return evaluation.on_log_rows(evaluation.margin(bound.root), np.nan) + 0.0  # no negative zeros
+    margins: NDArray[np.float64] = evaluation.on_log_rows(evaluation.margin(bound.root), np.nan)
+    return margins + 0.0  # no negative zeros

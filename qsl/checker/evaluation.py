@@ -154,8 +154,8 @@ class Evaluation:
 
     def counted(self, formula: core.Formula) -> Truth:
         """The rows that `count` counts. It cannot tell how many there were while the formula is unknown."""
-        truth = self._remembered(formula)
-        if core.signals(formula):
+        truth, signals = self._remembered(formula), core.signals(formula)
+        if signals and all(self.trace.series(signal.channel).sampled is not None for signal in signals):
             sure = truth.low & self.bits.pack(self.sampled(formula))
         else:
             sure = truth.low if self.instants is None else truth.low & self.bits.pack(self.instants.is_row)

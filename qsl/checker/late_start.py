@@ -138,7 +138,10 @@ def _ready_row(evaluation: Evaluation, node: core.Node, ready: Mapping[core.Node
 
 def _sample(evaluation: Evaluation, term: core.Term, row: int, skipping: int = 0) -> int:
     """The row of the term's first sample from `row` on, after `skipping` some; past the end if none."""
-    samples = evaluation.sampled(term)[row:].nonzero()[0]
+    sampled = evaluation.sampled(term)[row:]
+    if not skipping and sampled.any():
+        return row + int(sampled.argmax())
+    samples = np.flatnonzero(sampled)
     return row + int(samples[skipping]) if skipping < len(samples) else evaluation.rows
 
 

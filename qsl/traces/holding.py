@@ -51,10 +51,8 @@ class Silences:
         series.values[runs(firsts, np.maximum(stops - firsts, 0))] = series.unknown
 
 
-def fill(
-    series: Series, times: Integers | None, default: float | None = None, stale_after: int | str = "steady"
-) -> Series:
-    """The series with a value on every row."""
+def fill(series: Series, times: Integers | None, default: float | None = None) -> Series:
+    """The series with a value on every row. With `times`, it is unknown in its silences."""
     if series.sampled is None and not isinstance(series, Chained):
         return series
     filled = Series(np.empty_like(series.values), series.sampled, series.labels)
@@ -67,7 +65,7 @@ def fill(
         filled.values[piece] = np.repeat(samples, np.diff(rows, prepend=0, append=len(values)))
         latest = samples[-1]
     if times is not None and len(times):
-        silent = silences(series, times, int(times[-1]), stale_after)
+        silent = silences(series, times, int(times[-1]), "steady")
         silent.blank(filled, times, silent.stops)
     return filled
 
@@ -77,6 +75,19 @@ def reports(series: Series, times: Integers) -> list[Integers]:
     if isinstance(series, Chained):
         return [times[link.sampled] for link in series.links]
     return [times if series.sampled is None else times[series.sampled]]
+
+
+def reports_within(series: Series, limit: int, longest_interval: int) -> bool:
+    """Whether there is a quick proof that no wait for a sample, up to the last row, is longer."""
+    if isinstance(series, Chained):
+        return False
+    if series.sampled is None:
+        return longest_interval <= limit
+    # With a sample in each block of rows, no two are more than two blocks apart.
+    block = limit // (2 * max(longest_interval, 1))
+    if not 0 < block <= len(series):
+        return False
+    return bool(series.sampled[: len(series) // block * block].reshape(-1, block).any(axis=1).all())
 
 
 def silences(series: Series, times: Integers, end: int, stale_after: int | str) -> Silences:
@@ -139,11 +150,8 @@ def _least_limits(taken: Integers) -> Integers:
     totals[RUN:] = np.where(sliding_window_view(np.diff(taken), RUN).max(axis=1) * RUN <= 2 * sums, sums, 0)
     samples = np.arange(len(taken))
     latest = np.maximum.accumulate(np.where(totals > 0, samples, 0))
-    return (
-        np.where(samples - latest <= pace.RECENT_INTERVALS - RUN, totals[latest], 0)
-        * pace.SILENT_PERIODS
-        // RUN
-    )
+    is_recent = samples - latest <= pace.RECENT_INTERVALS - RUN
+    return np.where(is_recent, totals[latest] * pace.SILENT_PERIODS // RUN, 0)
 
 
 def interval_range(times: Integers) -> tuple[int, int]:

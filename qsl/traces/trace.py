@@ -86,6 +86,7 @@ class Trace:
         self.log_ends: tuple[int, int] | None = None  # in microseconds, if the log has more than these rows
         self._rows = rows
         self._source = source
+        self._silences: dict[tuple[Channel, int | str], Silences] = {}
         self._series: dict[Channel, Series] = {}
 
     @staticmethod
@@ -144,13 +145,17 @@ class Trace:
 
     def silences(self, signal: Signal) -> Silences:
         """Where a signal is unknown because it has not reported for too long."""
-        series, times, limit = self.series(signal.channel), self.microseconds, signal.stale_after
-        assert times is not None
-        if series.sampled is None and not isinstance(series, holding.Chained):
-            longest = max(self._interval_range[1], self.extent[1] - int(times[-1]))
-            if longest <= (pace.SHORTEST_SILENCE if isinstance(limit, str) else limit):
+        key = signal.channel, signal.stale_after
+        if key not in self._silences:
+            series, times, limit = self.series(signal.channel), self.microseconds, signal.stale_after
+            assert times is not None
+            least = pace.SHORTEST_SILENCE if isinstance(limit, str) else limit
+            if holding.reports_within(
+                series, least - (self.extent[1] - int(times[-1])), self._interval_range[1]
+            ):
                 limit = "never"  # which saves a pass over the times
-        return holding.silences(series, times, self.extent[1], limit)
+            self._silences[key] = holding.silences(series, times, self.extent[1], limit)
+        return self._silences[key]
 
     @overload
     def __getitem__(self, key: str) -> NDArray[Any]: ...
@@ -225,7 +230,11 @@ class Trace:
 def hold(trace: Trace, signal: Signal) -> Series:
     """The signal's value on every row: NaN, or -1 for text, where it is unknown. `sampled` is unchanged."""
     series, default = with_default(trace, signal)
-    return fill(series, trace.microseconds, default, signal.stale_after)
+    held = fill(series, None, default)
+    if trace.microseconds is not None and held is not series:
+        silences = trace.silences(signal)
+        silences.blank(held, trace.microseconds, silences.stops)
+    return held
 
 
 def with_default(trace: Trace, signal: Signal) -> tuple[Series, float]:
