@@ -26,8 +26,8 @@ def run(seed, images):
     random = np.random.default_rng(seed)
     models = {}
     for noise, full in zip(ROBOTS, side_by_side(whole_grid, [(each, seed) for each in ROBOTS]), strict=True):
-        models[noise, "all"] = fit_model(full)
-        models[noise, "reduced"] = fit_model(full.take(random.random(len(full.X)) < 0.1))
+        models[noise, "all"] = fit_model(full, tree_only=True)
+        models[noise, "reduced"] = fit_model(full.take(random.random(len(full.X)) < 0.1), tree_only=True)
     learning(models)
     longest = models["clean", "all"].effects[0].high
     planning(models["clean", "all"], random.uniform(0, longest, MANY_GOALS), seed, images)

@@ -15,7 +15,7 @@ import numpy as np
 
 import qsl
 from acl.learn.forward import Examiner, Planner, fit_model
-from benchmarks.experiments import ball_throws, pr2_throws
+from benchmarks.experiments import ball_throws, few_trials, pr2_throws
 from benchmarks.experiments.nesting import nested
 from benchmarks.experiments.throws import BLUE, ORANGE, difference, figure, side_by_side
 from benchmarks.measure import table
@@ -95,7 +95,14 @@ def bootstrap(seed, images):
     table(title, ["task", "at random", "bootstrapped", "p", "d", "bootstrapping wins"], rows)
 
 
-PARTS = {"checking": checking, "ball": ball_throws.run, "pr2": pr2_throws.run, "bootstrap": bootstrap}
+PARTS = {
+    "checking": checking,
+    "ball": ball_throws.run,
+    "pr2": pr2_throws.run,
+    "bootstrap": bootstrap,
+    "bins": few_trials.bins,
+    "misses": few_trials.misses,
+}
 
 
 @click.command()

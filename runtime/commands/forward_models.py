@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -78,36 +79,66 @@ def plan_action(
 ) -> int:
     """Write the best action found, and give the exit status."""
     task = model.task() if rules is None else None if rules == "none" else qsl.load(rules).task
-    plan = forward.Planner(model, task).plan(_goal(goals, model), samples, seed)
-    if model.performer:
-        file = os.path.normpath(path.parent / model.performer.file)
-        module = acl.load(file)
-        if name.casefold() in module.definitions:
-            raise Error(f"{file} already defines {name}; give the plan another name, with --name")
-        if digest(module.sources.values()) != model.performer.digest:
-            plan = replace(plan, doubts=(*plan.doubts, f"{file} has changed since the trials were made"))
-    for effect in model.effects:
-        predicted = f"{forward.printable(effect.name)} = {plan.predicted[effect.name]:.4g}"
-        click.echo(f"predicted {predicted}, give or take {effect.rmse:.2g}", err=True)
-    for doubt in plan.doubts:
+    planner, goal = forward.Planner(model, task), _goal(goals, model)
+    doubts = _changes(path, model, name)
+    model = relocated(model, path.parent, output.path.parent if output else Path())
+    numbers = {effect: value for effect, value in goal.items() if not isinstance(value, str)}
+    if numbers == goal:
+        plan = planner.plan(numbers, samples, seed)
+        doubts = (*plan.doubts, *doubts)
+        for effect, value in plan.predicted.items():
+            predicted = f"{forward.printable(effect)} = {value:.4g}"
+            click.echo(f"predicted {predicted}, give or take {plan.spread[effect]:.2g}", err=True)
+        program = forward.write_plan(model, replace(plan, doubts=doubts), name)
+    else:
+        if model.performer is None:
+            raise Error(
+                f"expected a number, as in {model.effects[0].name}=1.5: "
+                f"only a model of trials can take its goal from a sensor"
+            )
+        table = forward.plan_table(planner, goal, samples, seed)
+        sound = sum(not plan.doubts for plan in table.plans.values())
+        ranges = (f"{one.effect} from {one.edges[0]:.4g} to {one.edges[-1]:.4g}" for one in table.sensed)
+        click.echo(
+            f"has an action for {sound} of {len(table.plans)} goals, with {' and '.join(ranges)}", err=True
+        )
+        doubts = doubts if sound else (*next(iter(table.plans.values())).doubts, *doubts)
+        program = forward.write_table(model, table, name, doubts)
+    for doubt in doubts:
         click.echo(f"doubt: {forward.printable(doubt)}", err=True)
-    folder = output.path.parent if output else Path()
-    program = forward.write_plan(relocated(model, path.parent, folder), plan, name)
     if output:
         output.write(program)
     click.echo(f"wrote {output.path}" if output else program.rstrip())
-    return 1 if plan.doubts else 0
+    return 1 if doubts else 0
 
 
-def _goal(goals: Sequence[str], model: ForwardModel) -> dict[str, float]:
-    goal = {}
+def _changes(path: Path, model: ForwardModel, name: str) -> tuple[str, ...]:
+    """A doubt, if the action's program is no longer the one that was tried."""
+    if model.performer is None:
+        return ()
+    file = os.path.normpath(path.parent / model.performer.file)
+    module = acl.load(file)
+    if name.casefold() in module.definitions:
+        raise Error(f"{file} already defines {name}; give the plan another name, with --name")
+    is_same = digest(module.sources.values()) == model.performer.digest
+    return () if is_same else (f"{file} has changed since the trials were made",)
+
+
+def _goal(goals: Sequence[str], model: ForwardModel) -> dict[str, float | str]:
+    """A value that is no number is kept as text, to be read from the sensors."""
+    goal: dict[str, float | str] = {}
     for text in goals:
-        name, _, number = (part.strip() for part in text.rpartition("="))
+        named = re.fullmatch(r"([^(].*?)=\s*(\(.*|[^=]*)", text.strip(), re.DOTALL)
+        name, written = (part.strip() for part in named.groups()) if named else ("", text)
+        value: float | str
         try:
-            value = float(number)
+            value = float(written)
         except ValueError:
-            value = None
-        if value is None or not (name or len(model.effects) == 1):
+            value = written
+        is_sensed = isinstance(value, str) and (
+            written.startswith("(") or (acl.is_name(written) and not written[0].isdigit())
+        )
+        if not (name or len(model.effects) == 1) or (isinstance(value, str) and not (name and is_sensed)):
             raise Error(f"expected a goal such as {model.effects[0].name}=1.5, not {text}")
         if (name := name or model.effects[0].name) in goal:
             raise Error(f"the goal for {name} is given twice")

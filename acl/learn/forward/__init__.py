@@ -6,8 +6,9 @@ from acl.learn.forward.fitting import FEWEST_ROWS, best_model, fit_model
 from acl.learn.forward.model import Effect, ForwardModel, Performer, Range
 from acl.learn.forward.planner import Plan, Planner
 from acl.learn.forward.sampler import drawn_from
+from acl.learn.forward.sensed import PlanTable, plan_table
 from acl.learn.forward.tree import ModelTree, cross_validate, depth, leaves, predict
-from acl.learn.forward.writing import export_model, printable, tree_lines, write_plan
+from acl.learn.forward.writing import export_model, printable, tree_lines, write_plan, write_table
 
 __all__ = [
     "FEWEST_ROWS",
@@ -19,6 +20,7 @@ __all__ = [
     "ModelTree",
     "Performer",
     "Plan",
+    "PlanTable",
     "Planner",
     "Range",
     "best_model",
@@ -28,6 +30,7 @@ __all__ = [
     "export_model",
     "fit_model",
     "leaves",
+    "plan_table",
     "planned_actions",
     "predict",
     "printable",
@@ -36,4 +39,5 @@ __all__ = [
     "table_examples",
     "tree_lines",
     "write_plan",
+    "write_table",
 ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import TypeAlias
@@ -12,10 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 import qsl
+from acl.learn.forward.summaries import summary_rows
 from acl.learn.forward.tree import LARGEST, Floats
 from qsl import Error, Spec, Trace, core
 from qsl.core.channels import Channel, Column
 from qsl.traces import Names, Series
+from qsl.wording import counted
 
 Flags: TypeAlias = NDArray[np.bool_]
 
@@ -113,13 +116,14 @@ def table_examples(
     passes = {formula.name: formula.check(table).truth for formula in formulas}
     # An empty cell is a gap in the table, and says nothing about whether the action works.
     cells = np.hstack([X, Y])
-    complete = _complete(cells)
-    if not complete.all():
-        gaps = ", ".join(compress((*inputs, *targets), ~_complete(cells.T)))
-        notes.append(
-            f"{(~complete).sum():,} of {len(table):,} rows are left out for lack of a number in {gaps}"
-        )
-    return Examples(tuple(inputs), tuple(targets), X, Y, passes, tuple(notes)).take(complete)
+    summaries = summary_rows(cells, _texts(table))
+    if summaries.any():
+        notes.append(f"{counted(int(summaries.sum()), 'row')} of totals or the like left out")
+    lacking = ~_complete(cells) & ~summaries
+    if lacking.any():
+        gaps = ", ".join(compress((*inputs, *targets), ~_complete(cells[lacking].T)))
+        notes.append(f"{lacking.sum():,} of {len(table):,} rows are left out for lack of a number in {gaps}")
+    return Examples(tuple(inputs), tuple(targets), X, Y, passes, tuple(notes)).take(~lacking & ~summaries)
 
 
 def _default_inputs(table: Trace, targets: Sequence[str], notes: list[str]) -> list[str]:
@@ -128,6 +132,15 @@ def _default_inputs(table: Trace, targets: Sequence[str], notes: list[str]) -> l
     if unused := [name for name in others if name not in inputs]:
         notes.append(f"only columns of numbers are inputs, so these are not used: {', '.join(unused)}")
     return inputs
+
+
+def _texts(table: Trace) -> list[list[str | None]]:
+    columns = []
+    for name in table:
+        with suppress(Error):  # a bad cell in a column that is not used does no harm
+            if name not in table.names.arrays and (series := table.series(Column(name))).labels is not None:
+                columns.append(series.plain().tolist())
+    return columns
 
 
 def _unheld(table: Trace) -> Trace:

@@ -1,13 +1,17 @@
-"""A forward model as it is stored: a tree for each effect, and what a planner needs beside them."""
+"""A forward model as it is stored: a tree and a process for each effect, and what a planner needs."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+import numpy as np
+
 import acl
 import qsl
-from acl.learn.forward.tree import Leaf, Node, Split, walk
+from acl.learn.forward.process import MOST_ROWS, Kernel
+from acl.learn.forward.tree import Floats, Leaf, Node, Split, walk
 from qsl.task import Task
 
 
@@ -24,11 +28,34 @@ class Range:
         return self.high - self.low or 1.0
 
 
+def shares(inputs: Sequence[Range], actions: Floats) -> Floats:
+    """How far along each input's range the actions are."""
+    return (actions - np.array([each.low for each in inputs])) / np.array([each.span for each in inputs])
+
+
+@dataclass(frozen=True)
+class Process:
+    """A Gaussian process, of the effect itself or of what its tree gets wrong."""
+
+    kernel: Kernel
+    seen: tuple[float, ...]  # the effect of each action that the model remembers
+    corrects_tree: bool
+    mae: float
+    rmse: float
+
+
 @dataclass(frozen=True)
 class Effect(Range):
     tree: Leaf | Split
-    mae: float = 0.0  # cross-validated, as is rmse
+    mae: float = 0.0  # of the tree alone; cross-validated, as are all these errors
     rmse: float = 0.0
+    process: Process | None = None
+
+    @property
+    def errors(self) -> tuple[float, float]:
+        """The mean absolute and root mean square errors of what plans use."""
+        used = self.process or self
+        return used.mae, used.rmse
 
 
 @dataclass(frozen=True)
@@ -44,7 +71,7 @@ class Performer:
 @dataclass(frozen=True)
 class ForwardModel:
     KIND: ClassVar[str] = "forward-model"
-    VERSION: ClassVar[int] = 1
+    VERSION: ClassVar[int] = 2
 
     inputs: tuple[Range, ...]
     effects: tuple[Effect, ...]
@@ -54,6 +81,7 @@ class ForwardModel:
     chance: Leaf | Split | None = None
     performer: Performer | None = None
     task_sources: dict[str, str] = field(default_factory=dict)
+    tried: tuple[tuple[float, ...], ...] = ()  # the actions that the processes learned from
 
     def __post_init__(self) -> None:
         names = sorted(each.name for each in self.inputs)
@@ -63,9 +91,17 @@ class ForwardModel:
             and self.effects
             and all(each.low <= each.high for each in (*self.inputs, *self.effects))
             and all(_fits(node, len(names)) for tree in trees for node in walk(tree))
+            and len(self.tried) <= MOST_ROWS
+            and all(len(action) == len(names) for action in self.tried)
+            and all(self._suits(effect.process) for effect in self.effects)
             and (self.performer is None or sorted(self.performer.parameters) == names)
         ):
             raise acl.Error("the forward model is damaged: its parts do not fit its inputs; fit it again")
+
+    def _suits(self, process: Process | None) -> bool:
+        if process is None:
+            return not self.tried
+        return 0 < len(process.seen) == len(self.tried) and len(process.kernel.lengths) == len(self.inputs)
 
     def task(self) -> Task | None:
         if not self.task_sources:

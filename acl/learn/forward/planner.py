@@ -1,4 +1,9 @@
-"""Finding an action for a goal by sampling, with rules that say where to sample next."""
+"""Finding an action for a goal by sampling, with rules that say where to sample next.
+
+On a tree alone that is all, as in the paper. A model that remembers its trials then refines the samples and
+the trials themselves, for the least expected miss: its own uncertainty counts, and so does straying from
+what was tried, since a search finds just those places where a model is wrong.
+"""
 
 from __future__ import annotations
 
@@ -6,9 +11,12 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from acl.learn.forward.model import Effect, ForwardModel
-from acl.learn.forward.sampler import Sampler
-from acl.learn.forward.tree import predict_one
+import numpy as np
+
+from acl.learn.forward.model import Effect, ForwardModel, shares
+from acl.learn.forward.predictor import Forecast, Predictor
+from acl.learn.forward.sampler import Sampler, drawn_from
+from acl.learn.forward.tree import Floats, predict_one
 from qsl import Error
 from qsl.errors import suggestion
 from qsl.monitor import Template
@@ -21,6 +29,9 @@ MOST_SAMPLES = 5000
 _RULE_REACH = 0.05  # the share of a parameter's range over which a weight falls to 1/e
 _RISK_COST = 0.2  # an action that is sure to fail the filter is as bad as a miss by this share of the range
 _NEAR = 0.05  # a miss by less than this share of the range is near enough, however exact the model
+_CAUTION = 3.0  # straying by the usual gap between trials counts as so many cross-validated errors
+_REFINING_STEPS = (0.1, 0.05, 0.02, 0.01, 0.004, 0.0015)  # shares of each range
+_KEPT, _VARIANTS = 6, 16
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,7 @@ class Plan:
     chance: float  # that the action passes the model's filter
     doubts: tuple[str, ...]  # why it may not reach the goal
     progress: tuple[float, ...]  # the best action's predicted distance from the goal, after each sample
+    spread: dict[str, float]  # the standard deviation of each prediction
 
 
 class Planner:
@@ -39,6 +51,7 @@ class Planner:
     def __init__(self, model: ForwardModel, task: Task | None = None) -> None:
         self._model = model
         self._names = [each.name for each in model.inputs]
+        self._predictor = Predictor(model) if model.tried else None
         self._goal_names = task.goals if task else {}
         self._rules = []
         if task:
@@ -63,11 +76,12 @@ class Planner:
         goal = {effect.name: value for effect, value in wanted}
         goals = {name: goal[effect] for name, effect in self._goal_names.items() if effect in goal}
         sampler = Sampler(self._model, samples, seed)
-        least, progress = math.inf, list[float]()
+        least, progress, points = math.inf, list[float](), []
         for _ in range(samples):
             point, chance = sampler.draw()
             action = dict(zip(self._names, point, strict=True))
-            predicted = {effect.name: predict_one(effect.tree, point) for effect in self._model.effects}
+            predicted = self._predicted(point)
+            points.append(point)
             cost = math.hypot(*((predicted[effect.name] - value) / effect.span for effect, value in wanted))
             cost += _RISK_COST * (1 - chance)
             if cost < least or not progress:
@@ -77,21 +91,77 @@ class Planner:
             for needs, premise, conclusion in self._rules:
                 if needs <= goal.keys() and premise.start().step(0.0, values):
                     sampler.prefer(conclusion.region(values))
-        return Plan(goal, *best, _doubts(wanted, best[1], best[2], samples), tuple(progress))
+        spread = {effect.name: effect.rmse for effect in self._model.effects}
+        if self._predictor:
+            point = self._refined(self._predictor, np.array(points), wanted, seed)
+            forecast = self._predictor.forecast(np.array([point]))
+            best = (
+                dict(zip(self._names, point, strict=True)),
+                self._predicted(point),
+                float(forecast.chances[0]),
+            )
+            spread = dict(
+                zip(spread, np.maximum(forecast.deviations, forecast.straying)[0].tolist(), strict=True)
+            )
+        return Plan(goal, *best, _doubts(wanted, best[1], best[2], samples), tuple(progress), spread)
+
+    def effect(self, name: str) -> Effect:
+        effects = {effect.name: effect for effect in self._model.effects}
+        found = Names(effects, owner="the model").find(name)
+        if found is None:
+            hint = suggestion(name, effects) or f"; it predicts {', '.join(effects)}"
+            raise Error(f"the model does not predict {name}{hint}")
+        return effects[found]
+
+    def _predicted(self, point: list[float]) -> dict[str, float]:
+        effects = self._model.effects
+        if self._predictor is None:
+            return {effect.name: predict_one(effect.tree, point) for effect in effects}
+        means = self._predictor.means(np.array([point]))[0].tolist()
+        return {effect.name: mean for effect, mean in zip(effects, means, strict=True)}
+
+    def _refined(
+        self, predictor: Predictor, samples: Floats, wanted: Sequence[tuple[Effect, float]], seed: int
+    ) -> list[float]:
+        """Keep the best few actions and vary them, by ever smaller steps."""
+        inputs, random = self._model.inputs, np.random.default_rng(seed)
+        actions = np.vstack([predictor.tried, samples])
+        costs = np.concatenate(
+            [self._costs(one, wanted) for one in (predictor.of_tried, predictor.forecast(samples))]
+        )
+        for step in _REFINING_STEPS:
+            kept = actions[costs.argsort(kind="stable")[:_KEPT]]
+            along = shares(inputs, kept).repeat(_VARIANTS, axis=0)
+            along += random.normal(0, step, along.shape)
+            varied = [
+                drawn_from(one.low, one.high, share) for one, share in zip(inputs, along.T, strict=True)
+            ]
+            actions = np.vstack([kept, np.transpose(varied)])
+            costs = self._costs(predictor.forecast(actions), wanted)
+        return list(map(float, actions[costs.argmin()]))
+
+    def _costs(self, forecast: Forecast, wanted: Sequence[tuple[Effect, float]]) -> Floats:
+        """The root mean square miss to expect, in shares of the effects' ranges, and the risk of failing."""
+        squares = np.zeros(len(forecast.chances))
+        for effect, value in wanted:
+            at = [each.name for each in self._model.effects].index(effect.name)
+            misses = (
+                forecast.means[:, at] - value,
+                forecast.deviations[:, at],
+                _CAUTION * forecast.straying[:, at],
+            )
+            squares += sum((miss / effect.span) ** 2 for miss in misses)
+        return np.sqrt(squares) + _RISK_COST * (1 - forecast.chances)
 
     def _wanted(self, goal: Mapping[str, float]) -> list[tuple[Effect, float]]:
-        effects = {effect.name: effect for effect in self._model.effects}
         wanted = {}
         for name, value in goal.items():
-            found = Names(effects, owner="the model").find(name)
-            if found is None:
-                hint = suggestion(name, effects) or f"; it predicts {', '.join(effects)}"
-                raise Error(f"the model does not predict {name}{hint}")
-            if found in wanted or not math.isfinite(value):
-                raise Error(f"the goal for {found} must be one finite number")
-            wanted[found] = (effects[found], float(value))
+            effect = self.effect(name)
+            if effect.name in wanted or not math.isfinite(value):
+                raise Error(f"the goal for {effect.name} must be one finite number")
+            wanted[effect.name] = (effect, float(value))
         if not wanted:
-            raise Error(f"a plan needs a goal for {' or '.join(effects)}")
+            raise Error(f"a plan needs a goal for {' or '.join(each.name for each in self._model.effects)}")
         return list(wanted.values())
 
 
@@ -103,7 +173,7 @@ def _doubts(
         if not effect.low <= value <= effect.high:
             seen = f"{effect.low:.4g} to {effect.high:.4g}"
             doubts.append(f"{effect.name} = {value:g} is outside what the model has seen, {seen}")
-        elif abs(predicted[effect.name] - value) > max(_NEAR * effect.span, effect.rmse):
+        elif abs(predicted[effect.name] - value) > max(_NEAR * effect.span, effect.errors[1]):
             nearest = f"{effect.name} = {predicted[effect.name]:.4g}"
             doubts.append(f"the best of {samples:,} samples gives {nearest}, which is not near {value:g}")
     if chance < 0.5:

@@ -104,11 +104,15 @@ def depth(node: Node) -> int:
 def cross_validate(X: Floats, y: Floats, folds: int = 10, seed: int = 0, smooth: bool = True) -> Floats:
     """Each row's prediction by a tree that was fitted without that row's fold."""
     predicted = np.empty(len(y))
-    fold_of = np.random.default_rng(seed).permutation(len(y)) % folds
-    for fold in range(min(folds, len(y))):
-        held_out = fold_of == fold
+    for held_out in folds_of(len(y), folds, seed):
         predicted[held_out] = ModelTree(smooth).fit(X[~held_out], y[~held_out]).predict(X[held_out])
     return predicted
+
+
+def folds_of(rows: int, folds: int = 10, seed: int = 0) -> Iterator[NDArray[np.bool_]]:
+    """The rows that each fold holds out."""
+    fold_of = np.random.default_rng(seed).permutation(rows) % folds
+    return (fold_of == fold for fold in range(min(folds, rows)))
 
 
 def _numbers(values: ArrayLike, name: str) -> Floats:

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
 
 import acl
 from acl.language.syntax import Part
 from acl.language.vocabulary import DEFINING_FORMS, RESERVED_VALUES
-from acl.learn.forward.model import ForwardModel
+from acl.learn.forward.model import ForwardModel, Performer
 from acl.learn.forward.planner import Plan
+from acl.learn.forward.sampler import drawn_from
+from acl.learn.forward.sensed import PlanTable
 from acl.learn.forward.tree import Leaf, Node
 
 
@@ -36,21 +41,63 @@ def export_model(model: ForwardModel) -> str:
 
 def write_plan(model: ForwardModel, plan: Plan, name: str = "main") -> str:
     """A program that performs the action; or, if the model came from a table, a constant for each input."""
-    if not acl.is_name(name) or name.casefold() in _built_in():
-        raise acl.Error(f"{name!r} cannot be the name of a program")
+    _require_name(name)
     remarks = [f"Written by acl plan for {_listed(plan.goal.items())}."]
     remarks += [
-        f"Predicted: {_listed([(effect.name, plan.predicted[effect.name])])}, give or take {effect.rmse:.2g}."
-        for effect in model.effects
+        f"Predicted: {_listed([(effect, value)])}, give or take {plan.spread[effect]:.2g}."
+        for effect, value in plan.predicted.items()
     ]
     comments = [acl.Comment(printable(text)) for text in (*remarks, *(f"Doubt: {d}." for d in plan.doubts))]
     if model.performer is None:
         constants = zip(_symbols(f"{name}-{each}" for each in plan.action), plan.action.values(), strict=True)
         return acl.write(*comments, *(acl.form("define", *constant) for constant in constants))
     performer = model.performer
-    call = acl.form(acl.Symbol(performer.program), *(plan.action[each] for each in performer.parameters))
-    program = acl.form("define-control-program", acl.Symbol(name), ("run-to-completion", call))
+    program = acl.form(
+        "define-control-program", acl.Symbol(name), ("run-to-completion", _call(performer, plan))
+    )
     return acl.write(*comments, acl.form("load", acl.String(performer.file)), acl.Blank(), program)
+
+
+def write_table(model: ForwardModel, table: PlanTable, name: str = "main", doubts: Sequence[str] = ()) -> str:
+    """A program that reads its goal and performs the action for it, or else ends with `out-of-reach`."""
+    _require_name(name)
+    performer = model.performer
+    if performer is None:
+        raise acl.Error(
+            "a goal from a sensor needs a model of trials: one from a table has no program to run"
+        )
+    goals = _symbols(f"goal-{one.effect}" for one in table.sensed)
+    refusal = ("finish", "out-of-reach")
+
+    def choice(bands: tuple[int, ...]) -> Part:
+        if len(bands) == len(goals):
+            plan = table.plans[bands]
+            return refusal if plan.doubts else _call(performer, plan)
+        goal, edges = goals[len(bands)], table.sensed[len(bands)].edges
+        marks = drawn_from(edges[0], edges[-1], np.linspace(0, 1, len(edges))).tolist()
+        forms = [refusal, *(choice((*bands, band)) for band in range(len(edges) - 1)), refusal]
+        # A band that does as the next one does needs no clause.
+        clauses = [
+            (("<", goal, mark), form)
+            for mark, (form, following) in zip(marks, pairwise(forms), strict=True)
+            if form != following
+        ]
+        return ("conditional", *clauses, ("else", refusal)) if clauses else refusal
+
+    readings = [(goal, one.reading) for goal, one in zip(goals, table.sensed, strict=True)]
+    remarks = ["Written by acl plan. It reads its goal as it starts, and takes the action planned for that."]
+    comments = [acl.Comment(printable(text)) for text in (*remarks, *(f"Doubt: {d}." for d in doubts))]
+    program = acl.form("define-control-program", acl.Symbol(name), ("let", readings, choice(())))
+    return acl.write(*comments, acl.form("load", acl.String(performer.file)), acl.Blank(), program)
+
+
+def _require_name(name: str) -> None:
+    if not acl.is_name(name) or name.casefold() in _built_in():
+        raise acl.Error(f"{name!r} cannot be the name of a program")
+
+
+def _call(performer: Performer, plan: Plan) -> Part:
+    return (acl.Symbol(performer.program), *(plan.action[each] for each in performer.parameters))
 
 
 def tree_lines(node: Node, inputs: Sequence[str], indent: str = "") -> Iterator[str]:

@@ -46,6 +46,7 @@ _MOST_LEAVES_SHOWN = 60
 @click.option(
     "--no-smoothing", is_flag=True, help="Use each leaf's own model: better for data with no noise."
 )
+@click.option("--tree-only", is_flag=True, help="Learn the paper's M5' tree alone, with no Gaussian process.")
 @click.option("-o", "--output", metavar="MODEL.json", type=_FILE, help="Store the model for `acl plan`.")
 @click.option("--export", metavar="FILE.acl", type=_FILE, help="Write the model as ACL functions.")
 @overwrite_option
@@ -56,12 +57,13 @@ def command(
     targets: tuple[str, ...],
     inputs: tuple[str, ...],
     no_smoothing: bool,
+    tree_only: bool,
     output: Path | None,
     export: Path | None,
     overwrite: bool,
     as_json: bool,
 ) -> None:
-    """Learn model trees from `acl babble`'s folders or from a table, and print them and their errors."""
+    """Learn a forward model from `acl babble`'s folders or from a table, and print it and its errors."""
     from acl.learn import forward, write_model
     from acl.learn.model_files import model_output
     from runtime.commands.forward_models import gather, relocated
@@ -76,7 +78,8 @@ def command(
     labels = labels if len(labels) == 1 else [None, *labels]
     enough = [label for label in labels if examples.usable(label).sum() >= forward.FEWEST_ROWS]
     models = {
-        label: forward.fit_model(examples, label, smooth=not no_smoothing) for label in enough or labels
+        label: forward.fit_model(examples, label, smooth=not no_smoothing, tree_only=tree_only)
+        for label in enough or labels
     }
     model = replace(forward.best_model(list(models.values())), performer=performer, task_sources=task_sources)
     if as_json:
@@ -91,7 +94,9 @@ def command(
 
 
 def _errors(examples: Examples, label: str | None, model: ForwardModel | None) -> dict[str, Any]:
-    errors = model and {effect.name: {"mae": effect.mae, "rmse": effect.rmse} for effect in model.effects}
+    errors = model and {
+        effect.name: dict(zip(("mae", "rmse"), effect.errors, strict=True)) for effect in model.effects
+    }
     return {"filter": label, "rows": int(examples.usable(label).sum()), "errors": errors}
 
 
@@ -106,6 +111,13 @@ def _trees(model: ForwardModel) -> Iterator[str]:
             yield from forward.tree_lines(effect.tree, [each.name for each in model.inputs], "  ")
         else:
             yield "  (too many to print; --export writes them all)"
+        if effect.process:
+            chosen = (
+                "the tree, corrected by a Gaussian process"
+                if effect.process.corrects_tree
+                else "a Gaussian process"
+            )
+            yield f"  plans use {chosen}: RMSE {effect.process.rmse:.3g} (the tree alone: {effect.rmse:.3g})"
         yield ""
 
 
@@ -121,7 +133,7 @@ def _comparison(
     rows = [["filter", "rows", *titles]]
     for label in labels:
         effects = models[label].effects if label in models else ()
-        errors = [f"{error:.4g}" for effect in effects for error in (effect.mae, effect.rmse)]
+        errors = [f"{error:.4g}" for effect in effects for error in effect.errors]
         rows.append([label or "none", f"{examples.usable(label).sum():,}", *(errors or "-" * len(titles))])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     yield f"errors by 10-fold cross-validation, of {len(examples.X):,} examples:"

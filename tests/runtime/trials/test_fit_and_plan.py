@@ -91,3 +91,46 @@ def test_mistakes(cli, tmp_path, monkeypatch, options, message):
     Path("t.csv").write_text(TABLE)
     result = cli("acl", "fit", "t.csv", *options)
     assert result.exit_code == 2 and message in result.stderr
+
+
+SUMS = ",".join(str(sum(column)) for column in zip(*ROWS, strict=True))
+HALF = ",".join(str(sum(column)) for column in zip(*ROWS[:20], strict=True))
+LINES = [f"{'max' if t % 2 else 'min'},{t},{a},{y}\n" for t, a, y in ROWS]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        LINES,
+        [*LINES, f"Total,{SUMS}\n"],
+        [*LINES, "\n", "TOTAL:,7,7,7\n", "Average,24,25,23\n", "Std dev,14,14,30\n"],
+        [*LINES[:20], f"Subtotal,{HALF}\n", *LINES[20:], f"Grand total,{SUMS}\n"],
+        [*LINES, f",{SUMS}\n"],
+        [*LINES, f"合計,{SUMS}\n"],
+        [f"All,{SUMS}\n", *LINES],
+    ],
+    ids=["categories", "total", "stale and more", "subtotal", "no label", "another language", "on top"],
+)
+def test_a_spreadsheet_s_totals_are_no_examples(cli, tmp_path, lines):
+    (tmp_path / "t.csv").write_text("mode,t,a,y\n" + "".join(lines), encoding="utf-8")
+    result = cli("acl", "fit", tmp_path / "t.csv", "--target", "y", "--json", "--tree-only")
+    assert json.loads(result.stdout)["examples"] == len(ROWS)
+    assert ("of totals" in result.stderr) == (lines is not LINES)
+
+
+def test_a_plan_takes_its_goal_from_a_sensor(babble, cli):
+    babble("-o", "trials", "--trials", 30, "-j", 1)
+    cli("acl", "fit", "roll.qsl", "trials", "-o", "m.json")
+    for goal, outcome, end in (("(- 0.9 position)", "success", 0.9), ("(+ position 50)", "out-of-reach", 0)):
+        assert (
+            cli(
+                "acl", "plan", "m.json", "--goal", f"travel={goal}", "--samples", 4, "-o", "plan.acl"
+            ).exit_code
+            == 0
+        )
+        ran = cli("acl", "run", "plan.acl", "--robot", "cart", "--record", f"{outcome}.csv")
+        assert f"main: {outcome}" in ran.output
+        assert qsl.read_trace(f"{outcome}.csv")["position"][-1] == pytest.approx(end, abs=0.15)
+    assert cli("acl", "plan", "m.json", "--goal", "travel=position", "--samples", 1).exit_code == 0
+    for wrong in ("travel=1,5", "travel=1.5m", "travel=", "travel=(+ 1"):
+        assert cli("acl", "plan", "m.json", "--goal", wrong).exit_code == 2

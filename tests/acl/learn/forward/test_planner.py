@@ -30,7 +30,7 @@ RANGES = (X[:, :1] + 0.2) * (X[:, 1:] + 0.2)
 
 @pytest.fixture(scope="module")
 def model():
-    return fit_model(Examples(("a", "b"), ("range",), X, RANGES))
+    return fit_model(Examples(("a", "b"), ("range",), X, RANGES), tree_only=True)
 
 
 def median_miss(model, rules, samples=50):
@@ -92,7 +92,7 @@ def test_version_1_still_plans_and_damage_is_refused(tmp_path):
     plan = Planner(model, model.task()).plan({"range": 1})
     assert plan.predicted["range"] == pytest.approx(1, abs=0.02) and model.performer.program == "throw"
     data = json.loads(stored.read_text())
-    for change, message in (({"version": 2}, "upgrade"), ({"inputs": data["inputs"][1:]}, "damaged")):
+    for change, message in (({"version": 3}, "upgrade"), ({"inputs": data["inputs"][1:]}, "damaged")):
         (tmp_path / "model.json").write_text(json.dumps(data | change))
         with pytest.raises(acl.Error, match=message):
             read_model(tmp_path / "model.json", ForwardModel)

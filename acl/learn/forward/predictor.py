@@ -1,0 +1,58 @@
+"""What a stored model predicts for actions, and how far that can be trusted."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from acl.learn.forward.model import ForwardModel, shares
+from acl.learn.forward.process import Posterior
+from acl.learn.forward.tree import Floats, predict
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Each array has a row for each action. The first three have a column for each effect."""
+
+    means: Floats
+    deviations: Floats  # the process's own, noise included
+    straying: Floats  # the cross-validated error, scaled by the distance from the nearest trial
+    chances: Floats  # of passing the model's filter
+
+
+class Predictor:
+    """For a model that remembers its trials."""
+
+    def __init__(self, model: ForwardModel) -> None:
+        from scipy.spatial import KDTree
+
+        self._model = model
+        self.tried = np.array(model.tried)
+        X = shares(model.inputs, self.tried)
+        self._nearest = KDTree(np.unique(X, axis=0))
+        # Cross-validation measured the error about this far from a trial.
+        gaps = self._nearest.query(self._nearest.data, k=[2])[0]
+        self._usual_gap = float(gaps.mean()) if np.isfinite(gaps).all() else 1.0
+        self._parts = []
+        for effect in model.effects:
+            assert effect.process is not None
+            tree = effect.tree if effect.process.corrects_tree else None
+            left = np.array(effect.process.seen) - (predict(tree, self.tried) if tree else 0)
+            self._parts.append((tree, Posterior(effect.process.kernel, X, left)))
+        self.of_tried = self.forecast(self.tried)
+
+    def means(self, actions: Floats) -> Floats:
+        X = shares(self._model.inputs, actions)
+        return np.transpose(
+            [own.mean(X) + (predict(tree, actions) if tree else 0) for tree, own in self._parts]
+        )
+
+    def forecast(self, actions: Floats) -> Forecast:
+        model, X = self._model, shares(self._model.inputs, actions)
+        means, deviations = self.means(actions), np.transpose([own.deviation(X) for _, own in self._parts])
+        gaps = self._nearest.query(X)[0] / self._usual_gap
+        straying = np.outer(gaps, [effect.errors[1] for effect in model.effects])
+        risks = 1 - predict(model.chance, actions).clip(0, 1) if model.chance else np.zeros(len(X))
+        # The remembered trials all passed, which is better evidence close to one than the tree is.
+        return Forecast(means, deviations, straying, 1 - risks * (1 - 0.75 * np.exp(-(gaps**2))))
