@@ -25,7 +25,7 @@ def make({names}):
     def function(frame):
         try:
             {body}
-        except (ArithmeticError, ValueError, Fault):
+        except (ArithmeticError, ValueError, KeyError, Fault):
             return c0(frame)
     return function
 """
@@ -77,7 +77,7 @@ class _CodeGenerator:
             case typed.Constant(constant=constant):
                 return self.name(constant)
             case typed.NumberSensor(name=name):
-                reading = f"(v := frame.readings.get({self.name(name)}))"
+                reading = f"(v := frame.readings[{self.name(name)}])"
                 return f"(v if {reading}.__class__ is float and v == v else {self._asked(expression)})"
             case typed.Stored(name=name):
                 return f"frame.stored[{self.name(name)}]"

@@ -94,7 +94,8 @@ def _analyse_acl(source: Source, read: Reader, default_robot: str) -> Analysis:
     with found.step(named):
         robot = _robot(named, default_robot)
         found.entries += _sensors(robot)
-        for name, action in {**robot.actions, **robot.skills}.items():
+        actions: dict[str, acl.Action | acl.Skill] = {**robot.actions, **robot.skills}
+        for name, action in actions.items():
             found.entries.append(
                 Entry(name, "function", f"({' '.join([name, *action.parameters])})", action.help)
             )
