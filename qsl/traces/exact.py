@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,23 +12,54 @@ from qsl.errors import Error
 from qsl.traces.names import fold
 
 LIMIT = 2**53  # from here on, neighbouring integers share a float
+NARROW = frozenset({np.float32, np.float16})
+_BLOCK = 1 << 14  # values, so that the passes over them stay in the cache
 _WHOLE = re.compile(r"\s*([+-]?\d{16,300})(?:[.,]0*)?\s*", re.A)
 _STAMP = re.compile(r"(.*[._%])?(t|time|timestamp|stamp|ns|nanos|nanoseconds)")
 
 
 def as_written(values: NDArray[Any]) -> NDArray[np.float64]:
     """As float64. A narrower float becomes the shortest decimal that it stands for: 0.1, not 0.100000001."""
-    wide = values.astype(np.float64, copy=False)
     if values.dtype.kind != "f" or values.dtype.itemsize >= 8:
-        return wide
-    narrow, flat = values.reshape(-1), wide.reshape(-1)
-    left = np.flatnonzero(np.abs(flat) < 2**24)  # larger ones are whole numbers
-    for places in range(13):
-        rounded = np.round(flat[left], places)
-        fits = rounded.astype(values.dtype) == narrow[left]
-        flat[left[fits]] = rounded[fits]
-        left = left[~fits]
-    return flat.reshape(values.shape)
+        return values.astype(np.float64, copy=False)
+    narrow = values.astype(values.dtype.newbyteorder("="), copy=False).reshape(-1)
+    wide = np.empty(len(narrow))
+    with np.errstate(invalid="ignore", over="ignore"):
+        for start in range(0, len(narrow), _BLOCK):
+            wide[start : start + _BLOCK] = _shortest(narrow[start : start + _BLOCK])
+    return wide.reshape(values.shape)
+
+
+def widened(value: Any) -> Any:
+    """`as_written` for one value of any type."""
+    return float(as_written(np.asarray(value))) if type(value) in NARROW else value
+
+
+def _shortest(narrow: NDArray[Any]) -> NDArray[np.float64]:
+    """Of the finest decimal grid that is coarser than a float's spacing, at most one point rounds to it.
+
+    Any shorter decimal is on that grid too. If none does, a point of the next grid will.
+    """
+    fraction_bits = np.finfo(narrow.dtype).nmant
+    exponents = narrow.view(f"u{narrow.itemsize}") >> fraction_bits
+    scales = _scales(narrow.dtype).take(exponents)
+    wide = narrow.astype(np.float64)
+    found = np.rint(wide * scales) / scales
+    misses = np.flatnonzero(found.astype(narrow.dtype) != narrow)
+    wide, scales = wide[misses], scales[misses] * 10
+    finer = np.rint(wide * scales) / scales
+    found[misses] = np.where(finer.astype(narrow.dtype) == narrow[misses], finer, wide)
+    written: NDArray[np.float64] = found
+    return written
+
+
+@cache
+def _scales(dtype: np.dtype[Any]) -> NDArray[np.float64]:
+    """That grid's points to a unit, for each sign and exponent. Large floats are whole already."""
+    kind = np.finfo(dtype)
+    spacings = np.maximum(np.arange(1 << kind.nexp), 1) + kind.minexp - 1 - kind.nmant  # as powers of 2
+    places = np.maximum(np.floor(-spacings * np.log10(2)), 0)
+    return np.array([float(10 ** int(place)) for place in places] * 2)
 
 
 def is_stamp(name: str) -> bool:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qsl.errors import Error
+from qsl.traces.exact import NARROW, as_written, widened
 
 Mask: TypeAlias = NDArray[np.bool_]
 Integers: TypeAlias = NDArray[np.int64]
@@ -116,7 +117,8 @@ def from_python(values: Any, what: str, place: Callable[[int], str] = "row {}".f
     if isinstance(values, Series | Array):
         return values
     if isinstance(values, np.ma.MaskedArray):
-        values = values.tolist()
+        is_float = values.dtype.kind == "f"
+        values = (np.ma.array(as_written(values.data), mask=values.mask) if is_float else values).tolist()
     if isinstance(values, list | tuple):
         return _from_objects(values, what, place)
     array = np.asarray(values)
@@ -128,7 +130,7 @@ def from_python(values: Any, what: str, place: Callable[[int], str] = "row {}".f
             raise Error(f"{what} has lists within lists")
         return Array.of(entries, np.full(len(array), array.shape[1]))
     if array.dtype.kind in "biuf":
-        return Series(np.ascontiguousarray(array, np.float64))
+        return Series(np.ascontiguousarray(as_written(array)))
     if array.dtype.kind in "OUT":
         return _from_objects(array.tolist(), what, place)
     raise Error(f"{what} holds {array.dtype} values, which are neither real numbers nor text")
@@ -139,6 +141,8 @@ def _from_objects(values: Sequence[Any], what: str, place: Callable[[int], str])
     sampled = np.array([value is not None for value in values]) if type(None) in types else None
     types.discard(type(None))
     if all(issubclass(kind, Real | Decimal | np.bool_) for kind in types):
+        if not types.isdisjoint(NARROW):
+            values = list(map(widened, values))
         return Series(np.array(values, np.float64), sampled)
     kinds = [_kind(value) for value in values]
     if _common_kind(values, kinds, what, place) == "text":

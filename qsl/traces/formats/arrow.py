@@ -15,6 +15,7 @@ from qsl.traces.series import UNKNOWN_TEXT, Array, Integers, Mask, Series, Store
 from qsl.traces.timeaxis import SECOND, Where
 
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+_NARROW = {pa.float32(): np.float32, pa.float16(): np.float16}
 
 
 def is_list(kind: Any) -> bool:
@@ -52,6 +53,9 @@ def _joined(column: Any, dtype: type, blank: float) -> tuple[NDArray[Any], Mask 
 def numbers(column: Any) -> Series:
     if pa.types.is_decimal(column.type):  # Arrow's own cast is not rounded correctly: 12.6 becomes more
         column = column.cast(pa.string())
+    if column.type in _NARROW:
+        values, sampled = _joined(column, _NARROW[column.type], np.nan)
+        return Series(exact.as_written(values), sampled)
     floats = column if column.type == pa.float64() else column.cast(pa.float64(), safe=False)
     return Series(*_joined(floats, np.float64, np.nan))
 
@@ -98,7 +102,7 @@ def stamps(column: Any, name: str, where: Where, decimal: str = ".") -> Stamps:
         raise Error(f"{where(row)}: the row has no {name}")
     if is_text(kind) or pa.types.is_decimal(kind):
         return _written_stamps(column.cast(pa.string()), where, decimal)
-    if kind in (pa.float32(), pa.float16()):
+    if kind in _NARROW:
         return _narrow_stamps(column, name, where)
     unit = _NANOSECONDS.get(getattr(kind, "unit", ""))
     if pa.types.is_integer(kind) or (unit and kind.bit_width == 64):
@@ -112,7 +116,7 @@ def stamps(column: Any, name: str, where: Where, decimal: str = ".") -> Stamps:
 
 
 def _narrow_stamps(column: Any, name: str, where: Where) -> Stamps:
-    values, _ = _joined(column, np.float32 if column.type == pa.float32() else np.float16, 0)
+    values, _ = _joined(column, _NARROW[column.type], 0)
     merged = (values[1:] == values[:-1]) & (np.spacing(values[1:]) > 1)
     if merged.any():
         raise Error(

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from qsl.errors import Error
-from qsl.traces.formats.bags.layout import METADATA
+from qsl.traces.formats.bags.layout import METADATA, parts_from
 from qsl.traces.formats.registry import FORMATS, format_by_ending, format_of_folder
-from qsl.traces.formats.rotation import rotated_parts
 
 
 def find_logs(arguments: Iterable[str]) -> dict[str, Error | None]:
@@ -37,7 +36,7 @@ def _other_parts(log: Path) -> list[Path]:
     """The files that are read with this one."""
     try:
         if not log.is_dir():
-            return rotated_parts(log)[1:]
+            return parts_from(log)[1:]
         format = format_of_folder(log)
         return format.parts(log) if format else []
     except (Error, OSError):  # opening the log reports it

@@ -134,10 +134,19 @@ def counts_steadily(stamps: NDArray[Any]) -> bool:
     """Whether stamps rise by much the same whole number above 1, as milliseconds would. Changes do not."""
     steps = np.diff(stamps)
     steps = steps[steps > 0]
-    if len(steps) < 2 or (stamps % 1).any() or (usual := np.median(steps)) <= 1:
+    if len(steps) < 2 or (stamps % 1).any():
         return False
-    jitter = usual if len(steps) >= _MANY_STEPS else max(1, usual / 4)
-    return bool(np.mean(np.abs(steps - usual) <= jitter) >= 0.75)
+    if _are_alike(steps, len(steps) >= _MANY_STEPS):
+        return True
+    # Rows may come in bursts. Then it is the time from one to the next that is steady.
+    bursts = np.diff(np.cumsum(steps)[steps > steps.mean()])
+    return len(steps) >= _MANY_STEPS and len(bursts) >= 3 and steps.mean() >= 2 and _are_alike(bursts, False)
+
+
+def _are_alike(steps: NDArray[Any], is_lenient: bool) -> bool:
+    usual = np.median(steps)
+    jitter = usual if is_lenient else max(1, usual / 4)
+    return bool(usual > 1 and np.mean(np.abs(steps - usual) <= jitter) >= 0.75)
 
 
 def unit(column: str, wanted: str | None, first: float, step: float = 0, is_count: bool = False) -> int:

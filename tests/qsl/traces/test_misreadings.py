@@ -17,6 +17,7 @@ from qsl import Error
 from qsl.monitor import Stream
 from qsl.traces import open_log, open_logs, read_trace
 from qsl.traces.exact import as_written
+from qsl.traces.formats.search import find_logs
 from qsl.traces.formats.text import blocks
 from tests.qsl.traces.bags import KINDS, write_bag
 from tests.qsl.traces.reading import samples
@@ -199,3 +200,78 @@ def test_a_stream_refuses_such_integers_too(cli, text):
     result = cli("qsl", "monitor", "-e", "always(x > 0)", stdin=text)
     assert result.exit_code == 2
     assert "too large for a float" in result.stderr
+
+
+@pytest.mark.parametrize("container", ["parquet", "frame", "trace", "scalars", *KINDS])
+def test_float32_values_are_what_was_written(tmp_path, container):
+    columns = {"time": [0, 1, 2], "x": np.float32([12.6, 0.7, 0.1])}
+    if container in KINDS:
+        messages = [("/x", "std_msgs/Float32", row, {"data": x}) for row, x in enumerate(columns["x"])]
+        log = write_bag(tmp_path / "run", container, messages)
+    elif container in ("trace", "scalars"):
+        log = qsl.Trace({"x": columns["x"] if container == "trace" else list(columns["x"])})
+    else:
+        log = stored(tmp_path, container, columns)
+    assert qsl.formula("always(x == 12.6 or x == 0.7 or x == 0.1)").check(log).holds
+    assert not qsl.formula("eventually(x > 12.6)").check(log).holds
+
+
+def test_every_kind_of_narrow_float_rounds_back_to_itself():
+    bits = np.random.default_rng(0).integers(0, 2**32, 50_000, np.uint32)
+    for narrow in (
+        bits.view(np.float32),
+        bits.view(">f4"),
+        np.arange(2**16, dtype=np.uint16).view(np.float16),
+    ):
+        np.testing.assert_array_equal(as_written(narrow).astype(narrow.dtype), narrow)
+
+
+@pytest.mark.parametrize("time", ["{}", "12:00:0{}"])
+def test_totals_in_place_of_a_time_are_passed_over(tmp_path, time):
+    text = "time,x\n" + "".join(f"{time.format(row)},1\n" for row in range(9)) + "\nTotal,9\nMax:,1\n"
+    assert samples(open_log(saved(tmp_path, text)), "x") == [1] * 9
+    assert samples(open_log(saved(tmp_path, text), rate=10), "x") == [1] * 9
+    assert len(streamed(text)) == 9
+
+
+@pytest.mark.parametrize(("label", "last"), [("7", "Max"), ("", "Total"), ("idle", "Sum"), ("7", "mean")])
+def test_other_totals_are_refused(tmp_path, label, last):
+    text = "tag,x\n" + f"{label},1\n" * 30 + f"{last},30\n"
+    with pytest.raises(Error, match=rf"log.csv:32: .*{last}, seems to sum up"):
+        samples(open_log(saved(tmp_path, text)), "x")
+
+
+@pytest.mark.parametrize("labels", ["low low low max", "mean low low mean", "sum sum sum sum"])
+def test_such_words_may_be_data(tmp_path, labels):
+    text = "gear,x\n" + "".join(f"{label},1\n" for label in labels.split())
+    assert samples(open_log(saved(tmp_path, text)), "x") == [1] * 4
+
+
+def test_units_come_again_with_the_header(tmp_path):
+    text = "time,x\ns,m\n0,1\n0.1,2\ntime,x\n{}\n0.2,3\n"
+    assert samples(open_log(saved(tmp_path, text.format("s,m"))), "x") == [1, 2, 3]
+    with pytest.raises(Error, match=r"log\.csv:6: the header changes"):
+        samples(open_log(saved(tmp_path, text.format("s,mm"))), "x")
+
+
+@pytest.mark.parametrize("burst", [2, 3, 5])
+def test_whole_steps_in_bursts_leave_the_unit_in_doubt(tmp_path, burst):
+    times = [row // burst * 20 + row % burst for row in range(100)]
+    with pytest.raises(Error, match="unit in doubt"):
+        read_trace(stored(tmp_path, "csv", {"time": times, "x": times}))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "a_0 a_1 b_0 b_1",
+        "0_a_2024_01_01-10_00_00 1_a_2024_01_01-10_00_05 0_b_2024_01_01-11_00_00 1_b_2024_01_01-11_00_05",
+        "0_a_2024_01_01-10_00_00 1_a_2024_01_01-10_00_05 0_a_2024_01_01-11_00_00 1_a_2024_01_01-11_00_05",
+    ],
+)
+def test_two_killed_recordings_in_a_folder_are_two_logs(tmp_path, names):
+    for name, start in zip(names.split(), (0, 5, 3600, 3605), strict=True):
+        messages = [("/x", "std_msgs/Float64", start + row, {"data": start + row}) for row in range(5)]
+        write_bag(tmp_path / f"{name}.mcap", "mcap", messages)
+    found = [samples(open_log(name), "x") for name in find_logs([str(tmp_path)])]
+    assert found == [list(range(10)), list(range(3600, 3610))]

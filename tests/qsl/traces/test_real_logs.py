@@ -60,5 +60,7 @@ def test_fields_agree_with_rosbags(real_data, name):
             expected = [getattr(value, field) for value in expected]
             if isinstance(expected[0], list | np.ndarray):
                 expected = [value[0] for value in expected]
+        if topic.fields[path][0].dtype == "f4":
+            expected = [float(str(np.float32(value))) for value in expected]
         channel = Entry(signal, 0) if signal in log.names.arrays else Column(signal)
         assert samples(log, channel)[:200] == expected, signal

@@ -42,17 +42,23 @@ def header_span(
     timed = [(topic, times) for topic, times in zip(topics, stamps, strict=True) if len(times)]
     for topic, times in timed:
         if not is_static(topic):
-            earliest, latest = int(topic.logged.min()), int(topic.logged.max())
-            low, high = int(times.min()), int(times.max())
-            pace = (high - low) / (latest - earliest) if high > low and latest > earliest else 1
-            starts.append(low - round((earliest - first) * pace))
-            ends.append(high + round((last - latest) * pace))
+            start, end = own_span(topic, times, first, last)
+            starts.append(start)
+            ends.append(end)
     if not starts:
         return first, last
     return (
         min(max(starts), *(int(times.min()) for _, times in timed)),
         max(min(ends), *(int(times.max()) for _, times in timed)),
     )
+
+
+def own_span(topic: Topic, stamps: Integers, first: int, last: int) -> tuple[int, int]:
+    """The same by one topic's stamps. Its messages with later stamps were still on their way at the end."""
+    earliest, latest = int(topic.logged.min()), int(topic.logged.max())
+    low, high = int(stamps.min()), int(stamps.max())
+    pace = (high - low) / (latest - earliest) if high > low and latest > earliest else 1
+    return low - round((earliest - first) * pace), high + round((last - latest) * pace)
 
 
 def header_times(topics: Sequence[Topic], owner: str) -> tuple[list[Integers], int, list[str]]:

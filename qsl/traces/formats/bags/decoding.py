@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qsl.traces.exact import first_too_large, is_stamp, problem
+from qsl.traces.exact import as_written, first_too_large, is_stamp, problem
 from qsl.traces.formats.bags.definitions import Field, Message, Primitive, Repeated, leaves, nested_leaves
 from qsl.traces.series import Array, Integers, Series, Stored, runs, text_series
 
@@ -175,8 +175,7 @@ class _Decoder:
 def _numbers(leaf: Primitive, values: NDArray[Any]) -> Series:
     if (number := first_too_large(values)) and not is_stamp(leaf.path):
         raise TooLargeError(f"in {leaf.path}, {problem(number)}")
-    with np.errstate(invalid="ignore"):  # a signalling NaN
-        return Series(values.astype(np.float64))
+    return Series(as_written(values))
 
 
 def _has_fixed_size(field: Field) -> bool:

@@ -11,7 +11,7 @@ from qsl.traces.formats.bags import jumps, layout
 from qsl.traces.formats.bags.containers import Opener
 from qsl.traces.formats.bags.mcap import Mcap
 from qsl.traces.formats.bags.storage import PLAIN_STEPS, Storage
-from qsl.traces.formats.rotation import RUNNING, rotated_parts
+from qsl.traces.formats.rotation import RUNNING
 from qsl.traces.leaps import SPLIT_HINT
 
 
@@ -34,7 +34,7 @@ class Files:
     def __init__(self, path: Path, name: str) -> None:
         self.path, self.name = path, name
         self._opener = Opener()
-        parts = layout.bag_parts(path) if path.is_dir() else rotated_parts(path)
+        parts = layout.bag_parts(path) if path.is_dir() else layout.parts_from(path)
         if absent := [part.name for part in parts if not part.is_file()]:
             raise Error(f"{name} lacks {absent[0]}; check the files that are there by their own names")
         self.storages = [self._opener.open(part, name if part == path else str(part)) for part in parts]

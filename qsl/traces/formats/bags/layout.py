@@ -8,6 +8,7 @@ from pathlib import Path
 
 from qsl.errors import Error
 from qsl.traces.formats.bags.signatures import MCAP
+from qsl.traces.formats.rotation import rotated_parts
 
 METADATA = "metadata.yaml"
 ENDINGS = (".bag", ".mcap", ".db3", ".bag.active")
@@ -16,6 +17,7 @@ COMPRESSIONS = (".zst", ".zstd")
 _ENDING = r"\.(?:db3|mcap)(?:\.zstd?)?"
 _NUMBER_FIRST = re.compile(r"(?P<number>\d+)_(?P<name>.*)_\d{4}(?:_\d\d){2}-\d\d(?:_\d\d){2}" + _ENDING)
 _NUMBER_LAST = re.compile(r"(?P<name>.*)_(?P<number>\d+)" + _ENDING)
+_SIDE_FILES = (METADATA, "-wal", "-shm", "-journal")
 _SECOND = 10**9
 
 
@@ -38,6 +40,47 @@ def is_mcap(path: Path) -> bool:
 def bag_parts(folder: Path) -> list[Path]:
     """The files of a ROS 2 bag in order, or none if the folder is not one. A listed file may be absent."""
     return listed_parts(folder) or _unlisted_parts(folder)
+
+
+def parts_from(path: Path) -> list[Path]:
+    """This file and those that are read with it, if it is the first of a recording among several."""
+    match = _NUMBER_FIRST.fullmatch(path.name) or _NUMBER_LAST.fullmatch(path.name)
+    if match and int(match["number"]) == 0 and path.is_file():
+        folder = path.parent
+        for names in _recordings(folder.resolve(), folder.stat().st_mtime_ns):
+            if names[0] == path.name:
+                return [folder / name for name in names]
+    return rotated_parts(path)
+
+
+@lru_cache(maxsize=8)
+def _recordings(folder: Path, _version: int) -> list[list[str]]:
+    """The names of each one's parts, where recorders that were killed have left several in a folder."""
+    if bag_parts(folder):
+        return []
+    names = [path.name for path in folder.iterdir() if not path.name.startswith(".")]
+    matches = [_NUMBER_FIRST.fullmatch(name) or _NUMBER_LAST.fullmatch(name) for name in sorted(names)]
+    has_others = any(
+        not match and not name.endswith(_SIDE_FILES)
+        for name, match in zip(sorted(names), matches, strict=True)
+    )
+    chains: dict[str, list[list[tuple[int, Path]]]] = defaultdict(list)
+    for match in sorted(filter(None, matches), key=lambda match: int(match["number"])):
+        part, is_recorders = (int(match["number"]), folder / match[0]), match.re is _NUMBER_FIRST
+        if has_others and not is_recorders:  # these may be trials
+            continue
+        own = chains[match["name"]]
+        if chain := next((chain for chain in own if _joined([chain[-1], part], is_recorders)), None):
+            chain.append(part)
+        else:
+            own.append([part])
+    # Under the older naming, one break shows that the files are trials.
+    return [
+        [path.name for _, path in chain]
+        for own in chains.values()
+        for chain in own
+        if len(own) == 1 or _NUMBER_FIRST.fullmatch(chain[0][1].name)
+    ]
 
 
 def unpacked_name(path: Path) -> str:
@@ -92,9 +135,7 @@ def _unlisted_parts(folder: Path) -> list[Path]:
         return files
     # Trials are numbered too, so a folder that was renamed must hold nothing but parts, from the first on.
     numbered = sorted(next(iter(series.values()), []))
-    others = [
-        name for name in entries if name != METADATA and not name.endswith(("-wal", "-shm", "-journal"))
-    ]
+    others = [name for name in entries if not name.endswith(_SIDE_FILES)]
     if recorded and len(others) == 1:
         return files
     if 1 < len(numbered) == len(others) and numbered[0][0] == 0:

@@ -25,6 +25,7 @@ from qsl.traces.formats.table import Fetched, TabularLog
 from qsl.traces.formats.text.blocks import blocks, count_lines, decode
 from qsl.traces.formats.text.header import find_header
 from qsl.traces.formats.text.inference import BadCellError, interpret, of_one_type, typed
+from qsl.traces.formats.text.rows import SUMMARY
 from qsl.traces.series import Series, Stored
 
 _SAMPLED_LINES = 200
@@ -32,6 +33,8 @@ _SAMPLED_CELLS = 8
 _SAMPLED_BYTES = 1 << 19
 _MOST_THREADS = 8
 _UNEVEN_SPACES = (b"\t", b"  ", b"\n ", b" \n", b" \r")
+_TAIL = 1 << 13  # bytes at the end, in which rows of totals are looked for
+_SUMMARY_LINE = re.compile(rb'[\r\n]"?' + SUMMARY.pattern.encode().removeprefix(rb"\s*"), re.I)
 _WORTH_A_KERNEL = 1 << 26  # bytes of file: a smaller one does not repay loading the kernel
 
 
@@ -136,6 +139,14 @@ class Delimited(TabularLog):
                     yield oldest()
             while pending:
                 yield oldest()
+        self._refuse_totals(index, block)
+
+    def _refuse_totals(self, index: int, block: bytes) -> None:
+        tail = block[block.rfind(b"\n", 0, max(0, len(block) - _TAIL)) + 1 :]
+        if self._may_be_torn or not SUMMARY.search(tail.decode("latin-1")):
+            return
+        rows = list(deque(self._numbered_rows(index), _SAMPLED_LINES))
+        self._header.refuse_totals(rows, self._sample, self.name)
 
     def _parse_quickly(self, block: bytes, types: dict[int, Any]) -> list[Any] | None:
         """None if the block has a comment, a blank row, a stray quotation mark or a cell of another type."""
@@ -153,6 +164,8 @@ class Delimited(TabularLog):
 
     def _needs_each_line_read(self, block: bytes, types: dict[int, Any]) -> bool:
         if any(mark in block for mark in (b"#", b"/", b"%")) and _has_line(block, rb"[ \t]*(?:#|//|%\s)"):
+            return True
+        if _SUMMARY_LINE.search(block[-_TAIL:]):
             return True
         if self._header.separator == " " and (
             block[:1] == b" " or any(gap in block for gap in _UNEVEN_SPACES)

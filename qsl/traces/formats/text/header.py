@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 
 from qsl.errors import Error
 from qsl.traces.formats import cells
-from qsl.traces.formats.text.rows import COMMENT, SPACES, Header, cell_reader, csv, is_value, is_word
+from qsl.traces.formats.text.rows import COMMENT, SPACES, UNIT, Header, cell_reader, csv, is_value, is_word
 from qsl.traces.formats.times import is_time_name
 from qsl.traces.names import fold
 
@@ -18,10 +18,6 @@ _BARE_NAME = re.compile(r"[A-Za-z_/][-+./\w]*")
 _STARTS_PLAINLY = re.compile(r"[\d.]+,")
 _PLAIN_LINES = 10
 _SPACED_UNIT = re.compile(r"\s+(?=[(\[][^()\[\]]*[)\]](?:\s|$))")
-_UNIT = re.compile(
-    r"[(\[].*[)\]]|[-%°]|((sec|second|meter|metre|degree|radian)s?|[mcknuµ]?[smgNVAW]|Nm|rad|deg|Hz|°C|bool)"
-    r"(/\S+)?"
-)
 
 
 @dataclass(frozen=True)
@@ -40,7 +36,7 @@ class _Line:
 
     @property
     def is_units(self) -> bool:
-        return all(_UNIT.fullmatch(cell.strip()) for cell in self.cells if cell.strip())
+        return all(UNIT.fullmatch(cell.strip()) for cell in self.cells if cell.strip())
 
 
 def _filled(row: list[str]) -> int:
@@ -249,13 +245,13 @@ def _header(table: list[_Line], found: _Line, separator: str, owner: str) -> Hea
     if len(set(filter(None, names))) < len(list(filter(None, names))):
         names = _qualified(names, table[:position])
     below = table[position + 1 :]
-    length = found.index + 1
+    length, unit_cells = found.index + 1, []
     if len(below) > 1 and _gives_units(below[0], below[1:], names):
         units = [cell.strip("()[] ") for cell in below[0].cells] + [""] * len(names)
         names = [
             f"{name} [{unit}]" if name and unit else name for name, unit in zip(names, units, strict=False)
         ]
-        length = below.pop(0).index + 1
+        length, unit_cells = below[0].index + 1, below.pop(0).cells
     body = _uncommented(below)
     sample = [line for line in body or below if len(line.cells) >= _filled(names)][:_PLAIN_LINES]
     return Header(
@@ -266,6 +262,7 @@ def _header(table: list[_Line], found: _Line, separator: str, owner: str) -> Hea
         frozenset(column for line in sample for column, cell in enumerate(line.cells) if is_value(cell)),
         tuple(found.cells),
         found.is_comment,
+        tuple(unit_cells),
     )
 
 

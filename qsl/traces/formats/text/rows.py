@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from qsl.errors import Error
@@ -26,6 +27,14 @@ SPACES = " "
 LONGEST_LINE = 1 << 26
 # A spreadsheet's #DIV/0! or #N/A is a cell.
 COMMENT = re.compile(r"\s*(?!#(?:DIV/0!|[A-Z]+[!?]|N/A))(#+|//|%(?=\s))\s*")
+UNIT = re.compile(
+    r"[(\[].*[)\]]|[-%°]|((sec|second|meter|metre|degree|radian)s?|[mcknuµ]?[smgNVAW]|Nm|rad|deg|Hz|°C|bool)"
+    r"(/\S+)?"
+)
+# What a spreadsheet's closing rows are called. The rarer words might also be a mode or a gear.
+_TOTAL = r"(?:grand |sub)?totals?|sum|summe|gesamt|mean|average|avg"
+_STATISTIC = rf"{_TOTAL}|min(?:imum)?|max(?:imum)?|median|count|std|stdev|std\.? ?dev"
+SUMMARY = re.compile(rf"\s*(?:({_TOTAL})|{_STATISTIC}):?\s*", re.I)
 
 csv = private_csv(LONGEST_LINE)
 
@@ -41,6 +50,7 @@ class Header:
     valued: frozenset[int] = frozenset()  # the columns that have numbers or dates
     line: tuple[str, ...] = ()  # the header's own cells, which come again where logs were joined
     is_commented: bool = False
+    units: tuple[str, ...] = ()  # the cells of a row of units, which comes again with the header
 
     @property
     def positions(self) -> dict[str, int]:
@@ -71,7 +81,7 @@ class Header:
             for row in reader:
                 is_filled = row and (row[0].strip() or "".join(row).strip())
                 is_plain = is_filled and (row[0][-1:].isdigit() and row[0] not in own)
-                if is_plain or (is_filled and not self._is_header(row, f"{owner}:{number}")):
+                if is_plain or (is_filled and self._is_data(row, f"{owner}:{number}")):
                     if len(row) != width:
                         if len(row) < least or "".join(row[width:]).strip():
                             raise Error(
@@ -101,6 +111,30 @@ class Header:
     @cached_property
     def _folded(self) -> frozenset[str]:
         return frozenset(filter(None, map(fold, self.line)))
+
+    def _is_data(self, row: list[str], place: str) -> bool:
+        if is_time_name(self.names[0]) and SUMMARY.fullmatch(row[0]):
+            return False
+        if self.units and not any(map(is_value, row)):
+            if _spelling(row) == _spelling(self.units):
+                return False
+            if all(UNIT.fullmatch(cell.strip()) for cell in row if cell.strip()) and any(map(is_word, row)):
+                raise self._changed(row, place)
+        return not self._is_header(row, place)
+
+    def refuse_totals(self, rows: list[tuple[int, list[str]]], first: list[list[str]], owner: str) -> None:
+        """Given a table's last rows and its first. A label that is not in place of a time may be data."""
+        closing = list(takewhile(lambda numbered: _summary_label(numbered[1]), reversed(rows)))
+        earlier = [row for _, row in rows[: len(rows) - len(closing)]]
+        if not earlier or any(map(_summary_label, [*earlier, *first[: len(earlier)]])):
+            return
+        for number, row in reversed(closing):
+            label = _summary_label(row)
+            if label and (label[1] or not any(is_word(other[row.index(label[0])]) for other in earlier)):
+                raise Error(
+                    f"{owner}:{number}: this row, labelled {label[0].strip()}, seems to sum up the others; "
+                    "delete it or, if it is data, change the label"
+                )
 
     def _is_header(self, row: list[str], place: str) -> bool:
         """Whether this is the header again. Other names in its place are an error."""
@@ -165,6 +199,11 @@ def is_value(cell: str) -> bool:
 
 def is_word(cell: str) -> bool:
     return bool(cell.strip()) and not is_value(cell) and not cells.is_missing(cell)
+
+
+def _summary_label(row: list[str]) -> re.Match[str] | None:
+    words = list(filter(is_word, row))
+    return SUMMARY.fullmatch(words[0]) if len(words) == 1 and any(map(is_value, row)) else None
 
 
 def _spelling(row: Iterable[str]) -> list[str]:
