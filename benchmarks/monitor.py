@@ -1,5 +1,6 @@
 """An online step beside reelay's and rtamt's, its cost against a window's width, and memory over a run."""
 
+import functools
 import gc
 import itertools
 import random
@@ -110,6 +111,31 @@ def against_width(rows):
     )
 
 
+def against_spacing(rows):
+    """Uneven rows have pauses between them, which are followed exactly."""
+    rng, results, rows = random.Random(2), [], rows[: STEPS // 10]
+    uneven = list(itertools.accumulate(rng.uniform(0.01, 0.5) for _ in rows))
+    steady = [uneven[-1] * row / len(rows) for row in range(len(rows))]
+
+    def job(formula, times):
+        monitor = qsl.formula(formula).monitor(["x", "y"])
+        for time, row in zip(times, rows, strict=True):
+            verdict = monitor.step(time, row)
+        assert verdict is None
+
+    for formula in (
+        "always(x < 2)",
+        "always(x > 0.1 implies eventually[0, 20s](y > 0.5))",
+        "always(x > 0.1 implies eventually[0, 20s](always[0, 20s](y < 2)))",
+    ):
+        jobs = [functools.partial(job, formula, times) for times in (steady, uneven)]
+        even, odd = (time / len(rows) for time in best_times(*jobs, rounds=3))
+        results.append((f"`{formula}`", duration(even), duration(odd), f"{odd / even:.1f}"))
+    table(
+        "A step against the rows' spacing, at about 4 Hz", ["Formula", "Steady", "Uneven", "Ratio"], results
+    )
+
+
 def bytes_held(monitor):
     """The size of everything that a monitor refers to, short of modules, classes and their globals."""
     seen, stack, total = set(), [monitor], 0
@@ -141,5 +167,5 @@ def memory(rows):
 
 
 if __name__ == "__main__":
-    for benchmark in (beside_peers, against_width, memory):
+    for benchmark in (beside_peers, against_width, against_spacing, memory):
         benchmark(samples(STEPS))

@@ -29,6 +29,8 @@ class Circuit:
         self.gates_a_row = gates_a_row
 
     def ending(self, root: Gate) -> int:
+        if root.value != PENDING:
+            return root.value
         ending = Ending()
         for operator in self.operators:
             operator.end(ending)

@@ -7,6 +7,7 @@ which calls the same code in its two stages: `present`, and then `ahead` for wha
 from __future__ import annotations
 
 import re
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
@@ -33,25 +34,25 @@ def read(time, samples, row, last):
     {read}
     return now, [{samples}]
 
-def start(detour, fail, times, taken):
-    [{taken}] = taken
+def start(caller):
+    detour, fail, horizon_after, times, [{taken}] = caller
     row = last = shortest = longest = 0
     horizon = -INF
     {initial}
 
     def step(time, samples):
-        nonlocal row, last, {state}
+        nonlocal row, last, horizon, {state}
         if time.__class__ is float and -1e11 < time < 1e11: now = round(time * 1e6)
         elif time is None and last == INF: now = INF
         elif (time.__class__ is int or time.__class__ in SURE) and -1e11 < time < 1e11:
             now = time * 1_000_000 if time.__class__ is int else round(float(time) * 1e6)
         else: return detour(time, samples)
-        interval = now - last
-        if interval > longest or interval < shortest or now > horizon: return detour(time, samples)
+        if {is_uneven} or (now > horizon and now > (horizon := horizon_after(last))):
+            return detour(time, samples)
         {read_steady}
         row += 1
         last = now
-        times.append(now)
+        {note_time}
         try:
             {steady}
         except Error as error:
@@ -61,7 +62,7 @@ def start(detour, fail, times, taken):
     def admit(*limits):
         nonlocal row, last, shortest, longest, horizon
         reached = row, last
-        row, last, shortest, longest, horizon = limits
+        (row, last, shortest, longest), horizon = limits, -INF
         return reached
 
     def hold(values):
@@ -100,13 +101,23 @@ def start(detour, fail, times, taken):
 """
 
 
+class Caller(NamedTuple):
+    """What an engine's `step` needs."""
+
+    detour: Step
+    fail: Callable[[Error], None]
+    horizon_after: Callable[[int], float]  # given the latest row's time, the last instant that it may take
+    times: deque[int]  # it adds each row's time here,
+    taken: Sequence[deque[int]]  # and here for each signal with a sample
+
+
 class Engine(NamedTuple):
     """One evaluation's functions. The second stage's state begins with the root's gate and the circuit."""
 
     step: Step
-    # Given the latest row's number and time, the shortest and longest interval and the last instant that
-    # `step` may take by itself. Gives back the number and time that it had reached.
-    admit: Callable[[int, float, float, float, float], tuple[int, int]]
+    # Given the latest row's number and time, and the shortest and longest interval that `step` may take by
+    # itself. Gives back the number and time that it had reached.
+    admit: Callable[[int, float, float, float], tuple[int, int]]
     hold: Callable[[Samples], None]  # signals take these values, though no sample came
     carry: Callable[[int, Samples], None]  # takes a row from before `from`
     present: Callable[[int, int, int, bool, bool, Samples], tuple[int, Frame]]
@@ -153,6 +164,8 @@ class Program:
         script.namespace.update(Error=Error, SETTLED=SETTLED, VERDICTS=VERDICTS, needs_time=script.needs_time)
         source = _SOURCE.format(
             read=_block(read, 1),
+            is_uneven="now < last" if self.is_timeless else "(gap := now - last) > longest or gap < shortest",
+            note_time="" if self.is_timeless else "times.append(now)",
             read_steady=_block(read, 2),
             samples=", ".join(inputs.samples(nodes[-1])),
             taken=", ".join(inputs.taken.values()),
@@ -177,15 +190,9 @@ class Program:
     def shifts(self) -> Shifts:
         return Shifts(self._nodes)
 
-    def start(
-        self,
-        detour: Step | None = None,
-        fail: Callable[[Error], None] | None = None,
-        times: Any = None,
-        taken: Sequence[Any] = (),
-    ) -> Engine:
-        """The arguments serve `step`, which adds each row's time to `times` and its signals' `taken`."""
-        return Engine(*self._start(detour, fail, times, taken or [None] * len(self.signals)))
+    def start(self, caller: Caller | None = None) -> Engine:
+        """An engine with no caller is not to be given a `step`."""
+        return Engine(*self._start(caller or (None, None, None, None, [None] * len(self.signals))))
 
 
 def _block(lines: list[str], depth: int) -> str:

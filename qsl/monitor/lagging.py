@@ -31,6 +31,12 @@ def evaluate(state, values, truths):
 """
 
 
+def endless(*formulas: core.Node) -> core.Node | None:
+    """A future operator with no upper bound, if they have one."""
+    windowed = (node for node in core.walk(*formulas) if isinstance(node, core.Windowed))
+    return next((node for node in windowed if not node.past and node.window.high is None), None)
+
+
 class Lagging(Operator):
     def __init__(self, begin: Callable[[], list[Any]], evaluate: Callable[..., int]) -> None:
         super().__init__(TRUE)
@@ -72,13 +78,12 @@ class LaggingAtom:
             elif node not in self.terms:
                 self.terms.add(node)
                 stack += node.children
-        for node in core.walk(*self.formulas):
-            if core.is_future(node) and getattr(node, "window", core.Window(0, 0)).high is None:
-                raise Error(
-                    "inside count or at_last this needs an upper bound, "
-                    "or a monitor would have to keep every row; give it one, or check the recorded log",
-                    node.place,
-                )
+        if unbounded := endless(*self.formulas):
+            raise Error(
+                "inside count or at_last this needs an upper bound, "
+                "or a monitor would have to keep every row; give it one, or check the recorded log",
+                unbounded.place,
+            )
 
     def compile(self, main: Script, inputs: Inputs, positive: bool) -> tuple[tuple[Any, ...], str]:
         """Lagging's arguments, and the source of the values that its step takes."""

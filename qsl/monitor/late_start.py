@@ -15,6 +15,7 @@ from qsl import core
 from qsl.core.vigilance import certainly, is_known, needs
 from qsl.monitor.engine import Program
 from qsl.monitor.inputs import UNTIMED
+from qsl.monitor.lagging import endless
 from qsl.monitor.nodes import Reported
 from qsl.monitor.pacing import Pacer
 from qsl.monitor.responses import conjuncts, is_invariant, restated
@@ -135,7 +136,7 @@ class LateStart:
         started, fields = self._started, core.fields_with(node, late)
 
         def passed(operand: core.Formula, neutral: bool) -> core.Formula:
-            if operand in self._ahead or not self._awaited[operand]:
+            if not self._awaited[operand] or endless(operand):
                 return core.And((late[operand],))
             early = core.Not(certainly(core.Not(operand))) if neutral else certainly(operand)
             return core.Or((core.And((started, late[operand])), core.And((core.Not(started), early))))

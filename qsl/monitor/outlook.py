@@ -7,7 +7,7 @@ from collections.abc import Callable
 from qsl import core
 from qsl.core.permanence import Permanence, Test
 from qsl.monitor.script import Script
-from qsl.monitor.shifts import counts_rows
+from qsl.monitor.shifts import counts_rows, is_timeless
 
 
 class Lasting(Permanence):
@@ -38,5 +38,13 @@ class Coming(Lasting):
 
     def _test(self, node: core.Node, value: bool) -> Test:
         if isinstance(node, core.Next) and node.past:
-            return self.has_value(node.operand, value)
+            is_kept = self._is_kept(node.operand) if node.in_edge else True
+            return self._all(self.has_value(node.operand, value), is_kept)
         return self._lasting(node, value) if isinstance(node, core.Temporal) else super()._test(node, value)
+
+    def _is_kept(self, operand: core.Formula) -> Test:
+        """The test that no pause can change it before the next row, which an edge would see."""
+        settings = {signal.stale_after for signal in core.signals(operand)} - {"never"}
+        if not is_timeless(list(core.walk(operand))) or settings - {"steady"}:
+            return "now == INF"
+        return "(row < 2 or now == INF)" if settings else True  # a period takes three samples

@@ -15,7 +15,7 @@ from typing import Any
 
 from qsl.errors import Error
 from qsl.monitor.course import Course
-from qsl.monitor.engine import Program
+from qsl.monitor.engine import Caller, Program
 from qsl.monitor.gates import SETTLED
 from qsl.monitor.inputs import UNTIMED, Samples
 from qsl.monitor.silence import Silence, Stale
@@ -33,7 +33,9 @@ class Pacer:
         self._times: deque[int] = deque(maxlen=RUN + 1)  # of the latest rows, each once
         self._silences = [Silence(signal.stale_after) for signal in program.signals]
         taken = [silence.taken for silence in self._silences]
-        self._engine = program.start(self._detour, self._fail, self._times, taken)
+        self._engine = program.start(
+            Caller(self._detour, self._fail, self._horizon_after, self._times, taken)
+        )
         self._course = Course(program, self._engine)
         self._uneven: Course | None = None  # the evaluation in which the first intervals are pauses
         self._is_admitting = self._has_begun = False
@@ -71,7 +73,7 @@ class Pacer:
         self._stop_admitting()
 
     def _stop_admitting(self) -> None:
-        reached = self._engine.admit(0, 0, 0, 0, -math.inf)
+        reached = self._engine.admit(0, 0, 0, 0)
         if self._is_admitting:
             self._row, self._last = reached
             self._course.resume(reached[1])
@@ -191,14 +193,16 @@ class Pacer:
 
     def _admit_steady_rows(self, now: int) -> None:
         """Let the engine take rows by itself while they are surely steady, and nothing goes stale."""
-        if now == UNTIMED:
-            limits = (0.0, math.inf, math.inf)
-        elif self._course.is_level and (band := self._band()):
-            limits = (*band, min([self._end, *(silence.horizon(now) for silence in self._silences)]))
-        else:
-            return
-        self._engine.admit(self._row, now, *limits)
-        self._is_admitting = True
+        band = (0, math.inf) if now == UNTIMED else self._course.is_level and self._band()
+        if band:
+            self._engine.admit(self._row, now, *band)
+            self._is_admitting = True
+
+    def _horizon_after(self, now: int) -> float:
+        horizon = self._end if self._is_admitting else -math.inf
+        for silence in self._silences if self._is_admitting and now != UNTIMED else ():
+            horizon = min(horizon, silence.horizon(now))
+        return horizon
 
     def _band(self) -> tuple[float, float] | None:
         """Bounds within which any further intervals are steady."""

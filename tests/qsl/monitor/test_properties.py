@@ -1,19 +1,41 @@
-"""Monitors against the transcribed semantics, on uneven time and with gaps."""
+"""Monitors against the transcribed semantics, on rows that stand for the time between them.
+
+Pauses, silence and late starts are in test_same_verdict.py.
+"""
 
 import random
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 
 from qsl import core
-from qsl.monitor import Template, can_settle, circuit, template
+from qsl.monitor import Template, can_settle, circuit, engine, pacing
+from qsl.monitor.responses import restated
 from tests.qsl.monitor.earliness import Unfinished, verdict
 from tests.qsl.semantics import Semantics
 from tests.qsl.strategies import Grammar, bound, formulas, logs, random_log
 
 
+@pytest.fixture(autouse=True, scope="module")
+def every_interval_is_steady():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(engine, "is_timeless", lambda nodes: True)
+        yield
+
+
+def never_stale(formula):
+    rebuilt = {}
+    for node in core.walk(formula):
+        changes = {"stale_after": "never"} if isinstance(node, core.Signal) else {}
+        rebuilt[node] = replace(node, **core.fields_with(node, rebuilt) | changes)
+    return rebuilt[formula]
+
+
 def assert_agrees(formula, rows, times, every=1, is_early=True):
-    monitor = Template(bound(formula)).start()
+    formula = never_stale(formula)
+    program = engine.Program(restated(core.Sharing()(formula), is_cropped=False), every_row=False)
+    monitor = pacing.Pacer(program, None, None)
     answer = None
     for count, row in enumerate(rows, 1):
         earlier, answer = answer, monitor.step(times and times[count - 1] / 1e6, row)
@@ -43,6 +65,7 @@ def test_rows_without_time(formula, log):
 @settings(max_examples=200)
 @given(formulas(3, future=False), logs(range(1, 50)))
 def test_present_value_on_every_row(formula, log):
+    formula = never_stale(formula)
     monitor = Template(bound(formula), every_row=True).start()
     values = [monitor.step(time / 1e6, row) for time, row in zip(log.times, log.rows, strict=True)]
     assert values == Semantics(log.rows, log.times).verdicts(formula)
@@ -104,7 +127,7 @@ def eager_sweeps(monkeypatch):
         return 2
 
     monkeypatch.setattr(circuit.Circuit, "sweep", eager)
-    monkeypatch.setattr(template, "LEAST_ROWS_BETWEEN_SWEEPS", 2)
+    monkeypatch.setattr(engine, "LEAST_ROWS_BETWEEN_SWEEPS", 2)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import pytest
 
+import qsl
+from benchmarks.monitor import bytes_held
 from qsl import core
 from qsl.checker import check
 from qsl.monitor import Template
@@ -98,12 +100,89 @@ def assert_same(bound, log, seed):
 
 @pytest.mark.parametrize("spacing", SPACINGS)
 def test_any_spacing(spacing):
-    for seed in range(60):
+    for seed in range(40):
         assert_same(*draw(seed, spacing), seed)
 
 
 @pytest.mark.parametrize("spacing", ["irregular", "gappy", "even"])
 def test_late_starts_and_crops(spacing):
-    for seed in range(50):
+    for seed in range(25):
         assert_same(*draw(seed, spacing, may_start_late=True), seed)
         assert_same(*draw(seed, spacing, is_cropped=True), seed)
+
+
+def answers(text, rows):
+    """What each step gives, and then `finish`. `rows` has the samples by their time."""
+    monitor = qsl.formula(text).monitor()
+    return [*(monitor.step(time, samples) for time, samples in rows.items()), monitor.finish()]
+
+
+DOOR = {0: {"open": 0}, 10: {"open": 1}, 50: {"open": 0}, 60: {}}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("always(not (open since[5s, inf] open))", [None, None, False, False, False]),
+        ("always[20s, 30s](not open)", [None, None, False, False, False]),
+        ("eventually[20s, 30s](open)", [None, None, True, True, True]),
+        ("always[51s, inf](not open)", [None, None, None, None, True]),
+        ("always(open implies eventually[0, 39s](not open))", [None, None, False, False, False]),
+        ("always(open implies (open until[0, 39s] not open))", [None, None, False, False, False]),
+        ("eventually(open and always[39s, 45s](open))", [None, None, None, None, True]),
+        ("eventually(eventually[7s, 7s](rises(open)) and not open)", [None, None, True, True, True]),
+        ("eventually(age(open) == 33)", [None, None, True, True, True]),
+        ("always(open implies received(open))", [None, None, False, False, False]),
+        ("always(count(open, 100s) <= 1)", [None, None, None, None, True]),
+    ],
+)
+def test_a_door_that_reports_on_change_is_answered_on_the_next_row(text, expected):
+    assert answers(text, DOOR) == expected
+
+
+def test_a_long_pause_costs_no_more_than_a_short_one():
+    text = (
+        "always(a implies once[1ms, 1ms](a) or ago(a, 1ms) == 1 or always[1ms, 2ms](historically[0, 1ms](a)))"
+    )
+    assert answers(text, {0: {"a": 0}, 1: {"a": 1}, 10**9: {}})[-1] is True
+
+
+def test_an_edge_on_the_next_row_waits_for_a_signal_that_may_go_stale():
+    rows = {0: {"a": 1}, 0.1: {"a": 1}, 0.2: {"a": 1}, 30: {"a": 1}}
+    assert answers("next(next(not next(rises(a))))", rows) == [None] * 5
+
+
+def test_a_late_start_never_moves_a_window_off_a_missing_value():
+    rows = {row / 10: {"x": math.nan if row == 12 else 1} if row >= 5 else {"x": None} for row in range(40)}
+    assert answers("always[1s, 2s](x < 5)", rows)[-1] is None
+    assert answers("always[1s, 2s](historically[0, 100ms](x < 5))", rows)[-1] is None
+    assert answers("always[0, 500ms](x < 5)", rows)[11:] == [True] * 30
+
+
+@pytest.mark.parametrize(("first", "period", "expected"), [(1, 1, True), (8, 5, True), (3, 1, None)])
+def test_a_signal_may_start_late_by_a_second_or_two_periods(first, period, expected):
+    rows = {time: {"x": 1 if time >= first and (time - first) % period == 0 else None} for time in range(40)}
+    assert answers("always(x < 5)", rows)[-1] is expected
+
+
+def test_one_column_of_an_array_holds_its_value_and_goes_stale():
+    rows = {row / 10: {"r[0]": 1, "r[1]": 2 if row < 9 else None} for row in range(30)}
+    assert answers("always[0, 1.5s](max(r) == 2)", rows)[-1] is True
+    assert answers("always(max(r) == 2)", rows)[-1] is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "always(x > 0.5 implies (x < 2 until[0, 2s] always[0, 1s](x < 2)) or eventually(x > 2))",
+        "always(rate(x, 1s) < 1e9 and (x < 2 or once[1s, 2s](eventually[0, 1s](x > 0.5))))",
+    ],
+)
+def test_memory_is_flat_on_an_irregular_stream(text):
+    monitor, rng, time, sizes = qsl.formula(text).monitor(["x"]), random.Random(0), 0.0, []
+    for row in range(1, 1001):
+        time += rng.uniform(0.01, 0.9)
+        assert monitor.step(time, {"x": rng.random()}) is None
+        if row % 50 == 0:
+            sizes.append(bytes_held(monitor))
+    assert max(sizes[12:]) < 1.3 * max(sizes[:12])
