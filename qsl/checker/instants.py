@@ -118,7 +118,9 @@ def first_instants(trace: Trace, bound: core.Bound) -> Instants | None:
     expiries = np.concatenate([np.empty(0, np.int64), *silences])
     # A pause goes by the row before it, which for the one at the log's start is -1.
     before = [np.array([rows.start - 1, rows.stop - 1]), np.searchsorted(times, expiries) - 1]
-    if any(map(sees_between_rows, nodes)):
+    if any(isinstance(node, core.Received) for node in nodes):
+        before.append(np.arange(len(times)))  # no message stands for the time after it, however steady
+    elif any(map(sees_between_rows, nodes)):
         before.append(trace.pauses)
     row = np.unique(np.concatenate(before))
     last = len(times) - 1

@@ -95,6 +95,8 @@ CASES = [
         "",
         True,
     ),
+    ("always[1s, inf](once[0, 300ms](received(fix)))", SPEED | {"fix": steady(1, 1)}, "", False),
+    ("always[1s, inf](once[0, 1s](received(fix)))", SPEED | {"fix": steady(1, 1)}, "", True),
     ("always(range > 1)", DIES, "to 5s", True),
     ("always(range > 1)", DIES, "from -20s", None),
     ("always(range > 1)", LATE, "from -5s", True),
