@@ -257,10 +257,11 @@ class Evaluation:
                     self._numbers(operand), self.sampled(operand), times, span.length, span.in_steps, out
                 )
             case core.Age(operand):
-                earlier = self.earlier_sample(operand)
-                history.age(
-                    self.sampled(operand), times, self.trace.extent[0] if earlier is None else earlier, out
-                )
+                earlier, sampled = self.earlier_sample(operand), self.sampled(operand)
+                if heard := self.trace.heard_until:
+                    ends = (heard.get(signal.channel, times[-1]) for signal in core.signals(operand))
+                    times = read_only(np.minimum(times, max(ends, default=times[-1])))
+                history.age(sampled, times, self.trace.extent[0] if earlier is None else earlier, out)
             case core.Received(operand):
                 out[:] = self.sampled(operand)
         return out

@@ -42,9 +42,11 @@ def leaving_out(evaluation: Evaluation, first: int, last: int) -> str | None:
         return None
     times = timeline.times
     if first == 0 or times[-1] - times[last] > times[first] - times[0]:
-        option, side, time = "--from", "after", times[last + 1]
+        option, side, time = "--from", "after", max(times[last + 1], times[last] + 1)
     else:
-        option, side, time = "--to", "before", times[first - 1]
+        option, side, time = "--to", "before", min(times[first - 1], times[first] - 1)
+    if not times[0] <= time <= times[-1]:  # all the rows on that side share the gap's time
+        return None
     offset = int(time) - evaluation.trace.extent[0]
     return f"to judge only the log {side} that, give `{option} {_duration(offset)}`"
 

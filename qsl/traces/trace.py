@@ -84,6 +84,8 @@ class Trace:
         self.notes: tuple[str, ...] = ()  # what a verdict on this trace must also say
         self.why_untimed = ""  # the error for a formula that needs time, if there is more to say than "none"
         self.log_ends: tuple[int, int] | None = None  # in microseconds, if the log has more than these rows
+        # Where latency kept a channel's last samples out of the log, the time after which it is not silent.
+        self.heard_until: dict[Channel, int] = {}
         self._rows = rows
         self._source = source
         self._silences: dict[tuple[Channel, int | str], Silences] = {}
@@ -154,7 +156,8 @@ class Trace:
                 series, least - (self.extent[1] - int(times[-1])), self._interval_range[1]
             ):
                 limit = "never"  # which saves a pass over the times
-            self._silences[key] = holding.silences(series, times, self.extent[1], limit)
+            end = min(self.extent[1], self.heard_until.get(signal.channel, self.extent[1]))
+            self._silences[key] = holding.silences(series, times, end, limit)
         return self._silences[key]
 
     @overload

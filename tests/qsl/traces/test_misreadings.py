@@ -275,3 +275,17 @@ def test_two_killed_recordings_in_a_folder_are_two_logs(tmp_path, names):
         write_bag(tmp_path / f"{name}.mcap", "mcap", messages)
     found = [samples(open_log(name), "x") for name in find_logs([str(tmp_path)])]
     assert found == [list(range(10)), list(range(3600, 3610))]
+
+
+@pytest.mark.parametrize(("slow_until", "holds"), [(20, True), (17, False)])
+def test_latency_is_no_dropout_at_the_end(tmp_path, slow_until, holds):
+    def messages(topic, until, latency):
+        return [
+            (topic, "geometry_msgs/PointStamped", row / 10 + latency, {"header": {"stamp": 100 + row / 10}})
+            for row in range(until * 10)
+        ]
+
+    both = sorted(messages("/quick", 23, 0) + messages("/slow", slow_until, 3), key=lambda one: one[2])
+    log = open_log(write_bag(tmp_path / "run.mcap", "mcap", both), clock="header")
+    for formula in ("slow.point.x == 0", "age(slow) < 200ms"):
+        assert bool(qsl.formula(f"always(quick.point.x == 0 and {formula})").check(log).holds) == holds

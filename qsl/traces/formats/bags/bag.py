@@ -161,8 +161,15 @@ class _Messages:
         if not ends:
             raise Error(f"{bag.name} has no messages{' in its intact part' if bag.is_truncated else ''}")
         first, last = min(ends), max(ends)
+        self._topic_ends: dict[Topic, int] = {}
+        self._heard_until: dict[Channel, int] = {}
         if bag.clock == "header":
             stamps, _, notes = clocks.header_times(topics, bag.name)
+            self._topic_ends = {
+                topic: int(timeaxis.scaled(clocks.own_span(topic, times, first, last)[1], 1))
+                for topic, times in zip(topics, stamps, strict=True)
+                if len(times) and not transforms.is_static(topic)
+            }
             first, last = clocks.header_span(topics, stamps, first, last)
             self._notes += notes
         self._ends = int(timeaxis.scaled(first, 1)), int(timeaxis.scaled(last, 1))
@@ -186,7 +193,7 @@ class _Messages:
             from_file=True,
             notes=self._notes,
         )
-        trace.log_ends = self._ends
+        trace.log_ends, trace.heard_until = self._ends, self._heard_until
         return trace
 
     def _series(self, channel: Channel) -> Series:
@@ -197,6 +204,8 @@ class _Messages:
                 f"{channel} is on {unread.pop().name}, which was not among the topics read from {bag.name}"
             )
         bag.load(wants)
+        if ends := [self._topic_ends[topic] for topic in wants if topic in self._topic_ends]:
+            self._heard_until[channel] = max(ends)
         if isinstance(channel, Transform):
             frames = (channel.parent, channel.child)
             if frames not in self._poses:
