@@ -13,6 +13,10 @@ _EVERY_ROW = core.Constant(True)
 _FIRST_ROW = core.Next(core.Constant(False), weak=True, past=True, in_edge=True)
 
 
+class _Sampled(core.Received):
+    """`received` for a check's own use. Unlike a user's, it lets steady rows stand for the time between."""
+
+
 def require_lasting(root: core.Formula) -> None:
     """Refuse a formula if it, or a condition at its top, is judged at the start and never again."""
     ahead = core.looking_ahead(root)
@@ -117,7 +121,7 @@ def _warm(node: core.Node, children_warm: core.Formula) -> core.Formula:
         case core.Known() | core.Age():
             return _EVERY_ROW
         case core.Rate(term, span):  # it changes only with a sample
-            is_sampled = core.Compare("!=", core.Received(term), core.Scalar(0))
+            is_sampled = core.Compare("!=", _Sampled(term), core.Scalar(0))
             is_spanned = _throughout(children_warm, span.length, span.in_steps)
             return core.Until(children_warm, core.And((is_sampled, is_spanned)), past=True)
         case core.Ago(span=span) | core.Count(span=span):

@@ -72,7 +72,7 @@ class Derived:
         self._confirmed: set[Channel] = set()
 
     def added_to(self, samples: Mapping[str, Any], time: object) -> dict[str, Any]:
-        self._now = round(float(time) * 1e6) if isinstance(time, Real) and abs(time) < 1e11 else None
+        self._now = round(float(time) * 1e6) if isinstance(time, Real) and abs(float(time)) < 1e11 else None
         if new := {key: is_list(v) for key, v in samples.items() if key not in self._seen and v is not None}:
             self._find_sources(new)
         return {**samples, **{str(channel): self._sample(channel, samples) for channel in self._sources}}

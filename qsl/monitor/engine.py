@@ -164,7 +164,9 @@ class Program:
         script.namespace.update(Error=Error, SETTLED=SETTLED, VERDICTS=VERDICTS, needs_time=script.needs_time)
         source = _SOURCE.format(
             read=_block(read, 1),
-            is_uneven="now < last" if self.is_timeless else "(gap := now - last) > longest or gap < shortest",
+            is_uneven="now - last < shortest"
+            if self.is_timeless
+            else "(gap := now - last) > longest or gap < shortest",
             note_time="" if self.is_timeless else "times.append(now)",
             read_steady=_block(read, 2),
             samples=", ".join(inputs.samples(nodes[-1])),
@@ -192,7 +194,8 @@ class Program:
 
     def start(self, caller: Caller | None = None) -> Engine:
         """An engine with no caller is not to be given a `step`."""
-        return Engine(*self._start(caller or (None, None, None, None, [None] * len(self.signals))))
+        unused = None, None, None, None, [None] * len(self.signals)
+        return Engine(*self._start(caller or unused))
 
 
 def _block(lines: list[str], depth: int) -> str:

@@ -117,7 +117,7 @@ class Inputs:
         """The variables with this row's samples, or None, of the signals that the node reads."""
         return [self._samples[str(signal.channel)] for signal in core.signals(node)]
 
-    def sampled(self, term: core.Term) -> str:
+    def sampled(self, term: core.Node) -> str:
         """The test that the term has a sample on this row."""
         return " or ".join(f"{sample} is not None" for sample in self.samples(term)) or "False"
 

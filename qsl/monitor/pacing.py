@@ -19,14 +19,21 @@ from qsl.monitor.engine import Caller, Program
 from qsl.monitor.gates import SETTLED
 from qsl.monitor.inputs import UNTIMED, Samples
 from qsl.monitor.silence import Silence, Stale
-from qsl.traces.pace import FAST, JITTER, RUN, are_steady
+from qsl.traces.pace import FAST, JITTER, RUN, SHORTEST_SILENCE, are_steady
+
+_SLOW = SHORTEST_SILENCE // 4
 
 
 class Pacer:
-    """One monitor of a program. `start` and `end` are the microseconds of `from` and `to`."""
+    """One monitor of a program. `start` and `end` are the microseconds of `from` and `to`.
 
-    def __init__(self, program: Program, start: int | None, end: int | None) -> None:
-        self._program = program
+    If the formula `has_events`, no interval is steady, since a message lasts only an instant.
+    """
+
+    def __init__(
+        self, program: Program, start: int | None, end: int | None, has_events: bool = False
+    ) -> None:
+        self._program, self._has_events = program, has_events
         self._crop = start or 0, math.inf if end is None else end
         self.start, self._end = math.inf, math.inf  # the same as instants, once the first row has come
         self._row, self._last = -1, -math.inf
@@ -39,6 +46,7 @@ class Pacer:
         self._course = Course(program, self._engine)
         self._uneven: Course | None = None  # the evaluation in which the first intervals are pauses
         self._is_admitting = self._has_begun = False
+        self._shortest = 0.0  # of the intervals that the engine takes by itself
         self.stale: Stale | None = None  # the first that can bear on the verdict
         self._failure: Error | None = None
         self.step, self.values = self._engine.step, self._engine.values
@@ -95,7 +103,7 @@ class Pacer:
         if not self._has_begun or (self._program.every_row and now > self._end):
             return None
         if self._uneven is None:
-            self._admit_steady_rows(now)
+            self._admit_steady_rows(now, now - last)
             return self._course.verdict
         if self._program.every_row or self._course.verdict == self._uneven.verdict:
             return self._course_so_far().verdict
@@ -105,7 +113,7 @@ class Pacer:
         if origin == UNTIMED and self._crop != (0, math.inf):
             raise Error("row 0 has no time, which `from` and `to` need")
         self.start, self._end = origin + self._crop[0], origin + self._crop[1]
-        if not (self._program.is_timeless or origin == UNTIMED):
+        if not (self._program.is_timeless or self._has_events or origin == UNTIMED):
             self._uneven = Course(self._program, self._program.start())
 
     def _take(self, now: int, values: Samples) -> None:
@@ -124,6 +132,7 @@ class Pacer:
                 self._give(course, now, values)
         self._has_begun = now >= self.start
         for silence, value in zip(self._silences, values, strict=True):
+            silence.interrupt()
             if value is not None:
                 silence.taken.append(now)
 
@@ -162,6 +171,8 @@ class Pacer:
         times.append(now)
         if len(times) == 1:
             return []
+        if self._has_events:
+            return self._courses()
         if self._uneven:
             self._judge_first_intervals()
         if self._uneven and not has_expiry:
@@ -191,25 +202,25 @@ class Pacer:
                     [math.nan if each == index else None for each in range(len(self._silences))]
                 )
 
-    def _admit_steady_rows(self, now: int) -> None:
+    def _admit_steady_rows(self, now: int, interval: float) -> None:
         """Let the engine take rows by itself while they are surely steady, and nothing goes stale."""
-        band = (0, math.inf) if now == UNTIMED else self._course.is_level and self._band()
+        band = (0, math.inf) if now == UNTIMED else self._course.is_level and self._band(interval)
         if band:
             self._engine.admit(self._row, now, *band)
-            self._is_admitting = True
+            self._is_admitting, self._shortest = True, band[0]
 
     def _horizon_after(self, now: int) -> float:
         horizon = self._end if self._is_admitting else -math.inf
         for silence in self._silences if self._is_admitting and now != UNTIMED else ():
-            horizon = min(horizon, silence.horizon(now))
+            horizon = min(horizon, silence.horizon(now, self._shortest))
         return horizon
 
-    def _band(self) -> tuple[float, float] | None:
+    def _band(self, interval: float) -> tuple[float, float] | None:
         """Bounds within which any further intervals are steady."""
-        if self._program.is_timeless:
-            return 0, math.inf
+        if self._program.is_timeless:  # any will do, but slow rows are cheaper if known to stay slow
+            return (interval / JITTER if interval > _SLOW else 0), math.inf
         recent = self._intervals()[1 - RUN :]
-        if len(self._times) <= RUN or not are_steady([*recent, recent[-1]]):
+        if self._has_events or len(self._times) <= RUN or not are_steady([*recent, recent[-1]]):
             return None
         if max(recent) <= FAST:
             return 1, FAST

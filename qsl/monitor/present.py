@@ -218,8 +218,8 @@ class Present:
     def _atom(self, node: core.Atom) -> str:
         script, names = self.script, self.names
         match node:
-            case core.Constant(value):
-                return "2" if value else "0"
+            case core.Constant(truth):
+                return "2" if truth else "0"
             case core.Compare(operator, left, right):
                 if isinstance(node, IsTrue):
                     value = names[left]

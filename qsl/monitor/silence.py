@@ -7,7 +7,15 @@ from collections import deque
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-from qsl.traces.pace import REMEMBERED_SAMPLES, RUN, SHORTEST_SILENCE, are_steady, silence_limit
+from qsl.traces.pace import (
+    JITTER,
+    REMEMBERED_SAMPLES,
+    RUN,
+    SHORTEST_SILENCE,
+    SILENT_PERIODS,
+    are_steady,
+    silence_limit,
+)
 
 
 class Stale(NamedTuple):
@@ -26,6 +34,7 @@ class Silence:
         self._follows_pace = setting == "steady"
         self.taken: deque[int] = deque(maxlen=REMEMBERED_SAMPLES if self._follows_pace else 1)
         self._least = {"steady": SHORTEST_SILENCE, "never": math.inf}.get(str(setting)) or float(setting)
+        self._is_slow = False
         self._expiry = (-math.inf, math.inf)  # a sample's time, and the first instant when it is too old
 
     def expiry(self, now: int) -> float:
@@ -40,8 +49,12 @@ class Silence:
             self._expiry = latest, latest + limit + 1
         return self._expiry[1]
 
-    def horizon(self, now: int) -> float:
-        """An instant up to which the signal cannot go stale, whatever samples come."""
+    def horizon(self, now: int, shortest: float) -> float:
+        """An instant up to which it cannot go stale, if no rows come closer together than `shortest`."""
+        limit = SILENT_PERIODS * shortest
+        is_slow = self._follows_pace and limit > self._least and self._is_no_faster(shortest)
+        if is_slow and self.taken[-1] + limit > now:
+            return self.taken[-1] + limit
         if not self.taken:
             return now + self._least
         latest = self.taken[-1]
@@ -49,7 +62,19 @@ class Silence:
             return latest + self._least
         return min(now + self._least, self._expiry[1] - 1 if self._expiry[1] > now else math.inf)
 
+    def interrupt(self) -> None:
+        """A row has come that `horizon` was not told to expect."""
+        self._is_slow = False
+
+    def _is_no_faster(self, shortest: float) -> bool:
+        """Once its latest run of intervals is this slow, so is every later one."""
+        if not self._is_slow and len(intervals := self._latest_run()) == RUN:
+            self._is_slow = min(intervals) >= shortest and max(intervals) <= JITTER * min(intervals)
+        return self._is_slow
+
     def _keeps_pace(self, silence: int) -> bool:
         """This spares a slow, steady signal the search for its period on every sample."""
-        intervals = [later - earlier for later, earlier in pairwise(islice(reversed(self.taken), RUN + 1))]
-        return len(intervals) == RUN and are_steady([*intervals, silence])
+        return len(intervals := self._latest_run()) == RUN and are_steady([*intervals, silence])
+
+    def _latest_run(self) -> list[int]:
+        return [later - earlier for later, earlier in pairwise(islice(reversed(self.taken), RUN + 1))]

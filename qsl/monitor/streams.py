@@ -16,7 +16,8 @@ from qsl.traces import Names, exact
 from qsl.traces.columns import Layout
 from qsl.traces.formats import cells, times
 from qsl.traces.formats.text import records
-from qsl.traces.formats.text.header import Header, find_header, is_value
+from qsl.traces.formats.text.header import find_header
+from qsl.traces.formats.text.rows import Header, is_value
 
 LONGEST_LINE = 1 << 22
 _MOST_LINES_BEFORE_DATA = 200

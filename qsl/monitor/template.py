@@ -32,6 +32,7 @@ class Template:
             raise Error("`from` is later than `to`, which leaves nothing of the stream")
         root, is_cropped = core.Sharing()(bound.root), bool(bound.start)
         self.program = Program(root if every_row else restated(root, is_cropped), every_row)
+        self.has_events = any(type(node) is core.Received for node in core.walk(root))
         self.kinds = self.program.kinds
         self.derived = [signal.channel for signal in core.signals(root) if type(signal.channel) is not Column]
         self.late_start = None if every_row else LateStart(root, is_cropped)
@@ -72,7 +73,8 @@ class Run:
         return self._strict.stale
 
     def _pacer(self, program: Program) -> Pacer:
-        return Pacer(program, self._template.bound.start, self._template.bound.end)
+        bound = self._template.bound
+        return Pacer(program, bound.start, bound.end, self._template.has_events)
 
     def _step(self, time: float | None, samples: Mapping[str, Any]) -> bool | None:
         if self._derived:

@@ -186,3 +186,25 @@ def test_memory_is_flat_on_an_irregular_stream(text):
         if row % 50 == 0:
             sizes.append(bytes_held(monitor))
     assert max(sizes[12:]) < 1.3 * max(sizes[:12])
+
+
+@pytest.mark.parametrize("text", ["always(x < 5)", "always(historically[0, 3s](x < 5))"])
+def test_a_signal_goes_stale_on_time_after_any_change_of_pace(text):
+    formula = qsl.formula(text)
+    for seed in range(40):
+        rng, times, xs = random.Random(seed), [0.0], [1.0]
+        for _ in range(3):
+            period = rng.choice([0.05, 0.5, 1, 4])
+            for value in [1.0] * rng.randint(1, 14) + [None] * rng.choice([0, 0, 8, 10, 11, 25]):
+                times.append(round(times[-1] + period, 2))
+                xs.append(value)
+        expected = formula.check(qsl.Trace({"x": xs}, time=times)).holds
+        assert answers(text, {time: {"x": x} for time, x in zip(times, xs, strict=True)})[-1] is expected, (
+            seed
+        )
+
+
+def test_no_message_stands_for_the_time_after_it():
+    rows = {row / 2: {"scan": 1} for row in range(12)}
+    assert answers("always(eventually[0, 100ms](received(scan)))", rows)[1:] == [False] * 12
+    assert answers("always(eventually[0, 500ms](received(scan)))", rows)[-1] is True
