@@ -157,8 +157,12 @@ class Session:
                 names = [each.name for key, each in new if module.definitions.get(key) is not each]
                 print(f"defined {' '.join(names) or 'nothing'}")
             case "expression":
-                assert self.client.latest is not None
-                print(acl.show(module.evaluate(text, self.robot, self.client.latest.readings)))
+                latest = self.client.latest
+                assert latest is not None
+                live = latest.variables if self.client.running else {}
+                spelt = {key: each.name for key, each in module.visible(self.robot).items()}
+                variables = {spelt[key]: value for key, value in live.items() if key in spelt}
+                print(acl.show(module.evaluate(text, self.robot, latest.readings, variables)))
             case "form":
                 self.client.start(form=text, script=self.script, paused=self.paused)
                 self._awaiting_end, self._cancelling = True, False

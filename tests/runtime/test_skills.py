@@ -1,6 +1,7 @@
 """Goals and results through the loop, guards, recordings, replay and the daemon."""
 
 import json
+import subprocess
 from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -274,3 +275,10 @@ def test_the_daemon_carries_goals_variables_and_tables(bench, cli):
         cli("qsl", "check", "-e", "eventually(running.sweep and variable.turns == 1)", "day.mcap").exit_code
         == 0
     )
+
+
+def test_the_repl_shows_a_running_forms_variables(bench):
+    typed = "(define-variable Count 1)\n:pause\n"
+    typed += "(race (drive 1) (repeat (set! count 5)))\n:step 2\ncount\n:stop\ncount\n"
+    lines = bench.acl("repl", "--robot", "cart", stdin=subprocess.PIPE).communicate(typed)[0].splitlines()
+    assert [line for line in lines if line.isdigit()] == ["5", "1"]
