@@ -30,7 +30,8 @@ class Range:
 
 def shares(inputs: Sequence[Range], actions: Floats) -> Floats:
     """How far along each input's range the actions are."""
-    return (actions - np.array([each.low for each in inputs])) / np.array([each.span for each in inputs])
+    along: Floats = (actions - [each.low for each in inputs]) / [each.span for each in inputs]
+    return along
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ class Predictor:
         self._nearest = KDTree(np.unique(X, axis=0))
         # Cross-validation measured the error about this far from a trial.
         gaps = self._nearest.query(self._nearest.data, k=[2])[0]
-        self._usual_gap = float(gaps.mean()) if np.isfinite(gaps).all() else 1.0
+        self._usual_gap = float(np.mean(gaps)) if np.isfinite(gaps).all() else 1.0
         self._parts = []
         for effect in model.effects:
             assert effect.process is not None

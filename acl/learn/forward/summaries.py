@@ -30,12 +30,12 @@ def summary_rows(numbers: Floats, texts: Sequence[Sequence[str | None]]) -> NDAr
             labelled |= rows
             unique |= rows & (rows.sum() == 1)
     is_empty = np.isnan(numbers).all(axis=1)
-    last = np.flatnonzero(~unique & ~is_empty).max(initial=-1)
+    last = int(np.flatnonzero(~unique & ~is_empty).max(initial=-1))
     found[last + 1 :] = unique[last + 1 :]
 
     before = np.vstack([np.zeros(numbers.shape[1]), np.nancumsum(numbers, axis=0)])
     start, summed = 0, before[0].copy()
-    for row in np.flatnonzero(labelled):
+    for row in np.flatnonzero(labelled).tolist():
         # A subtotal covers the rows since the last one, and a total all those that are not subtotals.
         sums = (before[row] - before[start], before[row] - summed)
         found[row] |= row - start > 1 and _agreeing(numbers[row], sums[0]) > 0.5

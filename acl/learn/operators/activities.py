@@ -6,6 +6,8 @@ from typing import ClassVar
 import acl
 from qsl.errors import Error
 
+NOT_ACTIVITIES = {*acl.RESERVED_FORMS, "run-to-completion"}
+
 
 @dataclass(frozen=True)
 class ActivityNote:
@@ -28,7 +30,7 @@ def activity_call(label: str) -> acl.List:
     """The call that `name`, `name 1 2` or `(name 1 2)` stands for. No other text becomes code."""
     words = (label[1:-1] if label.startswith("(") and label.endswith(")") else label).split()
     arguments = [acl.literal(word) for word in words[1:]]
-    is_call = words and acl.is_name(words[0]) and words[0].casefold() not in acl.FORMS
+    is_call = words and acl.is_name(words[0]) and words[0].casefold() not in NOT_ACTIVITIES
     if not is_call or not all(isinstance(argument, float) for argument in arguments):
         raise Error(f"{label!r} is not an activity: write a name, or a call with numbers such as (move 100)")
     return acl.form(words[0], *arguments)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import acl
 from acl.language.syntax import Part, code
 from acl.learn.operators import tolerances
-from acl.learn.operators.activities import activity_call
+from acl.learn.operators.activities import NOT_ACTIVITIES, activity_call
 from acl.learn.operators.goals import (
     all_of,
     beyond,
@@ -50,7 +50,7 @@ def plan_program(
     It branches on what it reads, except for the sensors whose `start` is given. `tolerance` says how far
     from its value a sensor under `=` may end.
     """
-    if not acl.is_name(name) or name.casefold() in acl.FORMS:
+    if not acl.is_name(name) or name.casefold() in NOT_ACTIVITIES:
         raise Error(f"{name!r} cannot be the name of a program")
     goals = read_goal(goal, model, tolerance)
     known = read_start(start or {}, model)

@@ -44,8 +44,8 @@ def drift(members: Sequence[Experience], column: int, step: float) -> float:
 def slides_there(members: Sequence[Experience], column: int, value: float, tolerance: float) -> bool:
     """Whether the sensor was already on its way to the value, about as fast, before each activation."""
     gaps = np.array([value - one.start[column] for one in members])
-    rows = [max(1, (np.abs(one.values[one.on :, column] - value) <= tolerance).argmax()) for one in members]
-    return is_explained(slopes_before(members, column) * rows / gaps)
+    rows = [(np.abs(one.values[one.on :, column] - value) <= tolerance).argmax() for one in members]
+    return is_explained(slopes_before(members, column) * np.maximum(rows, 1) / gaps)
 
 
 def flips_anyway(members: Sequence[Experience], column: int, is_there: Callable[[Array], Mask]) -> bool:
