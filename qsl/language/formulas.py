@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, cast
 
 from qsl import core
 from qsl.calculi import Body, algebra, calculus, constrain, measures, shared_axes
+from qsl.core.truth_values import IsTrue
 from qsl.errors import Error, suggestion
 from qsl.language import calls, syntax
 from qsl.language.durations import window
@@ -28,6 +29,7 @@ def lower_formula(binder: Binder, written: Written) -> core.Formula:
             operands = []
             for operand in written.expression.operands:
                 operands.append(binder.formula(written.part(operand)))
+            _refuse_mask(written.expression, operands)
             return _operation(binder, written, operands)
         case syntax.Marked(name=name, operand=operand):
             return core.Mark(name, binder.formula(written.part(operand)))
@@ -47,6 +49,17 @@ def lower_formula(binder: Binder, written: Written) -> core.Formula:
             meaning = binder.formula(written.body_of(definition))
             return core.Named(name, meaning) if definition.kind == "formula" else meaning
     return binder.signals.truth(written)
+
+
+def _refuse_mask(operation: syntax.Operation, operands: list[core.Formula]) -> None:
+    """`flags & 4 == 4` tests a bit in Python, and here would be `flags and true`."""
+    for (left, right), (flags, test) in zip(pairwise(operation.operands), pairwise(operands), strict=True):
+        if not isinstance(flags, IsTrue):
+            continue
+        between = left.place.source.text[left.place.end : right.place.start].strip()
+        compares_constants = isinstance(right, syntax.Comparison) and not core.signals(test)
+        if between in ("&", "|") and compares_constants:
+            raise Error(f"{between} joins formulas: to test a bit, use bit(x, N)", operation.place)
 
 
 def _operation(binder: Binder, written: Written, operands: list[core.Formula]) -> core.Formula:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
     from qsl.language.binding import Binder
 
 CORNER_LIMIT = 500
+_HEADINGS = ("heading", "theta", "yaw")
+_DEGREES = re.compile(r"[(\[]\s*(°|deg|degs|degrees?)\s*[)\]]\s*$", re.I)
 
 # Where ROS keeps the position and the quaternion in a Pose, a PoseStamped, an Odometry and a Transform.
 _ROS_LAYOUTS = (
@@ -86,8 +90,8 @@ def _columns(binder: Binder, name: syntax.Name, prefix: str, *parts: str) -> dic
 
 def found_by_columns(binder: Binder, name: syntax.Name) -> Body | None:
     columns = partial(_columns, binder, name)
-    parts = columns("", *AXES, *(f"size_{axis}" for axis in AXES), "lo", "hi", "heading")
-    if heading := parts.get("heading") or columns("", "theta").get("theta"):
+    parts = columns("", *AXES, *(f"size_{axis}" for axis in AXES), "lo", "hi")
+    if heading := _heading(binder, name):
         parts["heading"] = heading
     listed = ", ".join(str(signal.channel) for signal in core.signals(*parts.values()))
     if binder.signals.is_open and parts:
@@ -104,6 +108,16 @@ def found_by_columns(binder: Binder, name: syntax.Name) -> Body | None:
                 parts["heading"] = _yaw(**quaternion)
             return _solid(str(name), parts, f"from {name}.{position}")
     return None
+
+
+def _heading(binder: Binder, name: syntax.Name) -> core.Term | None:
+    """In radians, from a column of angles or from those of a quaternion."""
+    for part in _HEADINGS:
+        if angle := _columns(binder, name, "", part).get(part):
+            in_degrees = _DEGREES.search(binder.signals.names.require(f"{name}.{part}"))
+            return algebra.scale(angle, math.pi / 180) if in_degrees else angle
+    quaternion = _columns(binder, name, "q", *"xyzw")
+    return _yaw(**quaternion) if len(quaternion) == 4 else None
 
 
 def _yaw(x: core.Term, y: core.Term, z: core.Term, w: core.Term) -> core.Term:

@@ -156,6 +156,10 @@ class Signals:
             start, stop = (
                 self._position(written.part(end)) if end else None for end in (part.start, part.stop)
             )
+            if start is not None and stop is not None and stop <= start and (start < 0) == (stop < 0):
+                raise Error(
+                    f"the slice {start}:{stop} has no entries; a slice does not wrap round", part.place
+                )
             written = written.part(part.base)
         array = self._array(self._path(written))
         return self.read(Reduced(array, reduction, start, stop, absolute, nonzero, valid), array)
@@ -181,6 +185,9 @@ class Signals:
 
     def _position(self, written: Written) -> int:
         value = self._binder.number(written)
+        if isinstance(written.resolved().expression, syntax.Measured):
+            message = "a position in an array is not a time; always and historically look across rows"
+            raise Error(message, written.expression.place)
         if abs(value) > 2**31 or value != round(value):
             raise Error("a position in an array is a whole number", written.expression.place)
         return round(value)

@@ -35,7 +35,13 @@ class Output:
         data = content.encode() if isinstance(content, str) else content
         with _writing(self.path):
             if self._is_stream():
-                with self.path.open("ab") as stream:  # standard output may be a file that has more in it
+                # Opened again by name, a file behind a descriptor would have two positions that overlap.
+                descriptor = _descriptor(self.path)
+                with (
+                    self.path.open("ab")
+                    if descriptor is None
+                    else os.fdopen(os.dup(descriptor), "wb") as stream
+                ):
                     stream.write(data)
                 return
             with _draft(self.path) as draft:
@@ -51,11 +57,7 @@ class Output:
 
     def _is_stream(self) -> bool:
         """A pipe, a terminal or /dev/null holds nothing to lose, and must not be swapped for a file."""
-        is_descriptor = self.path.is_relative_to("/dev/fd") or str(self.path) in (
-            "/dev/stdout",
-            "/dev/stderr",
-        )
-        return is_descriptor or self.path.is_char_device() or self.path.is_fifo()
+        return _descriptor(self.path) is not None or self.path.is_char_device() or self.path.is_fifo()
 
     def _require_replaceable(self) -> None:
         path, kind = self.path, self._kind
@@ -63,8 +65,7 @@ class Output:
             return
         if not path.is_file():
             raise Error(f"cannot write to {path}: it is {'a folder' if path.is_dir() else 'not a file'}")
-        if not os.access(path, os.W_OK):
-            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        _require_writable(path)
         if self._overwrite or not path.stat().st_size:
             return
         stored = provenance.stored_record(path.resolve())
@@ -78,6 +79,7 @@ class Output:
 def replace_file(path: Path, content: str | bytes) -> None:
     """Write a file that is the caller's to replace, such as a program being formatted."""
     with _writing(path), _draft(path) as draft:
+        _require_writable(path)
         _store(draft, content.encode() if isinstance(content, str) else content)
         _move(draft, path.resolve())
 
@@ -98,6 +100,19 @@ def whole_folder(path: Path) -> Iterator[Path]:
                     entry.rename(path / entry.name)
             else:
                 draft.rename(path.resolve())
+
+
+def _descriptor(path: Path) -> int | None:
+    """The open file that a name such as /dev/stdout stands for."""
+    if str(path.parent) in ("/dev/fd", "/proc/self/fd") and path.name.isdecimal():
+        return int(path.name)
+    return {"/dev/stdout": 1, "/dev/stderr": 2}.get(str(path))
+
+
+def _require_writable(path: Path) -> None:
+    """Moving a draft into place would replace a read-only file too."""
+    if path.exists() and not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
 
 
 @contextmanager

@@ -108,3 +108,12 @@ def test_python_keeps_a_file_too():
         facts.draw(picture)
     facts.draw(picture, overwrite=True)
     assert picture.read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("folder", ["/dev/fd", "/proc/self/fd"])
+def test_an_open_file_goes_on_after_an_output_that_was_written_to_it(tmp_path, folder):
+    with (tmp_path / "page").open("wb", buffering=0) as file:
+        file.write(b"before ")
+        Output(f"{folder}/{file.fileno()}", "report", overwrite=True).write("the page")
+        file.write(b" after")
+    assert (tmp_path / "page").read_text() == "before the page after"

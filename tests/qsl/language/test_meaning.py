@@ -185,3 +185,32 @@ def test_an_index_into_nested_lists_is_refused(tmp_path, term):
 def test_an_index_reads_no_other_entry(verdict, term, row):
     with pytest.raises(qsl.Error):
         verdict(f"{term} < 1", row)
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("always(flags & 4 == 4)", "bit"),
+        ("always(flags & 2 != 0)", "bit"),
+        ("always(max(a[0s:2s]) < 3)", "not a time"),
+        ("always(a[1s] < 3)", "not a time"),
+        ("always(sum(a[2:1]) < 3)", "no entries"),
+    ],
+)
+def test_habits_from_other_languages_do_not_pass(text, advice):
+    with pytest.raises(qsl.Error, match=advice):
+        qsl.formula(text).check({"flags": [1, 1], "a": [[1, 2, 9]] * 2})
+
+
+@pytest.mark.parametrize(
+    "heading",
+    [
+        {"car.yaw": [math.pi / 2]},
+        {"car.heading [deg]": [90]},
+        {"car.qx": [0], "car.qy": [0], "car.qz": [0.5**0.5], "car.qw": [0.5**0.5]},
+    ],
+)
+def test_a_box_turns_however_its_heading_is_logged(heading):
+    scene = {"car.x": [0], "car.y": [0], **heading}
+    assert qsl.formula("inside(point(0, 1.9), box(car, size: (4, 0.2)))").check(scene).holds is True
+    assert qsl.formula("inside(point(1.9, 0), box(car, size: (4, 0.2)))").check(scene).holds is False
