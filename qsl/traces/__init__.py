@@ -1,6 +1,7 @@
 """Logs and traces: reading files, matching names, holding samples."""
 
-from qsl.traces.formats.opening import CLOCKS, as_log, open_log, open_logs, read_trace
+from qsl.traces.formats.opening import as_log, open_log, open_logs, read_trace
+from qsl.traces.formats.options import CLOCKS
 from qsl.traces.formats.search import find_logs
 from qsl.traces.formats.summary import SignalSummary, Summary, summarize
 from qsl.traces.formats.text.own_csv import private_csv

@@ -2,16 +2,15 @@
 
 import os
 import stat
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from qsl.errors import Error
 from qsl.traces.formats.bags.layout import METADATA
-from qsl.traces.formats.registry import TimeOptions, format_of_file, format_of_folder
+from qsl.traces.formats.options import ReadOptions, column_names
+from qsl.traces.formats.registry import format_of_file, format_of_folder
 from qsl.traces.trace import Log, Trace
-
-CLOCKS = ("log", "header")
 
 
 def open_log(
@@ -20,18 +19,19 @@ def open_log(
     rate: float | None = None,
     clock: str = "log",
     name: str | None = None,
+    *,
+    encoding: str | None = None,
+    columns: str | Sequence[str] | None = None,
 ) -> Log:
     """List a file's signals without reading them. `time` and `rate` are for tables, `clock` for bags."""
     name, file = name or os.fspath(path), Path(path)
-    if clock not in CLOCKS:
-        raise Error(f"the clock is {' or '.join(CLOCKS)}, not {clock}")
     try:
-        return _open(file, name, TimeOptions(time, rate, clock))
+        return _open(file, name, ReadOptions(time, rate, clock, encoding, column_names(columns)))
     except OSError as error:
         raise Error(f"cannot read {name}: {(error.strerror or str(error)).lower()}") from None
 
 
-def _open(path: Path, name: str, options: TimeOptions) -> Log:
+def _open(path: Path, name: str, options: ReadOptions) -> Log:
     if path.name == METADATA and path.is_file():
         path = path.parent
     if stat.S_ISREG(path.stat().st_mode):
@@ -50,17 +50,26 @@ def open_logs(
     clock: str = "log",
     split_by: str | None = None,
     name: str | None = None,
+    *,
+    encoding: str | None = None,
+    columns: str | Sequence[str] | None = None,
 ) -> list[Log]:
     """The file as one log, or as one for each value of `split_by`."""
-    log = open_log(path, time, rate, clock, name)
+    log = open_log(path, time, rate, clock, name, encoding=encoding, columns=columns)
     return [log] if split_by is None else list(log.split(split_by).values())
 
 
 def read_trace(
-    path: str | os.PathLike[str], time: str | None = None, rate: float | None = None, clock: str = "log"
+    path: str | os.PathLike[str],
+    time: str | None = None,
+    rate: float | None = None,
+    clock: str = "log",
+    *,
+    encoding: str | None = None,
+    columns: str | Sequence[str] | None = None,
 ) -> Trace:
     """Read a table at once, or a bag topic by topic as it is used."""
-    return open_log(path, time, rate, clock).whole()
+    return open_log(path, time, rate, clock, encoding=encoding, columns=columns).whole()
 
 
 def as_log(thing: Any, time: str | None = None, rate: float | None = None) -> Log:

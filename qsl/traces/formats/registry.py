@@ -7,6 +7,7 @@ from pathlib import Path
 
 from qsl.errors import Error
 from qsl.traces.formats.bags import layout, signatures
+from qsl.traces.formats.options import ReadOptions
 from qsl.traces.formats.rotation import is_recording
 from qsl.traces.formats.table import TabularLog
 from qsl.traces.trace import Log
@@ -16,15 +17,8 @@ _MOST_NAMED = 10
 
 
 @dataclass(frozen=True)
-class TimeOptions:
-    time: str | None
-    rate: float | None
-    clock: str
-
-
-@dataclass(frozen=True)
 class Format:
-    open: Callable[[Path, str, TimeOptions], Log]  # given the path, and its name for messages
+    open: Callable[[Path, str, ReadOptions], Log]  # given the path, and its name for messages
     endings: tuple[str, ...] = ()  # in lower case; a folder is searched for these
     compressions: tuple[str, ...] = ()  # endings that may follow those
     magic: tuple[bytes, ...] = ()  # how its files start, which counts for more than their names
@@ -35,7 +29,7 @@ class Format:
         return name.lower().endswith(self.endings)
 
 
-def _open_bag(path: Path, name: str, options: TimeOptions) -> Log:
+def _open_bag(path: Path, name: str, options: ReadOptions) -> Log:
     from qsl.traces.formats.bags.bag import Bag
 
     bag = Bag(path, name, options.clock)
@@ -65,13 +59,13 @@ def _holds_a_log(path: Path) -> bool:
     return any(map(format_by_ending, path.rglob("*") if path.is_dir() else [path]))
 
 
-def _open_parquet(path: Path, name: str, options: TimeOptions) -> Log:
+def _open_parquet(path: Path, name: str, options: ReadOptions) -> Log:
     from qsl.traces.formats.frames import Parquet
 
     return _noting_clock(Parquet(path, name, options.time, options.rate), options)
 
 
-def _open_text(path: Path, name: str, options: TimeOptions) -> Log:
+def _open_text(path: Path, name: str, options: ReadOptions) -> Log:
     from qsl.traces.formats.text.blocks import blocks
     from qsl.traces.formats.text.delimited import Delimited
     from qsl.traces.formats.text.recordings import Recording
@@ -84,13 +78,13 @@ def _open_text(path: Path, name: str, options: TimeOptions) -> Log:
     return _noting_clock(reader(path, name, options.time, options.rate), options)
 
 
-def _noting_clock(table: TabularLog, options: TimeOptions) -> Log:
-    if options.clock == "header" and options.time is None:
+def _noting_clock(table: TabularLog, options: ReadOptions) -> Log:
+    if options.clock != "log" and options.time is None:
         table.notes += ("a table does not use --clock; name the column of its stamps with --time",)
     return table
 
 
-def _refuse_spreadsheet(path: Path, name: str, options: TimeOptions) -> Log:
+def _refuse_spreadsheet(path: Path, name: str, options: ReadOptions) -> Log:
     raise Error(f"{name} is a spreadsheet or an archive; save the table as CSV")
 
 
