@@ -1,6 +1,5 @@
 """The formats of logs: how each is recognised, and opened. A reader is imported when it is first needed."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +7,6 @@ from pathlib import Path
 from qsl.errors import Error
 from qsl.traces.formats.bags import layout, signatures
 from qsl.traces.formats.options import ReadOptions
-from qsl.traces.formats.rotation import is_recording
 from qsl.traces.formats.table import TabularLog
 from qsl.traces.trace import Log
 
@@ -37,7 +35,8 @@ def _open_bag(path: Path, name: str, options: ReadOptions) -> Log:
         bag.notes += _other_logs_note(path, name)
     given = {"--time": options.time, "--rate": options.rate}
     if unused := " and ".join(option for option, value in given.items() if value is not None):
-        source = "their stamps" if options.clock == "header" else "when they were logged (see --clock)"
+        sources = {"log": "when they were logged (see --clock)", "header": "their stamps", "sim": "/clock"}
+        source = sources[options.clock]
         bag.notes += (f"a bag does not use {unused}; its messages are timed by {source}",)
     return bag
 
@@ -66,16 +65,9 @@ def _open_parquet(path: Path, name: str, options: ReadOptions) -> Log:
 
 
 def _open_text(path: Path, name: str, options: ReadOptions) -> Log:
-    from qsl.traces.formats.text.blocks import blocks
-    from qsl.traces.formats.text.delimited import Delimited
-    from qsl.traces.formats.text.recordings import Recording
-    from qsl.traces.formats.text.records import JsonLines
+    from qsl.traces.formats.text.opening import open_text
 
-    is_named_json = re.search(r"\.(jsonl?|ndjson)\b", path.name, re.I)
-    start = next(blocks(path), b"")
-    is_json = is_named_json or re.match(rb'\s*\{\s*"', start)
-    reader = JsonLines if is_json else Recording if is_recording(start) else Delimited
-    return _noting_clock(reader(path, name, options.time, options.rate), options)
+    return _noting_clock(open_text(path, name, options), options)
 
 
 def _noting_clock(table: TabularLog, options: ReadOptions) -> Log:
