@@ -97,7 +97,7 @@ def train(
 
 def task_of(spec: Spec, runner: Runner, limit: float) -> Task:
     driver = runner.driver()
-    seconds = min(limit, getattr(driver, "longest_episode", math.inf))
+    seconds = min(limit, driver.longest_episode)
     ticks = math.floor(seconds / driver.period + 1e-6)
     if not 2 <= ticks <= MOST_TICKS:
         raise Error(

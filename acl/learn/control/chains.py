@@ -66,28 +66,18 @@ class Chain(Design):
             for axis, (aim, hand) in enumerate(zip(place, self._hand, strict=True))
         ]
 
-    def _reaching(self, shifts: Sequence[Term], within: float, is_set: bool) -> Term:
+    def _approach(self, draft: Draft, is_set: bool) -> str:
         """A step that is held up for long is left, since the next may do from where it is."""
-        arrived = (
-            "or",
-            ("<", length(shifts), figure(within, 2)),
-            (">", "elapsed", figure(self._seconds / 3, 2)),
+        within = draft.local("within")
+        arrived = ("or", ("<", length(self._axes), within), (">", "elapsed", figure(self._seconds / 3, 2)))
+        step = _step(self._shifting(self._axes, is_set), arrived)
+        return draft.macro(
+            "bring-hand", step, "Do so until it is near, or is held up.", [*self._axes, within]
         )
-        return _step(self._shifting(shifts, is_set), arrived)
 
 
 def _step(activity: Term, until: Term) -> Term:
     return ("initiate", activity, ("termination-conditions", ("success", until)))
-
-
-class Touch(Chain):
-    """An experiment: if these sensors are the hand's, then the thing will move."""
-
-    label = "touching"
-
-    def write(self, settings: Settings, draft: Draft) -> list[Any]:
-        self._operators(settings, draft)
-        return [self._shifting(self._towards(self._scene.thing))]
 
 
 class Carry(Chain):
@@ -112,11 +102,12 @@ class Carry(Chain):
         self._operators(settings, draft)
         thing, target = self._scene.thing, self._scene.target
         onto = self._towards(thing, settings.get("hold", 0.0))
+        bring = self._approach(draft, is_set=False)
         steps: list[Any] = []
         if "above" in settings:
-            above = self._reaching(self._towards(thing, settings["above"]), settings["over"], is_set=False)
+            above = (bring, *self._towards(thing, settings["above"]), figure(settings["over"], 2))
             steps += [acl.Comment(f"Go above it. Up is along {thing[self._up_axis or 0]}."), above]
-        steps += [acl.Comment("Go to it."), self._reaching(onto, settings["close"], is_set=False)]
+        steps += [acl.Comment("Go to it."), (bring, *onto, figure(settings["close"], 2))]
         if self._switches:
             hold = _step(self._shifting(onto), (">=", "elapsed", figure(settings["pause"], 2)))
             steps += [acl.Comment("Take hold."), hold]
@@ -170,7 +161,11 @@ class Push(Chain):
         if "above" in settings:
             behind = self._behind(course, settings["back"])
             over = _step(self._shifting(self._towards(behind, settings["above"])), lined_up)
-            down = self._reaching(self._towards(behind, level), settings["above"] / 2, is_set=True)
+            down = (
+                self._approach(draft, is_set=True),
+                *self._towards(behind, level),
+                figure(settings["above"] / 2, 2),
+            )
             steps += [acl.Comment("Go over it, and come down behind it."), over, down]
         else:
             sweep = figure(settings["sweep"], 2)
@@ -213,6 +208,7 @@ def chains(scene: Scene, controls: Controls, seconds: float) -> Iterator[Design]
         yield Push(scene, controls, seconds, switches, hops)
 
 
-def touches(scenes: Sequence[Scene], controls: Controls, seconds: float) -> Iterator[Design]:
-    for scene in scenes:
-        yield Touch(scene, controls, seconds, {})
+def probes(scene: Scene, controls: Controls, seconds: float) -> Iterator[Design]:
+    """Experiments: if these sensors are the hand's and the thing's, then one of these will move it."""
+    for switches in _switchings(scene, controls):
+        yield Carry(scene, controls, seconds, switches, descends=False)

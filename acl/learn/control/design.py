@@ -43,7 +43,7 @@ class Aim:
     @staticmethod
     def of(residuals: Iterable[Residual], experience: Experience) -> Aim:
         usable = [each for each in residuals if _is_numeric(each.term, experience)]
-        scales = [each.tolerance or figure(experience.spread(each.term) / 10, 1) or 1e-3 for each in usable]
+        scales = [each.tolerance or _tenth(each.term, experience) for each in usable]
         errors = (
             simplified(("+", each.term, scale)) if each.is_bound else each.term
             for each, scale in zip(usable, scales, strict=True)
@@ -57,6 +57,12 @@ class Aim:
             values = experience[error] / scale
             squares += (np.maximum(values, 0) if residual.is_bound else values) ** 2
         return np.nan_to_num(np.sqrt(squares), nan=np.inf, posinf=np.inf)
+
+
+def _tenth(term: Term, experience: Experience) -> float:
+    """For a goal that gives no tolerance: a tenth of the term's spread, or of the way that it has to go."""
+    way = float(np.median(np.nan_to_num(experience[term][experience.firsts])))
+    return figure(max(experience.spread(term), way) / 10, 1) or 1e-3
 
 
 def _is_numeric(term: Term, experience: Experience) -> bool:

@@ -9,10 +9,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+import acl
 from acl.learn.control.controls import Controls
 from acl.learn.control.terms import Floats, Term, compute
 
-MOST_STEPS = 3000  # that a model is fitted to
+MOST_STEPS = 2000  # that a model is fitted to
+MOST_DELAY = 5
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,16 @@ class Episode:
 class Experience:
     """Episodes end to end. A step is a row that has a next one in its episode."""
 
-    def __init__(self, episodes: Sequence[Episode], controls: Controls, period: float, ticks: int) -> None:
+    def __init__(
+        self, episodes: Sequence[Episode], controls: Controls, period: float, ticks: int, delay: int = 0
+    ) -> None:
         self.episodes, self.controls, self.period = episodes, controls, period
         self.ticks = ticks  # in a whole episode
-        self.commands = np.concatenate([episode.commands for episode in episodes])
+        self.delay = delay  # ticks before a command begins to act; `commands` has those that are acting
+        waiting = np.tile([control.rest for control in controls.all], (delay, 1))
+        self.commands = np.concatenate(
+            [np.vstack([waiting, episode.commands])[: len(episode.commands)] for episode in episodes]
+        )
         sizes = np.array([len(episode.commands) for episode in episodes])
         self.lasts = np.cumsum(sizes) - 1
         self.firsts = self.lasts - sizes + 1
@@ -69,7 +77,7 @@ class Experience:
     @cached_property
     def sensors(self) -> list[str]:
         """Those that vary, and nearly always have a reading."""
-        names = self.episodes[0].readings
+        names = filter(acl.is_name, self.episodes[0].readings)
         return [name for name in names if np.isfinite(self[name]).mean() > 0.9 and self.spread(name) > 0]
 
     def table(self, terms: Sequence[Term], rows: NDArray[np.intp]) -> Floats:
@@ -85,3 +93,20 @@ class Experience:
     def moves(self, term: Term) -> bool:
         """Whether it changes within episodes, and not only between them."""
         return bool((np.abs(self.change(term, self.all_steps)) > 1e-9 * self.spread(term)).any())
+
+    def apparent_delay(self) -> int:
+        """The shortest that lets the commands explain the sensors' changes about as well as any."""
+        steps, scores = self.steps, []
+        changes = np.nan_to_num(self.table(self.sensors, steps + 1) - self.table(self.sensors, steps))
+        before = np.nan_to_num(self.table(self.sensors, steps) - self.table(self.sensors, steps - 1))
+        changes, before = changes - changes.mean(axis=0), before - before.mean(axis=0)
+        sizes = np.maximum((before**2).sum(axis=0), 1e-300)
+        surprises = changes - before * (changes * before).sum(axis=0) / sizes  # what inertia does not explain
+        for delay in range(MOST_DELAY + 1):
+            commands = Experience(self.episodes, self.controls, self.period, self.ticks, delay).commands[
+                steps
+            ]
+            basis = np.linalg.qr(commands - commands.mean(axis=0))[0]
+            shares = ((basis.T @ surprises) ** 2).sum(axis=0) / np.maximum((surprises**2).sum(axis=0), 1e-300)
+            scores.append(float((shares**2).sum()))
+        return next(delay for delay, score in enumerate(scores) if score >= 0.7 * max(scores) - 0.02)

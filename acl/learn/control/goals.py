@@ -168,8 +168,8 @@ class _Reader:
                 return ("-" if function == "neg" else function, self._term(operand))
             case core.Binary("hypot", left, right):
                 first = self._term(left)
-                is_chain = isinstance(first, tuple) and first[0] == "hypot"
-                return (*first, self._term(right)) if is_chain else ("hypot", first, self._term(right))  # type: ignore[misc]
+                so_far = first if isinstance(first, tuple) and first[0] == "hypot" else ("hypot", first)
+                return (*so_far, self._term(right))
             case core.Binary(function, left, right):
                 return (function, self._term(left), self._term(right))
         raise self._refusal(node)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from acl.learn.control.design import Aim, Design, Draft, Knob, Settings, comments, shown
+from acl.learn.control.design import Aim, Design, Draft, Knob, Settings, comments
 from acl.learn.control.experience import Experience
 from acl.learn.control.regression import sparse_fit
 from acl.learn.control.servo import response_of
@@ -31,17 +31,19 @@ def driven_joints(experience: Experience) -> list[Joint]:
     """For each control, the sensor or rate that it accelerates most surely."""
     steps, graded = experience.steps, experience.controls.graded
     sensors = experience.sensors[:MOST_SENSORS]
+    commands = experience.commands[steps][:, graded]
     best: dict[int, tuple[float, Joint]] = {}
     for speed in [*sensors, *(("rate", name) for name in sensors)]:
         change = experience.change(speed, steps)
-        fit = sparse_fit(
-            np.column_stack([experience.commands[steps][:, graded], experience[speed][steps]]), change
-        )
-        strengths = np.abs(fit.weights[:-1]) * experience.controls.reach[graded]
-        if strengths.any() and fit.weights[-1] > -0.5:
+        others = experience.table([speed, *(name for name in sensors if name != speed)], steps)
+        fit = sparse_fit(np.hstack([commands, others]), change)
+        strengths = np.abs(fit.weights[: len(graded)]) * commands.std(axis=0)
+        if strengths.any() and fit.weights[len(graded)] > -0.5:  # it keeps most of its speed
             at = int(strengths.argmax())
-            merit = fit.explained * strengths[at] / strengths.sum() - 0.1 * isinstance(speed, tuple)
-            if merit > best.get(at, (0.02,))[0]:
+            share = min(1.0, strengths[at] / np.nanstd(change))
+            merit = fit.explained * strengths[at] / strengths.sum() * math.sqrt(share)
+            merit *= 0.7 if isinstance(speed, tuple) else 1
+            if merit > best.get(at, (0.1,))[0]:
                 best[at] = merit, Joint(graded[at], speed, float(fit.weights[at]))
     return [best[at][1] for at in sorted(best)]
 
@@ -115,11 +117,11 @@ class ResolvedRate(Design):
         fastest = [np.nanquantile(np.abs(_speeds(joint, experience)), 0.9) for joint in jacobian.joints]
         self._fastest = [float(speed) for speed in fastest]
         self.knobs = {
-            "gain": Knob(min(0.3, 12 / experience.ticks) / experience.period, 0.5),
+            "gain": Knob(min(0.3 / (1 + experience.delay), 12 / experience.ticks) / experience.period, 0.5),
             "damping": Knob(0.02 * float(np.nanmean(squares)), 1.0),
         }
         if jacobian.joints[0].speed is not None:
-            self.knobs |= {"tracking": Knob(0.7, 0.3), "speed": Knob(1.0, 0.5)}
+            self.knobs |= {"tracking": Knob(0.7 / (1 + experience.delay), 0.3), "speed": Knob(1.0, 0.5)}
 
     def write(self, settings: Settings, draft: Draft) -> list[Any]:
         errors, joints = self._aim.errors, self._jacobian.joints
@@ -137,18 +139,22 @@ class ResolvedRate(Design):
         for at, column in columns.items():
             wanted: Term = _dot(column, pulls)
             if not self._shares:
-                wanted = ("/", wanted, ("+", _dot(column, column), damping))
-            laws[joints[at].control] = self._law(at, times(-settings["gain"], wanted), settings)
-        note = f"Give each joint the speed that reduces {', '.join(map(shown, errors))}."
+                wanted = ("/", wanted, total(_dot(column, column), damping))
+            name = f"{self._controls.all[joints[at].control].parameter}-wanted"
+            speed = draft.function(
+                name, times(-settings["gain"], wanted), "" if laws else "The joints' speeds."
+            )
+            laws[joints[at].control] = self._law(at, (speed,), settings)
+        note = "Give each joint the speed that reduces the errors."
         return [*comments(note), self._controls.activity(laws)]
 
     def _least_squares(self, columns: list[list[Term]], damping: float, draft: Draft) -> list[Term]:
         """The solution w of (J J' + damping) w = error, by Cramer's rule."""
         first, second = ([column[axis] for column in columns] for axis in (0, 1))
         note = "Damped least squares: solve (J J' + damping) w = error."
-        a = (draft.function("j11", ("+", _dot(first, first), damping), note),)
+        a = (draft.function("j11", total(_dot(first, first), damping), note),)
         b = (draft.function("j12", _dot(first, second)),)
-        c = (draft.function("j22", ("+", _dot(second, second), damping)),)
+        c = (draft.function("j22", total(_dot(second, second), damping)),)
         determinant = (draft.function("determinant", ("-", ("*", a, c), ("*", b, b))),)
         x, y = self._aim.errors
         return [

@@ -60,6 +60,7 @@ class Writer:
         draft, goal = Draft(self.task.robot), self.task.goal
         draft.name(name)
         tests = self._define_tests(draft)
+        keeping = self._keeping(draft, tests) if not goal.lasts and goal.invariants else []
         body: list[Any] = []
         for at, design in enumerate(candidate.designs):
             settings = {key: knob.at(candidate.turned.get(key, 0.0)) for key, knob in design.knobs.items()}
@@ -71,12 +72,14 @@ class Writer:
             began = draft.local("began")
             conditions = self._conditions(at, ("+", began, "elapsed") if at else "elapsed", tests)
             form: Term = ("initiate", activity, ("termination-conditions", *conditions))
-            body += [*notes, ("let", ((began, "elapsed"),), form) if at else form]
-        if not goal.lasts and goal.invariants:
-            body += self._keeping(draft, tests)
+            if len(candidate.designs) == 1 and not keeping:
+                body += [*notes, activity, ("terminate-on", *conditions)]
+            else:
+                body += [*notes, ("let", ((began, "elapsed"),), form) if at else form]
+        body += keeping
         lines = [line for text in heading for line in comments(text)]
         main = acl.form("define-control-program", name, *body)
-        return acl.write(*lines, *draft.definitions[not lines :], acl.Blank(), main)
+        return acl.write(*lines, *draft.definitions, acl.Blank(), main)
 
     def _define_tests(self, draft: Draft) -> dict[Term, Term]:
         goal, tests = self.task.goal, {}

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from acl.learn.control.design import Aim, Design, Draft, Knob, Settings, comments, shown
+from acl.learn.control.design import Design, Draft, Knob, Settings, comments, shown
 from acl.learn.control.experience import Experience
 from acl.learn.control.jacobian import MOST_SENSORS, Joint, driven_joints
 from acl.learn.control.regression import sparse_fit
-from acl.learn.control.terms import Term, combination, figure, minus, times, total
+from acl.learn.control.terms import Term, combination, figure, minus, simplified, total
 
 MOST_JOINTS = 2
 
@@ -39,13 +39,13 @@ class Pump(Design):
 class SwingUp(Pump):
     """Pumps up to the energy that the goal has at rest, and catches it there."""
 
-    def __init__(self, joint: Joint, experience: Experience, aim: Aim, height: Term, place: Term) -> None:
+    def __init__(self, joint: Joint, experience: Experience, height: Term, place: Term) -> None:
         """`height` is the potential energy above the goal's, and `place` the speed's integral from the goal."""
         super().__init__(joint, experience)
         self.label = f"swinging {shown(self._speed)} up and catching it"
         self._height, self._place = height, place
         depth = abs(float(np.nanmin(experience[height]))) or 1.0
-        self._depth, self._period = depth, experience.period
+        self._period = experience.period
         self.knobs = {
             "surplus": Knob(0.0, 0.03 * depth, adds=True),
             "catch": Knob(0.08 * depth, 0.6),
@@ -62,15 +62,16 @@ class SwingUp(Pump):
         lacking = minus(figure(settings["surplus"], 2), energy)
         pumping = self._push((">=", ("*", lacking, speed), 0.0))
         rate = settings["stiffness"]
-        holding = combination(
-            {self._place: -(rate**2) / self._period / joint.pull, speed: -2 * rate / joint.pull}
+        holding = simplified(
+            combination({self._place: -(rate**2) / self._period / joint.pull, speed: -2 * rate / joint.pull}),
+            digits=3,
         )
         law = ("if", (">", height, -figure(settings["catch"], 2)), holding, pumping)
         note = "Near the top, hold it there. Elsewhere, push so as to give it the energy of the top."
         return [*comments(note), self._controls.activity({joint.control: law})]
 
 
-def _swing_up(joint: Joint, aim: Aim, experience: Experience) -> Iterator[Design]:
+def _swing_up(joint: Joint, experience: Experience) -> Iterator[Design]:
     assert joint.speed is not None
     steps, speed = experience.steps, joint.speed
     sensors: list[Term] = [name for name in experience.sensors if name != speed][:MOST_SENSORS]
@@ -83,24 +84,19 @@ def _swing_up(joint: Joint, aim: Aim, experience: Experience) -> Iterator[Design
     if potential.explained < 0.8:
         return
     height = combination(dict(zip(terms, potential.weights, strict=True)))
-    top = int(np.argmin(aim.distance(experience)))
+    top = int(np.nanargmax(experience[height]))  # the goal is taken to be the summit
     near = np.argsort(np.abs(experience[height][steps] - experience[height][top]))[
         : max(len(steps) // 10, 10)
     ]
     travel = sparse_fit(changes[near], middle[near] * experience.period, most=1)
     place = combination(dict(zip(terms, travel.weights, strict=True)))
-    # The goal is taken to be the summit, where the place is measured from.
-    summit = int(np.nanargmax(experience[height]))
-    origin = experience[place][summit]
-    if travel.weights.any() and math.isfinite(origin + experience[height][top]):
+    if travel.weights.any() and math.isfinite(origin := experience[place][top]):
         place = total(place, -figure(origin) if abs(origin) > 0.2 * experience.spread(place) else 0.0)
-        yield SwingUp(
-            joint, experience, aim, total(height, times(-1, figure(experience[height][summit]))), place
-        )
+        yield SwingUp(joint, experience, total(height, -figure(experience[height][top])), place)
 
 
-def pumps(aim: Aim, experience: Experience) -> Iterator[Design]:
+def pumps(experience: Experience) -> Iterator[Design]:
     joints = driven_joints(experience)
     for joint in joints if len(joints) <= MOST_JOINTS else ():
         yield Pump(joint, experience)
-        yield from _swing_up(joint, aim, experience)
+        yield from _swing_up(joint, experience)

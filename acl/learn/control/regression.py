@@ -18,13 +18,13 @@ class Fit:
     explained: float  # R squared, on the rows that were kept
 
 
-def sparse_fit(columns: Floats, values: Floats, most: int = 8) -> Fit:
+def sparse_fit(columns: Floats, values: Floats, most: int = 8, trims: bool = True) -> Fit:
     """Stepwise regression with trimming. Of columns that serve alike, the earlier is taken."""
     finite = np.isfinite(values) & np.isfinite(columns).all(axis=1)
     columns, values = columns[finite], values[finite]
     fit = Fit(np.zeros(columns.shape[1]), float(values.mean()) if len(values) else 0.0, 0.0)
     kept = np.ones(len(values), dtype=bool)
-    for _ in range(3):
+    for _ in range(3 if trims else 1):
         if kept.sum() < 4 or not np.ptp(values[kept]):
             break
         fit = _stepwise(columns[kept], values[kept], most)
@@ -66,7 +66,7 @@ def _forward(unit: Floats, wanted: Floats, most: int, gain: float) -> list[int]:
         removed = np.where(squares > 1e-9, (left @ rest) ** 2 / np.maximum(squares, 1e-9), 0.0)
         if not len(removed) or removed.max() < gain * (left @ left):
             break
-        remaining = np.maximum(left @ left - removed, 0.0)
+        remaining = np.where(removed > 0, np.maximum(left @ left - removed, 0.0), np.inf)
         best = int(np.argmax(remaining <= remaining.min() * 1.02 + _EXACT * (wanted @ wanted)))
         chosen.append(best)
         direction = rest[:, best] / np.sqrt(squares[best])

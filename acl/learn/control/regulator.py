@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,10 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acl.learn.control.design import Aim, Design, Draft, Knob, Settings, comments, shown
+from acl.learn.control.design import Aim, Design, Draft, Knob, Settings, comments
 from acl.learn.control.experience import Experience
+from acl.learn.control.goals import Residual
 from acl.learn.control.regression import sparse_fit
-from acl.learn.control.terms import Floats, Term, combination, names_in
+from acl.learn.control.terms import Floats, Term, combination, figure, names_in, total
 
 MOST_STATES = 16
 _EFFORTS = 10.0 ** np.arange(4, -3, -1)
@@ -29,12 +31,19 @@ class LinearModel:
     steps: int
 
 
-def linear_model(first: Sequence[Term], experience: Experience, rows: NDArray[np.intp]) -> LinearModel:
-    """Of these terms, and of whatever else is needed to predict them."""
-    rates = [("rate", term) for term in first]
-    candidates: list[Term] = list(dict.fromkeys([*first, *experience.sensors, *rates]))
+def linear_model(
+    first: Sequence[Term], others: Sequence[Term], experience: Experience, rows: NDArray[np.intp]
+) -> LinearModel:
+    """Of these terms, and of whichever of the others are needed to predict them."""
     graded = experience.controls.graded
+    candidates: list[Term] = list(dict.fromkeys([*first, *others]))
     columns = np.hstack([experience.commands[rows][:, graded], experience.table(candidates, rows)])
+    # A rate stands in for a speed that no sensor gives.
+    unexplained = (
+        term for term in first if sparse_fit(columns, experience.change(term, rows)).explained < 0.9
+    )
+    rates: list[Term] = [("rate", term) for term in unexplained]
+    candidates, columns = candidates + rates, np.hstack([columns, experience.table(rates, rows)])
     states, fits = list(dict.fromkeys(first)), []
     for state in states:  # which grows
         fit = sparse_fit(columns, experience.change(state, rows))
@@ -54,7 +63,8 @@ class Regulator(Design):
         self, label: str, aim: Aim, extras: Sequence[Term], experience: Experience, rows: NDArray[np.intp]
     ) -> None:
         self.label, self._aim, self._experience = label, aim, experience
-        self._model = linear_model([*aim.errors, *extras], experience, rows)
+        others = [name for name in experience.sensors if not extras or name in names_in(*aim.errors)]
+        self._model = linear_model([*aim.errors, *extras], others, experience, rows)
         self._extras = extras
         self._controls, self._graded = experience.controls, experience.controls.graded
         self._reach = self._controls.reach[self._graded]
@@ -81,8 +91,10 @@ class Regulator(Design):
         low, high = self._controls.low[self._graded], self._controls.high[self._graded]
         places = [model.states.index(error) for error in aim.errors]
         costs = []
+        sent = deque([np.zeros((len(state), len(low)))] * self._experience.delay)
         for _ in range(min(self._experience.ticks, 400)):
-            controls = np.clip(state @ gains.T, low, high)
+            sent.append(np.clip(state @ gains.T, low, high))
+            controls = sent.popleft()
             state = np.clip(state @ model.a.T + controls @ model.b.T, -1e12, 1e12)
             costs.append(np.log1p(3 * np.linalg.norm(state[:, places] / aim.scales, axis=1)).mean())
         has_settled = costs[-1] < np.log1p(9) and np.abs(controls).max() < self._reach.max() * 2
@@ -120,7 +132,7 @@ class Regulator(Design):
             for control, row, reach in zip(self._graded, gains, self._reach, strict=True)
             if row[:-1].any()
         }
-        states = ", ".join(map(shown, self._model.states))
+        states = ", ".join(names_in(*self._model.states))
         note = (
             f"Linear feedback (LQR), from a model of {states} that was fitted to {self._model.steps} steps."
         )
@@ -151,20 +163,34 @@ def regulators(aim: Aim, experience: Experience, is_kept: bool) -> Iterator[Desi
     """One that minds only the goal, and one that also keeps the rest of the machine near its start."""
     named, steps = names_in(*aim.errors), experience.steps
     others = [name for name in experience.sensors if name not in named and experience.moves(name)]
-    near = steps[np.argsort(aim.distance(experience)[steps])[: max(len(steps) // 3, 40)]]
-    choices: list[tuple[str, Sequence[Term], NDArray[np.intp]]] = [("linear feedback", [], steps)]
-    if others := _smooth(others, experience)[: MOST_STATES - len(aim.errors)]:
-        choices.insert(0 if is_kept else 1, ("linear feedback on the whole machine", others, steps))
+    near = steps[np.argsort(aim.distance(experience)[steps], kind="stable")[: max(len(steps) // 3, 40)]]
+    choices: list[tuple[str, Aim, Sequence[Term], NDArray[np.intp]]] = [("linear feedback", aim, [], steps)]
+    calm = _near_start(others, experience)
+    if others := _smooth(others, experience, calm if is_kept else steps)[: MOST_STATES - len(aim.errors)]:
+        choices.insert(0 if is_kept else 1, ("linear feedback on the whole machine", aim, others, steps))
     if len(near) < len(steps):
-        choices.append((f"{choices[0][0]}, modelled near the goal", choices[0][1], near))
-    for label, extras, rows in choices:
-        if (design := Regulator(label, aim, extras, experience, rows)).is_useful:
+        label, _, extras, _ = choices[0]
+        choices.append((f"{label}, modelled near the goal", aim, extras, near))
+    if is_kept and others and all(residual.is_bound for residual in aim.residuals):
+        # Bounds say where not to go, but not where to be. The start is within them.
+        errors = [total(name, -figure(_home(name, experience))) for name in others]
+        start = Aim.of(map(Residual, errors), experience)
+        choices.insert(0, ("linear feedback to where it starts", start, errors, calm))
+    for label, wanted, extras, rows in choices:
+        if (design := Regulator(label, wanted, extras, experience, rows)).is_useful:
             yield design
 
 
-def _smooth(names: Sequence[str], experience: Experience) -> list[str]:
-    """Those whose course a linear model can follow."""
+def _near_start(names: Sequence[str], experience: Experience) -> NDArray[np.intp]:
     steps = experience.steps
-    columns = np.hstack([experience.commands[steps], experience.table(experience.sensors, steps)])
+    offsets = experience.table(names, steps) - [_home(name, experience) for name in names]
+    distances = np.linalg.norm(offsets / [experience.spread(name) for name in names], axis=1)
+    return steps[np.argsort(distances, kind="stable")[: max(len(steps) // 2, 40)]]
+
+
+def _smooth(names: Sequence[str], experience: Experience, steps: NDArray[np.intp]) -> list[str]:
+    """Those whose course a linear model can follow."""
+    sensors = experience.sensors[: 4 * MOST_STATES]
+    columns = np.hstack([experience.commands[steps], experience.table(sensors, steps)])
     fits = ((name, sparse_fit(columns, experience.change(name, steps))) for name in names[: 2 * MOST_STATES])
     return [name for name, fit in fits if fit.explained > 0.9]

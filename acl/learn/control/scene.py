@@ -30,9 +30,15 @@ class Scene:
     up: tuple[int, float] | None  # the axis, and its sign
     touch: float | None  # how far the hand was from the thing when that began to move
 
+    def was_moved(self, experience: Experience) -> bool:
+        return len(_onsets(self.thing, self.tolerance, experience)) > 0
 
-def scenes_of(aim: Aim, experience: Experience) -> list[Scene]:
-    """The readings of the sensors that fit, the likeliest first. None if the goal's sensors can be steered."""
+
+def scenes_of(aim: Aim, experience: Experience, touched: Experience) -> list[Scene]:
+    """The readings of the sensors that fit, the likeliest first; none if the goal's sensors can be steered.
+
+    `experience` has random controls. `touched` also has any attempts to move the thing.
+    """
     responses = {name: found for name in experience.sensors if (found := response_of(name, experience))}
     if not responses or responses.keys() >= {names_in(error)[0] for error in aim.errors}:
         return []
@@ -42,13 +48,21 @@ def scenes_of(aim: Aim, experience: Experience) -> list[Scene]:
             _size(experience, [minus(*pair) for pair in zip(target, thing, strict=True)]), 2 * tolerance
         )
         onsets = _onsets(thing, tolerance, experience)
+        starts = experience.firsts[np.searchsorted(experience.firsts, onsets, side="right") - 1]
+        if (onsets - starts < experience.ticks / 4).sum() == len(experience.episodes):
+            continue  # it never lies still, so it is no loose thing
+        onsets = _onsets(thing, tolerance, touched)
         for doubt, hand in _hands(thing, span, responses, experience):
             servo = Servo(hand, [responses[name] for name in hand], experience.controls, experience.period)
             if not servo.is_complete:
                 continue
-            gaps = np.linalg.norm(experience.table(hand, onsets) - experience.table(thing, onsets), axis=1)
+            gaps = np.linalg.norm(touched.table(hand, onsets) - touched.table(thing, onsets), axis=1)
             touch = float(np.nanmedian(gaps)) if len(onsets) else None
-            doubt += 20 + prior if touch is None else 8 * min(touch / span, 2)
+            doubt += (
+                100 + prior / 2
+                if touch is None
+                else 8 * min(len(onsets), 5) * min(np.nanmean(gaps) / span, 2)
+            )
             up = _up(hand, thing, target, span, experience)
             ranked.append((doubt, Scene(servo, thing, target, tolerance, span, up, touch)))
     return [scene for _, scene in sorted(ranked, key=lambda pair: pair[0])]

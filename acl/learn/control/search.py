@@ -15,26 +15,28 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import count, islice
 from random import Random
 from statistics import fmean
 from typing import Protocol
 
 import numpy as np
 
-from acl.learn.control.chains import chains, touches
+from acl.learn.control.chains import chains, probes
 from acl.learn.control.design import Aim, Design, aims_of
 from acl.learn.control.experience import Episode, Experience
 from acl.learn.control.jacobian import jacobians
 from acl.learn.control.programs import Candidate, Task, Writer
 from acl.learn.control.pumping import pumps
 from acl.learn.control.regulator import regulators
-from acl.learn.control.scene import scenes_of
+from acl.learn.control.scene import Scene, scenes_of
 from acl.learn.control.servo import pids
 
 ENOUGH = 60  # successes in a row, which put the rate above 95% with 95% confidence
 _EXPLORING_STEPS = 250
 _EXPLORING_EPISODES = 5
+_MOST_PROBES = 40
+_MOST_WANDERING = 40
 _RECENT = 40  # tries that models are fitted to, besides the exploring
 _FIRST_SCENE = 1000  # of the tries; those before are for exploring
 
@@ -72,7 +74,7 @@ class Entrant:
         return rate - doubt - 0.1 * fmean(self.costs.values() or [3])
 
 
-class _Finished(Exception):  # noqa: N818
+class _Finished(Exception):
     pass
 
 
@@ -89,7 +91,8 @@ class Search:
         self._entrants: list[Entrant] = []
         self._scenes = count(_FIRST_SCENE)
         self._aims: list[Aim] = []
-        self._planned: list[Design] = []
+        self._delay = 0
+        self._scene_readings: list[Scene | None] = []
         self._winner: Entrant | None = None
 
     def run(self) -> Entrant | None:
@@ -99,7 +102,11 @@ class Search:
             for cycle in count():
                 before = self.used
                 self._cycle(cycle)
-                if self.used == before:
+                if self.used > before:
+                    continue
+                if len(self._explored) >= _MOST_WANDERING:
+                    break
+                for _ in range(len(self._explored)):  # nothing is left to try, so look for twice as long
                     self._wander(len(self._explored))
         return self._winner or max(self._entrants, key=lambda entrant: entrant.merit, default=None)
 
@@ -115,7 +122,7 @@ class Search:
             self._confirm(leader, failures=3)
 
     def _experience(self, episodes: Sequence[Episode]) -> Experience:
-        return Experience(episodes, self._task.controls, self._task.period, self._task.ticks)
+        return Experience(episodes, self._task.controls, self._task.period, self._task.ticks, self._delay)
 
     def _run(self, program: str, scene: int) -> Episode:
         if self.used >= self._budget:
@@ -139,32 +146,47 @@ class Search:
             self._wander(number)
         experience = self._experience(self._explored)
         self._aims = aims_of(self._task.goal, experience)
-        if len(experience.steps) > 3 and self._aims[0].errors:
-            scenes = scenes_of(self._aims[0], experience)[:12]
-            for design in touches(scenes, self._task.controls, self._task.seconds):
-                if scenes[0].touch is not None and design is not None and len(self._explored) > number + 1:
-                    break
-                program = self.writer.program(Candidate((design,) * len(self._aims)))
-                self._explored.append(self._run(program, len(self._explored)))
-                scenes = scenes_of(self._aims[0], self._experience(self._explored)) or scenes
+        can_fit = len(experience.steps) > 3 and bool(self._task.controls.graded)
+        self._delay = experience.apparent_delay() if can_fit else 0
+        self._scene_readings = [
+            self._find_scene(aim) if can_fit and aim.errors else None for aim in self._aims
+        ]
         self._say(f"explored for {self.used} episodes")
 
-    def _designs(self, aim: Aim, experience: Experience, is_kept: bool) -> Iterator[Design]:
-        if not aim.errors or not self._task.controls.graded or len(experience.steps) < 4:
+    def _find_scene(self, aim: Aim) -> Scene | None:
+        """Try each reading of the sensors, the likeliest first, until the thing moves."""
+        task, wandered = self._task, self._experience(self._explored)
+        scenes = scenes_of(aim, wandered, wandered)
+        attempts = (design for scene in scenes for design in probes(scene, task.controls, task.seconds))
+        for design in islice(attempts, min(_MOST_PROBES, self._budget // 4)):
+            program = self.writer.program(Candidate((design,) * len(self._aims)))
+            self._explored.append(episode := self._run(program, len(self._explored)))
+            if any(scene.was_moved(self._experience([episode])) for scene in scenes):
+                for _ in range(2):  # once may be luck
+                    self._explored.append(self._run(program, len(self._explored)))
+                touched = self._experience(self._explored[-2:])
+                if any(scene.was_moved(touched) for scene in scenes):
+                    break
+        scenes = scenes_of(aim, wandered, self._experience(self._explored))
+        return scenes[0] if scenes else None
+
+    def _designs(self, aim: Aim, scene: Scene | None, experience: Experience) -> Iterator[Design]:
+        task = self._task
+        if not aim.errors or not task.controls.graded or len(experience.steps) < 4:
             return
-        for scene in scenes_of(aim, self._experience(self._explored))[:1]:
-            yield from chains(scene, self._task.controls, self._task.seconds / len(self._aims))
-        yield from regulators(aim, experience, is_kept)
+        if scene:
+            yield from chains(scene, task.controls, task.seconds / len(self._aims))
+        yield from regulators(aim, experience, is_kept=not task.goal.stages)
         yield from jacobians(aim, experience)
-        yield from pumps(aim, experience)
+        yield from pumps(experience)
         yield from pids(aim, experience)
 
     def _newcomers(self, cycle: int, leader: Entrant | None) -> list[Entrant]:
         """Each design with fresh models: as it is at first, later as last tuned, or else at random."""
         experience = self._experience([*self._explored, *self._tried[-_RECENT:]])
-        is_kept = not self._task.goal.stages
         stages = [
-            {each.label: each for each in self._designs(aim, experience, is_kept)} for aim in self._aims
+            {design.label: design for design in self._designs(aim, scene, experience)}
+            for aim, scene in zip(self._aims, self._scene_readings, strict=True)
         ]
         entrants = [leader] if leader else []
         for label in dict.fromkeys(label for designs in stages for label in designs) if all(stages) else ():
@@ -210,29 +232,18 @@ class Search:
         return 1 + fmean(left) + max(0.0, 1 - share)
 
     def _try(self, entrant: Entrant, scene: int) -> bool:
+        if scene not in entrant.costs:
+            cost = self._cost(entrant.program, scene)
+            # A failure may have shown that a reading can be missing, or that episodes end at the goal.
+            if cost >= 1 and (program := self.writer.program(entrant.candidate)) != entrant.program:
+                entrant.program, cost = program, self._cost(program, scene)
+            entrant.costs[scene] = cost
         if entrant not in self._entrants:
             self._entrants.append(entrant)
-        if scene not in entrant.costs:
-            try:
-                entrant.costs[scene] = self._cost(entrant.program, scene)
-                if (program := self._rewritten(entrant)) != entrant.program:
-                    entrant.program = program
-                    entrant.costs[scene] = self._cost(program, scene)
-            finally:
-                if not entrant.costs:
-                    self._entrants.remove(entrant)
         if len(entrant.costs) == entrant.successes >= ENOUGH:
             self._winner = entrant
             raise _Finished
         return entrant.costs[scene] < 1
-
-    def _rewritten(self, entrant: Entrant) -> str:
-        """A failure may have shown that a reading can be missing, or that episodes end at the goal."""
-        is_new = self._facts != (facts := (len(self.writer.patchy), self.writer.ends_at_goal))
-        self._facts = facts
-        return self.writer.program(entrant.candidate) if is_new else entrant.program
-
-    _facts = (0, False)
 
     def _confirm(self, entrant: Entrant, failures: int) -> list[int]:
         """Try fresh scenes until so many have failed, and give those."""

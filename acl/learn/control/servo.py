@@ -25,19 +25,21 @@ class Response:
     effects: tuple[float, ...]
     inertia: float
     drift: float
+    delay: int  # ticks before a control begins to act
 
 
 def response_of(term: Term, experience: Experience) -> Response | None:
     """None unless the controls explain at least half of what the term's own inertia does not."""
     steps, graded = experience.steps, experience.controls.graded
     change, before = experience.change(term, steps), experience.change(term, steps - 1)
-    fit = sparse_fit(np.column_stack([experience.commands[steps][:, graded], before]), change)
-    coasting = sparse_fit(before[:, None], change)
-    if not fit.weights[:-1].any() or 1 - fit.explained > 0.5 * (1 - coasting.explained):
-        return None
-    effects = np.zeros(len(experience.controls.all))
-    effects[graded] = fit.weights[:-1]
-    return Response(tuple(effects.tolist()), float(fit.weights[-1]), fit.constant)
+    columns = np.column_stack([experience.commands[steps][:, graded], before])
+    for trims in (True, False):  # where commands seldom change, trimming drops the very rows that tell
+        fit, coasting = (sparse_fit(each, change, trims=trims) for each in (columns, before[:, None]))
+        if fit.weights[:-1].any() and 1 - fit.explained <= 0.5 * (1 - coasting.explained):
+            effects = np.zeros(len(experience.controls.all))
+            effects[graded] = fit.weights[:-1]
+            return Response(tuple(effects.tolist()), float(fit.weights[-1]), fit.constant, experience.delay)
+    return None
 
 
 class Servo:
@@ -47,6 +49,7 @@ class Servo:
         self, terms: Sequence[Term], responses: Sequence[Response], controls: Controls, period: float
     ) -> None:
         self.terms, self._controls, self._period = terms, controls, period
+        self._delay = max(response.delay for response in responses)
         self._inertia = min(1.0, float(np.mean([response.inertia for response in responses])))
         effects = np.array([response.effects for response in responses]) * controls.reach
         self._pulls = np.abs(effects).sum(axis=1)
@@ -62,8 +65,8 @@ class Servo:
         """The share of an error to remove in a tick, so that a control is at its limit `span` away."""
         pull = float(self._pulls.min())
         if self._inertia < _INERTIAL:
-            return min(0.5, pull / (1 - self._inertia) / span)
-        return min(0.15, math.sqrt(pull / span) / 2)
+            return min(0.5 / (1 + 0.7 * self._delay), pull / (1 - self._inertia) / span)
+        return min(0.15 / (1 + self._delay), math.sqrt(pull / span) / 2)
 
     def laws(self, shifts: Sequence[Term], stiffness: float) -> dict[int, Term]:
         gain = stiffness * (1 - self._inertia)

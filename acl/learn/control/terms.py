@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -101,8 +101,9 @@ def times(factor: float, term: Term, digits: int = 3) -> Term:
 
 def total(*terms: Term) -> Term:
     """A sum, without its zeros, and as a difference where that reads better."""
-    constant = figure(sum(term for term in terms if not isinstance(term, str | tuple)), 12)
-    parts = [term for term in terms if isinstance(term, str | tuple)]
+    flat = [part for term in terms for part in (term[1:] if _is_call(term, "+") else [term])]
+    constant = figure(sum(term for term in flat if not isinstance(term, str | tuple)), 12)
+    parts = [term for term in flat if isinstance(term, str | tuple)]
     taken: list[Term] = [part[1] for part in parts if _is_negation(part)]
     added: list[Term] = [part for part in parts if not _is_negation(part)]
     if constant < 0 and added:
@@ -115,8 +116,12 @@ def total(*terms: Term) -> Term:
     return ("-", first, *taken) if added else ("-", total(*taken))
 
 
+def _is_call(term: Term, head: str) -> TypeGuard[tuple[Any, ...]]:
+    return isinstance(term, tuple) and term[0] == head
+
+
 def _is_negation(term: Term) -> bool:
-    return isinstance(term, tuple) and len(term) == 2 and term[0] == "-"
+    return _is_call(term, "-") and len(term) == 2
 
 
 def minus(left: Term, right: Term) -> Term:
@@ -127,8 +132,8 @@ def combination(weights: Mapping[Term, float], constant: float = 0.0, digits: in
     return total(*(times(weight, term, digits) for term, weight in weights.items()), figure(constant, digits))
 
 
-def simplified(term: Term) -> Term:
-    return combination(*linear_form(term), digits=12)
+def simplified(term: Term, digits: int = 12) -> Term:
+    return combination(*linear_form(term), digits=digits)
 
 
 def length(parts: Iterable[Term]) -> Term:

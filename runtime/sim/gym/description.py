@@ -169,7 +169,7 @@ class _Reader:
         arguments: dict[str, list[int]] = {}
         for name, action in self._file.content["actions"].items():
             self._check_name(name, action["path"])
-            if name in acl.FORMS or name in acl.FUNCTIONS:
+            if name in (*acl.RESERVED_FORMS, "run-to-completion"):
                 raise self._mistake(action["path"], f"ACL has its own {name}; rename this action")
             limits, arguments[name] = {}, []
             for parameter, entry in action["parameters"].items():
