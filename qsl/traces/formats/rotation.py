@@ -36,10 +36,9 @@ def is_recording(head: bytes) -> bool:
 
 def _is_part(path: Path, first_head: bytes) -> bool:
     """It may have been cut short before it could say what it is."""
-    head = _head(path)
-    names, _, rest = head.partition(b"\n")
-    is_cut = first_head.startswith(head) or (first_head.startswith(names + b"\n") and b"\n" not in rest)
-    return is_recording(head) or is_cut
+    head = _head(path).rstrip(b"\0")  # what a power cut leaves of unwritten blocks
+    has_no_row = head.count(b"\n") < (2 if _CSV_NAMES.match(head) else 1) and head.startswith(b"time,")
+    return is_recording(head) or first_head.startswith(head) or has_no_row
 
 
 def rotated_parts(path: Path) -> list[Path]:

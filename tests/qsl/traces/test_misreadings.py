@@ -66,6 +66,8 @@ LATER = "".join(f"{row / 10},0,20\n" for row in range(2, 30))
         ("time,temp,x\n0,20,9\n# time,x,temp\n" + LATER, 3),
         ("# time [ms],x,temp\n0,9,20\n# time [s],x,temp\n" + LATER, 3),
         ("time,x,temp\n0,9,20\ntime,y,temp\n" + LATER, 3),
+        ("time,x,temp\n0,9,20\n# time,y,z\n" + LATER, 3),
+        ("# time,x,temp\n0,9,20\n# stamp,y,z\n" + LATER, 3),
     ],
 )
 def test_rows_under_another_header_are_refused(tmp_path, text, line):
@@ -289,3 +291,20 @@ def test_latency_is_no_dropout_at_the_end(tmp_path, slow_until, holds):
     log = open_log(write_bag(tmp_path / "run.mcap", "mcap", both), clock="header")
     for formula in ("slow.point.x == 0", "age(slow) < 200ms"):
         assert bool(qsl.formula(f"always(quick.point.x == 0 and {formula})").check(log).holds) == holds
+
+
+def test_a_lone_column_of_text_keeps_cells_that_start_with_a_hash(tmp_path):
+    assert samples(open_log(saved(tmp_path, "tag\na\n#b\n# a remark\nc\n")), "tag") == ["a", "#b", "c"]
+
+
+@pytest.mark.parametrize("cell", ["9 007 199 254 740 993", "9.007.199.254.740.993,0", "−9007199254740993"])
+def test_large_integers_are_refused_however_they_are_spelt(tmp_path, cell):
+    with pytest.raises(Error, match="9007199254740993 is too large"):
+        samples(open_log(saved(tmp_path, f"time;x\n0,5;{cell}\n")), "x")
+
+
+@pytest.mark.parametrize("left", ["\0" * 4096, "time,x,y,ev", "time,x,y,events\n0.1,2"])
+def test_a_last_part_that_was_cut_before_its_first_row(tmp_path, left):
+    path = saved(tmp_path, 'time,x,events\n0.0,1.0,"[{""event"": ""acl-recording""}]"\n')
+    path.with_stem("log.0001").write_text(left)
+    assert "log.0001.csv is truncated" in read_trace(path).notes[0]

@@ -159,19 +159,29 @@ class Header:
         if self._may_be_data(self._cells(line), line[mark.end() - 1].isspace()):
             return False
         words = self._cells(line[mark.end() :])
-        names = [name for name in map(fold, words) if name]
-        if self.is_commented and len(words) == len(self.line) and not any(map(is_value, words)):
-            is_changed = not self._folded.isdisjoint(names) and _spelling(words) != _spelling(self.line)
-        else:
-            is_changed = set(names) == self._folded and names != list(filter(None, map(fold, self.line)))
-        if is_changed:
+        if self._names_other_columns(words):
             raise self._changed(words, place)
         return True
+
+    def _names_other_columns(self, words: list[str]) -> bool:
+        """Whether a comment is a header, and not this one. One of another width has rows that do not fit."""
+        names = [name for name in map(fold, words) if name]
+        could_be_header = len(words) == len(self.line) and not any(map(is_value, words))
+        has_time = any(map(is_time_name, words))
+        if could_be_header and self.is_commented:
+            is_related = has_time or not self._folded.isdisjoint(names)
+            return is_related and _spelling(words) != _spelling(self.line)
+        if names == list(filter(None, map(fold, self.line))):
+            return False
+        is_prose = self.separator == SPACES and self._folded.isdisjoint(names[1:])
+        return set(names) == self._folded or (could_be_header and has_time and not is_prose)
 
     def _may_be_data(self, row: list[str], is_spaced: bool) -> bool:
         """A first cell may start with #, unless it is the time. The others must then fit their columns."""
         least = max(self.positions.values()) + 1
-        if len(row) < max(2, least) or "".join(row[len(self.names) :]).strip() or is_time_name(self.names[0]):
+        if len(row) < least or "".join(row[len(self.names) :]).strip() or is_time_name(self.names[0]):
+            return False
+        if len(row) < 2 and self.valued:
             return False
         values = [row[position] for position in self.valued if 0 < position < len(row)]
         if not values:
