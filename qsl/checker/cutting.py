@@ -14,7 +14,7 @@ import numpy as np
 
 from qsl import core
 from qsl.checker.evaluation import Evaluation
-from qsl.checker.instants import Instants, sees_between_rows
+from qsl.checker.instants import Instants, distinct, sees_between_rows
 from qsl.traces.series import Integers
 
 Changes: TypeAlias = Callable[[Evaluation, core.Formula], Integers]
@@ -27,7 +27,7 @@ def truth_changes(evaluation: Evaluation, formula: core.Formula) -> Integers:
 
 def margin_changes(evaluation: Evaluation, formula: core.Formula) -> Integers:
     margin = evaluation.margin_bounds(formula)
-    return np.union1d(_changes(evaluation, margin.low, margin.high), truth_changes(evaluation, formula))
+    return distinct(_changes(evaluation, margin.low, margin.high), truth_changes(evaluation, formula))
 
 
 def exact(evaluation: Evaluation, roots: Sequence[core.Node], changes: Changes = truth_changes) -> Evaluation:

@@ -31,7 +31,7 @@ class Instants:
         """With a piece starting at each of these times that is in a pause; itself if none is new."""
         if not len(self.cuts):
             return self
-        cuts = np.union1d(self.cuts, times[self.in_pause(times)])
+        cuts = distinct(self.cuts, times[self.in_pause(times)])
         return self if len(cuts) == len(self.cuts) else replace(self, cuts=cuts)
 
     def in_pause(self, times: Integers) -> Mask:
@@ -42,7 +42,7 @@ class Instants:
     @cached_property
     def _between(self) -> Integers:
         before_cuts = self.cuts[self.in_pause(self.cuts - 1)] - 1
-        return np.unique(np.concatenate([self.cuts, before_cuts, self.pause_ends]))
+        return distinct(self.cuts, before_cuts, self.pause_ends)
 
     @cached_property
     def _places(self) -> Integers:
@@ -94,6 +94,12 @@ class Instants:
         return np.where(is_held & (self.in_pause(earliest) | (is_empty & ~self.is_row[which])), found, -1)
 
 
+def distinct(*parts: Integers) -> Integers:
+    """The sorted union. Merging sorted runs is many times faster than the hashing of `np.unique`."""
+    merged = np.sort(np.concatenate(parts), kind="stable")
+    return merged[np.diff(merged, prepend=merged[:1] - 1) > 0]
+
+
 def sees_between_rows(node: core.Node) -> bool:
     """Whether its value can change in a pause, though no signal does."""
     match node:
@@ -122,7 +128,7 @@ def first_instants(trace: Trace, bound: core.Bound) -> Instants | None:
         before.append(np.arange(len(times)))  # no message stands for the time after it, however steady
     elif any(map(sees_between_rows, nodes)):
         before.append(trace.pauses)
-    row = np.unique(np.concatenate(before))
+    row = distinct(*before)
     last = len(times) - 1
     starts = np.where(row < 0, start, np.maximum(times[row] + 1, start))
     ends = np.where(row == last, end, np.minimum(times[np.minimum(row + 1, last)] - 1, end))

@@ -4,6 +4,7 @@ Times and intervals are whole microseconds. `holding.py` applies the same rules 
 """
 
 import math
+from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -11,7 +12,10 @@ RUN = 5  # intervals that make a pace
 FAST = 50_000  # rows this close together are steady however uneven
 JITTER = 1.25  # of the longest to the shortest interval between steady rows
 ROUNDING = 1.05  # the same, in a log that is too short to have a run
-DELIVERY = 30_000  # by how much more delivery may make a few messages uneven
+DELIVERY = 50_000  # by how much more delivery may make a few messages uneven
+FEW_JITTER = 1.5  # of the longest to the shortest interval among four or five messages
+RAPID = 250_000  # a few messages this close together are steady however uneven
+RAPID_BURSTS = 2_000_000  # and so are a few bursts
 SHORTEST_SILENCE = 1_000_000
 SILENT_PERIODS = 10
 RECENT_INTERVALS = 32
@@ -47,15 +51,15 @@ def start_limit(first_sample_times: Sequence[int]) -> int:
 def period(sample_times: Sequence[int]) -> float | None:
     """The time from one report, or one burst of them, to the next; None unless they come steadily."""
     times = list(sample_times)[-REMEMBERED_SAMPLES:]
-    return max(_plain_period(times) or 0, _burst_period(times) or 0) or None
+    return max(_plain_period(times) or 0, _burst_period(times) or 0) or _first_bursts_period(times)
 
 
 def _plain_period(times: list[int]) -> float | None:
     """The mean of the latest run of intervals in which none is more than twice that mean."""
     intervals = [later - earlier for earlier, later in pairwise(times[-RECENT_INTERVALS - 1 :])]
     if 2 <= len(intervals) < RUN:  # too few to forgive an odd one
-        ratio = ROUNDING if len(intervals) == 2 else JITTER
-        is_even = min(intervals) > 0 and max(intervals) <= ratio * min(intervals) + DELIVERY
+        ratio = ROUNDING if len(intervals) == 2 else FEW_JITTER
+        is_even = min(intervals) > 0 and max(intervals) <= max(ratio * min(intervals) + DELIVERY, RAPID)
         return sum(intervals) / len(intervals) if is_even else None
     for end in range(len(intervals), RUN - 1, -1):
         run = intervals[end - RUN : end]
@@ -64,16 +68,28 @@ def _plain_period(times: list[int]) -> float | None:
     return None
 
 
+def _first_bursts_period(times: list[int]) -> float | None:
+    """The mean time between a signal's only bursts, while they are too few to show a pace."""
+    firsts = times[:1] + [later for earlier, later in pairwise(times) if later - earlier > FAST]
+    if not 2 <= len(firsts) <= RUN or len(times) < len(firsts) + 2:
+        return None
+    intervals = [later - earlier for earlier, later in pairwise(firsts)]
+    return sum(intervals) / len(intervals) if max(intervals) <= RAPID_BURSTS else _plain_period(firsts)
+
+
 def _burst_period(times: list[int]) -> float | None:
     """The period of the bursts' first messages, if the signal rests for most of the time between them."""
     intervals = [later - earlier for earlier, later in pairwise(times)]
     if len(intervals) < RUN:
         return None
     # One long dropout must not set the scale, and nor must two if there are enough rests to tell.
-    for rest in sorted(intervals, reverse=True)[1:3]:
-        inner = [interval for interval in intervals if 4 * interval <= rest]
+    ordered = sorted(intervals)
+    for rest in ordered[-2], ordered[-3]:
+        inner = ordered[: bisect_right(ordered, rest // 4)]
+        rests = len(intervals) - len(inner)
+        if 2 * len(inner) <= rests or sum(inner) > rest * rests:
+            continue
         firsts = [times[0], *(later for earlier, later in pairwise(times) if 4 * (later - earlier) > rest)]
-        are_bursts = 2 * len(inner) >= len(firsts) and sum(inner) <= rest * (len(firsts) - 1)
-        if are_bursts and (found := _plain_period(firsts)):
+        if found := _plain_period(firsts):
             return found
     return None
