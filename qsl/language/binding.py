@@ -112,9 +112,13 @@ class Binder:
         """Every object met so far, with or without a name."""
         return [meaning for meaning in self._meanings.values() if isinstance(meaning, Body)]
 
+    def is_supplied(self, word: str) -> bool:
+        """Whether a constant of the caller's hides this built-in word. A file's own statement comes first."""
+        return word in self.constants and not (word == "tolerance" and self.top.scope.tolerance)
+
     def number(self, written: Written) -> float:
-        if written.as_passed().is_word("inf"):  # no signal of that name can be meant here
-            return float("inf")
+        if written.as_passed().is_word("inf") and not self.is_supplied("inf"):
+            return float("inf")  # no signal of that name can be meant here
         term = self.term(written)
         if not isinstance(term, core.Scalar):
             raise Error("this must be a constant", written.as_passed().expression.place)

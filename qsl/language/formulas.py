@@ -30,6 +30,8 @@ def lower_formula(binder: Binder, written: Written) -> core.Formula:
             for operand in written.expression.operands:
                 operands.append(binder.formula(written.part(operand)))
             _refuse_mask(written.expression, operands)
+            if written.expression.operator in ("and", "or"):
+                _refuse_listed_value(written.expression, operands)
             return _operation(binder, written, operands)
         case syntax.Marked(name=name, operand=operand):
             return core.Mark(name, binder.formula(written.part(operand)))
@@ -60,6 +62,15 @@ def _refuse_mask(operation: syntax.Operation, operands: list[core.Formula]) -> N
         compares_constants = isinstance(right, syntax.Comparison) and not core.signals(test)
         if between in ("&", "|") and compares_constants:
             raise Error(f"{between} joins formulas: to test a bit, use bit(x, N)", operation.place)
+
+
+def _refuse_listed_value(operation: syntax.Operation, operands: list[core.Formula]) -> None:
+    """`mode == 0 or 1` reads as a list of values, and would be `mode == 0 or true`."""
+    for left, right, value in zip(operation.operands, operation.operands[1:], operands[1:], strict=False):
+        is_equation = isinstance(left, syntax.Comparison) and left.operators[-1] in ("==", "!=")
+        if is_equation and isinstance(value, IsTrue) and isinstance(value.left, core.Scalar):
+            repeated = f"{left.operands[-2].place.text} {left.operators[-1]} {right.place.text}"
+            raise Error(f"{right.place.text} is a number, not a formula; write {repeated}", right.place)
 
 
 def _operation(binder: Binder, written: Written, operands: list[core.Formula]) -> core.Formula:

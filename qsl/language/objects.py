@@ -89,6 +89,8 @@ def _columns(binder: Binder, name: syntax.Name, prefix: str, *parts: str) -> dic
 
 
 def found_by_columns(binder: Binder, name: syntax.Name) -> Body | None:
+    if binder.signals.is_open and str(name) == "ground":
+        return None
     columns = partial(_columns, binder, name)
     parts = columns("", *AXES, *(f"size_{axis}" for axis in AXES), "lo", "hi")
     if heading := _heading(binder, name):

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from qsl import core
-from qsl.calculi import SIDES, algebra
+from qsl.calculi import PARTS, SIDES, algebra
 from qsl.core.channels import Channel, Column, Entry, Reduced, Reduction, Reports, Transform
 from qsl.core.truth_values import IsTrue, no_truth_value
 from qsl.errors import Error, Place, suggestion
@@ -37,7 +37,7 @@ class OpenNames(Names):
 
     def find(self, name: str, place: Place | None = None) -> str | None:
         head, _, last = name.rpartition(".")
-        return None if name.startswith("ground.") or (head and last in SIDES) else name
+        return None if (head == "ground" and last in PARTS) or (head and last in SIDES) else name
 
 
 class Signals:

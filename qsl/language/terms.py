@@ -102,7 +102,7 @@ def _power(base: core.Term, exponent: float) -> core.Term:
 def _named(binder: Binder, written: Written) -> core.Term:
     name = written.expression
     head, *rest = name.parts
-    if written.is_word("inf", "pi", "tolerance"):
+    if written.is_word("inf", "pi", "tolerance") and not binder.is_supplied(head):
         binder.signals.refuse_hidden(written)
         return core.Scalar({"inf": math.inf, "pi": math.pi, "tolerance": binder.tolerance}[head])
     if written.is_word("true", "false"):

@@ -214,3 +214,22 @@ def test_a_box_turns_however_its_heading_is_logged(heading):
     scene = {"car.x": [0], "car.y": [0], **heading}
     assert qsl.formula("inside(point(0, 1.9), box(car, size: (4, 0.2)))").check(scene).holds is True
     assert qsl.formula("inside(point(1.9, 0), box(car, size: (4, 0.2)))").check(scene).holds is False
+
+
+@pytest.mark.parametrize("text", ["mode == 0 or 1", "mode == IDLE or RUN", "mode != 1 and 0"])
+def test_a_list_of_values_is_refused(text):
+    with pytest.raises(qsl.Error, match=r"is a number, not a formula; write mode [=!]= "):
+        qsl.parse("const IDLE = 0  const RUN = 1").formula(text).check({"mode": [7]})
+
+
+def test_a_column_under_ground_can_be_read(verdict):
+    assert verdict("ground.clearance > 4", {"ground.clearance": 5}) is True
+
+
+@pytest.mark.parametrize(
+    ("spec", "word", "meant"),
+    [("", "pi", 3), ("", "inf", 3), ("", "tolerance", 3), ("tolerance 0.5", "tolerance", 0.5)],
+)
+def test_a_program_s_constant_hides_a_built_in(spec, word, meant):
+    bound = qsl.parse(spec).formula(f"x < {word}").bind(qsl.traces.Names(["x"]), {word: 3})
+    assert bound.root.right.value == meant
