@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,6 +11,7 @@ from tempfile import TemporaryDirectory
 from acl.learn import ActivityNote, cut_experiences
 from acl.learn.operators import timing
 from acl.learn.operators.sensors import study
+from acl.learn.operators.timing import Span
 from qsl.errors import Error
 from qsl.traces import read_trace
 from runtime.control.report import Report
@@ -17,6 +19,7 @@ from runtime.process.workers import Workers
 from runtime.recording import read_header
 from runtime.trials.experiences import sensors_of
 from runtime.trials.exploring import Exploration
+from runtime.trials.runner import Runner
 
 _SIMULATED_RUNS = 3  # of each activity, each in its own scene; a real robot makes one
 _RESTS = (4.0, 14.0)  # seconds; the second is tried if the robot was still moving late in the first
@@ -28,7 +31,7 @@ class _Probing(Exploration):
 
     def draw(self, number: int, notes: dict[str, ActivityNote]) -> Iterator[tuple[str, float]]:
         label = self.activities[(number - 1) % len(self.activities)]
-        yield label, self.durations.get(label, timing.DURATION)[1]
+        yield label, self.durations[label][1]
 
 
 def timed(exploration: Exploration, workers: Workers, find_pause: bool) -> tuple[Exploration, Report | None]:
@@ -38,27 +41,50 @@ def timed(exploration: Exploration, workers: Workers, find_pause: bool) -> tuple
     """
     exploration.runner.require_safe(workers)
     endless = tuple(label for label, note in exploration.load()[1].items() if not note.ends_itself)
-    simulated = exploration.runner.driver().simulated
+    simulated, room = exploration.runner.driver().simulated, _room_of(exploration.runner)
+    if not find_pause and 2 * exploration.pause >= room:
+        raise Error(f"two rests of --pause {exploration.pause:g} fill an episode of this robot")
+    # Where the robot ends its own episodes, a run and both of its rests must fit into one.
+    longest_rest = round(room / 4, 3) if math.isfinite(room) else room
+    rests = dict.fromkeys(min(rest, longest_rest) for rest in _RESTS) if find_pause else [exploration.pause]
     found = exploration
-    for rest in (_RESTS if find_pause else (exploration.pause,)) if endless else ():
+    for rest in rests if endless else ():
+        share = min(1.0, (room - 2 * rest) / timing.DURATION[1])
+        usual = (round(share * timing.DURATION[0], 3), round(share * timing.DURATION[1], 3))
+        lengths = dict.fromkeys(endless, usual) | dict(exploration.durations)
         with TemporaryDirectory() as scratch:
             folder = Path(scratch) if simulated else exploration.folder
             earlier = {*folder.glob("*.csv")}
-            probing = _Probing(**vars(replace(exploration, folder=folder, activities=endless, pause=rest)))
+            changed = replace(exploration, folder=folder, activities=endless, durations=lengths, pause=rest)
+            probing = _Probing(**vars(changed))
             if stopped := probing.run(
                 len(endless) * (_SIMULATED_RUNS if simulated else 1), workers, lambda: None
             ):
                 return exploration, stopped
-            found, coast = _judged(exploration, sorted({*folder.glob("*.csv")} - earlier))
+            logs = sorted({*folder.glob("*.csv")} - earlier)
+            judged, coast = _judged(logs, usual, min(exploration.limit, room - 2 * rest))
+        found = replace(exploration, durations=lengths | judged | dict(exploration.durations))
         if find_pause:
-            found = replace(found, pause=round(max(timing.PAUSE, 1.5 * coast), 1))
+            found = replace(found, pause=min(round(max(timing.PAUSE, 1.5 * coast), 1), longest_rest))
         if coast < 0.6 * rest:
             break
     return found, None
 
 
-def _judged(exploration: Exploration, logs: list[Path]) -> tuple[Exploration, float]:
-    """With the durations that these recordings call for, and the longest coast in them."""
+def _room_of(runner: Runner) -> float:
+    """The seconds that an episode has for its activities and rests."""
+    driver = runner.driver()
+    return driver.longest_episode - 2 * driver.period
+
+
+def steps_that_fit(exploration: Exploration) -> int:
+    room = _room_of(exploration.runner)
+    each = exploration.pause + max((most for _, most in exploration.durations.values()), default=0.0)
+    return max(1, int(min(exploration.steps, (room - exploration.pause) / each)))
+
+
+def _judged(logs: list[Path], usual: Span, longest: float) -> tuple[dict[str, Span], float]:
+    """The durations that these recordings call for, and the longest coast in them."""
     traces = []
     for log in logs:
         trace, header = read_trace(log), read_header(log)
@@ -66,11 +92,11 @@ def _judged(exploration: Exploration, logs: list[Path]) -> tuple[Exploration, fl
     try:
         experiences = cut_experiences(traces)
     except Error:  # a guard ended every run at once, or no sensor is a number
-        return exploration, 0.0
+        return {}, 0.0
     sensors, runs = study(experiences)
     durations, coasts = {}, [0.0]
-    for label in exploration.activities:
-        if own := [one for one in runs if one.activity == label]:
-            durations[label] = timing.durations(sensors, own, experiences.tick, exploration.limit)
-            coasts.append(timing.coast(sensors, own, experiences.tick))
-    return replace(exploration, durations=durations | dict(exploration.durations)), max(coasts)
+    for label in dict.fromkeys(one.activity for one in runs):
+        own = [one for one in runs if one.activity == label]
+        durations[label] = timing.durations(sensors, own, experiences.tick, usual, longest)
+        coasts.append(timing.coast(sensors, own, experiences.tick))
+    return durations, max(coasts)

@@ -5,20 +5,25 @@ from typing import Any
 import acl
 from acl.learn.control.design import Design, Draft, Settings, shown
 from acl.learn.control.goals import Goal
-from acl.learn.control.terms import Term
+from acl.learn.control.terms import Term, linear_form
 from acl.learn.operators.model import Operators
 from acl.learn.operators.planner import plan_program
 
 
 def plain_goal(goal: Goal) -> str | None:
-    """The goal as `acl plan` takes it, if it only compares sensors with numbers."""
+    """The goal as `acl plan` takes it, if it only compares sums of sensors and numbers."""
+
+    def is_sum(term: Term) -> bool:
+        return all(isinstance(part, str) for part in linear_form(term)[0])
 
     def is_plain(test: Term) -> bool:
         match test:
             case ("and", *parts):
                 return all(map(is_plain, parts))
-            case (_, str() | ("abs", str() | ("-", str(), float())), float()) | (_, float(), str()):
-                return True
+            case ("<" | "<=", ("abs" | "hypot", *axes), float()):
+                return all(map(is_sum, axes))
+            case ("=" | "<" | "<=" | ">" | ">=", left, right):
+                return is_sum(left) and is_sum(right)
         return False
 
     return shown(goal.stages[0].test) if len(goal.stages) == 1 and is_plain(goal.stages[0].test) else None

@@ -9,13 +9,13 @@ from acl.language.syntax import Part, code
 from acl.learn.operators import tolerances
 from acl.learn.operators.activities import NOT_ACTIVITIES, activity_call
 from acl.learn.operators.goals import (
+    Goal,
     all_of,
     beyond,
     figure,
     has_reading,
     holds,
     in_words,
-    read_goal,
     read_start,
     rounded,
     shorter_way,
@@ -24,8 +24,9 @@ from acl.learn.operators.goals import (
 )
 from acl.learn.operators.model import Arrival, Condition, Operator, Operators, Ramp, Sensor, Sign
 from acl.learn.operators.remarks import comment, record, rounded_up, working
-from acl.learn.operators.search import Search, is_reading_goal
+from acl.learn.operators.search import Search, UnreachableError, is_reading_goal
 from acl.learn.operators.sensors import GLITCH_ROWS
+from acl.learn.operators.servo import Servo, servo_for
 from acl.learn.operators.signs import alarms
 from acl.learn.operators.steps import Arrive, Drive, Require, Steer, Step
 from acl.learn.operators.watchdog import watchdog, witness
@@ -52,12 +53,17 @@ def plan_program(
     """
     if not acl.is_name(name) or name.casefold() in NOT_ACTIVITIES:
         raise Error(f"{name!r} cannot be the name of a program")
-    goals = read_goal(goal, model, tolerance)
-    known = read_start(start or {}, model)
-    steps = Search(model).plan(goals, known)
+    asked = Goal(goal, model, tolerance or {})
+    known, model = read_start(start or {}, model), asked.model
     writer = _PlanWriter(model)
-    wanted = [_with_tolerance(part, steps, model.sensor(part.sensor)) for part in goals]
-    body = [*writer.steps(steps), *writer.check(wanted, steps)]
+    if servo := _servo(asked):
+        steps: Sequence[Step] = [axis.step for axis in servo.axes]
+        body = list(writer.servo(servo))
+    else:
+        steps = Search(model).plan(asked.parts, known)
+        body = list(writer.steps(steps))
+    wanted = [_with_tolerance(part, steps, model.sensor(part.sensor)) for part in asked.parts]
+    body += writer.check(wanted, steps)
     used = writer.operators.values()
     if any(activity_call(operator.activity).head == name.casefold() for operator in used):
         raise Error(f"the plan uses an activity called {name}, so it needs another --name")
@@ -70,11 +76,23 @@ def plan_program(
         body = [("retry", _ATTEMPTS, ":on", retried, *body)]
     return acl.write(
         *(acl.form("load", acl.String(file)) for file in files),
+        *asked.definitions(),
         acl.Blank(),
         comment(f"{heading}. Written by acl plan."),
         comment(f"{_PROMISE} {' and '.join(map(_promise, wanted))}."),
-        acl.form("define-control-program", name, *body),
+        acl.form("define-control-program", name, *map(asked.spelt_out, body)),
     )
+
+
+def _servo(goal: Goal) -> Servo | None:
+    """For several parts, or one that may move. A fixed mark on one sensor is reached sooner at full speed."""
+    if len(goal.parts) == 1 and not goal.sums:
+        return None
+    try:
+        plans = [Search(goal.model).plan([part], {}) for part in goal.parts]
+    except UnreachableError:
+        return None
+    return servo_for(goal.model, [step for plan in plans for step in plan])
 
 
 def promise_of(program: str) -> str:
@@ -122,6 +140,13 @@ class _PlanWriter:
                         f"The next step needs this, and no activity brings it about: {in_words(goal)}."
                     )
                     yield from self._unless(self._holds(goal), [goal], ("finish", "not-ready"))
+
+    def servo(self, servo: Servo) -> Iterator[Part]:
+        self.operators |= {operator.activity: operator for operator in servo.operators}
+        self.outcomes.add("lost")
+        coasts = (ramp.settles for axis in servo.axes for ramp in axis.ramps)
+        self._longest_coast = max(self._model.tick, *coasts)
+        yield from servo.forms()
 
     def check(self, wanted: Sequence[Condition], steps: Sequence[Step]) -> Iterator[Part]:
         test = all_of(*(holds(self._sensor(goal), goal, exactly=True) for goal in wanted))

@@ -5,6 +5,7 @@ by far more than the noise. A rest must outlast the coast.
 """
 
 from collections.abc import Iterator, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,19 +13,21 @@ from acl.learn.operators import rest
 from acl.learn.operators.experiences import Array, Experience
 from acl.learn.operators.model import Sensor
 
+Span: TypeAlias = tuple[float, float]  # the least and the most seconds
+
 DURATION, PAUSE = (1.0, 7.0), 1.5  # seconds, where the runs show no need for others
 _FEWEST_ROWS = 6  # in an activation, to measure a rate
 _SEEN, _CLEAR = 5, 40  # changes, in standard deviations of the noise
 
 
 def durations(
-    sensors: Sequence[Sensor], runs: Sequence[Experience], tick: float, longest: float
-) -> tuple[float, float]:
-    """The least and the most seconds for the activity of these runs."""
+    sensors: Sequence[Sensor], runs: Sequence[Experience], tick: float, usual: Span, longest: float
+) -> Span:
+    """For the activity of these runs, which lasted the most that is `usual`."""
     moved = [(one, column) for one in runs for column in _moved(sensors, one)]
     if not moved:
-        return DURATION
-    least, most = DURATION
+        return usual
+    least, most = usual
     free = max(_rows_until_near(one.active[:, column], 0.1) / (one.off - one.on) for one, column in moved)
     if free < 0.75:  # a steady change takes nine tenths of its run, so every run met a limit
         most *= free

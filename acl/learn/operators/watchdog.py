@@ -18,9 +18,7 @@ def watchdog(model: Operators, ramp: Ramp) -> Iterator[Part]:
     stride = sensor.stride(ramp.rate)
     if sensor.period:
         stride = min(stride, sensor.period / 8)
-    # Where the model does not say, starting is taken to last as long as stopping.
-    lull = ramp.settles + stride / abs(ramp.rate) if ramp.lull is None else ramp.lull
-    wait = max(_SHORTEST_WAIT, 1.5 * lull, 2 * stride / abs(ramp.rate))
+    wait = patience(ramp, stride, abs(ramp.rate))
     name = symbol(sensor)
     mark = f"{name}-before"
     advance = shorter_way(sensor, ("-", name, mark) if ramp.rate > 0 else ("-", mark, name))
@@ -35,6 +33,13 @@ def watchdog(model: Operators, ramp: Ramp) -> Iterator[Part]:
         ("let", [(mark, name)], ("with-timeout", rounded_up(wait), ("wait-until", test))),
         ("conditional", (":timeout", ("conditional", (has_reading(sensor), ("finish", "stalled"))))),
     )
+
+
+def patience(ramp: Ramp, stride: float, speed: float) -> float:
+    """The seconds to wait for one stride."""
+    # Where the model does not say, starting is taken to last as long as stopping.
+    lull = ramp.settles + stride / speed if ramp.lull is None else ramp.lull
+    return max(_SHORTEST_WAIT, 1.5 * lull, 2 * stride / speed)
 
 
 def witness(model: Operators, step: Arrive) -> Ramp | None:

@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -66,7 +67,7 @@ def command(
     from acl.learn.operators.timing import PAUSE
     from runtime.drivers import BUILT_IN, create
     from runtime.trials.exploring import Exploration, basic_activities
-    from runtime.trials.probing import timed
+    from runtime.trials.probing import steps_that_fit, timed
     from runtime.trials.runner import Runner
 
     if duration and duration[0] > duration[1]:
@@ -80,12 +81,14 @@ def command(
     labels = labels or basic_activities(runner.driver().robot)
     if not labels:
         raise acl.Error(f"{robot} has no action to try")
-    steps = steps or (3 if len(labels) > 1 else 1)
+    most_steps = steps or (3 if len(labels) > 1 else 1)
     durations = dict.fromkeys(labels, duration) if duration else {}
-    exploration = Exploration(runner, output, labels, files, steps, durations, limit, pause or PAUSE)
+    exploration = Exploration(runner, output, labels, files, most_steps, durations, limit, pause or PAUSE)
     stopped = None
     if not (duration and pause):
         exploration, stopped = timed(exploration, Workers(), find_pause=not pause)
+    if not steps:
+        exploration = replace(exploration, steps=steps_that_fit(exploration))
     if not stopped:
         for label, (least, most) in () if duration else exploration.durations.items():
             click.echo(f"{label} runs for {least:g} to {most:g} s", err=True)
