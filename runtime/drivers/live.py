@@ -1,11 +1,13 @@
-"""What the drivers of real robots share: waiting to connect, noticing trouble that lasts, and limits."""
+"""What the drivers of real robots share: waiting to connect, lasting trouble, short presses and limits."""
 
 import math
 import time
 from collections.abc import Iterator
 
-from acl import Commands, Robot
+from acl import Commands, Readings, Robot
 from runtime.drivers.driver import LONGEST_STALL, DriverError
+
+LONGEST_GAP = 1.5 * LONGEST_STALL  # between commands, after which no motion resumes
 
 _POLL = 0.005
 
@@ -37,6 +39,32 @@ class FaultTimer:
         return self._spent > self._seconds
 
 
+class Switches:
+    """A Boolean that changed and changed back between two ticks is seen in its other state for one tick.
+
+    `note` every sample as it comes, and pass each tick's latest readings through `seen`. A Boolean is a
+    reading of 0 or 1, and any other passes as it is.
+    """
+
+    def __init__(self) -> None:
+        self._shown: dict[str, object] = {}  # on the last tick, or else the first sample
+        self._since: set[tuple[str, bool]] = set()
+
+    def note(self, samples: Readings) -> None:
+        for name, value in samples.items():
+            self._shown.setdefault(name, value)
+            if value in (0, 1):
+                self._since.add((name, bool(value)))
+
+    def seen(self, latest: Readings) -> dict[str, float | str | None]:
+        readings = dict(latest)
+        for name, state in self._since:
+            if latest.get(name) == self._shown.get(name) == (not state):
+                readings[name] = float(state)
+        self._shown, self._since = {**readings}, set()
+        return readings
+
+
 class Setpoints:
     """Turns the commands of primitives into arguments by action, within their limits.
 
@@ -50,7 +78,7 @@ class Setpoints:
 
     def of(self, commands: Commands) -> dict[str, list[float]]:
         now = time.monotonic()
-        if commands and self._moved is not None and now - self._moved > 1.5 * LONGEST_STALL:
+        if commands and self._moved is not None and now - self._moved > LONGEST_GAP:
             raise DriverError(
                 f"no command went out for {now - self._moved:.1f} s, so the motion will not resume"
             )
