@@ -26,9 +26,10 @@ def check(bound: core.Bound, trace: Trace) -> Result:
     require_truth_values(evaluation, *bound.roots)
     result = Result(bound, evaluation)
     if result.holds is None and (start := late_start(evaluation, bound.root)):
-        instants = evaluation.instants
-        del evaluation, result  # they hold a filled copy of each column
-        return Result(bound, exact(LateEvaluation(trace, instants, start), bound.roots))
+        late = LateEvaluation(trace, evaluation.instants, start)
+        late.inherit_series(evaluation)
+        del evaluation, result  # frees their planes
+        return Result(bound, exact(late, bound.roots))
     return result
 
 

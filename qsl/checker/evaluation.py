@@ -49,6 +49,13 @@ class Evaluation:
         """The same evaluation, begun again on finer instants."""
         return Evaluation(self.trace, instants)
 
+    def inherit_series(self, other: Evaluation) -> None:
+        """Takes those of an evaluation on the same instants that do not depend on where it starts."""
+        self.share = other.share
+        for term, series in other._series.items():
+            if not any(isinstance(part, core.Formula) for part in core.walk(term)):
+                self._series[term] = series
+
     def on_log_rows(self, values: NDArray[Any], outside: Any) -> NDArray[Any]:
         """A value for each of the trace's rows: `outside` on those that `from` and `to` leave out."""
         if self.instants is None:
@@ -142,7 +149,9 @@ class Evaluation:
         rows = np.zeros(len(self.trace), np.bool_)
         for signal in core.signals(node):
             sampled = self.trace.series(signal.channel).sampled
-            rows |= True if sampled is None else sampled
+            if sampled is None:
+                return np.ones_like(rows)
+            rows |= sampled
         return rows
 
     def earlier_sample(self, node: core.Node) -> int | None:

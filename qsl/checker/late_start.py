@@ -122,9 +122,8 @@ def _valued(root: core.Formula) -> list[core.Node]:
 
 def _start_limit(trace: Trace, signal: core.Signal) -> int:
     assert trace.microseconds is not None
-    sources = reports(trace.series(signal.channel), trace.microseconds)
-    firsts = (times[: pace.REMEMBERED_SAMPLES].tolist() for times in sources)
-    return max(map(pace.start_limit, firsts), default=pace.LATE_START)
+    sources = reports(trace.series(signal.channel), trace.microseconds, pace.REMEMBERED_SAMPLES)
+    return max((pace.start_limit(times.tolist()) for times in sources), default=pace.LATE_START)
 
 
 def _ready_row(evaluation: Evaluation, node: core.Node, ready: Mapping[core.Node, int]) -> int:

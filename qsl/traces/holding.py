@@ -70,11 +70,10 @@ def fill(series: Series, times: Integers | None, default: float | None = None) -
     return filled
 
 
-def reports(series: Series, times: Integers) -> list[Integers]:
-    """The times of the samples of each source that has a pace of its own."""
-    if isinstance(series, Chained):
-        return [times[link.sampled] for link in series.links]
-    return [times if series.sampled is None else times[series.sampled]]
+def reports(series: Series, times: Integers, most: int | None = None) -> list[Integers]:
+    """The times of the samples of each source that has a pace of its own: all, or the first `most`."""
+    masks = [link.sampled for link in series.links] if isinstance(series, Chained) else [series.sampled]
+    return [times[:most] if mask is None else times[np.flatnonzero(mask)[:most]] for mask in masks]
 
 
 def reports_within(series: Series, limit: int, longest_interval: int) -> bool:

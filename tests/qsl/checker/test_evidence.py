@@ -199,6 +199,15 @@ def test_a_senseless_stretch_is_refused(settings):
         ([0, 200], None),
         ([0, 200, 400], 2),
         ([0, 10_000, 50_000], None),
+        ([0, 1000, 1900], None),
+        ([0, 70, 200], 1),
+        ([0, 960, 2000], 10),
+        ([0, 1100, 1950, 3000], 10),
+        ([0, 1, 100, 101], 1),
+        ([0, 0, 500, 500], 5),
+        ([0, 1, 2, 440, 441, 442, 1000], 5),
+        ([0, 1, 5000, 5001, 10_000], 50),
+        ([0, 1, 7000, 7001], None),
         ([0, 100, 150, 300, 400, 500], 1),
         ([burst * 2000 + count for burst in range(4) for count in range(2)], 20),
         ([burst * 2000 + count for burst in range(4) for count in range(40)], 20),
@@ -264,3 +273,40 @@ def test_cutting_out_a_failure_never_gives_a_pass():
         others = {"other": steady(1, end=20)}
         assert check(text, as_trace(others | {"x": samples})).holds is False
         assert check(text, as_trace(others | {"x": samples[:first] + samples[stop:]})).holds is None, seed
+
+
+def window_formula(rng, depth):
+    """Steady rows are exact only to one interval, so no window is nearly as long as a run of its operand."""
+    if not depth:
+        return rng.choice(["a", "b", "not a", "a and b"])
+    low = rng.choice([0, rng.randrange(4)])
+    word = rng.choice(["always", "eventually", "once", "historically"])
+    inner = f"{word}[{low}s, {low + rng.randrange(4)}.{3 * depth - 1}s]({window_formula(rng, depth - 1)})"
+    return rng.choice([inner, f"not {inner}", f"b implies {inner}"])
+
+
+def test_steady_stretches_among_pauses_give_the_verdict_of_an_even_table():
+    for seed in range(40):
+        rng = random.Random(seed)
+        formula = qsl.parse("stale never").formula(window_formula(rng, 2))
+        seconds = [{"a": 0, "b": 1}]
+        for _ in range(15):
+            seconds.append({name: value ^ (rng.random() < 0.3) for name, value in seconds[-1].items()})
+        is_steady = [rng.random() < 0.4 for _ in seconds]
+        changes = [0, *(10 * each for each in range(1, 16) if seconds[each] != seconds[each - 1]), 150]
+        even = range(151)
+        mixed = [tick for tick in even if is_steady[tick // 10] or tick in changes]
+        expected, found = (
+            formula.check(
+                qsl.Trace(
+                    {name: [seconds[tick // 10][name] for tick in ticks] for name in "ab"},
+                    time=[tick / 10 for tick in ticks],
+                )
+            )
+            for ticks in (even, mixed)
+        )
+        assert found.truth.tolist() == expected.truth[mixed].tolist(), seed
+        monitor = formula.monitor()
+        for tick in mixed:
+            monitor.step(tick / 10, seconds[tick // 10])
+        assert monitor.finish() is expected.holds, seed
