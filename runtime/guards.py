@@ -56,25 +56,46 @@ class Guards:
             for test in self._text_tests(f"result.{name}"):
                 _require_among(test, test.text, known, f"the skill {name} has no outcome")
 
-    def require(self, defined: Defined) -> dict[str, str]:
-        """Refuse a guard that names a program or variable that is not defined. Gives the names as matched."""
+    def require(self, defined: Defined, reachable: Collection[str] = ()) -> dict[str, str]:
+        """Refuse a guard that names what is not defined, or that a `reachable` skill would get past.
+
+        Gives the names of programs and variables as matched.
+        """
         known = [*defined.programs, *self._robot.actions, IDLE]
         for test in self._text_tests("activity"):
             for name in _activity_names(test.text):
                 if name.casefold() not in defined.programs:
                     _require_among(test, name, known, "nothing that is loaded defines the activity")
-        if not self._open:
-            return {}
-        names = Names(defined.signals, owner="what is loaded")
-        return {name: names.require(name, place) for name, place in self._open.items()}
+        matched = {}
+        if self._open:
+            names = Names(defined.signals, owner="what is loaded")
+            matched = {name: names.require(name, place) for name, place in self._open.items()}
+        called = set(map(str.casefold, reachable))
+        for skill in (name for name in self._robot.skills if name.casefold() in called):
+            for guard in self._guards:
+                self._require_sight(guard, skill, {matched.get(name, name) for name in guard.watch.signals})
+        return matched
+
+    def _require_sight(self, guard: _Guard, skill: str, read: set[str]) -> None:
+        """A skill chooses its own speeds, while the arguments of its actuator's primitives read 0."""
+        actuator, arguments = self._robot.skills[skill].actuator, self._commands.arguments
+        if read & {f"goal.{actuator}", f"command.{actuator}", RUNNING + skill.casefold(), *arguments[skill]}:
+            return
+        primitives = [name for name, action in self._robot.actions.items() if action.actuator == actuator]
+        if blind := sorted(read & {column for name in primitives for column in arguments[name]}):
+            raise acl.Error(
+                f"this would guard nothing while the skill {skill} has {actuator}, because {blind[0]} is 0 "
+                f"then; bound a sensor, or leave skills out, as in always(goal.{actuator} == 0 implies ...)",
+                guard.place,
+            )
 
     def _text_tests(self, signal: str) -> list[core.TextIs]:
         tests = [test for guard in self._guards for test in guard.text_tests]
         return [test for test in tests if str(test.signal.channel) == signal]
 
-    def watch(self, defined: Defined) -> Watch:
+    def watch(self, defined: Defined, reachable: Collection[str]) -> Watch:
         """Fresh monitors for one run."""
-        return Watch(self._guards, self._commands, self.require(defined))
+        return Watch(self._guards, self._commands, self.require(defined, reachable))
 
 
 class _OpenNames(Names):
@@ -115,6 +136,7 @@ def _require_among(test: core.TextIs, name: str, known: Collection[str], complai
 class _Guard:
     def __init__(self, formula: Formula, names: Names, cancels: bool) -> None:
         self.cancels = cancels
+        self.place = formula.place
         self.title = f"the guard {formula.name} ({formula.place})"
         bound = formula.bind(names)
         if not can_settle(bound.root, False):
@@ -125,8 +147,16 @@ class _Guard:
             )
         self.watch = acl.Watch(bound, "violated")
         self.text_tests = [node for node in core.walk(bound.root) if isinstance(node, core.TextIs)]
+        self._activities = {test.text for test in self.text_tests if str(test.signal.channel) == "activity"}
         self.limits_commands = any(name.startswith("command.") for name in self.watch.signals)
         self.invariant = _invariant(bound) if cancels and self.limits_commands else None
+
+    def overlooks(self, activity: str) -> str | None:
+        """A name that it compares `activity` with, and that is running although the two texts differ."""
+        if not self._activities or activity in self._activities:
+            return None
+        running = set(map(str.casefold, _activity_names(activity)))
+        return next((name for name in sorted(self._activities) if name.casefold() in running), None)
 
 
 def _invariant(bound: core.Bound) -> acl.Watch | None:
@@ -186,6 +216,12 @@ class Watch:
             return Stop(reason, is_fault=False, cancels=guard.cancels and not self.fired)
         if watcher.doubt:
             return Stop(f"{guard.title} cannot be evaluated: {watcher.doubt}", is_fault=True)
+        if name := guard.overlooks(str(signals["activity"])):
+            return Stop(
+                f'{guard.title} would overlook {name}, because the activity is "{signals["activity"]}"; '
+                "ask running.NAME of a program, and command.ACTUATOR of an action",
+                is_fault=True,
+            )
         return None
 
     def _hold_the_cleanups(self, violated: Collection[_Guard]) -> None:

@@ -101,7 +101,7 @@ class Loop:
         if self._running:
             raise acl.Error(f"{self._running.run.program} is still running")
         run = run or job.start(self.driver.robot)
-        self._running = _Running(job, run, self._guards.watch(job.names(self.driver.robot)))
+        self._running = _Running(job, run, self._guards.watch(job.names(self.driver.robot), run.callable))
         self.goals.begin_run()
         self.report = None
         if self.interrupted:

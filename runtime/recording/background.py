@@ -61,6 +61,7 @@ def _write(recorder: Recorder, link: Link) -> None:
             while not link.ended:
                 link.wait(FLUSH_EVERY)
                 ticks = link.receive()
+                recorder.require_in_place()
                 for tick in ticks:
                     recorder(tick)
                 if time.monotonic() - flushed >= FLUSH_EVERY:

@@ -9,6 +9,7 @@ from runtime.control.loop import Loop
 from runtime.guards import Guards
 from runtime.recording import Defined
 from tests.runtime.test_loop import CART, SCRIPT, Cart
+from tests.runtime.trials.conftest import TASK
 
 
 def guards(formula):
@@ -86,3 +87,53 @@ def test_a_guard_that_is_unknown_past_its_warm_up_stops_the_robot(formula, ticks
 )
 def test_a_guard_may_warm_up_and_need_not_know_what_cannot_matter(formula):
     assert run(formula, {4: {"wall-range": None}})[0].outcome == "timeout"
+
+
+@pytest.mark.parametrize(
+    ("name", "job"),
+    [
+        ("drive", Job(SCRIPT, form="(parallel (initiate (drive 1)) (initiate (beep)))")),
+        ("drive", Job(SCRIPT, form="(drive 1)", activity="(drive 1)")),
+        ("Tidy", Job(SCRIPT, form="(tidy)")),
+    ],
+)
+def test_an_activity_is_not_overlooked_for_its_company_arguments_or_case(name, job):
+    cart = Cart(changes={5: {"position": 99}})
+    report = Loop(cart, guards=guards(f'always(activity != "{name}" and position < 9)')).run(job)
+    assert (report.outcome, cart.written) == ("error", [0])
+    assert f"would overlook {name}" in report.reason
+
+
+def test_the_daemon_holds_every_program_to_an_activity_guard(bench):
+    (bench.folder / "safe.qsl").write_text(
+        'formula safe = always(activity == "tidy" implies position < 0.25)'
+    )
+    bench.serve("--cancel-guard", "safe.qsl", robot="cart")
+    client = bench.client()
+    with pytest.raises(acl.Error, match='defines the activity "tidy"'):
+        client.start(form="(drive 1)")
+    client.load(bench.programs)
+    client.start(form="(race (tidy) (wait 9))")
+    assert (client.wait().outcome, client.report.time) == ("cancelled", 0.7)
+    client.start("main")  # which cannot reach tidy
+    assert client.wait().outcome == "success"
+
+
+@pytest.mark.parametrize(
+    "trials",
+    [
+        ["explore", "--load", "cart.acl", "--activity", "tidy", "--pause", "0.2", "--duration", "1", "2"],
+        ["babble", "task.qsl", "try.acl", "attempt", "--trials", "2"],
+    ],
+)
+@pytest.mark.parametrize(("name", "said"), [("tidy", "is violated"), ("tidyy", "did you mean tidy")])
+def test_trials_on_a_real_robot_are_held_to_an_activity_guard(bench, cli, trials, name, said):
+    (bench.folder / "safe.qsl").write_text(f'formula safe = always(activity != "{name}")')
+    (bench.folder / "task.qsl").write_text(TASK)
+    (bench.folder / "try.acl").write_text(
+        '(load "cart.acl") (define-control-program (attempt seconds top-speed) (race (tidy) (wait seconds)))'
+    )
+    result = cli("acl", *trials, "--robot", bench.robot, "--guard", "safe.qsl", "-o", "out")
+    assert (said in result.output, result.exit_code != 0, any(bench.speeds())) == (True, True, False), (
+        result.output
+    )

@@ -182,7 +182,7 @@ def test_a_malformed_result_is_the_drivers_fault(answer):
 
 
 def test_a_guard_that_cancels_lets_the_cleanups_run(tmp_path):
-    guarded = guards(cancelling=["always(abs(command.drive.speed) < 3)"])
+    guarded = guards(cancelling=["always(goal.wheels == 0 implies abs(command.drive.speed) < 3)"])
     report, cart = record(tmp_path / "run.csv", job("tidy"), guards=guarded)
     assert (report.outcome, any(cart.written)) == ("cancelled", False)
     assert [action.name for action in report.actions][-2:] == ["go", "look"]
@@ -236,6 +236,16 @@ def test_a_guard_with_a_misspelt_name_is_refused(formula):
     with pytest.raises(acl.Error, match="did you mean"):
         Loop(cart, guards=guards([f"always({formula})"])).run(job())
     assert not cart.written
+
+
+def test_a_bound_on_a_primitive_is_refused_where_a_skill_would_get_past_it():
+    cart, bound = Courier(), "abs(command.drive.speed) < 3"
+    with pytest.raises(acl.Error, match="guard nothing while the skill go has wheels"):
+        Loop(cart, guards=guards([f"always({bound})"])).run(job())
+    assert not cart.written
+    assert Loop(cart, guards=guards([f"always({bound})"])).run(job(form='(look "x")')).outcome == "success"
+    for scope in ("goal.wheels == 0", "not running.go", 'command.wheels == "drive"'):
+        assert Loop(cart, guards=guards([f"always({scope} implies {bound})"])).run(job()).outcome == "success"
 
 
 def test_the_daemon_carries_goals_variables_and_tables(bench, cli):

@@ -61,9 +61,9 @@ def command(
 def _run_here(job: Job, setup: Setup, as_json: bool) -> Report:
     from runtime.control.event_log import EventLog, without_waiting
 
-    job.start(setup.driver.robot)  # the checks, before the robot or the recording is touched
+    run = job.start(setup.driver.robot)  # the checks, before the robot or the recording is touched
     guards = setup.load_guards()
-    guards.require(job.names(setup.driver.robot))
+    guards.require(job.names(setup.driver.robot), run.callable)
     loop = None
     try:
         with (

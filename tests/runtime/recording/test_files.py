@@ -3,6 +3,7 @@ import json
 import math
 import os
 import resource
+import shutil
 import sys
 from dataclasses import replace
 from itertools import islice
@@ -266,8 +267,54 @@ def test_a_later_program_gets_columns_in_the_same_file_and_in_memory(tmp_path, s
 
 
 @both_formats
+def test_no_tick_waits_for_a_long_rewrite_and_closing_leaves_one_file(tmp_path, suffix, monkeypatch):
+    monkeypatch.setattr("runtime.recording.files.MOST_REWRITTEN", 2)
+    ticks = [*TICKS, LATER, tick(4, {}), tick(5, {}), tick(6, {}, running=("last",))]
+    with Recorder(path := tmp_path / f"run{suffix}", HEADER) as recorder:
+        for each in ticks:
+            recorder(each)
+        recorder.flush()
+        assert (read(path), len(list(tmp_path.iterdir()))) == (ticks, 3)
+    assert (read(path), list(tmp_path.iterdir())) == (ticks, [path])
+    assert list(qsl.read_trace(path)["running.last"]) == [0] * 6 + [1]
+
+
+@both_formats
+@pytest.mark.parametrize("noticed_by", ["flush", "close"])
+@pytest.mark.parametrize(
+    "harm",
+    [
+        Path.unlink,
+        lambda path: shutil.rmtree(path.parent),
+        lambda path: path.rename(path.with_name("trash")),
+        lambda path: Path(shutil.copy(path, path.with_name("edited"))).replace(path),
+        lambda path: path.write_bytes(b""),
+    ],
+)
+def test_a_file_that_is_taken_away_is_a_fault(tmp_path, suffix, noticed_by, harm):
+    with Recorder(tmp_path / "logs" / f"run{suffix}", HEADER) as recorder:
+        recorder(TICKS[0])
+        recorder.flush()
+        harm(recorder.path)
+        with pytest.raises(qsl.Error, match=r"deleted|cut it short"):  # noqa: PT012
+            recorder(TICKS[1])
+            getattr(recorder, noticed_by)()
+
+
+@both_formats
+def test_finished_parts_may_be_deleted(tmp_path, suffix, monkeypatch):
+    monkeypatch.setattr("runtime.recording.files.MOST_REWRITTEN", 2)
+    with Recorder(tmp_path / f"run{suffix}", HEADER) as recorder:
+        for each in [*TICKS, LATER]:
+            recorder(each)
+        recorder.path.unlink()
+    assert read(tmp_path / f"run.0001{suffix}") == [LATER]
+
+
+@both_formats
 def test_a_long_file_is_followed_by_a_wider_part(tmp_path, suffix, monkeypatch):
     monkeypatch.setattr("runtime.recording.files.MOST_REWRITTEN", 2)
+    monkeypatch.setattr("runtime.recording.files.MOST_JOINED", 2)
     path = record(tmp_path / f"run{suffix}", [*TICKS, LATER])
     assert read(path) == [*TICKS, LATER]
     assert read(tmp_path / f"run.0001{suffix}") == [LATER]
