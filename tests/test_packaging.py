@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-EXTRAS = ["pybullet", "pygls", "cyclonedds", "distributed"]
+EXTRAS = ["pybullet", "pygls", "distributed"]
 HOMES = {
     "acl": "acl",
     "qsl": "qsl",
