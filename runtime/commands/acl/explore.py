@@ -28,7 +28,7 @@ from runtime.process.workers import Workers
     "--steps",
     metavar="N",
     type=click.IntRange(1, 1000),
-    help="Activities in each episode.  [default: 3, or 1 for a single activity]",
+    help="Activities in each episode.  [default: 3, or 1 for a single activity, or as many as fit]",
 )
 @click.option(
     "--duration",

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     metavar="GOAL",
     multiple=True,
     required=True,
-    help="For operators, a test such as '(= heading 90)'; for a forward model, EFFECT=VALUE, "
-    "where VALUE is a number or an ACL expression of sensors. Repeatable.",
+    help="For operators, a test such as '(= heading 90)' or '(= hand.x block.x)'; for a forward model, "
+    "EFFECT=VALUE, where VALUE is a number or an ACL expression of sensors. Repeatable.",
 )
 @click.option(
     "--start",
