@@ -10,14 +10,16 @@ if TYPE_CHECKING:
     from qsl.language.formatter import reformat
     from qsl.spec import Formula, Spec, formula, load, parse, reason
     from qsl.testing import assert_holds
-    from qsl.traces import Trace, open_log, read_trace
+    from qsl.traces import LogFormat, Trace, join_logs, open_log, open_logs, read_trace
 else:
     # Imported on first use: every command needs qsl.errors, and `acl stop` cannot wait for numpy and lark.
     _HOMES = {
         "reformat": "qsl.language.formatter",
         **dict.fromkeys(["Formula", "Spec", "formula", "load", "parse", "reason"], "qsl.spec"),
         "assert_holds": "qsl.testing",
-        **dict.fromkeys(["Trace", "open_log", "read_trace"], "qsl.traces"),
+        **dict.fromkeys(
+            ["LogFormat", "Trace", "join_logs", "open_log", "open_logs", "read_trace"], "qsl.traces"
+        ),
     }
 
     def __getattr__(name: str) -> object:
@@ -34,12 +36,15 @@ else:
 __all__ = [
     "Error",
     "Formula",
+    "LogFormat",
     "Spec",
     "Trace",
     "assert_holds",
     "formula",
+    "join_logs",
     "load",
     "open_log",
+    "open_logs",
     "parse",
     "read_trace",
     "reason",

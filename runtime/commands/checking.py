@@ -13,7 +13,7 @@ import click
 
 import qsl
 from qsl import core
-from qsl.traces import Log, find_logs
+from qsl.traces import Log
 from runtime.commands.group import report
 from runtime.commands.logs import Reading
 from runtime.commands.progress import progress_bar
@@ -136,7 +136,7 @@ def survey(
     earlier_output: Path | None = None,
 ) -> Iterator[Iterator[Finding[Answer]]]:
     """Gives a finding for each trace and formula, in order. Errors are also printed, once a file."""
-    found = find_logs(arguments)
+    found = reading.find(arguments)
     if earlier_output and len(found) > 1:
         found = {
             name: error for name, error in found.items() if Path(name).resolve() != earlier_output.resolve()

@@ -1,6 +1,7 @@
 """From a path or a data frame to a log."""
 
 import os
+import re
 import stat
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 from qsl.errors import Error
 from qsl.traces.formats.bags.layout import METADATA
+from qsl.traces.formats.episodes import Episodes
 from qsl.traces.formats.options import ReadOptions, column_names
 from qsl.traces.formats.registry import format_of_file, format_of_folder
 from qsl.traces.trace import Log, Trace
@@ -24,23 +26,29 @@ def open_log(
     columns: str | Sequence[str] | None = None,
 ) -> Log:
     """List a file's signals without reading them. `time` and `rate` are for tables, `clock` for bags."""
-    name, file = name or os.fspath(path), Path(path)
+    options = ReadOptions(time, rate, clock, encoding, column_names(columns))
+    return open_file(Path(path), name or os.fspath(path), options)
+
+
+def open_file(path: Path, name: str, options: ReadOptions) -> Log:
     try:
-        return _open(file, name, ReadOptions(time, rate, clock, encoding, column_names(columns)))
+        return _open(path, name, options)
     except OSError as error:
-        raise Error(f"cannot read {name}: {(error.strerror or str(error)).lower()}") from None
+        is_prefixed = isinstance(error, FileNotFoundError) and re.match(r"\w+=", name)
+        hint = "; a prefix needs --join" if is_prefixed else ""
+        raise Error(f"cannot read {name}: {(error.strerror or str(error)).lower()}{hint}") from None
 
 
 def _open(path: Path, name: str, options: ReadOptions) -> Log:
     if path.name == METADATA and path.is_file():
         path = path.parent
     if stat.S_ISREG(path.stat().st_mode):
-        return format_of_file(path).open(path, name, options)
+        return format_of_file(path, name, options).open(path, name, options)
     if not path.is_dir():
         raise Error(f"{name} is a stream, not a file; save it first, or use `qsl monitor`")
     if format := format_of_folder(path):
         return format.open(path, name, options)
-    raise Error(f"{name} is a folder, but not a ROS 2 bag; name a log in it")
+    raise Error(f"{name} is a folder, but not a ROS 2 bag or a LeRobot data set; name a log in it")
 
 
 def open_logs(
@@ -54,9 +62,15 @@ def open_logs(
     encoding: str | None = None,
     columns: str | Sequence[str] | None = None,
 ) -> list[Log]:
-    """The file as one log, or as one for each value of `split_by`."""
+    """A log for each episode of the file, if it has several, and for each value of `split_by`."""
     log = open_log(path, time, rate, clock, name, encoding=encoding, columns=columns)
-    return [log] if split_by is None else list(log.split(split_by).values())
+    return traces_of(log, split_by)
+
+
+def traces_of(log: Log, split_by: str | None) -> list[Log]:
+    if split_by is not None:
+        return list(log.split(split_by).values())
+    return list(log.logs.values()) if isinstance(log, Episodes) else [log]
 
 
 def read_trace(

@@ -65,7 +65,7 @@ def _expand(argument: str) -> list[str]:
 
 
 def _logs_in(folder: Path) -> Iterator[Path]:
-    """The logs under a folder, by their endings. A ROS 2 bag's folder is one log."""
+    """The logs under a folder, by their endings. A ROS 2 bag's or a data set's folder is one log."""
     if format_of_folder(folder):
         yield folder
         return

@@ -1,0 +1,1 @@
+"""Autopilots' logs: PX4 ULog, ArduPilot DataFlash and MAVLink telemetry."""

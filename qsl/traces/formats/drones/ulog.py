@@ -1,0 +1,120 @@
+"""PX4's ULog, through pyulog."""
+
+import re
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pyulog import ULog
+
+from qsl.traces.formats.drones import flight, stamps
+from qsl.traces.formats.drones.flight import Flight, Topic
+from qsl.traces.series import Integers, text_series
+
+_ENTRY = re.compile(r"\[\d+\]$")
+_LATE_TEXT = 1_000_000  # microseconds by which logged text may follow the last data
+
+
+class _Ordered:
+    """Has pyulog read a file, and keeps the order of its messages, which pyulog does not."""
+
+    def __init__(self, path: Path) -> None:
+        ids, headers = bytearray(), [None]
+        accept = ULog._MessageData.initialize
+
+        class Counting(ULog._MessageData):  # type: ignore[misc]
+            def initialize(self, data: bytes, header: Any, subscriptions: Any, log: Any) -> bool:
+                if accept(self, data, header, subscriptions, log):
+                    return True
+                ids.extend(data[:2])
+                # pyulog dates a change of parameter by the largest stamp so far. This makes that its place.
+                self.timestamp, headers[0] = log._start_timestamp + len(ids), header
+                return False
+
+        with path.open("rb") as file:
+            self.log = type("Reader", (ULog,), {"_MessageData": Counting})(file)
+        self.ids = np.frombuffer(ids, "<u2")
+        self.is_truncated = headers[0] is None or not _ends_with(path, headers[0])
+
+    def place(self, date: int) -> int:
+        """The last message before that date of pyulog's."""
+        return max(int(date - self.log.start_timestamp) // 2 - 1, 0)
+
+
+def _ends_with(path: Path, header: Any) -> bool:
+    """Whether the message with the last header that was read is whole, and nothing follows it."""
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - header.msg_size - 3, 0))
+        return file.read(3) == struct.pack("<HB", header.msg_size, header.msg_type)
+
+
+def open_ulog(path: Path, name: str) -> Flight:
+    with flight.through_library(name, "a ULog"):
+        read = _Ordered(path)
+    log, by_id = read.log, flight.members(read.ids)
+    notes = flight.loss_notes(name, read.is_truncated, log.file_corruption)
+    if not log.data_list:
+        return Flight(name, [], notes)
+    if lost := sum(dropout.duration for dropout in log.dropouts):
+        notes.append(f"the logger lost {lost:,} ms of {name}")
+    places = [by_id[data.msg_id][-len(next(iter(data.data.values()))) :] for data in log.data_list]
+    stamped = np.zeros(len(read.ids), np.int64)
+    for data, own in zip(log.data_list, places, strict=True):
+        stamped[own] = data.data.get("timestamp", 0)
+    times, clock = stamps.written_times(stamped, places, log.start_timestamp % 2**62)
+    topics = [
+        _topic(name, data, stamped[own], times[own], own)
+        for data, own in zip(log.data_list, places, strict=True)
+    ]
+    start = int(
+        min(times.min(), log.start_timestamp if 0 <= times.min() - log.start_timestamp <= 10**6 else 2**62)
+    )
+    return Flight(
+        name, [*topics, *flight.parameters(_settings(read, start, clock)), _text(log, start, clock)], notes
+    )
+
+
+def _topic(name: str, data: Any, stamped: Integers, times: Integers, places: Integers) -> Topic:
+    """pyulog gives a string as a field for each character."""
+    fields: dict[str, list[str]] = {}
+    texts = set()
+    for field in data.field_data:
+        if "_padding" not in field.field_name:
+            label = _ENTRY.sub("", field.field_name) if field.type_str == "char" else field.field_name
+            fields.setdefault(label, []).append(field.field_name)
+            texts.update([label] if field.type_str == "char" else [])
+
+    def decode(field: str) -> Any:
+        if field not in texts:
+            return data.data[field]
+        return flight.terminated(map(bytes, np.column_stack([data.data[each] for each in fields[field]])))
+
+    topic = flight.instance_name(data.name, data.multi_id)
+    notes = stamps.moved_notes(name, topic, stamped, times)
+    return Topic(topic, times, places, list(fields), decode, texts, notes=notes)
+
+
+def _settings(read: _Ordered, start: int, clock: Integers) -> Iterator[tuple[str, int, int, Any]]:
+    initial = [(key, start, 0, value) for key, value in read.log.initial_parameters.items()]
+    changed = [
+        (key, int(clock[read.place(date)]), read.place(date), value)
+        for date, key, value in read.log.changed_parameters
+    ]
+    for key, time, place, value in [*initial, *changed]:
+        if isinstance(value, int | float):
+            yield key, time, place, np.float32(value) if isinstance(value, float) else value
+
+
+def _text(log: Any, start: int, clock: Integers) -> Topic:
+    tagged = (line for lines in log.logged_messages_tagged.values() for line in lines)
+    lines = sorted([*log.logged_messages, *tagged], key=lambda line: line.timestamp)
+    latest = int(clock[-1]) + _LATE_TEXT
+    times = np.array([min(max(line.timestamp, start), latest) for line in lines], np.int64)
+    columns = {
+        "message": text_series(line.message for line in lines),
+        "level": text_series(line.log_level_str() for line in lines),
+    }
+    places = np.minimum(np.searchsorted(clock, times), len(clock) - 1)
+    return Topic("logged_messages", times, places, list(columns), columns.__getitem__, list(columns))

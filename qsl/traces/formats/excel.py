@@ -1,0 +1,148 @@
+"""Spreadsheets, through calamine. A sheet is read by the rules of a text table."""
+
+import csv
+import datetime
+import tempfile
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum
+
+from qsl.errors import Error
+from qsl.traces import exact
+from qsl.traces.formats.episodes import Episodes
+from qsl.traces.formats.merged import Merged, Part
+from qsl.traces.formats.options import ReadOptions
+from qsl.traces.formats.table import Fetched, Stamps, TabularLog
+from qsl.traces.formats.text.opening import open_text
+from qsl.traces.names import fold
+from qsl.traces.series import Series
+from qsl.traces.trace import Log, part_name
+
+_NUMBERS = {float, int, bool}
+Row = list[Any]
+
+
+def _written(cell: Any) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    if isinstance(cell, CellError):  # #DIV/0! is unknown, where an empty cell would keep the last value
+        return "NaN"
+    if isinstance(cell, datetime.timedelta):
+        return repr(cell.total_seconds())
+    return str(cell)
+
+
+def _as_text(rows: list[Row], name: str, options: ReadOptions) -> TabularLog:
+    folder = tempfile.TemporaryDirectory()
+    path = Path(folder.name, "sheet.csv")
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, delimiter="\t", lineterminator="\n").writerows(map(_written, row) for row in rows)
+    table = open_text(path, name, ReadOptions(options.time, options.rate, columns=options.columns))
+    vars(table)["_folder"] = folder  # which is removed with the table
+    return table
+
+
+class _Plain(TabularLog):
+    """A header and then rows of data alone. Columns that are all numbers need not be turned into text."""
+
+    def __init__(self, rows: list[Row], name: str, options: ReadOptions) -> None:
+        self._cells, self._options = rows, options
+        super().__init__(name, rows[0], (), options.time, options.rate)
+
+    @staticmethod
+    def fits(rows: list[Row]) -> bool:
+        header = rows[0]
+        is_named = all(
+            isinstance(cell, str) and cell[:1].isalpha() and cell == cell.strip() for cell in header
+        )
+        return (
+            is_named
+            and len(set(header)) == len(header)
+            and {type(row[0]) for row in rows[1:]} == {float}
+            and all(isinstance(cell, float | bool) for cell in (*rows[1], *rows[-1]))
+        )
+
+    @cached_property
+    def _text(self) -> TabularLog:
+        return _as_text(self._cells, self.name, self._options)
+
+    def _where(self, row: int) -> str:
+        return f"{self.name}:{row + 2} (row {row})"
+
+    def _fetch(self, columns: list[str], time: str | None) -> Fetched:
+        found = {}
+        for label in [*columns, *filter(None, [time])]:
+            position = self.columns.index(label)
+            cells = [row[position] for row in self._cells[1:]]
+            if not set(map(type, cells)) <= _NUMBERS or len(exact.suspects(values := np.array(cells, float))):
+                return self._text._fetch(columns, time)
+            found[label] = values
+        stamps = None if time is None else Stamps(found[time])
+        return Fetched(len(self._cells) - 1, {label: Series(found[label]) for label in columns}, stamps)
+
+
+def _sheets(path: Path, name: str) -> dict[str, list[Row]]:
+    try:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file, load_merged_cells=False) as book:
+            sheets = {
+                sheet.name: book.get_sheet_by_name(sheet.name).to_python(False, preserve_errors=True)
+                for sheet in book.sheets_metadata
+                if sheet.typ == SheetTypeEnum.WorkSheet
+            }
+    except CalamineError as error:
+        raise Error(f"cannot read {name} as a spreadsheet: {error}") from None
+    return {title: rows for title, rows in sheets.items() if rows}
+
+
+def _table(rows: list[Row], name: str, options: ReadOptions) -> TabularLog:
+    is_plain = options.columns is None and _Plain.fits(rows)
+    return _Plain(rows, name, options) if is_plain else _as_text(rows, name, options)
+
+
+def _signals(table: TabularLog) -> set[str]:
+    return {fold(column) for column in table.columns if column != table.time_column}
+
+
+def open_workbook(path: Path, name: str, options: ReadOptions) -> Log:
+    """Sheets with signals in common are traces. Timed sheets with none in common are one log's topics."""
+    sheets = _sheets(path, name)
+    if not sheets:
+        raise Error(f"{name} is empty")
+    if len(sheets) == 1:
+        return _table(*sheets.values(), name, options)
+    tables = _data_sheets(sheets, name, options)
+    if left := [title for title in sheets if title not in tables]:
+        for table in tables.values():
+            table.notes += (f"{name} also has the sheets {', '.join(left)}: no log like this, so not read",)
+    signals = list(map(_signals, tables.values()))
+    if len(tables) == 1:
+        return next(iter(tables.values()))
+    if all(table.time_column for table in tables.values()) and sum(map(len, signals)) == len(
+        set().union(*signals)
+    ):
+        return Merged(name, [Part(table, title) for title, table in tables.items()])
+    return Episodes(name, tables, "sheet", "episode")
+
+
+def _data_sheets(sheets: dict[str, list[Row]], name: str, options: ReadOptions) -> dict[str, TabularLog]:
+    """Leaves out notes and settings: sheets with no time, and no row that names most signals of another."""
+    tables = {}
+    for title, rows in sheets.items():
+        with suppress(Error):
+            tables[title] = _table(rows, part_name(name, "sheet", title), options)
+    timed = [table for table in tables.values() if table.time_column]
+    longest = sorted(tables, key=lambda title: len(sheets[title]))[-1:]
+    known = [_signals(table) for table in timed or [tables[title] for title in longest]]
+    return {
+        title: tables.get(title) or _table(rows, part_name(name, "sheet", title), options)
+        for title, rows in sheets.items()
+        if not known or tables.get(title) in timed or any(_has_header(rows, signals) for signals in known)
+    }
+
+
+def _has_header(rows: list[Row], signals: set[str]) -> bool:
+    return any(2 * len(signals & {fold(str(cell)) for cell in row}) > len(signals) for row in rows[:100])

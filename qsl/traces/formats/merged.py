@@ -1,0 +1,258 @@
+"""Several logs on one clock as one: the topics of a file, or the files of `--join`.
+
+A formula's rows are those of the parts that it reads, and its ends those of all parts. Rows of
+different parts that have the same time are one row.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from qsl.core.channels import Channel, Column, Entry, Reduced, Reports, Transform
+from qsl.errors import Error
+from qsl.traces.holding import Chained, Link
+from qsl.traces.names import Names, fold
+from qsl.traces.series import Integers, Rows, Series, concatenated
+from qsl.traces.trace import Log, Source, Trace
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    log: Log
+    prefix: str = ""
+    offset: int = 0  # microseconds that are added to its times
+
+    def prefixed(self, name: str) -> str:
+        return f"{self.prefix}.{name.lstrip('/# ')}" if self.prefix else name
+
+    def read(self, channels: Iterable[Channel]) -> Trace:
+        trace = self.log.read(channels)
+        if trace.microseconds is None:
+            raise Error(trace.why_untimed or f"{self.log.name} has no time; give --time COLUMN or --rate HZ")
+        return trace
+
+    @cached_property
+    def extent(self) -> tuple[int, int]:
+        first, last = self.read([]).extent
+        return first + self.offset, last + self.offset
+
+
+Route = tuple[Part, Channel | None]  # a part and its own channel, or None for its every row
+
+
+class _MergedNames(Names):
+    prefixes: Sequence[str] = ()
+    events: Collection[str] = ()  # the topics that have no fields
+
+    def _overview(self, name: str) -> Sequence[str]:
+        while name := name.rpartition(".")[0]:
+            if fields := self.within(name):
+                return fields
+        return self.prefixes or self.all
+
+
+class Merged:
+    def __init__(self, name: str, parts: Sequence[Part], notes: Iterable[str] = ()) -> None:
+        self.name, self.parts, self.notes = name, parts, tuple(notes)
+        self._sources: dict[str, list[tuple[Part, str]]] = defaultdict(list)
+        for part in parts:
+            for own in part.log.names.all:
+                self._sources[part.prefixed(own)].append((part, own))
+        arrays = (part.prefixed(own) for part in parts for own in part.log.names.arrays)
+        self.names = _MergedNames(self._sources, arrays, name)
+        self.names.events = {
+            part.prefixed(own) for part in parts for own in getattr(part.log.names, "events", ())
+        }
+        if all(part.prefix for part in parts):
+            self.names.prefixes = list(dict.fromkeys(part.prefix.partition(".")[0] for part in parts))
+
+    @property
+    def extent(self) -> tuple[int, int]:
+        return min(part.extent[0] for part in self.parts), max(part.extent[1] for part in self.parts)
+
+    def read(self, channels: Iterable[Channel]) -> Trace:
+        wanted: dict[Part, list[Channel]] = defaultdict(list)
+        shared: set[str] = set()
+        for channel in channels:
+            routes = self.routes(channel)
+            for part, own in routes:
+                wanted[part] += [own] if own else []
+                shared.update([part.prefix] if len(routes) > 1 and not isinstance(channel, Reports) else [])
+        traces = {
+            part: part.read(wanted.get(part, [])) for part in self.parts if part in wanted or not wanted
+        }
+        return _Rows(self, traces, shared).trace()
+
+    def whole(self) -> Trace:
+        shared = {part.prefix for found in self._sources.values() if len(found) > 1 for part, _ in found}
+        return _Whole(self, _Rows(self, {part: part.read([]) for part in self.parts}, shared).trace())
+
+    def split(self, column: str) -> Mapping[str, Log]:
+        return self.whole().split(column)
+
+    def routes(self, channel: Channel) -> list[Route]:
+        match channel:
+            case Column(name):
+                return [(part, Column(own)) for part, own in self._sources[self.names.require(name)]]
+            case Entry(array) | Reduced(array):
+                found = self._sources[self.names.require(array)]
+                return [(part, replace(channel, array=own)) for part, own in found]
+            case Reports(group):
+                return self._reporting(group)
+            case Transform():
+                return self._transforming(channel)
+
+    def _reporting(self, group: str) -> list[Route]:
+        if found := self.names.find(group):
+            return [(part, Reports(own)) for part, own in self._sources[found]]
+        folded, names = fold(group), self.names.within(group) or [self.names.require(group)]
+        parts = {part: fold(part.prefix) for name in names for part, _ in self._sources[name]}
+        return [
+            (part, None if len(prefix) >= len(folded) else Reports(folded[len(prefix) :].lstrip(".")))
+            for part, prefix in parts.items()
+        ]
+
+    def _transforming(self, channel: Transform) -> list[Route]:
+        """The parts that have these frames. A frame may start with a part's prefix, as `est/map` does."""
+        routes: list[Route] = []
+        problems = []
+        for part in self.parts:
+            parent, child = (
+                frame.removeprefix(f"{part.prefix}/") for frame in (channel.parent, channel.child)
+            )
+            own = replace(channel, parent=parent, child=child) if part.prefix else channel
+            try:
+                part.log.read([own]).series(own)
+            except Error as error:
+                problems.append(error)
+            else:
+                routes.append((part, own))
+        if not routes:
+            raise Error.of(note for error in problems[:3] for note in error.diagnostics)
+        return [route for route in routes if route[1] != channel] or routes
+
+
+class _Rows:
+    """Some parts' rows in order of time. The parts with a prefix in `shared` continue one another."""
+
+    def __init__(self, log: Merged, traces: Mapping[Part, Trace], shared: Collection[str]) -> None:
+        self._log, self._traces = log, traces
+        lanes: dict[Part | str, list[Part]] = defaultdict(list)
+        for part in traces:
+            lanes[part.prefix if part.prefix in shared else part].append(part)
+        parts = [part for lane in lanes.values() for part in lane]
+        self._times, rows = _merge(
+            [np.concatenate(list(map(self._own_times, lane))) for lane in lanes.values()]
+        )
+        ends = np.cumsum([len(traces[part]) for part in parts])
+        self._rows = dict(zip(parts, np.split(rows, ends[:-1]), strict=True))
+        self._heard_until: dict[Channel, int] = {}
+
+    def _own_times(self, part: Part) -> Integers:
+        times = self._traces[part].microseconds
+        assert times is not None
+        return times + part.offset
+
+    def trace(self) -> Trace:
+        log, times = self._log, self._times
+        notes = dict.fromkeys([*log.notes, *(note for each in self._traces.values() for note in each.notes)])
+        trace = Trace.of(log.name, log.names, len(times), times, self._series, from_file=True, notes=notes)
+        first, last = log.extent
+        trace.log_ends = min(first, int(times[0])), max(last, int(times[-1]))
+        trace.heard_until = self._heard_until
+        return trace
+
+    def _series(self, channel: Channel) -> Series:
+        pieces = []
+        for part, own in self._log.routes(channel):
+            if part not in self._traces:
+                raise Error(f"{channel} is in {part.log.name}, which was not among the parts that were read")
+            trace, rows = self._traces[part], self._rows[part]
+            series = trace.series(own) if own else Series(np.ones(len(trace)))
+            pieces.append(_Piece(part, _moved(series, rows, len(self._times)), rows))
+            if own in trace.heard_until and own:
+                self._heard_until[channel] = trace.heard_until[own] + part.offset
+        return pieces[0].series if len(pieces) == 1 else self._continued(channel, pieces)
+
+    def _continued(self, channel: Channel, pieces: list[_Piece]) -> Series:
+        filled = sorted((piece for piece in pieces if len(piece.samples)), key=lambda piece: piece.samples[0])
+        if not filled:
+            return pieces[0].series
+        for earlier, later in pairwise(filled):
+            both = f"{earlier.part.log.name} and {later.part.log.name}"
+            if (earlier.series.labels is None) != (later.series.labels is None):
+                raise Error(f"{channel} is text in only one of {both}")
+            overlaps = self._times[later.samples[0]] < self._times[earlier.samples[-1]]
+            if overlaps and not isinstance(channel, Reports):
+                raise Error(f"{both} both have {channel} at the same time; give each a prefix: NAME=FILE")
+        whole = concatenated([piece.series.take(piece.samples) for piece in filled])
+        assert isinstance(whole, Series)
+        return whole.spread(np.concatenate([piece.samples for piece in filled]), len(self._times))
+
+
+@dataclass(frozen=True)
+class _Piece:
+    part: Part
+    series: Series  # on all rows
+    rows: Integers
+
+    @cached_property
+    def samples(self) -> Integers:
+        return self.rows if self.series.sampled is None else np.flatnonzero(self.series.sampled)
+
+
+def _moved(series: Series, rows: Integers, length: int) -> Series:
+    if len(rows) == length:
+        return series
+    moved = series.spread(rows, length)
+    if not isinstance(series, Chained):
+        return moved
+    latest = np.maximum(np.searchsorted(rows, np.arange(length), "right") - 1, 0)
+    is_own = rows[latest] == np.arange(length)
+    links = tuple(Link(link.sampled[latest] & is_own, link.used[latest]) for link in series.links)
+    return Chained(moved.values, moved.sampled, links=links)
+
+
+def _merge(lanes: list[Integers]) -> tuple[Integers, Integers]:
+    """The merged times, and the row of each given one. Each lane's nth row at a time goes to the same row."""
+    turns = []
+    for times in lanes:
+        order = np.argsort(times, kind="stable")
+        ordered, turn = times[order], np.empty_like(order)
+        turn[order] = np.arange(len(times)) - np.searchsorted(ordered, ordered)
+        turns.append(turn)
+    times, turn = np.concatenate(lanes), np.concatenate(turns)
+    order = np.lexsort((turn, times))
+    is_new = np.concatenate([[True], (np.diff(times[order]) != 0) | (np.diff(turn[order]) != 0)])
+    rows = np.empty_like(order)
+    rows[order] = np.cumsum(is_new) - 1
+    return times[order][is_new], rows
+
+
+class _Whole(Trace):
+    """Every row of every part, or some of them. A formula still sees only those of its own parts."""
+
+    def __init__(self, log: Merged, rows: Trace, is_all: bool = True) -> None:
+        vars(self).update(vars(rows))
+        self._log, self._is_all = log, is_all
+
+    def take(self, rows: Rows, name: str, source: Source | None = None) -> Trace:
+        return _Whole(self._log, super().take(rows, name, source), is_all=False)
+
+    def read(self, channels: Iterable[Channel]) -> Trace:
+        if self._is_all:
+            return self._log.read(channels)
+        masks = [self.series(channel).sampled for channel in channels]
+        seen = np.full(len(self), not masks)
+        for mask in masks:
+            seen |= True if mask is None else mask
+        seen[0] |= not seen.any()  # a trace needs a row
+        trace = Trace.take(self, np.flatnonzero(seen), self.name)
+        trace.log_ends = self.extent
+        return trace
