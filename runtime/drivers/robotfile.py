@@ -1,7 +1,7 @@
 """What every ROBOT.toml declares, whatever carries its commands: sensors, actions, limits and a library."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import acl
@@ -33,8 +33,8 @@ class RobotFile(TomlFile):
             "actions": Named(action),
         }
         super().__init__(Source.read(path), _with(top, common))
-        self._check_names(self.content["sensors"], ("sensors",))
-        self._check_names(self.content["actions"], ("actions",))
+        self.check_sensors(list(self.content["sensors"]), ("sensors",))
+        self._check_activities(list(self.content["actions"]), "actions")
         self.period: float = 1 / self.content["rate"]
         self.robot = self._robot()
 
@@ -49,15 +49,11 @@ class RobotFile(TomlFile):
         actions = {}
         for name, action in self.content["actions"].items():
             actuator = action["actuator"] or name
-            self._check_names({actuator: None}, (*action["path"], "actuator"))
-            self._check_names(action["parameters"], (*action["path"], "parameters"))
+            self.check_names([actuator], (*action["path"], "actuator"))
+            self.check_names(action["parameters"], (*action["path"], "parameters"))
             limits = {key: (float(low), float(high)) for key, (low, high) in action["parameters"].items()}
             actions[name] = Action(actuator, tuple(limits), limits, action["help"])
         sensors, library = self.content["sensors"], self.content["library"]
-        for name in sensors.keys() & _TAKEN:
-            raise self.mistake(("sensors", name), f"{name} has a meaning already; rename this sensor")
-        for name in actions.keys() & {*acl.RESERVED_FORMS, "run-to-completion", REST}:
-            raise self.mistake(("actions", name), f"ACL has its own {name}; rename this action")
         return Robot(
             name=self.content["name"],
             sensors=tuple(sensors),
@@ -66,7 +62,23 @@ class RobotFile(TomlFile):
             library=self.read_beside(library, ("library",)) if library else None,
         )
 
-    def _check_names(self, names: Mapping[str, object], within: tomlfile.Path) -> None:
+    def check_sensors(self, names: list[str], within: tomlfile.Path) -> None:
+        self.check_names(names, within)
+        for name in set(names).intersection(_TAKEN):
+            raise self.mistake((*within, name), f"{name} has a meaning already; rename this sensor")
+
+    def check_skill(self, name: str, actuator: str) -> None:
+        if name in self.content["actions"]:
+            raise self.mistake(("skills", name), f"an action is called {name} too")
+        self._check_activities([*self.content["actions"], *self.content["skills"]], "skills")
+        self.check_names([actuator], ("skills", name, "actuator"))
+
+    def _check_activities(self, names: list[str], table: str) -> None:
+        self.check_names(names, (table,))
+        for name in {*acl.RESERVED_FORMS, "run-to-completion", REST}.intersection(names):
+            raise self.mistake((table, name), f"ACL has its own {name}; rename this {table[:-1]}")
+
+    def check_names(self, names: Iterable[str], within: tomlfile.Path) -> None:
         seen: dict[str, str] = {}
         for name in names:
             if not _NAME.fullmatch(name):

@@ -1,4 +1,4 @@
-"""A ROS 2 robot, reached over DDS with no ROS installed: `ros2:ROBOT.toml`."""
+"""A ROS 2 robot, reached through a node that runs under ROS's own Python: `ros2:ROBOT.toml`."""
 
 from runtime.drivers.ros2.driver import Ros2Robot
 

@@ -1,142 +1,199 @@
-"""What a ROS 2 robot's file says: the topics to read, and the Twists to publish."""
-
-from __future__ import annotations
+"""What a ROS 2 robot's file says, checked as far as it can be with no ROS."""
 
 import math
 import os
 import re
-from dataclasses import dataclass
-from typing import Any
+import shlex
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeAlias
 
-from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
-
-from qsl.errors import Error, suggestion
+from acl import Skill
+from qsl.errors import suggestion
 from runtime.drivers.robotfile import RobotFile
-from runtime.drivers.ros2.fields import REDUCTIONS, YAW, Field, Layouts
-from runtime.tomlfile import Flag, Interval, Named, Scalar, Section, Text
+from runtime.drivers.ros2 import fields, schema
+from runtime.drivers.ros2.layouts import DISTROS, Layouts, in_full, without_ros
+from runtime.drivers.ros2.plans import Planner, is_twist
 
-TWIST, TWIST_STAMPED = "geometry_msgs/msg/Twist", "geometry_msgs/msg/TwistStamped"
-AXES = tuple(f"{part}.{axis}" for part in ("linear", "angular") for axis in "xyz")
+Entry: TypeAlias = dict[str, Any]
 
-_DISTROS = {store.value.removeprefix("ros2_"): store for store in Stores if store.value.startswith("ros2_")}
-_TOP = Section({"distro": Text(None, tuple(_DISTROS)), "sim_time": Flag(), "messages": Named(Text())})
-_SENSOR = Section(
-    {
-        "topic": Text(),
-        "type": Text(),
-        "field": Text(),
-        "reduce": Text(None, (*REDUCTIONS, YAW)),
-        "degrees": Interval(),
-        "timeout": Scalar(None, 0.01, math.inf, "seconds"),
-        "qos": Text("best-effort", ("best-effort", "reliable", "latched")),
-    },
-    required=["topic", "type", "field"],
-)
-_ACTION = Section(
-    {"topic": Text(), "type": Text(), "fields": Named(Text(None, AXES)), "frame": Text("base_link")},
-    required=["topic", "type"],
-)
 _TIMEOUT = 0.35
-_TOPIC = re.compile(r"(/[A-Za-z_][A-Za-z0-9_]*)+")
-
-
-@dataclass(frozen=True)
-class Channel:
-    topic: str
-    type: str
-    qos: str = "reliable"
-
-
-@dataclass(frozen=True)
-class Sensor:
-    channel: Channel
-    field: Field
-    timeout: float
-
-
-@dataclass(frozen=True)
-class Motion:
-    channel: Channel
-    axes: tuple[str, ...]  # one for each parameter
-    frame: str
+_NAME = re.compile(r"(/[A-Za-z_][A-Za-z0-9_]*)+")
+_OUTCOMES = {"action": ("aborted", "rejected", "preempted"), "service": ("aborted", "rejected")}
 
 
 class Description:
+    """Its entries are the file's, with names and types in full and every default filled in."""
+
     def __init__(self, path: str) -> None:
-        file = self._file = RobotFile("ros2", path, _TOP, _SENSOR, _ACTION)
-        self.robot, self.period = file.robot, file.period
-        self.sim_time: bool = file.content["sim_time"]
+        file = self.file = RobotFile("ros2", path, schema.TOP, schema.SENSOR, schema.ACTION)
+        content = file.content
+        self.period, self.sim_time = file.period, content["sim_time"]
+        self.python = self._command(content["python"])
+        self.namespace = f"/{content['namespace'].strip('/')}".rstrip("/")
+        if self.namespace and not _NAME.fullmatch(self.namespace):
+            raise file.mistake(("namespace",), f"{content['namespace']!r} is not a namespace, as /robot1 is")
         sourced = os.environ.get("ROS_DISTRO")
-        self.distro: str = file.content["distro"] or (sourced if sourced in _DISTROS else "jazzy")
-        self.layouts = self._layouts()
+        self._layouts = without_ros(content["distro"] or (sourced if sourced in DISTROS else "jazzy"), file)
         self._types: dict[str, str] = {}  # by topic
-        self._drivers: dict[tuple[str, str], str] = {}  # by topic and axis, the actuator
-        self.sensors = {name: self._sensor(entry) for name, entry in file.content["sensors"].items()}
-        self.motions = {name: self._motion(name, entry) for name, entry in file.content["actions"].items()}
+        self.sensors = {name: self._sensor(entry) for name, entry in content["sensors"].items()}
+        self.actions = {name: self._action(entry) for name, entry in content["actions"].items()}
+        self.feedback: dict[str, Entry] = {}  # by sensor
+        self.skills = {name: self._skill(name, entry) for name, entry in content["skills"].items()}
+        plans = self._plan(self._layouts)["sensors"]
+        for name, sensor in self.sensors.items():
+            sensor["text"] = plans[name]["plan"]["kind"] == "text" if plans[name]["plan"] else sensor["text"]
+        readings = self.sensors | self.feedback
+        for entry in readings.values():
+            self._check_default(entry)
+        self.text_sensors = [name for name, entry in readings.items() if entry["text"]]
+        skills = {name: _described(name, entry) for name, entry in self.skills.items()}
+        self.robot = replace(file.robot, sensors=tuple(readings), skills=skills)
 
-    def _layouts(self) -> Layouts:
-        definitions = dict(get_typestore(_DISTROS[self.distro]).fielddefs)
-        own = self._file.content["messages"]
-        for name, path in own.items():
-            source = self._file.read_beside(path, ("messages", name))
-            try:
-                definitions |= get_types_from_msg(source.text, _in_full(name))
-            except TypesysError:
-                raise self._file.mistake(("messages", name), f"{path} is not a message definition") from None
-        layouts = {name: dict(fields) for name, (_, fields) in definitions.items()}
-        for name in own:
-            self._check_parts(layouts, (_in_full(name),), name)
-        return layouts
+    def types(self) -> list[str]:
+        """The messages whose layouts the bridge must give."""
+        topics = [
+            entry["type"] for entry in (*self.sensors.values(), *self.actions.values()) if entry["type"]
+        ]
+        return list(dict.fromkeys(topics + [part for each in self.skills.values() for part in each["parts"]]))
 
-    def _check_parts(self, layouts: Layouts, chain: tuple[str, ...], key: str) -> None:
-        for _, detail in layouts[chain[-1]].values():
-            part = (
-                detail if isinstance(detail, str) else detail[0][1] if isinstance(detail[0], tuple) else None
+    def parts(self, layouts: Layouts) -> dict[str, Any]:
+        """The settings of the bridge's parts, for the types as the robot's ROS has them."""
+        for entry in (*self.sensors.values(), *self.actions.values(), *self.skills.values()):
+            if entry["type"] and entry.get("parts", [entry["type"]])[0] not in layouts:
+                message = f"ROS's Python has no {entry['type']}; install or build its package, and source it"
+                raise self.file.mistake((*entry["path"], "type"), message)
+        parts = self._plan(layouts)
+        plans = [(self.sensors[name], sensor["plan"]) for name, sensor in parts["sensors"].items()]
+        for skill in parts["goals"].values():
+            plans += [(self.feedback[name], plan) for name, plan in skill["feedback"].items()]
+        for entry, plan in plans:
+            if entry["text"] != (is_text := plan["kind"] == "text"):
+                advice = "is text; set text = true" if is_text else "is not text"
+                raise self.file.mistake(entry["path"], f"{entry['field']} {advice}")
+        return {name: settings for name, settings in parts.items() if settings}
+
+    def resolved(self, entry: Entry, key: str) -> str:
+        """As in ROS, a name with no leading slash is within the namespace."""
+        written: str = entry[key]
+        name = written if written.startswith("/") else f"{self.namespace}/{written}"
+        if not _NAME.fullmatch(name):
+            article = "an" if key == "action" else "a"
+            raise self.file.mistake(
+                (*entry["path"], key), f"{written!r} is not {article} {key}'s name, as /scan is"
             )
-            if not isinstance(part, str):
-                continue
-            if part in chain or part not in layouts:
-                problem = "contains itself" if part in chain else "is not defined; add it to [messages]"
-                raise self._file.mistake(("messages", key), f"{key} uses {part}, which {problem}")
-            self._check_parts(layouts, (*chain, part), key)
+        return name
 
-    def _channel(self, entry: dict[str, Any], qos: str) -> Channel:
-        topic, message_type = "/" + entry["topic"].removeprefix("/"), _in_full(entry["type"])
-        if not _TOPIC.fullmatch(topic):
-            raise self._file.mistake(
-                (*entry["path"], "topic"), f"{entry['topic']!r} is not a topic's name, as /scan is"
-            )
-        if message_type not in self.layouts:
-            hint = suggestion(message_type, self.layouts) or "; add its .msg file to [messages]"
-            raise self._file.mistake((*entry["path"], "type"), f"unknown type {entry['type']}{hint}")
-        if (other := self._types.setdefault(topic, message_type)) != message_type:
-            raise self._file.mistake((*entry["path"], "type"), f"{topic} already has the type {other}")
-        return Channel(topic, message_type, qos)
+    def _plan(self, layouts: Layouts) -> dict[str, Any]:
+        planner = Planner(self.file, layouts)
+        return {
+            "sensors": {name: planner.sensor(entry) for name, entry in self.sensors.items()},
+            "topics": planner.topics(self.actions),
+            "goals": {name: planner.skill(entry) for name, entry in self.skills.items()},
+        }
 
-    def _sensor(self, entry: dict[str, Any]) -> Sensor:
-        channel = self._channel(entry, entry["qos"])
+    def _command(self, text: str | None) -> list[str]:
         try:
-            field = Field(self.layouts, channel.type, entry["field"], entry["reduce"], entry["degrees"])
-        except Error as error:
-            raise self._file.mistake((*entry["path"], "field"), str(error)) from None
-        return Sensor(
-            channel, field, entry["timeout"] or (math.inf if channel.qos == "latched" else _TIMEOUT)
-        )
+            words = shlex.split(text or "")
+        except ValueError as error:
+            raise self.file.mistake(("python",), f"this is not a command: {str(error).lower()}") from None
+        if words and "/" in words[0]:  # a path is relative to the file
+            words[0] = str(Path(self.file.source.name).absolute().parent / Path(words[0]).expanduser())
+        return words
 
-    def _motion(self, name: str, entry: dict[str, Any]) -> Motion:
-        channel, action, fields = self._channel(entry, "reliable"), self.robot.actions[name], entry["fields"]
-        at_fields = (*entry["path"], "fields")
-        if channel.type not in (TWIST, TWIST_STAMPED):
-            raise self._file.mistake((*entry["path"], "type"), f"an action is a {TWIST} or a {TWIST_STAMPED}")
-        if not fields or fields.keys() != set(action.parameters) or len(set(fields.values())) < len(fields):
+    def _type(self, entry: Entry, kind: str) -> str:
+        name, place = in_full(entry["type"], kind), (*entry["path"], "type")
+        if not re.fullmatch(rf"[a-z]\w*/{kind}/[A-Za-z]\w*", name, re.ASCII):
+            raise self.file.mistake(place, f"{entry['type']!r} is not a type of the form package/{kind}/Name")
+        siblings = [each for each in self._layouts if each.startswith(name.rpartition("/")[0] + "/")]
+        is_own = any(in_full(each) in siblings for each in self.file.content["messages"])
+        if name not in siblings and not is_own and (hint := suggestion(name, siblings)):
+            raise self.file.mistake(place, f"unknown type {entry['type']}{hint}")
+        return name
+
+    def _on_topic(self, entry: Entry) -> Entry:
+        topic, kind = self.resolved(entry, "topic"), self._type(entry, "msg")
+        if (other := self._types.setdefault(topic, kind)) != kind:
+            raise self.file.mistake((*entry["path"], "type"), f"{topic} already has the type {other}")
+        return entry | {"topic": topic, "type": kind}
+
+    def _sensor(self, entry: Entry) -> Entry:
+        is_count = entry["reduce"] == fields.COUNT and not entry["field"]
+        is_transform = (entry["field"] or "").lstrip().startswith("tf(") and not entry["topic"]
+        for key in () if is_transform else ("topic", "type") if is_count else ("topic", "type", "field"):
+            if not entry[key]:
+                raise self.file.mistake(entry["path"], f"{entry['path'][-1]} needs a {key}")
+        default = 0 if is_count and entry["default"] is None else entry["default"]
+        # A topic that need not have fired is one that fires only now and then.
+        holds = entry["qos"] == "latched" or (default is not None and not is_transform)
+        entry = entry | {"default": default, "timeout": entry["timeout"] or (math.inf if holds else _TIMEOUT)}
+        return entry | {"type": None} if is_transform else self._on_topic(entry)
+
+    def _check_default(self, entry: Entry) -> None:
+        if entry["default"] is not None and isinstance(entry["default"], str) != entry["text"]:
+            kind = "text" if entry["text"] else "a number, unless text = true"
+            raise self.file.mistake((*entry["path"], "default"), f"this sensor's default must be {kind}")
+
+    def _action(self, entry: Entry) -> Entry:
+        entry, paths = self._on_topic(entry), entry["fields"]
+        if paths.keys() != entry["parameters"].keys() or len(set(paths.values())) < len(paths):
             example = 'parameters = { speed = [-0.2, 0.2] } and fields = { speed = "linear.x" }'
-            raise self._file.mistake(at_fields, f"each parameter needs a field of its own, as in {example}")
-        for axis in fields.values():
-            if (other := self._drivers.setdefault((channel.topic, axis), action.actuator)) != action.actuator:
-                message = f'{other} sets {axis} of {channel.topic} too; write actuator = "{other}" here'
-                raise self._file.mistake(at_fields, message)
-        return Motion(channel, tuple(fields[parameter] for parameter in action.parameters), entry["frame"])
+            message = f"each parameter needs a field of its own, as in {example}"
+            raise self.file.mistake((*entry["path"], "fields"), message)
+        if entry["rest"] is None and not is_twist(entry["type"]):
+            message = 'say what to publish at rest, as in rest = { data = 0 }, or rest = "hold" for nothing'
+            raise self.file.mistake((*entry["path"], "type"), message)
+        if entry["rest"] == schema.HOLD and is_twist(entry["type"]):
+            raise self.file.mistake(
+                (*entry["path"], "rest"), "a speed that is held would never stop the robot"
+            )
+        return entry | {"actuator": entry["actuator"] or entry["path"][-1]}
+
+    def _skill(self, name: str, entry: Entry) -> Entry:
+        file, path = self.file, entry["path"]
+        file.check_skill(name, entry["actuator"] or name)
+        if bool(entry["action"]) == bool(entry["service"]):
+            raise file.mistake(path, f"{name} needs either an action or a service")
+        for key in ("fields", "results"):
+            file.check_names(entry[key], (*path, key))
+        for parameter in entry["parameters"].keys() - entry["fields"].keys():
+            raise file.mistake(
+                (*path, "parameters"), f"{parameter} has no field{suggestion(parameter, entry['fields'])}"
+            )
+        if entry["service"] and entry["feedback"]:
+            raise file.mistake((*path, "feedback"), "a service gives no feedback")
+        key = "action" if entry["action"] else "service"
+        kind = self._type(entry, "action" if entry["action"] else "srv")
+        parts = ("Goal", "Result", "Feedback") if entry["action"] else ("Request", "Response")
+        feedback = {
+            sensor: self._feedback(sensor, value, path) for sensor, value in entry["feedback"].items()
+        }
+        return entry | {
+            "name": self.resolved(entry, key),
+            "type": kind,
+            "parts": [f"{kind}.{part}" for part in parts],
+            "outcomes": _OUTCOMES[key],
+            "feedback": feedback,
+        }
+
+    def _feedback(self, name: str, written: str | Entry, skill: tuple[str, ...]) -> str:
+        table = written if isinstance(written, dict) else {"field": written}
+        entry = {"text": False, "default": None, "path": (*skill, "feedback", name), **table}
+        first = self.feedback.setdefault(name, entry)
+        if name in self.sensors or (first["text"], first["default"]) != (entry["text"], entry["default"]):
+            raise self.file.mistake(entry["path"], f"another sensor is called {name}")
+        self.file.check_sensors([*self.sensors, *self.feedback], (*skill, "feedback"))
+        field: str = entry["field"]
+        return field
 
 
-def _in_full(message_type: str) -> str:
-    return message_type.replace("/", "/msg/") if message_type.count("/") == 1 else message_type
+def _described(name: str, entry: Entry) -> Skill:
+    return Skill(
+        actuator=entry["actuator"] or name,
+        parameters=tuple(entry["fields"]),
+        outcomes=entry["outcomes"],
+        results=tuple(entry["results"]),
+        resumable=entry["resumable"],
+        limits={key: (float(low), float(high)) for key, (low, high) in entry["parameters"].items()},
+        help=entry["help"],
+    )

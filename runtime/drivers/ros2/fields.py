@@ -1,148 +1,175 @@
-"""From a field of a ROS message to one reading."""
-
-from __future__ import annotations
+"""Checks a path against a message's type, and gives the plan by which the bridge reads or writes it."""
 
 import math
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
-from rosbags.interfaces import Nodetype
-
 from qsl.errors import Error, suggestion
+from qsl.language.paths import KEY_FIELDS, NAME_LISTS, Key, Path, Step, parse_path
+from runtime.drivers.ros2.layouts import Layouts, Slot
 
-# By message type, its fields' names and rosbags' descriptions of them.
-Layouts: TypeAlias = Mapping[str, Mapping[str, Any]]
+Plan: TypeAlias = dict[str, Any]
 
-REDUCTIONS: Mapping[str, Callable[..., Any]] = {"min": np.min, "max": np.max, "mean": np.mean, "sum": np.sum}
-YAW = "yaw"
+REDUCTIONS = ("min", "max", "mean", "sum", "length")
+YAW, COUNT = "yaw", "count"
 
-_SCAN, _RANGE = "sensor_msgs/msg/LaserScan", "sensor_msgs/msg/Range"
+_WRAPPERS = ("valid", "nonzero", "abs")
+_HEADINGS = (YAW, "heading")
+_MOST_ENTRIES = 10_000  # that a path may add to an array
+_SPECIAL = {("sensor_msgs/msg/LaserScan", "ranges"): "scan", ("sensor_msgs/msg/Range", "range"): "range"}
 _QUATERNION = "geometry_msgs/msg/Quaternion"
-_NAME_LISTS = ("name", "names", "joint_names")
-_STEP = re.compile(r"""(\w+)(?:\[(?:(-?\d+)|(-?\d+)?:(-?\d+)?|['"]([^'"]+)['"])\])?(?:\.(?!$)|$)""")
+_KINDS = {
+    **dict.fromkeys(["float", "double", "long double"], "number"),
+    **dict.fromkeys(["string", "wstring"], "text"),
+    **dict.fromkeys(["builtin_interfaces/msg/Time", "builtin_interfaces/msg/Duration"], "seconds"),
+    **{f"{sign}int{bits}": "integer" for sign in ("", "u") for bits in (8, 16, 32, 64)},
+    **{"boolean": "boolean", "octet": "octet", _QUATERNION: YAW},
+}
+_LIMITS: dict[str, tuple[float, float]] = {
+    **{f"int{bits}": (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1) for bits in (8, 16, 32, 64)},
+    **{f"uint{bits}": (0, 2**bits - 1) for bits in (8, 16, 32, 64)},
+    **{"boolean": (0, 1), "octet": (0, 255), "float": (-3.4e38, 3.4e38)},
+    **{name: (-(2**31), 2**31 - 1) for name, kind in _KINDS.items() if kind == "seconds"},
+}
 
 
-class Unmentioned(Exception):
-    """The message does not list the name. Another publisher's may."""
+def parse(text: str) -> Path:
+    try:
+        # Within TOML's double quotes, single ones save the backslashes.
+        return parse_path(re.sub(r"""\['([^'"]*)'\]""", r'["\1"]', text))
+    except Error as error:
+        raise Error(f"cannot read the field {text!r}: {error.diagnostics[0].message}") from None
 
 
-@dataclass(frozen=True)
-class _Step:
-    owner: str  # the type of the message that has the field
-    field: str
-    pick: int | slice | str | None
-    names: str = ""  # the field beside it that names the entries
+def transform(path: Path) -> Plan:
+    parts = {"x": 0, "y": 1, "z": 2, **dict.fromkeys(_HEADINGS, 3)}
+    if path.functions or len(path.steps) != 1 or path.steps[0] not in parts:
+        raise Error(f"a transform has the parts {', '.join(parts)}")
+    return {"kind": "number", "frames": path.frames, "part": parts[str(path.steps[0])]}
 
 
-class Field:
-    """A path such as `pose.pose.position.x`, `ranges[10:20]` or `position["elbow"]`, and how to reduce it."""
-
-    def __init__(
-        self, layouts: Layouts, message_type: str, path: str, reduce: str | None, degrees: list[float] | None
-    ) -> None:
-        self._reduce, self._degrees = reduce, degrees
-        self._steps: list[_Step] = []
-        kind, detail = Nodetype.NAME, message_type
-        position = 0
-        while position < len(path) or not self._steps:
-            match = _STEP.match(path, position)
-            if not match:
-                raise Error(f"cannot read the field {path!r}; write it like pose.position.x or ranges[10:20]")
-            if kind != Nodetype.NAME:
-                raise Error(f"{path[: position - 1]} has no fields")
-            kind, detail = self._descend(layouts, detail, match)
-            position = match.end()
-        self.is_text = kind == Nodetype.BASE and detail[0] == "string"
-        self._check_end(layouts, path, kind, detail)
-
-    def read(self, message: Any) -> float | str | None:
-        value = message
-        for step in self._steps:
-            owner, value = value, getattr(value, step.field)
-            if (step.owner, step.field) == (_SCAN, "ranges"):
-                value = self._scan(owner)
-            elif (step.owner, step.field) == (_RANGE, "range"):
-                value = _distances(value, owner.min_range, owner.max_range)
-            pick = step.pick
-            if isinstance(pick, str):
-                if pick not in (names := getattr(owner, step.names)):
-                    raise Unmentioned
-                pick = names.index(pick)
-            if isinstance(pick, int) and not -len(value) <= pick < len(value):
-                return None
-            value = value if pick is None else value[pick]
-        if self.is_text:
-            return str(value)
-        number = self._reduced(value) if self._reduce else float(value)
-        return number if math.isfinite(number) else None
-
-    def _reduced(self, value: Any) -> float:
-        if self._reduce == YAW:
-            x, y, z, w = value.x, value.y, value.z, value.w
-            is_unset = not (x or y or z or w)
-            return math.nan if is_unset else math.atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
-        entries = np.asarray(list(value) if isinstance(value, bytes) else value, dtype=float)
-        known = entries[~np.isnan(entries)]
-        return float(REDUCTIONS[self._reduce or ""](known)) if len(known) else math.nan
-
-    def _scan(self, scan: Any) -> NDArray[np.float64]:
-        ranges = _distances(scan.ranges, scan.range_min, scan.range_max)
-        if self._degrees is None:
-            return ranges
-        low, high = self._degrees
-        angles = np.degrees(scan.angle_min + scan.angle_increment * np.arange(len(ranges)))
-        slack = 1e-3  # the angles are single precision
-        inside: NDArray[np.float64] = ranges[(angles - low + slack) % 360 <= high - low + 2 * slack]
-        return inside
-
-    def _descend(self, layouts: Layouts, owner: str, match: re.Match[str]) -> tuple[Nodetype, Any]:
-        field, index, start, stop, name = match.groups()
-        fields = layouts[owner]
-        if field not in fields:
-            hint = suggestion(field, fields) or f"; its fields are {', '.join(fields)}"
-            raise Error(f"{owner} has no field {field}{hint}")
-        kind, detail = fields[field]
-        if "[" not in match[0]:
-            self._steps.append(_Step(owner, field, None))
-            return kind, detail
-        if kind not in (Nodetype.ARRAY, Nodetype.SEQUENCE):
-            raise Error(f"{field} is not an array")
-        if index is None and name is None:
-            self._steps.append(_Step(owner, field, slice(start and int(start), stop and int(stop))))
-            return kind, detail
-        names = next((each for each in _NAME_LISTS if fields.get(each, (None,))[0] == Nodetype.SEQUENCE), "")
-        if name and not names:
-            raise Error(f"{owner} has no list of names, so choose an entry of {field} by its number")
-        self._steps.append(_Step(owner, field, name or int(index), names))
-        entry: tuple[Nodetype, Any] = detail[0]
-        return entry
-
-    def _check_end(self, layouts: Layouts, path: str, kind: Nodetype, detail: Any) -> None:
-        if kind == Nodetype.BASE:
-            if self._reduce:
-                raise Error(f"{path} is one value, so there is nothing to reduce")
-        elif kind == Nodetype.NAME:
-            if detail != _QUATERNION or self._reduce != YAW:
-                yaw = f', or add reduce = "{YAW}"' if detail == _QUATERNION else ""
-                raise Error(
-                    f"{path} is a {detail}; name one of its fields ({', '.join(layouts[detail])}){yaw}"
-                )
-        elif detail[0][0] != Nodetype.BASE or detail[0][1][0] == "string":
-            raise Error(f"{path} is an array that cannot be reduced; choose an entry, as in {path}[0]")
-        elif self._reduce not in REDUCTIONS:
-            raise Error(
-                f"{path} is an array; choose an entry, or set reduce to one of {', '.join(REDUCTIONS)}"
-            )
-        if self._degrees is not None and self._steps[-1] != _Step(_SCAN, "ranges", None):
-            raise Error("degrees goes only with the whole ranges of a LaserScan")
+def reading(
+    layouts: Layouts, message: str, text: str, reduce: str | None = None, degrees: list[float] | None = None
+) -> Plan:
+    path = parse(text)
+    steps, slot = _walk(layouts, message, path, is_read=True)
+    functions = path.functions
+    if reduce == YAW and slot != Slot(_QUATERNION):
+        raise Error(f"{text} is not a quaternion, so it has no yaw")
+    if reduce in (COUNT, "length"):
+        functions = ("length", *functions)
+    elif reduce in REDUCTIONS:
+        functions = (reduce, "valid", *functions)
+    if degrees is not None and steps[-1] != ["scan"]:
+        raise Error("degrees goes only with the whole ranges of a LaserScan")
+    plan = {"steps": steps, "degrees": degrees, "reduction": None}
+    if functions == ("number",) and not slot.is_array and _KINDS.get(slot.type) == "text":
+        return plan | {"kind": "number"}
+    if functions or slot.is_array:
+        _check_reduction(text, slot, functions)
+        return plan | {"kind": "number", "reduction": functions[0], "wrappers": functions[1:]}
+    return plan | {"kind": _kind(layouts, text, slot)}
 
 
-def _distances(measured: Any, least: float, most: float) -> NDArray[np.float64]:
-    """As in REP 117: -inf is too near, +inf is no return, and anything else beyond the limits is invalid."""
-    values = np.asarray(measured, dtype=float)
-    valid = np.where((values >= least) & (values <= most), values, np.nan)
-    return np.where(values == -np.inf, 0.0, np.where(values == np.inf, most, valid))
+def writing(layouts: Layouts, message: str, text: str) -> Plan:
+    path = parse(text)
+    is_plain = all(isinstance(step, str) or (isinstance(step, int) and step >= 0) for step in path.steps)
+    if path.functions or not is_plain:
+        raise Error(f"{text} cannot be set; choose entries by their numbers, from 0")
+    steps, slot = _walk(layouts, message, path, is_read=False)
+    if slot.is_array:
+        raise Error(f"{text} is an array; choose an entry, as in {text}[0]")
+    return {"steps": steps, "kind": _kind(layouts, text, slot), "type": slot.type, "path": text}
+
+
+def unfit(plan: Plan, value: object, rounds: bool = False) -> str | None:
+    """Why the field cannot take this value."""
+    field = f"{plan['path']} ({plan['type']})"
+    if plan["kind"] == "text":
+        return None if isinstance(value, str) else f"{field} takes text, not {value}"
+    if not isinstance(value, int | float):
+        return f"{field} takes a number, not {value!r}"
+    low, high = _LIMITS.get(plan["type"], (-math.inf, math.inf))
+    if not (math.isfinite(value) and low <= value <= high):
+        return f"{field} takes a number from {low:g} to {high:g}, not {value:g}"
+    if plan["kind"] in ("integer", "octet", "boolean") and not rounds and value != round(value):
+        return f"{field} takes a whole number, not {value:g}"
+    return None
+
+
+def overlap(one: Plan, other: Plan) -> bool:
+    """Whether they set the same field, or one sets a part of the other's."""
+    return all(mine == theirs for mine, theirs in zip(one["steps"], other["steps"], strict=False))
+
+
+def _kind(layouts: Layouts, text: str, slot: Slot) -> str:
+    if slot.type not in _KINDS:
+        raise Error(
+            f"{text} is a {slot.type}; name one of its fields ({', '.join(layouts.get(slot.type, ()))})"
+        )
+    return _KINDS[slot.type]
+
+
+def _check_reduction(text: str, slot: Slot, functions: tuple[str, ...]) -> None:
+    if not slot.is_array:
+        raise Error(f"{text} is one value, so there is nothing to reduce")
+    is_numeric = _KINDS.get(slot.type) in ("number", "integer", "octet", "boolean")
+    if not is_numeric and functions != ("length",):
+        raise Error(f"{text} is an array that cannot be reduced; choose an entry, or take its length")
+    if not functions or functions[0] not in REDUCTIONS:
+        raise Error(f"{text} is an array; choose an entry, or set reduce to one of {', '.join(REDUCTIONS)}")
+    for name in set(functions[1:]).difference(_WRAPPERS):
+        raise Error(f"only {', '.join(_WRAPPERS)} can stand inside a reduction, not {name}")
+
+
+def _walk(layouts: Layouts, message: str, path: Path, is_read: bool) -> tuple[list[list[Any]], Slot]:
+    if path.frames:
+        raise Error("a transform is a sensor of its own, with no topic or type")
+    steps: list[list[Any]] = []
+    owners: list[str] = []  # the type of each message on the way
+    slot, written = Slot(message), ""
+    for position, step in enumerate(path.steps, 1):
+        if not isinstance(step, str):
+            if not slot.is_array:
+                raise Error(f"{written.rpartition('.')[2]} is not an array")
+            steps.append(_entry(layouts, owners, slot, step, is_read))
+            slot = slot if isinstance(step, slice) else Slot(slot.type)
+        elif not (slot == Slot(_QUATERNION) and step in _HEADINGS and position == len(path.steps)):
+            owners.append(slot.type)
+            slot, written = _field(layouts, slot, step, written), f"{written}.{step}".lstrip(".")
+            steps.append(["field", step])
+            if is_read and (special := _SPECIAL.get((owners[-1], step))):
+                steps.append([special])
+    return steps, slot
+
+
+def _field(layouts: Layouts, owner: Slot, name: str, written: str) -> Slot:
+    if owner.is_array:
+        raise Error(f"{written} is an array; choose an entry, as in {written}[0].{name}")
+    if owner.type not in layouts:
+        raise Error(f"{written} has no fields")
+    fields = layouts[owner.type]
+    if name not in fields:
+        hint = suggestion(name, fields) or f"; its fields are {', '.join(fields) or 'none'}"
+        raise Error(f"{owner.type} has no field {name}{hint}")
+    return fields[name]
+
+
+def _entry(layouts: Layouts, owners: list[str], array: Slot, step: Step, is_read: bool) -> list[Any]:
+    if isinstance(step, slice):
+        return ["slice", step.start, step.stop]
+    if isinstance(step, int):
+        most = array.most or (math.inf if is_read else _MOST_ENTRIES)
+        if not -most <= step < most:
+            raise Error(f"there is no entry {step}: the array has at most {most} entries, counted from 0")
+        return ["index", step] if is_read else ["index", step, array.type]
+    assert isinstance(step, Key)
+    for field in KEY_FIELDS:
+        if layouts.get(array.type, {}).get(field) == Slot("string"):
+            return ["key", step.text, field]
+    for depth in reversed(range(len(owners))):
+        for field in NAME_LISTS:
+            names = layouts[owners[depth]].get(field)
+            if names and names.is_array and names.type == "string" and "TrajectoryPoint" not in array.type:
+                return ["named", step.text, depth, field]
+    raise Error(f"{owners[-1]} has no list of names for this array, so choose an entry by its number")

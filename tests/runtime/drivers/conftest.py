@@ -9,11 +9,10 @@ from runtime.drivers.pioneer import handshake
 from tests.runtime.drivers.isolation import ISOLATED
 from tests.runtime.drivers.rigs import EXAMPLES, PEERS, Rigs
 
-collect_ignore = [] if ISOLATED else ["test_ros2_isolated.py"]
+collect_ignore_glob = [] if ISOLATED else ["test_ros2*_isolated.py"]
 
 FLAGS = {
     "board": ["-std=c++11", "-Wall", "-Wextra", "-Werror", f"-I{PEERS}", f"-I{EXAMPLES / 'rover'}"],
-    "ros_robot": ["-lfastrtps", "-lfastcdr"],
 }
 
 

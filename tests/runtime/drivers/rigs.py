@@ -18,13 +18,15 @@ from runtime.control.jobs import Job, Script
 from runtime.control.loop import Loop
 from runtime.drivers.pioneer.controller import Controller
 from tests.runtime.bench import ROOT, until
+from tests.runtime.drivers.isolation import ros_python
 from tests.runtime.drivers.peers import pioneer
 from tests.runtime.drivers.peers.notes import note, trouble
 
 EXAMPLES = ROOT / "programs" / "robots"
 PEERS = Path(__file__).parent / "peers"
+STAND_INS = PEERS / "stand_ins"
 # A ROS domain for each test, because they run side by side and a watchdog process can outlive its test.
-DOMAINS = count(1 + 20 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")))
+DOMAINS = count(1 + 30 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")))
 
 
 @dataclass
@@ -84,14 +86,21 @@ class Rigs(ExitStack):
         (self.folder / "rover.toml").write_text(edit(f"rate = 10\nwatchdog = {watchdog}\n{text}"))
         return Rig("serial:rover.toml", "wheels", Command("drive", (0.5, 0)), 127, port)
 
-    def ros2(self, edit=lambda text: text):
+    def ros2(self, edit=lambda text: text, distro="jazzy", **environment):
         assert [name for _, name in socket.if_nameindex()] == ["lo"]
-        domain = self._bench.environment["ROS_DOMAIN_ID"] = str(next(DOMAINS))
-        self._monkeypatch.setenv("ROS_DOMAIN_ID", domain)
-        self._start(self._built("ros_robot"))
+        environment |= {"ROS_DOMAIN_ID": str(next(DOMAINS))}
+        for name, value in environment.items():
+            self._monkeypatch.setenv(name, value)
+        self._bench.environment |= environment
+        self.ros_robot = self.ros_node(distro)
         text = (EXAMPLES / "turtlebot" / "robot.toml").read_text()
-        (self.folder / "base.toml").write_text(edit(f"rate = 10\n{text}"))
+        command = f"env PYTHONPATH={STAND_INS} {ros_python(distro)}"
+        (self.folder / "base.toml").write_text(edit(f'rate = 10\npython = "{command}"\n{text}'))
         return Rig("ros2:base.toml", "drive", Command("move", (0.2,)), 0.2)
+
+    def ros_node(self, distro="jazzy", *arguments):
+        environment = os.environ | {"PYTHONPATH": str(STAND_INS)}
+        return self._start(ros_python(distro), PEERS / "ros_robot.py", *arguments, env=environment)
 
     def udp_cart(self):
         """With the example laid out as installing it would."""
@@ -132,6 +141,7 @@ class Rigs(ExitStack):
         self.callback(process.join)
         self.callback(process.kill)
 
-    def _start(self, program, **streams):
-        process = self.enter_context(subprocess.Popen([program], cwd=self.folder, **streams))
+    def _start(self, *command, **options):
+        process = self.enter_context(subprocess.Popen(command, cwd=self.folder, **options))
         self.callback(process.kill)
+        return process

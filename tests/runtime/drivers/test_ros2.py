@@ -1,51 +1,46 @@
-"""`ros2:ROBOT.toml`. Nothing here makes a DDS participant; the last test runs those that do, in isolation."""
+"""`ros2:ROBOT.toml`. Nothing here makes a node; the last test runs those that do, in isolation."""
 
+import ast
 import math
-import shutil
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace as Message
 
+import numpy as np
 import pytest
-from rosbags.typesys import Stores, get_typestore
+from scipy.spatial.transform import Rotation
 
 import acl
-from runtime.drivers.ros2.conventions import cyclone_configuration, dds_topic, dds_type, domain_id
-from runtime.drivers.ros2.fields import Field, Unmentioned
+from runtime.drivers import DriverError, create
+from runtime.drivers.ros2 import fields
+from runtime.drivers.ros2.bridge.frames import Tree
+from runtime.drivers.ros2.bridge.reading import Unmentioned, read
+from runtime.drivers.ros2.connection import Connection
+from runtime.drivers.ros2.description import Description
+from runtime.drivers.ros2.layouts import Slot, from_bridge, without_ros
+from runtime.drivers.ros2.readings import Readings
 from tests.runtime.bench import ROOT
+from tests.runtime.drivers import isolation
+from tests.runtime.drivers.rigs import EXAMPLES
 
 HERE = Path(__file__).parent
+SCAN = {"angle_min": 0, "angle_increment": math.pi / 4, "range_min": 0.1, "range_max": 8}
 
 
 @pytest.fixture(scope="module")
-def field():
-    layouts = {name: dict(fields) for name, (_, fields) in get_typestore(Stores.ROS2_JAZZY).fielddefs.items()}
-    return lambda type, path, reduce=None, degrees=None: Field(
-        layouts, f"sensor_msgs/msg/{type}", path, reduce, degrees
-    )
+def layouts():
+    return without_ros("jazzy", Message(content={"messages": {}}))
 
 
-def test_names_are_mangled_as_ros_does():
-    assert dds_topic("/robot1/cmd_vel") == "rt/robot1/cmd_vel"
-    assert dds_type("std_msgs/msg/String") == "std_msgs::msg::dds_::String_"
+@pytest.fixture(scope="module")
+def field(layouts):
+    def reader(kind, path, *options):
+        plan = fields.reading(layouts, kind.replace("/", "/msg/"), path, *options)
+        return lambda *mounting, **message: read(plan, Message(**message), *mounting)
 
-
-def test_the_domain_is_read_as_ros_reads_it():
-    assert domain_id({}) == 0
-    assert [domain_id({"ROS_DOMAIN_ID": text}) for text in ("", "42", "010", "0x10")] == [0, 42, 8, 16]
-    for text in ("lab", "-1", "233", "4x"):
-        with pytest.raises(acl.Error, match="ROS_DOMAIN_ID must be"):
-            domain_id({"ROS_DOMAIN_ID": text})
-
-
-def test_discovery_keeps_to_the_range_that_ros_is_given():
-    assert cyclone_configuration({"CYCLONEDDS_URI": "own.xml"}) == "own.xml"
-    for confined in ({"ROS_LOCALHOST_ONLY": "1"}, {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}):
-        assert '"127.0.0.1"/></Interfaces><AllowMulticast>false' in cyclone_configuration(confined)
-    assert '<Peer address="a"/><Peer address="b"/>' in cyclone_configuration({"ROS_STATIC_PEERS": "a;b"})
-    with pytest.raises(acl.Error, match="is OFF"):
-        cyclone_configuration({"ROS_AUTOMATIC_DISCOVERY_RANGE": "OFF"})
+    return reader
 
 
 @pytest.mark.parametrize(
@@ -60,39 +55,179 @@ def test_discovery_keeps_to_the_range_that_ros_is_given():
         ("ranges[1]", None, None, None),
         ("ranges[8]", None, None, None),
         ("range_max", None, None, 8),
+        ("min(ranges)", None, None, None),  # as in QSL
+        ("min(nonzero(ranges))", None, None, 2),
+        ("length(valid(ranges))", None, None, 5),
+        ("ranges", "count", None, 8),
     ],
 )
 def test_a_scan_is_reduced_to_what_it_validly_measured(field, path, reduce, degrees, expected):
     ranges = [2, 0, math.inf, -math.inf, math.nan, 9, 4, 3]
-    scan = Message(angle_min=0, angle_increment=math.pi / 4, range_min=0.1, range_max=8, ranges=ranges)
-    assert field("LaserScan", path, reduce, degrees).read(scan) == expected
+    assert field("sensor_msgs/LaserScan", path, reduce, degrees)(ranges=ranges, **SCAN) == expected
 
 
-def test_ranges_joints_and_quaternions(field):
-    assert field("Range", "range").read(Message(range=math.inf, min_range=0.1, max_range=4)) == 4
-    elbow = field("JointState", 'position["elbow"]')
-    assert elbow.read(Message(name=["hip", "elbow"], position=[1, 2])) == 2
-    assert elbow.read(Message(name=["elbow"], position=[])) is None
+@pytest.mark.parametrize(
+    ("roll", "yaw", "ray"), [(0, 0, 2), (0, 90, 0), (0, 180, 6), (180, 0, 6), (180, 45, 7)]
+)
+def test_degrees_are_the_robots_however_the_laser_is_mounted(field, roll, yaw, ray):
+    mounting = tuple(Rotation.from_euler("xz", [roll, yaw], degrees=True).as_quat())
+    left = field("sensor_msgs/LaserScan", "ranges", "min", [80, 100])
+    assert left(mounting, ranges=range(1, 9), **SCAN) == ray + 1
+
+
+def test_ranges_keys_quaternions_and_times(field):
+    assert field("sensor_msgs/Range", "range")(range=math.inf, min_range=0.1, max_range=4) == 4
+    elbow = field("sensor_msgs/JointState", 'position["elbow"]')
+    assert elbow(name=["hip", "elbow"], position=[1, 2]) == 2
+    assert elbow(name=["elbow"], position=[]) is None
     with pytest.raises(Unmentioned):
-        elbow.read(Message(name=["wheel"], position=[3]))
-    yaw = field("Imu", "orientation", "yaw")
-    assert yaw.read(Message(orientation=Message(x=0, y=0, z=-1, w=1))) == -math.pi / 2
-    assert yaw.read(Message(orientation=Message(x=0, y=0, z=0, w=0))) is None
+        elbow(name=["wheel"], position=[3])
+    last = field("trajectory_msgs/JointTrajectory", 'points[-1].positions["b"]')
+    assert last(joint_names=["a", "b"], points=[Message(positions=[1, 2]), Message(positions=[3, 4])]) == 4
+
+    values = [Message(key="Volts", value="12"), Message(key="Temperature", value="41.5")]
+    status = [Message(name="fan", values=[]), Message(name="motor", values=values, level=b"\2")]
+    heat = 'status["motor"].values["Temperature"].value'
+    for path, expected in [(heat, "41.5"), (f"number({heat})", 41.5), ('status["motor"].level', 2)]:
+        assert field("diagnostic_msgs/DiagnosticArray", path)(status=status) == expected
+
+    yaw = field("sensor_msgs/Imu", "orientation.yaw")
+    assert yaw(orientation=Message(x=0, y=0, z=-1, w=1)) == -math.pi / 2
+    assert yaw(orientation=Message(x=0, y=0, z=0, w=0)) is None
+    assert field("std_msgs/Header", "stamp")(stamp=Message(sec=3, nanosec=250_000_000)) == 3.25
 
 
-def test_against_fast_dds_in_a_network_of_its_own(tmp_path):
-    pytest.importorskip("cyclonedds")
-    if not (shutil.which("g++") and Path("/usr/include/fastdds").is_dir()):
-        pytest.skip("Fast DDS is not installed: apt-get install g++ libfastrtps-dev libfastcdr-dev")
-    unshare = ["unshare", "-n", "-i"]
-    if not shutil.which("unshare") or subprocess.run([*unshare, "true"], capture_output=True).returncode:
-        pytest.skip("`unshare -n -i` is refused, and DDS must not run on this machine's network")
-    tests = [HERE / "test_suite.py", HERE / "test_ros2_isolated.py", f"--basetemp={tmp_path}"]
+def test_transforms_chain_as_matrices_do():
+    random, tree, poses = np.random.default_rng(0), Tree(), [np.eye(4)]
+    for child in range(1, 12):
+        parent, link = random.integers(child), np.eye(4)
+        turn = Rotation.from_quat(random.normal(size=4))
+        link[:3, :3], link[:3, 3] = turn.as_matrix(), random.normal(size=3)
+        poses.append(poses[parent] @ link)
+        shift, quaternion = (dict(zip("xyzw", each, strict=False)) for each in (link[:3, 3], turn.as_quat()))
+        transform = Message(translation=Message(**shift), rotation=Message(**quaternion))
+        tree.add(
+            Message(header=Message(frame_id=f"/{parent}"), child_frame_id=f"{child}", transform=transform),
+            child,
+        )
+    for parent, child in np.ndindex(12, 12):
+        pose, expected = tree.pose(str(parent), str(child)), np.linalg.inv(poses[parent]) @ poses[child]
+        assert pose.position == pytest.approx(expected[:3, 3])
+        assert Rotation.from_quat(pose.rotation).as_matrix() == pytest.approx(expected[:3, :3])
+    assert (tree.pose("0", "1").measured, tree.pose("0", "elsewhere")) == (1, None)
+
+
+@pytest.mark.parametrize("resting", [0, 1])
+def test_a_boolean_that_changed_and_changed_back_is_seen_for_one_tick(resting):
+    sensor = {"topic": "/stop", "default": resting, "timeout": math.inf, "plan": {"kind": "boolean"}}
+    readings, seen = Readings({"stop": sensor}, lambda moment: moment), []
+    for changes in (0, 2, 2, 3, 4, 4):
+        readings.take({"stop": [(resting + changes) % 2, 0, changes]})
+        seen.append(readings.at(0)["stop"] != resting)
+    assert seen == [False, True, False, True, False, False]
+
+
+def test_layouts_are_read_as_rclpy_spells_them():
+    kinds = {
+        "double[9]": Slot("double", True, 9),
+        "sequence<a/B>": Slot("a/msg/B", True),
+        "sequence<string<5>, 3>": Slot("string", True, 3),
+        "string<22>": Slot("string"),
+        "string<22>[2]": Slot("string", True, 2),
+    }
+    assert from_bridge({"T": {kind: kind for kind in kinds}})["T"] == kinds
+
+
+# The fields of the published definitions that the examples could use, as rclpy would describe them.
+PUBLISHED = {
+    "nav2_msgs/action/NavigateToPose.Goal": {"pose": "geometry_msgs/PoseStamped", "behavior_tree": "string"},
+    "nav2_msgs/action/NavigateToPose.Feedback": {
+        "number_of_recoveries": "int16",
+        "distance_remaining": "float",
+    },
+    "nav2_msgs/action/Spin.Goal": {"target_yaw": "float", "time_allowance": "builtin_interfaces/Duration"},
+    "nav2_msgs/action/BackUp.Goal": {
+        "target": "geometry_msgs/Point",
+        "speed": "float",
+        "time_allowance": "builtin_interfaces/Duration",
+    },
+    "nav2_msgs/srv/ClearEntireCostmap.Request": {"request": "std_msgs/Empty"},
+    "control_msgs/action/GripperCommand.Goal": {"command": "control_msgs/GripperCommand"},
+    "control_msgs/action/GripperCommand.Result": {"position": "double", "stalled": "boolean"},
+    "control_msgs/msg/GripperCommand": {"position": "double", "max_effort": "double"},
+}
+
+
+@pytest.mark.parametrize("example", ["nav2", "gripper"])
+def test_the_examples_fit_the_published_definitions(layouts, example):
+    description = Description(str(EXAMPLES / example / "robot.toml"))
+    skills = description.parts(layouts | from_bridge(PUBLISHED))["goals"].values()
+    assert all(
+        all([*each["fields"], *each["results"].values(), *each["feedback"].values()]) for each in skills
+    )
+    with pytest.raises(acl.Error, match=r"ROS's Python has no \w+_msgs/action/\w+; install or build"):
+        description.parts(layouts)
+
+
+def test_a_text_field_of_a_type_that_only_ros_knows_must_be_declared(tmp_path):
+    (file := tmp_path / "robot.toml").write_text(
+        'sensors.job = { topic = "job", type = "our/Job", field = "name" }'
+    )
+    with pytest.raises(acl.Error, match="name is text; set text = true"):
+        Description(str(file)).parts({"our/msg/Job": {"name": Slot("string")}})
+
+
+def test_the_bridge_needs_only_python_3_10_and_rclpy():
+    for path in (ROOT / "runtime" / "drivers" / "ros2" / "bridge").glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(), feature_version=(3, 10))):
+            names = [each.name for each in node.names] if isinstance(node, ast.Import) else []
+            names += [node.module] if isinstance(node, ast.ImportFrom) and not node.level else []
+            assert {name.partition(".")[0] for name in names} <= {"rclpy", *sys.stdlib_module_names} - {
+                "tomllib"
+            }
+
+
+@pytest.mark.parametrize(
+    ("python", "message"),
+    [
+        (None, "no python3 on the path has rclpy; source ROS's setup.bash"),
+        ("./none", "cannot run .*/none: No such file"),
+        (f"{sys.executable} -I", "No module named 'rclpy'"),
+        ("sh -c 'echo Permission denied >&2'", "ended without starting the ROS bridge: Permission denied"),
+    ],
+)
+def test_a_python_that_cannot_be_the_bridge(tmp_path, monkeypatch, python, message):
+    if not python:
+        monkeypatch.setenv("PATH", str(tmp_path))
+    (tmp_path / "robot.toml").write_text(f'python = "{python}"' if python else "")
+    with pytest.raises(DriverError, match=message):
+        create(f"ros2:{tmp_path / 'robot.toml'}").__enter__()
+
+
+def test_the_bridge_travels_through_a_shell_that_has_none_of_our_files():
+    """As ssh does, this joins its arguments into one command, after a login script has had its say."""
+    if not (python := isolation.ros_python("kilted")).exists():
+        pytest.skip(isolation.obstacle())
+    ssh = ["sh", "-c", 'cd /; printf Welcome; cat | env -i sh -c "$*" | cat', "ssh"]
+    connection = Connection([*ssh, shlex.quote(str(python))])
+    try:
+        assert connection.layouts(["std_msgs/msg/Bool", "no/msg/Such"]) == {
+            "std_msgs/msg/Bool": {"data": "boolean"}
+        }
+    finally:
+        connection.close()
+
+
+@pytest.mark.timeout(600)
+def test_against_rclpy_in_a_network_of_its_own(tmp_path):
+    if obstacle := isolation.obstacle():
+        pytest.skip(obstacle)
+    tests = [*sorted(HERE.glob("test_ros2*_isolated.py")), HERE / "test_suite.py", f"--basetemp={tmp_path}"]
     command = [
-        *unshare,
+        *isolation.UNSHARE,
         sys.executable,
         "-m",
-        "tests.runtime.drivers.isolation",
+        isolation.__name__,
         "-q",
         "-pno:cacheprovider",
         *tests,

@@ -63,7 +63,7 @@ def test_every_built_in_driver_is_in_the_suite():
 
 
 def test_it_is_described_with_nothing_attached(robot, bench):
-    heavy = "{'pybullet', 'cyclonedds', 'numba', 'scipy'}"
+    heavy = "{'pybullet', 'rclpy', 'numba', 'scipy'}"
     script = f"import sys, runtime.drivers as d; d.create({robot!r}); print(*{heavy} & sys.modules.keys())"
     done = subprocess.run(
         [sys.executable, "-c", script], env=bench.environment, capture_output=True, text=True

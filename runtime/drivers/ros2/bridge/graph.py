@@ -1,0 +1,77 @@
+"""Who is at the other end of a topic, in words for the user."""
+
+import difflib
+import re
+import time
+from contextlib import suppress
+from typing import Any
+
+from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
+
+# Nodes that subscribe to anything and drive nothing, by their usual names.
+_ONLOOKER = re.compile(r"_|acl_\d|qsl_\d|rosbag2|rviz|rqt|plotjuggler|foxglove|rosbridge")
+_RECORDER_EVENT = "rosbag2_interfaces/msg/WriteSplitEvent"  # a recorder publishes it, whatever its name
+_UNNAMED = "_NODE_NAME_UNKNOWN_"
+_BARE = "_CREATED_BY_BARE_DDS_APP_"
+_NAMING = 2.0  # seconds. A node's name comes after its topics, and never from a program that is no node.
+
+
+def hint(name: str, known: list[tuple[str, Any]]) -> str:
+    near = difflib.get_close_matches(name, [each for each, _ in known if each != name], 1)
+    return f"; did you mean {near[0]}?" if near else ""
+
+
+def publisher_problem(ros: Any, topic: str, kind: str, qos: Any, qos_name: str) -> str | None:
+    """Why none of the topic's publishers can be heard, if it has any."""
+    ends = ros.get_publishers_info_by_topic(topic)
+    typed = [end for end in ends if end.topic_type == kind]
+    if ends and not typed:
+        return f"{topic} is a {ends[0].topic_type}, not a {kind}"
+    if typed and not any(_are_compatible(end.qos_profile, qos) for end in typed):
+        return f"the publisher of {topic} does not offer {qos_name} messages"
+    return None
+
+
+class Audience:
+    """The subscribers of a topic that commands the robot. `wanted` is the robot's node, if the file says."""
+
+    def __init__(self, ros: Any, topic: str, kind: str, qos: Any, wanted: str | None) -> None:
+        self._ros, self._topic, self._kind, self._qos, self._wanted = ros, topic, kind, qos, wanted
+        self._first_seen: dict[bytes, float] = {}
+
+    def problem(self) -> str | None:
+        topic = self._topic
+        everyone = self._ros.get_subscriptions_info_by_topic(topic)
+        ends = [end for end in everyone if self._is_robot(end)]
+        if not everyone:
+            return f"nothing subscribes to {topic}{hint(topic, self._ros.get_topic_names_and_types())}"
+        if not ends:
+            names = ", ".join(sorted({end.node_name for end in everyone}))
+            advice = "if that is the robot, name it in subscriber"
+            return f"nothing subscribes to {topic} but {names}; {advice}"
+        if not (typed := [end for end in ends if end.topic_type == self._kind]):
+            return f"{topic} is a {ends[0].topic_type}, not a {self._kind}"
+        if not any(_are_compatible(self._qos, end.qos_profile) for end in typed):
+            return f"the subscriber of {topic} does not take reliable, volatile messages"
+        return None
+
+    def _is_robot(self, end: Any) -> bool:
+        if self._wanted:
+            return self._wanted in (end.node_name, f"{end.node_namespace.rstrip('/')}/{end.node_name}")
+        identity, now = bytes(end.endpoint_gid), time.monotonic()
+        if end.node_name in (_UNNAMED, _BARE):
+            return now - self._first_seen.setdefault(identity, now) > _NAMING
+        return not _ONLOOKER.match(end.node_name) and not self._is_recorder(end)
+
+    def _is_recorder(self, end: Any) -> bool:
+        with suppress(RuntimeError):  # it has just left
+            published = self._ros.get_publisher_names_and_types_by_node(end.node_name, end.node_namespace)
+            return any(_RECORDER_EVENT in kinds for _, kinds in published)
+        return True
+
+
+def _are_compatible(offered: Any, asked: Any) -> bool:
+    """rclpy's own check takes a discovered end's infinite deadline for a demand."""
+    reliable, latched = ReliabilityPolicy.RELIABLE, DurabilityPolicy.TRANSIENT_LOCAL
+    is_too_lossy = asked.reliability == reliable and offered.reliability != reliable
+    return not is_too_lossy and not (asked.durability == latched and offered.durability != latched)

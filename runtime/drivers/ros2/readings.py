@@ -1,0 +1,56 @@
+"""What a program is shown on a tick, from what the bridge has reported."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+
+class Sample(NamedTuple):
+    value: float | str | None
+    measured: float  # by the bridge's clock
+    changes: int  # of its value, so far
+
+
+class Readings:
+    """`sensors` are the settings of the bridge's part, and `local` turns its times into ours."""
+
+    def __init__(self, sensors: Mapping[str, Mapping[str, Any]], local: Callable[[float], float]) -> None:
+        self._sensors, self._local = sensors, local
+        self._latest = {
+            name: Sample(sensor["default"], math.inf, 0)
+            for name, sensor in sensors.items()
+            if sensor["default"] is not None
+        }
+        self._before = dict(self._latest)  # as they were on the last tick
+        # The sensors that are expected most often tell whether the robot is still there.
+        steady = {name: each for name, each in sensors.items() if each["topic"] and each["default"] is None}
+        self._silence = min((sensor["timeout"] for sensor in steady.values()), default=math.inf)
+        self._vital = [
+            name for name, sensor in steady.items() if sensor["timeout"] == self._silence < math.inf
+        ]
+
+    def take(self, news: Mapping[str, list[Any]]) -> None:
+        self._latest.update({name: Sample(*sample) for name, sample in news.items()})
+
+    def at(self, now: float) -> dict[str, float | str | None]:
+        fresh = {name: self._shown(name) for name in self._latest if self._is_fresh(name, now)}
+        self._before = dict(self._latest)
+        return fresh
+
+    def silence(self, now: float) -> str | None:
+        if not self._vital or any(self._is_fresh(name, now) for name in self._vital):
+            return None
+        topics = ", ".join(sorted({self._sensors[name]["topic"] for name in self._vital}))
+        return f"nothing on {topics} is from the last {self._silence:g} s"
+
+    def _is_fresh(self, name: str, now: float) -> bool:
+        sample = self._latest.get(name)
+        return sample is not None and now - self._local(sample.measured) <= self._sensors[name]["timeout"]
+
+    def _shown(self, name: str) -> float | str | None:
+        """A Boolean that changed and changed back is shown in its other state."""
+        sample, before = self._latest[name], self._before.get(name)
+        is_boolean = self._sensors[name]["plan"]["kind"] == "boolean" and sample.value is not None
+        if is_boolean and before and sample.value == before.value and sample.changes != before.changes:
+            return float(not sample.value)
+        return sample.value
