@@ -96,6 +96,12 @@ def test_the_header_clock_invents_no_dropout_and_hides_none(tmp_path, stamp):
     assert (holds("whole.mcap", 600), holds("dies.mcap", 500)) == (True, False)
 
 
+def test_stamps_that_freeze_are_a_dropout(tmp_path):
+    messages = [stamped("/sonar", step / 10, 100 + min(step, 30) / 10) for step in range(200)]
+    log = open_log(write_bag(tmp_path / "run.mcap", "mcap", messages), clock="header")
+    assert qsl.formula("always(age(sonar) < 1s)").check(log).holds is False
+
+
 def test_a_ros1_bag_with_no_definitions(tmp_path):
     with rosbag1.Writer(tmp_path / "run.bag") as writer:
         for topic, kind, md5, data in [

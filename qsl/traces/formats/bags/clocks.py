@@ -55,8 +55,9 @@ def header_span(
 
 def own_span(topic: Topic, stamps: Integers, first: int, last: int) -> tuple[int, int]:
     """The same by one topic's stamps. Its messages with later stamps were still on their way at the end."""
-    earliest, latest = int(topic.logged.min()), int(topic.logged.max())
     low, high = int(stamps.min()), int(stamps.max())
+    # Messages that repeat the last stamp show nothing of the time after it.
+    earliest, latest = int(topic.logged.min()), int(topic.logged[stamps == high].min())
     pace = (high - low) / (latest - earliest) if high > low and latest > earliest else 1
     return low - round((earliest - first) * pace), high + round((last - latest) * pace)
 
