@@ -52,6 +52,7 @@ class Trained:
     label: str
     learned_from: int
     successes: int
+    head_starts: int  # the successes that began at the goal, as on a real robot that nobody resets
     tests: int
     resumed: int  # episodes that were read from the folder
 
@@ -64,6 +65,7 @@ class Trained:
         return (
             f"succeeded in {self.successes} of {self.tests} episodes that it did not learn from: "
             f"{self.successes / self.tests:.0%} (95% interval {interval.low:.0%} to {interval.high:.0%})"
+            + (f"; {self.head_starts} of those began at the goal" if self.head_starts else "")
         )
 
 
@@ -85,8 +87,11 @@ def train(
             return None
         program = search.writer.program(best.candidate)
         tests = min(MOST_TESTS, episodes - search.used)
-        successes = sum(trials.run(program, _FIRST_TEST + number).succeeded for number in range(tests))
-    trained = Trained(program, best.candidate.label, search.used, successes, tests, trials.resumed)
+        tested = (trials.run(program, _FIRST_TEST + number) for number in range(tests))
+        head_starts = [search.begins_at_goal(episode) for episode in tested if episode.succeeded]
+    trained = Trained(
+        program, best.candidate.label, search.used, len(head_starts), sum(head_starts), tests, trials.resumed
+    )
     heading = [
         *task.goal.text,
         f"Written by acl train from {search.used} episodes of {task.seconds:g} s: {trained.label}. "

@@ -28,7 +28,7 @@ class Chain(Design):
 
     def _named(self, what: str) -> str:
         controls = self._controls.all
-        ends = [f"{controls[at]} {'high' if is_high else 'low'}" for at, is_high in self._switches.items()]
+        ends = [controls[at].at_end(is_high) for at, is_high in self._switches.items()]
         return f"{what} with {' and '.join(ends)}" if ends else what
 
     def _operators(self, settings: Settings, draft: Draft) -> None:
@@ -42,9 +42,7 @@ class Chain(Design):
         if len({*graded.values(), *self._axes}) < len(graded) + len(self._axes):
             graded = {at: draft.local(f"switch-{count}") for count, at in enumerate(graded, 1)}
         self._graded = graded
-        pairs = ", ".join(
-            f"{hand} with {thing}" for hand, thing in zip(self._hand, self._scene.thing, strict=True)
-        )
+        pairs = ", ".join(f"{hand} with {thing}" for hand, thing in self._scene.pairs)
         note = f"Move the hand by so much, on all axes at once. Exploring paired {pairs}."
         activity = self._controls.activity(self._laws | graded)
         self._shift = draft.macro("shift-hand", activity, note, [*self._axes, *graded.values()])
@@ -72,7 +70,7 @@ class Chain(Design):
         arrived = ("or", ("<", length(self._axes), within), (">", "elapsed", figure(self._seconds / 3, 2)))
         step = _step(self._shifting(self._axes, is_set), arrived)
         return draft.macro(
-            "bring-hand", step, "Do so until it is near, or is held up.", [*self._axes, within]
+            "bring-hand", step, "Shift it until it is near, or is held up.", [*self._axes, within]
         )
 
 
@@ -106,8 +104,8 @@ class Carry(Chain):
         steps: list[Any] = []
         if "above" in settings:
             above = (bring, *self._towards(thing, settings["above"]), figure(settings["over"], 2))
-            steps += [acl.Comment(f"Go above it. Up is along {thing[self._up_axis or 0]}."), above]
-        steps += [acl.Comment("Go to it."), (bring, *onto, figure(settings["close"], 2))]
+            steps += [acl.Comment(f"Go above the object. Up is along {thing[self._up_axis or 0]}."), above]
+        steps += [acl.Comment("Go to the object."), (bring, *onto, figure(settings["close"], 2))]
         if self._switches:
             hold = _step(self._shifting(onto), (">=", "elapsed", figure(settings["pause"], 2)))
             steps += [acl.Comment("Take hold."), hold]
@@ -150,7 +148,7 @@ class Push(Chain):
         thing, level = self._scene.thing, settings.get("level", 0.0)
         left = [minus(self._scene.target[axis], thing[axis]) for axis in self._plane]
         ahead = [minus(thing[axis], self._hand[axis]) for axis in self._plane]
-        note = "The way that the thing must go, and the angle by which the hand is not behind it."
+        note = "How far and which way the object must go, and the angle by which the hand is not behind it."
         gap = (draft.function("gap", length(left), note),)
         course = (draft.function("course", ("atan2", *reversed(left))),)
         turn = ("radians", ("wrap-degrees", ("degrees", ("-", ("atan2", *reversed(ahead)), course))))
@@ -166,12 +164,12 @@ class Push(Chain):
                 *self._towards(behind, level),
                 figure(settings["above"] / 2, 2),
             )
-            steps += [acl.Comment("Go over it, and come down behind it."), over, down]
+            steps += [acl.Comment("Go over the object, and come down behind it."), over, down]
         else:
             sweep = figure(settings["sweep"], 2)
             way = (draft.function("way-round", ("-", ("+", course, off), ("clamp", off, -sweep, sweep))),)
             around = self._shifting(self._towards(self._behind(way, settings["back"]), level))
-            steps += [acl.Comment("Go round until the hand is behind it."), _step(around, lined_up)]
+            steps += [acl.Comment("Go round until the hand is behind the object."), _step(around, lined_up)]
         heading = (draft.function("way-ahead", ("+", course, times(settings["correction"], off, 2))),)
         stride = (
             draft.function(

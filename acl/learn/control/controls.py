@@ -24,8 +24,10 @@ class Control:
     def rest(self) -> float:
         return min(max(0.0, self.low), self.high)
 
-    def __str__(self) -> str:
-        return f"{self.action}'s {self.parameter}" if self.parameter else self.action
+    def at_end(self, is_high: bool) -> str:
+        if self.parameter is None:
+            return f"{self.action} {'on' if is_high else 'off'}"
+        return f"{self.action}'s {self.parameter} at {self.high if is_high else self.low:g}"
 
 
 class Controls:

@@ -59,6 +59,20 @@ class Goal:
         """Whether only the end of an episode can show that it is met."""
         return not self.stages or math.isinf(self.stages[-1].dwell)
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether it only asks for sensors to equal values."""
+        return bool(self.stages) and all(_is_equation(stage.test) for stage in self.stages)
+
+
+def _is_equation(test: Term) -> bool:
+    match test:
+        case ("and", *parts):
+            return all(map(_is_equation, parts))
+        case ("=", _, _):
+            return True
+    return False
+
 
 def read_goal(task: Spec, robot: acl.Robot, period: float) -> Goal:
     if not task:

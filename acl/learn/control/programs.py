@@ -57,10 +57,13 @@ class Writer:
     ends_at_goal: bool = False  # the robot ends an episode there, so there is no staying
 
     def program(self, candidate: Candidate, heading: Sequence[str] = (), name: str = PROGRAM) -> str:
-        draft, goal = Draft(self.task.robot), self.task.goal
+        draft = Draft(self.task.robot)
         draft.name(name)
         tests = self._define_tests(draft)
-        keeping = self._keeping(draft, tests) if not goal.lasts and goal.invariants else []
+        began = draft.local("began")
+        watch_until = self._last_window_edge()
+        is_one_step = len(candidate.designs) == 1 and not watch_until
+        clock = "elapsed" if is_one_step else _define_clock(draft, began)
         body: list[Any] = []
         for at, design in enumerate(candidate.designs):
             settings = {key: knob.at(candidate.turned.get(key, 0.0)) for key, knob in design.knobs.items()}
@@ -69,14 +72,16 @@ class Writer:
             draft.note(activity)
             if known := self._known(draft.sensors):
                 activity = ("with-interrupt", (("not", known), ("wait-until", known)), activity)
-            began = draft.local("began")
-            conditions = self._conditions(at, ("+", began, "elapsed") if at else "elapsed", tests)
+            conditions = self._conditions(at, clock if at else "elapsed", tests)
             form: Term = ("initiate", activity, ("termination-conditions", *conditions))
-            if len(candidate.designs) == 1 and not keeping:
+            if is_one_step:
                 body += [*notes, activity, ("terminate-on", *conditions)]
             else:
                 body += [*notes, ("let", ((began, "elapsed"),), form) if at else form]
-        body += keeping
+        if watch_until:
+            conditions = [*self._violations(clock, tests), ("success", (">=", clock, watch_until))]
+            form = ("initiate", self.task.controls.activity({}), ("termination-conditions", *conditions))
+            body.append(("let", ((began, "elapsed"),), form))
         lines = [line for text in heading for line in comments(text)]
         main = acl.form("define-control-program", name, *body)
         return acl.write(*lines, *draft.definitions, acl.Blank(), main)
@@ -129,19 +134,11 @@ class Writer:
         span = Condition(stage.name, test, earliest, stage.latest + stage.dwell)
         return joined("and", [*_within(span, clock), ("held-for", stage.dwell, test)])
 
-    def _keeping(self, draft: Draft, tests: Mapping[Term, Term]) -> list[Any]:
+    def _last_window_edge(self) -> float:
         """An invariant with a window has not been met until that has passed."""
-        times = [time for each in self.task.goal.invariants for time in (each.earliest, each.latest)]
-        if not (last := min(max(time for time in times if math.isfinite(time)), self.task.seconds)):
-            return []
-        began = draft.local("began")
-        clock = ("+", began, "elapsed")
-        conditions = (
-            "termination-conditions",
-            *self._violations(clock, tests),
-            ("success", (">=", clock, last)),
-        )
-        return [("let", ((began, "elapsed"),), ("initiate", self.task.controls.activity({}), conditions))]
+        goal = self.task.goal
+        times = [time for each in goal.invariants for time in (each.earliest, each.latest)]
+        return 0.0 if goal.lasts else min(max(filter(math.isfinite, times), default=0.0), self.task.seconds)
 
     def exploration(self, number: int, random: Random, strength: float) -> str:
         """Random settings of all controls at once. Episodes differ in how strong and how long they are."""
@@ -167,6 +164,13 @@ class Writer:
         ]
         ending = [("terminate-on", *broken)] if broken else []
         return acl.write(acl.form("define-control-program", PROGRAM, *moves, *ending))
+
+
+def _define_clock(draft: Draft, began: str) -> Term:
+    since = draft.local("since")
+    note = "The time since the start, in whole microseconds, so that 0.1 and 0.7 make 0.8."
+    body = ("/", ("round", ("*", 1e6, ("+", began, since))), 1e6)
+    return (draft.function("clock", body, note, [began, since]), began, "elapsed")
 
 
 def _within(condition: Condition, clock: Term) -> list[Term]:

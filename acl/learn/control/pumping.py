@@ -40,7 +40,7 @@ class SwingUp(Pump):
     """Pumps up to the energy that the goal has at rest, and catches it there."""
 
     def __init__(self, joint: Joint, experience: Experience, height: Term, place: Term) -> None:
-        """`height` is the potential energy above the goal's, and `place` the speed's integral from the goal."""
+        """`height` is the potential energy, and `place` the speed's integral, both from the goal's."""
         super().__init__(joint, experience)
         self.label = f"swinging {shown(self._speed)} up and catching it"
         self._height, self._place = height, place

@@ -1,4 +1,4 @@
-"""For a goal about something that the robot must move by touch: which sensors are the hand, and what is up."""
+"""For a goal about a thing that must be moved by touch: which sensors are the hand, and what is up."""
 
 from __future__ import annotations
 
@@ -29,6 +29,10 @@ class Scene:
     span: float  # a usual distance between them
     up: tuple[int, float] | None  # the axis, and its sign
     touch: float | None  # how far the hand was from the thing when that began to move
+
+    @property
+    def pairs(self) -> tuple[tuple[Term, str], ...]:
+        return tuple(zip(self.hand.terms, self.thing, strict=True))
 
     def was_moved(self, experience: Experience) -> bool:
         return len(_onsets(self.thing, self.tolerance, experience)) > 0

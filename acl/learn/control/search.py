@@ -15,7 +15,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import count, islice
+from itertools import count
 from random import Random
 from statistics import fmean
 from typing import Protocol
@@ -36,7 +36,9 @@ ENOUGH = 60  # successes in a row, which put the rate above 95% with 95% confide
 _EXPLORING_STEPS = 250
 _EXPLORING_EPISODES = 5
 _MOST_PROBES = 40
+_SURE_MOVES = 3
 _MOST_WANDERING = 40
+_ENDINGS = 2  # at the goal, before the robot is taken to end its episodes there
 _RECENT = 40  # tries that models are fitted to, besides the exploring
 _FIRST_SCENE = 1000  # of the tries; those before are for exploring
 
@@ -94,10 +96,15 @@ class Search:
         self._delay = 0
         self._scene_readings: list[Scene | None] = []
         self._winner: Entrant | None = None
+        self._endings_at_goal, self._outlasts_goal = 0, False
+        self._has_planned = False
 
     def run(self) -> Entrant | None:
         """The best that was found, or None if the robot's actions gave nothing to try."""
         with suppress(_Finished):
+            # Feedback comes near a value, but only a switch hits one exactly.
+            if self._task.goal.is_exact:
+                self._plan_with_activities()
             self._explore()
             for cycle in count():
                 before = self.used
@@ -110,13 +117,18 @@ class Search:
                     self._wander(len(self._explored))
         return self._winner or max(self._entrants, key=lambda entrant: entrant.merit, default=None)
 
+    def begins_at_goal(self, episode: Episode) -> bool:
+        experience = self._experience([episode])
+        are_met = (bool(aim.errors) and aim.distance(experience)[0] <= 1 for aim in self._aims)
+        return bool(self._task.goal.stages) and all(are_met)
+
     def _cycle(self, cycle: int) -> None:
         leader = max(self._entrants, key=lambda entrant: entrant.merit, default=None)
         if cycle < 2 or leader is None or leader.successes < 0.6 * len(leader.costs):
             leader = self._race(self._newcomers(cycle, leader))
-        if not cycle and not (leader and leader.successes) and self._trials.has_activities():
-            self._plan_with_activities()
-        elif leader and leader.candidate.knobs:
+        if not cycle and not (leader and leader.successes) and self._plan_with_activities():
+            return
+        if leader and leader.candidate.knobs:
             self._tune(leader, generations=min(2 * cycle + bool(leader.successes), 6))
         elif leader and leader.successes:
             self._confirm(leader, failures=3)
@@ -148,27 +160,36 @@ class Search:
         self._aims = aims_of(self._task.goal, experience)
         can_fit = len(experience.steps) > 3 and bool(self._task.controls.graded)
         self._delay = experience.apparent_delay() if can_fit else 0
+        wandered = self._experience(list(self._explored))
         self._scene_readings = [
-            self._find_scene(aim) if can_fit and aim.errors else None for aim in self._aims
+            self._find_scene(aim, wandered) if can_fit and aim.errors else None for aim in self._aims
         ]
         self._say(f"explored for {self.used} episodes")
 
-    def _find_scene(self, aim: Aim) -> Scene | None:
-        """Try each reading of the sensors, the likeliest first, until the thing moves."""
-        task, wandered = self._task, self._experience(self._explored)
-        scenes = scenes_of(aim, wandered, wandered)
-        attempts = (design for scene in scenes for design in probes(scene, task.controls, task.seconds))
-        for design in islice(attempts, min(_MOST_PROBES, self._budget // 4)):
+    def _find_scene(self, aim: Aim, wandered: Experience) -> Scene | None:
+        """Try each reading of the sensors, the likeliest first, until one moves the thing time after time."""
+        moves: dict[object, int] = {}
+        last = self.used + min(_MOST_PROBES, self._budget // 3)
+        while True:
+            scenes = scenes_of(aim, wandered, self._experience(self._explored))
+            hopeful = [scene for scene in scenes if moves.get(scene.pairs, _SURE_MOVES) == _SURE_MOVES]
+            if not hopeful or hopeful[0].pairs in moves or self.used >= last:
+                return max(scenes, key=lambda scene: moves.get(scene.pairs, 0), default=None)
+            moves[hopeful[0].pairs] = self._probe(hopeful[0])
+
+    def _probe(self, scene: Scene) -> int:
+        """The most times that one probe moved the thing. Once or twice may be luck."""
+        most = 0
+        for design in probes(scene, self._task.controls, self._task.seconds):
             program = self.writer.program(Candidate((design,) * len(self._aims)))
-            self._explored.append(episode := self._run(program, len(self._explored)))
-            if any(scene.was_moved(self._experience([episode])) for scene in scenes):
-                for _ in range(2):  # once may be luck
-                    self._explored.append(self._run(program, len(self._explored)))
-                touched = self._experience(self._explored[-2:])
-                if any(scene.was_moved(touched) for scene in scenes):
-                    break
-        scenes = scenes_of(aim, wandered, self._experience(self._explored))
-        return scenes[0] if scenes else None
+            moves = misses = 0
+            while moves < _SURE_MOVES and misses <= min(moves, 1):
+                self._explored.append(episode := self._run(program, len(self._explored)))
+                was_moved = scene.was_moved(self._experience([episode]))
+                moves, misses = moves + was_moved, misses + (not was_moved)
+            if (most := max(most, moves)) == _SURE_MOVES:
+                break
+        return most
 
     def _designs(self, aim: Aim, scene: Scene | None, experience: Experience) -> Iterator[Design]:
         task = self._task
@@ -205,31 +226,47 @@ class Search:
                 entrants.append(entrant)
         return entrants
 
-    def _plan_with_activities(self) -> None:
+    def _plan_with_activities(self) -> bool:
+        """Once at most. Gives whether it did."""
         episodes = min(200, (self._budget - self.used) * 9 // 10)
+        if self._has_planned or not episodes or not self._trials.has_activities():
+            return False
+        self._has_planned = True
         self.used += episodes
-        self._say(
-            f"no feedback design has succeeded; trying the robot's own activities for {episodes} episodes"
-        )
+        self._say(f"trying the robot's own activities for {episodes} episodes")
         if design := self._trials.activities(episodes):
             candidate = Candidate((design,))
             self._confirm(Entrant(candidate, self.writer.program(candidate)), failures=3)
+        return True
 
     def _cost(self, program: str, scene: int) -> float:
-        """Below 1 for a success, and less for a sooner and closer one. A failure costs more the further off."""
+        """Below 1 for a success, and less if sooner and closer. A failure costs more the further off."""
         episode = self._run(program, scene)
         self._tried = [*self._tried[-_RECENT:], episode]
         goal, experience = self._task.goal, self._experience([episode])
+        self._aims = self._aims or aims_of(goal, experience)
         distances = [np.minimum(aim.distance(experience), 1e6) for aim in self._aims]
         share = (len(episode.commands) - 1) / self._task.ticks
         if episode.succeeded:
             if not goal.lasts:
                 return 0.3 * share
+            self._outlasts_goal |= not self.writer.ends_at_goal
             return 0.2 * float((distances[-1] > 1).mean()) + 0.1 * min(float(distances[-1][-1]), 1)
-        if episode.holds and episode.outcome == "cancelled" and not episode.was_stopped and goal.stages:
-            self.writer.ends_at_goal = True
+        if goal.stages and goal.lasts:
+            self._note_ending(episode, is_there=distances[-1] <= 1)
         left = [_left(each, at_end=goal.lasts and each is distances[-1]) for each in distances]
         return 1 + fmean(left) + max(0.0, 1 - share)
+
+    def _note_ending(self, episode: Episode, is_there: np.ndarray) -> None:
+        """Some robots end an episode at the goal. One that only happened to end there proves nothing."""
+        if episode.was_stopped:
+            return
+        was_ended = episode.outcome == "cancelled"
+        if was_ended and episode.holds:
+            self._endings_at_goal += 1
+        elif is_there[:-1].any():
+            self._outlasts_goal = True
+        self.writer.ends_at_goal = self._endings_at_goal >= _ENDINGS and not self._outlasts_goal
 
     def _try(self, entrant: Entrant, scene: int) -> bool:
         if scene not in entrant.costs:

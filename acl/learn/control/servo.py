@@ -20,7 +20,7 @@ _INERTIAL = 0.6  # the share of its speed that a term keeps for a tick, from whi
 
 @dataclass(frozen=True)
 class Response:
-    """A term's change in a tick: `effects` times the controls, `inertia` times its last change, and `drift`."""
+    """A term's change in a tick: `effects` * controls + `inertia` * its last change + `drift`."""
 
     effects: tuple[float, ...]
     inertia: float

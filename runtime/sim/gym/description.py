@@ -76,6 +76,13 @@ def describe(argument: str) -> Description:
     return _Reader(bare, argument, is_written=False).description
 
 
+def _plain_name(array: str, size: int, at: int) -> str:
+    """The goals of Gymnasium's goal environments are points, so that `distance` takes them."""
+    name = re.sub(r"[^a-z0-9]+", "-", array.lower())
+    is_point = array in ("achieved_goal", "desired_goal") and size in (2, 3)
+    return f"{name}.{'xyz'[at]}" if is_point else f"{name}-{at}"
+
+
 class _Reader:
     def __init__(self, file: TomlFile, name: str, is_written: bool = True) -> None:
         self._file = file
@@ -126,7 +133,7 @@ class _Reader:
                 self._place,
             )
         return {
-            f"{re.sub(r'[^a-z0-9]+', '-', array.lower())}-{at}": (array, at)
+            _plain_name(array, size, at): (array, at)
             for array, size in self._sizes.items()
             for at in range(size)
         }

@@ -1,0 +1,1 @@
+"""What `acl train` achieves: `python -m benchmarks.experiments.training`."""

@@ -1,0 +1,111 @@
+"""The tasks, each with a judge that reads the simulator's true state where it has one."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+
+from runtime.drivers import BUILT_IN
+
+PROGRAMS = Path(str(files("acl.programs")))
+HERE = Path(__file__).parent
+
+for kind in ("Gantry", "Rover", "Oven", "Hoverer", "Scara", "Table", "Disguised"):
+    BUILT_IN[kind.lower()] = f"{__package__}.machines:{kind}"
+
+
+@dataclass(frozen=True)
+class Task:
+    robot: str
+    requirement: str
+    episodes: int
+    limit: float
+    judge: Callable | None = None  # of an episode's ticks; without one, the requirement is checked
+    by_hand: Path | None = None
+
+
+def ends_in_success(ticks):
+    return ticks[-1].truth["environment.success"] == 1
+
+
+def is_terminated(ticks):
+    return ticks[-1].truth["environment.terminated"] == 1
+
+
+def lasts(steps):
+    return lambda ticks: len(ticks) > steps and not is_terminated(ticks)
+
+
+def ends_within_2_cm(ticks):
+    return math.hypot(ticks[-1].readings["miss.x"], ticks[-1].readings["miss.y"]) < 0.02
+
+
+def has_lifted(ticks):
+    return bool(ticks[-1].truth["object.lifted"])
+
+
+def shipped(name, episodes, limit, judge):
+    path = PROGRAMS / "gym" / name
+    requirement = path.with_suffix(".qsl").read_text()
+    return Task(f"gym:{path}.toml", requirement, episodes, limit, judge, HERE / "by_hand" / f"{name}.acl")
+
+
+def stays(test):
+    return f"formula goal = eventually(always({test}))"
+
+
+def near(*pairs, within):
+    squares = " + ".join(f"({one} - {other}) * ({one} - {other})" for one, other in pairs)
+    return stays(f"sqrt({squares}) < {within}")
+
+
+def disguised(name, episodes):
+    requirement = near(("k8", "k4"), ("k2", "k9"), ("k5", "k6"), within=50)
+    return Task(f"disguised:{PROGRAMS / 'gym' / name}.toml", requirement, episodes, 2, ends_in_success)
+
+
+MAIN = {
+    "fetch-reach": shipped("fetch-reach", 20, 2, ends_in_success),
+    "inverted-pendulum": shipped("inverted-pendulum", 40, 40, lasts(1000)),
+    "point-maze": shipped("point-maze", 40, 3, ends_in_success),
+    "fetch-pick-and-place": shipped("fetch-pick-and-place", 300, 2, ends_in_success),
+    "fetch-push": shipped("fetch-push", 1000, 2, ends_in_success),
+    "reacher": shipped("reacher", 300, 1, ends_within_2_cm),
+    "mountain-car": shipped("mountain-car", 300, 33.3, is_terminated),
+    "pioneer": Task(
+        "sim:pioneer",
+        (PROGRAMS / "pioneer" / "fetch.qsl").read_text(),
+        200,
+        60,
+        has_lifted,
+        PROGRAMS / "pioneer" / "grasp.acl",
+    ),
+}
+
+# The method was developed on these too.
+OTHERS = {
+    "disguised-pick-and-place": disguised("fetch-pick-and-place", 300),
+    "gantry": Task("gantry", near(*((f"part_{a}", f"bin_{a}") for a in "abd"), within=20), 200, 12),
+    "rover": Task("rover", near(("east", "dock_east"), ("north", "dock_north"), within=0.15), 100, 25),
+    "oven": Task("oven", "formula goal = eventually(always[0s, 60s](abs(celsius - wanted) < 2))", 100, 400),
+    "hoverer": Task("hoverer", stays("abs(altitude - setpoint) < 0.05"), 100, 6),
+    "scara": Task("scara", near(("tool_x", "hole_x"), ("tool_y", "hole_y"), within=5), 100, 5),
+    "table": Task("table", near(("s3", "s5"), ("s4", "s6"), within=3), 300, 10),
+    "pendulum": Task("gym:Pendulum-v1", stays("observation_0 > 0.95"), 200, 10),
+}
+
+AT_GOAL = stays("distance(achieved_goal, desired_goal) < 0.05")
+UNSEEN = {
+    "plain-pick-and-place": Task("gym:FetchPickAndPlace-v4", AT_GOAL, 300, 2, ends_in_success),
+    "disguised-push": disguised("fetch-push", 300),
+    "double-pendulum": Task(
+        "gym:InvertedDoublePendulum-v5",
+        "formula upright = always(abs(observation_1) < 0.5 and abs(observation_2) < 0.5)",
+        200,
+        50,
+        lasts(1000),
+    ),
+}
+
+TASKS = MAIN | OTHERS | UNSEEN
