@@ -104,6 +104,8 @@ def _ready_rows(evaluation: Evaluation, root: core.Formula) -> dict[core.Node, i
             grace = _start_limit(evaluation.trace, node)
         if isinstance(node, core.Ago | core.Rate):
             grace = max(grace, elapsed) if node.span.in_steps else grace + node.span.length
+        if isinstance(node, core.Ago):  # among steady rows, its history comes with the next one
+            grace = max(grace, elapsed)
         if elapsed > grace:
             return None
         allowed[node] = grace

@@ -310,3 +310,12 @@ def test_steady_stretches_among_pauses_give_the_verdict_of_an_even_table():
         for tick in mixed:
             monitor.step(tick / 10, seconds[tick // 10])
         assert monitor.finish() is expected.holds, seed
+
+
+def test_ago_may_wait_for_the_next_steady_row_after_a_late_start():
+    formula = qsl.formula("always(ago(a, 700ms) == b)")
+    topics = {"a": steady(1, 25, 1, 4), "b": steady(1, 25, 0, 4)}
+    monitor = formula.monitor()
+    for time, name, value in in_order(topics):
+        monitor.step(time, {name: value})
+    assert formula.check(as_trace(topics)).holds is monitor.finish() is True
