@@ -20,7 +20,7 @@ from runtime.daemon import engine, loader, protocol
 from runtime.daemon.peer import Peer
 from runtime.daemon.protocol import Message, encode, refusal
 from runtime.drivers.driver import LONGEST_STALL
-from runtime.process.endpoint import listening
+from runtime.process.endpoint import Listener, listening
 from runtime.process.link import Child, Link
 from runtime.recording import Tick
 
@@ -84,7 +84,7 @@ class Server:
         if self._fault:
             raise Error(self._fault)
 
-    def _turn(self, listener: socket.socket, ending: Link) -> None:
+    def _turn(self, listener: Listener, ending: Link) -> None:
         streams = [self._engine, self._loader, *self._peers]
         sources: list[Any] = [ending, *streams, *([listener] if self._header else [])]
         # Taken before the sockets are looked at, so that a delay of ours never passes for another's silence.
@@ -99,6 +99,10 @@ class Server:
             ending.fill()
             return
         self._read(readable, listener, now)
+        if not listener.has_path:
+            raise Error(
+                f"{listener.path} has been deleted, moved or replaced, so acl stop could not get through"
+            )
         self._supervise(now)
 
     def _read(self, readable: list[Any], listener: socket.socket, now: float) -> None:

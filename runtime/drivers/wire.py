@@ -14,9 +14,11 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import serial
 
-from runtime.drivers.custody import IN_USE, Watchdog, claim
+from runtime.drivers.custody import IN_USE, claim
 from runtime.drivers.driver import DriverError
-from runtime.drivers.live import FaultTimer, polling
+from runtime.drivers.live import LONGEST_GAP, FaultTimer, polling
+from runtime.drivers.watchdog import Watchdog
+from runtime.process.link import keep_from_children
 
 _MOST_READ = 1 << 14  # bytes a tick
 _LONGEST_QUEUED = 0.3  # seconds
@@ -48,11 +50,18 @@ class Wire:
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._recent: deque[tuple[float, int]] = deque()  # when each write was made, and its size
         self._refusing = FaultTimer(_LONGEST_QUEUED)
+        self._watchdog: Watchdog | None = None
 
     def send_if_killed(self, data: bytes) -> None:
+        """Or if `feed_watchdog` is not called for so long that no motion may resume."""
         if self._descriptor is not None:
-            escaped = "".join(f"\\{byte:03o}" for byte in data)
-            self._held.callback(Watchdog(["printf", escaped], self._descriptor).close)
+            self._watchdog = Watchdog(self._descriptor, data, LONGEST_GAP)
+            self._held.callback(self._watchdog.close)
+            keep_from_children(self._watchdog.pipe)
+
+    def feed_watchdog(self) -> None:
+        if self._watchdog and not self._watchdog.feed():
+            raise DriverError(f"the watchdog process for {self.url} has died")
 
     def set_baud(self, baud: int) -> None:
         with self._connected():

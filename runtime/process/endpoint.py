@@ -58,9 +58,28 @@ def stop(path: Path, reason: str) -> str | None:
     raise Error(f"the daemon on {path} has not confirmed the stop; use the emergency stop")
 
 
+class Listener(socket.socket):
+    def __init__(self, path: Path) -> None:
+        super().__init__(socket.AF_UNIX)
+        self.path = path
+
+    def take_path(self) -> None:
+        self.bind(str(self.path))
+        self._file = self.path.stat()
+        self.listen(_BACKLOG)
+
+    @property
+    def has_path(self) -> bool:
+        """Whether a client that is given the path still comes here."""
+        try:
+            return os.path.samestat(self.path.stat(), self._file)
+        except OSError:
+            return False
+
+
 @contextmanager
-def listening(path: Path) -> Iterator[socket.socket]:
-    with socket.socket(socket.AF_UNIX) as listener:
+def listening(path: Path) -> Iterator[Listener]:
+    with Listener(path) as listener:
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             _claim(listener, path)
@@ -71,10 +90,11 @@ def listening(path: Path) -> Iterator[socket.socket]:
         try:
             yield listener
         finally:
-            path.unlink(missing_ok=True)
+            if listener.has_path:
+                path.unlink(missing_ok=True)
 
 
-def _claim(listener: socket.socket, path: Path) -> None:
+def _claim(listener: Listener, path: Path) -> None:
     """Take the path, from a daemon that has died if need be. The lock keeps two starting daemons apart."""
     folder = os.open(path.parent, os.O_RDONLY)
     mask = os.umask(0o177)
@@ -88,8 +108,7 @@ def _claim(listener: socket.socket, path: Path) -> None:
             path.unlink()
         elif path.exists():
             raise Error(f"cannot listen on {path}: it exists and is not a socket")
-        listener.bind(str(path))
-        listener.listen(_BACKLOG)
+        listener.take_path()
     finally:
         os.umask(mask)
         os.close(folder)

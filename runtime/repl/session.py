@@ -28,6 +28,7 @@ class Session:
         self.script = client.loaded()
         self.paused = False
         self.finished = False
+        self.question: str | None = None  # that the next input answers
         self.had_error = False
         self.was_cancelled = False  # by anything but :stop
         self.commands: dict[str, Callable[[str], None]] = {
@@ -58,10 +59,10 @@ class Session:
         return bool(self._unprinted or self.client.lost or (self._awaiting_end and not self.client.running))
 
     def is_unfinished(self, text: str) -> bool:
-        return not text.lstrip().startswith(":") and acl.is_unfinished(text)
+        return not self.question and not text.lstrip().startswith(":") and acl.is_unfinished(text)
 
     def enter(self, text: str) -> None:
-        self._attempt(self._enter, text)
+        self._attempt(self._answer if self.question else self._enter, text)
         self.catch_up()
 
     def catch_up(self) -> None:
@@ -82,6 +83,7 @@ class Session:
     def interrupt(self) -> None:
         """Ctrl-C: cancel the form. Abort it if that has been tried, or if its cleanups would have to wake."""
         self._waiting.clear()
+        self.question = None
         gently = self.busy and not self._cancelling
         self._cancelling = self._awaiting_end
         self.client.interrupt("cancel" if gently else "abort", "Ctrl-C")
@@ -99,6 +101,8 @@ class Session:
                 if self.finished or self.was_cancelled:
                     return
             self.enter(text)
+            if not self.finished and (program := self._would_go_on()):
+                print(f"{program} is still running; acl stop ends it")
         except UnicodeError:
             raise Error("the input is not UTF-8 text") from None
         except KeyboardInterrupt:
@@ -258,7 +262,26 @@ class Session:
         print(f"  {'Ctrl-C':27} cancel the form; again, abort it")
 
     def _quit(self, _: str) -> None:
-        """: rest the robot and leave (or Ctrl-D)"""
+        """: abort the form and leave (or Ctrl-D); asks about a program that was started elsewhere"""
+        if program := self._would_go_on():
+            self.question = f"{program} is still running, and was not started here. Stop it? [Y/n]"
+            print(self.question)
+        else:
+            self.finished = True
+
+    def _would_go_on(self) -> str | None:
+        """The program that leaving would not end."""
+        program: str | None = None if self._awaiting_end else self.client.status()["program"]
+        return program
+
+    def _answer(self, text: str) -> None:
+        """Only a plain no leaves the robot moving."""
+        self.question = None
+        if text.strip().casefold() in ("n", "no"):
+            print("left it running; acl stop ends it")
+        else:
+            program = self.client.stop(":quit")
+            print(f"stopped {program}" if program else "it had ended")
         self.finished = True
 
     def vocabulary(self) -> dict[str, acl.Builtin]:

@@ -65,10 +65,12 @@ class Terminal:
             except KeyboardInterrupt:
                 session.interrupt()
             except EOFError:
-                return
+                session.enter(":quit")
 
     def _message(self) -> StyleAndTextTuples:
         session = self._session
+        if session.question:
+            return [("bold", "stop? ")]
         state = "paused" if session.paused else "running" if session.client.running else "acl"
         live = [] if self._prompt.app.is_done or not session.client.running else self._live
         return [*(("ansibrightblack", f"{line}\n") for line in live), ("bold", f"{state}> ")]

@@ -148,3 +148,30 @@ def test_on_a_terminal(bench):
         repl.send("\r")
         bench.await_speed(3)
     bench.await_speed(0)
+
+
+@pytest.mark.parametrize(
+    ("typed", "stops"),
+    [(":quit\ny\n", True), (":quit\n", True), (":quit\nNo\n(drive 2)\n", False), ("", False)],
+)
+def test_leaving_tells_of_a_detached_run_and_quit_asks(bench, cli, typed, stops):
+    bench.serve()
+    bench.driving(detached=True).close()
+    result = cli("acl", "repl", "--connect", stdin=typed)
+    assert ("forever is still running" in result.output, "Stop it?" in result.output) == (True, bool(typed))
+    assert (result.exit_code, bench.client().status()["program"]) == (0, None if stops else "forever")
+
+
+def test_ctrl_d_asks_about_a_detached_run(bench):
+    bench.serve()
+    bench.driving(detached=True).close()
+    environment = bench.environment | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"}
+    with pexpect.spawn("acl", ["repl", "--connect"], env=environment, encoding="utf-8", timeout=60) as repl:
+        repl.expect_exact("running>")
+        repl.sendeof()
+        repl.expect("forever is still running(.|\n)*stop\\?")
+        assert bench.speeds()[-1] == 1
+        repl.send("\r")
+        repl.expect_exact("stopped forever")
+        repl.expect(pexpect.EOF)
+    assert bench.speeds()[-1] == 0

@@ -28,8 +28,11 @@ const AclAction ACTIONS[] = {
 void sense();
 AclLink host(Serial, ACTIONS, sense);
 
+bool bumped = false;  // at any time since the last report, so that a short press is not lost
+
 void sense() {
-  host.report("bump", digitalRead(BUMPER) == LOW, 0);
+  host.report("bump", bumped, 0);
+  bumped = false;
   host.report("battery", analogRead(BATTERY) * VOLTS_A_COUNT, 2);
 }
 
@@ -41,4 +44,7 @@ void setup() {
   host.begin();
 }
 
-void loop() { host.poll(); }
+void loop() {
+  bumped |= digitalRead(BUMPER) == LOW;
+  host.poll();
+}

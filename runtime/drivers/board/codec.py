@@ -11,7 +11,10 @@ from dataclasses import dataclass
 VERSION = 1
 LONGEST_COMMAND = 160  # bytes, which is the board's buffer
 LONGEST_LINE = 4096
+DIGITS = 9  # significant ones, which tell any two of a board's 32-bit floats apart
+FEWEST_DIGITS = 6
 
+_LARGEST_WHOLE = 2.0**53
 _SHOWN = 80
 _LINE = re.compile(rb"([ -~]*)\*([0-9A-Fa-f]{4})\r?")
 _REPORT = re.compile(r"R (\d{1,10}) (new|ok|late|halted)((?: [^ =]+=[^ ]*)*) ?")
@@ -27,10 +30,24 @@ def hello(period: float, watchdog: float) -> bytes:
     return line(f"H {VERSION} {round(period * 1000)} {round(watchdog * 1000)}")
 
 
-def command(clock: int, setpoints: Mapping[str, Sequence[float]]) -> bytes:
+def command(clock: int, setpoints: Mapping[str, Sequence[float]], digits: int = DIGITS) -> bytes:
     """`clock` is that of the newest report. The board obeys until its watchdog's time after that."""
-    actions = (f"{name}={','.join(f'{value:.6g}' for value in values)}" for name, values in setpoints.items())
+    actions = (
+        f"{name}={','.join(_spelt(value, digits) for value in values)}" for name, values in setpoints.items()
+    )
     return line(" ".join(["C", str(clock), *actions]))
+
+
+def widest(low: float, high: float, digits: int) -> float:
+    """A number that takes as many bytes as any between these limits can."""
+    largest = min(max(abs(low), abs(high)), _LARGEST_WHOLE)
+    return max(-1e-5 / 3, -largest, key=lambda value: len(_spelt(value, digits)))
+
+
+def _spelt(value: float, digits: int) -> str:
+    """With so many significant digits, or as many as its whole part has."""
+    whole = len(f"{abs(value):.0f}") if abs(value) <= _LARGEST_WHOLE else 0
+    return f"{value:.{max(digits, whole)}g}"
 
 
 @dataclass(frozen=True)

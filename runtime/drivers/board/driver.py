@@ -8,7 +8,7 @@ from qsl.errors import suggestion
 from runtime.drivers.board import codec
 from runtime.drivers.board.codec import Greeting, Report
 from runtime.drivers.driver import Driver, DriverError, Observation, Options
-from runtime.drivers.live import FaultTimer, Setpoints, polling
+from runtime.drivers.live import FaultTimer, Setpoints, Switches, polling
 from runtime.drivers.robotfile import RobotFile
 from runtime.drivers.wire import Wire
 from runtime.tomlfile import Flag, Scalar, Section, Text
@@ -22,7 +22,6 @@ _SENSOR = Section({"text": Flag()})
 _BOOTING = 5.0  # many boards restart when the port opens
 _ANSWER = 2.0
 _SILENCE = 0.25
-_WIDEST_NUMBER = -1.23456e-05
 _LATEST_CLOCK = 2**32 - 1
 _BITS_A_BYTE = 10
 
@@ -41,7 +40,9 @@ class Board(Driver):
     def open(self) -> None:
         self.close()
         self._decoder = codec.Decoder()
-        self._values: dict[str, tuple[str, float]] = {}  # by sensor, as sent, and when it came
+        self._values: dict[str, float | str | None] = {}
+        self._came: dict[str, float] = {}
+        self._switches = Switches()
         self._setpoints = Setpoints(self.robot)
         self._wire = Wire(self._url, self._baud)
         # Bytes that reach a bootloader can keep it from starting the sketch, so the board speaks first.
@@ -60,14 +61,11 @@ class Board(Driver):
         if self._deaf.expired(self._report.state == "late"):
             raise DriverError(f"the board on {self._url} has stopped taking commands")
         clock = time.monotonic()
-        readings = {
-            name: (text or None) if name in self.text_sensors else codec.number(text)
-            for name, (text, _) in self._values.items()
-        }
-        return Observation(now, readings, {name: clock - came for name, (_, came) in self._values.items()})
+        ages = {name: clock - came for name, came in self._came.items()}
+        return Observation(now, self._switches.seen(self._values), ages)
 
     def write(self, commands: Commands) -> None:
-        self._opened().send(codec.command(self._report.clock, self._setpoints.of(commands)))
+        self._opened().send(codec.command(self._report.clock, self._setpoints.of(commands), self._digits))
 
     def close(self) -> None:
         wire, self._wire = self._wire, None
@@ -104,8 +102,14 @@ class Board(Driver):
                     f"its watchdog halted it after {self._watchdog:g} s without one"
                 )
             self._report = report
-            for name in report.values.keys() & self.robot.sensors:
-                self._values[name] = (report.values[name], time.monotonic())
+            samples = {
+                name: (text or None) if name in self.text_sensors else codec.number(text)
+                for name, text in report.values.items()
+                if name in self.robot.sensors
+            }
+            self._switches.note(samples)
+            self._values |= samples
+            self._came |= dict.fromkeys(samples, time.monotonic())
         return bool(reports)
 
     def _await_sensors(self) -> None:
@@ -141,15 +145,22 @@ class Board(Driver):
         # A command quotes a report up to a period old, and must last until the one after next.
         if self._watchdog < 4 * self.period:
             raise file.mistake(("watchdog",), f"watchdog must be at least four ticks, {4 * self.period:g} s")
-        bare = len(codec.command(_LATEST_CLOCK, {}))
-        shares: dict[str, int] = {}  # the most that each actuator adds to a command
-        for name, action in self.robot.actions.items():
-            alone = codec.command(_LATEST_CLOCK, {name: [_WIDEST_NUMBER] * len(action.parameters)})
-            shares[action.actuator] = max(shares.get(action.actuator, 0), len(alone) - bare)
-        size = bare + sum(shares.values())
+        room = min(codec.LONGEST_COMMAND, self._baud * self.period / _BITS_A_BYTE)
+        self._digits = codec.DIGITS
+        while (size := self._longest_command()) > room and self._digits > codec.FEWEST_DIGITS:
+            self._digits -= 1
         if size > codec.LONGEST_COMMAND:
             message = f"a command could take {size} bytes, and a board holds {codec.LONGEST_COMMAND}"
             raise file.mistake(("actions",), f"{message}; use fewer parameters or shorter names")
         if size * _BITS_A_BYTE > self._baud * self.period:
             message = f"{self._baud} baud cannot carry {size} bytes on each tick; raise baud or lower rate"
             raise file.mistake(("baud",), message)
+
+    def _longest_command(self) -> int:
+        bare = len(codec.command(_LATEST_CLOCK, {}))
+        shares: dict[str, int] = {}  # the most that each actuator adds to a command
+        for name, action in self.robot.actions.items():
+            arguments = [codec.widest(*action.limits[each], self._digits) for each in action.parameters]
+            alone = codec.command(_LATEST_CLOCK, {name: arguments}, self._digits)
+            shares[action.actuator] = max(shares.get(action.actuator, 0), len(alone) - bare)
+        return bare + sum(shares.values())

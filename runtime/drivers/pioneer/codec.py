@@ -13,6 +13,7 @@ from enum import IntEnum
 HEADER = b"\xfa\xfb"
 SHORTEST, LONGEST = 3, 249  # counts
 STOPPED, MOVING = 0x32, 0x33
+GRIPPER_PACKET = 0xE0  # the answer to GRIPREQUEST: the port, the state and the grasp time
 
 _POSITIVE, _NEGATIVE, _STRING = 0x3B, 0x1B, 0x2B
 _HEAD = struct.Struct("<BHHhhhBBBhHBB")
@@ -40,6 +41,7 @@ class Op(IntEnum):
     DIGOUT = 30
     VEL2 = 32
     GRIPPER = 33
+    GRIPREQUEST = 37
     E_STOP = 55
 
 

@@ -10,6 +10,7 @@ from enum import IntEnum
 
 from acl import Command, Commands
 from runtime.drivers.pioneer.codec import (
+    GRIPPER_PACKET,
     MOVING,
     STOPPED,
     Decoder,
@@ -21,7 +22,15 @@ from runtime.drivers.pioneer.codec import (
     wrapped,
 )
 from runtime.drivers.pioneer.description import NO_ECHO, PERIOD
-from runtime.drivers.pioneer.grippers import DIRECTION, MOTOR, OneInput, TwoCommand, TwoInput, TwoState
+from runtime.drivers.pioneer.grippers import (
+    DIRECTION,
+    MOTOR,
+    OneInput,
+    TwoCommand,
+    TwoInput,
+    TwoPort,
+    TwoState,
+)
 from runtime.drivers.pioneer.models import FIRMWARES, MODELS, ODOMETER
 
 WATCHDOG_TICKS = round(2 / PERIOD)
@@ -48,6 +57,7 @@ class Controller:
     def __init__(self, firmware: str) -> None:
         self.identity = Identity("emulated", "Pioneer", FIRMWARES[firmware])
         self._model = MODELS[self.identity.subclass]
+        self.gripper_port: int | None = None if self._model.is_psos else TwoPort.USER_IO  # if it tells
         self._has_long_status = firmware == "arcos"
         self._decoder = Decoder()
         self._ticks = self._unattended = self._outputs = 0
@@ -70,6 +80,8 @@ class Controller:
         self._unattended = 0
         op = body[0]
         if self.phase == Phase.OPEN:
+            if op == Op.GRIPREQUEST and argument_of(body) and self.gripper_port is not None:
+                return frame(bytes([GRIPPER_PACKET, self.gripper_port, self._gripper_state(), 0]))
             self._command(op, argument_of(body))
         elif self.phase == Phase.SYNCED:
             if op == Op.OPEN:

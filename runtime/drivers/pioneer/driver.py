@@ -10,9 +10,16 @@ from acl import Commands
 from qsl.errors import Error
 from runtime.drivers.driver import Driver, DriverError, Observation, Options
 from runtime.drivers.live import FaultTimer, Setpoints, polling
-from runtime.drivers.pioneer.codec import MOVING, Decoder, Op, Status, command
+from runtime.drivers.pioneer.codec import GRIPPER_PACKET, MOVING, Decoder, Op, Status, command
 from runtime.drivers.pioneer.description import PERIOD
-from runtime.drivers.pioneer.grippers import DOWN, UP, PioneerOneGripper, PioneerTwoGripper
+from runtime.drivers.pioneer.grippers import (
+    DOWN,
+    UP,
+    NoGripper,
+    PioneerOneGripper,
+    PioneerTwoGripper,
+    TwoPort,
+)
 from runtime.drivers.pioneer.handshake import HALT, identify
 from runtime.drivers.pioneer.models import MODELS, Model
 from runtime.drivers.pioneer.senses import REAL_PIONEER, Senses
@@ -22,6 +29,7 @@ _ARGUMENT = re.compile(r"([^,]+)(?:,gripper-up=([01]))?")
 _SILENCE = 2.5 * PERIOD
 _GAP = 0.5  # the longest that any firmware is known to go without a packet before its watchdog acts
 _STARTING = 3.0
+_ASKING = 0.5  # for the gripper's port, which P2OS tells only from version 1.F
 _BRAKING = 1.5
 _UNHEEDED = 1.5
 _CLEARLY_MOVING = (30, 10)  # mm/s, deg/s
@@ -82,9 +90,10 @@ class _Session:
 
     def __init__(self, wire: Wire, model: Model, gripper_up: int) -> None:
         self._wire, self._model, self._gripper_up = wire, model, gripper_up
-        self._gripper = PioneerOneGripper(gripper_up) if model.is_psos else PioneerTwoGripper()
         self._decoder = Decoder()
-        self._senses = Senses(model, self._gripper)
+        self._senses = Senses(model, PioneerOneGripper(gripper_up) if model.is_psos else PioneerTwoGripper())
+        self._knows_gripper = model.is_psos
+        self._kept_power = True  # in every packet since the last tick
         self._setpoints = Setpoints(REAL_PIONEER)
         self._sent = time.monotonic()
         self._silent = FaultTimer(_SILENCE)
@@ -106,11 +115,18 @@ class _Session:
                 break
             # Only here are the motors ever switched on. A new firing order would restart the sonars' turns.
             needed = not senses.status or not (self._model.is_psos or senses.has_power)
-            self._wire.send(self._rest() + (switch_on if needed else b""))
+            self._wire.send(self._rest() + (switch_on if needed else b"") + self._question())
         if senses.status is None:
             raise DriverError(f"the Pioneer on {self._wire.url} answered, but sends no status")
         if not senses.has_power:
             raise self._no_power()
+        for _ in polling(_ASKING, every=PERIOD):
+            self._listen()
+            if self._knows_gripper:
+                break
+            self._wire.send(self._rest() + self._question())
+        self._wire.feed_watchdog()
+        self._kept_power = True
         self._silent.expired(False)
 
     def read(self, now: float) -> Observation:
@@ -123,7 +139,7 @@ class _Session:
         assert status is not None
         asked = self._setpoints.of(commands)
         speed, rate, grip = (asked.get(action, [0.0])[0] for action in ("move", "turn", "grip"))
-        if commands and not self._senses.has_power:
+        if commands and not (self._kept_power and self._senses.has_power):
             raise self._no_power()
         self._check_wheels(speed, rate, status)
         self._check_gripper(grip, status)
@@ -132,9 +148,10 @@ class _Session:
             (HALT if now - self._sent > _GAP else b"")
             + command(Op.VEL, round(speed))
             + command(Op.RVEL, round(rate))
-            + self._gripper.drive(grip, status)
+            + self._senses.gripper.drive(grip, status)
         )
         self._sent = now
+        self._wire.feed_watchdog()  # last, so that the order to rest gets out even if this fails
 
     def brake(self) -> None:
         """CLOSE cuts the motors, and would leave a moving robot to coast."""
@@ -146,13 +163,23 @@ class _Session:
                 return
 
     def _rest(self) -> bytes:
-        return HALT + self._gripper.drive(0, Status())
+        return HALT + self._senses.gripper.drive(0, Status())
+
+    def _question(self) -> bytes:
+        return b"" if self._knows_gripper else command(Op.GRIPREQUEST, 1)
 
     def _listen(self) -> bool:
-        statuses = list(filter(None, map(Status.parse, self._decoder.feed(self._wire.receive()))))
-        for status in statuses:
-            self._senses.take(status, time.monotonic())
-        return bool(statuses)
+        powered = []
+        for body in self._decoder.feed(self._wire.receive()):
+            if status := Status.parse(body):
+                self._senses.take(status, time.monotonic())
+                powered.append(self._senses.has_power)
+            elif body[0] == GRIPPER_PACKET and len(body) > 1 and not self._knows_gripper:
+                self._knows_gripper = True
+                if body[1] != TwoPort.USER_IO:
+                    self._senses.gripper = NoGripper(body[1])
+        self._kept_power = all(powered)
+        return bool(powered)
 
     def _no_power(self) -> DriverError:
         return DriverError(
@@ -171,7 +198,9 @@ class _Session:
             )
 
     def _check_gripper(self, direction: float, status: Status) -> None:
-        at_wrong_end = direction != 0 and self._gripper.position(status) == (DOWN if direction > 0 else UP)
+        at_wrong_end = direction != 0 and self._senses.gripper.position(status) == (
+            DOWN if direction > 0 else UP
+        )
         if self._gripper_astray.expired(at_wrong_end and self._model.is_psos):
             raise DriverError(
                 f"the gripper stays {'down' if direction > 0 else 'up'}; if it runs the wrong way, "

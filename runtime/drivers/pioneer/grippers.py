@@ -2,6 +2,7 @@
 
 from enum import IntEnum, IntFlag
 
+from runtime.drivers.driver import DriverError
 from runtime.drivers.pioneer.codec import Op, Status, command
 
 DOWN, BETWEEN, UP = 0.0, 0.5, 1.0
@@ -30,10 +31,20 @@ class TwoInput(IntFlag):
 
 
 class TwoState(IntFlag):
+    """Where both bits of a pair are the same, that position is unknown (the gripper's manual, Table 4)."""
+
     OPEN = 1
     CLOSED = 2
     UP = 16
     DOWN = 32
+
+
+class TwoPort(IntEnum):
+    """Where the firmware says that the gripper is wired."""
+
+    NONE = 0
+    USER_IO = 1
+    GENERAL_IO = 2
 
 
 class TwoCommand(IntEnum):
@@ -74,9 +85,9 @@ class PioneerTwoGripper:
     """Paddles and a lift, which the firmware stops at their ends. They move one after the other."""
 
     def position(self, status: Status) -> float:
-        if status.gripper & TwoState.UP and self._is_closed(status):
+        if _lift(status) == TwoState.UP and self._is_closed(status):
             return UP
-        return DOWN if status.gripper & TwoState.DOWN and status.gripper & TwoState.OPEN else BETWEEN
+        return DOWN if _lift(status) == TwoState.DOWN and _paddles(status) == TwoState.OPEN else BETWEEN
 
     def readings(self, status: Status) -> dict[str, float]:
         return {
@@ -89,14 +100,45 @@ class PioneerTwoGripper:
         if direction > 0:
             return command(Op.GRIPPER, TwoCommand.LIFT if self._is_closed(status) else TwoCommand.CLOSE)
         if direction < 0:
-            return command(
-                Op.GRIPPER, TwoCommand.OPEN if status.gripper & TwoState.DOWN else TwoCommand.LOWER
-            )
+            is_down = _lift(status) == TwoState.DOWN
+            return command(Op.GRIPPER, TwoCommand.OPEN if is_down else TwoCommand.LOWER)
         return command(Op.GRIPPER, TwoCommand.HALT)
 
     def _is_closed(self, status: Status) -> bool:
         """On each other, or on an object."""
-        return bool(status.gripper & TwoState.CLOSED) or not status.digital_in & TwoInput.PADDLES_FREE
+        switches = status.digital_in & (TwoInput.NOT_OPEN | TwoInput.PADDLES_FREE)
+        return _paddles(status) == TwoState.CLOSED or switches == TwoInput.NOT_OPEN
 
 
-Gripper = PioneerOneGripper | PioneerTwoGripper
+def _paddles(status: Status) -> int:
+    return status.gripper & (TwoState.OPEN | TwoState.CLOSED)
+
+
+def _lift(status: Status) -> int:
+    return status.gripper & (TwoState.UP | TwoState.DOWN)
+
+
+class NoGripper:
+    """None, or one on the general I/O port, whose state byte holds switches that cannot tell up from down."""
+
+    def __init__(self, port: int) -> None:
+        self._port = port
+
+    def position(self, status: Status) -> float:
+        return BETWEEN
+
+    def readings(self, status: Status) -> dict[str, float]:
+        return {}
+
+    def drive(self, direction: float, status: Status) -> bytes:
+        if direction and self._port == TwoPort.NONE:
+            raise DriverError("cannot grip: the Pioneer's firmware says that it has no gripper")
+        if direction:
+            raise DriverError(
+                "cannot grip: the gripper is on the general I/O port, where the Pioneer does not say "
+                "whether the lift is up or down; only the user I/O port is supported"
+            )
+        return command(Op.GRIPPER, TwoCommand.HALT)
+
+
+Gripper = PioneerOneGripper | PioneerTwoGripper | NoGripper

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from runtime.drivers.live import Switches
 from runtime.drivers.pioneer.codec import MOVING, STOPPED, Status, wrapped
 from runtime.drivers.pioneer.description import NO_ECHO, PERIOD, PIONEER, derive
 from runtime.drivers.pioneer.grippers import Gripper
@@ -28,7 +29,8 @@ REAL_PIONEER = replace(
 
 class Senses:
     def __init__(self, model: Model, gripper: Gripper) -> None:
-        self._model, self._gripper = model, gripper
+        self._model, self.gripper = model, gripper
+        self._switches = Switches()
         self.status: Status | None = None
         self._x = self._y = 0  # counts since the first packet
         self._turned = 0  # counts between the last two
@@ -55,9 +57,10 @@ class Senses:
         for index, counts in status.sonars:
             self._echoes[index] = (min(round(counts * self._model.range), NO_ECHO), now)
         self.status = status
+        self._switches.note(self._switch_readings(status))
 
     def readings(self, now: float) -> tuple[dict[str, float | str | None], dict[str, float]]:
-        """The values, and the ages of the sonars, which take turns."""
+        """The values, and the ages of the sonars, which take turns. Ask once a tick."""
         status, model = self.status, self._model
         assert status is not None
         left, right = status.left * model.speed, status.right * model.speed
@@ -69,14 +72,8 @@ class Senses:
             "heading": status.heading % model.turn * 360 / model.turn,
             "odom-x": self._x * model.distance,
             "odom-y": self._y * model.distance,
-            "stall-a": status.left_stall & 1,
-            "stall-b": status.right_stall & 1,
             "battery-level": status.battery / 10,
-            **self._gripper.readings(status),
         }
-        values["bump"] = (status.left_stall | status.right_stall) > 1 or values.get("grip-bumper", 0)
-        if status.charge is not None and status.charge >= 0:
-            values["charging"] = status.charge > 0
         sonars = {f"sonar-{number}": indexes for number, indexes in enumerate(model.counterparts)}
         if not model.is_psos:
             sonars |= {f"ring-{index}": (index,) for index in range(len(model.sonars))}
@@ -85,7 +82,19 @@ class Senses:
             if all(index in self._echoes for index in indexes):
                 values[name] = min(self._echoes[index][0] for index in indexes)
                 ages[name] = now - min(self._echoes[index][1] for index in indexes)
-        return derive({name: round(float(value), 2) for name, value in values.items()}), ages
+        switches = self._switches.seen(self._switch_readings(status))
+        return derive({name: round(float(value), 2) for name, value in values.items()} | switches), ages
+
+    def _switch_readings(self, status: Status) -> dict[str, float]:
+        values = {
+            "stall-a": status.left_stall & 1,
+            "stall-b": status.right_stall & 1,
+            **self.gripper.readings(status),
+        }
+        values["bump"] = (status.left_stall | status.right_stall) > 1 or values.get("grip-bumper", 0)
+        if status.charge is not None and status.charge >= 0:
+            values["charging"] = status.charge > 0
+        return {name: float(value) for name, value in values.items()}
 
     def _turn_rate(self, status: Status) -> float:
         if self._model.is_psos:

@@ -119,3 +119,21 @@ def test_all_but_the_last_second_survives_killing_every_process(bench, cli, log)
     daemon.wait()
     assert qsl.read_trace(log).time[-1] > reached - 1
     assert "where the recording ends" in cli("acl", "replay", log).output
+
+
+@pytest.mark.parametrize("file", ["daemon.sock", "run.mcap"])
+def test_a_deleted_socket_or_recording_stops_the_robot(bench, file):
+    daemon = bench.serve("--record", "run.mcap")
+    bench.driving(detached=True)
+    Path(file).unlink()
+    Path(file).touch()  # another's, which must stay
+    assert f"{file}" in (said := daemon.communicate()[1]) and "deleted" in said
+    assert (daemon.returncode, bench.speeds()[-1], Path(file).exists()) == (2, 0, True)
+
+
+def test_acl_run_stops_too_when_its_recording_is_deleted(bench):
+    run = bench.acl("run", "cart.acl", "forever", "--robot", bench.robot, "--record", "run.csv")
+    bench.await_speed(1)
+    Path("run.csv").unlink()
+    assert "run.csv: it has been deleted" in run.communicate()[1]
+    assert (run.returncode, bench.speeds()[-1]) == (2, 0)

@@ -6,7 +6,7 @@ import time
 from itertools import pairwise
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from runtime.control.jobs import Job, Script
@@ -119,6 +119,29 @@ def test_a_board_that_gets_the_protocol_wrong_is_quoted(rigs, bench, monkeypatch
     with pytest.raises(DriverError) as error:
         create(rigs.serial().robot).__enter__()
     assert str(error.value).endswith(r"115200 baud; it last sent '$R 1 new*0000\r\n'")
+
+
+@given(st.floats(-1e17, 1e17) | st.floats(-1, 1) | st.integers(-(2**53), 2**53), st.integers(6, 9))
+def test_a_setpoint_keeps_its_whole_part_and_fits_the_room_kept_for_it(value, digits):
+    def spelt(number):
+        return Decoder().feed(codec.command(0, {"a": [number]}, digits))[0].partition("=")[2]
+
+    assume(not 0 < abs(value) < 1e-99)
+    assert float(spelt(value)) == pytest.approx(value, rel=5.1 * 10**-digits, abs=0)
+    assert len(spelt(value)) <= len(spelt(codec.widest(0, value, digits)))
+    if isinstance(value, int):
+        assert spelt(value) == str(value)
+
+
+def test_a_press_between_two_ticks_is_seen_for_one(rigs, bench, monkeypatch):
+    def tick(*states):
+        lines = [codec.line(f"R 1 ok bump={state} battery={7 + state}") for state in states]
+        monkeypatch.setattr("runtime.drivers.wire.Wire.receive", lambda _: b"".join(lines))
+        return tuple(map(driver.read(0).readings.get, ("bump", "battery")))
+
+    with create(rigs.serial().robot) as driver:
+        ticks = [tick(0), tick(1, 0), tick(0), tick(1), tick(1, 0, 1), tick(1), tick(0, 1, 0), tick(0)]
+    assert ticks == [(0, 7), (1, 7), (0, 7), (1, 8), (0, 8), (1, 8), (0, 7), (0, 7)]
 
 
 def test_what_is_not_a_number_is_missing():

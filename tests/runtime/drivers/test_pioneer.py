@@ -4,6 +4,7 @@ import os
 import signal
 import termios
 import time
+from pathlib import Path
 
 import pytest
 
@@ -14,7 +15,7 @@ from runtime.drivers import DriverError, create
 from runtime.drivers.pioneer import handshake
 from runtime.drivers.pioneer.codec import Identity, Op, Status, command
 from runtime.drivers.pioneer.controller import Controller, Phase
-from runtime.drivers.pioneer.grippers import PioneerTwoGripper
+from runtime.drivers.pioneer.grippers import PioneerTwoGripper, TwoCommand, TwoPort
 from runtime.drivers.pioneer.models import FIRMWARES, MODELS
 from runtime.drivers.pioneer.senses import Senses
 from tests.runtime.bench import until
@@ -146,6 +147,87 @@ def test_the_wheels_and_the_gripper_are_stopped_for_a_process_that_was_killed(ri
     rigs.fork(doomed)
     gripper_on, gripper_off = "1e3b0303", "1e3b0002"
     until(lambda: notes(bench.folder / "packets")[-7:] == [gripper_on, *[*HALT, gripper_off] * 2])
+
+
+def watchdog_of(process):
+    children = Path(f"/proc/{process}/task/{process}/children").read_text().split()
+    return next(int(each) for each in children if "acl-watchdog" in Path(f"/proc/{each}/cmdline").read_text())
+
+
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
+def test_the_watchdog_outlasts_sigterm_and_stops_the_gripper_of_a_dead_or_frozen_process(rigs, bench, fate):
+    def doomed():
+        driver = create(rig.robot).__enter__()
+        for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+            os.kill(watchdog_of(os.getpid()), number)
+        driver.write(rig.moving | {"gripper": Command("grip", (1,))})
+        os.kill(os.getpid(), fate)
+
+    rig = rigs.pioneer()
+    rigs.fork(doomed)
+    until(lambda: notes(bench.folder / "packets")[-7:] == ["1e3b0303", *[*HALT, "1e3b0002"] * 2])
+
+
+def test_the_death_of_the_watchdog_stops_the_robot(rigs, bench):
+    rig = rigs.pioneer()
+    with create(rig.robot) as driver:
+        loop = rig.drive(driver, bench)
+        os.kill(watchdog_of(os.getpid()), signal.SIGKILL)
+        with pytest.raises(DriverError, match=r"watchdog process .* has died"):
+            for _ in range(20):
+                loop.tick()
+        bench.await_speed(0)
+
+
+@pytest.mark.parametrize(
+    ("state", "inputs", "position", "up", "down"),
+    [
+        (0x21, 0x30, 0, "CLOSE", "OPEN"),
+        (0x22, 0x31, 0.5, "LIFT", "OPEN"),
+        (0x12, 0x01, 1, "LIFT", "LOWER"),
+        (0x32, 0x03, 0.5, "LIFT", "LOWER"),  # the lift is unknown
+        (0x31, 0x32, 0.5, "CLOSE", "LOWER"),
+        (0x23, 0x31, 0.5, "CLOSE", "OPEN"),  # the paddles are
+        (0x13, 0x31, 0.5, "CLOSE", "LOWER"),
+        (0x23, 0x01, 0.5, "LIFT", "OPEN"),  # but both press on an object
+        (0x33, 0x00, 0.5, "CLOSE", "LOWER"),
+        (0x00, 0x33, 0.5, "CLOSE", "LOWER"),
+    ],
+)
+def test_a_later_gripper_takes_no_unknown_position_for_an_end(state, inputs, position, up, down):
+    gripper, status = PioneerTwoGripper(), Status(gripper=state, digital_in=inputs)
+    assert gripper.position(status) == position
+    assert [gripper.drive(way, status) for way in (1, -1)] == [
+        command(Op.GRIPPER, TwoCommand[name]) for name in (up, down)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("port", "why"), [(TwoPort.GENERAL_IO, "general I/O port"), (TwoPort.NONE, "has no gripper")]
+)
+def test_a_gripper_that_is_not_on_the_user_port_is_neither_read_nor_driven(rigs, bench, port, why):
+    controller = Controller("p2os")
+    controller.gripper_port = port
+    with create(rigs.pioneer(controller=controller).robot) as driver:
+        outcome, readings = run(driver, "(with-timeout 0.2 (move 100))")
+        assert (outcome, [name for name in readings if "grip" in name]) == ("timeout", [])
+        with pytest.raises(DriverError, match=why):
+            run(driver, "(grip 1)")
+    assert not any("grip" in each for each in notes(bench.folder / "motion"))
+
+
+def test_firmware_that_does_not_tell_the_port_has_its_gripper_on_the_user_port(rigs):
+    controller = Controller("p2os")
+    controller.gripper_port = None
+    with create(rigs.pioneer(controller=controller).robot) as driver:
+        assert run(driver, "(gripper-up)")[0] == "success"
+
+
+def test_a_bump_between_two_ticks_is_seen_for_one():
+    senses = Senses(MODELS["p3dx"], PioneerTwoGripper())
+    for bumpers in (0, 4, 0):
+        senses.take(Status(right_stall=bumpers), 0)
+    assert [senses.readings(0)[0]["bump"] for _ in range(2)] == [1, 0]
 
 
 def test_a_controller_that_stops_reading_is_an_error(rigs, bench):

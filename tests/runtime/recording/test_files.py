@@ -296,7 +296,7 @@ def test_a_file_that_is_taken_away_is_a_fault(tmp_path, suffix, noticed_by, harm
         recorder(TICKS[0])
         recorder.flush()
         harm(recorder.path)
-        with pytest.raises(qsl.Error, match=r"deleted|cut it short"):  # noqa: PT012
+        with pytest.raises(qsl.Error, match=r"deleted|cut it short"):
             recorder(TICKS[1])
             getattr(recorder, noticed_by)()
 
