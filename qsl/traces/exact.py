@@ -14,7 +14,7 @@ from qsl.traces.names import fold
 LIMIT = 2**53  # from here on, neighbouring integers share a float
 NARROW = frozenset({np.float32, np.float16})
 _BLOCK = 1 << 14  # values, so that the passes over them stay in the cache
-_WHOLE = re.compile(r"[+-]?(\d{16,300}|\d{1,3}(?:\D\d{3}){5,99})(?:[.,]0*)?", re.A)
+_WHOLE = re.compile(r"[+-]?(?:0[xX]([0-9a-fA-F]+)|(\d{16,300}|\d{1,3}(?:\D\d{3}){5,99})(?:[.,]0*)?)", re.A)
 _STAMP = re.compile(r"(.*[._%])?(t|time|timestamp|stamp|ns|nanos|nanoseconds)")
 
 
@@ -116,6 +116,6 @@ def check_cell(name: str, cell: str) -> None:
     cell = cell.strip().replace("−", "-")
     if not (whole := _WHOLE.fullmatch(cell)) or is_stamp(name):
         return
-    size = int(re.sub(r"\D", "", whole[1]))
+    size = int(whole[1], 16) if whole[1] else int(re.sub(r"\D", "", whole[2]))
     if _is_too_large(size):
         raise ValueError(problem(-size if cell.startswith("-") else size))

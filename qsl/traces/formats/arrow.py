@@ -11,7 +11,7 @@ from qsl.traces import exact
 from qsl.traces.formats import cells, times
 from qsl.traces.formats.dates import DateReader
 from qsl.traces.formats.table import Stamps
-from qsl.traces.series import UNKNOWN_TEXT, Array, Integers, Mask, Series, Stored, gaps
+from qsl.traces.series import UNKNOWN_TEXT, Array, Mask, Series, Stored, gaps
 from qsl.traces.timeaxis import SECOND, Where
 
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
@@ -160,11 +160,7 @@ def from_numpy(values: NDArray[Any], filled: Mask) -> Any:
 def texts(values: list[str | None]) -> Any:
     """Arrow strings, None being null. `pyarrow.array` would import pandas."""
     data = [(value or "").encode() for value in values]
-    return from_bytes(b"".join(data), np.fromiter(map(len, data), np.int64, len(data)))
-
-
-def from_bytes(data: Any, lengths: Integers) -> Any:
-    """Arrow strings of these lengths, the empty ones being null."""
+    lengths = np.fromiter(map(len, data), np.int64, len(data))
     offsets = np.concatenate([np.zeros(1, np.int32), np.cumsum(lengths, dtype=np.int32)])
-    buffers = (np.packbits(lengths > 0, bitorder="little"), offsets, data)
+    buffers = (np.packbits(lengths > 0, bitorder="little"), offsets, b"".join(data))
     return pa.Array.from_buffers(pa.string(), len(lengths), list(map(pa.py_buffer, buffers)))

@@ -4,6 +4,7 @@ import math
 import re
 
 _PLAIN = re.compile(r"[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|inf|infinity|nan)", re.I | re.A)
+HEXADECIMAL = re.compile(r"[+-]?0x0*[0-9a-f]{1,16}", re.I | re.A)
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(?:e[+-]?\d+)?", re.I | re.A)
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([,. '’\xa0\u202f])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?", re.A)
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.A)
@@ -31,6 +32,8 @@ def number(cell: str, decimal: str = ".") -> float | None:
         return float(cell)
     if _DECIMAL_COMMA.fullmatch(cell):
         return float(cell.replace(",", "."))
+    if HEXADECIMAL.fullmatch(cell):
+        return float(int(cell, 16))
     if grouped := _GROUPED.fullmatch(cell):
         return float(f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}")
     return _TRUTH.get(cell.lower())
@@ -38,6 +41,11 @@ def number(cell: str, decimal: str = ".") -> float | None:
 
 def is_number(cell: str) -> bool:
     return _EITHER.fullmatch(cell.strip()) is not None or number(cell) is not None
+
+
+def is_plain(cell: str) -> bool:
+    """Whether a cell is a number as any library reads it."""
+    return any(pattern.fullmatch(cell) for pattern in (_PLAIN, _DECIMAL_COMMA))
 
 
 def is_missing(cell: str) -> bool:

@@ -6,7 +6,9 @@ import numpy as np
 
 from qsl.core.channels import Column, Reduced, Reports
 from qsl.errors import Error
-from qsl.traces.series import Series
+from qsl.traces.columns import numbered_arrays
+from qsl.traces.formats.text.records import JsonLines
+from qsl.traces.series import Array, Integers, Series
 from qsl.traces.trace import Log, Trace
 
 
@@ -38,11 +40,13 @@ class Summary:
 
 def summarize(log: Log) -> Summary:
     """A table is read whole. A bag's messages are counted but not decoded, so its signals have no ranges."""
-    trace = log.whole()
+    trace = log.read([]) if isinstance(log, JsonLines) else log.whole()
     times = trace.microseconds
     bag = getattr(trace, "bag", None)
     signals = []
-    if bag is None:
+    if isinstance(log, JsonLines):
+        signals = _sparse_columns(log, trace)
+    elif bag is None:
         signals = [_column(trace, name) for name in trace]
     else:
         pace = {topic.name: _pace(trace, trace.series(Reports(topic.name))) for topic in bag.topics}
@@ -64,7 +68,10 @@ def summarize(log: Log) -> Summary:
 
 
 def _pace(trace: Trace, series: Series) -> tuple[int, float | None]:
-    rows = range(len(series)) if series.sampled is None else np.flatnonzero(series.sampled)
+    return _pace_of(trace, range(len(series)) if series.sampled is None else np.flatnonzero(series.sampled))
+
+
+def _pace_of(trace: Trace, rows: range | Integers) -> tuple[int, float | None]:
     times = trace.microseconds
     if times is None or not len(rows) or times[rows[-1]] == times[rows[0]]:
         return len(rows), None
@@ -77,7 +84,28 @@ def _column(trace: Trace, name: str) -> SignalSummary:
         series = trace.series(Reduced(name, "length") if is_array else Column(name))
     except Error as error:
         return SignalSummary(name, "unreadable", problem=str(error))
-    samples, rate = _pace(trace, series)
+    return _described(name, is_array, series, *_pace(trace, series))
+
+
+def _sparse_columns(log: JsonLines, trace: Trace) -> list[SignalSummary]:
+    """No column is given a cell for every row, as there may be as many columns as rows."""
+    if trace.why_untimed:
+        raise Error(trace.why_untimed)
+    found, rows_of = {}, {}
+    for name, rows, stored in log.samples():
+        rows_of[name] = rows
+        if isinstance(stored, Error):
+            found[name] = SignalSummary(name, "unreadable", problem=str(stored))
+        else:
+            series = Series(stored.lengths) if isinstance(stored, Array) else stored
+            found[name] = _described(name, isinstance(stored, Array), series, *_pace_of(trace, rows))
+    for name, members in numbered_arrays(key for key in log.columns if key not in log.names.arrays).items():
+        rows = np.unique(np.concatenate([rows_of[member] for member in members]))
+        found[name] = SignalSummary(name, "array", *_pace_of(trace, rows), length=len(members))
+    return [found[name] for name in log.names.all]
+
+
+def _described(name: str, is_array: bool, series: Series, samples: int, rate: float | None) -> SignalSummary:
     values = series.values if series.sampled is None else series.values[series.sampled]
     if is_array:
         return SignalSummary(name, "array", samples, rate, length=int(values.max(initial=0)))

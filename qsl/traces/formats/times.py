@@ -282,4 +282,6 @@ class TimeReader:
 def exact_number(cell: str, decimal: str) -> float | None:
     """As `cells.number`, but an int where it can be: a float cannot hold a nanosecond stamp."""
     cell = cell.strip()
+    if cells.HEXADECIMAL.fullmatch(cell):
+        return int(cell, 16)
     return int(cell) if cell.isascii() and cell.isdigit() and len(cell) <= 19 else cells.number(cell, decimal)

@@ -1,6 +1,7 @@
 """Short ways to ask a log for values."""
 
 from qsl.core.channels import Column
+from qsl.traces.formats.text import delimited
 
 
 def samples(log, channel):
@@ -9,6 +10,18 @@ def samples(log, channel):
     series = log.read([channel]).series(channel)
     values = series.plain() if series.sampled is None else series.plain()[series.sampled]
     return listed(values)
+
+
+def read_by_polars(monkeypatch):
+    """As if every table were large, and Polars had been imported before its first block."""
+    parsed = delimited.Delimited._parsed
+
+    def loaded(table, types):
+        table._load_polars()
+        return parsed(table, types)
+
+    monkeypatch.setattr(delimited.Delimited, "_parsed", loaded)
+    monkeypatch.setattr(delimited, "_polars_may_hang", False)
 
 
 def listed(values):

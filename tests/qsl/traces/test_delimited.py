@@ -16,11 +16,11 @@ from qsl import Error
 from qsl.core.channels import Entry, Reduced
 from qsl.monitor import Stream
 from qsl.traces import open_log, open_logs, read_trace, write_csv
-from qsl.traces.formats.text import blocks, delimited
+from qsl.traces.formats.text import blocks, large
 from qsl.traces.formats.text.header import find_header
-from qsl.traces.formats.text.scanning import scan
+from qsl.traces.formats.text.rows import Header
 from qsl.traces.formats.times import TimeReader, Timing
-from tests.qsl.traces.reading import listed, samples
+from tests.qsl.traces.reading import listed, read_by_polars, samples
 
 CLEAN = "time,x,mode\n0.0,1.5,idle\n0.1,-2.25,turn left\n0.2,1234.5,idle\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -152,7 +152,7 @@ def test_tables_of_one_column_or_only_text(saved):
         ("t,x,x\n0,1,2\n", "2 columns are called x"),
         ('t,x,note\n0,1,"a\n1,2,b\n', "log.csv:2: a quotation mark"),
         ("t,x\n0,1\n".encode("utf-16"), "not UTF-8"),
-        (b"PK\x03\x04", "save the table as CSV"),
+        (b"PK\x03\x04", "ZIP archive"),
     ],
 )
 def test_mistakes_name_their_place(saved, text, message):
@@ -326,7 +326,7 @@ def test_blocks_join_up_whatever_is_in_them(saved, small_blocks, separator):
 
 
 CELLS = st.sampled_from(
-    ["", "-0", ".5", "5.", "1e-3", "nan", " 2", "-", ".", "1.2.3", "é\x0b-\xac", "12345678.9"]
+    ["", "-0", ".5", "5.", "1e-3", "nan", " 2", "-", ".", "1.2.3", "é\x0b-\xac", "12345678.9", 'a,"b",']
 )
 
 
@@ -335,23 +335,21 @@ CELLS = st.sampled_from(
     st.dictionaries(st.integers(0, 5), st.sampled_from([pa.float64(), pa.string()]), min_size=1, max_size=3),
     st.booleans(),
 )
-def test_scanning_equals_splitting(rows, types, evened):
+def test_polars_takes_only_rows_of_the_right_width(rows, types, evened):
     rows = [[*row, ""][:6] if evened else row for row in rows]
-    found = scan("".join(",".join(row) + "\n" for row in rows).encode(), ",", ".", 6, types)
-    try:
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    is_even = {len(row) for row in rows} == {6}
+    assert large.count_rows(text.getvalue().encode(), ",", 6) == (len(rows) if is_even else 0)
+    if found := large.parse(text.getvalue().encode(), Header(tuple("abcdef"), ",", 1), types):
         expected = [
             [(str if kind == pa.string() else float)(row[column]) if row[column] else None for row in rows]
             for column, kind in types.items()
         ]
-    except (ValueError, IndexError):
-        expected = None
-    if expected is None or {len(row) for row in rows} != {6}:
-        assert found is None
-    else:
-        assert repr([column.to_pylist() for column in found]) == repr(expected)
+        assert is_even and repr([column.to_pylist() for column in found]) == repr(expected)
 
 
-def test_scanned_numbers_are_correctly_rounded():
+def test_polars_rounds_numbers_correctly():
     rng = random.Random(5)
     texts = [f"{2**53 + 1}", f"{2**53 + 1}.00", f"{2**53 + 3}.0", "0." + "0" * 30 + "1", "9" * 25]
     for _ in range(50_000):
@@ -360,14 +358,14 @@ def test_scanned_numbers_are_correctly_rounded():
         texts.append(f"{rng.choice(['', '-'])}{digits[:point]}.{digits[point:]}")
     stamps = [1_700_000_000_000_000_001 + row for row in range(len(texts))]
     block = "".join(f"{stamp},{text}\n" for stamp, text in zip(stamps, texts, strict=True)).encode()
-    found = scan(block, ",", ".", 2, {0: pa.int64(), 1: pa.float64()})
+    found = large.parse(block, Header(("t", "x"), ",", 1), {0: pa.int64(), 1: pa.float64()})
     assert found[0].to_pylist() == stamps
     assert found[1].to_pylist() == list(map(float, texts))
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
-def test_a_large_file_is_scanned_to_the_same_values(saved, small_blocks, monkeypatch, ending):
-    monkeypatch.setattr(delimited, "_WORTH_A_KERNEL", 0)
+def test_a_large_file_gives_the_same_values(saved, small_blocks, monkeypatch, ending):
+    read_by_polars(monkeypatch)
     text = "a,t,b,c,d,e\n" + "".join(f"x,{row},,{row % 7 or ''},y,{-row}\n" for row in range(200))
     log = open_log(saved(text.replace("\n", ending)))
     assert samples(log, "c") == [row % 7 for row in range(200) if row % 7]

@@ -236,7 +236,17 @@ def test_totals_in_place_of_a_time_are_passed_over(tmp_path, time):
     assert len(streamed(text)) == 9
 
 
-@pytest.mark.parametrize(("label", "last"), [("7", "Max"), ("", "Total"), ("idle", "Sum"), ("7", "mean")])
+@pytest.mark.parametrize(
+    ("label", "last"), [("7", "Total"), ("", "Sum"), ("a", "Grand total"), ("7", "mean")]
+)
+def test_plain_totals_are_left_out_with_a_note(tmp_path, label, last):
+    trace = read_trace(saved(tmp_path, "tag,x\n" + f"{label},1\n" * 30 + f"{last},30\nMax,1\n"))
+    assert trace["x"].tolist() == [1] * 30 and "log.csv:32" in trace.notes[0]
+    with pytest.raises(Error, match="seems to sum up"):  # it has a time, so it may be data
+        read_trace(saved(tmp_path, f"tag,time,x\n{label},0,1\n{label},0.1,1\n{last},0.2,2\n"))
+
+
+@pytest.mark.parametrize(("label", "last"), [("7", "Max"), ("idle", "Sum")])
 def test_other_totals_are_refused(tmp_path, label, last):
     text = "tag,x\n" + f"{label},1\n" * 30 + f"{last},30\n"
     with pytest.raises(Error, match=rf"log.csv:32: .*{last}, seems to sum up"):

@@ -1,4 +1,4 @@
-"""The scanner and Arrow give what `Header.rows` gives, whatever a table's lines are like."""
+"""Polars and Arrow give what `Header.rows` gives, whatever a table's lines are like."""
 
 import random
 
@@ -7,7 +7,7 @@ import pytest
 from qsl import Error
 from qsl.traces import open_log
 from qsl.traces.formats.text import blocks, delimited
-from tests.qsl.traces.reading import samples
+from tests.qsl.traces.reading import read_by_polars, samples
 
 ODD_CELLS = [
     *["", "", " ", " 2", "2 ", "+2", "-0", ".5", "5.", "1e3", "1E-3", "1e", "0x1F", "1_0", "1d3", "1e999"],
@@ -52,7 +52,7 @@ def test_parsers_agree(tmp_path, monkeypatch, separator):
         asked = path, rng.choice(["x", "mode"]), rng.choice([None, 1])
         with monkeypatch.context() as patch:
             by_arrow = outcome(*asked)
-            patch.setattr(delimited, "_WORTH_A_KERNEL", 0)
-            by_scanner = outcome(*asked)
+            read_by_polars(patch)
+            by_polars = outcome(*asked)
             patch.setattr(delimited.Delimited, "_parse_quickly", lambda *_: None)
-            assert by_arrow == by_scanner == outcome(*asked), path.read_bytes()
+            assert by_arrow == by_polars == outcome(*asked), path.read_bytes()

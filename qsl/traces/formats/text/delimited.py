@@ -1,15 +1,19 @@
 """CSV and its relatives.
 
 A file is cut into blocks of whole lines, which are parsed on all cores and dropped, so memory follows the
-columns read. `Header.rows` defines what lines mean; quicker parsers take the blocks where
-they agree with it.
+columns read. `Header.rows` defines what lines mean; Arrow, or in a large file Polars, takes the blocks
+where it agrees with that.
 """
 
+import multiprocessing
+import os
 import re
+import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from importlib import import_module
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -35,7 +39,18 @@ _MOST_THREADS = 8
 _UNEVEN_SPACES = (b"\t", b"  ", b"\n ", b" \n", b" \r")
 _TAIL = 1 << 13  # bytes at the end, in which rows of totals are looked for
 _SUMMARY_LINE = re.compile(rb'[\r\n]"?' + SUMMARY.pattern.encode().removeprefix(rb"\s*"), re.I)
-_WORTH_A_KERNEL = 1 << 26  # bytes of file: a smaller one does not repay loading the kernel
+_WORTH_POLARS = 1 << 28  # bytes of file: a smaller one does not repay importing it
+
+# Polars hangs in a process that was forked from one in which it had run.
+_polars_may_hang = "polars" in sys.modules and multiprocessing.parent_process() is not None
+
+
+def _after_fork() -> None:
+    global _polars_may_hang
+    _polars_may_hang = "polars" in sys.modules
+
+
+os.register_at_fork(after_in_child=_after_fork)
 
 
 def _has_line(block: bytes, start: bytes) -> bool:
@@ -53,14 +68,23 @@ def _quotes_whole_cells(block: bytes, separator: str) -> bool:
 
 class Delimited(TabularLog):
     def __init__(
-        self, path: Path, name: str, time: str | None, rate: float | None, may_be_torn: bool = False
+        self,
+        path: Path,
+        name: str,
+        time: str | None,
+        rate: float | None,
+        may_be_torn: bool = False,
+        encoding: str | None = None,
+        columns: Sequence[str] | None = None,
     ) -> None:
-        self._path, self._size = path, path.stat().st_size
+        self._path, self._encoding = path, encoding
         self._may_be_torn, self._is_torn = may_be_torn, False
+        self._is_large = path.stat().st_size >= _WORTH_POLARS
+        self._large: Any = None  # the module that has Polars, once it is imported
         start = next(self._text(), b"")
         start = start[: start.find(b"\n", _SAMPLED_BYTES) + 1 or None]
         lines = list(islice(decode(start, name, 1), _SAMPLED_LINES))
-        self._header = header = find_header(lines, name)
+        self._header = header = find_header(lines, name, columns)
         self._preamble = len("".join(lines[: header.length]).encode())
         self._sample: list[list[str]] = []
         with suppress(Error):  # the sample only suggests types; reading reports what is wrong
@@ -68,6 +92,8 @@ class Delimited(TabularLog):
         self._positions = header.positions
         self._block_rows: list[int] = []
         super().__init__(name, self._positions, (), time, rate)
+        if columns is not None and not header.is_given:
+            self.notes += (f"{name} has a header of its own, so --columns is not used",)
 
     def _fetch(self, columns: list[str], time: str | None) -> Fetched:
         twice = self._header.repeated(self.name)
@@ -102,12 +128,12 @@ class Delimited(TabularLog):
         sample = self._sampled_cells(label)
         if is_time and all(cell.isdigit() and len(cell) > 15 for cell in sample):
             return pa.int64()
-        plain = sample and all(cells.is_number(cell) and cell[-1] not in "eE" for cell in sample)
+        plain = sample and all(map(cells.is_plain, sample))
         return pa.float64() if plain else pa.string()
 
     def _text(self) -> Iterator[bytes]:
         """In a recording, a torn last row is left out. In any other table it is an error."""
-        every = blocks(self._path)
+        every = blocks(self._path, self._encoding, self._is_large)
         if not self._may_be_torn:
             yield from every
             return
@@ -133,20 +159,31 @@ class Delimited(TabularLog):
             return future.result() or self._parse_lines(index, block, types)
 
         with ThreadPoolExecutor(threads) as pool:
+            if self._is_large and not _polars_may_hang and not self._large:
+                pool.submit(self._load_polars)  # Arrow makes a start meanwhile
             for index, block in enumerate(self._blocks()):
                 pending.append((index, block, pool.submit(self._parse_quickly, block, types)))
-                if len(pending) > 2 * threads:
+                if len(pending) > threads + 1:
                     yield oldest()
-            while pending:
+            while len(pending) > 1:
                 yield oldest()
-        self._refuse_totals(index, block)
+            last = oldest()
+        totals = self._totals(index, block)
+        yield [chunk[: len(chunk) - totals] for chunk in last]
 
-    def _refuse_totals(self, index: int, block: bytes) -> None:
+    def _load_polars(self) -> None:
+        self._large = import_module("qsl.traces.formats.text.large")
+
+    def _totals(self, index: int, block: bytes) -> int:
+        """How many rows of the last block sum up the others."""
         tail = block[block.rfind(b"\n", 0, max(0, len(block) - _TAIL)) + 1 :]
         if self._may_be_torn or not SUMMARY.search(tail.decode("latin-1")):
-            return
+            return 0
         rows = list(deque(self._numbered_rows(index), _SAMPLED_LINES))
-        self._header.refuse_totals(rows, self._sample, self.name)
+        if count := self._header.totals(rows, self._sample, self.name):
+            note = f"{self.name}:{rows[-count][0]}: the rows from here on sum up the others, and are left out"
+            self.notes = tuple(dict.fromkeys([*self.notes, note]))
+        return count
 
     def _parse_quickly(self, block: bytes, types: dict[int, Any]) -> list[Any] | None:
         """None if the block has a comment, a blank row, a stray quotation mark or a cell of another type."""
@@ -155,15 +192,20 @@ class Delimited(TabularLog):
             return None
         if is_quoted and not _quotes_whole_cells(block, self._header.separator):
             return None
-        columns = (not is_quoted and self._scanned(block, types)) or self._by_arrow(block, types)
-        if columns is None or (is_quoted and len(columns[0]) != count_lines(block)):
+        has_polars = self._large and not _polars_may_hang
+        columns = (has_polars and self._large.parse(block, self._header, types)) or self._by_arrow(
+            block, types
+        )
+        if columns is None:
             return None
         may_be_blank = all(column.null_count or column.type == pa.string() for column in columns)
         blank = rb'[ \t"%b]+(?:[\r\n]|\Z)' % self._header.separator.encode()
         return None if may_be_blank and _has_line(block, blank) else columns
 
     def _needs_each_line_read(self, block: bytes, types: dict[int, Any]) -> bool:
-        if any(mark in block for mark in (b"#", b"/", b"%")) and _has_line(block, rb"[ \t]*(?:#|//|%\s)"):
+        may_start_with_text = types.get(0, pa.string()) == pa.string()  # a number's parser refuses a comment
+        has_marks = may_start_with_text and any(mark in block for mark in (b"#", b"/", b"%"))
+        if has_marks and _has_line(block, rb"[ \t]*(?:#|//|%\s)"):
             return True
         if _SUMMARY_LINE.search(block[-_TAIL:]):
             return True
@@ -173,14 +215,6 @@ class Delimited(TabularLog):
             return True
         # Where logs were joined the header comes again, and only a column of numbers would refuse it.
         return set(types.values()) == {pa.string()} and self._header.may_come_again(block)
-
-    def _scanned(self, block: bytes, types: dict[int, Any]) -> list[Any] | None:
-        header = self._header
-        if self._size < _WORTH_A_KERNEL or len(header.names) < 2 or header.separator == header.decimal:
-            return None
-        from qsl.traces.formats.text.scanning import scan
-
-        return scan(block, header.separator, header.decimal, len(header.names), types)
 
     def _by_arrow(self, block: bytes, types: dict[int, Any]) -> list[Any] | None:
         labels = [str(position) for position in types]
@@ -203,7 +237,7 @@ class Delimited(TabularLog):
             )
         except pa.ArrowInvalid:
             return None
-        if not table.num_rows:
+        if not table.num_rows or (b'"' in block and table.num_rows != count_lines(block)):
             return None
         return [
             column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise, takewhile
 
 from qsl.errors import Error
 from qsl.traces.formats import cells
@@ -49,10 +49,15 @@ def _completed(line: _Line, above: _Line) -> list[str]:
     return [cell.strip() or over for cell, over in zip(line.cells, above.cells, strict=True)]
 
 
-def find_header(lines: Sequence[str], owner: str) -> Header:
-    """The header among a table's first lines. A stream may pass just the lines up to its first data row."""
+def find_header(lines: Sequence[str], owner: str, columns: Sequence[str] | None = None) -> Header:
+    """The header among a table's first lines. A stream may pass just the lines up to its first data row.
+
+    `columns` are the names for a table that has none, or has them only in a comment.
+    """
     if not any(line.strip() for line in lines):
         raise Error(f"{owner} is empty")
+    if columns is not None:
+        return _given_header(lines, owner, tuple(columns))
     if plain := _plain_header(lines[:_PLAIN_LINES]):
         return plain
     tables = {mark: _split(lines, mark) for mark in _SEPARATORS if any(mark in line for line in lines)}
@@ -61,6 +66,56 @@ def find_header(lines: Sequence[str], owner: str) -> Header:
         found, separator = max(fits, key=lambda fit: (_share_of_values(tables[fit[1]]), -fit[0].index))
         return _header(tables[separator], found, separator, owner)
     return _header_without_fit(lines, tables.get(SPACES, []), owner)
+
+
+def _given_header(lines: Sequence[str], owner: str, columns: tuple[str, ...]) -> Header:
+    if not any(columns):
+        raise Error("--columns needs names, as in --columns time,x,y")
+    with suppress(Error):
+        own = find_header(lines, owner)
+        if own.is_commented and len(own.names) == len(columns):
+            return replace(own, names=columns, is_given=True)
+        shared = set(map(fold, own.names)) & set(map(fold, columns)) - {""}
+        is_titled = len(own.names) > 1 and own.valued and not own.is_commented
+        if (is_titled and any(map(is_time_name, own.names))) or (shared and not own.is_commented):
+            return own  # other names by position could give a column another's meaning
+    tables = {
+        mark: _split(lines, mark) for mark in _SEPARATORS if mark == "," or any(mark in x for x in lines)
+    }
+    shapes = {mark: shape for mark, table in tables.items() if (shape := _data_shape(table, 1))}
+    if not shapes:
+        raise Error(f"{owner} is empty: it has only comments and blank rows")
+
+    def fit(mark: str) -> tuple[bool, float, bool]:
+        shape = shapes[mark]
+        return shape.filled <= len(columns) <= shape.width, _share_of_values(tables[mark]), mark == ","
+
+    separator = max(shapes, key=fit)
+    table, shape = tables[separator], shapes[separator]
+    titles = list(takewhile(lambda line: _is_title(line, shape, columns), table))
+    body = _uncommented(table[len(titles) :])
+    header = Header(
+        columns,
+        separator,
+        0,
+        _decimal_mark([cell for line in body for cell in line.cells][:1000], separator),
+        frozenset(shape.valued),
+        columns,
+        is_given=True,
+    )
+    titles = list(takewhile(lambda line: not (line.is_comment and header.is_row(lines[line.index])), titles))
+    return replace(header, length=titles[-1].index + 1 if titles else 0)
+
+
+def _is_title(line: _Line, shape: "_Shape", columns: Sequence[str]) -> bool:
+    """Whether a line at the top of a table with no header cannot be one of its rows."""
+    if line.is_comment:
+        return True
+    if any(is_time_name(name) and position in shape.valued for position, name in enumerate(columns)):
+        return not any(map(is_value, line.cells)) or (
+            len(line.cells) != shape.width and is_word(line.cells[0])
+        )
+    return bool(shape.valued) and not line.has_values and len(line.cells) != shape.width
 
 
 def _header_without_fit(lines: Sequence[str], spaced: list[_Line], owner: str) -> Header:
@@ -78,7 +133,7 @@ def _header_without_fit(lines: Sequence[str], spaced: list[_Line], owner: str) -
     first_cell = next(filter(str.strip, found.cells))
     if is_value(first_cell) or (found.has_values and not found.names_time):
         raise Error(
-            f"{owner}:{found.index + 1}: the table has no header; add a first line that names the columns"
+            f"{owner}:{found.index + 1}: the table has no header; name its columns, as in --columns time,x,y"
         )
     return _header(table, found, separator, owner)
 

@@ -14,7 +14,11 @@ from qsl.traces.formats.text.records import JsonLines
 
 def open_text(path: Path, name: str, options: ReadOptions) -> TabularLog:
     is_named_json = re.search(r"\.(jsonl?|ndjson)\b", path.name, re.I)
-    start = next(blocks(path), b"")
-    is_json = is_named_json or re.match(rb'\s*\{\s*"', start)
-    reader = JsonLines if is_json else Recording if is_recording(start) else Delimited
-    return reader(path, name, options.time, options.rate)
+    start = next(blocks(path, options.encoding), b"")
+    if is_named_json or re.match(rb'\s*\{\s*"', start):
+        return JsonLines(path, name, options.time, options.rate, options.encoding)
+    if is_recording(start):  # always UTF-8
+        return Recording(path, name, options.time, options.rate)
+    return Delimited(
+        path, name, options.time, options.rate, encoding=options.encoding, columns=options.columns
+    )

@@ -1,8 +1,10 @@
 """JSON lines: an object a row."""
 
 import json
-from collections.abc import Iterator
-from itertools import islice
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,8 @@ import numpy as np
 from qsl.errors import Error
 from qsl.traces import exact
 from qsl.traces.formats.table import Fetched, Stamps, TabularLog
-from qsl.traces.series import Flattened, Stored, from_python
+from qsl.traces.series import Flattened, Integers, Stored, from_python
+from qsl.traces.timeaxis import Where
 
 _LISTS = frozenset({list, Flattened})
 _NESTED = frozenset({dict, list})
@@ -70,11 +73,15 @@ def outers(name: str) -> list[str]:
 class JsonLines(TabularLog):
     """Any line may bring a new signal, so the file is gone through once for its names."""
 
-    def __init__(self, path: Path, name: str, time: str | None, rate: float | None) -> None:
-        self._path, self.name = path, name
+    def __init__(
+        self, path: Path, name: str, time: str | None, rate: float | None, encoding: str | None = None
+    ) -> None:
+        self._path, self.name, self._encoding = path, name, encoding
+        self._lines = array("q")  # each row's
         columns: dict[str, Any] = {}
         lists: set[str] = set()
-        for _, record in self._records():
+        for number, record in self._records():
+            self._lines.append(number)
             columns.update(record)
             if not _LISTS.isdisjoint(map(type, record.values())):
                 lists.update(key for key, value in record.items() if type(value) in _LISTS)
@@ -82,43 +89,71 @@ class JsonLines(TabularLog):
             raise Error(f"{name} is empty")
         # An empty list of objects is a sample of every field that such objects have.
         self._emptied_by = {key: [outer for outer in outers(key) if outer in lists] for key in lists}
-        groups = {outer for found in self._emptied_by.values() for outer in found}
+        self._groups = groups = {outer for found in self._emptied_by.values() for outer in found}
         super().__init__(name, (key for key in columns if key not in groups), lists - groups, time, rate)
 
     def _records(self) -> Iterator[tuple[int, dict[str, Any]]]:
         from qsl.traces.formats.text.blocks import blocks, decode
 
         number = 0
-        for block in blocks(self._path):
+        for block in blocks(self._path, self._encoding):
             for line in decode(block, self.name, number + 1):
                 number += 1
                 if (record := parse(line, self.name, number)) is not None:
                     yield number, record
 
     def _where(self, row: int) -> str:
-        return f"{self.name}:{next(islice(self._records(), row, None))[0]} (row {row})"
+        return f"{self.name}:{self._lines[row]} (row {row})"
 
     def _fetch(self, columns: list[str], time: str | None) -> Fetched:
-        values: dict[str, list[Any]] = {key: [] for key in [*columns, *filter(None, [time])]}
-        rows = 0
-        for _, record in self._records():
-            rows += 1
-            for key, column in values.items():
-                value = record.get(key)
-                if value is None and any(outer in record for outer in self._emptied_by.get(key, ())):
-                    value = []
-                column.append(value)
-        stored = {key: self._column(key, values[key]) for key in columns}
-        return Fetched(rows, stored, None if time is None else self._stamps(time, values[time]))
+        stored, stamps = {}, None
+        for key, rows, values in self._gathered(dict.fromkeys([*columns, *filter(None, [time])])):
+            if len(rows) < len(self._lines):
+                by_row = dict(zip(rows.tolist(), values, strict=True))
+                values = list(map(by_row.get, range(len(self._lines))))
+            if key == time:
+                stamps = self._stamps(key, values)
+            if key != time or key in columns:
+                stored[key] = self._column(key, values, self._where)
+        return Fetched(len(self._lines), stored, stamps)
 
-    def _column(self, key: str, values: list[Any]) -> Stored | Error:
+    def samples(self) -> Iterator[tuple[str, Integers, Stored | Error]]:
+        """Each column's rows, and its values on those alone: where keys vary, most cells are empty."""
+        for key, rows, values in self._gathered(self.columns):
+            yield key, rows, self._column(key, values, partial(self._where_among, rows))
+
+    def _where_among(self, rows: Integers, position: int) -> str:
+        return self._where(int(rows[position]))
+
+    def _gathered(self, keys: Iterable[str]) -> Iterator[tuple[str, Integers, list[Any]]]:
+        """For each key, the rows that have a value for it, and those values."""
+        wanted = {name for key in keys for name in (key, *self._emptied_by.get(key, ()))}
+        rows: dict[str, array[int]] = defaultdict(lambda: array("q"))
+        values: dict[str, list[Any]] = defaultdict(list)
+        row = -1
+        for row, (_, record) in enumerate(self._records()):
+            for key in record.keys() & wanted:
+                if (value := record[key]) is not None or key in self._groups:
+                    rows[key].append(row)
+                    values[key].append(value)
+        if row + 1 != len(self._lines):
+            raise Error(f"{self.name} changed while it was being read")
+        for key in keys:
+            found, own = np.array(rows[key], np.int64), values.pop(key, [])
+            if emptied := [np.array(rows[outer], np.int64) for outer in self._emptied_by.get(key, ())]:
+                by_row = dict(zip(found.tolist(), own, strict=True))
+                found = np.unique(np.concatenate([found, *emptied]))
+                own = [by_row.get(each, []) for each in found.tolist()]
+            yield key, found, own
+
+    def _column(self, key: str, values: list[Any], where: Where) -> Stored | Error:
         if str in map(type, values):  # strict JSON has no other way to write these
             values = [SPECIAL.get(value, value) if type(value) is str else value for value in values]
         try:
             if exact.refusal(key, values, key):
                 row = next(row for row, value in enumerate(values) if exact.first_too_large(value))
-                return Error(f"{self._where(row)}: {exact.refusal(key, values[row], key)}")
-            return from_python(values, key, self._where)
+                return Error(f"{where(row)}: {exact.refusal(key, values[row], key)}")
+            return from_python(values, key, where)
         except Error as error:
             return error
 

@@ -51,6 +51,7 @@ class Header:
     line: tuple[str, ...] = ()  # the header's own cells, which come again where logs were joined
     is_commented: bool = False
     units: tuple[str, ...] = ()  # the cells of a row of units, which comes again with the header
+    is_given: bool = False  # the names are those of --columns
 
     @property
     def positions(self) -> dict[str, int]:
@@ -86,7 +87,7 @@ class Header:
                         if len(row) < least or "".join(row[width:]).strip():
                             raise Error(
                                 f"{owner}:{number}: this row has {counted(len(row), 'cell')}, "
-                                f"but the header has {least}"
+                                f"but {'--columns' if self.is_given else 'the header'} has {least}"
                             )
                         row = (row + [""] * width)[:width]
                     yield number, row
@@ -122,19 +123,30 @@ class Header:
                 raise self._changed(row, place)
         return not self._is_header(row, place)
 
-    def refuse_totals(self, rows: list[tuple[int, list[str]]], first: list[list[str]], owner: str) -> None:
-        """Given a table's last rows and its first. A label that is not in place of a time may be data."""
+    def totals(self, rows: list[tuple[int, list[str]]], first: list[list[str]], owner: str) -> int:
+        """How many of a table's last rows sum up the others, given those and its first rows.
+
+        A label that is not in place of a time is refused wherever it might also be data.
+        """
         closing = list(takewhile(lambda numbered: _summary_label(numbered[1]), reversed(rows)))
         earlier = [row for _, row in rows[: len(rows) - len(closing)]]
         if not earlier or any(map(_summary_label, [*earlier, *first[: len(earlier)]])):
-            return
+            return 0
+        times = [position for position, name in enumerate(self.names) if is_time_name(name)]
+        count = 0
         for number, row in reversed(closing):
             label = _summary_label(row)
-            if label and (label[1] or not any(is_word(other[row.index(label[0])]) for other in earlier)):
+            assert label is not None
+            is_only_word = not any(is_word(other[row.index(label[0])]) for other in earlier)
+            is_total = "total" in label[0].lower() or (label[1] and is_only_word)
+            if count or (is_total and not any(is_value(row[position]) for position in times)):
+                count += 1
+            elif label[1] or is_only_word:
                 raise Error(
                     f"{owner}:{number}: this row, labelled {label[0].strip()}, seems to sum up the others; "
                     "delete it or, if it is data, change the label"
                 )
+        return count
 
     def _is_header(self, row: list[str], place: str) -> bool:
         """Whether this is the header again. Other names in its place are an error."""
@@ -156,12 +168,17 @@ class Header:
     def _is_comment(self, line: str, place: str) -> bool:
         if not (mark := COMMENT.match(line)):
             return False
-        if self._may_be_data(self._cells(line), line[mark.end() - 1].isspace()):
+        if self.is_row(line):
             return False
         words = self._cells(line[mark.end() :])
         if self._names_other_columns(words):
             raise self._changed(words, place)
         return True
+
+    def is_row(self, line: str) -> bool:
+        """Whether a line is data, even if it starts as a comment does."""
+        mark = COMMENT.match(line)
+        return not mark or self._may_be_data(self._cells(line), line[mark.end() - 1].isspace())
 
     def _names_other_columns(self, words: list[str]) -> bool:
         """Whether a comment is a header, and not this one. One of another width has rows that do not fit."""
@@ -201,6 +218,13 @@ def cell_reader(lines: Iterable[str], separator: str, strict: bool = False) -> "
         lines = (line.replace("\t", " ").strip() for line in lines)
     reader: Reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     return reader
+
+
+def not_text(place: str, encoding: str | None) -> Error:
+    return Error(
+        f"{place}: this is not {encoding or 'UTF-8'} text; "
+        "if it is a table, name its encoding, as in --encoding cp1252 or --encoding utf-16"
+    )
 
 
 def is_value(cell: str) -> bool:
