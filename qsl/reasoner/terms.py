@@ -166,6 +166,8 @@ class Terms:
         return self.unknown(term)
 
     def _unary(self, function: core.UnaryFunction, operand: Value) -> Value:
+        if function == "nonnegative":  # no size is negative here
+            return operand
         if isinstance(operand, Form):
             if function == "neg":
                 return -operand
