@@ -36,10 +36,10 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
     """
 
     def compile_function(function: Function) -> Function:
-        settings = {"nogil": True, "error_model": "numpy", **options}
+        settings = {"cache": True, "nogil": True, "error_model": "numpy", **options}
         try:
-            return cast(Function, numba.njit(cache=True, **settings)(function))
-        except RuntimeError:  # neither the install nor the user's cache folder can be written
             return cast(Function, numba.njit(**settings)(function))
+        except RuntimeError:  # neither the install nor the user's cache folder can be written
+            return cast(Function, numba.njit(**settings | {"cache": False})(function))
 
     return compile_function

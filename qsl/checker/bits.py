@@ -5,15 +5,16 @@ ones, as `until` does. Bits past the last row are always zero.
 """
 
 import weakref
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qsl.checker.intrinsics import leading_zeros, reversed_bits
+from qsl.checker.native import kernel
 from qsl.checker.timeline import Times
-from qsl.kernel import kernel
 
-# Compiled with intrinsics.py 291b9a70.
+if TYPE_CHECKING:
+    from qsl.checker.intrinsics import leading_zeros, reversed_bits
 
 Plane = NDArray[np.uint64]
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qsl.checker.bits import Plane
+from qsl.checker.native import kernel
 from qsl.checker.timeline import Times
-from qsl.kernel import kernel
 
 Values = NDArray[np.float64]
 Sampled = NDArray[np.bool_]

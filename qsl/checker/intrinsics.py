@@ -1,8 +1,4 @@
-"""Machine instructions that numba has no name for.
-
-numba renews a cached kernel only when the kernel's own file changes. So each file that uses this one
-states its checksum, which a test keeps up to date.
-"""
+"""Machine instructions that numba has no name for."""
 
 from collections.abc import Callable
 from functools import reduce

@@ -6,28 +6,28 @@ each column is read from memory once however many atoms use it. One compiled ker
 
 import math
 from enum import IntEnum, auto
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qsl.checker.intrinsics import (
-    at_most,
-    codes_at,
-    difference_at_most,
-    difference_less,
-    difference_nan,
-    either_nan,
-    equal,
-    floats_at,
-    fma,
-    less,
-    prefetch,
-    words_at,
-)
-from qsl.kernel import kernel
+from qsl.checker.native import kernel
 
-# Compiled with intrinsics.py 291b9a70.
+if TYPE_CHECKING:
+    from qsl.checker.intrinsics import (
+        at_most,
+        codes_at,
+        difference_at_most,
+        difference_less,
+        difference_nan,
+        either_nan,
+        equal,
+        floats_at,
+        fma,
+        less,
+        prefetch,
+        words_at,
+    )
 
 WORDS = 4  # in a block
 LANES = 64 * WORDS
@@ -83,8 +83,7 @@ class Op(IntEnum):
     KNOWN = auto()
 
 
-@kernel()
-def run(  # noqa: C901, PLR0912 - a flat opcode switch
+def run(
     code: NDArray[np.uint32],
     registers: NDArray[np.int64],
     streams: NDArray[np.int64],
@@ -97,7 +96,21 @@ def run(  # noqa: C901, PLR0912 - a flat opcode switch
     An instruction's last entry says how many pieces of the columns' next block to have asked for by then.
     `flagged` gets the streams that unknown rows went to.
     """
-    true, unknown = np.zeros((len(registers), WORDS), np.uint64), np.zeros((len(registers), WORDS), np.uint64)
+    true, unknown = np.zeros((2, len(registers), WORDS), np.uint64)
+    _run(code, registers, streams, columns, blocks, flagged, true, unknown)
+
+
+@kernel()
+def _run(  # noqa: C901, PLR0912 - a flat opcode switch
+    code: NDArray[np.uint32],
+    registers: NDArray[np.int64],
+    streams: NDArray[np.int64],
+    columns: NDArray[np.int64],
+    blocks: int,
+    flagged: NDArray[np.bool_],
+    true: NDArray[np.uint64],
+    unknown: NDArray[np.uint64],
+) -> None:
     for block in range(blocks):
         saw_nan, fetched = False, 0
         for step in range(len(code)):

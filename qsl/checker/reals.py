@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from qsl.checker.native import kernel
 from qsl.checker.timeline import Times, read_only
-from qsl.kernel import kernel
 
 Margins = NDArray[np.float64]
 

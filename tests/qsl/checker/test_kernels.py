@@ -1,8 +1,6 @@
 """How kernels are compiled and given memory, and paths of theirs that only long traces take."""
 
 import sys
-import zlib
-from pathlib import Path
 
 import numba
 import numpy as np
@@ -10,15 +8,7 @@ import pytest
 
 import qsl
 from qsl import kernel
-from qsl.checker import intrinsics
 from qsl.checker.bits import Bits
-
-
-def test_kernels_are_renewed_when_the_intrinsics_change():
-    path = Path(intrinsics.__file__)
-    stamp = f"# Compiled with intrinsics.py {zlib.crc32(path.read_text().encode()):08x}."
-    users = [each for each in path.parents[1].rglob("*.py") if "checker.intrinsics" in each.read_text()]
-    assert users and all(stamp in each.read_text() for each in users), f"write: {stamp}"
 
 
 def test_someone_at_a_terminal_is_told_once_of_compiling(monkeypatch, capsys):

@@ -22,7 +22,7 @@ def run_installed(folder, cache, code):
 
 def test_a_read_only_install_caches_in_the_users_folder(tmp_path):
     run_installed(tmp_path, tmp_path / "home", "assert bits.Bits(64).between(0, 1)[0] == 2**63")
-    assert list((tmp_path / "home").rglob("*.nbi"))
+    assert list((tmp_path / "home").rglob("*.kernel"))
 
 
 def test_it_works_with_nowhere_to_cache(tmp_path):
