@@ -51,11 +51,17 @@ def by_position(array: Array, entry: Entry) -> Series:
     assert isinstance(entry.key, int)
     if not entry.flat:
         _require_flat(array, entry)
-    lengths = array.lengths
-    longest = lengths.max(initial=0)
-    if longest and not -longest <= entry.key < longest:
+    require_position(entry, int(array.lengths.max(initial=0)))
+    return at_position(array, entry.key)
+
+
+def require_position(entry: Entry, longest: int) -> None:
+    if longest and isinstance(entry.key, int) and not -longest <= entry.key < longest:
         raise Error(f"there is no {entry}: the array has at most {longest} entries, counted from 0")
-    positions = entry.key + (lengths if entry.key < 0 else np.zeros_like(lengths))
+
+
+def at_position(array: Array, position: int) -> Series:
+    positions = position + (array.lengths if position < 0 else np.zeros(len(array), np.int64))
     return Series(_pick(array, positions), array.sampled, array.entries.labels)
 
 

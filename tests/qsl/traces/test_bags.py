@@ -242,7 +242,7 @@ def test_idl_and_topics_that_cannot_be_decoded(tmp_path):
         writer.finish()
     log = open_log(tmp_path / "run.mcap")
     assert samples(log, "level.value") == [2.5]
-    for name, message in (("loop.inner", "levels deep"), ("other.x", "protobuf"), ("other", "protobuf")):
+    for name, message in (("loop.inner", "contains itself"), ("other.x", "protobuf"), ("other", "protobuf")):
         with pytest.raises(Error, match=message):
             samples(log, name)
 

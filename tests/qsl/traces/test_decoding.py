@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from qsl.traces.formats.bags.decoding import decode
-from qsl.traces.formats.bags.definitions import leaves, message_of
+from qsl.traces.formats.bags.messages.definitions import message_of
+from qsl.traces.formats.bags.messages.fields import Lengths
+from qsl.traces.formats.bags.messages.ros import RosDecoder
 from qsl.traces.formats.bags.storage import Stream
 from qsl.traces.series import Array
 from tests.qsl.traces.bags import build
@@ -48,6 +49,12 @@ def under(value, path):
     return [value if isinstance(value, str) else float(value)]
 
 
+def owners(value, path):
+    if isinstance(value, list):
+        return [owner for item in value for owner in owners(item, path)]
+    return owners(getattr(value, path[0]), path[1:]) if path else [value]
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_random_types_decode_as_in_rosbags(tmp_path, seed):
     rng, name = random.Random(seed), "demo/msg/T3"
@@ -64,11 +71,12 @@ def test_random_types_decode_as_in_rosbags(tmp_path, seed):
         payloads = [bytes(getattr(store, f"serialize_{encoding}")(one, name, **options)) for one in messages]
         expected = [getattr(store, f"deserialize_{encoding}")(payload, name) for payload in payloads]
         definition, _ = store.generate_msgdef(name, 1 if encoding == "ros1" else 2)
-        message = message_of(Stream("/topic", name, encoding, definition), tmp_path)
-        dtypes = {leaf.path: leaf.dtype for leaf, _ in leaves(message)}
+        message = message_of(Stream("/topic", name, encoding, definition.encode()), tmp_path)
+        decoder = RosDecoder(message, encoding == "cdr")
+        dtypes = {path: leaf.value.dtype for path, leaf in decoder.leaves.items()}
         paths = list(dtypes)
         wanted = rng.sample(paths, len(paths) // 2 + 1)
-        decoded = decode(payloads, message, encoding == "cdr", wanted)
+        decoded = decoder.decode(payloads, wanted)
         for path in wanted:
             found = decoded[path]
             if isinstance(found, Array):
@@ -79,3 +87,7 @@ def test_random_types_decode_as_in_rosbags(tmp_path, seed):
             if dtypes[path] == "f4":
                 wanted_rows = [[float(str(np.float32(value))) for value in row] for row in wanted_rows]
             assert rows == wanted_rows, path
+            for level, field in enumerate(decoder.leaves[path].lists):
+                [lengths] = decoder.decode(payloads, [Lengths(path, level)]).values()
+                *above, last = field.path.split(".")
+                assert lengths.values.tolist() == [len(getattr(one, last)) for one in owners(expected, above)]

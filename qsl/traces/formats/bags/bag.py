@@ -3,31 +3,54 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from qsl.core.channels import Channel, Column, Reduced, Reports, Transform
+from qsl.core.channels import Channel, Entry, Reduced, Reports, Transform
 from qsl.errors import Error, Place
-from qsl.traces import timeaxis
+from qsl.traces import arrays, timeaxis
 from qsl.traces.columns import compute, signals_read
-from qsl.traces.formats.bags import clocks, runs, transforms
+from qsl.traces.formats.bags import clocks, links, runs, transforms
 from qsl.traces.formats.bags.files import Files
-from qsl.traces.formats.bags.topics import Topic, Want, load, topic_of
+from qsl.traces.formats.bags.rows import Timing
+from qsl.traces.formats.bags.topics import Topic, Want, end_to_end, load, topic_of
 from qsl.traces.names import Names, fold
-from qsl.traces.series import Integers, Rows, Series, Stored, concatenated
+from qsl.traces.series import Rows, Series, Stored
 from qsl.traces.trace import Log, Source, Trace
+
+_FIRST_MESSAGES = 100  # show the fields of a JSON topic that has no schema, until another is asked for
 
 
 class _BagNames(Names):
     """Says why a topic that cannot be decoded has no fields, and lists topics in place of columns."""
 
-    problems: Mapping[str, str]
-    topics: Sequence[str]
-    events: Collection[str]  # the topics that have no fields
+    def __init__(self, owner: str, look_further: Callable[[str], None]) -> None:
+        super().__init__((), (), owner)
+        self._look_further = look_further
+        self.problems: dict[str, str] = {}
+        self.topics: Sequence[str] = ()
+        self.events: Collection[str] = ()  # the topics that have no fields
+
+    def update(self, topics: Sequence[Topic], sources: Mapping[str, list[tuple[Topic, str | None]]]) -> None:
+        firsts = {name: own[0] for name, own in sources.items()}
+        leaves = {name: topic.fields[field] for name, (topic, field) in firsts.items() if field is not None}
+        Names.__init__(self, sources, [name for name, leaf in leaves.items() if leaf.lists], self.owner)
+        self.problems = {topic.name: topic.problem for topic in topics if topic.problem}
+        self.problems |= {name: leaf.value.problem for name, leaf in leaves.items() if leaf.value.problem}
+        self.events = {name for name, (topic, field) in firsts.items() if field is None and not topic.problem}
+        self.topics = list(dict.fromkeys(topic.name for topic in topics))
+
+    def is_topic(self, name: str) -> bool:
+        return fold(name) in map(fold, self.topics)
+
+    def find(self, name: str, place: Place | None = None) -> str | None:
+        if super().find(name, place) is None and not self.is_topic(name):
+            self._look_further(name)
+        return super().find(name, place)
 
     def _overview(self, name: str) -> Sequence[str]:
         """The fields of the longest start of the name that the bag has, or else its topics."""
@@ -58,14 +81,31 @@ class Bag:
             stream: topic_of(stream, path if path.is_dir() else path.parent) for stream in streams
         }
         self.topics = sorted(self._topics.values(), key=lambda topic: topic.name)
+        self._unsurveyed = [topic for topic in self.topics if topic.stream.encoding == "json"]
+        for topic in self._unsurveyed:
+            if not topic.fields:
+                topic.survey(self._files.storages, _FIRST_MESSAGES)
         self.sources = _sources(self.topics)
-        arrays = [
-            name for name, [(topic, field), *_] in self.sources.items() if field and topic.fields[field][1]
+        self.names = _BagNames(name, self._survey)
+        self.names.update(self.topics, self.sources)
+
+    def _survey(self, name: str | None = None) -> None:
+        """Find every field of the JSON topics that this name may lie in, or of all."""
+        found = [
+            topic
+            for topic in self._unsurveyed
+            if name is None or fold(name).startswith(f"{fold(topic.name)}.")
         ]
-        self.names = _BagNames(self.sources, arrays, name)
-        self.names.problems = {topic.name: topic.problem for topic in self.topics if topic.problem}
-        self.names.events = {name for name, [(_, field), *_] in self.sources.items() if field is None}
-        self.names.topics = list(dict.fromkeys(topic.name for topic in self.topics))
+        for topic in found:
+            topic.survey(self._files.storages)
+            self._unsurveyed.remove(topic)
+        if found:
+            sources = _sources(self.topics)
+            # A name that a formula has already been given keeps its meaning.
+            self.sources = sources | {
+                old: own for old, own in self.sources.items() if old not in sources and own[0][1]
+            }
+            self.names.update(self.topics, self.sources)
 
     def read(self, channels: Iterable[Channel]) -> Trace:
         self._files.check_clock()
@@ -77,6 +117,7 @@ class Bag:
         return [time for storage in self._files.storages for time in storage.ends()]
 
     def whole(self) -> Trace:
+        self._survey()
         return _WholeBag(self, self.read([]))
 
     def split(self, column: str) -> Mapping[str, Log]:
@@ -88,17 +129,19 @@ class Bag:
         wants: dict[Topic, set[Want]] = defaultdict(set)
         for channel in channels:
             if isinstance(channel, Transform):
-                for topic in self.transform_topics(channel):
-                    wants[topic].update(transforms.FIELDS)
+                for topic in links.topics_for(channel, self.topics, self.name):
+                    wants[topic].update(links.FIELDS)
             elif isinstance(channel, Reports):
                 for topic in self.reporting(channel):
                     wants[topic].update()
             else:
                 for signal in signals_read(channel, self.names):
                     for topic, field in self.sources[signal]:
-                        if topic.problem:
-                            raise Error(f"cannot read {topic.name} of {self.name}: {topic.problem}")
-                        wants[topic].update([_want(channel, topic, field)] if field else [])
+                        if problem := topic.problem or (field and topic.fields[field].value.problem):
+                            raise Error(
+                                f"cannot read {signal if field else topic.name} of {self.name}: {problem}"
+                            )
+                        wants[topic].update([] if field is None else _wants(channel, topic, field))
         return wants
 
     def reporting(self, channel: Reports) -> list[Topic]:
@@ -106,16 +149,6 @@ class Bag:
         return [topic for topic in self.topics if fold(topic.name) == fold(channel.group)] or list(
             {topic: None for signal in signals_read(channel, self.names) for topic, _ in self.sources[signal]}
         )
-
-    def transform_topics(self, channel: Transform) -> list[Topic]:
-        found = [
-            topic
-            for topic in self.topics
-            if topic.name.strip("/") in transforms.TOPICS and topic.fields.keys() >= set(transforms.FIELDS)
-        ]
-        if not found:
-            raise Error(f"{channel} needs /tf or /tf_static, and {self.name} has neither")
-        return found
 
     def load(self, wants: Mapping[Topic, set[Want]]) -> None:
         load(self._files.storages, self._topics, wants, self.name)
@@ -135,52 +168,47 @@ def _sources(topics: Iterable[Topic]) -> dict[str, list[tuple[Topic, str | None]
 
 def _alike(topic: Topic, field: str | None, other: Topic, other_field: str | None) -> bool:
     def kind(topic: Topic, field: str | None) -> object:
-        return field and (topic.fields[field][0].dtype == "string", topic.fields[field][1])
+        return field is not None and (topic.fields[field].value.is_text, len(topic.fields[field].lists))
 
     return fold(topic.name) == fold(other.name) and kind(topic, field) == kind(other, other_field)
 
 
-def _want(channel: Channel, topic: Topic, field: str) -> Want:
-    leaf, repeated = topic.fields[field]
-    reducible = isinstance(channel, Reduced) and repeated and leaf.dtype != "string"
-    return replace(channel, array=field) if isinstance(channel, Reduced) and reducible else field
+def _wants(channel: Channel, topic: Topic, field: str) -> list[Want]:
+    """What to decode for a channel. An entry comes with the array's lengths, which show if it ever exists."""
+    leaf = topic.fields[field]
+    if isinstance(channel, Reduced) and leaf.lists and not leaf.value.is_text:
+        return [replace(channel, array=field)]
+    if (
+        isinstance(channel, Entry)
+        and isinstance(channel.key, int)
+        and len(leaf.lists) == 1
+        and not channel.flat
+    ):
+        return [replace(channel, array=field), Reduced(field, "length")]
+    return [field]
 
 
 class _Messages:
     """Some topics' messages, merged in order of time."""
 
     def __init__(self, bag: Bag, wants: dict[Topic, set[Want]]) -> None:
-        self._bag, self._notes = bag, list(bag.notes)
-        topics = list(wants)
-        if bag.clock == "header":
-            for topic in topics:
-                wants[topic].update(clocks.stamp_fields(topic))
+        self._bag, topics = bag, list(wants)
+        trees = [topic for topic in topics if wants[topic] >= set(links.FIELDS)]
+        clock = clocks.clock_topic(bag.topics, bag.name) if bag.clock == "sim" else None
+        for topic in [clock] if clock else topics if bag.clock == "header" else []:
+            wants.setdefault(topic, set()).update(clocks.stamp_fields(topic))
         bag.load(wants)
-        stamps = [topic.logged for topic in topics]
-        ends = [*bag.ends, *(int(end(times)) for times in stamps if len(times) for end in (np.min, np.max))]
+        ends = [
+            *bag.ends,
+            *(int(end(topic.logged)) for topic in topics if len(topic.logged) for end in (np.min, np.max)),
+        ]
         if not ends:
             raise Error(f"{bag.name} has no messages{' in its intact part' if bag.is_truncated else ''}")
-        first, last = min(ends), max(ends)
-        self._topic_ends: dict[Topic, int] = {}
+        self._timing = Timing(topics, (min(ends), max(ends)), bag.clock == "header", clock, bag.name)
+        self._rows, self._times = self._timing.rows, self._timing.times
+        self._notes = [*bag.notes, *self._timing.notes, *filter(None, map(links.ignored_note, trees))]
         self._heard_until: dict[Channel, int] = {}
-        if bag.clock == "header":
-            stamps, _, notes = clocks.header_times(topics, bag.name)
-            self._topic_ends = {
-                topic: int(timeaxis.scaled(clocks.own_span(topic, times, first, last)[1], 1))
-                for topic, times in zip(topics, stamps, strict=True)
-                if len(times) and not transforms.is_static(topic)
-            }
-            first, last = clocks.header_span(topics, stamps, first, last)
-            self._notes += notes
-        self._ends = int(timeaxis.scaled(first, 1)), int(timeaxis.scaled(last, 1))
-        merged = np.concatenate(stamps)
-        order = np.lexsort((np.concatenate([topic.order for topic in topics]), merged))
-        rows = np.empty_like(order)
-        rows[order] = np.arange(len(order))
-        self._rows = dict(zip(topics, np.split(rows, np.cumsum(list(map(len, stamps)))[:-1]), strict=True))
-        merged = merged[order] if len(merged) else np.array([first])  # a trace needs a row
-        self._times: Integers = timeaxis.scaled(merged, 1)
-        self._poses: dict[tuple[str, str], dict[str, Series]] = {}
+        self._poses: dict[Transform, transforms.Pose] = {}
 
     def trace(self) -> Trace:
         bag = self._bag
@@ -193,7 +221,7 @@ class _Messages:
             from_file=True,
             notes=self._notes,
         )
-        trace.log_ends, trace.heard_until = self._ends, self._heard_until
+        trace.log_ends, trace.heard_until = self._timing.ends, self._heard_until
         return trace
 
     def _series(self, channel: Channel) -> Series:
@@ -204,34 +232,44 @@ class _Messages:
                 f"{channel} is on {unread.pop().name}, which was not among the topics read from {bag.name}"
             )
         bag.load(wants)
-        if ends := [self._topic_ends[topic] for topic in wants if topic in self._topic_ends]:
-            self._heard_until[channel] = max(ends)
         if isinstance(channel, Transform):
-            frames = (channel.parent, channel.child)
-            if frames not in self._poses:
-                tree = transforms.Tree([(topic, self._rows[topic]) for topic in wants], self._times, bag.name)
-                self._poses[frames] = tree.pose(*frames)
-            return self._poses[frames][channel.part]
-        rows = np.concatenate([self._rows[topic] for topic in wants])
+            return self._transform(channel, wants)
+        if ends := [self._timing.topic_ends[topic] for topic in wants if topic in self._timing.topic_ends]:
+            self._heard_until[channel] = max(ends)
         if isinstance(channel, Reports):
+            rows = np.concatenate([self._rows[topic] for topic in wants])
             return Series(np.ones(len(rows))).spread(rows, length)
-        stored = [self._stored(channel, signal) for signal in signals_read(channel, bag.names)]
-        if len({len(one) for one in stored}) > 1:
+        signals = signals_read(channel, bag.names)
+        rows = np.concatenate([self._rows[topic] for topic, _ in bag.sources[signals[0]]])
+        if len({tuple(topic for topic, _ in bag.sources[signal]) for signal in signals}) > 1:
             raise Error(f"{channel}: the array and its names are not in the same messages")
-        is_reduced = (
-            isinstance(channel, Reduced)
-            and channel.array in bag.names.arrays
-            and isinstance(stored[0], Series)
-        )
-        return compute(Column(str(channel)) if is_reduced else channel, stored).spread(rows, length)
+        stored = [one for signal in signals for one in self._stored(channel, signal)]
+        if signals[0] not in bag.names.arrays or not isinstance(stored[0], Series):
+            return compute(channel, stored).spread(rows, length)
+        if isinstance(channel, Entry) and isinstance(stored[1], Series):
+            arrays.require_position(channel, int(stored[1].values.max(initial=0)))
+        return stored[0].spread(rows, length)
 
-    def _stored(self, channel: Channel, signal: str) -> Stored:
-        return concatenated(
-            [
-                topic.values[_want(channel, topic, field)] if field else Series(np.ones(len(topic.logged)))
-                for topic, field in self._bag.sources[signal]
-            ]
-        )
+    def _stored(self, channel: Channel, signal: str) -> list[Stored]:
+        pieces = [
+            [Series(np.ones(len(topic.logged)))]
+            if field is None
+            else [topic.values[want] for want in _wants(channel, topic, field)]
+            for topic, field in self._bag.sources[signal]
+        ]
+        return [end_to_end(alike) for alike in zip(*pieces, strict=True)]
+
+    def _transform(self, channel: Transform, topics: Iterable[Topic]) -> Series:
+        key, by_stamps = replace(channel, part="x"), self._bag.clock == "header"
+        if key not in self._poses:
+            rows = {topic: self._timing.transform_rows(topic) for topic in topics}
+            tree = transforms.Tree(rows, self._times, by_stamps, self._bag.name)
+            self._poses[key] = tree.pose(channel.parent, channel.child)
+        pose = self._poses[key]
+        if by_stamps and pose.sources:
+            end = clocks.chain_end(pose.sources, self._timing.last_logged)
+            self._heard_until[channel] = int(timeaxis.scaled(end, 1))
+        return pose.parts[channel.part]
 
 
 class _WholeBag(Trace):
@@ -253,7 +291,7 @@ class _WholeBag(Trace):
         self.bag.load(wants)
         for channel in [*channels, *(Reports(topic.name) for topic in wants)]:
             sampled = self.series(channel).sampled
-            if not isinstance(channel, Transform):
+            if not isinstance(channel, Transform) or self.bag.clock == "header":
                 seen |= True if sampled is None else sampled
         seen[0] |= not seen.any()  # a trace needs a row
         trace = Trace.take(self, np.flatnonzero(seen), self.name)

@@ -6,28 +6,85 @@ import numpy as np
 
 from qsl.errors import Error
 from qsl.traces import leaps
+from qsl.traces.formats.bags import links
 from qsl.traces.formats.bags.jumps import Jump
+from qsl.traces.formats.bags.links import is_static
+from qsl.traces.formats.bags.messages.fields import EXACT
 from qsl.traces.formats.bags.storage import OUT_OF_TURN
 from qsl.traces.formats.bags.topics import Topic
-from qsl.traces.formats.bags.transforms import is_static
-from qsl.traces.series import Array, Integers, Mask
+from qsl.traces.series import Integers, Mask, Series
 
-_STAMPS = ("header.stamp", "transforms.header.stamp", "stamp")
-_CHILD = "transforms.child_frame_id"
+_STAMPS = ("header.stamp", "stamp", "timestamp", "clock")
 _SECOND = 10**9
 _FURTHEST_APART = 10 * _SECOND
 
 
 def stamp_path(topic: Topic) -> str | None:
     """What to decode for a topic's stamps. A static transform's stamp means nothing."""
-    found = (path for path in _STAMPS if path in topic.fields and topic.fields[path][0].dtype == "time")
-    return None if is_static(topic) else next((f"{path}@" for path in found), None)
+    if links.has_transforms(topic):
+        return None if is_static(topic) else links.STAMP
+    for path in _STAMPS:
+        leaf = topic.fields.get(path)
+        if leaf and leaf.value.dtype == "time" and not leaf.lists and not leaf.value.problem:
+            return path + EXACT
+    return None
 
 
-def stamp_fields(topic: Topic) -> list[str]:
+def stamp_fields(topic: Topic) -> Sequence[str]:
     """All that must be decoded to time a topic by its stamps."""
     path = stamp_path(topic)
-    return [path, *[_CHILD] * (_CHILD in topic.fields)] if path else []
+    return links.FIELDS if path == links.STAMP else [path] if path else []
+
+
+def _own_stamps(topic: Topic) -> Integers:
+    stored = topic.values[stamp_path(topic) or ""]
+    assert isinstance(stored, Series)
+    return stored.values
+
+
+def clock_topic(topics: Sequence[Topic], owner: str) -> Topic:
+    """The simulator's: /clock, or the only one in a namespace."""
+    found = [topic for topic in topics if stamp_path(topic) == f"clock{EXACT}"]
+    found = [topic for topic in found if topic.name.strip("/") == "clock"] or found
+    if len(found) != 1:
+        listed = " and ".join(topic.name for topic in found) or "none"
+        raise Error(f"--clock sim needs one /clock topic, and {owner} has {listed}")
+    return found[0]
+
+
+class SimClock:
+    """Simulated time by log time: straight between the messages of /clock, still beyond them."""
+
+    def __init__(self, topic: Topic, owner: str) -> None:
+        ticks = _own_stamps(topic)
+        if jump := next(stamp_jumps(topic), None):
+            raise Error(f"{owner}: by {topic.name}, {jump}{leaps.SPLIT_HINT}")
+        if len(ticks) < 2 or ticks.min() == ticks.max():
+            raise Error(f"{owner}: {topic.name} never advances; leave out --clock sim")
+        order = np.argsort(topic.logged, kind="stable")
+        logged, ticks = topic.logged[order], np.maximum.accumulate(ticks[order])
+        # The clock ran for up to a tick before its first message, and after its last.
+        self._logged, self._ticks = (
+            np.concatenate([[2 * times[0] - times[1]], times, [2 * times[-1] - times[-2]]])
+            for times in (logged, ticks)
+        )
+        if self._ticks[0] < 0 <= self._ticks[1]:
+            self._logged, self._ticks = self._logged[1:], self._ticks[1:]
+        self._name = topic.name
+
+    def __call__(self, logged: Integers) -> Integers:
+        start, zero = self._logged[0], self._ticks[0]
+        since = np.interp(logged - start, self._logged - start, self._ticks - zero)
+        times: Integers = np.rint(since).astype(np.int64) + zero
+        return times
+
+    def notes(self, first: int, last: int) -> list[str]:
+        outside = {"first": self._logged[0] - first, "last": last - self._logged[-1]}
+        return [
+            f"{self._name} is silent for the log's {end} {span / _SECOND:.3g} s, which count as one instant"
+            for end, span in outside.items()
+            if span > _SECOND
+        ]
 
 
 def header_span(
@@ -42,7 +99,7 @@ def header_span(
     timed = [(topic, times) for topic, times in zip(topics, stamps, strict=True) if len(times)]
     for topic, times in timed:
         if not is_static(topic):
-            start, end = own_span(topic, times, first, last)
+            start, end = own_span(topic.logged, times, first, last)
             starts.append(start)
             ends.append(end)
     if not starts:
@@ -53,17 +110,35 @@ def header_span(
     )
 
 
-def own_span(topic: Topic, stamps: Integers, first: int, last: int) -> tuple[int, int]:
+def own_span(logged: Integers, stamps: Integers, first: int, last: int) -> tuple[int, int]:
     """The same by one topic's stamps. Its messages with later stamps were still on their way at the end."""
-    low, high = int(stamps.min()), int(stamps.max())
-    # Messages that repeat the last stamp show nothing of the time after it.
-    earliest, latest = int(topic.logged.min()), int(topic.logged[stamps == high].min())
-    pace = (high - low) / (latest - earliest) if high > low and latest > earliest else 1
-    return low - round((earliest - first) * pace), high + round((last - latest) * pace)
+    pace = _pace(logged, stamps)
+    start = int(stamps.min()) - round((int(logged.min()) - first) * pace)
+    return start, _own_end(logged, stamps, last, pace)
 
 
-def header_times(topics: Sequence[Topic], owner: str) -> tuple[list[Integers], int, list[str]]:
-    """Each topic's stamps, how far they are ahead of the log's clock, and notes."""
+def chain_end(sources: Sequence[tuple[Integers, Integers]], last: int) -> int:
+    """The end by the link of a transform that lags most, given when each was logged and stamped."""
+    pace = _pace(*max(sources, key=lambda source: int(np.ptp(source[0]))))
+    return min(_own_end(logged, stamps, last, pace) for logged, stamps in sources)
+
+
+def _own_end(logged: Integers, stamps: Integers, last: int, pace: float) -> int:
+    return int(stamps.max()) + round((last - _last_advance(logged, stamps)) * pace)
+
+
+def _last_advance(logged: Integers, stamps: Integers) -> int:
+    """Messages that repeat the last stamp show nothing of the time after it."""
+    return int(logged[stamps == stamps.max()].min())
+
+
+def _pace(logged: Integers, stamps: Integers) -> float:
+    passed = _last_advance(logged, stamps) - int(logged.min())
+    return int(np.ptp(stamps)) / passed if passed else 1
+
+
+def header_times(topics: Sequence[Topic], owner: str) -> tuple[list[Integers], list[str]]:
+    """Each topic's stamps, and notes."""
     stamps = {topic: _stamps(topic, owner) for topic in topics if stamp_path(topic) and len(topic.logged)}
     leads = [int(np.median(times - topic.logged)) for topic, times in stamps.items()]
     bare = [
@@ -83,7 +158,7 @@ def header_times(topics: Sequence[Topic], owner: str) -> tuple[list[Integers], i
             np.clip(own + lead, low, high) if is_static(topic) else own
             for topic, own in zip(topics, times, strict=True)
         ]
-    return times, lead, [f"{name} has no header, so it is timed by when it was logged" for name in bare]
+    return times, [f"{name} has no header, so it is timed by when it was logged" for name in bare]
 
 
 def _refuse_other_clocks(stamps: dict[Topic, Integers], owner: str) -> None:
@@ -101,16 +176,7 @@ def _refuse_other_clocks(stamps: dict[Topic, Integers], owner: str) -> None:
 
 
 def _stamps(topic: Topic, owner: str) -> Integers:
-    stored = topic.values[stamp_path(topic) or ""]
-    if isinstance(stored, Array):  # a message of /tf is at the stamp of its first transform
-        filled = np.flatnonzero(stored.lengths)
-        own = stored.entries.values[stored.offsets[filled]]
-        if not len(own):
-            return topic.logged
-        # An empty one is at the stamp of the one before.
-        stamps = own[np.maximum(np.searchsorted(filled, np.arange(len(stored)), "right") - 1, 0)]
-    else:
-        stamps = stored.values
+    stamps = _first_transforms(topic) if stamp_path(topic) == links.STAMP else _own_stamps(topic)
     if len(stamps) > 1 and not stamps.any():
         raise Error(f"{owner}: the stamps on {topic.name} are all zero; leave out --clock header")
     if jump := min(stamp_jumps(topic), key=lambda jump: jump.order, default=None):
@@ -118,18 +184,25 @@ def _stamps(topic: Topic, owner: str) -> Integers:
     return stamps
 
 
+def _first_transforms(topic: Topic) -> Integers:
+    """A message of /tf is at the stamp of its first transform, or else at that of the message before."""
+    kept = np.flatnonzero(links.buffered(topic))
+    filled, firsts = np.unique(links.messages_of(topic)[kept], return_index=True)
+    if not len(filled):
+        return topic.logged
+    own: Integers = links.entries(topic, links.STAMP).entries.values[kept[firsts]]
+    return own[np.maximum(np.searchsorted(filled, np.arange(len(topic.logged)), "right") - 1, 0)]
+
+
 def _sources(topic: Topic) -> Iterator[tuple[str, Integers, Integers]]:
     """The stamps that should rise, with their messages: a topic's, or on /tf each link's."""
-    stored = topic.values[stamp_path(topic) or ""]
-    if not isinstance(stored, Array):
-        yield topic.name, stored.values, np.arange(len(stored))
+    if stamp_path(topic) != links.STAMP:
+        yield topic.name, _own_stamps(topic), np.arange(len(topic.logged))
         return
-    children = topic.values.get(_CHILD)
-    if isinstance(children, Array):
-        messages = np.repeat(np.arange(len(stored)), stored.lengths)
-        for code, child in enumerate(children.entries.labels or ()):
-            is_own = children.entries.values == code
-            yield f'{topic.name} (frame "{child}")', stored.entries.values[is_own], messages[is_own]
+    stamps, messages = links.entries(topic, links.STAMP).entries.values, links.messages_of(topic)
+    for child, own in links.by_child(topic):
+        own = own[~links.stragglers(stamps[own])]
+        yield f'{topic.name} (frame "{child}")', stamps[own], messages[own]
 
 
 def stamp_jumps(topic: Topic) -> Iterator[Jump]:

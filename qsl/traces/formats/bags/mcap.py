@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -20,16 +21,21 @@ _CHUNK_START = struct.Struct("<24xII")  # the checksum and the length of the com
 _LOOSE_RUN = 1 << 20
 
 
-def _strings(data: bytes, position: int) -> Iterator[str]:
+def _sized(data: bytes, position: int) -> Iterator[bytes]:
+    """Fields that each start with their length. A record may be padded after those that it must have."""
     while position < len(data):
         end = position + 4 + struct.unpack_from("<I", data, position)[0]
-        yield data[position + 4 : end].decode(errors="replace")
+        yield data[position + 4 : end]
         position = end
+
+
+def _text(data: bytes) -> str:
+    return data.decode(errors="replace")
 
 
 class Mcap(Chunked):
     def __init__(self, path: Path, name: str) -> None:
-        self._schemas = {0: ("", "")}
+        self._schemas = {0: ("", b"")}
         self._channels: dict[int, tuple[int, str, str, tuple[tuple[str, str], ...]]] = {}
         super().__init__(path, name)
 
@@ -54,7 +60,9 @@ class Mcap(Chunked):
             if kind in (_SCHEMA, _CHANNEL):
                 self._define(kind, file.read(length))
             elif kind == _MESSAGE_INDEX and length > 6:
-                self._chunks[-1].indexes[struct.unpack("<H", file.read(2))[0]] = (start + 6, length - 6)
+                channel, used = struct.unpack("<HI", file.read(6))
+                if used:
+                    self._chunks[-1].indexes[channel] = (start + 6, min(used, length - 6))
             elif kind == _MESSAGE:  # messages outside chunks are gathered into some
                 if loose is None or loose.start + loose.size != position or loose.size > _LOOSE_RUN:
                     self._chunks.append(loose := Chunk(position, 0))
@@ -64,16 +72,13 @@ class Mcap(Chunked):
     def _define(self, kind: int, data: bytes) -> None:
         number, schema = struct.unpack_from("<HH", data)
         if kind == _SCHEMA:
-            name, _, definition, *_ = _strings(data, 2)
-            self._schemas[number] = (name, definition)
+            title, _, definition = islice(_sized(data, 2), 3)
+            self._schemas[number] = (_text(title), definition)
             changed = [number for number in self._channels if number not in self.streams]
         else:
-            metadata_start = 4
-            for _ in range(2):
-                metadata_start += 4 + struct.unpack_from("<I", data, metadata_start)[0]
-            topic, encoding = _strings(data[:metadata_start], 4)
-            (length,) = struct.unpack_from("<I", data, metadata_start)
-            words = _strings(data[metadata_start + 4 :][:length], 0)
+            *texts, metadata = islice(_sized(data, 4), 3)
+            topic, encoding = map(_text, texts)
+            words = map(_text, _sized(metadata, 0))
             signals = signal_names.from_metadata(dict(zip(words, words, strict=True)))
             self._channels[number] = (schema, topic, encoding, signals)
             changed = [number]

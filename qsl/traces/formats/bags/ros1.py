@@ -65,7 +65,7 @@ class Ros1(Chunked):
 
     def _define(self, fields: dict[bytes, bytes], data: bytes) -> None:
         details = _fields(data)
-        definition = details[b"message_definition"].decode(errors="replace")
+        definition = details.get(b"message_definition", b"")
         topic, kind = fields[b"topic"].decode(), details[b"type"].decode()
         stream = Stream(topic, kind, "ros1", definition, has_no_fields=details.get(b"md5sum") == _EMPTY_MD5)
         self.streams[_LENGTH(fields[b"conn"])[0]] = stream

@@ -116,9 +116,10 @@ def _find_cuts(bag: _Bag, files: Files) -> list[_Cut]:
     if found := files.find_jumps():
         by_order, lines = {jump.order: jump for jump in found}, timelines(files.storages)
         return [_drawn_back(cut, by_order[cut.order], lines) for cut in _cuts(found)]
-    if bag.clock != "header":
+    if bag.clock == "log":
         return []
     stamped = [topic for topic in bag.topics if clocks.stamp_path(topic)]
+    stamped = [clocks.clock_topic(stamped, bag.name)] if bag.clock == "sim" else stamped
     bag.load({topic: set(clocks.stamp_fields(topic)) for topic in stamped})
     return _cuts([jump for topic in stamped for jump in clocks.stamp_jumps(topic)])
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from qsl.errors import Error
+from qsl.traces.formats.bags.messages.msg import interface_of
 from qsl.traces.formats.bags.storage import PLAIN_STEPS, Batch, Stream
 
 _BATCH_BYTES = 1 << 20
@@ -40,7 +41,9 @@ class Sqlite:
             with closing(self._connect()) as database:
                 definitions = {}
                 with suppress(sqlite3.OperationalError):  # bags from before Iron have none
-                    query = "SELECT topic_type, encoded_message_definition FROM message_definitions"
+                    query = (
+                        "SELECT topic_type, CAST(encoded_message_definition AS BLOB) FROM message_definitions"
+                    )
                     definitions = dict(database.execute(query))
                 topics = database.execute(
                     "SELECT id, name, type, serialization_format FROM topics"
@@ -50,7 +53,9 @@ class Sqlite:
             raise Error(f"cannot read {name} as a ROS 2 bag: {cause}") from None
         self._last = self._last_whole() if self._cut else None
         self.streams = {
-            number: Stream(topic, kind, encoding, definitions.get(kind, ""))
+            number: Stream(
+                topic, kind, encoding, definitions.get(kind) or definitions.get(interface_of(kind)) or b""
+            )
             for number, topic, kind, encoding in topics
         }
 

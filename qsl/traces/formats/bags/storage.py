@@ -22,8 +22,8 @@ class Stream:
 
     topic: str
     type: str
-    encoding: str  # "ros1" or "cdr", if it is one that can be decoded
-    definition: str  # empty where the file has none
+    encoding: str  # "ros1", "cdr", "protobuf" or "json", if it is one that can be decoded
+    definition: bytes  # empty where the file has none
     signals: tuple[tuple[str, str], ...] = field(default=(), repr=False)  # see signal_names.py
     zeros: tuple[str, ...] = ()  # signals that only other parts of a recording have, and that are 0 here
     has_no_fields: bool = False  # as ROS 1's checksum of the type shows, where the definition is blank

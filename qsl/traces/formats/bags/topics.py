@@ -3,20 +3,33 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import islice
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 
-from qsl.core.channels import Reduced
+from qsl.core.channels import Entry, Reduced
 from qsl.errors import Error
 from qsl.traces import arrays
 from qsl.traces.formats.bags import signal_names
-from qsl.traces.formats.bags.decoding import MisfitError, TooLargeError, decode, is_big_endian
-from qsl.traces.formats.bags.definitions import Message, Primitive, UndecodableError, leaves, message_of
+from qsl.traces.formats.bags.messages.definitions import message_of
+from qsl.traces.formats.bags.messages.fields import (
+    Decoder,
+    FieldError,
+    Leaf,
+    Lengths,
+    MisfitError,
+    Part,
+    Primitive,
+    UndecodableError,
+    path_of,
+)
+from qsl.traces.formats.bags.messages.json import JsonDecoder, Survey
+from qsl.traces.formats.bags.messages.ros import RosDecoder
 from qsl.traces.formats.bags.storage import (
     DECOMPRESSION_ERRORS,
     ZSTD_MAGIC,
@@ -25,10 +38,10 @@ from qsl.traces.formats.bags.storage import (
     decompress,
     placed,
 )
-from qsl.traces.series import Array, Integers, Series, Stored, concatenated, text_series
+from qsl.traces.series import Array, Integers, Series, Stored, concatenated, gaps, text_series
 
-# A field by its path, or an array's reduction, which is taken while decoding so that scans need not be kept.
-Want: TypeAlias = str | Reduced
+# An array's entry or reduction is taken while decoding, so that scans and images need not be kept.
+Want: TypeAlias = Part | Entry | Reduced
 
 _BATCH_BYTES = 1 << 21
 
@@ -38,9 +51,9 @@ class Topic:
     """Values are in the order in which they were read, which need not be that of `times`."""
 
     stream: Stream
-    message: Message | None
-    problem: str = ""  # why there is no message
-    fields: dict[str, tuple[Primitive, bool]] = field(default_factory=dict)
+    decoder: Decoder | None = None
+    problem: str = ""  # why there is no decoder
+    fields: dict[str, Leaf] = field(default_factory=dict)
     times: Integers | None = None
     order: Integers | None = None
     values: dict[Want, Stored] = field(default_factory=dict)
@@ -64,15 +77,58 @@ class Topic:
             return {prefix: "data", **names}
         return names or {prefix: None}
 
+    def nested(self, path: str) -> tuple[Series, list[Integers]]:
+        """A field's values end to end, and the offsets of each level of lists. Load `nested_wants` first."""
+        stored, *levels = (self.values[want] for want in self.nested_wants(path))
+        offsets = [np.append(0, np.cumsum(level.values)) for level in levels if isinstance(level, Series)]
+        return stored.entries if isinstance(stored, Array) else stored, offsets
+
+    def nested_wants(self, path: str) -> list[Want]:
+        return [path, *(Lengths(path, level) for level in range(len(self.fields[path].lists)))]
+
+    def decode_with(self, decoder: Decoder) -> None:
+        self.decoder = decoder
+        self.fields = {**decoder.leaves, **{name: Leaf(Primitive(name, "f8")) for name in self.stream.zeros}}
+
+    def survey(self, storages: Sequence[Storage], most: int | None = None) -> None:
+        """Find a JSON topic's fields in its first messages, or in all."""
+        try:
+            survey = Survey(self.stream.definition)
+            with suppress(Error, *DECOMPRESSION_ERRORS):  # reading a field reports damage
+                survey.add(islice(self._payloads(storages), most))
+            self.decode_with(JsonDecoder(survey.shape))
+        except UndecodableError as problem:
+            self.problem = str(problem)
+
+    def _payloads(self, storages: Sequence[Storage]) -> Iterator[bytes]:
+        for storage in storages:
+            keys = [key for key, stream in storage.streams.items() if stream == self.stream]
+            for batch in storage.read(keys, keys) if keys else ():
+                yield from _unpacked(batch.payloads)
+
 
 def topic_of(stream: Stream, folder: Path) -> Topic:
+    topic = Topic(stream)
     try:
-        message = message_of(stream, folder)
+        topic.decode_with(_decoder(stream, folder))
     except UndecodableError as problem:
-        return Topic(stream, None, str(problem))
-    fields = {leaf.path: (leaf, repeated) for leaf, repeated in leaves(message)}
-    fields |= {name: (Primitive(name, "f8"), False) for name in stream.zeros}
-    return Topic(stream, message, fields=fields)
+        topic.problem = str(problem)
+    return topic
+
+
+def _decoder(stream: Stream, folder: Path) -> Decoder:
+    match stream.encoding:
+        case "ros1" | "cdr":
+            return RosDecoder(message_of(stream, folder), stream.encoding == "cdr")
+        case "json":
+            return JsonDecoder(Survey(stream.definition).shape)
+        case "protobuf":
+            from qsl.traces.formats.bags.messages.protobuf import ProtobufDecoder
+
+            return ProtobufDecoder(stream.type, stream.definition)
+    raise UndecodableError(
+        f"its messages are {stream.encoding or 'of no known encoding'}, not ROS 1, CDR, Protobuf or JSON"
+    )
 
 
 def load(
@@ -100,8 +156,32 @@ def load(
         loader.finish()
 
 
-def _path(want: Want) -> str:
-    return want if isinstance(want, str) else want.array
+def _part(want: Want) -> Part:
+    return want.array if isinstance(want, Entry | Reduced) else want
+
+
+def _taken(want: Want, stored: Stored) -> Stored:
+    if isinstance(stored, Array) and isinstance(want, Reduced):
+        return arrays.reduce(stored, want)
+    if isinstance(stored, Array) and isinstance(want, Entry):
+        return arrays.at_position(stored, int(want.key))
+    return stored
+
+
+def _unpacked(payloads: list[bytes]) -> list[bytes]:
+    """rosbag2 can compress each message by itself."""
+    if payloads and payloads[0].startswith(ZSTD_MAGIC):
+        return [decompress(payload, "zstd") for payload in payloads]
+    return payloads
+
+
+def end_to_end(pieces: Sequence[Stored]) -> Stored:
+    """`concatenated`, for pieces that may lack samples."""
+    whole = concatenated(pieces)
+    if all(piece.sampled is None for piece in pieces):
+        return whole
+    masks = [np.ones(len(piece), bool) if piece.sampled is None else piece.sampled for piece in pieces]
+    return replace(whole, sampled=gaps(np.concatenate(masks)))
 
 
 def _with_unknown(series: Series, word: str) -> Series:
@@ -134,40 +214,34 @@ class _Loader:
             raise Error(f"{self._owner} changed while it was being read")
         topic.times, topic.order = times, np.concatenate(self._order)
         for want in self.wants:
-            whole = concatenated(self._pieces.pop(want, []) or [self._empty(want)])
+            whole = end_to_end(self._pieces.pop(want, []) or [self._empty(want)])
             if topic.stream.signals and isinstance(whole, Series):
                 whole = _with_unknown(whole, signal_names.UNKNOWN)
             topic.values[want] = whole
 
     def _empty(self, want: Want) -> Stored:
-        leaf, repeated = self._topic.fields[_path(want).removesuffix("@")]
-        if isinstance(want, Reduced):
-            return Series(np.empty(0))
-        series = text_series([]) if leaf.dtype == "string" else Series(np.empty(0))
-        return Array.of(series, []) if repeated else series
+        if isinstance(want, Lengths):
+            return Series(np.empty(0, np.int64))
+        leaf = self._topic.fields[path_of(_part(want))]
+        series = text_series([]) if leaf.value.is_text else Series(np.empty(0))
+        return _taken(want, Array.of(series, []) if leaf.lists else series)
 
     def _decode(self) -> None:
         payloads, self._payloads, self._size = self._payloads, [], 0
-        stream, message = self._topic.stream, self._topic.message
-        if not payloads or message is None:
+        stream, decoder = self._topic.stream, self._topic.decoder
+        if not payloads or decoder is None:
             return
-        is_cdr = stream.encoding == "cdr"
         try:
-            if is_cdr and payloads[0].startswith(ZSTD_MAGIC):  # rosbag2's compression of each message
-                payloads = [decompress(payload, "zstd") for payload in payloads]
-            for _, run in groupby(payloads, is_big_endian) if is_cdr else [(False, payloads)]:
-                alike = list(run)
-                decoded = decode(alike, message, is_cdr, set(map(_path, self.wants)))
-                decoded |= dict.fromkeys(stream.zeros, Series(np.zeros(len(alike))))
-                for want in self.wants:
-                    piece = decoded[_path(want)]
-                    if isinstance(want, Reduced) and isinstance(piece, Array):
-                        piece = arrays.reduce(piece, want)
-                    self._pieces[want].append(piece)
-        except TooLargeError as error:
+            payloads = payloads if stream.encoding == "ros1" else _unpacked(payloads)
+            decoded = decoder.decode(payloads, set(map(_part, self.wants)).difference(stream.zeros))
+        except FieldError as error:
             raise Error(f"cannot read {stream.topic} of {self._owner}: {error}") from None
         except (MisfitError, *DECOMPRESSION_ERRORS):
             raise Error(
                 f"{self._owner}: a message on {stream.topic} is damaged, "
-                f"or does not fit the definition of {stream.type}"
+                f"or does not fit the definition of {stream.type or 'its type'}"
             ) from None
+        for name in stream.zeros:
+            decoded[name] = Series(np.zeros(len(payloads)))
+        for want in self.wants:
+            self._pieces[want].append(_taken(want, decoded[_part(want)]))

@@ -9,62 +9,64 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qsl.errors import Error, suggestion
+from qsl.traces.formats.bags import links as sent
 from qsl.traces.formats.bags.topics import Topic
 from qsl.traces.holding import Chained, Link
-from qsl.traces.series import Array, Integers, Mask, Series, gaps
-
-TOPICS = ("tf", "tf_static")
-_PARENT, _CHILD = "transforms.header.frame_id", "transforms.child_frame_id"
-_PARTS = [f"transforms.transform.translation.{axis}" for axis in "xyz"]
-_PARTS += [f"transforms.transform.rotation.{axis}" for axis in "xyzw"]
-FIELDS = (_PARENT, _CHILD, *_PARTS)
+from qsl.traces.series import Integers, Mask, Series, gaps
 
 Floats: TypeAlias = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)
 class _Link:
-    """A frame in its parent, on each row of the trace: the latest that was given, as tf2 has it."""
+    """A frame's transforms that count, and which of them is in force on each row of the trace."""
 
-    parents: Integers  # a position in `names`, or -1 before the first
-    names: list[str]
-    latest: Integers  # a position in `poses`
     poses: Floats  # x y z qx qy qz qw
-    reports: Mask | None  # the rows on which it is given; None if it is static
+    stamps: Integers  # of those that are not static
+    logged: Integers
+    latest: Integers  # a position in `poses`
+    onward: Floats  # the share of the way from that transform to the next
+    parents: Integers  # -1 before the first
+    is_static: Mask
+    reports: Mask
+
+    def pose(self, rows: Integers) -> Floats:
+        """As in tf2, the position moves along a line and the rotation along the shorter arc."""
+        pose, between = self.poses[:, self.latest[rows]], np.flatnonzero(self.onward[rows])
+        first, share = pose[:, between], self.onward[rows[between]]
+        second = self.poses[:, self.latest[rows[between]] + 1]
+        cosine = (first[3:] * second[3:]).sum(axis=0)
+        turns = np.arccos(np.minimum(np.abs(cosine), 1)) / np.pi
+        weights = [part * np.sinc(part * turns) / np.sinc(turns) for part in (1 - share, share)]
+        pose[:3, between] += share * (second[:3] - first[:3])
+        pose[3:, between] = weights[0] * first[3:] + np.copysign(weights[1], cosine) * second[3:]
+        return pose
 
 
-def is_static(topic: Topic) -> bool:
-    return topic.name.strip("/") == "tf_static"
-
-
-def _entries(topic: Topic, path: str) -> Array:
-    array = topic.values[path]
-    assert isinstance(array, Array)
-    return array
+@dataclass(frozen=True)
+class Pose:
+    parts: dict[str, Series]  # x, y, z and heading
+    sources: list[tuple[Integers, Integers]]  # when each moving link's transforms were logged, and stamped
 
 
 class Tree:
-    """`placed` gives each topic with the row of each of its messages."""
+    """`rows` gives the row of each of a topic's transforms. With `by_stamps`, each is at its stamp."""
 
-    def __init__(self, placed: Iterable[tuple[Topic, Integers]], times: Integers, owner: str) -> None:
-        self._times, self._owner = times, owner
-        self._links: dict[str, dict[str, list[tuple[Topic, Integers, Integers]]]] = defaultdict(dict)
-        for topic, rows in placed:
-            parents, children = _entries(topic, _PARENT), _entries(topic, _CHILD)
-            parent_names, child_names = parents.entries.labels or (), children.entries.labels or ()
-            entry_rows = np.repeat(rows, children.lengths)
-            pairs = children.entries.values.astype(np.int64) * len(parent_names) + parents.entries.values
-            order = np.argsort(pairs, kind="stable")
-            distinct, firsts = np.unique(pairs[order], return_index=True)
-            for pair, entries in zip(distinct.tolist(), np.split(order, firsts[1:]), strict=False):
-                child, parent = divmod(pair, len(parent_names))
-                sources = self._links[child_names[child].lstrip("/")]
-                sources.setdefault(parent_names[parent].lstrip("/"), []).append((topic, entries, entry_rows))
+    def __init__(self, rows: Mapping[Topic, Integers], times: Integers, by_stamps: bool, owner: str) -> None:
+        self._rows, self._times, self._by_stamps, self._owner = rows, times, by_stamps, owner
+        self._frames: dict[str, int] = {}
+        self._parents = {topic: sent.frame_codes(topic, sent.PARENT, self._frames) for topic in rows}
+        self._messages = {topic: sent.messages_of(topic) for topic in rows}
+        self._sent: dict[int, list[tuple[Topic, Integers]]] = defaultdict(list)
+        for topic in rows:
+            for child, own in sent.by_child(topic):
+                frame = self._frames.setdefault(child, len(self._frames))
+                self._sent[frame].append((topic, own[rows[topic][own] >= 0]))
 
-    def pose(self, parent: str, child: str) -> dict[str, Series]:
-        """x, y, z and heading, with a sample wherever a link has one. Unknown while no chain joins them."""
-        ends = [child.lstrip("/"), parent.lstrip("/")]
-        links = {frame: self._link(frame) for frame in self._ancestors(ends) if frame in self._links}
+    def pose(self, parent: str, child: str) -> Pose:
+        """There is a sample wherever a link has one. It is unknown while no chain joins the frames."""
+        ends = [self._frame(child), self._frame(parent)]
+        links = self._links_above(ends)
         values = np.full((4, len(self._times)), np.nan)
         sampled, connected = np.zeros((2, len(self._times)), bool)
         used = {link: np.zeros_like(sampled) for link in links.values()}
@@ -74,69 +76,92 @@ class Tree:
             if (chains := _chains(ends, links, rows[0])) is None:
                 continue
             connected[rows] = True
-            moving = {link: link.reports for chain in chains for link in chain if link.reports is not None}
-            for link, reports in moving.items():
-                sampled[rows] |= reports[rows]
-                used[link][rows] = True
-            sampled[rows] |= not moving
-            rows = rows[sampled[rows]]
-            values[:, rows] = _relative(*(_composed(chain, rows) for chain in chains))
+            is_still = np.ones(len(rows), bool)
+            for link in (*chains[0], *chains[1]):
+                sampled[rows] |= link.reports[rows]
+                used[link][rows] = ~link.is_static[rows]
+                is_still &= link.is_static[rows]
+            sampled[rows] |= is_still
+            rows = rows if self._by_stamps else rows[sampled[rows]]
+            with np.errstate(invalid="ignore"):  # tf2 takes an infinite translation
+                values[:, rows] = _relative(*(_composed(chain, rows) for chain in chains))
         if not connected.any():
             raise Error(f'{self._owner} does not connect the frames "{parent}" and "{child}"')
         sampled[: connected.argmax()] = False
-        parts = zip(("x", "y", "z", "heading"), values, strict=True)
-        paced = tuple(
-            Link(link.reports, rows) for link, rows in used.items() if link.reports is not None and rows.any()
-        )
-        return {name: Chained(part, gaps(sampled), links=paced) for name, part in parts}
+        moving = [link for link, rows in used.items() if rows.any()]
+        paced = tuple(Link(link.reports, used[link]) for link in moving)
+        parts: dict[str, Series] = {
+            name: Chained(
+                part,
+                gaps(sampled),
+                links=paced,
+                **({"interpolated": self._by_stamps} if hasattr(Chained, "interpolated") else {}),
+            )
+            for name, part in zip(("x", "y", "z", "heading"), values, strict=True)
+        }
+        return Pose(parts, [(link.logged, link.stamps) for link in moving])
 
-    def _ancestors(self, ends: list[str]) -> list[str]:
-        """These frames, and all that are above them at any time."""
-        frames = {*self._links, *(parent for parents in self._links.values() for parent in parents)}
-        for frame in ends:
-            if frame not in frames:
-                hint = suggestion(frame, frames) or f"; it has {', '.join(sorted(frames)[:12]) or 'none'}"
-                raise Error(f'{self._owner} has no frame "{frame}"{hint}')
-        found = list(dict.fromkeys(ends))
-        for frame in found:
-            found += [parent for parent in self._links.get(frame, ()) if parent not in found]
-        return found
+    def _frame(self, name: str) -> int:
+        if name.lstrip("/") not in self._frames:
+            frames = sorted(self._frames)
+            hint = suggestion(name.lstrip("/"), frames) or f"; it has {', '.join(frames[:12]) or 'none'}"
+            raise Error(f'{self._owner} has no frame "{name.lstrip("/")}"{hint}')
+        return self._frames[name.lstrip("/")]
 
-    def _link(self, frame: str) -> _Link:
-        names = list(self._links[frame])
-        sources = [(code, *one) for code, name in enumerate(names) for one in self._links[frame][name]]
-        sources = [source for source in sources if not is_static(source[1])] or sources
-        rows = np.concatenate([entry_rows[entries] for _, _, entries, entry_rows in sources])
-        parents = np.concatenate([np.full(len(entries), code) for code, _, entries, _ in sources])
-        poses = np.hstack(
-            [
-                [_entries(topic, path).entries.values[entries] for path in _PARTS]
-                for _, topic, entries, _ in sources
-            ]
-        )
-        order = np.argsort(rows, kind="stable")
+    def _links_above(self, ends: list[int]) -> dict[int, _Link]:
+        """Those of these frames, and of all that are above them at any time."""
+        links, frames = {}, list(dict.fromkeys(ends))
+        for frame in frames:
+            if frame in self._sent:
+                link = links[frame] = self._link(self._sent[frame])
+                frames += [parent for parent in np.unique(link.parents).tolist() if parent not in frames]
+        return links
+
+    def _link(self, sources: list[tuple[Topic, Integers]]) -> _Link:
+        columns = [self._columns(topic, own) for topic, own in sources]
+        rows, parents, stamps, logged, is_static, *pose = map(np.concatenate, zip(*columns, strict=True))
+        kept = np.argsort(rows, kind="stable")
+        if not self._by_stamps and len(moving := kept[~is_static[kept]]):
+            kept = kept[~np.isin(kept, moving[sent.lateness(stamps[moving]) > 0])]
+        rows, parents, is_static = rows[kept], parents[kept], is_static[kept]
         counts = np.cumsum(np.bincount(rows, minlength=len(self._times)))
-        latest = order[np.maximum(counts - 1, 0)]
-        if is_static(sources[0][1]):  # it holds from the start, whenever it was logged
-            return _Link(parents[latest], names, latest, poses, None)
-        reports = np.diff(counts, prepend=0) > 0
-        return _Link(np.where(counts > 0, parents[latest], -1), names, latest, poses, reports)
+        latest = np.maximum(counts - 1, 0)
+        has_begun = (counts > 0) | is_static[0]  # a static link holds from the start, whenever it was logged
+        reports = (np.diff(counts, prepend=0) > 0) & (~is_static[latest] | (latest > 0))
+        onward = np.zeros(len(self._times))
+        if self._by_stamps:
+            times = self._times[rows]
+            is_smooth = (parents[1:] == parents[:-1]) & ~is_static[1:] & ~is_static[:-1]
+            spans = np.append(np.diff(times) * is_smooth, 0)[latest]
+            np.divide(self._times - times[latest], spans, out=onward, where=(spans > 0) & (counts > 0))
+        poses = np.array(pose)[:, kept]
+        poses[3:] /= np.linalg.norm(poses[3:], axis=0)
+        in_force = np.where(has_begun, parents[latest], -1)
+        moving = kept[~is_static]
+        return _Link(
+            poses, stamps[moving], logged[moving], latest, onward, in_force, is_static[latest], reports
+        )
+
+    def _columns(self, topic: Topic, own: Integers) -> list[NDArray[np.generic]]:
+        stamps, *pose = (sent.entries(topic, path).entries.values[own] for path in (sent.STAMP, *sent.POSE))
+        logged, is_static = topic.logged[self._messages[topic][own]], np.full(len(own), sent.is_static(topic))
+        return [self._rows[topic][own], self._parents[topic][own], stamps, logged, is_static, *pose]
 
 
 def _same_parents(links: Iterable[_Link], length: int) -> list[Integers]:
     """The rows, grouped by the shape that the tree has on them."""
     shapes = np.zeros(length, np.int64)
     for link in links:
-        _, shapes = np.unique(shapes * (len(link.names) + 1) + link.parents + 1, return_inverse=True)
+        _, shapes = np.unique(shapes * (link.parents.max() + 2) + link.parents + 1, return_inverse=True)
     return np.split(np.argsort(shapes, kind="stable"), np.cumsum(np.bincount(shapes))[:-1])
 
 
-def _chains(ends: list[str], links: Mapping[str, _Link], row: int) -> list[list[_Link]] | None:
+def _chains(ends: list[int], links: Mapping[int, _Link], row: int) -> list[list[_Link]] | None:
     """The links from each end up to the nearest frame that they share on this row, if there is one."""
     paths = [[frame] for frame in ends]
     for path in paths:
         while (link := links.get(path[-1])) and link.parents[row] >= 0:
-            if (parent := link.names[link.parents[row]]) in path:  # as when two frames swap places
+            if (parent := int(link.parents[row])) in path:  # as when two frames swap places
                 return None
             path.append(parent)
     shared = set(paths[0]) & set(paths[1])
@@ -147,10 +172,8 @@ def _composed(chain: list[_Link], rows: Integers) -> tuple[Floats, Floats]:
     position, rotation = np.zeros((3, len(rows))), np.zeros((4, len(rows)))
     rotation[3] = 1
     for link in chain:
-        pose = link.poses[:, link.latest[rows]]
-        with np.errstate(all="ignore"):
-            turn = pose[3:] / np.linalg.norm(pose[3:], axis=0)
-        position, rotation = pose[:3] + _rotated(turn, position), _product(turn, rotation)
+        pose = link.pose(rows)
+        position, rotation = pose[:3] + _rotated(pose[3:], position), _product(pose[3:], rotation)
     return position, rotation
 
 
