@@ -8,7 +8,7 @@ from scipy import stats
 
 import acl
 import qsl
-from acl.learn.forward import Performer, Planner, best_model, fit_model, plan_table, write_plan, write_table
+from acl.learn.forward import Performer, Planner, best_model, fit_model, write_plan
 from benchmarks.experiments import ball_throws, pr2_throws
 from benchmarks.experiments.throws import side_by_side
 from benchmarks.measure import table
@@ -20,11 +20,10 @@ from runtime.trials.designs import Randomly
 
 TRIALS, SETS, GOALS = 50, 10, 30
 SETTLING_TICKS = 40
-BIN_DISTANCE = "(hypot (- bin.x robot.x) (- bin.y robot.y))"
 REPLAY = "replaying the nearest trial"
-# A jar that lies against a wall has a bounding box that reaches through it, so the second misses true hits.
-IN_BIN = qsl.formula("eventually(always(inside(point(jar.x, jar.y, jar.z), bin)))")
+# A jar that lies against a wall has a bounding box that reaches through it, so this misses true hits.
 BOX_IN_BIN = qsl.formula("eventually(always(inside(jar, bin)))")
+CENTRE_IN_BIN = qsl.formula("eventually(always(inside(point(jar.x, jar.y, jar.z), bin)))")
 
 
 def nearest_trial(examples, label, effect, goal):
@@ -33,10 +32,10 @@ def nearest_trial(examples, label, effect, goal):
     return dict(zip(kept.inputs, kept.X[row].tolist(), strict=True))
 
 
-def fitted(examples, filters, **options):
+def fitted(examples, filters):
     """As `acl fit` chooses among filters."""
     labels = [label for label in (None, *filters) if examples.usable(label).sum() >= 10]
-    return best_model([fit_model(examples, label, **options) for label in labels])
+    return best_model([fit_model(examples, label) for label in labels])
 
 
 def throws_at_bins(seed):
@@ -44,25 +43,15 @@ def throws_at_bins(seed):
     lab = pr2_throws.lab()
     examples = lab.perform(Randomly(lab.task, seed).between(0, TRIALS), seed)
     performer = Performer(lab.module.name, "throw", tuple(lab.task.parameters), "")
-    model, tree = (
-        replace(fitted(examples, pr2_throws.FILTERS, tree_only=only), performer=performer)
-        for only in (False, True)
-    )
-    planner, tree_planner = Planner(model, lab.task), Planner(tree, lab.task)
-    sensing = write_table(model, plan_table(planner, {"reach": BIN_DISTANCE}))
-    middle = planner.plan({"reach": np.mean(pr2_throws.REACH)})
+    model = replace(fitted(examples, pr2_throws.FILTERS), performer=performer)
+    planner = Planner(model, lab.task)
     hits = {}
     for index in range(GOALS):
         random, scene = np.random.default_rng([seed, index]), (seed << 16) + index
         distance, bearing = random.uniform(*pr2_throws.REACH), random.uniform(-math.pi, math.pi)
-        replay = replace(middle, action=nearest_trial(examples, "proper", "reach", distance))
-        programs = {
-            "acl plan": write_plan(model, planner.plan({"reach": distance}, seed=scene)),
-            "acl plan, goal from the sensors": sensing,
-            "the tree alone": write_plan(tree, tree_planner.plan({"reach": distance}, seed=scene)),
-            "always the middle distance": write_plan(model, middle),
-            REPLAY: write_plan(model, replay),
-        }
+        plan = planner.plan({"reach": distance}, seed=scene)
+        replay = replace(plan, action=nearest_trial(examples, "proper", "reach", distance))
+        programs = {"acl plan": write_plan(model, plan), REPLAY: write_plan(model, replay)}
         robot = f"sim:pr2:{distance * math.cos(bearing)},{distance * math.sin(bearing)}"
         for method, program in programs.items():
             hits.setdefault(method, []).append(is_hit(program, robot, scene))
@@ -75,7 +64,7 @@ def is_hit(program, robot, scene):
         loop.run(Job(Script(acl.parse(program)), "main"))
         loop.sinks.append(seen)
         loop.idle(SETTLING_TICKS)
-    return [formula.check(seen.trace()).holds is True for formula in (IN_BIN, BOX_IN_BIN)]
+    return [formula.check(seen.trace()).holds is True for formula in (BOX_IN_BIN, CENTRE_IN_BIN)]
 
 
 def bins(seed, images):
@@ -94,7 +83,7 @@ def bins(seed, images):
             f"{own.mean(axis=1).min():.0%}",
         )
         rows.append([method, *shares, p, f"{both[..., 1].mean():.1%}"])
-    header = ["method", "hits", "95% interval", "worst set", "p against replay", "whole box inside"]
+    header = ["method", "hits", "95% interval", "worst set", "p against replay", "centre inside"]
     table(f"The jar in the bin: {SETS} sets of {TRIALS} trials, {GOALS} bins each", header, rows)
 
 

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-import numpy as np
-
 import acl
 import qsl
 from acl.learn.forward.process import MOST_ROWS, Kernel
