@@ -213,4 +213,4 @@ def test_the_page_shows_the_files(programs):
     shown = re.findall(r'^## (.*)\n\n```qsl title="(.*)"\n([^`]*)```', page, re.MULTILINE)
     files = {path.name: path.read_text() for path in (programs / "cookbook").glob("*.qsl")}
     assert {name: f"# {title}.\n\n{text}" for title, name, text in shown} == files
-    assert {f"{bag.__name__}.qsl" for bag, _, _ in CASES} == files.keys()
+    assert {f"{bag.__name__}.qsl" for bag, _, _ in CASES} == files.keys() - {"drone.qsl"}  # see test_flights

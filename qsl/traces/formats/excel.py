@@ -40,7 +40,7 @@ def _as_text(rows: list[Row], name: str, options: ReadOptions) -> TabularLog:
     folder = tempfile.TemporaryDirectory()
     path = Path(folder.name, "sheet.csv")
     with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, delimiter="\t", lineterminator="\n").writerows(map(_written, row) for row in rows)
+        csv.writer(file, lineterminator="\n").writerows(map(_written, row) for row in rows)
     table = open_text(path, name, ReadOptions(options.time, options.rate, columns=options.columns))
     vars(table)["_folder"] = folder  # which is removed with the table
     return table
@@ -87,9 +87,11 @@ class _Plain(TabularLog):
 
 def _sheets(path: Path, name: str) -> dict[str, list[Row]]:
     try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file, load_merged_cells=False) as book:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             sheets = {
-                sheet.name: book.get_sheet_by_name(sheet.name).to_python(False, preserve_errors=True)
+                sheet.name: book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(
+                    False, preserve_errors=True
+                )
                 for sheet in book.sheets_metadata
                 if sheet.typ == SheetTypeEnum.WorkSheet
             }

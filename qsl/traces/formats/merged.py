@@ -7,15 +7,16 @@ different parts that have the same time are one row.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Any, cast
 
 import numpy as np
 
 from qsl.core.channels import Channel, Column, Entry, Reduced, Reports, Transform
-from qsl.errors import Error
+from qsl.errors import Error, Place
 from qsl.traces.holding import Chained, Link
 from qsl.traces.names import Names, fold
 from qsl.traces.series import Integers, Rows, Series, concatenated
@@ -30,6 +31,11 @@ class Part:
 
     def prefixed(self, name: str) -> str:
         return f"{self.prefix}.{name.lstrip('/# ')}" if self.prefix else name
+
+    def unprefixed(self, name: str) -> str | None:
+        """The part's own name for something under its prefix."""
+        head = f"{fold(self.prefix)}." if self.prefix else ""
+        return name[len(head) :] if fold(name).startswith(head) else None
 
     def read(self, channels: Iterable[Channel]) -> Trace:
         trace = self.log.read(channels)
@@ -47,30 +53,56 @@ Route = tuple[Part, Channel | None]  # a part and its own channel, or None for i
 
 
 class _MergedNames(Names):
-    prefixes: Sequence[str] = ()
-    events: Collection[str] = ()  # the topics that have no fields
+    """`sources` has each signal's parts, with their own names for it."""
+
+    def __init__(self, parts: Sequence[Part], owner: str) -> None:
+        self.sources: dict[str, list[tuple[Part, str]]] = defaultdict(list)
+        for part in parts:
+            for own in part.log.names.all:
+                self.sources[part.prefixed(own)].append((part, own))
+        super().__init__(
+            self.sources, (part.prefixed(own) for part in parts for own in part.log.names.arrays), owner
+        )
+        self.events = {part.prefixed(own) for part in parts for own in getattr(part.log.names, "events", ())}
+        self._prefixes = list(dict.fromkeys(part.prefix for part in parts))
+        self._nested = [part for part in parts if hasattr(part.log.names, "is_topic")]
+
+    def find(self, name: str, place: Place | None = None) -> str | None:
+        """A bag may find a field that it had not listed."""
+        if found := super().find(name, place):
+            return found
+        owners = [
+            (part, own)
+            for part in self._nested
+            if (rest := part.unprefixed(name)) and (own := part.log.names.find(rest, place))
+        ]
+        if not owners:
+            return None
+        found = owners[0][0].prefixed(owners[0][1])
+        self.sources[found] = owners
+        self.arrays |= {found for part, own in owners if own in part.log.names.arrays}
+        return found
+
+    def topics(self, name: str) -> list[tuple[Part, str]]:
+        """The parts that have such a topic, with their own names for it."""
+        rests = ((part, part.unprefixed(name)) for part in self._nested)
+        return [(part, rest) for part, rest in rests if rest and cast(Any, part.log.names).is_topic(rest)]
+
+    def is_topic(self, name: str) -> bool:
+        return fold(name) in map(fold, self._prefixes) or bool(self.topics(name))
 
     def _overview(self, name: str) -> Sequence[str]:
         while name := name.rpartition(".")[0]:
             if fields := self.within(name):
                 return fields
-        return self.prefixes or self.all
+        return self._prefixes if all(self._prefixes) else self.all
 
 
 class Merged:
     def __init__(self, name: str, parts: Sequence[Part], notes: Iterable[str] = ()) -> None:
         self.name, self.parts, self.notes = name, parts, tuple(notes)
-        self._sources: dict[str, list[tuple[Part, str]]] = defaultdict(list)
-        for part in parts:
-            for own in part.log.names.all:
-                self._sources[part.prefixed(own)].append((part, own))
-        arrays = (part.prefixed(own) for part in parts for own in part.log.names.arrays)
-        self.names = _MergedNames(self._sources, arrays, name)
-        self.names.events = {
-            part.prefixed(own) for part in parts for own in getattr(part.log.names, "events", ())
-        }
-        if all(part.prefix for part in parts):
-            self.names.prefixes = list(dict.fromkeys(part.prefix.partition(".")[0] for part in parts))
+        self.names = _MergedNames(parts, name)
+        self._sources = self.names.sources
 
     @property
     def extent(self) -> tuple[int, int]:
@@ -78,20 +110,14 @@ class Merged:
 
     def read(self, channels: Iterable[Channel]) -> Trace:
         wanted: dict[Part, list[Channel]] = defaultdict(list)
-        shared: set[str] = set()
         for channel in channels:
-            routes = self.routes(channel)
-            for part, own in routes:
+            for part, own in self.routes(channel):
                 wanted[part] += [own] if own else []
-                shared.update([part.prefix] if len(routes) > 1 and not isinstance(channel, Reports) else [])
-        traces = {
-            part: part.read(wanted.get(part, [])) for part in self.parts if part in wanted or not wanted
-        }
-        return _Rows(self, traces, shared).trace()
+        parts = [part for part in self.parts if part in wanted or not wanted]
+        return _Rows(self, {part: part.read(wanted.get(part, [])) for part in parts}).trace()
 
     def whole(self) -> Trace:
-        shared = {part.prefix for found in self._sources.values() if len(found) > 1 for part, _ in found}
-        return _Whole(self, _Rows(self, {part: part.read([]) for part in self.parts}, shared).trace())
+        return _Whole(self, self.read([]))
 
     def split(self, column: str) -> Mapping[str, Log]:
         return self.whole().split(column)
@@ -109,6 +135,8 @@ class Merged:
                 return self._transforming(channel)
 
     def _reporting(self, group: str) -> list[Route]:
+        if topics := self.names.topics(group):
+            return [(part, Reports(own)) for part, own in topics]
         if found := self.names.find(group):
             return [(part, Reports(own)) for part, own in self._sources[found]]
         folded, names = fold(group), self.names.within(group) or [self.names.require(group)]
@@ -139,20 +167,31 @@ class Merged:
 
 
 class _Rows:
-    """Some parts' rows in order of time. The parts with a prefix in `shared` continue one another."""
+    """Some parts' rows in order of time."""
 
-    def __init__(self, log: Merged, traces: Mapping[Part, Trace], shared: Collection[str]) -> None:
+    def __init__(self, log: Merged, traces: Mapping[Part, Trace]) -> None:
         self._log, self._traces = log, traces
-        lanes: dict[Part | str, list[Part]] = defaultdict(list)
-        for part in traces:
-            lanes[part.prefix if part.prefix in shared else part].append(part)
-        parts = [part for lane in lanes.values() for part in lane]
-        self._times, rows = _merge(
-            [np.concatenate(list(map(self._own_times, lane))) for lane in lanes.values()]
-        )
+        lanes = self._lanes()
+        parts = [part for lane in lanes for part in lane]
+        self._times, rows = _merge([np.concatenate(list(map(self._own_times, lane))) for lane in lanes])
         ends = np.cumsum([len(traces[part]) for part in parts])
         self._rows = dict(zip(parts, np.split(rows, ends[:-1]), strict=True))
         self._heard_until: dict[Channel, int] = {}
+
+    def _lanes(self) -> list[list[Part]]:
+        """Parts that must not share a row: one takes up another's signals at the instant that it ends."""
+        lanes: list[list[Part]] = []
+        by_end: dict[tuple[str, int], list[Part]] = {}
+        for part in self._traces:
+            first, last = self._own_times(part)[[0, -1]].tolist()
+            time = getattr(part.log, "time_column", None)
+            signals = [part.prefixed(name) for name in part.log.names.all if name != time]
+            lane = next(filter(None, (by_end.get((signal, first)) for signal in signals)), None)
+            if lane is None:
+                lanes.append(lane := [])
+            lane.append(part)
+            by_end |= {(signal, last): lane for signal in signals}
+        return lanes
 
     def _own_times(self, part: Part) -> Integers:
         times = self._traces[part].microseconds
@@ -188,7 +227,7 @@ class _Rows:
             both = f"{earlier.part.log.name} and {later.part.log.name}"
             if (earlier.series.labels is None) != (later.series.labels is None):
                 raise Error(f"{channel} is text in only one of {both}")
-            overlaps = self._times[later.samples[0]] < self._times[earlier.samples[-1]]
+            overlaps = later.samples[0] <= earlier.samples[-1]
             if overlaps and not isinstance(channel, Reports):
                 raise Error(f"{both} both have {channel} at the same time; give each a prefix: NAME=FILE")
         whole = concatenated([piece.series.take(piece.samples) for piece in filled])

@@ -123,13 +123,13 @@ def open_dataflash(path: Path, name: str, is_text: bool) -> Flight:
         offsets = np.sort(np.concatenate([own for _, own in kinds]))
         places = [np.searchsorted(offsets, own) for _, own in kinds]
         stamped, base = _stamps(file, kinds, offsets, places)
-        times, _ = stamps.written_times(stamped, places, 0)
+        line = stamps.timeline(stamped, places, 0)
         topics = []
         for (format, own), place in zip(kinds, places, strict=True):
             for label, rows in _instances(file, format, own):
                 at = place[rows]
-                moved = stamps.moved_notes(name, label, stamped[at], times[at]) if stamped[at].any() else ()
-                topics.append(_topic(file, format, label, own[rows], times[at] + base, moved))
+                moved = line.notes(name, label, at) if stamped[at].any() else ()
+                topics.append(_topic(file, format, label, own[rows], line.times[at] + base, moved))
         return Flight(name, [*topics, *_parameters(topics)], notes)
 
 

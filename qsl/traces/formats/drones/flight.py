@@ -165,10 +165,6 @@ class Flight(Merged):
         self.check_clock()
         return super().read(channels)
 
-    def whole(self) -> Trace:
-        self.check_clock()
-        return super().whole()
-
     def split(self, column: str) -> Mapping[str, Log]:
         by_resets = column == leaps.RESETS and self.names.find(column) is None
         if not by_resets and not self._jumps:

@@ -5,6 +5,7 @@ The messages around such a one tell when it was written.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,8 +17,27 @@ _NEIGHBOURS = 15  # on each side, that vote on a stamp
 _LONE_STEP = 60 * _SLACK  # nothing follows the last message, so only such a step speaks against it
 
 
-def written_times(stamps: Integers, topics: Sequence[Integers], opened: int) -> tuple[Integers, Integers]:
-    """Each message's time, and the log's clock there. `topics` are each one's positions in `stamps`.
+@dataclass(frozen=True)
+class Timeline:
+    stamps: Integers  # of every message, in the order of writing
+    times: Integers
+    clock: Integers  # the latest time so far
+    start: int
+
+    def notes(self, log: str, topic: str, places: Integers) -> tuple[str, ...]:
+        """Says nothing of a first message from before the log opened, which most topics have."""
+        stamps, times = self.stamps[places], self.times[places]
+        moved = np.count_nonzero((stamps != times) & ((times > self.start) | (stamps > times)))
+        if not moved:
+            return ()
+        return (
+            f"{topic} in {log} has stamps that cannot be right ({moved:,} of {len(places):,}); "
+            "those messages are timed by their place in the file",
+        )
+
+
+def timeline(stamps: Integers, topics: Sequence[Integers], opened: int) -> Timeline:
+    """`topics` are each one's positions in `stamps`.
 
     A message keeps its stamp unless that is 0, from before `opened`, stuck, or far from its neighbours'.
     """
@@ -42,7 +62,7 @@ def written_times(stamps: Integers, topics: Sequence[Integers], opened: int) -> 
     is_good &= ~is_stuck | ((clock - _SLACK <= stamps) & (stamps <= clock))
     # What was published before the log opened is its state at the start.
     is_older = (stamps > 0) & (stamps < start) & (clock <= start + _SLACK)
-    return np.where(is_good, stamps, np.where(is_older, start, clock)), clock
+    return Timeline(stamps, np.where(is_good, stamps, np.where(is_older, start, clock)), clock, start)
 
 
 def _without_foreign(is_good: Mask, is_near: Mask, topics: Sequence[Integers]) -> Mask:
@@ -79,15 +99,3 @@ def _judge_on_topic(stamps: Integers, own: Integers, is_good: Mask, is_stuck: Ma
             is_good[own[at:]] |= (stamps[at:] > 0) & (stamps[at:] < stamps[at - 1]) & ~is_stuck[own[at:]]
         else:
             is_good[own[at]] = False
-
-
-def moved_notes(name: str, topic: str, stamps: Integers, times: Integers) -> tuple[str, ...]:
-    """Says nothing of a first message from before the log opened, which most topics have."""
-    moved = stamps != times
-    moved[:1] &= (stamps[:1] > times[:1]) | (stamps[:1] == 0)
-    if not moved.any():
-        return ()
-    return (
-        f"{topic} in {name} has stamps that cannot be right ({moved.sum():,} of {len(moved):,}); "
-        "those messages are timed by their place in the file",
-    )

@@ -63,20 +63,12 @@ def open_ulog(path: Path, name: str) -> Flight:
     stamped = np.zeros(len(read.ids), np.int64)
     for data, own in zip(log.data_list, places, strict=True):
         stamped[own] = data.data.get("timestamp", 0)
-    times, clock = stamps.written_times(stamped, places, log.start_timestamp % 2**62)
-    topics = [
-        _topic(name, data, stamped[own], times[own], own)
-        for data, own in zip(log.data_list, places, strict=True)
-    ]
-    start = int(
-        min(times.min(), log.start_timestamp if 0 <= times.min() - log.start_timestamp <= 10**6 else 2**62)
-    )
-    return Flight(
-        name, [*topics, *flight.parameters(_settings(read, start, clock)), _text(log, start, clock)], notes
-    )
+    line = stamps.timeline(stamped, places, log.start_timestamp % 2**62)
+    topics = [_topic(name, data, line, own) for data, own in zip(log.data_list, places, strict=True)]
+    return Flight(name, [*topics, *flight.parameters(_settings(read, line)), _text(log, line)], notes)
 
 
-def _topic(name: str, data: Any, stamped: Integers, times: Integers, places: Integers) -> Topic:
+def _topic(name: str, data: Any, line: stamps.Timeline, places: Integers) -> Topic:
     """pyulog gives a string as a field for each character."""
     fields: dict[str, list[str]] = {}
     texts = set()
@@ -92,14 +84,14 @@ def _topic(name: str, data: Any, stamped: Integers, times: Integers, places: Int
         return flight.terminated(map(bytes, np.column_stack([data.data[each] for each in fields[field]])))
 
     topic = flight.instance_name(data.name, data.multi_id)
-    notes = stamps.moved_notes(name, topic, stamped, times)
-    return Topic(topic, times, places, list(fields), decode, texts, notes=notes)
+    notes = line.notes(name, topic, places)
+    return Topic(topic, line.times[places], places, list(fields), decode, texts, notes=notes)
 
 
-def _settings(read: _Ordered, start: int, clock: Integers) -> Iterator[tuple[str, int, int, Any]]:
-    initial = [(key, start, 0, value) for key, value in read.log.initial_parameters.items()]
+def _settings(read: _Ordered, line: stamps.Timeline) -> Iterator[tuple[str, int, int, Any]]:
+    initial = [(key, line.start, 0, value) for key, value in read.log.initial_parameters.items()]
     changed = [
-        (key, int(clock[read.place(date)]), read.place(date), value)
+        (key, int(line.clock[read.place(date)]), read.place(date), value)
         for date, key, value in read.log.changed_parameters
     ]
     for key, time, place, value in [*initial, *changed]:
@@ -107,7 +99,8 @@ def _settings(read: _Ordered, start: int, clock: Integers) -> Iterator[tuple[str
             yield key, time, place, np.float32(value) if isinstance(value, float) else value
 
 
-def _text(log: Any, start: int, clock: Integers) -> Topic:
+def _text(log: Any, timeline: stamps.Timeline) -> Topic:
+    start, clock = timeline.start, timeline.clock
     tagged = (line for lines in log.logged_messages_tagged.values() for line in lines)
     lines = sorted([*log.logged_messages, *tagged], key=lambda line: line.timestamp)
     latest = int(clock[-1]) + _LATE_TEXT

@@ -1,0 +1,143 @@
+"""Several files as one log."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import qsl
+from qsl.traces.formats.merged import Merged, Part
+from tests.qsl.traces.bags import EPOCH, KINDS, write_bag
+
+
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def holds(text, log):
+    return qsl.formula(text).check(log).holds
+
+
+def table(name, start=0, end=5, column="x", value=lambda time: time, shift=0):
+    rows = (f"{shift + step / 10:.3f},{value(step / 10)}\n" for step in range(start * 10, end * 10))
+    Path(name).write_text(f"time,{column}\n" + "".join(rows))
+    return name
+
+
+def link(topic, time, parent, child, x):
+    transform = {"translation": {"x": x}, "rotation": {"w": 1.0}}
+    fields = {"header": {"frame_id": parent}, "child_frame_id": child, "transform": transform}
+    return topic, "tf2_msgs/TFMessage", time, {"transforms": [fields]}
+
+
+def bag(name, kind, start, end, static=False, tf_end=99):
+    times = [step / 10 for step in range(start * 10, end * 10)]
+    messages = [link("/tf_static", start, "base", "laser", 1.0)] * static
+    for time in times:
+        messages.append(("/x", "std_msgs/Float64", time, {"data": time}))
+        messages += [link("/tf", time, "odom", "base", time)] * (time < tf_end)
+    return str(write_bag(Path(name), kind, messages))
+
+
+def test_rows_at_one_time_are_one_row():
+    log = qsl.join_logs({"gt": table("a.csv"), "est": table("b.csv")})
+    assert holds("always(gt.x == est.x)", log) is True
+    assert len(log.whole()) == 50
+
+
+def test_parts_follow_on_in_any_order():
+    log = qsl.join_logs([table("b.csv", 5, 9), table("a.csv")])
+    assert log.whole()["x"].tolist() == [step / 10 for step in range(90)]
+    assert holds("always(x == 4.9 implies eventually[0, 100ms](x == 5))", log) is True
+
+
+def test_a_shared_instant_loses_no_row():
+    Path("a.csv").write_text("time,mode\n0,a\n1,b\n")
+    Path("b.csv").write_text("time,mode\n1,c\n2,a\n")
+    assert list(qsl.join_logs(["a.csv", "b.csv"]).whole()["mode"]) == [*"abca"]
+
+
+def test_a_file_that_ends_early_or_a_pause_is_silence():
+    log = qsl.join_logs([table("a.csv", end=2), table("b.csv", column="y")])
+    assert [holds(f"always({name} < 9)", log) for name in "xy"] == [None, True]
+    assert holds("always(x < 99)", qsl.join_logs([table("a.csv"), table("b.csv", 9, 12)])) is None
+
+
+def test_two_files_never_take_turns_at_one_signal():
+    with pytest.raises(qsl.Error, match=r"a.csv and b.csv both have x.*prefix"):
+        holds("always(x < 9)", qsl.join_logs([table("a.csv"), table("b.csv", 1, 4)]))
+
+
+def test_clocks_apart_are_an_error_that_gives_the_offset(cli):
+    files = [f"gt={table('a.csv')}", f"est={table('b.csv', shift=EPOCH + 0.25)}"]
+    check = ("qsl", "check", "-e", "always(gt.x == est.x)", "--join", *files)
+    refused = cli(*check)
+    assert refused.exit_code == 2 and "neither overlap nor follow on" in refused.output
+    assert cli(*check, *refused.output.split()[-2:]).exit_code == 0
+    assert holds("always(a.x == b.x)", qsl.join_logs({"a": "a.csv", "b": "b.csv"}, {"a.csv": EPOCH + 0.25}))
+    for offset, message in [
+        ("ets=1s", "no prefix"),
+        ("est=1 day", "--offset takes"),
+        ("1s", "--offset takes"),
+    ]:
+        assert message in cli(*check, "--offset", offset).output
+
+
+def test_what_cannot_be_joined(cli):
+    Path("b.csv").write_text("y\n1\n")
+    with pytest.raises(qsl.Error, match=r"b.csv has no time"):
+        qsl.join_logs([table("a.csv"), "b.csv"])
+    with pytest.raises(qsl.Error, match=r"cannot read c.csv"):
+        qsl.join_logs(["a.csv", "c.csv"])
+    assert "needs --join" in cli("qsl", "check", "-e", "gt.x > 0", "gt=a.csv").output
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_split_bags_share_their_static_transforms(kind):
+    log = qsl.join_logs([bag("b.bag", kind, 3, 6), bag("a.bag", kind, 0, 3, static=True)])
+    assert (
+        holds('always(tf("odom", "laser").x > 0.9) and eventually(tf("odom", "laser").x > 6.8)', log) is True
+    )
+    with pytest.raises(qsl.Error, match="neither overlap"):
+        qsl.join_logs(["a.bag", bag("c.bag", kind, 30, 33)])
+
+
+def test_a_bag_beside_a_table_keeps_its_transforms_and_their_silence():
+    truth = table("a.csv", shift=EPOCH)
+    for name, tf_end, verdict in [("a.bag", 99, True), ("b.bag", 2, None)]:
+        log = qsl.join_logs({"gt": truth, "est": bag(name, "ros1", 0, 5, True, tf_end)})
+        assert (
+            holds("always(abs(gt.x - est.x) < 0.11 and age(est.x) < 200ms and age(gt) < 200ms)", log) is True
+        )
+        assert holds('always(tf("odom", "laser").x < gt.x + 1.2)', log) is verdict
+    both = qsl.join_logs({"a": "a.bag", "b": "b.bag"})
+    assert [holds(f'always(tf("{each}/odom", "{each}/base").x < 9)', both) for each in "ab"] == [True, None]
+
+
+def test_every_command_joins(cli):
+    files = ["--join", f"gt={table('a[1].csv')}", f"est={table('b.csv')}"]
+    listed = json.loads(cli("qsl", "signals", "--json", *files).output)
+    assert {signal["name"] for signal in listed["signals"]} == {"gt.time", "gt.x", "est.time", "est.x"}
+    Path("a.qsl").write_text("formula f = eventually(@m (gt.x + est.x > 9))\ncollect gt.x at m")
+    for command in (["check"], ["find"], ["collect"], ["report", "-o", "a.html"]):
+        result = cli("qsl", *command, "a.qsl", *files)
+        assert result.exit_code == 0, result.output
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 2)), min_size=4, max_size=30), st.integers(1, 3))
+def test_a_table_cut_into_columns_and_stretches_keeps_its_verdicts(rows, cut):
+    (x, y), time = np.array(rows, float).T, np.arange(len(rows)) / 10
+    pieces = [({"x": x[:cut]}, time[:cut]), ({"x": x[cut:]}, time[cut:]), ({"y": y}, time + 7)]
+    parts = [Part(qsl.Trace(*piece), offset=-7 * 10**6 * ("y" in piece[0])) for piece in pieces]
+    whole, joined = qsl.Trace({"x": x, "y": y}, time), Merged("joined", parts)
+    for text in [
+        "always(x == 2 implies eventually[0, 200ms](y > 0))",
+        "x < 2 until next(y == x)",
+        "always(x >= y)",
+    ]:
+        assert holds(text, joined) == holds(text, whole)
