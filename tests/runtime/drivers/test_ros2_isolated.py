@@ -244,8 +244,9 @@ def test_the_base_stops_and_the_goal_is_cancelled_within_half_a_second(rigs, ben
 def test_a_recorder_does_not_pass_for_a_robot_that_has_stopped_listening(rigs, bench):
     rig = rigs.ros2()
     rigs.ros_node("jazzy", "rosbag2_recorder")
-    with create(rig.robot) as driver, pytest.raises(DriverError, match="nothing subscribes to /cmd_vel"):
+    with create(rig.robot) as driver, pytest.raises(DriverError, match="/cmd_vel but rosbag2_recorder;"):
         loop = rig.drive(driver, bench)
+        until(lambda: loop.tick() and notes(bench.folder / "recorded"))
         bench.cause("deaf")
         for _ in range(30):
             loop.tick()

@@ -9,7 +9,7 @@ from typing import Any
 from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
 
 # Nodes that subscribe to anything and drive nothing, by their usual names.
-_ONLOOKER = re.compile(r"_|acl_\d|qsl_\d|rosbag2|rviz|rqt|plotjuggler|foxglove|rosbridge")
+_ONLOOKER = re.compile(r"_|acl_\d|qsl_\d|rosbag2|.*recorder|rviz|rqt|plotjuggler|foxglove|rosbridge")
 _RECORDER_EVENT = "rosbag2_interfaces/msg/WriteSplitEvent"  # a recorder publishes it, whatever its name
 _UNNAMED = "_NODE_NAME_UNKNOWN_"
 _BARE = "_CREATED_BY_BARE_DDS_APP_"

@@ -8,9 +8,11 @@ import time
 import traceback
 from typing import Any
 
-from .node import BasePart, Fault, Node, interface
+from .node import SPIN, BasePart, Fault, Node, interface
 from .pipe import HEARTBEAT, LEASE, Pipe
 from .standby import Standby
+
+_SPACING = 0.002  # seconds between reports, so that fast topics do not fill the pipe between two ticks
 
 
 def main(output: int) -> None:
@@ -46,7 +48,7 @@ class Bridge:
         node.tell_standby = lambda: standby.tell(node.liabilities)
         self._parts: dict[str, BasePart] = {}
         self._started = False
-        self._sent = self._beat = -math.inf
+        self._sent = self._beat = self._reported = -math.inf
 
     def run(self) -> None:
         try:
@@ -55,7 +57,7 @@ class Bridge:
                     self._node, settings
                 )
             while not self._pipe.ended:
-                self._node.spin()
+                self._node.spin(_SPACING if time.monotonic() - self._reported < _SPACING else SPIN)
                 self._step()
         except Exception as error:
             traceback.print_exc()
@@ -82,7 +84,9 @@ class Bridge:
             self._beat = now
             self._standby.check(is_needed=any(self._node.liabilities.values()))
             self._node.tell_standby()
-        if self._pipe.flush():  # otherwise the parts keep their news, and only the latest of it
+        # Meanwhile the parts keep their news. With no orders coming, probably nobody is reading.
+        may_report = is_due or (not self._node.expired and now - self._reported >= _SPACING)
+        if self._pipe.flush() and may_report:
             self._report(is_due)
 
     def _check_lease(self) -> None:
@@ -97,7 +101,8 @@ class Bridge:
             report["lacking"] = self._lacking()
             report["awaited"] = [each for part in self._parts.values() for each in part.awaited()]
         if report or is_due:
-            self._pipe.send({"clock": time.monotonic(), **report})
+            self._reported = time.monotonic()
+            self._pipe.send({"clock": self._reported, **report})
 
     def _lacking(self) -> list[str]:
         if self._node.nanoseconds() is None:

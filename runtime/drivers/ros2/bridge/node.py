@@ -13,7 +13,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from .pipe import Pipe
 
-_SPIN = 0.01
+SPIN = 0.01
 _LEAST_HALT, _LONGEST_HALT = 0.1, 3.0  # a best-effort subscriber acknowledges nothing, so rest is repeated
 
 
@@ -97,8 +97,8 @@ class Node:
         """The time that stamps are in. None until a simulator has given it."""
         return self._simulated if self.sim_time else time.time_ns()
 
-    def spin(self) -> None:
-        self._executor.spin_once(_SPIN)
+    def spin(self, longest: float = SPIN) -> None:
+        self._executor.spin_once(longest)
 
     def close(self, parts: list[BasePart]) -> None:
         self.expired = True

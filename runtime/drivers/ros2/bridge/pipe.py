@@ -64,7 +64,12 @@ class Pipe:
                 self._arrived.put(None)
                 wake()
 
-        threading.Thread(target=read, daemon=True).start()
+        self._reader = threading.Thread(target=read, daemon=True)
+        self._reader.start()
+
+    def has_ended_within(self, seconds: float) -> bool:
+        self._reader.join(seconds)
+        return not self._reader.is_alive()
 
     def arrived(self) -> Iterator[Any]:
         with suppress(queue.Empty):

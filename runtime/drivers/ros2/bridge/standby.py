@@ -5,6 +5,7 @@ It is connected beforehand, because starting a node and being discovered takes a
 
 import importlib
 import os
+import signal
 import socket
 import time
 import traceback
@@ -12,6 +13,8 @@ from typing import Any
 
 from .node import Fault, Node
 from .pipe import HEARTBEAT, LEASE, Pipe
+
+_MOST_MISSED = 6  # heartbeats
 
 
 class Standby:
@@ -54,7 +57,7 @@ class Standby:
         self._missed += 1  # in beats, so that a pause of this process is not held against it
         if self._pipe.ended:
             raise Fault("its standby process has died")
-        if self._is_ready and is_needed and self._missed * HEARTBEAT > LEASE - HEARTBEAT:
+        if self._is_ready and is_needed and self._missed > _MOST_MISSED:
             raise Fault("its standby process has stopped answering")
 
     def lacking(self) -> list[str]:
@@ -66,6 +69,8 @@ class Standby:
 
     def wait(self) -> None:
         if self._pipe:
+            if not self._pipe.has_ended_within(1.0):
+                os.kill(self._process, signal.SIGKILL)
             os.waitpid(self._process, 0)
 
 

@@ -166,7 +166,7 @@ class Robot(Node):
 rclpy.init()
 if sys.argv[1:]:
     node = Node(sys.argv[1])
-    node.create_subscription(TwistStamped, "cmd_vel", lambda message: None, 10)
+    node.create_subscription(TwistStamped, "cmd_vel", lambda message: note(HERE / "recorded", 1), 10)
 else:
     node = Robot()
 rclpy.spin(node)
