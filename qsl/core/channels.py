@@ -65,9 +65,11 @@ class Transform:
     parent: str
     child: str
     part: Literal["x", "y", "z", "heading"]
+    topic: str = ""  # such as /robot1/tf, where a bag has several
 
     def __str__(self) -> str:
-        return f'tf("{self.parent}", "{self.child}").{self.part}'
+        topic = f', "{self.topic}"' if self.topic else ""
+        return f'tf("{self.parent}", "{self.child}"{topic}).{self.part}'
 
 
 Channel: TypeAlias = Column | Entry | Reduced | Reports | Transform

@@ -192,7 +192,7 @@ def _call(binder: Binder, written: Written, name: syntax.Name) -> core.Formula |
             edge = core.And((now, core.Next(before, past=True, in_edge=True)))
             return core.Named(str(name), edge, is_relation=True)
         case "known":
-            term = binder.signals.sampled(*calls.arguments(written, 1))
+            term = binder.signals.sampled(calls.arguments(written, 1)[0], needs_value=True)
             return core.Known(term.term if isinstance(term, core.Received) else term)
         case "received":
             term = binder.signals.sampled(*calls.arguments(written, 1))

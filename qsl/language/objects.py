@@ -157,11 +157,11 @@ def _declared(binder: Binder, written: Written) -> Body:
             raise Error(f"a polygon has up to {CORNER_LIMIT} corners, each written as (x, y)")
         return bodies.polygon("the polygon", tuple((x, y) for x, y in corners))
     if kind == "tf":
-        names = [frame.resolved().expression for frame in calls.arguments(written, 2)]
+        names = [frame.resolved().expression for frame in calls.arguments(written, 2, 3)]
         if not all(isinstance(frame, syntax.Text) for frame in names):
             raise Error(f"tf takes the names of two frames, as in {calls.FUNCTIONS['tf'].usage}")
-        parent, child = (frame.value for frame in names)
-        parts = {part: binder.signals.transform(parent, child, part) for part in (*AXES, "heading")}
+        parent, child, *topic = (frame.value for frame in names)
+        parts = {part: binder.signals.transform(parent, child, part, *topic) for part in (*AXES, "heading")}
         return _solid(text, parts, f"from {text}")
     given = _parts(binder, written, kind)
     if kind == "interval":

@@ -121,11 +121,13 @@ class Signals:
                 place,
             )
 
-    def sampled(self, written: Written) -> core.Term:
-        """The argument of `age` or `known`, which may also be a whole topic or array."""
+    def sampled(self, written: Written, needs_value: bool = False) -> core.Term:
+        """The argument of `age`, `received` or `known`, which may also be a whole topic or array."""
         name = written.resolved().expression
         if isinstance(name, syntax.Name) and str(name) not in self._binder.constants:
             found = self.names.find(str(name), name.place)
+            if self.names.is_topic(str(name)) and (found is None or not needs_value):
+                return self.read(Reports(found or str(name)), str(name), name.place)
             if found in self.names.arrays or (found is None and self._is_group(str(name))):
                 return self.read(Reports(found or str(name)), str(name), name.place)
         return self._binder.term(written)
@@ -164,8 +166,8 @@ class Signals:
         array = self._array(self._path(written))
         return self.read(Reduced(array, reduction, start, stop, absolute, nonzero, valid), array)
 
-    def transform(self, parent: str, child: str, part: Any) -> core.Signal:
-        return self.read(Transform(parent, child, part), "tf")
+    def transform(self, parent: str, child: str, part: Any, topic: str = "") -> core.Signal:
+        return self.read(Transform(parent, child, part, topic), "tf")
 
     def _path(self, written: Written) -> syntax.Name:
         name = written.resolved().expression

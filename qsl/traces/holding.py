@@ -31,11 +31,12 @@ class Chained(Series):
     """A signal worked out from several sources, and silent when any one is. With none it is static."""
 
     links: tuple[Link, ...] = ()
+    interpolated: bool = False  # from its first sample on, it has a value of its own on every row
 
     def take(self, rows: Rows) -> Series:
         taken = super().take(rows)
         links = tuple(Link(link.sampled[rows], link.used[rows]) for link in self.links)
-        return Chained(taken.values, taken.sampled, links=links)
+        return Chained(taken.values, taken.sampled, links=links, interpolated=self.interpolated)
 
 
 @dataclass(frozen=True)
@@ -57,10 +58,13 @@ def fill(series: Series, times: Integers | None, default: float | None = None) -
         return series
     filled = Series(np.empty_like(series.values), series.sampled, series.labels)
     latest = series.unknown if default is None else default
+    given = series.sampled
+    if isinstance(series, Chained) and series.interpolated and given is not None:
+        given = np.logical_or.accumulate(given)
     for start in range(0, len(series), _PIECE):
         piece = slice(start, start + _PIECE)
         values = series.values[piece]
-        rows = np.arange(len(values)) if series.sampled is None else np.flatnonzero(series.sampled[piece])
+        rows = np.arange(len(values)) if given is None else np.flatnonzero(given[piece])
         samples = np.concatenate([np.array([latest], values.dtype), values[rows]])
         filled.values[piece] = np.repeat(samples, np.diff(rows, prepend=0, append=len(values)))
         latest = samples[-1]

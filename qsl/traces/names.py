@@ -43,6 +43,10 @@ class Names:
             raise Error(f"{self.owner} has no signal {name}{self._candidates(name)}", place)
         return found
 
+    def is_topic(self, name: str) -> bool:
+        """Whether it has messages whose times can be read without their contents."""
+        return False
+
     def within(self, group: str) -> list[str]:
         """The signals under a topic or a path: `odom.pose` has `/odom/pose/x`."""
         prefix = fold(group) + "."

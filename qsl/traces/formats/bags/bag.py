@@ -109,8 +109,7 @@ class Bag:
 
     def read(self, channels: Iterable[Channel]) -> Trace:
         self._files.check_clock()
-        wants = self.wants(channels)
-        return _Messages(self, wants or {topic: set() for topic in self.topics}).trace()
+        return _Messages(self, list(channels)).trace()
 
     @cached_property
     def ends(self) -> list[int]:
@@ -191,9 +190,9 @@ def _wants(channel: Channel, topic: Topic, field: str) -> list[Want]:
 class _Messages:
     """Some topics' messages, merged in order of time."""
 
-    def __init__(self, bag: Bag, wants: dict[Topic, set[Want]]) -> None:
+    def __init__(self, bag: Bag, channels: list[Channel]) -> None:
+        wants = bag.wants(channels) or {topic: set() for topic in bag.topics}
         self._bag, topics = bag, list(wants)
-        trees = [topic for topic in topics if wants[topic] >= set(links.FIELDS)]
         clock = clocks.clock_topic(bag.topics, bag.name) if bag.clock == "sim" else None
         for topic in [clock] if clock else topics if bag.clock == "header" else []:
             wants.setdefault(topic, set()).update(clocks.stamp_fields(topic))
@@ -204,6 +203,12 @@ class _Messages:
         ]
         if not ends:
             raise Error(f"{bag.name} has no messages{' in its intact part' if bag.is_truncated else ''}")
+        poses = [channel for channel in channels if isinstance(channel, Transform)]
+        trees = [topic for topic in bag.wants(poses) if topic not in bag.wants(set(channels) - set(poses))]
+        frames = [frame for pose in poses for frame in (pose.parent, pose.child)]
+        # Other links may be stamped by other clocks.
+        self._parts = links.above(frames, trees) if trees and bag.clock == "header" else {}
+        topics = [self._parts.get(topic, topic) for topic in topics]
         self._timing = Timing(topics, (min(ends), max(ends)), bag.clock == "header", clock, bag.name)
         self._rows, self._times = self._timing.rows, self._timing.times
         self._notes = [*bag.notes, *self._timing.notes, *filter(None, map(links.ignored_note, trees))]
@@ -227,7 +232,8 @@ class _Messages:
     def _series(self, channel: Channel) -> Series:
         bag, length = self._bag, len(self._times)
         wants = bag.wants([channel])
-        if unread := wants.keys() - self._rows.keys():
+        read = [*self._rows, *(self._parts if isinstance(channel, Transform) else ())]
+        if unread := wants.keys() - read:
             raise Error(
                 f"{channel} is on {unread.pop().name}, which was not among the topics read from {bag.name}"
             )
@@ -262,7 +268,8 @@ class _Messages:
     def _transform(self, channel: Transform, topics: Iterable[Topic]) -> Series:
         key, by_stamps = replace(channel, part="x"), self._bag.clock == "header"
         if key not in self._poses:
-            rows = {topic: self._timing.transform_rows(topic) for topic in topics}
+            parts = (self._parts.get(topic, topic) for topic in topics)
+            rows = {part: self._timing.transform_rows(part) for part in parts}
             tree = transforms.Tree(rows, self._times, by_stamps, self._bag.name)
             self._poses[key] = tree.pose(channel.parent, channel.child)
         pose = self._poses[key]

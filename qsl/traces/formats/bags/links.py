@@ -1,6 +1,7 @@
 """The transforms in a bag's /tf topics, link by link, and which of them tf2 would take."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -43,7 +44,7 @@ def topics_for(channel: Transform, topics: Sequence[Topic], owner: str) -> list[
     trees: dict[str, list[Topic]] = {}
     for topic in filter(has_transforms, topics):
         trees.setdefault(_tree_name(topic.name), []).append(topic)
-    if named := getattr(channel, "topic", ""):
+    if named := channel.topic:
         for name in (_tree_name(named), _tree_name(f"{named.rstrip('/')}/tf")):
             if name in trees:
                 return trees[name]
@@ -105,6 +106,26 @@ def by_child(topic: Topic) -> Iterator[tuple[str, Integers]]:
     kept = kept[np.lexsort((topic.order[messages_of(topic)[kept]], children))]
     groups = np.split(kept, np.cumsum(np.bincount(children, minlength=len(codes)))[:-1])
     return ((name, group) for name, group in zip(codes, groups, strict=False) if len(group))
+
+
+def above(frames: Iterable[str], topics: Sequence[Topic]) -> dict[Topic, Topic]:
+    """Each topic with only the links from these frames upward, and only the messages that have one."""
+    codes = {frame: code for code, frame in enumerate({frame.lstrip("/") for frame in frames})}
+    found = list(codes.values())
+    ends = {topic: [frame_codes(topic, path, codes) for path in (CHILD, PARENT)] for topic in topics}
+    children, parents = np.hstack(list(ends.values()))
+    for frame in found:
+        found += [one for one in np.unique(parents[children == frame]).tolist() if one not in (*found, -1)]
+    return {topic: _only(topic, np.flatnonzero(np.isin(own, found))) for topic, (own, _) in ends.items()}
+
+
+def _only(topic: Topic, kept: Integers) -> Topic:
+    assert topic.order is not None
+    messages, lengths = np.unique(messages_of(topic)[kept], return_counts=True)
+    part = replace(topic, times=topic.logged[messages], order=topic.order[messages], values={})
+    for path in FIELDS:
+        part.values[path] = Array.of(entries(topic, path).entries.take(kept), lengths)
+    return part
 
 
 def stragglers(stamps: Integers) -> Mask:

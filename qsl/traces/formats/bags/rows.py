@@ -1,12 +1,14 @@
 """The rows of a trace that is read from a bag: some topics' messages in order of the chosen clock."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
-from qsl.traces import timeaxis
+from qsl.traces import ties, timeaxis
 from qsl.traces.formats.bags import clocks, links
 from qsl.traces.formats.bags.topics import Topic
+from qsl.traces.names import fold
 from qsl.traces.series import Integers
 
 
@@ -43,22 +45,34 @@ class Timing:
 
     def _merge(self, times: dict[Topic, Integers], stamped: list[Topic], start: int) -> None:
         """A message of a `stamped` topic has a further row for each other stamp among its transforms."""
-        orders, places = [], {}
+        orders, places = {}, {}
+        lanes: dict[str, list[Topic]] = defaultdict(
+            list
+        )  # a topic comes once for each definition that it has
         for topic in times:
             assert topic.order is not None
             messages = np.arange(len(topic.logged))
             if topic in stamped:
                 times[topic], messages, places[topic] = _with_other_stamps(topic, times[topic])
-            orders.append(topic.order[messages])
-        merged = np.concatenate(list(times.values()))
-        order = np.lexsort((np.concatenate(orders), merged))
-        rows = np.empty_like(order)
-        rows[order] = np.arange(len(order))
-        own = dict(zip(times, np.split(rows, np.cumsum(list(map(len, orders)))[:-1]), strict=True))
-        self.rows = {topic: own[topic][: len(topic.logged)] for topic in times}
-        self._transform_rows = {topic: np.append(own[topic], -1)[at] for topic, at in places.items()}
-        merged = merged[order] if len(merged) else np.array([start])  # a trace needs a row
-        self.times: Integers = timeaxis.scaled(merged, 1)
+            orders[topic] = topic.order[messages]
+            lanes[fold(topic.name)].append(topic)
+        turns, in_turn, count = [], [], 0
+        for lane in lanes.values():
+            own = np.concatenate([times[topic] for topic in lane])
+            turn = np.lexsort((np.concatenate([orders[topic] for topic in lane]), own))
+            in_turn.append(timeaxis.scaled(own[turn], 1))
+            turns.append(turn + count)
+            count += len(own)
+        merged, placed = ties.merge(in_turn)
+        rows = np.empty_like(placed)
+        rows[np.concatenate(turns)] = placed
+        topics = [topic for lane in lanes.values() for topic in lane]
+        split = dict(
+            zip(topics, np.split(rows, np.cumsum([len(times[topic]) for topic in topics])), strict=False)
+        )
+        self.rows = {topic: split[topic][: len(topic.logged)] for topic in topics}
+        self._transform_rows = {topic: np.append(split[topic], -1)[at] for topic, at in places.items()}
+        self.times = merged if count else np.array([_microseconds(start)])  # a trace needs a row
 
     def transform_rows(self, topic: Topic) -> Integers:
         """The row of each transform on this topic, or -1 if it has none."""

@@ -91,12 +91,7 @@ class Tree:
         moving = [link for link, rows in used.items() if rows.any()]
         paced = tuple(Link(link.reports, used[link]) for link in moving)
         parts: dict[str, Series] = {
-            name: Chained(
-                part,
-                gaps(sampled),
-                links=paced,
-                **({"interpolated": self._by_stamps} if hasattr(Chained, "interpolated") else {}),
-            )
+            name: Chained(part, gaps(sampled), links=paced, interpolated=self._by_stamps)
             for name, part in zip(("x", "y", "z", "heading"), values, strict=True)
         }
         return Pose(parts, [(link.logged, link.stamps) for link in moving])
