@@ -1,6 +1,6 @@
-"""`qsl check` from start to exit, against a process that only reads the same columns or topics.
+"""`qsl check` from start to exit, against a Polars script for the same requirement, or a bag's reader.
 
-Usage: python -m benchmarks.logs [SCALE], where 1 is a 1 GB table.
+Usage: python -m benchmarks.logs [SCALE], where 1 is an 850 MB table.
 """
 
 import os
@@ -18,9 +18,12 @@ COLUMNS = 40
 BLOCK_ROWS = 50_000
 MESSAGES = 100_000
 
-READ_CSV = """
-import sys, pyarrow.csv as csv
-csv.read_csv(sys.argv[1], convert_options=csv.ConvertOptions(include_columns=sys.argv[2:]))
+FORMULA = "always(c0 > 9.99 implies eventually[0, 1s](c1 < 10))"
+POLARS = """
+import sys, polars as pl
+table = (pl.scan_csv if sys.argv[1].endswith(".csv") else pl.scan_parquet)(sys.argv[1])
+is_soon = pl.when(pl.col("c1") < 10).then("time").backward_fill() - pl.col("time") <= 1
+sys.exit(not table.select(((pl.col("c0") <= 9.99) | is_soon.fill_null(False)).all()).collect().item())
 """
 READ_BAG = """
 import sys, pathlib
@@ -46,6 +49,16 @@ def write_table(path, rows, columns):
             for power, position in enumerate((8, 7, 6, 4, 3, 2, 1, 0)):
                 lines[:, position] = 48 + milliseconds // 10**power % 10
             file.write(lines[: rows - start])
+
+
+def write_parquet(source, path):
+    import polars as pl
+
+    pl.scan_csv(source).sink_parquet(path)
+
+
+def write_varying_keys(path, rows):
+    path.write_text("".join(f'{{"time": {row / 100}, "track_{row}": 1.5}}\n' for row in range(rows)))
 
 
 def write_bag(path, kind, count):
@@ -89,7 +102,7 @@ def compare(job, ours, peer, target, rounds):
     results = [(run(ours), run(peer)) for _ in range(rounds)]
     (our_time, our_memory), (peer_time, peer_memory) = map(min, zip(*results, strict=True))
     times = duration(our_time), duration(peer_time), f"{our_time / peer_time:.2f}", target
-    return job, *times, f"{our_memory:.0f} MB", f"{peer_memory:.0f} MB"
+    return job, *times, f"{our_memory:.0f} MB", f"{peer_memory:.0f} MB", f"{our_memory / peer_memory:.2f}"
 
 
 def size(path):
@@ -100,26 +113,28 @@ def size(path):
 def main(scale):
     # A child starts with its parent's peak memory, so files are written by another process.
     with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1) as writer:
-        small, wide, narrow = (Path(scratch, f"{name}.csv") for name in ("small", "wide", "narrow"))
-        rows = int(scale * 1e9 / (10 + COLUMNS * 7))
-        for path, count, columns in ((small, 100, 2), (wide, rows, COLUMNS), (narrow, rows, 2)):
-            writer.submit(write_table, path, count, columns).result()
-        check = [QSL, "check", "-e", "always(c0 > 9.99 implies eventually[0, 1s](c1 < 10))"]
-        run([*check, small])  # compiles the kernels, once
-        numba = [sys.executable, "-c", "import numba"]
-        results = [compare("100 rows of CSV; import numba", [*check, small], numba, 4, 3)]
-        read = [sys.executable, "-c", READ_CSV, wide, "time", "c0", "c1"]
-        results.append(
-            compare(f"{size(wide)} of CSV, 3 of 41 columns; pyarrow", [*check, wide], read, 1.5, 3)
-        )
-        memory = [
-            (size(path), columns, f"{run([QSL, 'check', '-e', formula, path])[1]:.0f} MB")
-            for path, columns, formula in (
-                (narrow, "3 of 3", check[-1]),
-                (wide, "3 of 41", check[-1]),
-                (wide, "11 of 41", f"always({' + '.join(f'c{column}' for column in range(10))} < 100)"),
+        # An install has its bytecode, as the peers do.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        small, wide, parquet = (Path(scratch, name) for name in ("small.csv", "wide.csv", "wide.parquet"))
+        rows = int(scale * 850e6 / (10 + COLUMNS * 7))
+        writer.submit(write_table, small, 100, 2).result()
+        writer.submit(write_table, wide, rows, COLUMNS).result()
+        writer.submit(write_parquet, wide, parquet).result()
+        check, polars = [QSL, "check", "-e", FORMULA], [sys.executable, "-c", POLARS]
+        run([*check, parquet])  # compiles the kernels, once
+        results = [
+            compare(f"{job}; Polars", [*check, path], [*polars, path], target, 3)
+            for job, path, target in (
+                ("100 rows of CSV", small, ""),
+                (f"{size(wide)} of CSV, 3 of 41 columns", wide, 1.5),
+                (f"{size(parquet)} of Parquet, the same", parquet, ""),
             )
         ]
+        listings = []
+        for count in (10_000, 100_000):
+            writer.submit(write_varying_keys, lines := Path(scratch, "keys.jsonl"), count).result()
+            seconds, memory = run([QSL, "signals", lines])
+            listings.append((f"{count:,}", duration(seconds), f"{memory:.0f} MB"))
         for kind, name in (("ROS 1", "run.bag"), ("MCAP", "mcap"), ("SQLite", "sqlite")):
             bag = Path(scratch, name)
             writer.submit(write_bag, bag, kind, int(scale * MESSAGES)).result()
@@ -132,9 +147,9 @@ def main(scale):
             ]
             job = f"{size(bag)} {kind} bag, {int(scale * MESSAGES):,} messages read; rosbags"
             results.append(compare(job, ours, [sys.executable, "-c", READ_BAG, bag], 1.2, 2))
-    header = ["Log; peer", "qsl check", "Peer", "Ratio", "Target", "Memory", "Peer's memory"]
-    table("Checking a log, as whole processes", header, results)
-    table(f"Memory on {rows:,} rows of CSV", ["File", "Columns read", "Peak"], memory)
+    header = ["Log; peer", "qsl check", "Peer", "Ratio", "Target", "Memory", "Peer's memory", "Ratio"]
+    table("Checking a log, as whole processes (a large table's memory may be twice Polars')", header, results)
+    table("`qsl signals` on JSON lines with a new key on each", ["Lines", "Time", "Memory"], listings)
 
 
 if __name__ == "__main__":

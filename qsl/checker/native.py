@@ -8,7 +8,6 @@ Importing numba takes more time and memory than most checks. The price is a narr
 """
 
 import ctypes
-import os
 import re
 import struct
 import threading
@@ -21,6 +20,8 @@ from types import FunctionType
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
+
+from qsl.caches import cache_folders
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Signature: TypeAlias = tuple[tuple[np.dtype[Any], int] | None, ...]  # an array's type and axes, or None
@@ -161,14 +162,6 @@ def _engine() -> Any:
     return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
 
 
-def _folders(source: Path) -> list[Path]:
-    """Where machine code is kept, as numba keeps its own: in the first that can be written."""
-    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
-        return [Path(chosen, "qsl")]
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 - never raises
-    return [source.parent / "__pycache__", Path(home, "qsl")]
-
-
 @cache
 def _version(source: Path) -> int:
     import llvmlite
@@ -183,7 +176,7 @@ def _seal(source: Path, code: bytes) -> bytes:
 
 
 def _cached(name: str, source: Path) -> bytes | None:
-    for folder in _folders(source):
+    for folder in cache_folders(source):
         with suppress(OSError):
             stored = (folder / f"{name}.kernel").read_bytes()
             if stored[:8] == _seal(source, stored[8:]):
@@ -192,7 +185,7 @@ def _cached(name: str, source: Path) -> bytes | None:
 
 
 def _store(name: str, source: Path, code: bytes) -> None:
-    for folder in _folders(source):
+    for folder in cache_folders(source):
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
             (folder / f"{name}.kernel").write_bytes(_seal(source, code) + code)

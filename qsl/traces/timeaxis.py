@@ -15,6 +15,7 @@ Where: TypeAlias = Callable[[int], str]  # a row's place, in words
 
 SECOND = 10**9  # units are counted in nanoseconds
 LATEST = 4e17  # microseconds: sums of a few times must fit in 64 bits
+_BLOCK = 1 << 15  # times that are converted at once, in the processor's cache
 
 
 def scaled(values: Any, size: int) -> Any:
@@ -31,7 +32,9 @@ def from_numbers(values: NDArray[Any], size: int, where: Where) -> Integers:
         row = int(np.argmin(np.abs(values.astype(np.float64)) <= limit))
         problem = "is out of range" if math.isfinite(values[row]) else "is not a time"
         raise Error(f"{where(row)}: the time {values[row]} {problem}")
-    microseconds: Integers = scaled(values, size)
+    microseconds = np.empty(len(values), np.int64)
+    for start in range(0, len(values), _BLOCK):
+        microseconds[start : start + _BLOCK] = scaled(values[start : start + _BLOCK], size)
     return microseconds
 
 

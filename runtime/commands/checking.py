@@ -17,7 +17,6 @@ from qsl.traces import Log
 from runtime.commands.group import report
 from runtime.commands.logs import Reading
 from runtime.commands.progress import progress_bar
-from runtime.commands.startup import load_numba
 from runtime.process.workers import Workers
 
 Answer = TypeVar("Answer")
@@ -142,8 +141,6 @@ def survey(
             name: error for name, error in found.items() if Path(name).resolve() != earlier_output.resolve()
         }
     names = [name for name, error in found.items() if error is None]
-    if names and not workers.cluster:
-        load_numba()
     if workers.local_count(len(names)) > 1:
         # Forked workers inherit the kernels, so each need not load or compile its own.
         qsl.formula("always(x > 0)").check({"x": [1.0]})

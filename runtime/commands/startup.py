@@ -1,22 +1,17 @@
-"""Loading numba, which is most of the time that a small check takes."""
+"""Shortening a command's start and end, which are most of the time that a check takes."""
 
+import atexit
 import gc
+import os
 import sys
-from importlib import import_module
 
-_BLAS = "scipy.linalg.cython_blas"
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
-def load_numba() -> None:
-    """For commands only, as it changes the process: no kernel of ours needs what it leaves out."""
-    if "numba" in sys.modules or _BLAS in sys.modules:
+def start_quickly() -> None:
+    """Changes the whole process, and so does nothing in one that has already been at work."""
+    if "numpy" in sys.modules:
         return
-    gc.disable()  # imports make many objects and no garbage
-    # This module imports all of scipy.linalg just to choose how np.convolve is compiled.
-    sys.modules[_BLAS] = None  # type: ignore[assignment]
-    try:
-        import_module("numba.np.arraymath")
-    finally:
-        del sys.modules[_BLAS]
-        gc.freeze()
-        gc.enable()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads would spin on the cores that read
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)  # imports make many objects and no garbage
+    atexit.register(gc.freeze)  # nor is garbage worth looking for at the end

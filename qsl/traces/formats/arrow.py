@@ -42,6 +42,8 @@ def view(chunk: Any, dtype: type) -> NDArray[Any]:
 
 
 def _joined(column: Any, dtype: type, blank: float) -> tuple[NDArray[Any], Mask | None]:
+    if column.num_chunks == 1 and not column.null_count:
+        return view(column.chunk(0), dtype), None
     values = np.concatenate([np.empty(0, dtype), *(view(chunk, dtype) for chunk in column.chunks)])
     if not column.null_count:
         return values, None

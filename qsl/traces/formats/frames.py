@@ -5,11 +5,15 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from qsl.errors import Error
 from qsl.traces.formats import arrow
 from qsl.traces.formats.table import Fetched, TabularLog
+
+_BATCH_ROWS = 1 << 16
+_WIDE = {pa.float64(): np.float64, pa.int64(): np.int64}
 
 
 def _leaves(
@@ -68,17 +72,47 @@ class Parquet(_Typed):
 
     def _open(self, columns: list[str] | None) -> Any:
         """These columns or, with None, the schema."""
-        from pyarrow.parquet import ParquetFile
+        from pyarrow._parquet import ParquetReader  # pyarrow.parquet would load 17 MB of cloud clients
 
         try:
-            with pa.OSFile(os.fsencode(self._path)) as source, ParquetFile(source) as file:
-                return file.schema_arrow if columns is None else file.read(columns)
+            with pa.OSFile(os.fsencode(self._path)) as source:
+                file = ParquetReader()
+                file.open(source)
+                return file.schema_arrow if columns is None else _read(file, columns)
         except (pa.ArrowException, OSError) as error:
             raise Error(f"cannot read {self.name} as Parquet: {error}") from None
 
     def _fetch(self, columns: list[str], time: str | None) -> Fetched:
         tops = {self._paths[label][0] for label in [*columns, time] if label is not None}
         return self._fetched(self._open(sorted(tops)), columns, time)
+
+
+def _read(file: Any, columns: list[str]) -> Any:
+    """A Parquet file's columns. Numbers go straight to their final place, so that none is held twice."""
+    schema, rows = file.schema_arrow, file.metadata.num_rows
+    kinds = {name: schema.field(name).type for name in columns}
+    numbers = {name: np.empty(rows, _WIDE[kind]) for name, kind in kinds.items() if kind in _WIDE}
+    filled = {name: np.ones(rows, bool) for name in numbers}
+    others: dict[str, list[Any]] = {name: [] for name in columns if name not in numbers}
+    leaves = [index for index, path in enumerate(file.column_paths) if path[0] in kinds]
+    start = 0
+    for group in range(file.num_row_groups):  # given several, Arrow would keep them all
+        for batch in file.iter_batches(_BATCH_ROWS, [group], leaves, use_threads=False):
+            stop = start + len(batch)
+            for name, values in numbers.items():
+                values[start:stop] = arrow.view(batch[name], values.dtype.type)
+                filled[name][start:stop] = arrow.valid(batch[name])
+            for name, chunks in others.items():
+                chunks.append(batch[name])
+            start = stop
+    pa.default_memory_pool().release_unused()
+    arrays = [
+        arrow.from_numpy(numbers[name][:start], filled[name][:start])
+        if name in numbers
+        else pa.chunked_array(others[name], kinds[name])
+        for name in columns
+    ]
+    return pa.Table.from_arrays(arrays, columns)
 
 
 class Frame(_Typed):

@@ -51,11 +51,15 @@ def summarize(log: Log) -> Summary:
     else:
         pace = {topic.name: _pace(trace, trace.series(Reports(topic.name))) for topic in bag.topics}
         for name, [(topic, field), *_] in bag.sources.items():
-            is_text = field and topic.fields[field][0].dtype == "string"
-            kind = "array" if name in trace.names.arrays else "text" if is_text else "number"
+            value = None if field is None else topic.fields[field].value
+            kind = "array" if name in trace.names.arrays else "text" if value and value.is_text else "number"
             title = f"{topic.name} ({topic.stream.type})"
-            kind = "unreadable" if topic.problem else kind
-            signals.append(SignalSummary(name, kind, *pace[topic.name], title, problem=topic.problem or None))
+            problem = topic.problem or (value and value.problem) or None
+            signals.append(
+                SignalSummary(
+                    name, "unreadable" if problem else kind, *pace[topic.name], title, problem=problem
+                )
+            )
     return Summary(
         log.name,
         len(trace),

@@ -39,7 +39,7 @@ def command(paths: tuple[str, ...], reading: Reading, as_json: bool) -> None:
 def _without_time(path: str, reading: Reading) -> list[Summary]:
     """Where only the time is at fault, the list helps to choose --time or --split-by."""
     try:
-        (log,) = Reading(rate=1, clock=reading.clock).open(path)
+        (log,) = replace(reading, time=None, rate=1, split_by=None).open(path)
         summary = summarize(log)
     except Error:
         return []

@@ -340,8 +340,8 @@ def test_polars_takes_only_rows_of_the_right_width(rows, types, evened):
     text = io.StringIO()
     csv.writer(text).writerows(rows)
     is_even = {len(row) for row in rows} == {6}
-    assert large.count_rows(text.getvalue().encode(), ",", 6) == (len(rows) if is_even else 0)
-    if found := large.parse(text.getvalue().encode(), Header(tuple("abcdef"), ",", 1), types):
+    assert large.count_rows(text.getvalue().encode(), ",", 6, True) == (len(rows) if is_even else 0)
+    if found := large.parse(text.getvalue().encode(), Header(tuple("abcdef"), ",", 1), types, True):
         expected = [
             [(str if kind == pa.string() else float)(row[column]) if row[column] else None for row in rows]
             for column, kind in types.items()
@@ -358,7 +358,7 @@ def test_polars_rounds_numbers_correctly():
         texts.append(f"{rng.choice(['', '-'])}{digits[:point]}.{digits[point:]}")
     stamps = [1_700_000_000_000_000_001 + row for row in range(len(texts))]
     block = "".join(f"{stamp},{text}\n" for stamp, text in zip(stamps, texts, strict=True)).encode()
-    found = large.parse(block, Header(("t", "x"), ",", 1), {0: pa.int64(), 1: pa.float64()})
+    found = large.parse(block, Header(("t", "x"), ",", 1), {0: pa.int64(), 1: pa.float64()}, False)
     assert found[0].to_pylist() == stamps
     assert found[1].to_pylist() == list(map(float, texts))
 

@@ -193,7 +193,7 @@ class Delimited(TabularLog):
         if is_quoted and not _quotes_whole_cells(block, self._header.separator):
             return None
         has_polars = self._large and not _polars_may_hang
-        columns = (has_polars and self._large.parse(block, self._header, types)) or self._by_arrow(
+        columns = (has_polars and self._large.parse(block, self._header, types, is_quoted)) or self._by_arrow(
             block, types
         )
         if columns is None:
