@@ -145,7 +145,8 @@ class Regulator(Design):
         slight = min(0.01 * sizes.max(), 0.02 * reach)
         weights, constant = {}, gains[-1]
         for state, gain, size in zip(states, gains, sizes, strict=False):
-            if size >= slight:
+            # A slight pull home is all that keeps a cart from drifting off its rail.
+            if size >= (slight / 100 if state in self._extras else slight):
                 weights[state] = gain
             elif state not in self._aim.errors:
                 constant += gain * np.nanmean(experience[state])

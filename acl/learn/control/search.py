@@ -35,6 +35,8 @@ from acl.learn.control.servo import pids
 ENOUGH = 60  # successes in a row, which put the rate above 95% with 95% confidence
 _EXPLORING_STEPS = 250
 _EXPLORING_EPISODES = 5
+_BRIEF = 25  # ticks
+_GENTLEST = 0.125
 _MOST_PROBES = 40
 _SURE_MOVES = 3
 _MOST_WANDERING = 40
@@ -94,6 +96,7 @@ class Search:
         self._scenes = count(_FIRST_SCENE)
         self._aims: list[Aim] = []
         self._delay = 0
+        self._gentleness = 1.0
         self._scene_readings: list[Scene | None] = []
         self._winner: Entrant | None = None
         self._endings_at_goal, self._outlasts_goal = 0, False
@@ -104,7 +107,7 @@ class Search:
         with suppress(_Finished):
             # Feedback comes near a value, but only a switch hits one exactly.
             if self._task.goal.is_exact:
-                self._plan_with_activities()
+                self._plan_with_activities(share=0.9)
             self._explore()
             for cycle in count():
                 before = self.used
@@ -126,7 +129,7 @@ class Search:
         leader = max(self._entrants, key=lambda entrant: entrant.merit, default=None)
         if cycle < 2 or leader is None or leader.successes < 0.6 * len(leader.costs):
             leader = self._race(self._newcomers(cycle, leader))
-        if not cycle and not (leader and leader.successes) and self._plan_with_activities():
+        if not cycle and not (leader and leader.successes) and self._plan_with_activities(share=0.5):
             return
         if leader and leader.candidate.knobs:
             self._tune(leader, generations=min(2 * cycle + bool(leader.successes), 6))
@@ -145,10 +148,12 @@ class Search:
         return episode
 
     def _wander(self, number: int) -> None:
-        program = self.writer.exploration(
-            number, Random(f"explore {self._seed} {number}"), self._trials.strength
-        )
-        self._explored.append(self._run(program, number))
+        random = Random(f"explore {self._seed} {number}")
+        program = self.writer.exploration(number, random, self._trials.strength * self._gentleness)
+        self._explored.append(episode := self._run(program, number))
+        # A machine that falls over at once shows little of how it behaves upright.
+        if episode.outcome != "success" and len(episode.commands) < min(_BRIEF, self._task.ticks / 2):
+            self._gentleness = max(self._gentleness / 2, _GENTLEST)
 
     def _explore(self) -> None:
         for number in range(max(1, self._budget // 2)):
@@ -226,9 +231,9 @@ class Search:
                 entrants.append(entrant)
         return entrants
 
-    def _plan_with_activities(self) -> bool:
-        """Once at most. Gives whether it did."""
-        episodes = min(200, (self._budget - self.used) * 9 // 10)
+    def _plan_with_activities(self, share: float) -> bool:
+        """Once at most, on this share of the episodes that are left. Gives whether it did."""
+        episodes = min(200, int(share * (self._budget - self.used)))
         if self._has_planned or not episodes or not self._trials.has_activities():
             return False
         self._has_planned = True

@@ -55,6 +55,10 @@ def stays(test):
     return f"formula goal = eventually(always({test}))"
 
 
+def at_goal(within):
+    return stays(f"distance(achieved_goal, desired_goal) < {within}")
+
+
 def near(*pairs, within):
     squares = " + ".join(f"({one} - {other}) * ({one} - {other})" for one, other in pairs)
     return stays(f"sqrt({squares}) < {within}")
@@ -85,26 +89,42 @@ MAIN = {
 
 # The method was developed on these too.
 OTHERS = {
+    "plain-pick-and-place": Task("gym:FetchPickAndPlace-v4", at_goal(0.05), 300, 2, ends_in_success),
     "disguised-pick-and-place": disguised("fetch-pick-and-place", 300),
+    "pendulum": Task("gym:Pendulum-v1", stays("observation_0 > 0.95"), 200, 10),
+    "double-pendulum": Task(
+        "gym:InvertedDoublePendulum-v5",
+        "formula upright = always(abs(observation_1) < 0.5 and abs(observation_2) < 0.5)",
+        60,
+        50,
+        lasts(1000),
+    ),
     "gantry": Task("gantry", near(*((f"part_{a}", f"bin_{a}") for a in "abd"), within=20), 200, 12),
     "rover": Task("rover", near(("east", "dock_east"), ("north", "dock_north"), within=0.15), 100, 25),
     "oven": Task("oven", "formula goal = eventually(always[0s, 60s](abs(celsius - wanted) < 2))", 100, 400),
     "hoverer": Task("hoverer", stays("abs(altitude - setpoint) < 0.05"), 100, 6),
     "scara": Task("scara", near(("tool_x", "hole_x"), ("tool_y", "hole_y"), within=5), 100, 5),
     "table": Task("table", near(("s3", "s5"), ("s4", "s6"), within=3), 300, 10),
-    "pendulum": Task("gym:Pendulum-v1", stays("observation_0 > 0.95"), 200, 10),
 }
 
-AT_GOAL = stays("distance(achieved_goal, desired_goal) < 0.05")
+# Nothing was changed to suit these.
 UNSEEN = {
-    "plain-pick-and-place": Task("gym:FetchPickAndPlace-v4", AT_GOAL, 300, 2, ends_in_success),
     "disguised-push": disguised("fetch-push", 300),
-    "double-pendulum": Task(
-        "gym:InvertedDoublePendulum-v5",
-        "formula upright = always(abs(observation_1) < 0.5 and abs(observation_2) < 0.5)",
-        200,
-        50,
+    "plain-reacher": Task("gym:Reacher-v5", stays("hypot(observation_8, observation_9) < 0.01"), 300, 1),
+    "hopper": Task(
+        "gym:Hopper-v5",
+        "formula stands = always(observation_0 > 0.8 and abs(observation_1) < 0.2)",
+        60,
+        8,
         lasts(1000),
+    ),
+    "u-maze": Task("gym:PointMaze_UMaze-v3", at_goal(0.45), 100, 30, ends_in_success),
+    "slide": Task("gym:FetchSlide-v4", at_goal(0.05), 100, 2, ends_in_success),
+    "pusher": Task(
+        "gym:Pusher-v5",
+        stays("hypot(observation_17 - observation_20, observation_18 - observation_21) < 0.1"),
+        100,
+        5,
     ),
 }
 
