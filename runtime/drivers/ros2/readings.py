@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from runtime.drivers.live import Switches
+
 
 class Sample(NamedTuple):
     value: float | str | None
@@ -21,7 +23,8 @@ class Readings:
             for name, sensor in sensors.items()
             if sensor["default"] is not None
         }
-        self._before = dict(self._latest)  # as they were on the last tick
+        self._switches = Switches()
+        self._switches.note({name: sample.value for name, sample in self._latest.items()})
         # The sensors that are expected most often tell whether the robot is still there.
         steady = {name: each for name, each in sensors.items() if each["topic"] and each["default"] is None}
         self._silence = min((sensor["timeout"] for sensor in steady.values()), default=math.inf)
@@ -30,12 +33,17 @@ class Readings:
         ]
 
     def take(self, news: Mapping[str, list[Any]]) -> None:
-        self._latest.update({name: Sample(*sample) for name, sample in news.items()})
+        for name, reported in news.items():
+            sample = Sample(*reported)
+            if self._sensors[name]["plan"]["kind"] == "boolean" and sample.value is not None:
+                if sample.changes - self._latest.get(name, sample).changes > 1:  # within one report
+                    self._switches.note({name: float(not sample.value)})
+                self._switches.note({name: sample.value})
+            self._latest[name] = sample
 
     def at(self, now: float) -> dict[str, float | str | None]:
-        fresh = {name: self._shown(name) for name in self._latest if self._is_fresh(name, now)}
-        self._before = dict(self._latest)
-        return fresh
+        fresh = {name: sample.value for name, sample in self._latest.items() if self._is_fresh(name, now)}
+        return self._switches.seen(fresh)
 
     def silence(self, now: float) -> str | None:
         if not self._vital or any(self._is_fresh(name, now) for name in self._vital):
@@ -46,11 +54,3 @@ class Readings:
     def _is_fresh(self, name: str, now: float) -> bool:
         sample = self._latest.get(name)
         return sample is not None and now - self._local(sample.measured) <= self._sensors[name]["timeout"]
-
-    def _shown(self, name: str) -> float | str | None:
-        """A Boolean that changed and changed back is shown in its other state."""
-        sample, before = self._latest[name], self._before.get(name)
-        is_boolean = self._sensors[name]["plan"]["kind"] == "boolean" and sample.value is not None
-        if is_boolean and before and sample.value == before.value and sample.changes != before.changes:
-            return float(not sample.value)
-        return sample.value

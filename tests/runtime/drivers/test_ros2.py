@@ -1,6 +1,7 @@
 """`ros2:ROBOT.toml`. Nothing here makes a node; the last test runs those that do, in isolation."""
 
 import ast
+import json
 import math
 import shlex
 import subprocess
@@ -235,3 +236,52 @@ def test_against_rclpy_in_a_network_of_its_own(tmp_path):
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "skipped" not in done.stdout
+
+
+ROUND_TRIP = """
+import json, sys
+from rclpy.serialization import deserialize_message, serialize_message
+from bridge.node import interface
+from bridge.reading import read
+from bridge.writing import write
+for kind, writing, value, reading in json.load(sys.stdin):
+    write(writing, message := interface(kind)(), value, interface)
+    print(json.dumps(read(reading, deserialize_message(serialize_message(message), type(message)))))
+"""
+
+
+@pytest.mark.parametrize("distro", isolation.DISTROS)
+def test_every_kind_of_field_survives_ross_own_serialisation(distro):
+    if not (python := isolation.ros_python(distro)).exists():
+        pytest.skip(isolation.obstacle())
+    values = {
+        "bool": 1,
+        "byte": 200,
+        "char": 65,
+        "float32": -0.5,
+        "int8": -128,
+        "uint64": 2**40,
+        "string": "é",
+    }
+    cases = [
+        (f"test_msgs/msg/{kind}", f"{name}_values[2]", value)
+        for kind in ("Arrays", "BoundedSequences", "UnboundedSequences")
+        for name, value in values.items()
+    ]
+    cases += [
+        ("test_msgs/msg/UnboundedSequences", "basic_types_values[1].byte_value", 7),
+        ("test_msgs/action/NestedMessage.Goal", "nested_field_no_pkg.duration_value", -1.25),
+        ("nav_msgs/msg/Path", "poses[1].pose.orientation", -3),
+    ]
+    connection = Connection([str(python)])
+    known = from_bridge(connection.layouts([kind for kind, _, _ in cases]))
+    connection.close()
+    plans = [
+        (kind, fields.writing(known, kind, path), value, fields.reading(known, kind, path))
+        for kind, path, value in cases
+    ]
+    folder = ROOT / "runtime" / "drivers" / "ros2"
+    output = subprocess.check_output(
+        [python, "-Bc", ROUND_TRIP], input=json.dumps(plans), text=True, cwd=folder
+    )
+    assert list(map(json.loads, output.splitlines())) == pytest.approx([value for _, _, value in cases])

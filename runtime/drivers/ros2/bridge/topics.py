@@ -112,6 +112,10 @@ class Part(_Topics):
             self._node.liabilities["topics"] = moving
             self._node.tell_standby()
 
+    def lacking(self) -> list[str]:
+        """As last reported, or the driver could start and at once be stopped by old news."""
+        return [problem for problem in self._problems.values() if problem] or super().lacking()
+
     def awaited(self) -> list[str]:
         """It is asked until the start. A robot that an earlier run left moving must not wait for that."""
         # Their end of a match can come after ours, so a message is known to get through only once one has.
