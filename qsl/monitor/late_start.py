@@ -202,6 +202,9 @@ class LateRun:
             return None
         return verdict
 
+    def end(self, now: int) -> None:
+        self._late.end(now)
+
     def finish(self) -> bool | None:
         return self._late.finish() if self._has_started and self._came_in_time(start_limit) else None
 

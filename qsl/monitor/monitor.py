@@ -67,6 +67,22 @@ class Monitor:
             return self._run.step(time, samples)
         return self._step_with_care(time, samples)
 
+    def reach(self, time: float) -> bool | None:
+        """Let time pass with no row, and give the verdict if it is settled. The signals must be declared.
+
+        Before the first row, this is the trace's start.
+        """
+        return self._declared().reach(time)
+
+    def end(self, time: float) -> None:
+        """End the trace at this time, after its last row. Only `finish` may follow."""
+        self._declared().end(time)
+
+    def _declared(self) -> Run:
+        if not self._is_declared:
+            raise Error(f"to let time pass with no row, {_DECLARE}")
+        return self._run
+
     def finish(self) -> bool | None:
         """The verdict if the trace ends here; None if missing data leaves it unknown. Steps may follow."""
         if problem := self._failure or self.waiting:

@@ -22,6 +22,7 @@ from qsl.monitor.silence import Silence, Stale
 from qsl.traces.pace import FAST, JITTER, RUN, SHORTEST_SILENCE, are_steady
 
 _SLOW = SHORTEST_SILENCE // 4
+_LONGEST_DOUBT = 2_000_000  # for which `reach` waits to see whether a stream's first rows come steadily
 
 
 class Pacer:
@@ -46,6 +47,7 @@ class Pacer:
         self._course = Course(program, self._engine)
         self._uneven: Course | None = None  # the evaluation in which the first intervals are pauses
         self._is_admitting = self._has_begun = False
+        self._is_paused = False  # `reach` has taken the time since the last row for a pause
         self._shortest = 0.0  # of the intervals that the engine takes by itself
         self.stale: Stale | None = None  # the first that can bear on the verdict
         self._failure: Error | None = None
@@ -54,13 +56,56 @@ class Pacer:
     def finish(self) -> bool | None:
         if self._failure:
             raise self._failure.with_traceback(None)
-        if self._row < 0:
+        if self.start == math.inf:
             raise Error("the monitor has had no rows, and an empty trace has no verdict")
         if not self._has_begun:
             raise Error(
                 f"the stream has ended before `from`, which is {self._crop[0] / 1e6:g} s after its start"
             )
         return self._course_so_far().finish()
+
+    def reach(self, now: int) -> bool | None:
+        """No row has come before this instant. Before the first row, it is the stream's start."""
+        if self._failure:
+            raise self._failure.with_traceback(None)
+        if self.start == math.inf:
+            self._begin(now)
+        awaits_a_row = self._program.held_steps and self.now() < self.start
+        if now > self._end:
+            self.end(now)
+        elif now > max(self.now() + 1, self.start) and not awaits_a_row and self._is_pause(now):
+            self._pass(now)
+        return (
+            self._course.verdict if all(c.verdict == self._course.verdict for c in self._courses()) else None
+        )
+
+    def end(self, now: int) -> None:
+        """The stream ends at this instant."""
+        self._end = min(self._end, now)
+        if self._end >= self.start:
+            self._pass(int(self._end) + 1)
+            for course in self._courses():
+                course.close()
+
+    def _is_pause(self, now: int) -> bool:
+        """Whether the next row is too late to be a steady one."""
+        if self._is_paused or self._has_events or not self._times:
+            return True
+        recent, gap = self._intervals()[1 - RUN :], now - self._times[-1]
+        if not recent or (len(recent) < RUN - 1 and gap > _LONGEST_DOUBT):
+            return gap > _LONGEST_DOUBT
+        return not are_steady([*recent, *[max(gap, *recent)] * (RUN - len(recent))])
+
+    def _pass(self, now: int) -> None:
+        """Take the instants before this one as a pause."""
+        self.now()
+        expiries = [each for each in self._expiries(now, [None] * len(self._silences)) if each[0] < now]
+        self._note_stale(now, expiries)
+        for course in self._courses():
+            if not course.is_closed:
+                self._reach(course, now, expiries, is_pause=True)
+                course.catch_up()
+        self._last, self._is_paused, self._has_begun = max(self._last, now - 1), True, True
 
     def could_be(self, verdict: bool) -> bool:
         """False if no later rows can lead to this verdict."""
@@ -92,7 +137,7 @@ class Pacer:
             raise self._failure.with_traceback(None)
         last = self.now()
         now, values = self._program.read(time, samples, self._row, last)
-        if self._row < 0:
+        if self.start == math.inf:
             self._begin(now)
         try:
             self._take(now, values)
@@ -119,10 +164,9 @@ class Pacer:
     def _take(self, now: int, values: Samples) -> None:
         expiries = self._expiries(now, values)
         pausing = self._pausing(now, bool(expiries))
-        if expiries and self.stale is None and now > self.start and expiries[0][0] <= self._end:
-            instant, index = expiries[0]
-            name, origin = str(self._program.signals[index].channel), self.start - self._crop[0]
-            self.stale = Stale(name, self._row + 1, (instant - 1) / 1e6, (instant - 1 - origin) / 1e6)
+        if self._is_paused:
+            pausing, self._is_paused = self._courses(), False
+        self._note_stale(now, expiries)
         is_head = self._last < self.start <= now
         if is_head and self.start < now <= self._end and self._program.held_steps:
             self._rehearse(now, values, expiries)
@@ -135,6 +179,12 @@ class Pacer:
             silence.interrupt()
             if value is not None:
                 silence.taken.append(now)
+
+    def _note_stale(self, now: int, expiries: list[tuple[int, int]]) -> None:
+        if expiries and self.stale is None and now > self.start and expiries[0][0] <= self._end:
+            instant, index = expiries[0]
+            name, origin = str(self._program.signals[index].channel), self.start - self._crop[0]
+            self.stale = Stale(name, self._row + 1, (instant - 1) / 1e6, (instant - 1 - origin) / 1e6)
 
     def _give(self, course: Course, now: int, values: Samples) -> None:
         if now < self.start:

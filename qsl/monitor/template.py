@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -51,6 +52,7 @@ class Run:
 
     def __init__(self, template: Template) -> None:
         self._template = template
+        self._origin: int | None = None  # if the stream began before its first row
         self._strict = self._pacer(template.program)
         self._derived = Derived(template.derived) if template.derived else None
         self._late_start = template.late_start  # until the first row has shown whether it is needed
@@ -58,6 +60,18 @@ class Run:
         self._late_verdict: bool | None = None
         self.step: Step = self._step  # it gives way to a shorter path once there is one
         self.values = self._strict.values
+
+    def reach(self, time: float) -> bool | None:
+        now = round(time * 1e6)
+        if self._strict.start == math.inf:
+            self._origin = now
+        verdict = self._strict.reach(now)
+        return self._late_verdict if verdict is None else verdict
+
+    def end(self, time: float) -> None:
+        self.reach(time)
+        for run in filter(None, (self._strict, self._late)):
+            run.end(round(time * 1e6))
 
     def finish(self) -> bool | None:
         for error in self._derived.never_found.values() if self._derived else ():
@@ -74,7 +88,10 @@ class Run:
 
     def _pacer(self, program: Program) -> Pacer:
         bound = self._template.bound
-        return Pacer(program, bound.start, bound.end, self._template.has_events)
+        pacer = Pacer(program, bound.start, bound.end, self._template.has_events)
+        if self._origin is not None:
+            pacer.reach(self._origin)
+        return pacer
 
     def _step(self, time: float | None, samples: Mapping[str, Any]) -> bool | None:
         if self._derived:
@@ -82,7 +99,8 @@ class Run:
         verdict = self._strict.step(time, samples)
         if self._late_start:
             rules, self._late_start = self._late_start, None
-            if rules.has_warm_up or any(samples.get(name) is None for name in rules.signals):
+            is_late = self._origin is not None and self._strict.now() > self._origin
+            if is_late or rules.has_warm_up or any(samples.get(name) is None for name in rules.signals):
                 self._late = LateRun(rules, self._strict, self._pacer)
         if self._late:
             if verdict is None:

@@ -1,25 +1,15 @@
 from __future__ import annotations
 
-import json
-import math
-import signal
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from contextlib import suppress
 
 import click
 
-from qsl.errors import Diagnostic, Error
-from qsl.wording import json_value
 from runtime.commands.checking import Selection, Settings, choice_options, evidence_options
-from runtime.commands.group import NOT_SATISFIED
-
-if TYPE_CHECKING:
-    from qsl.monitor import Monitor, Row, Stream
+from runtime.commands.monitoring import Interruption, Verdicts
+from runtime.commands.ros import python_option
 
 _INPUT = "stdin"
-_HEADLINES = {True: ("holds", "green"), False: ("fails", "red"), None: ("is unknown", "yellow")}
 
 
 @click.command("monitor")
@@ -35,6 +25,11 @@ _HEADLINES = {True: ("holds", "green"), False: ("fails", "red"), None: ("is unkn
     multiple=True,
     help="Declare the signals of JSON lines, one option each, so that a misspelt name is an error at once.",
 )
+@click.option(
+    "--ros", is_flag=True, help="Watch live ROS 2 topics, and publish the verdicts to /diagnostics."
+)
+@python_option
+@click.option("--sim-time", is_flag=True, help="With --ros: take the time from /clock.")
 @click.option("--exit-early", is_flag=True, help="Exit at the first failure, or once all formulas hold.")
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each verdict.")
 def command(
@@ -45,10 +40,13 @@ def command(
     time: str | None,
     rate: float | None,
     signals: tuple[str, ...],
+    ros: bool,
+    python: list[str],
+    sim_time: bool,
     exit_early: bool,
     as_json: bool,
 ) -> None:
-    """Give verdicts on CSV or JSON lines from standard input, each as soon as it is settled.
+    """Give verdicts on CSV or JSON lines from standard input, or on ROS topics, as soon as each is settled.
 
     The rest follow at the end of the input, or on Ctrl-C. Exits with 0 if every formula holds, 1 if one
     fails or is unknown, and 2 on bad input.
@@ -60,146 +58,22 @@ def command(
         raise click.UsageError(f"rows come from standard input, as in: < {logs[0]}")
     if time is not None and rate is not None:
         raise click.UsageError("give --time or --rate, not both")
+    if ros and (time is not None or rate is not None or signals):
+        raise click.UsageError("--time, --rate and --signal are for standard input, not for --ros")
+    if not ros and (python or sim_time):
+        raise click.UsageError("--python and --sim-time need --ros")
     formulas = selection.load()
-    verdicts = _Verdicts([formula.name for formula in formulas], as_json)
-    with _Interruption() as interruption, suppress(KeyboardInterrupt):
+    if ros:
+        from runtime.commands.live_topics import watch
+
+        sys.exit(watch(formulas, python, sim_time, exit_early, as_json))
+    verdicts = Verdicts([formula.name for formula in formulas], _INPUT, as_json)
+    with Interruption() as interruption, suppress(KeyboardInterrupt):
         stream = Stream(sys.stdin.buffer, _INPUT, [formula.bind for formula in formulas], time, rate, signals)
         for row in stream:
             with interruption.deferred():
-                verdicts.step(stream, row)
+                verdicts.step(stream.monitors, row)
             if exit_early and verdicts.is_decided:
                 sys.exit(verdicts.status)
     verdicts.finish()
     sys.exit(verdicts.status)
-
-
-class _Interruption:
-    """Ctrl-C and SIGTERM end the input, but never in the middle of a row."""
-
-    def __enter__(self) -> _Interruption:
-        self._is_deferred = self._has_come = False
-        self._handlers = {each: signal.signal(each, self._handle) for each in (signal.SIGINT, signal.SIGTERM)}
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for each, handler in self._handlers.items():
-            signal.signal(each, handler)
-
-    def _handle(self, *_: object) -> None:
-        is_second, self._has_come = self._has_come, True
-        if is_second and self._is_deferred:
-            raise click.Abort
-        if not self._is_deferred:
-            raise KeyboardInterrupt
-
-    @contextmanager
-    def deferred(self) -> Iterator[None]:
-        self._is_deferred = True
-        yield
-        self._is_deferred = False
-        if self._has_come:
-            raise KeyboardInterrupt
-
-
-class _Verdicts:
-    def __init__(self, names: Sequence[str], as_json: bool) -> None:
-        self._names, self._as_json = names, as_json
-        self._given: dict[int, bool | None] = {}
-        self._first_gaps: dict[int, tuple[str, int]] = {}
-        self._late: dict[int, str] = {}  # a signal that had no value on the first row
-        self._valued: set[tuple[int, str]] = set()
-        self._unseen: dict[int, Row] = {}  # the first row, for monitors that had no values on it yet
-        self._monitors: Sequence[Monitor] = ()
-        self._row: Row | None = None
-
-    @property
-    def is_decided(self) -> bool:
-        return False in self._given.values() or len(self._given) == len(self._names)
-
-    @property
-    def status(self) -> int:
-        return 0 if all(self._given.values()) else NOT_SATISFIED
-
-    def step(self, stream: Stream, row: Row) -> None:
-        self._monitors, self._row = stream.monitors, row
-        for index, monitor in enumerate(stream.monitors):
-            try:
-                verdict = monitor.step(row.time, row.samples)
-            except Error as error:
-                raise Error.of(
-                    each if each.place else Diagnostic(f"{stream.name}:{row.line}: {each.message}")
-                    for each in error.diagnostics
-                ) from None
-            if monitor.waiting and not row.number:
-                reason = monitor.waiting.diagnostics[0].message
-                click.echo(f"note: {self._names[index]} is waiting, as so far {reason}", err=True)
-            if not (monitor.template or row.number):
-                self._unseen[index] = row
-            if monitor.template and (unseen := self._unseen.pop(index, None)):
-                beginning = monitor.template.start()
-                beginning.step(unseen.time, unseen.samples)
-                self._note_gap(index, beginning.values(), unseen)
-            if index not in self._first_gaps:
-                self._note_gap(index, monitor.values(), row)
-            if verdict is not None and index not in self._given:
-                self._give(index, verdict, row, is_settled=True)
-
-    def _note_gap(self, index: int, values: dict[str, float | str], row: Row) -> None:
-        for name, value in values.items():
-            if value == value:
-                self._valued.add((index, name))
-            elif (index, name) in self._valued:
-                self._first_gaps.setdefault(index, (name, row.number))
-            else:
-                self._late.setdefault(index, name)
-
-    def _cause(self, index: int) -> tuple[str, int, str] | None:
-        """The likeliest reason for an unknown verdict: a signal, a row, and the two in words."""
-        gap, stale = self._first_gaps.get(index), self._monitors[index].stale
-        if stale and (gap is None or stale.row <= gap[1]):
-            advice = f"--stale never holds its last value, and --to {stale.until:.6f}".rstrip("0").rstrip(".")
-            words = f"{stale.signal} fell silent, and is unknown after {stale.time} s; {advice}s stops there"
-            return stale.signal, stale.row, words
-        if gap:
-            return *gap, f"{gap[0]} was first unknown on row {gap[1]}"
-        if late := self._late.get(index):
-            return late, 0, f"{late} was first unknown on row 0; if it starts late, give it a `default`"
-        return None
-
-    def finish(self) -> None:
-        if self._row is None:
-            raise Error(f"{_INPUT} has no rows of data")
-        problems: list[Diagnostic] = []
-        for index, monitor in enumerate(self._monitors):
-            try:
-                verdict = monitor.finish()  # even after an answer, a signal that never came is an error
-                if index not in self._given:
-                    self._give(index, verdict, self._row, is_settled=False)
-            except Error as error:
-                problems += error.diagnostics
-        if problems:
-            raise Error.of(problems)
-
-    def _give(self, index: int, verdict: bool | None, row: Row, is_settled: bool) -> None:
-        self._given[index] = verdict
-        name, values = self._names[index], self._monitors[index].values()
-        gap = self._cause(index) if verdict is None else None
-        if self._as_json:
-            summary: dict[str, Any] = {"formula": name, "holds": verdict, "settled": is_settled}
-            summary |= {"row": row.number, "time": row.time, "line": row.line}
-            summary["values"] = {signal: json_value(value) for signal, value in values.items()}
-            summary["unknown"] = gap and {"signal": gap[0], "row": gap[1]}
-            click.echo(json.dumps(summary))
-            return
-        headline, colour = _HEADLINES[verdict]
-        when = f"row {row.number}" if row.time is None else f"{round(row.time, 6)} s (row {row.number})"
-        detail = ", ".join(f"{signal} = {_shown(value)}" for signal, value in values.items())
-        if not is_settled:
-            when, detail = f"the end, {when}", gap[2] if gap else ""
-        click.echo(f"{click.style(f'{name} {headline}', colour)} at {when}{detail and ': '}{detail}")
-
-
-def _shown(value: float | str) -> str:
-    if isinstance(value, str):
-        return json.dumps(value, ensure_ascii=False)
-    return "unknown" if math.isnan(value) else f"{value:.10g}"

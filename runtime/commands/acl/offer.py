@@ -1,0 +1,89 @@
+from __future__ import annotations
+
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import TYPE_CHECKING
+
+import click
+
+from runtime.commands.options import Connectable, connect_option, setup_options
+from runtime.commands.ros import python_option
+
+if TYPE_CHECKING:
+    from runtime.control.setup import Setup
+
+
+def _named_fields(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    pairs = [pair.partition("=") for pair in given]
+    for name, equals, path in pairs:
+        if not (name and path):
+            raise click.BadParameter(f"{name}{equals}{path} is not {option.metavar}")
+    return {name: path for name, _equals, path in pairs}
+
+
+@click.command("offer", cls=Connectable)
+@click.argument("file")
+@click.argument("program", required=False)
+@click.option("--action", metavar="NAME", required=True, help="The action's name, such as /deliver.")
+@click.option("--type", "kind", metavar="TYPE", required=True, help="Its type: package/action/Name.")
+@click.option(
+    "--field",
+    "fields",
+    metavar="PARAMETER=FIELD",
+    multiple=True,
+    callback=_named_fields,
+    help="The goal's field for a parameter.  [default: the one of the same name]",
+)
+@click.option(
+    "--result", "results", metavar="FIELD", multiple=True, help="The result's field for each value, in order."
+)
+@click.option("--outcome", metavar="FIELD", help="The result's text field for the program's outcome.")
+@click.option(
+    "--feedback",
+    metavar="NAME=FIELD",
+    multiple=True,
+    callback=_named_fields,
+    help="The feedback's field for a variable, a sensor or `activity`.",
+)
+@python_option
+@setup_options
+@connect_option
+def command(
+    file: str,
+    program: str | None,
+    action: str,
+    kind: str,
+    fields: dict[str, str],
+    results: tuple[str, ...],
+    outcome: str | None,
+    feedback: dict[str, str],
+    python: list[str],
+    setup: Setup | None,
+    connect: str | None,
+) -> None:
+    """Offer a program as a ROS 2 action: run it for each goal, one at a time.
+
+    Ctrl-C cancels the program, after its cleanups, and leaves; a second Ctrl-C aborts it.
+    """
+    from runtime.control.event_log import without_waiting
+    from runtime.control.jobs import Job, Script
+    from runtime.control.loop import on_signals
+    from runtime.daemon import Client
+    from runtime.daemon.offering import Offering
+    from runtime.daemon.private import private_daemon
+    from runtime.drivers.ros2.connection import Connection
+    from runtime.drivers.ros2.offering import Offer
+
+    job, offer = Job(Script.load(file), program), Offer(action, kind, fields, results, outcome, feedback)
+    if setup:  # the checks, before the robot or the recording is touched
+        prepared = job.script.module.prepare(program, setup.driver.robot)
+        setup.load_guards().require(job.names(setup.driver.robot), prepared.callable)
+    with ExitStack() as stack:
+        say = stack.enter_context(without_waiting(partial(click.echo, err=True)))
+        connection = stack.enter_context(closing(Connection(python)))
+        path = stack.enter_context(private_daemon(setup)) if setup else connect
+        # It is closed first, so the robot rests before the goal is answered.
+        offering = Offering(stack.enter_context(Client(path)), job, connection, offer, say)
+        with on_signals(offering.leave):
+            say(f"offering {offering.program} as {action}")
+            offering.serve()

@@ -1,0 +1,193 @@
+"""Live topics as rows for monitors. They are named and decoded by the code that reads bags."""
+
+import base64
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from qsl import core
+from qsl.core.channels import Column, Reports, Transform
+from qsl.errors import Error
+from qsl.monitor import Monitor
+from qsl.traces import Names, fold
+from qsl.traces.columns import signals_read
+from qsl.traces.formats.bags.messages.fields import FieldError, MisfitError
+from qsl.traces.formats.bags.storage import Stream
+from qsl.traces.formats.bags.topics import Topic, topic_of
+from qsl.traces.series import Array, Flattened, Stored
+from runtime.drivers.ros2.connection import MATCHING, Connection
+
+Bind: TypeAlias = Callable[[Names], core.Bound]
+Samples: TypeAlias = dict[str, Any]
+
+OWNER = "the ROS graph"
+_DISCOVERY = 1.0  # seconds in which what is already there shows up
+
+
+class Message(NamedTuple):
+    time: float  # seconds since the start
+    topic: str
+    fields: Mapping[str | None, Any]  # by path. None stands for the message itself.
+
+
+class _Graph:
+    """The topics that there are, with the names that a bag would give their signals."""
+
+    def __init__(self, described: Mapping[str, Sequence[Any]]) -> None:
+        self.topics: dict[str, Topic] = {}
+        self.unreadable: dict[str, str] = {}
+        for name, (kind, definition) in described.items():
+            topic = definition and topic_of(
+                Stream(name, kind, "cdr", definition.encode(), has_no_fields=True), Path()
+            )
+            if topic and not topic.problem:
+                self.topics[name] = topic
+            else:
+                self.unreadable[name] = topic.problem if topic else f"ROS's Python has no {kind}"
+        self.sources = {
+            signal: (topic, path)
+            for topic in self.topics.values()
+            for signal, path in topic.signals().items()
+        }
+        arrays = [
+            signal for signal, (topic, path) in self.sources.items() if path and topic.fields[path].lists
+        ]
+        self.names = Names(self.sources, arrays, OWNER)
+        self.names.events = {signal for signal, (_, path) in self.sources.items() if path is None}
+
+    def reporting(self, group: Reports) -> set[str]:
+        """The topic of that name if there is one, leaving out those beneath it."""
+        return {name for name in self.topics if fold(name) == fold(group.group)} or {
+            self.sources[signal][0].name for signal in signals_read(group, self.names)
+        }
+
+
+class Follower:
+    """One formula's monitor. As in a bag, its rows are the messages of the topics that it reads."""
+
+    def __init__(self, bind: Bind, graph: _Graph) -> None:
+        bound = bind(graph.names)
+        self.paths: dict[str, dict[str, str | None]] = defaultdict(dict)  # by topic and signal
+        rebuilt: dict[core.Node, Any] = {}
+        for node in core.walk(bound.root):
+            rebuilt[node] = replace(node, **core.fields_with(node, rebuilt))
+            if not isinstance(node, core.Signal):
+                continue
+            if isinstance(node.channel, Transform):
+                raise Error(f"{node.channel} can be checked only in a bag", node.place)
+            if isinstance(node.channel, Reports):
+                column = Column(f"received({node.channel})")
+                rebuilt[node] = replace(node, channel=column)
+                for name in graph.reporting(node.channel):
+                    self.paths[name][column.name] = None
+                continue
+            for signal in signals_read(node.channel, graph.names):
+                topic, path = graph.sources[signal]
+                self.paths[topic.name][signal] = path
+        root = rebuilt[bound.root]
+        self.monitor = Monitor(lambda _: replace(bound, root=root), graph.names)
+        # The signals whose values matter, and not only the times of their messages.
+        reading = [node for node in core.walk(root) if not isinstance(node, core.Age | core.Received)]
+        self.valued = {
+            str(child.channel)
+            for node in reading
+            for child in node.children
+            if isinstance(child, core.Signal)
+        }
+
+    def rows(self, messages: Sequence[Message]) -> Iterator[tuple[float, Samples]]:
+        """Messages of different topics that have the same time share a row, the nth with the nth."""
+        read = (message for message in messages if message.topic in self.paths)
+        for moment, together in groupby(read, lambda message: message.time):
+            rows: dict[int, Samples] = defaultdict(dict)
+            counts: Counter[str] = Counter()
+            for _, topic, fields in together:
+                rows[counts[topic]] |= {signal: fields[path] for signal, path in self.paths[topic].items()}
+                counts[topic] += 1
+            yield from ((moment, samples) for samples in rows.values())
+
+
+class Watcher:
+    """Subscribes to what some formulas read, once all of it is there."""
+
+    def __init__(self, connection: Connection, binds: Sequence[Bind], sim_time: bool) -> None:
+        self._connection = connection
+        connection.layouts([])
+        connection.set_up("qsl", "", sim_time, {"watch": {}}, lambda _: None)
+        self._topics, self.followers = self._discover(binds)
+        self._paths: dict[str, set[str]] = defaultdict(set)
+        for follower in self.followers:
+            for topic, paths in follower.paths.items():
+                self._paths[topic].update(filter(None, paths.values()))
+        self.watched = sorted(self._paths)
+        kinds = {topic: self._topics[topic].stream.type for topic in self._paths}
+        connection.order({"watch": {"subscribe": kinds}})
+        self._subscribed = time.monotonic()
+        self._origin: int | None = None
+        self.unfinished: list[Message] = []  # those of the latest instant, at which others may yet come
+
+    def receive(self) -> Iterator[tuple[list[Message], float]]:
+        """Wait a moment for messages. Each batch comes with the time before which there are no others."""
+        self._connection.wait(0.1)
+        reports = self._reports("until")
+        if not reports and time.monotonic() - self._connection.heard > MATCHING:
+            raise Error("the ROS bridge has gone silent")
+        for report in reports:
+            if self._origin is None and report["messages"]:
+                self._origin = report["messages"][0][0]
+            elif self._origin is None and time.monotonic() > self._subscribed + _DISCOVERY:
+                self._origin = report["until"]
+            if (origin := self._origin) is not None:
+                messages = self.unfinished + [
+                    Message(
+                        (moment - origin) // 1000 / 1e6, topic, self._fields(topic, base64.b64decode(data))
+                    )
+                    for moment, topic, data in report["messages"]
+                ]
+                until = (report["until"] - origin) // 1000 / 1e6
+                self.unfinished = [message for message in messages if message.time >= until]
+                yield [message for message in messages if message.time < until], until
+
+    def publish(self, statuses: Sequence[Mapping[str, Any]]) -> None:
+        self._connection.order({"watch": {"diagnostics": statuses}})
+
+    def _reports(self, key: str) -> list[dict[str, Any]]:
+        return [each["watch"] for each in self._connection.reports() if key in each.get("watch", ())]
+
+    def _discover(self, binds: Sequence[Bind]) -> tuple[dict[str, Topic], list[Follower]]:
+        began, tried = time.monotonic(), None
+        problem = Error("the ROS bridge has not listed the topics")
+        while (waited := time.monotonic() - began) < MATCHING:
+            self._connection.wait(0.1)
+            reports = self._reports("topics")
+            if reports and waited > _DISCOVERY and reports[-1] != tried:
+                tried = reports[-1]
+                graph = _Graph(tried["topics"])
+                try:
+                    return graph.topics, [Follower(bind, graph) for bind in binds]
+                except Error as error:
+                    notes = [Error(f"cannot read {name}: {why}") for name, why in graph.unreadable.items()]
+                    problem = Error.of(each for one in (error, *notes) for each in one.diagnostics)
+        raise problem
+
+    def _fields(self, name: str, payload: bytes) -> dict[str | None, Any]:
+        topic, paths = self._topics[name], self._paths[name]
+        assert topic.decoder is not None
+        try:
+            decoded = topic.decoder.decode([payload], paths) if paths else {}
+        except FieldError as error:
+            raise Error(f"cannot read {name}: {error}") from None
+        except MisfitError:
+            raise Error(f"a message on {name} does not fit this ROS's {topic.stream.type}") from None
+        return {None: 1.0, **{path: _sample(decoded[path]) for path in paths}}
+
+
+def _sample(stored: Stored) -> Any:
+    if isinstance(stored, Array):
+        entries = stored.entries.plain()
+        return Flattened(entries.tolist()) if stored.nested else entries
+    return stored.plain().tolist()[0]
