@@ -1,7 +1,7 @@
 """Each format's reader against its own library, from the path to the times and values of one signal.
 
 Usage: python -m benchmarks.formats [SCALE], where 1 is 300,000 messages or 2 million rows.
-Both sides run in this process, with their imports done.
+Both sides run in this process, with their imports done. Only ours converts and checks the times.
 """
 
 import json

@@ -23,6 +23,7 @@ from qsl.traces.series import Series
 from qsl.traces.trace import Log, part_name
 
 _NUMBERS = {float, int, bool}
+_HEAD = 50  # rows in which the reader of text finds the header
 Row = list[Any]
 
 
@@ -49,40 +50,29 @@ def _as_text(rows: list[Row], name: str, options: ReadOptions) -> TabularLog:
 class _Plain(TabularLog):
     """A header and then rows of data alone. Columns that are all numbers need not be turned into text."""
 
-    def __init__(self, rows: list[Row], name: str, options: ReadOptions) -> None:
-        self._cells, self._options = rows, options
-        super().__init__(name, rows[0], (), options.time, options.rate)
-
-    @staticmethod
-    def fits(rows: list[Row]) -> bool:
-        header = rows[0]
-        is_named = all(
-            isinstance(cell, str) and cell[:1].isalpha() and cell == cell.strip() for cell in header
-        )
-        return (
-            is_named
-            and len(set(header)) == len(header)
-            and {type(row[0]) for row in rows[1:]} == {float}
-            and all(isinstance(cell, float | bool) for cell in (*rows[1], *rows[-1]))
-        )
+    def __init__(self, rows: list[Row], start: int, name: str, options: ReadOptions) -> None:
+        self._sheet, self._start, self._options = rows, start, options
+        super().__init__(name, rows[start - 1], (), options.time, options.rate)
 
     @cached_property
     def _text(self) -> TabularLog:
-        return _as_text(self._cells, self.name, self._options)
+        return _as_text(self._sheet, self.name, self._options)
 
     def _where(self, row: int) -> str:
-        return f"{self.name}:{row + 2} (row {row})"
+        return f"{self.name}:{self._start + row + 1} (row {row})"
 
     def _fetch(self, columns: list[str], time: str | None) -> Fetched:
         found = {}
         for label in [*columns, *filter(None, [time])]:
             position = self.columns.index(label)
-            cells = [row[position] for row in self._cells[1:]]
+            cells = [row[position] for row in self._sheet[self._start :]]
             if not set(map(type, cells)) <= _NUMBERS or len(exact.suspects(values := np.array(cells, float))):
                 return self._text._fetch(columns, time)
             found[label] = values
         stamps = None if time is None else Stamps(found[time])
-        return Fetched(len(self._cells) - 1, {label: Series(found[label]) for label in columns}, stamps)
+        return Fetched(
+            len(self._sheet) - self._start, {label: Series(found[label]) for label in columns}, stamps
+        )
 
 
 def _sheets(path: Path, name: str) -> dict[str, list[Row]]:
@@ -101,8 +91,14 @@ def _sheets(path: Path, name: str) -> dict[str, list[Row]]:
 
 
 def _table(rows: list[Row], name: str, options: ReadOptions) -> TabularLog:
-    is_plain = options.columns is None and _Plain.fits(rows)
-    return _Plain(rows, name, options) if is_plain else _as_text(rows, name, options)
+    start = next((at for at, row in enumerate(rows[:_HEAD]) if isinstance(row[0], float)), 0)
+    if start and len(rows) > _HEAD and {type(row[0]) for row in rows[start:]} == {float}:
+        words = ({cell for cell in row if isinstance(cell, str) and cell} for row in rows[-2:])
+        is_unlabelled = next(words) == next(words)  # the last row is no total
+        with suppress(Error):
+            if is_unlabelled and _as_text(rows[:_HEAD], name, options).columns == tuple(rows[start - 1]):
+                return _Plain(rows, start, name, options)
+    return _as_text(rows, name, options)
 
 
 def _signals(table: TabularLog) -> set[str]:

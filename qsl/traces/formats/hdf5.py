@@ -146,11 +146,15 @@ class _Table(TabularLog):
             stored = exact.refusal(label, values, what) or from_python(values, what)
         except Error as error:
             return error
+        except (OSError, TypeError) as error:  # a type or a compression that h5py lacks
+            return Error(f"cannot read {what}: {error}")
         is_nested = sum(size > 1 for size in column.shape[1:]) > 1
         return replace(stored, nested=True) if is_nested and isinstance(stored, Array) else stored
 
     def _stamps(self, file: Any, label: str) -> Stamps:
         values, unit = self._values(file, label), self._columns[label].unit
+        if not unit and values.dtype in (np.float64, np.int64):
+            return Stamps(values)
         if values.dtype.kind == "O":
             chunk = arrow.texts(values.tolist())
         else:

@@ -11,12 +11,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, cast
 
 import numpy as np
 
 from qsl.core.channels import Channel, Column, Entry, Reduced, Reports, Transform
 from qsl.errors import Error, Place
+from qsl.traces import ties
 from qsl.traces.holding import Chained, Link
 from qsl.traces.names import Names, fold
 from qsl.traces.series import Integers, Rows, Series, concatenated
@@ -65,7 +65,7 @@ class _MergedNames(Names):
         )
         self.events = {part.prefixed(own) for part in parts for own in getattr(part.log.names, "events", ())}
         self._prefixes = list(dict.fromkeys(part.prefix for part in parts))
-        self._nested = [part for part in parts if hasattr(part.log.names, "is_topic")]
+        self._nested = [part for part in parts if type(part.log.names) is not Names]
 
     def find(self, name: str, place: Place | None = None) -> str | None:
         """A bag may find a field that it had not listed."""
@@ -86,7 +86,7 @@ class _MergedNames(Names):
     def topics(self, name: str) -> list[tuple[Part, str]]:
         """The parts that have such a topic, with their own names for it."""
         rests = ((part, part.unprefixed(name)) for part in self._nested)
-        return [(part, rest) for part, rest in rests if rest and cast(Any, part.log.names).is_topic(rest)]
+        return [(part, rest) for part, rest in rests if rest and part.log.names.is_topic(rest)]
 
     def is_topic(self, name: str) -> bool:
         return fold(name) in map(fold, self._prefixes) or bool(self.topics(name))
@@ -147,14 +147,13 @@ class Merged:
         ]
 
     def _transforming(self, channel: Transform) -> list[Route]:
-        """The parts that have these frames. A frame may start with a part's prefix, as `est/map` does."""
+        """The parts that have these frames. The topic may be a part's prefix, or start with it."""
+        head, _, rest = channel.topic.strip("/").partition("/")
+        named = [part for part in self.parts if part.prefix and fold(part.prefix) == fold(head)]
+        own = replace(channel, topic=rest and f"/{rest}") if named else channel
         routes: list[Route] = []
         problems = []
-        for part in self.parts:
-            parent, child = (
-                frame.removeprefix(f"{part.prefix}/") for frame in (channel.parent, channel.child)
-            )
-            own = replace(channel, parent=parent, child=child) if part.prefix else channel
+        for part in named or self.parts:
             try:
                 part.log.read([own]).series(own)
             except Error as error:
@@ -163,7 +162,7 @@ class Merged:
                 routes.append((part, own))
         if not routes:
             raise Error.of(note for error in problems[:3] for note in error.diagnostics)
-        return [route for route in routes if route[1] != channel] or routes
+        return routes
 
 
 class _Rows:
@@ -173,7 +172,7 @@ class _Rows:
         self._log, self._traces = log, traces
         lanes = self._lanes()
         parts = [part for lane in lanes for part in lane]
-        self._times, rows = _merge([np.concatenate(list(map(self._own_times, lane))) for lane in lanes])
+        self._times, rows = ties.merge([np.concatenate(list(map(self._own_times, lane))) for lane in lanes])
         ends = np.cumsum([len(traces[part]) for part in parts])
         self._rows = dict(zip(parts, np.split(rows, ends[:-1]), strict=True))
         self._heard_until: dict[Channel, int] = {}
@@ -229,7 +228,8 @@ class _Rows:
                 raise Error(f"{channel} is text in only one of {both}")
             overlaps = later.samples[0] <= earlier.samples[-1]
             if overlaps and not isinstance(channel, Reports):
-                raise Error(f"{both} both have {channel} at the same time; give each a prefix: NAME=FILE")
+                named = ', and name it: tf(PARENT, CHILD, "NAME")' if isinstance(channel, Transform) else ""
+                raise Error(f"{both} both have {channel} at once; give each a prefix, as NAME=FILE{named}")
         whole = concatenated([piece.series.take(piece.samples) for piece in filled])
         assert isinstance(whole, Series)
         return whole.spread(np.concatenate([piece.samples for piece in filled]), len(self._times))
@@ -255,23 +255,8 @@ def _moved(series: Series, rows: Integers, length: int) -> Series:
     latest = np.maximum(np.searchsorted(rows, np.arange(length), "right") - 1, 0)
     is_own = rows[latest] == np.arange(length)
     links = tuple(Link(link.sampled[latest] & is_own, link.used[latest]) for link in series.links)
-    return Chained(moved.values, moved.sampled, links=links)
-
-
-def _merge(lanes: list[Integers]) -> tuple[Integers, Integers]:
-    """The merged times, and the row of each given one. Each lane's nth row at a time goes to the same row."""
-    turns = []
-    for times in lanes:
-        order = np.argsort(times, kind="stable")
-        ordered, turn = times[order], np.empty_like(order)
-        turn[order] = np.arange(len(times)) - np.searchsorted(ordered, ordered)
-        turns.append(turn)
-    times, turn = np.concatenate(lanes), np.concatenate(turns)
-    order = np.lexsort((turn, times))
-    is_new = np.concatenate([[True], (np.diff(times[order]) != 0) | (np.diff(turn[order]) != 0)])
-    rows = np.empty_like(order)
-    rows[order] = np.cumsum(is_new) - 1
-    return times[order][is_new], rows
+    values = series.values[latest] if series.interpolated else moved.values
+    return replace(series, values=values, sampled=moved.sampled, links=links)
 
 
 class _Whole(Trace):

@@ -115,7 +115,7 @@ def test_a_bag_beside_a_table_keeps_its_transforms_and_their_silence():
         )
         assert holds('always(tf("odom", "laser").x < gt.x + 1.2)', log) is verdict
     both = qsl.join_logs({"a": "a.bag", "b": "b.bag"})
-    assert [holds(f'always(tf("{each}/odom", "{each}/base").x < 9)', both) for each in "ab"] == [True, None]
+    assert [holds(f'always(tf("odom", "base", "{each}").x < 9)', both) for each in "ab"] == [True, None]
 
 
 def test_every_command_joins(cli):

@@ -142,6 +142,15 @@ def test_hdf5_groups_with_clocks_are_topics_and_numbered_joints_are_no_episodes(
     assert holds("always(joint_1.q < joint_2.q)", path) is True
 
 
+def test_a_frame_in_pandas_layout(tmp_path):
+    stamps = 1_700_000_000 * 10**6 + np.array([0, 100_000])
+    block = {"df/axis1": stamps, "df/block0_items": [b"x", b"y"], "df/block0_values": [[1, 2], [3, 4]]}
+    with h5py.File(write_hdf5(tmp_path / "a.h5", block), "a") as file:
+        file["df"].attrs.update(pandas_type=np.bytes_("frame"), nblocks=1)
+        file["df/axis1"].attrs.update(kind=np.bytes_("datetime64[us]"), name=np.bytes_("N."))
+    assert holds("y == 2 and eventually[100ms, 100ms](x == 3)", tmp_path / "a.h5") is True
+
+
 def test_a_sheet_as_people_save_it(tmp_path):
     start = datetime.datetime(2024, 1, 31, 23, 59, 59)
     times = [start + datetime.timedelta(seconds=step / 2) for step in range(4)]
@@ -156,12 +165,14 @@ def test_a_sheet_as_people_save_it(tmp_path):
     assert np.diff(trace.time).tolist() == [0.5] * 3 and trace["on"].all()
 
 
-def test_a_plain_sheet_follows_the_same_rules(tmp_path):
-    table = {"t": [0, 1, 2, 3], "x": [1, None, "#N/A", 4], "y": [1, 2, "oops", 4], "z": [5, 6, 7, 8]}
-    log = qsl.open_log(write_sheet(tmp_path / "a.xlsx", table))
-    assert holds("always(z > 4)", log) is True
-    assert holds("always(x < z)", log) is None
-    with pytest.raises(qsl.Error, match=r"a.xlsx:4.*oops"):
+@pytest.mark.parametrize("title", [[], [["Run 7"], []]])
+def test_a_long_sheet_of_numbers_follows_the_same_rules(tmp_path, title):
+    rows = [[step / 10, 1, 2, 5] for step in range(80)]
+    rows[60][1:3], rows[70][1] = [None, "oops"], "#N/A"
+    log = qsl.open_log(write_sheets(tmp_path / "a.xlsx", {"run": [*title, [*"txyz"], *rows]}))
+    assert len(log.read([])) == 80 and holds("always(z > 4)", log) is True
+    assert [holds(f"always[0, {end}s](x < z)", log) for end in (6.5, 7.5)] == [True, None]
+    with pytest.raises(qsl.Error, match=rf"a.xlsx:{62 + len(title)}.*oops"):
         holds("y > 0", log)
 
 

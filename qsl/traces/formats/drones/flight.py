@@ -205,6 +205,8 @@ class Flight(Merged):
             crossings = merged[leaps.find_leaps(merged) - 1].tolist()
         found = []
         for topic in self.topics:
+            if len(topic.times) == 1 and not crossings:  # as most parameters are
+                continue
             times, places = _kept(topic, topic.times), _kept(topic, topic.places)
             steps = [(at + 1, times[at]) for at in np.flatnonzero(times[:-1] - times[1:] > _RESET).tolist()]
             for last in crossings:

@@ -18,29 +18,37 @@ _LATE_TEXT = 1_000_000  # microseconds by which logged text may follow the last 
 
 
 class _Ordered:
-    """Has pyulog read a file, and keeps the order of its messages, which pyulog does not."""
+    """Has pyulog read a file, and keeps the order of its messages, which pyulog does not.
+
+    It also dates a change of parameter by the largest stamp so far, which one bad stamp spoils.
+    """
 
     def __init__(self, path: Path) -> None:
-        ids, headers = bytearray(), [None]
-        accept = ULog._MessageData.initialize
+        ids = bytearray()
+        accept, record = ULog._MessageData.initialize, ids.extend
+        headers: list[Any] = []
+        changes: list[tuple[int, str, Any]] = []
 
-        class Counting(ULog._MessageData):  # type: ignore[misc]
-            def initialize(self, data: bytes, header: Any, subscriptions: Any, log: Any) -> bool:
-                if accept(self, data, header, subscriptions, log):
-                    return True
-                ids.extend(data[:2])
-                # pyulog dates a change of parameter by the largest stamp so far. This makes that its place.
-                self.timestamp, headers[0] = log._start_timestamp + len(ids), header
-                return False
+        class Header(ULog._MessageHeader):  # type: ignore[misc]
+            def __init__(self) -> None:
+                super().__init__()
+                headers.append(self)
 
+        class Data(ULog._MessageData):  # type: ignore[misc]
+            def initialize(self, data: bytes, header: Any, subscriptions: Any, log: Any) -> Any:
+                return accept(self, data, header, subscriptions, log) or record(data[:2])
+
+        class Changes(list[Any]):
+            def append(self, change: Any) -> None:
+                changes.append((max(len(ids) // 2 - 1, 0), *change[1:]))
+
+        self.log = type("Reader", (ULog,), {"_MessageHeader": Header, "_MessageData": Data})(None)
+        self.log._changed_parameters = Changes()
         with path.open("rb") as file:
-            self.log = type("Reader", (ULog,), {"_MessageData": Counting})(file)
+            self.log._load_file(file, None)
         self.ids = np.frombuffer(ids, "<u2")
-        self.is_truncated = headers[0] is None or not _ends_with(path, headers[0])
-
-    def place(self, date: int) -> int:
-        """The last message before that date of pyulog's."""
-        return max(int(date - self.log.start_timestamp) // 2 - 1, 0)
+        self.changes = changes  # each after the place of the message before it
+        self.is_truncated = not _ends_with(path, headers[-1])
 
 
 def _ends_with(path: Path, header: Any) -> bool:
@@ -90,10 +98,7 @@ def _topic(name: str, data: Any, line: stamps.Timeline, places: Integers) -> Top
 
 def _settings(read: _Ordered, line: stamps.Timeline) -> Iterator[tuple[str, int, int, Any]]:
     initial = [(key, line.start, 0, value) for key, value in read.log.initial_parameters.items()]
-    changed = [
-        (key, int(line.clock[read.place(date)]), read.place(date), value)
-        for date, key, value in read.log.changed_parameters
-    ]
+    changed = [(key, int(line.clock[place]), place, value) for place, key, value in read.changes]
     for key, time, place, value in [*initial, *changed]:
         if isinstance(value, int | float):
             yield key, time, place, np.float32(value) if isinstance(value, float) else value
