@@ -17,7 +17,7 @@ from qsl.traces.columns import Layout
 from qsl.traces.formats import cells, times
 from qsl.traces.formats.text import records
 from qsl.traces.formats.text.header import find_header
-from qsl.traces.formats.text.rows import Header, is_value
+from qsl.traces.formats.text.rows import Header, is_value, not_text
 
 LONGEST_LINE = 1 << 22
 _MOST_LINES_BEFORE_DATA = 200
@@ -46,9 +46,12 @@ class Stream:
         time: str | None = None,
         rate: float | None = None,
         signals: Sequence[str] = (),
+        encoding: str | None = None,
+        columns: Sequence[str] | None = None,
     ) -> None:
         """Waits for the first row. `signals` declares those of JSON lines; a table has its header."""
         self.name, self._wanted_time, self._rate = name, time, rate
+        self._encoding, self._columns = encoding, columns
         self._timing = times.Timing()
         self._decimal = "."
         lines, first = self._lines(data), []
@@ -83,15 +86,19 @@ class Stream:
             yield Row(number, line, time, samples)
 
     def _lines(self, data: BinaryIO) -> Iterator[str]:
-        text = io.TextIOWrapper(data, "utf-8-sig", errors="replace", newline="")
+        text = io.TextIOWrapper(data, self._encoding or "utf-8", errors="replace", newline="")
         for number in count(1):
-            if not (line := text.readline(LONGEST_LINE + 1)):
+            try:
+                line = text.readline(LONGEST_LINE + 1)
+            except UnicodeError:  # UTF-16 with no byte-order mark
+                line = "\ufffd"
+            if not line:
                 return
             if len(line) > LONGEST_LINE:
                 raise Error(f"{self.name}:{number}: this line is longer than {LONGEST_LINE:,} characters")
             if "\ufffd" in line:
-                raise Error(f"{self.name}:{number}: this is not UTF-8 text")
-            yield line
+                raise not_text(f"{self.name}:{number}", self._encoding)
+            yield line if number > 1 else line.removeprefix("\ufeff")
 
     def _objects(self, lines: Iterator[str]) -> Iterator[Record]:
         is_first = True
@@ -115,13 +122,13 @@ class Stream:
         """Read on into `first` until a header and a row have come. A title can look like either."""
         while len(first) < _MOST_LINES_BEFORE_DATA:
             with suppress(Error):
-                header = find_header(first, self.name)
+                header = find_header(first, self.name, self._columns)
                 if self._is_proved(header, first[header.length :], binds):
                     return header
             if (line := next(lines, None)) is None:
                 break
             first.append(line)
-        return find_header(first, self.name)
+        return find_header(first, self.name, self._columns)
 
     def _is_proved(self, header: Header, below: list[str], binds: Sequence[Bind]) -> bool:
         rows = [row for _, row in header.rows(below, self.name, 0)]

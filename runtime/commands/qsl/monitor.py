@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import click
 
+from qsl.traces.formats.options import ReadOptions, column_names
 from runtime.commands.checking import Selection, Settings, choice_options, evidence_options
 from runtime.commands.monitoring import Interruption, Verdicts
 from runtime.commands.ros import python_option
@@ -18,6 +19,8 @@ _INPUT = "stdin"
 @evidence_options
 @click.option("--time", metavar="COLUMN", help="The time column, with its unit if need be: 'stamp[ms]'.")
 @click.option("--rate", metavar="HZ", type=float, help="Rows a second, for a stream with no time column.")
+@click.option("--encoding", metavar="NAME", help="The input's encoding, if it is not UTF-8: cp1252.")
+@click.option("--columns", metavar="NAMES", help="Name the columns of input that has no header: time,x,y.")
 @click.option(
     "--signal",
     "signals",
@@ -39,6 +42,8 @@ def command(
     settings: Settings,
     time: str | None,
     rate: float | None,
+    encoding: str | None,
+    columns: str | None,
     signals: tuple[str, ...],
     ros: bool,
     python: list[str],
@@ -58,10 +63,13 @@ def command(
         raise click.UsageError(f"rows come from standard input, as in: < {logs[0]}")
     if time is not None and rate is not None:
         raise click.UsageError("give --time or --rate, not both")
-    if ros and (time is not None or rate is not None or signals):
-        raise click.UsageError("--time, --rate and --signal are for standard input, not for --ros")
+    if ros and (time is not None or rate is not None or signals or encoding or columns):
+        raise click.UsageError(
+            "--time, --rate, --encoding, --columns and --signal are for standard input, not for --ros"
+        )
     if not ros and (python or sim_time):
         raise click.UsageError("--python and --sim-time need --ros")
+    text = ReadOptions(encoding=encoding, columns=column_names(columns))
     formulas = selection.load()
     if ros:
         from runtime.commands.live_topics import watch
@@ -69,7 +77,8 @@ def command(
         sys.exit(watch(formulas, python, sim_time, exit_early, as_json))
     verdicts = Verdicts([formula.name for formula in formulas], _INPUT, as_json)
     with Interruption() as interruption, suppress(KeyboardInterrupt):
-        stream = Stream(sys.stdin.buffer, _INPUT, [formula.bind for formula in formulas], time, rate, signals)
+        binds = [formula.bind for formula in formulas]
+        stream = Stream(sys.stdin.buffer, _INPUT, binds, time, rate, signals, text.encoding, text.columns)
         for row in stream:
             with interruption.deferred():
                 verdicts.step(stream.monitors, row)

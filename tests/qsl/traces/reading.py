@@ -21,6 +21,7 @@ def read_by_polars(monkeypatch):
         return parsed(table, types)
 
     monkeypatch.setattr(delimited.Delimited, "_parsed", loaded)
+    monkeypatch.setattr(delimited, "_WORTH_POLARS", 0)
     monkeypatch.setattr(delimited, "_polars_may_hang", False)
 
 

@@ -26,7 +26,7 @@ from qsl.errors import Error
 from qsl.traces import exact
 from qsl.traces.formats import arrow, cells, rotation
 from qsl.traces.formats.table import Fetched, TabularLog
-from qsl.traces.formats.text.blocks import blocks, count_lines, decode
+from qsl.traces.formats.text.blocks import blocks, count_lines, decode, parts
 from qsl.traces.formats.text.header import find_header
 from qsl.traces.formats.text.inference import BadCellError, interpret, of_one_type, typed
 from qsl.traces.formats.text.rows import SUMMARY
@@ -39,6 +39,7 @@ _MOST_THREADS = 8
 _UNEVEN_SPACES = (b"\t", b"  ", b"\n ", b" \n", b" \r")
 _TAIL = 1 << 13  # bytes at the end, in which rows of totals are looked for
 _SUMMARY_LINE = re.compile(rb'[\r\n]"?' + SUMMARY.pattern.encode().removeprefix(rb"\s*"), re.I)
+_SUMMARY_WORD = re.compile(rb"\b" + SUMMARY.pattern.encode() + rb"(?:\b|(?!\w))", re.I)
 _WORTH_POLARS = 1 << 28  # bytes of file: a smaller one does not repay importing it
 
 # Polars hangs in a process that was forked from one in which it had run.
@@ -156,7 +157,7 @@ class Delimited(TabularLog):
 
         def oldest() -> list[Any]:
             index, block, future = pending.popleft()
-            return future.result() or self._parse_lines(index, block, types)
+            return future.result() or self._parse_in_parts(index, block, types)
 
         with ThreadPoolExecutor(threads) as pool:
             if self._is_large and not _polars_may_hang and not self._large:
@@ -177,7 +178,7 @@ class Delimited(TabularLog):
     def _totals(self, index: int, block: bytes) -> int:
         """How many rows of the last block sum up the others."""
         tail = block[block.rfind(b"\n", 0, max(0, len(block) - _TAIL)) + 1 :]
-        if self._may_be_torn or not SUMMARY.search(tail.decode("latin-1")):
+        if self._may_be_torn or not _SUMMARY_WORD.search(tail):
             return 0
         rows = list(deque(self._numbered_rows(index), _SAMPLED_LINES))
         if count := self._header.totals(rows, self._sample, self.name):
@@ -242,6 +243,16 @@ class Delimited(TabularLog):
         return [
             column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
         ]
+
+    def _parse_in_parts(self, index: int, block: bytes, types: dict[int, Any]) -> list[Any]:
+        """So that one odd line slows only those near it."""
+        if len(smaller := parts(block, self.name)) == 1:
+            return self._parse_lines(index, block, types)
+        parsed = [
+            self._parse_quickly(part, types) or self._parse_lines(index, part, types) for part in smaller
+        ]
+        columns = zip(*parsed, strict=True)
+        return [of_one_type(list(chunks), self._header.decimal).combine_chunks() for chunks in columns]
 
     def _parse_lines(self, index: int, block: bytes, types: dict[int, Any]) -> list[Any]:
         texts: list[list[str | None]] = [[] for _ in types]

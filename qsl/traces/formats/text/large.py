@@ -16,7 +16,7 @@ from qsl.traces.formats.text.rows import Header
 from qsl.traces.series import Integers
 
 _TYPES = {pa.float64(): pl.Float64, pa.int64(): pl.Int64, pa.string(): pl.String}
-_SLICE = 1 << 18  # bytes compared at a time, so that the result stays in the cache
+_SLICE = 1 << 20  # bytes compared at a time, so that the result stays in the cache
 
 
 def parse(block: bytes, header: Header, types: Mapping[int, Any], is_quoted: bool) -> list[Any] | None:
