@@ -61,7 +61,8 @@ class Connection:
         """Make the node, and wait until it lacks nothing. `take` is given each report meanwhile."""
         self._send({"name": name, "namespace": namespace, "sim_time": sim_time, "parts": parts})
         deadline, complete = time.monotonic() + _STARTING, math.inf
-        lacking, awaited = ["the ROS bridge has not made its node"], []
+        lacking = ["the ROS bridge has not made its node"]
+        awaited: list[str] = []
         while lacking or (awaited and time.monotonic() < complete + _AWAITING):
             if lacking and time.monotonic() > deadline:
                 raise DriverError(f"after {MATCHING:g} s: {'. '.join(lacking)}")
@@ -115,8 +116,8 @@ class Connection:
                 # The prompt runs a line from its input. Code in an argument would need quoting for ssh alone.
                 self._process = subprocess.Popen(
                     [*command, "-i", "-q"],
-                    stdin=theirs,
-                    stdout=theirs,
+                    stdin=theirs.fileno(),
+                    stdout=theirs.fileno(),
                     stderr=self._errors,
                     start_new_session=True,  # a signal to our whole group must not reach it
                 )
