@@ -46,7 +46,7 @@ class Pacer:
         )
         self._course = Course(program, self._engine)
         self._uneven: Course | None = None  # the evaluation in which the first intervals are pauses
-        self._is_admitting = self._has_begun = False
+        self.has_origin = self._is_admitting = self._has_begun = False
         self._is_paused = False  # `reach` has taken the time since the last row for a pause
         self._shortest = 0.0  # of the intervals that the engine takes by itself
         self.stale: Stale | None = None  # the first that can bear on the verdict
@@ -56,7 +56,7 @@ class Pacer:
     def finish(self) -> bool | None:
         if self._failure:
             raise self._failure.with_traceback(None)
-        if self.start == math.inf:
+        if not self.has_origin:
             raise Error("the monitor has had no rows, and an empty trace has no verdict")
         if not self._has_begun:
             raise Error(
@@ -68,7 +68,7 @@ class Pacer:
         """No row has come before this instant. Before the first row, it is the stream's start."""
         if self._failure:
             raise self._failure.with_traceback(None)
-        if self.start == math.inf:
+        if not self.has_origin:
             self._begin(now)
         awaits_a_row = self._program.held_steps and self.now() < self.start
         if now > self._end:
@@ -137,7 +137,7 @@ class Pacer:
             raise self._failure.with_traceback(None)
         last = self.now()
         now, values = self._program.read(time, samples, self._row, last)
-        if self.start == math.inf:
+        if not self.has_origin:
             self._begin(now)
         try:
             self._take(now, values)
@@ -157,6 +157,7 @@ class Pacer:
     def _begin(self, origin: int) -> None:
         if origin == UNTIMED and self._crop != (0, math.inf):
             raise Error("row 0 has no time, which `from` and `to` need")
+        self.has_origin = True
         self.start, self._end = origin + self._crop[0], origin + self._crop[1]
         if not (self._program.is_timeless or self._has_events or origin == UNTIMED):
             self._uneven = Course(self._program, self._program.start())

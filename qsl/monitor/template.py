@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -63,7 +62,7 @@ class Run:
 
     def reach(self, time: float) -> bool | None:
         now = round(time * 1e6)
-        if self._strict.start == math.inf:
+        if not self._strict.has_origin:
             self._origin = now
         verdict = self._strict.reach(now)
         return self._late_verdict if verdict is None else verdict
