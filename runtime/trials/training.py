@@ -142,6 +142,7 @@ class _Trials:
             [source.text for source in spec.sources],
         ]
         self._folder = EpisodeFolder(folder, json.dumps(conditions))
+        self._tripped: dict[str, Episode] = {}  # programs that a guard stopped on a real robot
         self._waiting: list[list[_Try]] = []
         self._results: Generator[Result[_Try]] | None = None
 
@@ -151,27 +152,36 @@ class _Trials:
         self._results = None
 
     def run(self, program: str, scene: int) -> Episode:
-        if episode := self._folder.get(program, scene):
+        if program in self._tripped and scene < _FIRST_TEST:
+            episode = self._tripped[program]
+        elif kept := self._folder.get(program, scene):
+            episode = kept
             self.resumed += 1
         else:
             episode = self._perform(program, scene)
-            self._folder.put(program, scene, episode)
+        if episode.was_stopped and not self._driver.simulated:
+            self._tripped[program] = episode
         self._advance()
         return episode
 
     def _perform(self, program: str, scene: int) -> Episode:
-        task = self._task
         # The program ends itself at the limit. The trial's own is only in case it does not.
-        self._waiting.append(
-            [_Try(scene, (("train.acl", program),), PROGRAM, {}, task.seconds + 2 * task.period)]
-        )
+        limit = self._task.seconds + 2 * self._task.period
+        self._waiting.append([_Try(scene, (("train.acl", program),), PROGRAM, {}, limit)])
         self._results = self._results or self._runner.run(iter(self._waiting.pop, None), Workers(1))
         result = next(self._results)
-        report = result.report
         if result.halts:
             self.close()
-            if not self._driver.simulated:
-                raise HaltedError(report)
+        if result.halts and not self._driver.simulated:
+            # It is kept so that resuming does not do the same again, unless the guard was violated already.
+            if "is violated" in result.report.reason and len(result.ticks) > 1:
+                self._folder.put(program, scene, self._episode(result))
+            raise HaltedError(result.report)
+        self._folder.put(program, scene, episode := self._episode(result))
+        return episode
+
+    def _episode(self, result: Result[_Try]) -> Episode:
+        task, report, scene = self._task, result.report, result.trial.number
         readings = {
             name: np.array([_number(tick.readings.get(name)) for tick in result.ticks])
             for name in task.robot.sensors

@@ -23,7 +23,8 @@ class Chain(Design):
     ) -> None:
         self._scene, self._controls, self._seconds, self._switches = scene, controls, seconds, switches
         self._hand = scene.hand.terms
-        self._up_axis, self._up_sign = scene.up or (None, 0.0)
+        self._up_axis = scene.up[0] if scene.up else None
+        self._up_sign = scene.up[1] if scene.up else 0.0
         self.knobs: dict[str, Knob] = {"stiffness": Knob(scene.hand.stiffness(scene.span / 4), 0.3)}
 
     def _named(self, what: str) -> str:

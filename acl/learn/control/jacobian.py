@@ -33,7 +33,8 @@ def driven_joints(experience: Experience) -> list[Joint]:
     sensors = experience.sensors[:MOST_SENSORS]
     commands = experience.commands[steps][:, graded]
     best: dict[int, tuple[float, Joint]] = {}
-    for speed in [*sensors, *(("rate", name) for name in sensors)]:
+    speeds: list[Term] = [*sensors, *(("rate", name) for name in sensors)]
+    for speed in speeds:
         change = experience.change(speed, steps)
         others = experience.table([speed, *(name for name in sensors if name != speed)], steps)
         fit = sparse_fit(np.hstack([commands, others]), change)
@@ -53,7 +54,7 @@ def _speeds(joint: Joint, experience: Experience) -> Floats:
     steps = experience.steps
     if joint.speed is None:
         return experience.commands[steps, joint.control]
-    after = experience[joint.speed][steps + 1]
+    after: Floats = experience[joint.speed][steps + 1]
     return after if isinstance(joint.speed, tuple) else (experience[joint.speed][steps] + after) / 2
 
 
@@ -62,11 +63,9 @@ def _postures(aim: Aim, experience: Experience, joints: Sequence[Joint]) -> list
     speeds, named = [joint.speed for joint in joints], names_in(*aim.errors)
     sensors = [name for name in dict.fromkeys([*named, *experience.sensors]) if name not in speeds]
     sensors = [name for name in sensors if name in experience.sensors][:MOST_SENSORS]
-    angles: list[Term] = [
-        ("radians", name) if np.nanmax(np.abs(experience[name])) > 20 else name
-        for name in sensors
-        if name not in named and np.nanmax(np.abs(experience[name])) > 1 and experience.moves(name)
-    ][:8]
+    sizes = {name: np.nanmax(np.abs(experience[name])) for name in sensors if name not in named}
+    turning = [name for name, size in sizes.items() if size > 1 and experience.moves(name)]
+    angles: list[Term] = [("radians", name) if sizes[name] > 20 else name for name in turning[:8]]
     # The links of a planar arm lie along the running sums of its angles.
     angles += [("+", *angles[:count]) for count in range(2, min(len(angles), 4) + 1)]
     return [*sensors, *((function, angle) for angle in angles for function in ("sin", "cos"))]
@@ -113,7 +112,7 @@ class ResolvedRate(Design):
         self.label, self._aim, self._jacobian, self._shares = label, aim, jacobian, shares
         self._controls, self._steps = experience.controls, len(experience.steps)
         self._moving = [at for at in range(len(jacobian.joints)) if jacobian.moves(at)]
-        squares = [sum(experience[entry] ** 2 for entry in jacobian.entries[at]) for at in self._moving]
+        squares = [np.sum([experience[each] ** 2 for each in jacobian.entries[at]], 0) for at in self._moving]
         fastest = [np.nanquantile(np.abs(_speeds(joint, experience)), 0.9) for joint in jacobian.joints]
         self._fastest = [float(speed) for speed in fastest]
         self.knobs = {

@@ -74,9 +74,9 @@ class SwingUp(Pump):
 def _swing_up(joint: Joint, experience: Experience) -> Iterator[Design]:
     assert joint.speed is not None
     steps, speed = experience.steps, joint.speed
-    sensors: list[Term] = [name for name in experience.sensors if name != speed][:MOST_SENSORS]
+    sensors = [name for name in experience.sensors if name != speed][:MOST_SENSORS]
     angles = [name for name in sensors if np.nanmax(np.abs(experience[name])) > 1.5]
-    terms = [*sensors, *((function, name) for name in angles for function in ("sin", "cos"))]
+    terms: list[Term] = [*sensors, *((function, name) for name in angles for function in ("sin", "cos"))]
     changes = experience.table(terms, steps + 1) - experience.table(terms, steps)
     middle = experience[speed][steps] + experience.change(speed, steps) / 2
     work = joint.pull * experience.commands[steps, joint.control] * middle

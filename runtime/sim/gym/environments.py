@@ -48,7 +48,7 @@ def arrays(observation: Any, name: str = "") -> dict[str, NDArray[np.float64]]:
         observation = {f"{'' if name else 'observation_'}{at}": part for at, part in enumerate(observation)}
     if not isinstance(observation, Mapping):
         return {name or "observation": np.asarray(observation, dtype=float).ravel()}
-    found = {}
+    found: dict[str, NDArray[np.float64]] = {}
     for key, part in observation.items():
         found |= arrays(part, f"{name}_{key}" if name else str(key))
     return found

@@ -27,6 +27,13 @@ def test_the_goals_of_a_goal_environment_are_points():
     assert {"achieved-goal.x", "desired-goal.y", "observation-3"} <= set(sensors)
 
 
+def test_a_module_may_register_the_environment():
+    assert list(create("gym:tests.runtime.sliders:Slider-v0").robot.sensors) == [
+        "observation-0",
+        "observation-1",
+    ]
+
+
 def test_the_shipped_robot_files_open(programs):
     files = sorted((programs / "gym").glob("*.toml"))
     assert len(files) == 7

@@ -129,6 +129,13 @@ def test_a_real_robot_needs_a_guard_and_halts_when_it_trips(train):
     assert not Path("out.acl").exists()
 
 
+def test_resuming_does_not_repeat_what_tripped_a_real_robots_guard(train):
+    Path("guard.qsl").write_text("formula still = always(abs(place) < 0.0001)")
+    for kept in (1, 2):
+        assert "is violated" in train("--guard", "guard.qsl", robot="real").output
+        assert len(list(Path("out.episodes").iterdir())) == kept
+
+
 @pytest.mark.parametrize(("ends", "must_stay"), [("at the mark", False), ("once", True)])
 def test_only_a_robot_that_always_ends_at_the_goal_need_not_stay(train, ends, must_stay):
     assert train(options=f'ends = "{ends}"', episodes=30).exit_code == 0
