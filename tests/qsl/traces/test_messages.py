@@ -80,6 +80,7 @@ LEGAL = {
         cdr("2f3Q2IB3x2I2s", 1, 2, 3, 4, 5, 1, 1, 9, 1, 2, b"w"),
         {"a": 3, "gear": 1, "word": "w"},
     ),
+    "spare bytes": ("S", "float64[] a\nfloat64[] b\nuint8 x", cdr("2IB11x", 0, 0, 7), {"x": 7}),
     "feedback": ("action/Go_FeedbackMessage", ACTION, cdr("16xd", 7), {"feedback.left": 7}),
     "action event": (
         "action/Go_GetResult_Event",
@@ -146,7 +147,8 @@ def test_an_entry_of_an_image_keeps_no_image(tmp_path):
     tracemalloc.start()
     try:
         assert samples(log, Entry("s.data", 5)) == [5] * 400
-        assert tracemalloc.get_traced_memory()[1] < 100e6  # as floats, the images take 320 MB
+        assert samples(log, Entry("s.data", -99_999)) == [1] * 400
+        assert tracemalloc.get_traced_memory()[1] < 30e6  # as floats, the images take 320 MB
     finally:
         tracemalloc.stop()
     with pytest.raises(Error, match="at most 100000 entries"):

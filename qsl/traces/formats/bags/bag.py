@@ -16,6 +16,7 @@ from qsl.traces import arrays, timeaxis
 from qsl.traces.columns import compute, signals_read
 from qsl.traces.formats.bags import clocks, links, runs, transforms
 from qsl.traces.formats.bags.files import Files
+from qsl.traces.formats.bags.messages.fields import Lengths, Position
 from qsl.traces.formats.bags.rows import Timing
 from qsl.traces.formats.bags.topics import Topic, Want, end_to_end, load, topic_of
 from qsl.traces.names import Names, fold
@@ -183,7 +184,7 @@ def _wants(channel: Channel, topic: Topic, field: str) -> list[Want]:
         and len(leaf.lists) == 1
         and not channel.flat
     ):
-        return [replace(channel, array=field), Reduced(field, "length")]
+        return [Position(field, channel.key), Lengths(field, 0)]
     return [field]
 
 

@@ -71,7 +71,8 @@ def frame_codes(topic: Topic, path: str, codes: dict[str, int]) -> Integers:
     frames = entries(topic, path).entries
     names = (label.lstrip("/") for label in frames.labels or ())
     own = [codes.setdefault(name, len(codes)) if name else -1 for name in names]
-    return np.array([*own, -1])[frames.values]
+    found: Integers = np.array([*own, -1])[frames.values]
+    return found
 
 
 def well_formed(topic: Topic) -> Mask:

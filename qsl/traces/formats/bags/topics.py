@@ -12,7 +12,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from qsl.core.channels import Entry, Reduced
+from qsl.core.channels import Reduced
 from qsl.errors import Error
 from qsl.traces import arrays
 from qsl.traces.formats.bags import signal_names
@@ -24,6 +24,7 @@ from qsl.traces.formats.bags.messages.fields import (
     Lengths,
     MisfitError,
     Part,
+    Position,
     Primitive,
     UndecodableError,
     path_of,
@@ -40,8 +41,8 @@ from qsl.traces.formats.bags.storage import (
 )
 from qsl.traces.series import Array, Integers, Series, Stored, concatenated, gaps, text_series
 
-# An array's entry or reduction is taken while decoding, so that scans and images need not be kept.
-Want: TypeAlias = Part | Entry | Reduced
+# An array's reduction is taken while decoding, so that scans and images need not be kept.
+Want: TypeAlias = Part | Reduced
 
 _BATCH_BYTES = 1 << 21
 
@@ -157,14 +158,12 @@ def load(
 
 
 def _part(want: Want) -> Part:
-    return want.array if isinstance(want, Entry | Reduced) else want
+    return want.array if isinstance(want, Reduced) else want
 
 
 def _taken(want: Want, stored: Stored) -> Stored:
     if isinstance(stored, Array) and isinstance(want, Reduced):
         return arrays.reduce(stored, want)
-    if isinstance(stored, Array) and isinstance(want, Entry):
-        return arrays.at_position(stored, int(want.key))
     return stored
 
 
@@ -224,7 +223,7 @@ class _Loader:
             return Series(np.empty(0, np.int64))
         leaf = self._topic.fields[path_of(_part(want))]
         series = text_series([]) if leaf.value.is_text else Series(np.empty(0))
-        return _taken(want, Array.of(series, []) if leaf.lists else series)
+        return _taken(want, Array.of(series, []) if leaf.lists and not isinstance(want, Position) else series)
 
     def _decode(self) -> None:
         payloads, self._payloads, self._size = self._payloads, [], 0

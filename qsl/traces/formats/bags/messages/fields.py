@@ -74,7 +74,15 @@ class Lengths:
     level: int
 
 
-Part: TypeAlias = str | Lengths  # a leaf by its path, or the lengths on the way to one
+@dataclass(frozen=True)
+class Position:
+    """One entry of a leaf that lies in one list, from its end if negative. Unknown where there is none."""
+
+    path: str
+    index: int
+
+
+Part: TypeAlias = str | Lengths | Position  # a str is a whole leaf, by its path
 
 
 class Decoder(Protocol):
@@ -100,7 +108,7 @@ def _leaves(part: Field, lists: tuple[Repeated, ...]) -> Iterator[Leaf]:
 
 
 def path_of(part: Part) -> str:
-    return part.path if isinstance(part, Lengths) else part.removesuffix(EXACT)
+    return part.removesuffix(EXACT) if isinstance(part, str) else part.path
 
 
 def joined(path: str, name: str) -> str:

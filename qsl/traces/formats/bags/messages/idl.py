@@ -79,7 +79,7 @@ class _Parser:
     """A scope is its modules, each followed by a slash."""
 
     def __init__(self, text: str) -> None:
-        self.tokens = [token for token in reversed(_TOKEN.findall(text)) if token]
+        self.tokens: list[str] = [token for token in reversed(_TOKEN.findall(text)) if token]
         self._structs: dict[str, Struct] = {}
         self._aliases: dict[str, Kind] = {}
         self._constants: dict[str, Any] = {}

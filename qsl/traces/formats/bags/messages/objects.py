@@ -14,12 +14,13 @@ from qsl.traces.formats.bags.messages.fields import (
     Lengths,
     Message,
     Part,
+    Position,
     Primitive,
     Repeated,
     leaves_of,
     path_of,
 )
-from qsl.traces.series import Array, Mask, Series, Stored, gaps, text_series
+from qsl.traces.series import Array, Integers, Mask, Series, Stored, gaps, text_series
 
 
 class ObjectDecoder(ABC):
@@ -49,7 +50,8 @@ class ObjectDecoder(ABC):
 
     def _part(self, objects: list[Any], part: Part) -> Stored:
         route = self._routes[path_of(part)]
-        levels, sampled = [], None
+        levels: list[Integers] = []
+        sampled = None
         for outer, inner in pairwise(route):
             if isinstance(outer, Repeated):
                 sampled = sampled if levels else _present(objects)
@@ -57,17 +59,19 @@ class ObjectDecoder(ABC):
                 levels.append(np.fromiter(map(len, lists), np.int64, len(lists)))
                 if isinstance(part, Lengths) and len(levels) > part.level:
                     return Series(levels[-1])
-                objects = self._flattened(lists)
+                objects = _picked(lists, part.index) if isinstance(part, Position) else self._flattened(lists)
             elif isinstance(outer, Message) and inner is not outer.time:
                 objects = self._members(objects, outer, inner)
         leaf = route[-1]
-        assert isinstance(leaf, Primitive) and isinstance(part, str)
+        assert isinstance(leaf, Primitive)
         if leaf.dtype == "time":
-            values = self._times(objects, route[-2], part.endswith(EXACT))
+            values = self._times(objects, route[-2], part == leaf.path + EXACT)
         else:
             values = (self._texts if leaf.is_text else self._numbers)(objects, leaf)
         if not levels:
             return Series(values.values, _present(objects), values.labels)
+        if isinstance(part, Position):
+            return Series(values.values, sampled, values.labels)
         offsets = np.arange(len(levels[0]) + 1)
         for lengths in levels:
             offsets = np.concatenate([[0], np.cumsum(lengths)])[offsets]
@@ -87,6 +91,10 @@ class ObjectDecoder(ABC):
         if exact:
             return Series(np.nan_to_num(seconds).astype(np.int64) * 10**9 + nanoseconds.astype(np.int64))
         return Series(seconds + nanoseconds / 1e9)
+
+
+def _picked(lists: list[Any], index: int) -> list[Any]:
+    return [one[index] if -len(one) <= index < len(one) else None for one in lists]
 
 
 def _present(objects: list[Any]) -> Mask | None:

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from qsl.traces import arrays
 from qsl.traces.formats.bags.messages.definitions import PLACEHOLDER, UNSIZED
 from qsl.traces.formats.bags.messages.fields import (
     EXACT,
@@ -23,6 +24,7 @@ from qsl.traces.formats.bags.messages.fields import (
     Message,
     MisfitError,
     Part,
+    Position,
     Primitive,
     Repeated,
     leaves_of,
@@ -86,6 +88,7 @@ class _Walk:
         padded = (sizes + 7) & -8
         self._starts = np.cumsum(padded) - padded + 2 * prefix
         self._ends = self._starts + sizes - prefix
+        self._spare = np.full(len(payloads), 7 * is_cdr)  # the bytes that may be left at each message's end
         self._found: dict[int, list[tuple[Integers, Integers | None]]] = defaultdict(list)
 
     def run(self, message: Field) -> None:
@@ -98,7 +101,7 @@ class _Walk:
             left = self._ends - self._walk(message, self._starts, True)
         except _LostError:
             return
-        if left.min() < 0 or left.max() > (7 if self._is_cdr else 0):
+        if left.min() < 0 or (left > self._spare).any():
             raise MisfitError
 
     def _read(self, positions: Integers, dtype: str) -> NDArray[Any]:
@@ -116,9 +119,12 @@ class _Walk:
         if id(field) in self._kept:
             self._found[id(field)].append((positions, counts))
 
+    def _messages_at(self, positions: Integers) -> Integers:
+        return np.searchsorted(self._starts, positions, "right") - 1
+
     def _require_within(self, starts: Integers, sizes: Integers | int) -> None:
         """That these bytes do not run past the end of the message in which they start."""
-        if (starts + sizes > self._ends[np.searchsorted(self._starts, starts, "right") - 1]).any():
+        if (starts + sizes > self._ends[self._messages_at(starts)]).any():
             raise MisfitError
 
     def _walk(self, field: Field, positions: Integers, keep: bool) -> Integers:
@@ -156,6 +162,8 @@ class _Walk:
             self._keep(field, start, counts)
         if isinstance(element, Primitive) and not element.is_text:
             size = int(element.dtype[1:])
+            if self._is_cdr and size == 8:  # rclpy sizes a message as if empty lists were aligned too
+                np.add.at(self._spare, self._messages_at(start[counts == 0]), 8)
             positions = np.where(counts > 0, self._aligned(positions, size), positions)
             if keep:
                 self._keep(element, positions, counts)
@@ -198,12 +206,14 @@ class _Walk:
     def collect(self, part: Part, leaf: Leaf) -> Stored:
         if isinstance(part, Lengths):
             return Series(self._in_order(leaf.lists[part.level])[1])
+        if isinstance(part, Position):
+            return self._entry(part, leaf)
         value, exact, nested = leaf.value, part.endswith(EXACT), len(leaf.lists) > 1
         if not leaf.lists:
             return self._values(value, self._found[id(value)][0][0], exact)
         positions, counts = self._in_order(value)
         positions, counts = positions[counts > 0], counts[counts > 0]
-        rows = np.searchsorted(self._starts, positions, "right") - 1
+        rows = self._messages_at(positions)
         lengths = np.bincount(rows, counts, len(self._starts)).astype(np.int64)
         if value.is_text or leaf.lists[-1].element is not value:
             return Array.of(self._values(value, positions, exact), lengths, nested=nested)
@@ -213,6 +223,18 @@ class _Walk:
         data = b"".join([self._buffer[start:end] for start, end in spans])
         entries = numbers(value.path, np.frombuffer(data, self._order + value.dtype))
         return Array.of(entries, lengths, nested=nested)
+
+    def _entry(self, part: Position, leaf: Leaf) -> Series:
+        if leaf.value.is_text or leaf.lists[0].element is not leaf.value:
+            array = self.collect(part.path, leaf)
+            assert isinstance(array, Array)
+            return arrays.at_position(array, part.index)
+        starts, counts = self._in_order(leaf.value)  # the other numbers, such as an image's, are never read
+        indexes = part.index + counts * (part.index < 0)
+        rows, values = np.flatnonzero((indexes >= 0) & (indexes < counts)), np.full(len(starts), np.nan)
+        positions = starts[rows] + indexes[rows] * int(leaf.value.dtype[1])
+        values[rows] = self._values(leaf.value, positions, False).values
+        return Series(values)
 
     def _values(self, leaf: Primitive, positions: Integers, exact: bool) -> Series:
         if leaf.is_text:
