@@ -67,8 +67,9 @@ def _refuse_mask(operation: syntax.Operation, operands: list[core.Formula]) -> N
 def _refuse_listed_value(operation: syntax.Operation, operands: list[core.Formula]) -> None:
     """`mode == 0 or 1` reads as a list of values, and would be `mode == 0 or true`."""
     for left, right, value in zip(operation.operands, operation.operands[1:], operands[1:], strict=False):
-        is_equation = isinstance(left, syntax.Comparison) and left.operators[-1] in ("==", "!=")
-        if is_equation and isinstance(value, IsTrue) and isinstance(value.left, core.Scalar):
+        if not isinstance(left, syntax.Comparison) or left.operators[-1] not in ("==", "!="):
+            continue
+        if isinstance(value, IsTrue) and isinstance(value.left, core.Scalar):
             repeated = f"{left.operands[-2].place.text} {left.operators[-1]} {right.place.text}"
             raise Error(f"{right.place.text} is a number, not a formula; write {repeated}", right.place)
 

@@ -111,7 +111,7 @@ def open_workbook(path: Path, name: str, options: ReadOptions) -> Log:
     if not sheets:
         raise Error(f"{name} is empty")
     if len(sheets) == 1:
-        return _table(*sheets.values(), name, options)
+        return _table(next(iter(sheets.values())), name, options)
     tables = _data_sheets(sheets, name, options)
     if left := [title for title in sheets if title not in tables]:
         for table in tables.values():

@@ -142,7 +142,7 @@ class _Table(TabularLog):
         try:
             values = self._values(file, label)
             if column.unit:
-                values = values / (np.timedelta64(1, "s") / np.timedelta64(1, column.unit))
+                values = values.astype(f"m8[{column.unit}]") / np.timedelta64(1, "s")
             stored = exact.refusal(label, values, what) or from_python(values, what)
         except Error as error:
             return error
@@ -178,7 +178,7 @@ def _children(columns: Columns) -> dict[str, Columns]:
     for (head, *rest), column in columns.items():
         if rest:
             groups.setdefault(head, {})[tuple(rest)] = column
-    return groups
+    return dict(groups)
 
 
 def _clocks(columns: Columns, options: ReadOptions) -> list[tuple[str, ...]]:
@@ -218,7 +218,8 @@ def _episodes(columns: Columns, options: ReadOptions) -> dict[str, Columns]:
 
 def _log(path: Path, name: str, columns: Columns, options: ReadOptions) -> Log:
     groups = _children(columns)
-    if len(groups) == 1 and all(len(key) > 1 and column.part is not None for key, column in columns.items()):
+    has_parts = any(column.part is not None for column in columns.values())
+    if len(groups) == 1 and has_parts and set(map(len, columns)) == {2}:
         (columns,) = groups.values()  # one table, whose name need not be written
     clocks = _clocks(columns, options)
     if not clocks or clocks == [()] or (len(clocks) == 1 and not options.time):

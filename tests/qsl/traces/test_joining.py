@@ -128,6 +128,16 @@ def test_every_command_joins(cli):
         assert result.exit_code == 0, result.output
 
 
+def test_learning_joins(cli):
+    rows = [
+        f"{step / 10},{'push' if step % 20 >= 10 else 'idle'},{max(step % 20 - 10, 0)}" for step in range(130)
+    ]
+    for name, part in {"a.csv": rows[:55], "b.csv": rows[55:], "whole.csv": rows}.items():
+        Path(name).write_text("\n".join(["time,activity,force", *part]))
+    joined = cli("acl", "learn", "--join", "b.csv", "a.csv")
+    assert joined.exit_code == 0 and joined.output == cli("acl", "learn", "whole.csv").output
+
+
 @settings(max_examples=30, deadline=None, derandomize=True)
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 2)), min_size=4, max_size=30), st.integers(1, 3))
 def test_a_table_cut_into_columns_and_stretches_keeps_its_verdicts(rows, cut):

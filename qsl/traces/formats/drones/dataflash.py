@@ -155,7 +155,7 @@ def _stamps(
     if isinstance(reader.clock, DFReader.DFReaderClock_usec):
         for (format, own), place in zip(kinds, places, strict=True):
             if format.columns[:1] == ["TimeUS"]:
-                stamped[place] = file.column(format, own, "TimeUS")
+                stamped[place] = _plain(file.column(format, own, "TimeUS"))
         return stamped, round(reader.clock.timebase * 1e6)
     reader.rewind()  # a log from before 2015, whose times pymavlink works out message by message
     while (message := reader.recv_msg()) is not None:

@@ -120,7 +120,8 @@ def members(keys: NDArray[Any]) -> dict[Any, Integers]:
 def gathered(data: NDArray[np.uint8], starts: Integers, kind: Any) -> NDArray[Any]:
     """The value of this type at each of these offsets."""
     size = np.dtype(kind).itemsize
-    return np.lib.stride_tricks.sliding_window_view(data, size)[starts].view(kind)[:, 0]
+    values: NDArray[Any] = np.lib.stride_tricks.sliding_window_view(data, size)[starts].view(kind)
+    return values[:, 0]
 
 
 def loss_notes(name: str, is_truncated: bool, is_damaged: bool) -> list[str]:

@@ -52,7 +52,7 @@ class _Packets:
 
     def _frames(self) -> tuple[Integers, Integers]:
         data, size, unpack = self._bytes, len(self._bytes), _START.unpack_from
-        starts, ends, at, previous = [], [], 0, 0
+        starts, ends, at, previous = list[int](), list[int](), 0, 0
         while at + _START.size <= size:
             time, marker, length, flags = unpack(data, at)
             end = at + _STAMP + length + (8 if marker == _V1 else 25 if flags & 1 else 12)

@@ -40,7 +40,7 @@ class _Ordered:
 
         class Changes(list[Any]):
             def append(self, change: Any) -> None:
-                changes.append((max(len(ids) // 2 - 1, 0), *change[1:]))
+                changes.append((max(len(ids) // 2 - 1, 0), change[1], change[2]))
 
         self.log = type("Reader", (ULog,), {"_MessageHeader": Header, "_MessageData": Data})(None)
         self.log._changed_parameters = Changes()
