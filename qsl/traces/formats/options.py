@@ -1,6 +1,5 @@
 """What a user may say about how a log is read."""
 
-import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -23,7 +22,7 @@ class ReadOptions:
         if self.clock not in CLOCKS:
             raise Error(f"the clock is {', '.join(CLOCKS[:-1])} or {CLOCKS[-1]}, not {self.clock}")
         try:
-            codecs.lookup(self.encoding or "utf-8")
+            "a".encode(self.encoding or "utf-8")
         except LookupError:
             raise Error(f"there is no encoding {self.encoding}; try cp1252, utf-16 or shift_jis") from None
 

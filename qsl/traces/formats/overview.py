@@ -1,18 +1,25 @@
 """What a log of several parts contains. Each is summarised by itself, not on the rows of all."""
 
+from __future__ import annotations
+
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from qsl.traces.formats import summary
-from qsl.traces.formats.drones.flight import PARAMETERS, Flight, Topic
 from qsl.traces.formats.merged import Merged
 from qsl.traces.formats.summary import SignalSummary, Summary
 from qsl.traces.trace import Log
+
+if TYPE_CHECKING:
+    from qsl.traces.formats.drones.flight import Topic
 
 
 def summarize(log: Log) -> Summary:
     """A table is read whole. Messages are counted but not decoded, so their signals have no ranges."""
     if not isinstance(log, Merged):
         return summary.summarize(log)
+    from qsl.traces.formats.drones.flight import Flight, Topic
+
     if isinstance(log, Flight):
         log.check_clock()
     signals: dict[str, SignalSummary] = {}
@@ -56,7 +63,7 @@ def _both(first: SignalSummary, second: SignalSummary) -> SignalSummary:
 def _topic(topic: Topic) -> Summary:
     times = topic.times[topic.messages]
     span = int(times[-1] - times[0])
-    rate = (len(times) - 1) * 1e6 / span if span and topic.name != PARAMETERS else None
+    rate = (len(times) - 1) * 1e6 / span if span else None
     signals = []
     for name in topic.names.all:
         kind = "array" if name in topic.names.arrays else "text" if name in topic.texts else "number"
