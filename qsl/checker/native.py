@@ -36,7 +36,11 @@ _LOADING = threading.Lock()
 
 def kernel(**options: Any) -> Callable[[Function], Function]:
     """Compile with IEEE arithmetic, and run without the GIL."""
-    return lambda function: cast(Function, _Kernel(function, options))
+
+    def wrap(function: Function) -> Function:
+        return cast(Function, _Kernel(function, options))
+
+    return wrap
 
 
 class _Kernel:
