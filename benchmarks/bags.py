@@ -106,7 +106,8 @@ def main(scale):
             ours(path, channels)
             memory = f"{tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB"
             tracemalloc.stop()
-            rows.append((title, duration(own), duration(peer), f"{own / peer:.2f}", 1.3, memory))
+            target = "none" if job is image_job else 1.3  # that row is there for its memory
+            rows.append((title, duration(own), duration(peer), f"{own / peer:.2f}", target, memory))
     table("Reading MCAP", ["Messages; peer", "qsl", "Peer", "Ratio", "Target", "Memory"], rows)
 
 
