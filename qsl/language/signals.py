@@ -121,7 +121,7 @@ class Signals:
                 place,
             )
 
-    def sampled(self, written: Written, needs_value: bool = False) -> core.Term:
+    def sampled(self, written: Written, *, needs_value: bool = False) -> core.Term:
         """The argument of `age`, `received` or `known`, which may also be a whole topic or array."""
         name = written.resolved().expression
         if isinstance(name, syntax.Name) and str(name) not in self._binder.constants:
