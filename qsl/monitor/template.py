@@ -69,8 +69,9 @@ class Run:
 
     def end(self, time: float) -> None:
         self.reach(time)
-        for run in filter(None, (self._strict, self._late)):
-            run.end(round(time * 1e6))
+        self._strict.end(round(time * 1e6))
+        if self._late:
+            self._late.end(round(time * 1e6))
 
     def finish(self) -> bool | None:
         for error in self._derived.never_found.values() if self._derived else ():

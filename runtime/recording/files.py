@@ -13,11 +13,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from importlib import import_module
-from io import BufferedRandom, BufferedWriter
 from pathlib import Path
 from stat import S_ISREG
 from tempfile import NamedTemporaryFile
-from typing import Literal, NamedTuple, Protocol, Self
+from typing import BinaryIO, Literal, NamedTuple, Protocol, Self
 
 from qsl.errors import Error
 from qsl.traces import Trace
@@ -107,7 +106,8 @@ class Recorder:
         """Writing to a file that has lost its name succeeds, and saves nothing."""
         if not self._is_in_place(self._header, self._status):
             raise self._failure(OSError(0, "it has been deleted, moved or replaced"))
-        if S_ISREG(self._status.st_mode) and os.fstat(self._file.fileno()).st_size < self._file.raw.tell():
+        file = self._file.fileno()
+        if S_ISREG(self._status.st_mode) and os.fstat(file).st_size < os.lseek(file, 0, os.SEEK_CUR):
             raise self._failure(OSError(0, "something else has cut it short"))
 
     def sync(self) -> None:
@@ -145,7 +145,7 @@ class Recorder:
         path = part_path(self._first, self._header.part)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._file: BufferedWriter | BufferedRandom = path.open(mode)
+            self._file: BinaryIO = path.open(mode)
             self._status = os.fstat(self._file.fileno())
         except OSError as error:
             reason = (
@@ -224,8 +224,9 @@ class Recorder:
 
     def _begin(self, header: Header) -> _Writer:
         self._header, self._layout, self._rows = header, Layout(header), 0
-        self._writer = self._format.Writer(self._file, self._layout)
-        return self._writer
+        writer: _Writer = self._format.Writer(self._file, self._layout)
+        self._writer = writer
+        return writer
 
     def _write(self, tick: Tick) -> None:
         assert self._writer is not None

@@ -34,6 +34,10 @@ class Message(NamedTuple):
     fields: Mapping[str | None, Any]  # by path. None stands for the message itself.
 
 
+class _TopicNames(Names):
+    events: set[str]  # the topics that have no fields, and so mean `received`
+
+
 class _Graph:
     """The topics that there are, with the names that a bag would give their signals."""
 
@@ -56,7 +60,7 @@ class _Graph:
         arrays = [
             signal for signal, (topic, path) in self.sources.items() if path and topic.fields[path].lists
         ]
-        self.names = Names(self.sources, arrays, OWNER)
+        self.names = _TopicNames(self.sources, arrays, OWNER)
         self.names.events = {signal for signal, (_, path) in self.sources.items() if path is None}
 
     def reporting(self, group: Reports) -> set[str]:
