@@ -48,6 +48,61 @@ class Reduced:
         return f"{self.reduction}(abs({entries}))" if self.absolute else f"{self.reduction}({entries})"
 
 
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """What a quantifier calls each entry in turn. Two with one name are still two."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Step:
+    """The choice of one entry of a list: by position, by key, or as a quantifier's variable has it.
+
+    A key is the entries' own `name` or `key` field, or is in a list of names beside the list.
+    """
+
+    list: str  # the path as far as the list, without choices: `diagnostics.status.values`
+    choice: int | str | Variable
+
+
+def spelled(array: str, steps: tuple[Step, ...]) -> str:
+    """A path with its choices, as a formula has it: `status["motor"].level`, `p.positions[1]`."""
+    text, done = "", 0
+    for step in steps:
+        if isinstance(step.choice, Variable):
+            text = step.choice.name
+        else:
+            choice = f'"{step.choice}"' if isinstance(step.choice, str) else step.choice
+            text += f"{step.list[done:]}[{choice}]"
+        done = len(step.list)
+    return text + array[done:].replace("/", ".") if steps else array
+
+
+@dataclass(frozen=True)
+class Nested:
+    """One value among lists within lists, with a step for each, outermost first. No step has a variable.
+
+    As with `Entry`, a message that lacks a key is no sample, and a position past the end is unknown.
+    """
+
+    array: str
+    steps: tuple[Step, ...]
+
+    def __str__(self) -> str:
+        return spelled(self.array, self.steps)
+
+
+@dataclass(frozen=True)
+class Ragged:
+    """Every entry of an array, for a quantifier. Read as a number, it is the outermost list's length."""
+
+    array: str
+
+    def __str__(self) -> str:
+        return self.array
+
+
 @dataclass(frozen=True)
 class Reports:
     """1 wherever a topic, an array or a group of columns has a sample: what `age(scan)` reads."""
@@ -64,7 +119,7 @@ class Transform:
 
     parent: str
     child: str
-    part: Literal["x", "y", "z", "heading"]
+    part: Literal["x", "y", "z", "heading", "roll", "pitch"]
     topic: str = ""  # such as /robot1/tf, where a bag has several
 
     def __str__(self) -> str:
@@ -72,4 +127,4 @@ class Transform:
         return f'tf("{self.parent}", "{self.child}"{topic}).{self.part}'
 
 
-Channel: TypeAlias = Column | Entry | Reduced | Reports | Transform
+Channel: TypeAlias = Column | Entry | Nested | Ragged | Reduced | Reports | Transform

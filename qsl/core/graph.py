@@ -4,15 +4,18 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, replace
 from typing import Any, TypeVar, cast
 
-from qsl.core.channels import Channel
+from qsl.core.channels import Channel, Variable
 from qsl.core.nodes import (
     Atom,
     Constraint,
+    Entries,
     Eventually,
     Formula,
     Mark,
+    Member,
     Named,
     Node,
+    Quantifier,
     Signal,
     Temporal,
     Until,
@@ -73,6 +76,18 @@ def containing(root: Node, is_sought: Callable[[Node], bool]) -> set[Node]:
         if is_sought(node) or not found.isdisjoint(node.children):
             found.add(node)
     return found
+
+
+def free_variables(*roots: Node) -> dict[Node, frozenset[Variable]]:
+    """For each part, the variables that it depends on and that a quantifier outside it binds."""
+    free: dict[Node, frozenset[Variable]] = {}
+    for node in walk(*roots):
+        steps = node.steps if isinstance(node, Member | Entries) else ()
+        own = frozenset(step.choice for step in steps if isinstance(step.choice, Variable))
+        free[node] = own.union(*(free[child] for child in node.children))
+        if isinstance(node, Quantifier):
+            free[node] -= {node.variable}
+    return free
 
 
 def is_future(node: Node) -> bool:

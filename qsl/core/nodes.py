@@ -7,14 +7,21 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, TypeAlias
 
-from qsl.core.channels import Channel
+from qsl.core.channels import Channel, Step, Variable
 from qsl.errors import Place
 
 Comparison: TypeAlias = Literal["<", "<=", "==", "!=", ">=", ">"]
 # "positive" is 1 above zero and 0 elsewhere; like every function, it keeps NaN.
 # "nonnegative" is its operand, but NaN below zero.
-UnaryFunction: TypeAlias = Literal["neg", "abs", "sqrt", "sin", "cos", "positive", "nonnegative"]
-BinaryFunction: TypeAlias = Literal["+", "-", "*", "/", "min", "max", "hypot", "atan2"]
+# "round" takes a half away from zero, and "wrap" is (x + pi) mod 2 pi - pi.
+UnaryFunction: TypeAlias = Literal[
+    "neg", "abs", "sqrt", "sin", "cos", "positive", "nonnegative",
+    "floor", "ceil", "round", "sign", "exp", "log", "tan", "asin", "acos", "wrap",
+]  # fmt: skip
+# "mod" has the sign of the divisor. "bit" is bit `right` of `left` in two's complement, 0 or 1; it is NaN
+# unless `left` is a whole number below 2^53 in size, and `right` one from 0 to 63.
+BinaryFunction: TypeAlias = Literal["+", "-", "*", "/", "min", "max", "hypot", "atan2", "mod", "bit"]
+Statistic: TypeAlias = Literal["min", "max", "mean", "rms", "std", "integral"]
 
 
 @dataclass(frozen=True)
@@ -45,7 +52,8 @@ class Node:
             return (self.definition, *self.reads, *(length for _, length in self.lengths))
         if isinstance(self, And | Or):
             return self.operands
-        return tuple(value for value in vars(self).values() if isinstance(value, Node))
+        direct = tuple(value for value in vars(self).values() if isinstance(value, Node))
+        return (*self.over, *direct) if isinstance(self, Quantifier) else direct
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,14 +88,70 @@ class Binary(Node):
 
 
 @dataclass(frozen=True, eq=False)
+class If(Node):
+    """Where the condition is unknown so is this, unless both sides are equal."""
+
+    condition: Formula
+    then: Term
+    otherwise: Term
+
+
+@dataclass(frozen=True, eq=False)
+class Number(Node):
+    """The number that a text spells, with any space around it; unknown if it spells none."""
+
+    signal: Text
+
+
+@dataclass(frozen=True, eq=False)
+class Now(Node):
+    """Seconds on the log's own clock, so that it can be compared with a stamp."""
+
+
+@dataclass(frozen=True, eq=False)
 class Count(Node):
     """The rows within `span` of this one, this one included, on which `formula` held.
 
     Only rows with a sample of a signal that it reads are counted, or every row if it reads none.
+    With no span, it reaches back to the log's start.
     """
 
     formula: Formula
-    span: Span
+    span: Span | None
+
+
+@dataclass(frozen=True, eq=False)
+class Frequency(Node):
+    """`term`'s samples that are less than `span` old, per second. Unknown until the log is that old."""
+
+    term: Term
+    span: Span  # a time, longer than zero
+
+
+@dataclass(frozen=True, eq=False)
+class Over(Node):
+    """A statistic of the values that `term` held from `span` ago, or from the log's start, up to now.
+
+    Both ends are included, and so is a value held into the window. Only instants at which `during` holds
+    are kept. It is unknown if `during` is at any time in the window, or `term` at any that is kept.
+    "mean", "rms" and "std" weigh by time; if the kept instants take no time, they are of the latest alone.
+    With none kept, "integral" is 0 and the others are unknown.
+    """
+
+    statistic: Statistic
+    term: Term
+    span: Span | None = None
+    during: Formula | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Unwrap(Node):
+    """`term` plus the whole turns that bring it within pi of this node's latest known value.
+
+    It is unknown just where `term` is, or is infinite.
+    """
+
+    term: Term
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,12 +196,78 @@ class Received(Node):
 
 
 @dataclass(frozen=True, eq=False)
+class Member(Node):
+    """A value that depends on a quantifier's variable, such as `p.pose.x` or `p.positions[1]`.
+
+    It has a step for each list on the way to the value, outermost first. It is unknown where the signal is,
+    where a position or a key is not there and, under `by`, while the identity is absent.
+    """
+
+    signal: Signal  # of a Ragged channel
+    steps: tuple[Step, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Entries(Node):
+    """A list, or a slice of one, for a quantifier to range over. As a term it is their number."""
+
+    signal: Signal  # of a Ragged channel: the list itself, or any field under it
+    list: str  # as in a Step
+    steps: tuple[Step, ...] = ()  # for the lists around it
+    start: int | None = None
+    stop: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Quantifier(Node):
+    """Goes through the entries that a list has on this row, and keeps those for which `where` holds.
+
+    Arithmetic on whole arrays has several lists in `over`. The variable then takes the first entry of each
+    list or slice together, and so on, and a row on which their lengths differ is unknown. So is a row on
+    which a list is.
+
+    With a `key`, which is read from the entry, the variable stands for that identity on every row, so
+    `where` and the body may use time. Two entries with one key on a row are an error. With no key, nothing
+    that depends on the variable stands under a temporal operator or a History term.
+    """
+
+    variable: Variable
+    over: tuple[Entries, ...]
+    key: Term | None
+    where: Formula | None
+
+
+@dataclass(frozen=True, eq=False)
+class Aggregate(Quantifier):
+    """Unknown if `where` is for any entry, or the body for any that is kept.
+
+    With none kept, "sum" is 0 and the others are unknown. `count` is a sum of `If`s.
+    """
+
+    reduction: Literal["min", "max", "sum", "mean"]
+    body: Term
+
+
+@dataclass(frozen=True, eq=False)
+class Quantified(Quantifier):
+    """`all` is the `and`, over the entries, of `where implies body`; `any` the `or` of `where and body`.
+
+    Its margin is the least or greatest of the body's, over the entries kept.
+    """
+
+    kind: Literal["all", "any"]
+    body: Formula
+
+
+@dataclass(frozen=True, eq=False)
 class Constant(Node):
     value: bool
 
 
 @dataclass(frozen=True, eq=False)
 class Compare(Node):
+    """`==` and `!=` also compare two texts, which only the log can tell from numbers."""
+
     operator: Comparison
     left: Term
     right: Term
@@ -145,8 +275,17 @@ class Compare(Node):
 
 @dataclass(frozen=True, eq=False)
 class TextIs(Node):
-    signal: Signal
+    signal: Text
     text: str
+
+
+@dataclass(frozen=True, eq=False)
+class TextHas(Node):
+    """Some part of the text is `part` or, if `is_pattern`, matches it as a regular expression."""
+
+    signal: Text
+    part: str
+    is_pattern: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -272,9 +411,11 @@ class Until(Node):
     past: bool = False
 
 
-History: TypeAlias = Count | Ago | AtLast | Rate | Age | Received  # they read more than held values
-Term: TypeAlias = Scalar | Signal | Unary | Binary | History
-Atom: TypeAlias = Constant | Compare | TextIs | Known | Spatial
+# These read more than held values.
+History: TypeAlias = Count | Ago | AtLast | Rate | Age | Received | Now | Frequency | Over | Unwrap
+Text: TypeAlias = Signal | Member
+Term: TypeAlias = Scalar | Signal | Unary | Binary | If | Number | Member | Entries | Aggregate | History
+Atom: TypeAlias = Constant | Compare | TextIs | TextHas | Known | Spatial | Quantified
 Windowed: TypeAlias = Eventually | Always | Until
 Temporal: TypeAlias = Next | Windowed
 Formula: TypeAlias = Atom | Named | Mark | Not | And | Or | Implies | Iff | Temporal
