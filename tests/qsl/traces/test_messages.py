@@ -260,3 +260,20 @@ def test_messages_with_the_same_time_are_one_row_as_in_a_table(tmp_path, text):
     assert (
         formula.check(write_bag(tmp_path / "run.mcap", "mcap", messages)).holds is formula.check(table).holds
     )
+
+
+def test_json_text_may_begin_with_the_word_nan(tmp_path):
+    log = opened(tmp_path, "", [{"word": "NaN", "x": "NaN"}, {"word": "ok", "x": 1}], encoding="json")
+    assert qsl.formula('s.word == "NaN" and not known(s.x) and next(s.x == 1)').check(log)
+
+
+def test_stamps_that_restart_within_a_second_are_a_reset_but_a_late_one_is_not(tmp_path):
+    def check(tenths):
+        messages = [{"stamp": {"sec": 5, "nsec": tenth * 10**8}, "x": 1} for tenth in tenths]
+        return qsl.formula("always(s.x == 1)").check(
+            opened(tmp_path, "", messages, encoding="json", clock="header")
+        )
+
+    assert check([1, 2, 3, 4, 0, 5, 6, 7])
+    with pytest.raises(Error, match="message 5 of /s"):
+        check([0, 1, 2, 3, 4, 0, 1, 2, 3])

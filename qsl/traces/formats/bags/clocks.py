@@ -7,10 +7,10 @@ import numpy as np
 from qsl.errors import Error
 from qsl.traces import leaps
 from qsl.traces.formats.bags import links
-from qsl.traces.formats.bags.jumps import Jump
+from qsl.traces.formats.bags.jumps import FEWEST_IN_A_RUN, Jump
 from qsl.traces.formats.bags.links import is_static
 from qsl.traces.formats.bags.messages.fields import EXACT
-from qsl.traces.formats.bags.storage import OUT_OF_TURN
+from qsl.traces.formats.bags.storage import OUT_OF_TURN, PLAIN_STEPS
 from qsl.traces.formats.bags.topics import Topic
 from qsl.traces.series import Integers, Mask, Series
 
@@ -210,10 +210,22 @@ def stamp_jumps(topic: Topic) -> Iterator[Jump]:
     for source, stamps, messages in _sources(topic):
         in_turn = np.argsort(topic.order[messages], kind="stable")
         stamps, messages = stamps[in_turn], messages[in_turn]
-        for step in np.flatnonzero(_is_jump(np.diff(stamps), np.diff(topic.logged[messages]))).tolist():
+        is_jump = _is_jump(np.diff(stamps), np.diff(topic.logged[messages]))
+        is_jump[_restarts(stamps)] = True
+        for step in np.flatnonzero(is_jump).tolist():
             order = int(topic.order[messages[step + 1]])
             message = int(np.count_nonzero(topic.order < order))
             yield Jump(source, topic.name, message, order, int(stamps[step]), int(stamps[step + 1]))
+
+
+def _restarts(stamps: Integers) -> list[int]:
+    """Steps back to where a short run began. After a message that is merely late, the stamps catch up."""
+    return [
+        step
+        for step in np.flatnonzero((np.diff(stamps) < PLAIN_STEPS[0]) & (stamps[1:] <= stamps[:1])).tolist()
+        if FEWEST_IN_A_RUN <= step + 1 <= len(stamps) - FEWEST_IN_A_RUN
+        and stamps[step + 1 :][:FEWEST_IN_A_RUN].max() < stamps[step]
+    ]
 
 
 def _is_jump(steps: Integers, logged_steps: Integers) -> Mask:

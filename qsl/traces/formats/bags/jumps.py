@@ -10,7 +10,7 @@ from qsl.traces import leaps
 from qsl.traces.formats.bags.storage import OUT_OF_TURN, PLAIN_STEPS, Storage, placed
 from qsl.traces.series import Integers
 
-_FEWEST_IN_A_RUN = 3
+FEWEST_IN_A_RUN = 3
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def resets(lines: Iterable[Timeline]) -> list[Jump]:
             continue
         steps = np.diff(line.times)
         back = np.flatnonzero(steps < PLAIN_STEPS[0]) + 1
-        starts_again = (line.times[back] <= line.times[0]) & (back >= _FEWEST_IN_A_RUN)
+        starts_again = (line.times[back] <= line.times[0]) & (back >= FEWEST_IN_A_RUN)
         for message in back[starts_again | (steps[back - 1] < -OUT_OF_TURN)].tolist():
             found.append(line.jump(message, int(line.times[message - 1])))
     return found

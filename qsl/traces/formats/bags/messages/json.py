@@ -40,6 +40,7 @@ class Shape:
     members: dict[str, Shape] = field(default_factory=dict)
     element: Shape | None = None
     dtype: str = ""
+    is_quoted: bool = False  # "NaN" was seen, which is a number unless other values are text
     constants: dict[str, float | str] = field(default_factory=dict)
 
 
@@ -108,8 +109,10 @@ class Survey:
             shape.element = shape.element or Shape()
             for element in value:
                 self._note(shape.element, element, depth + 1)
+        elif value in _NOT_FINITE:
+            shape.is_quoted = True
         elif not shape.dtype:
-            shape.dtype = "string" if isinstance(value, str) and value not in _NOT_FINITE else "f8"
+            shape.dtype = "string" if isinstance(value, str) else "f8"
 
 
 class JsonDecoder(ObjectDecoder):
@@ -121,8 +124,8 @@ class JsonDecoder(ObjectDecoder):
     def _field(self, shape: Shape, path: str) -> Field:
         if shape.element and not shape.members:
             return Repeated(path, self._field(shape.element, path))
-        if shape.dtype and not shape.members:
-            return Primitive(path, shape.dtype, shape.constants)
+        if (shape.dtype or shape.is_quoted) and not shape.members:
+            return Primitive(path, shape.dtype or "f8", shape.constants)
         time = next((names for names in _TIMES if set(names) == set(shape.members)), None)
         if time:
             parts = tuple(Primitive(joined(path, name), "f8") for name in time)
