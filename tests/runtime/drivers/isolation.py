@@ -53,4 +53,4 @@ if __name__ == "__main__":
     settle_in()
     # The tests mostly wait, so several run at once. Hypothesis's plugin would cost each worker seconds.
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    sys.exit(pytest.main(["-pxdist.plugin", "-ppytest_timeout", "--numprocesses=3", *sys.argv[1:]]))
+    sys.exit(pytest.main(["-pxdist.plugin", "-ppytest_timeout", "--numprocesses=2", *sys.argv[1:]]))

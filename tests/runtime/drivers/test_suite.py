@@ -21,7 +21,8 @@ from tests.runtime.drivers.isolation import ISOLATED
 from tests.runtime.drivers.rigs import EXAMPLES
 
 REAL = ["ros2"] if ISOLATED else ["pioneer", "serial", "udp_cart"]
-SIMULATED = [] if ISOLATED else [kind for kind in BUILT_IN if kind.startswith("sim:")] + ["replay"]
+SIMULATORS = [kind for kind in BUILT_IN if kind.startswith("sim:")]
+SIMULATED = [] if ISOLATED else [*SIMULATORS, "gym:Pendulum-v1", "replay"]
 
 
 @pytest.fixture(params=REAL)
@@ -36,7 +37,7 @@ def robot(request, rigs):
     if request.param == "replay":
         (rigs.folder / "log.csv").write_text("time,range\n" + "".join(f"{n / 10},{n}\n" for n in range(50)))
         return "replay:log.csv"
-    pytest.importorskip("pybullet")
+    pytest.importorskip("gymnasium" if request.param.startswith("gym:") else "pybullet")
     return request.param
 
 
@@ -55,6 +56,7 @@ def write_program(rig):
 
 def test_every_built_in_driver_is_in_the_suite():
     assert {kind for kind in BUILT_IN if not kind.startswith("sim:")} == {
+        "gym",
         "replay",
         "pioneer",
         "serial",
