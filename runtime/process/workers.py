@@ -19,7 +19,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, Protocol, TypeVar
 
 from qsl.errors import Error
-from runtime.extras import require
+from qsl.extras import require
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeAlias
 
+from qsl.extras import require
 from runtime.drivers import DriverError
-from runtime.extras import require
 
 Vector: TypeAlias = Sequence[float]
 

@@ -1,6 +1,6 @@
 import click
 
-from runtime.extras import require
+from qsl.extras import require
 
 
 @click.command("lsp")

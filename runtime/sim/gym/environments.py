@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qsl.errors import Error, Place
-from runtime.extras import require
+from qsl.extras import require
 
 _idle: dict[str, list[Any]] = defaultdict(list)
 

@@ -1,5 +1,0 @@
-"""Optional dependencies."""
-
-from qsl.extras import require
-
-__all__ = ["require"]
