@@ -37,7 +37,7 @@ class Guards:
         self._guards = [_Guard(formula, names, cancels=False) for formula in _formulas(files)]
         self._guards += [_Guard(formula, names, cancels=True) for formula in _formulas(cancelling)]
         self._open = {name: place for name, place in names.asked.items() if self._is_read(name)}
-        text = [str(test.signal.channel) for guard in self._guards for test in guard.text_tests]
+        text = [signal for guard in self._guards for signal, _ in guard.text_tests]
         self._commands = CommandColumns(robot, text)
         self._require_texts()
 
@@ -90,8 +90,7 @@ class Guards:
             )
 
     def _text_tests(self, signal: str) -> list[core.TextIs]:
-        tests = [test for guard in self._guards for test in guard.text_tests]
-        return [test for test in tests if str(test.signal.channel) == signal]
+        return [test for guard in self._guards for name, test in guard.text_tests if name == signal]
 
     def watch(self, defined: Defined, reachable: Collection[str]) -> Watch:
         """Fresh monitors for one run."""
@@ -146,8 +145,12 @@ class _Guard:
                 formula.place,
             )
         self.watch = acl.Watch(bound, "violated")
-        self.text_tests = [node for node in core.walk(bound.root) if isinstance(node, core.TextIs)]
-        self._activities = {test.text for test in self.text_tests if str(test.signal.channel) == "activity"}
+        self.text_tests = [
+            (str(node.signal.channel), node)
+            for node in core.walk(bound.root)
+            if isinstance(node, core.TextIs) and isinstance(node.signal, core.Signal)
+        ]
+        self._activities = {test.text for signal, test in self.text_tests if signal == "activity"}
         self.limits_commands = any(name.startswith("command.") for name in self.watch.signals)
         self.invariant = _invariant(bound) if cancels and self.limits_commands else None
 
