@@ -65,6 +65,7 @@ class _MergedNames(Names):
         )
         self.events = {part.prefixed(own) for part in parts for own in getattr(part.log.names, "events", ())}
         self._prefixes = list(dict.fromkeys(part.prefix for part in parts))
+        self.topics = [prefix for prefix in self._prefixes if prefix]
         self._nested = [part for part in parts if type(part.log.names) is not Names]
 
     def find(self, name: str, place: Place | None = None) -> str | None:
@@ -83,13 +84,13 @@ class _MergedNames(Names):
         self.arrays |= {found for part, own in owners if own in part.log.names.arrays}
         return found
 
-    def topics(self, name: str) -> list[tuple[Part, str]]:
+    def with_topic(self, name: str) -> list[tuple[Part, str]]:
         """The parts that have such a topic, with their own names for it."""
         rests = ((part, part.unprefixed(name)) for part in self._nested)
         return [(part, rest) for part, rest in rests if rest and part.log.names.is_topic(rest)]
 
     def is_topic(self, name: str) -> bool:
-        return fold(name) in map(fold, self._prefixes) or bool(self.topics(name))
+        return fold(name) in map(fold, self._prefixes) or bool(self.with_topic(name))
 
     def _overview(self, name: str) -> Sequence[str]:
         while name := name.rpartition(".")[0]:
@@ -135,7 +136,7 @@ class Merged:
                 return self._transforming(channel)
 
     def _reporting(self, group: str) -> list[Route]:
-        if topics := self.names.topics(group):
+        if topics := self.names.with_topic(group):
             return [(part, Reports(own)) for part, own in topics]
         if found := self.names.find(group):
             return [(part, Reports(own)) for part, own in self._sources[found]]
