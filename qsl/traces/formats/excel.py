@@ -2,7 +2,9 @@
 
 import csv
 import datetime
+import re
 import tempfile
+import zipfile
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -24,6 +26,8 @@ from qsl.traces.trace import Log, part_name
 
 _NUMBERS = {float, int, bool}
 _HEAD = 50  # rows in which the reader of text finds the header
+# A formula with no result beside it. An empty text is a result, and has t="str".
+_UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>')
 Row = list[Any]
 
 
@@ -87,7 +91,21 @@ def _sheets(path: Path, name: str) -> dict[str, list[Row]]:
             }
     except CalamineError as error:
         raise Error(f"cannot read {name} as a spreadsheet: {error}") from None
+    _require_results(path, name)
     return {title: rows for title, rows in sheets.items() if rows}
+
+
+def _require_results(path: Path, name: str) -> None:
+    """Scripts save formulas without results, which would read as empty cells and so keep the last value."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as book:
+        for sheet in (part for part in book.namelist() if part.startswith("xl/worksheets/")):
+            if b"</f>" in (cells := book.read(sheet)) and (found := _UNCALCULATED.search(cells)):
+                raise Error(
+                    f"{name} has formulas that were never calculated, as in cell {found[1].decode()}; "
+                    "open it in a spreadsheet program and save it"
+                )
 
 
 def _table(rows: list[Row], name: str, options: ReadOptions) -> TabularLog:

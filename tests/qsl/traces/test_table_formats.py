@@ -165,6 +165,12 @@ def test_a_sheet_as_people_save_it(tmp_path):
     assert np.diff(trace.time).tolist() == [0.5] * 3 and trace["on"].all()
 
 
+def test_a_formula_with_no_saved_result_is_not_an_empty_cell(tmp_path):
+    path = write_sheets(tmp_path / "a.xlsx", {"run": [["time", "force"], [0, 1], [0.1, "=B2*9"]]})
+    with pytest.raises(qsl.Error, match="never calculated, as in cell B3"):
+        qsl.read_trace(path)
+
+
 @pytest.mark.parametrize("title", [[], [["Run 7"], []]])
 def test_a_long_sheet_of_numbers_follows_the_same_rules(tmp_path, title):
     rows = [[step / 10, 1, 2, 5] for step in range(80)]
