@@ -10,7 +10,7 @@ from runtime.drivers.live import Switches
 class Sample(NamedTuple):
     value: float | str | None
     measured: float  # by the bridge's clock
-    changes: int  # of its value, so far
+    flips: int  # between 0 and 1, so far
 
 
 class Readings:
@@ -35,8 +35,8 @@ class Readings:
     def take(self, news: Mapping[str, list[Any]]) -> None:
         for name, reported in news.items():
             sample = Sample(*reported)
-            if self._sensors[name]["plan"]["kind"] == "boolean" and sample.value is not None:
-                if sample.changes - self._latest.get(name, sample).changes > 1:  # within one report
+            if sample.value is not None:
+                if sample.flips - self._latest.get(name, sample).flips > 1:  # within one report
                     self._switches.note({name: float(not sample.value)})
                 self._switches.note({name: sample.value})
             self._latest[name] = sample

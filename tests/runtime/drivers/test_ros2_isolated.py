@@ -74,6 +74,11 @@ fields = { yaw = "pose.orientation" }
 frame = "odom"
 rest = "hold"
 """
+BUTTONS = """
+[sensors]
+brake = { topic = "brake", type = "std_msgs/Bool", field = "data", default = false }
+button = { topic = "joy", type = "sensor_msgs/Joy", field = "buttons[0]", default = 0 }
+"""
 STRICT = """
 [sensors.far]
 topic = "/scan"
@@ -186,6 +191,17 @@ def test_the_example_stops_short_leaves_the_topic_to_others_and_never_drives_on_
             run(loop, rig.form)
         assert (report.outcome, bench.speeds()[-1], bench.speeds(quiet)) == ("success", 0, [])
     assert abs(notes(bench.folder / "stamped")[-1][0] - time.time()) < 30
+
+
+def test_neither_a_default_nor_a_fast_clock_hides_what_the_robot_says(rigs, bench):
+    rig = rigs.ros2(lambda text: text + BUTTONS, CLOCK_AHEAD="60")
+    with create(rig.robot) as driver:
+        loop = Loop(driver)
+        assert loop.tick().readings["brake"] == 1  # latched before we came
+        bench.cause("press")
+        assert sum(loop.tick().readings["button"] for _ in range(8)) == 1
+        bench.cause("late")
+        until(lambda: "ahead" not in loop.tick().readings, 2)
 
 
 def test_every_way_in_which_a_skill_ends(rigs, bench):

@@ -8,6 +8,8 @@ from typing import Any
 
 from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
 
+from .node import quality
+
 # Nodes that subscribe to anything and drive nothing, by their usual names.
 _ONLOOKER = re.compile(r"_|acl_\d|qsl_\d|rosbag2|.*recorder|rviz|rqt|plotjuggler|foxglove|rosbridge")
 _RECORDER_EVENT = "rosbag2_interfaces/msg/WriteSplitEvent"  # a recorder publishes it, whatever its name
@@ -30,6 +32,12 @@ def publisher_problem(ros: Any, topic: str, kind: str, qos: Any, qos_name: str) 
     if typed and not any(_are_compatible(end.qos_profile, qos) for end in typed):
         return f"the publisher of {topic} does not offer {qos_name} messages"
     return None
+
+
+def is_latched(ros: Any, topic: str) -> bool:
+    """Whether a publisher keeps its last message for those who come later."""
+    offers = [end.qos_profile for end in ros.get_publishers_info_by_topic(topic)]
+    return any(_are_compatible(offer, quality("latched", 1)) for offer in offers)
 
 
 class Audience:

@@ -1,4 +1,4 @@
-"""Readings from topics and transforms. Reports {SENSOR: [VALUE, WHEN MEASURED, CHANGES SO FAR]}."""
+"""Readings from topics and transforms. Reports {SENSOR: [VALUE, WHEN MEASURED, FLIPS SO FAR]}."""
 
 import math
 import time
@@ -6,12 +6,14 @@ from functools import partial
 from typing import Any
 
 from .frames import IDENTITY, Pose, Tree, yaw
-from .graph import hint, publisher_problem
+from .graph import hint, is_latched, publisher_problem
 from .node import BasePart, Node, interface, quality
 from .reading import Unmentioned, read
 
 _BACKLOG, _EVENT_BACKLOG = 10, 100  # messages. Every press of a button counts, but only the newest scan.
 _DISCOVERY = 0.5  # seconds in which a publisher that is already there shows up
+_LOOKING = 0.1
+_LEAST_LEAD = 0.2  # seconds. Less may be the steps of a simulator's clock.
 
 
 class Part(BasePart):
@@ -21,6 +23,10 @@ class Part(BasePart):
         self._latest: dict[str, list[Any]] = {}
         self._news: dict[str, list[Any]] = {}
         self._delays: dict[str, float] = {}  # by sensor, how old its last message was on arrival
+        self._leads: dict[str, float] = {}  # by topic, how far its clock is ahead of ours
+        self._unheard: dict[tuple[str, str], list[str]] = {}  # by topic and type, sensors at their default
+        self._heard: set[str] = set()
+        self._looked = -math.inf
         self._unplaced: dict[str, str] = {}  # by sensor, the frame of a laser that no transform reaches
         self._trees: list[Tree] = []
         self._qualities: dict[str, Any] = {}
@@ -33,9 +39,21 @@ class Part(BasePart):
             profile = quality(qos, _EVENT_BACKLOG if has_events else _BACKLOG)
             self._qualities |= dict.fromkeys(names, profile)
             node.ros.create_subscription(interface(kind), topic, partial(self._take, names), profile)
+            states = [name for name in names if sensors[name]["plan"]["kind"] != "count"]
+            if qos != "latched" and (states := [n for n in states if sensors[n]["default"] is not None]):
+                self._unheard.setdefault((topic, kind), []).extend(states)
         self._transforms = {name: each["plan"] for name, each in sensors.items() if not each["topic"]}
         if self._transforms or any(sensor["plan"].get("degrees") for sensor in sensors.values()):
             self._follow_transforms()
+
+    def step(self, now: float) -> None:
+        """A default must not hide a stop button that was pressed, and latched, before we came."""
+        if now - self._looked < _LOOKING:
+            return
+        self._looked, ros = now, self._node.ros
+        for topic, kind in [each for each in self._unheard if is_latched(ros, each[0])]:
+            take = partial(self._take_latched, self._unheard.pop((topic, kind)))
+            ros.create_subscription(interface(kind), topic, take, quality("latched", _BACKLOG))
 
     def report(self) -> Any:
         news, self._news = self._news, {}
@@ -48,11 +66,11 @@ class Part(BasePart):
         return [name for name in self._sensors if name not in self._latest and self._is_expected(name)]
 
     def _is_expected(self, name: str) -> bool:
-        """A default must not hide a stop button that is latched and pressed."""
         sensor = self._sensors[name]
         if sensor["default"] is None or time.monotonic() - self._born < _DISCOVERY:
             return True
-        return sensor["qos"] == "latched" and bool(self._node.ros.count_publishers(sensor["topic"]))
+        is_state = bool(sensor["topic"]) and sensor["plan"]["kind"] != "count"
+        return is_state and is_latched(self._node.ros, sensor["topic"])
 
     def _problem(self, name: str) -> str | None:
         sensor, ros = self._sensors[name], self._node.ros
@@ -79,10 +97,18 @@ class Part(BasePart):
             return f"nothing publishes {topic}{hint(topic, ros.get_topic_names_and_types())}"
         return f'no message came on {topic}; if it is sent only once, set qos = "latched", or give a default'
 
-    def _take(self, names: list[str], message: Any) -> None:
+    def _take_latched(self, names: list[str], message: Any) -> None:
+        """What the usual subscription hears is newer."""
+        if names := [name for name in names if name not in self._heard]:
+            self._take(names, message, is_live=False)
+
+    def _take(self, names: list[str], message: Any, is_live: bool = True) -> None:
         now, delay = time.monotonic(), self._delay(message)
         if delay is None:
             return
+        # A clock that is ahead would make old messages seem new, so their age counts from the first's.
+        lead = self._leads.setdefault(self._sensors[names[0]]["topic"], max(0.0, -delay))
+        delay = max(0.0, delay + (lead if lead > _LEAST_LEAD else 0.0))
         for name in names:
             sensor = self._sensors[name]
             self._delays[name] = delay if sensor["stamped"] else 0.0
@@ -91,6 +117,8 @@ class Part(BasePart):
             except Unmentioned:
                 continue
             self._note(name, value, now - self._delays[name])
+            if is_live:
+                self._heard.add(name)
 
     def _value(self, name: str, message: Any) -> Any:
         sensor = self._sensors[name]
@@ -108,9 +136,8 @@ class Part(BasePart):
         return read(plan, message, pose.rotation)
 
     def _note(self, name: str, value: Any, measured: float) -> None:
-        last, _, changes = self._latest.get(name, (self._sensors[name]["default"], 0, 0))
-        has_changed = None not in (last, value) and value != last
-        self._latest[name] = self._news[name] = [value, measured, changes + has_changed]
+        last, _, flips = self._latest.get(name, (self._sensors[name]["default"], 0, 0))
+        self._latest[name] = self._news[name] = [value, measured, flips + ({last, value} == {0, 1})]
 
     def _delay(self, message: Any) -> float | None:
         """Seconds since it was measured: 0 if it has no stamp, and None if there is no clock yet."""
@@ -122,7 +149,7 @@ class Part(BasePart):
         # A scan is stamped at its first ray, and cannot be sent before its last.
         sweep = getattr(message, "time_increment", 0.0) * len(getattr(message, "ranges", ()))
         delay: float = (now - stamp.sec * 10**9 - stamp.nanosec) / 1e9
-        return max(0.0, delay - (sweep if 0 < sweep < 0.5 else 0.0))
+        return delay - (min(sweep, max(0.0, delay)) if 0 < sweep < 0.5 else 0.0)
 
     def _follow_transforms(self) -> None:
         try:
@@ -140,7 +167,7 @@ class Part(BasePart):
             if is_static:
                 tree.add(link, math.inf)
             elif (delay := self._delay(link)) is not None:
-                tree.add(link, time.monotonic() - delay)
+                tree.add(link, time.monotonic() - max(0.0, delay))  # a localiser dates its own ahead
         for name, plan in self._transforms.items():
             if pose := self._pose(*plan["frames"]):
                 value = (*pose.position, yaw(*pose.rotation))[plan["part"]]

@@ -19,7 +19,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from rclpy.task import Future
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import JointState, LaserScan
+from sensor_msgs.msg import JointState, Joy, LaserScan
 from std_msgs.msg import Bool, Empty, Float64MultiArray, String
 from std_srvs.srv import SetBool, Trigger
 from test_msgs.action import Fibonacci
@@ -43,6 +43,8 @@ class Robot(Node):
         self.speed = self.travelled = 0.0
         self.trouble, self.counting, self.outputs = "", {}, {}
         self.send("mode", String(data="docked"), LATCHED)
+        self.send("brake", Bool(data=True), LATCHED)
+        self.joy = self.create_publisher(Joy, "joy", 10)
         if trouble(HERE) != "no transform":
             self.send("tf_static", link("base_link", "laser", 0.1, math.pi / 2), LATCHED)
         self.stop, self.beep = (
@@ -83,6 +85,7 @@ class Robot(Node):
     def stamp(self):
         stamp = self.get_clock().now().to_msg()
         stamp.sec = 77 if "SIMULATED" in os.environ else stamp.sec - 30 * (self.trouble == "late")
+        stamp.sec += int(os.environ.get("CLOCK_AHEAD", "0"))
         return stamp
 
     def drive(self, message):
@@ -139,6 +142,8 @@ class Robot(Node):
         if new == "press":
             self.stop.publish(Bool(data=True))
             self.stop.publish(Bool(data=False))
+            for button in (1, 0):
+                self.joy.publish(Joy(buttons=[button]))
             for _ in range(3):
                 self.beep.publish(Empty())
 
