@@ -11,7 +11,7 @@ from qsl import core
 from qsl.core import Formula, Scalar, Term
 
 TRUE, FALSE = core.Constant(True), core.Constant(False)
-ZERO = Scalar(0.0)
+ZERO, ONE = Scalar(0.0), Scalar(1.0)
 
 COMPARISONS: dict[core.Comparison, Callable[[float, float], bool]] = {
     "<": operator.lt,
@@ -82,6 +82,13 @@ def subtract(left: Term, right: Term) -> Term:
 
 def multiply(left: Term, right: Term) -> Term:
     return binary("*", left, right)
+
+
+def times(left: Term, right: Term) -> Term:
+    """A product with a sine or a cosine, which is often exactly 0 or 1."""
+    if equals(left, 0) or equals(right, 0):
+        return ZERO
+    return left if equals(right, 1) else right if equals(left, 1) else multiply(left, right)
 
 
 def scale(term: Term, factor: float) -> Term:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from typing import TypeAlias
 
 from qsl import core
 from qsl.calculi.algebra import ZERO, add, equals, greatest, least, multiply, scale, subtract, unless_negative
@@ -14,6 +15,10 @@ from qsl.errors import Error
 
 AXES = ("x", "y", "z")
 LINE = "line"  # the one axis of an interval
+TILTS = ("roll", "pitch")
+_DRAWN_CORNERS = 32  # of a circle
+
+Point: TypeAlias = tuple[Term, Term]
 
 
 @dataclass(frozen=True)
@@ -63,28 +68,41 @@ class Frame:
 
 @dataclass(frozen=True)
 class Body:
-    """A point, pose, box, interval or polygon. Its errors have no place: the caller adds one.
+    """A point, pose, box, interval, circle or polygon. Its errors have no place: the caller adds one.
 
-    `extents` are along the world's axes, so for a turned box or a polygon they are its bounding box.
+    `extents` are along the world's axes, so for any other shape than a plain box they are its bounds.
     """
 
     name: str
     description: str
     extents: Mapping[str, Extent]
     heading: Term | None = None
-    corners: tuple[tuple[Term, Term], ...] = ()
+    corners: tuple[Point, ...] = ()
     is_ground: bool = False
     is_open: bool = False  # nothing is known of it yet, so it has whichever part is asked for
     frame: Frame | None = None
+    radius: Term | None = None
+    velocity: Point | None = None  # if it was declared
+    tilts: Mapping[str, Term] = field(default_factory=dict)  # those of TILTS that it has
+
+    @property
+    def position(self) -> Point:
+        return self.centre("x"), self.centre("y")
 
     @property
     def is_point(self) -> bool:
         """Seen from above."""
         return self.along("x").is_flat and self.along("y").is_flat
 
-    def outline(self) -> tuple[tuple[Term, Term], ...]:
-        """Its corners seen from above, in order. A point has none."""
+    def outline(self) -> tuple[Point, ...]:
+        """Its corners seen from above, in order. A point has none, and a circle's are only for drawing."""
         x, y = self.along("x"), self.along("y")
+        if radius := self.radius:
+            angles = (math.tau * step / _DRAWN_CORNERS for step in range(_DRAWN_CORNERS))
+            return tuple(
+                (add(x.centre, scale(radius, math.cos(angle))), add(y.centre, scale(radius, math.sin(angle))))
+                for angle in angles
+            )
         if self.corners or self.is_point:
             return self.corners
         if self.frame is None:
@@ -127,6 +145,10 @@ class Body:
         """One of PARTS."""
         if name == "heading":
             return self.facing()
+        if name in TILTS:
+            if name not in self.tilts:
+                raise Error(f"{self.name} has no {name}: it is {self.description}")
+            return self.tilts[name]
         if name in ("lo", "hi"):
             return self.along(LINE).low if name == "lo" else self.along(LINE).high
         kind, _, axis = name.rpartition("_")
@@ -145,13 +167,19 @@ class Body:
 
 
 SIDES = tuple(f"{kind}_{axis}" for kind in ("min", "max") for axis in AXES)
-PARTS = (*AXES, *(f"size_{axis}" for axis in AXES), *SIDES, "heading", "lo", "hi")
+PARTS = (*AXES, *(f"size_{axis}" for axis in AXES), *SIDES, "heading", *TILTS, "lo", "hi")
 
 
-def polygon(name: str, corners: tuple[tuple[Term, Term], ...]) -> Body:
+def polygon(name: str, corners: tuple[Point, ...]) -> Body:
     xs, ys = zip(*corners, strict=True)
     extents = {"x": Extent.between(least(*xs), greatest(*xs)), "y": Extent.between(least(*ys), greatest(*ys))}
     return Body(name, f"a polygon with {len(corners)} corners", extents, corners=corners)
+
+
+def circle(name: str, centre: Point, radius: Term) -> Body:
+    radius = unless_negative(radius, radius)
+    extents = {axis: Extent.around(at, scale(radius, 2)) for axis, at in zip("xy", centre, strict=True)}
+    return Body(name, f"a circle declared as {name}", extents, radius=radius)
 
 
 def ground() -> Body:

@@ -142,8 +142,9 @@ def _lengths(
     """The sizes that must be positive on every row; constant ones are checked at once."""
     varying = []
     for body in bodies:
-        if body.corners:
-            raise Error(f"{kind.family} compares boxes, and {body.name} is a polygon; use inside or touches")
+        if body.corners or body.radius:
+            shape = "polygon" if body.corners else "circle"
+            raise Error(f"{kind.family} compares boxes, and {body.name} is a {shape}; use inside or touches")
         sizes = {axis: body.along(axis).size for axis in axes}
         if body.frame and kind.family == "rcc8" and frames.is_turned(bodies[0], bodies[1], axes):
             sizes.update(zip(frames.PLANE, body.frame.sizes, strict=True))

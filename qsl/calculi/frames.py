@@ -8,8 +8,8 @@ ones along each of theirs.
 import math
 from dataclasses import replace
 
-from qsl.calculi.algebra import ZERO, add, binary, equals, multiply, subtract, unary
-from qsl.calculi.bodies import AXES, Body, Extent, Frame, polygon
+from qsl.calculi.algebra import ZERO, add, binary, equals, subtract, times, unary
+from qsl.calculi.bodies import AXES, Body, Extent, Frame, Point, polygon
 from qsl.core import Scalar, Term
 
 PLANE = AXES[:2]
@@ -19,7 +19,7 @@ _ROUNDING = 1e-12
 
 def turned(box: Body) -> Body:
     """The box with its x and y sizes taken along and across its heading."""
-    cosine, sine = (_snapped(unary(function, box.facing())) for function in ("cos", "sin"))
+    cosine, sine = _turn(box.facing())
     sizes = (box.along("x").size, box.along("y").size)
     spans = _spans(sizes, cosine, sine)
     bounds = {axis: Extent.around(box.centre(axis), span) for axis, span in zip(PLANE, spans, strict=True)}
@@ -28,27 +28,47 @@ def turned(box: Body) -> Body:
     return replace(box, extents={**box.extents, **bounds}, frame=frame)
 
 
+def placed(name: str, corners: tuple[Point, ...], pose: Body) -> Body:
+    """A polygon whose corners are given ahead of a pose and to its left. Its centre is the pose's."""
+    cosine, sine = _turn(pose.heading or ZERO)
+    back = Frame(cosine, unary("neg", sine), (ZERO, ZERO))
+    x, y = pose.position
+    moved = (rotated(*corner, back) for corner in corners)
+    body = polygon(name, tuple((add(x, east), add(y, north)) for east, north in moved))
+    extents = {axis: replace(body.along(axis), centre=pose.centre(axis)) for axis in PLANE}
+    return replace(body, extents=extents, heading=pose.heading)
+
+
+def relative(body: Body, pose: Body) -> dict[str, Term]:
+    """A body's coordinates ahead of a pose, to its left and above it, and its heading less the pose's."""
+    frame = Frame(*_turn(pose.facing()), (ZERO, ZERO))
+    away = [subtract(body.centre(axis), pose.centre(axis)) for axis in PLANE]
+    parts = dict(zip(PLANE, rotated(away[0], away[1], frame), strict=True))
+    if "z" in body.extents and "z" in pose.extents:
+        parts["z"] = subtract(body.centre("z"), pose.centre("z"))
+    if body.heading:
+        turn = subtract(body.heading, pose.facing())
+        parts["heading"] = binary("atan2", unary("sin", turn), unary("cos", turn))
+    return parts
+
+
+def _turn(heading: Term) -> tuple[Term, Term]:
+    return _snapped(unary("cos", heading)), _snapped(unary("sin", heading))
+
+
 def _snapped(term: Term) -> Term:
     return ZERO if isinstance(term, Scalar) and math.isclose(term.value, 0, abs_tol=_ROUNDING) else term
-
-
-def _times(left: Term, right: Term) -> Term:
-    if equals(left, 0) or equals(right, 0):
-        return ZERO
-    return left if equals(right, 1) else multiply(left, right)
 
 
 def _spans(sizes: tuple[Term, Term], cosine: Term, sine: Term) -> tuple[Term, Term]:
     """The sizes of the bounding box of a rectangle that is turned by this angle."""
     (length, width), along, across = sizes, unary("abs", cosine), unary("abs", sine)
-    return add(_times(length, along), _times(width, across)), add(
-        _times(length, across), _times(width, along)
-    )
+    return add(times(length, along), times(width, across)), add(times(length, across), times(width, along))
 
 
-def _rotated(x: Term, y: Term, frame: Frame) -> tuple[Term, Term]:
-    ahead = add(_times(x, frame.cosine), _times(y, frame.sine))
-    return ahead, subtract(_times(y, frame.cosine), _times(x, frame.sine))
+def rotated(x: Term, y: Term, frame: Frame) -> tuple[Term, Term]:
+    ahead = add(times(x, frame.cosine), times(y, frame.sine))
+    return ahead, subtract(times(y, frame.cosine), times(x, frame.sine))
 
 
 def seen_from(box: Body, body: Body) -> Body:
@@ -59,16 +79,16 @@ def seen_from(box: Body, body: Body) -> Body:
     frame = box.frame
     assert frame is not None
 
-    def placed(x: Term, y: Term) -> tuple[Term, Term]:
-        return _rotated(binary("-", x, box.centre("x")), binary("-", y, box.centre("y")), frame)
+    def seen(x: Term, y: Term) -> tuple[Term, Term]:
+        return rotated(binary("-", x, box.centre("x")), binary("-", y, box.centre("y")), frame)
 
     if body.corners:
-        return polygon(body.name, tuple(placed(*corner) for corner in body.corners))
-    centre = (ZERO, ZERO) if body is box else placed(body.centre("x"), body.centre("y"))
+        return polygon(body.name, tuple(seen(*corner) for corner in body.corners))
+    centre = (ZERO, ZERO) if body is box else seen(*body.position)
     if body is box:
         sizes = frame.sizes
     elif body.frame:
-        sizes = _spans(body.frame.sizes, *_rotated(body.frame.cosine, body.frame.sine, frame))
+        sizes = _spans(body.frame.sizes, *rotated(body.frame.cosine, body.frame.sine, frame))
     else:
         sizes = _spans((body.along("x").size, body.along("y").size), frame.cosine, frame.sine)
     return Body(body.name, body.description, dict(zip(PLANE, map(Extent.around, centre, sizes), strict=True)))

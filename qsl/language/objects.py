@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 import re
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from qsl import core
-from qsl.calculi import AXES, LINE, Body, Extent, algebra, bodies, frames
+from qsl.calculi import AXES, LINE, TILTS, Body, Extent, algebra, attitude, bodies, frames
 from qsl.errors import Error, suggestion
 from qsl.language import calls, syntax
 from qsl.language.environment import Given, Written
@@ -30,13 +31,23 @@ _ROS_LAYOUTS = (
     ("pose.pose.position", "pose.pose.orientation"),
     ("translation", "rotation"),
 )
-_POSITIONAL = {"point": AXES, "pose": ("x", "y", "heading"), "box": AXES, "interval": ("lo", "hi")}
-_KEYWORDS = {
+_ANGLES = ("heading", *TILTS)
+_MOTIONS = ("velocity", "speed")
+_POSITIONAL = {
     "point": AXES,
-    "pose": (*AXES, "heading"),
-    "box": (*AXES, "size", "heading"),
+    "pose": ("x", "y", "heading"),
+    "box": AXES,
+    "circle": ("x", "y", "radius"),
     "interval": ("lo", "hi"),
 }
+_KEYWORDS = {
+    "point": (*AXES, "velocity"),
+    "pose": (*AXES, *_ANGLES, *_MOTIONS),
+    "box": (*AXES, "size", "heading", *_MOTIONS),
+    "circle": ("x", "y", "radius", "heading", *_MOTIONS),
+    "interval": ("lo", "hi"),
+}
+_NEEDED = {"interval": ("lo", "hi"), "box": ("x", "y", "size"), "circle": ("x", "y", "radius")}
 
 
 def lower_object(binder: Binder, written: Written) -> Body:
@@ -61,7 +72,7 @@ def lower_object(binder: Binder, written: Written) -> Body:
             raise unknown_call(written)
         case syntax.Call(name=name) if calls.FUNCTIONS[str(name)].gives == "object":
             return _declared(binder, written)
-    raise Error("expected an object: a name, or a point, pose, box, interval or polygon")
+    raise Error("expected an object: a name, or a point, pose, box, circle, polygon or interval")
 
 
 def _built_in(binder: Binder, written: Written) -> Body:
@@ -78,9 +89,13 @@ def _built_in(binder: Binder, written: Written) -> Body:
     raise Error(f"no object {name}: {names.owner} has no {name}.x or {name}.lo{hint}")
 
 
+def _find(binder: Binder, name: syntax.Name, part: str) -> str | None:
+    return binder.signals.find(f"{name}.{part}", name.place)
+
+
 def _columns(binder: Binder, name: syntax.Name, prefix: str, *parts: str) -> dict[str, core.Term]:
     """Those of the parts that the log has, as NAME.PREFIXPART."""
-    found = {part: binder.signals.names.find(f"{name}.{prefix}{part}", name.place) for part in parts}
+    found = {part: _find(binder, name, prefix + part) for part in parts}
     return {
         part: binder.signals.column(syntax.Name(name.place, (column,)))
         for part, column in found.items()
@@ -93,40 +108,42 @@ def found_by_columns(binder: Binder, name: syntax.Name) -> Body | None:
         return None
     columns = partial(_columns, binder, name)
     parts = columns("", *AXES, *(f"size_{axis}" for axis in AXES), "lo", "hi")
-    if heading := _heading(binder, name):
-        parts["heading"] = heading
-    listed = ", ".join(str(signal.channel) for signal in core.signals(*parts.values()))
+    parts |= _angles(binder, name)
+    placing = (term for part, term in parts.items() if part not in TILTS)
+    listed = ", ".join(str(signal.channel) for signal in core.signals(*placing))
     if binder.signals.is_open and parts:
         line = {LINE: Extent.of_interval(parts["lo"], parts["hi"])}
-        return Body(str(name), "free", {**_extents(parts), **line}, heading, is_open=True)
+        solid = _solid(str(name), parts, "")
+        return replace(solid, description="free", extents={**solid.extents, **line}, is_open=True)
+    if name.parts[-1] in ("orientation", "rotation") and (angles := _quaternion(binder, name, "")):
+        return _solid(str(name), angles, "from a quaternion")
     if "lo" in parts and "hi" in parts:
         line = {LINE: Extent.of_interval(parts["lo"], parts["hi"])}
         return Body(str(name), f"an interval from {listed}", line)
     if _extents(parts):
         return _solid(str(name), parts, f"from {listed}")
     for position, orientation in _ROS_LAYOUTS:
-        if parts := columns(f"{position}.", *AXES):
-            if len(quaternion := columns(f"{orientation}.", *"xyzw")) == 4:
-                parts["heading"] = _yaw(**quaternion)
-            return _solid(str(name), parts, f"from {name}.{position}")
-    return None
+        if centre := columns(f"{position}.", *AXES):
+            angles = _quaternion(binder, name, f"{orientation}.")
+            return _solid(str(name), centre | angles, f"from {name}.{position}")
+    angles = _quaternion(binder, name, "orientation.")  # as in an Imu
+    return _solid(str(name), angles, f"from {name}.orientation") if angles else None
 
 
-def _heading(binder: Binder, name: syntax.Name) -> core.Term | None:
-    """In radians, from a column of angles or from those of a quaternion."""
-    for part in _HEADINGS:
-        if angle := _columns(binder, name, "", part).get(part):
-            in_degrees = _DEGREES.search(binder.signals.names.require(f"{name}.{part}"))
-            return algebra.scale(angle, math.pi / 180) if in_degrees else angle
-    quaternion = _columns(binder, name, "q", *"xyzw")
-    return _yaw(**quaternion) if len(quaternion) == 4 else None
+def _angles(binder: Binder, name: syntax.Name) -> dict[str, core.Term]:
+    """Heading, roll and pitch in radians, from columns of angles or from those of a quaternion."""
+    angles = _quaternion(binder, name, "q")
+    for part, angle in reversed(_columns(binder, name, "", *_HEADINGS, *TILTS).items()):
+        in_degrees = _DEGREES.search(_find(binder, name, part) or "")
+        angles[part if part in TILTS else "heading"] = (
+            algebra.scale(angle, math.pi / 180) if in_degrees else angle
+        )
+    return angles
 
 
-def _yaw(x: core.Term, y: core.Term, z: core.Term, w: core.Term) -> core.Term:
-    times, plus = algebra.multiply, algebra.add
-    sine = algebra.scale(plus(times(w, z), times(x, y)), 2)
-    cosine = algebra.subtract(plus(times(w, w), times(x, x)), plus(times(y, y), times(z, z)))
-    return algebra.binary("atan2", sine, cosine)
+def _quaternion(binder: Binder, name: syntax.Name, prefix: str) -> dict[str, core.Term]:
+    parts = _columns(binder, name, prefix, *"xyzw")
+    return attitude.angles(**parts) if len(parts) == 4 else {}
 
 
 def _extents(parts: Mapping[str, core.Term]) -> dict[str, Extent]:
@@ -142,60 +159,104 @@ def _solid(name: str, parts: Mapping[str, core.Term], origin: str) -> Body:
     kind = "pose" if "heading" in parts else "point"
     if not all(extent.is_flat for extent in extents.values()):
         kind = "box"
-    description = f"a {kind}{'' if 'z' in extents else ' in the plane'} {origin}"
-    return Body(name, description, extents, parts.get("heading"))
+    what = f"a {kind}{'' if 'z' in extents else ' in the plane'}" if extents else "an orientation"
+    tilts = {part: parts[part] for part in TILTS if part in parts}
+    return Body(name, f"{what} {origin}", extents, parts.get("heading"), tilts=tilts)
 
 
 def _declared(binder: Binder, written: Written) -> Body:
     call = written.expression
     kind, text = str(call.name), " ".join(call.place.text.split())
-    if kind == "polygon":
-        corners = [
-            _components(binder, corner) for corner in calls.arguments(written, 3, len(call.arguments) + 3)
-        ]
-        if len(corners) > CORNER_LIMIT or any(len(corner) != 2 for corner in corners):
-            raise Error(f"a polygon has up to {CORNER_LIMIT} corners, each written as (x, y)")
-        return bodies.polygon("the polygon", tuple((x, y) for x, y in corners))
     if kind == "tf":
         names = [frame.resolved().expression for frame in calls.arguments(written, 2, 3)]
         if not all(isinstance(frame, syntax.Text) for frame in names):
             raise Error(f"tf takes the names of two frames, as in {calls.FUNCTIONS['tf'].usage}")
         parent, child, *topic = (frame.value for frame in names)
-        parts = {part: binder.signals.transform(parent, child, part, *topic) for part in (*AXES, "heading")}
+        parts = {part: binder.signals.transform(parent, child, part, *topic) for part in (*AXES, *_ANGLES)}
         return _solid(text, parts, f"from {text}")
-    given = _parts(binder, written, kind)
+    if kind == "relative":
+        return _solid(text, frames.relative(*map(binder.body, calls.arguments(written, 2))), f"from {text}")
     if kind == "interval":
-        line = Extent.of_interval(given["lo"], given["hi"])
+        ends = _parts(binder, written, kind, None)
+        line = Extent.of_interval(ends["lo"], ends["hi"])
         if isinstance(line.size, core.Scalar) and line.size.value < 0:
             raise Error("an interval's lo cannot be above its hi")
         return Body(text, f"declared as {text}", {LINE: line})
-    body = _solid(text, given, f"declared as {text}")
+    carrier = _carrier(binder, written, kind)
+    if kind == "polygon":
+        body = _polygon(binder, written, carrier)
+    else:
+        body = _shaped(text, kind, _parts(binder, written, kind, carrier))
+    return replace(body, velocity=_velocity(binder, written, body, carrier))
+
+
+def _carrier(binder: Binder, written: Written, kind: str) -> Body | None:
+    """The object at whose place a shape is put, as in box(robot, size: 1)."""
+    given = [written.part(argument) for argument in written.expression.arguments]
+    if kind == "polygon":
+        is_carried = len(given) > 3 and not isinstance(given[0].resolved().expression, syntax.Tuple)
+    else:
+        is_carried = len(given) == 1
+    return binder.body(given[0]) if is_carried else None
+
+
+def _shaped(text: str, kind: str, parts: Mapping[str, core.Term]) -> Body:
+    if kind == "circle":
+        if isinstance(radius := parts["radius"], core.Scalar) and radius.value < 0:
+            raise Error("a circle's radius cannot be negative")
+        return replace(bodies.circle(text, (parts["x"], parts["y"]), radius), heading=parts.get("heading"))
+    body = _solid(text, parts, f"declared as {text}")
     return frames.turned(body) if kind == "box" and body.heading and not body.is_point else body
 
 
-def _parts(binder: Binder, written: Written, kind: str) -> dict[str, core.Term]:
-    call = written.expression
+def _polygon(binder: Binder, written: Written, carrier: Body | None) -> Body:
+    given = calls.arguments(written, 3, sys.maxsize, _MOTIONS)
+    pairs = [_components(binder, corner) for corner in (given[1:] if carrier else given)]
+    if len(pairs) > CORNER_LIMIT or any(len(pair) != 2 for pair in pairs):
+        raise Error(f"a polygon has up to {CORNER_LIMIT} corners, each written as (x, y)")
+    corners = tuple((x, y) for x, y in pairs)
+    return (
+        frames.placed("the polygon", corners, carrier) if carrier else bodies.polygon("the polygon", corners)
+    )
+
+
+def _velocity(binder: Binder, written: Written, body: Body, carrier: Body | None) -> bodies.Point | None:
+    given = {str(keyword.name): written.part(keyword.value) for keyword in written.expression.keywords}
+    if "velocity" in given and "speed" in given:
+        raise Error("give a velocity or a speed, not both")
+    if "speed" in given:
+        speed, heading = binder.term(given["speed"]), body.facing()
+        x, y = (algebra.multiply(speed, algebra.unary(function, heading)) for function in ("cos", "sin"))
+        return x, y
+    if "velocity" in given:
+        if len(components := _components(binder, given["velocity"])) != 2:
+            raise Error(
+                "a velocity is written as (vx, vy), along the world's axes; speed: is along the heading"
+            )
+        return components[0], components[1]
+    return carrier.velocity if carrier and given.keys().isdisjoint("xy") else None
+
+
+def _parts(binder: Binder, written: Written, kind: str, carrier: Body | None) -> dict[str, core.Term]:
     positional = calls.arguments(written, 0, len(_POSITIONAL[kind]), _KEYWORDS[kind])
-    parts: dict[str, core.Term] = {}
-    if len(positional) == 1 and kind != "interval":
-        parts = _position(binder.body(positional.pop()), with_heading=kind != "point")
-    given = dict(zip(_POSITIONAL[kind], positional, strict=False))
-    for keyword in call.keywords:
+    parts = _position(carrier, with_angles=kind != "point") if carrier else {}
+    given = {} if carrier else dict(zip(_POSITIONAL[kind], positional, strict=False))
+    for keyword in written.expression.keywords:
         if str(keyword.name) in given:
             raise Error(f"{keyword.name} is given twice", keyword.name.place)
         given[str(keyword.name)] = written.part(keyword.value)
-    parts |= {part: binder.term(value) for part, value in given.items() if part != "size"}
-    needed = {"interval": ("lo", "hi"), "box": ("x", "y", "size")}.get(kind, ("x", "y"))
-    if lacking := [part for part in needed if part not in parts and part not in given]:
+    parts |= {part: binder.term(value) for part, value in given.items() if part not in ("size", *_MOTIONS)}
+    if lacking := [part for part in _NEEDED.get(kind, "xy") if part not in parts and part not in given]:
         raise Error(f"this {kind} needs {' and '.join(lacking)}, as in {calls.FUNCTIONS[kind].usage}")
     if kind == "box":
         parts = _sized(parts, _components(binder, given["size"]), "z" in given)
     return parts
 
 
-def _position(body: Body, with_heading: bool) -> dict[str, core.Term]:
+def _position(body: Body, with_angles: bool) -> dict[str, core.Term]:
     parts = {axis: body.centre(axis) for axis in AXES if axis in body.extents}
-    return parts | {"heading": body.heading} if body.heading and with_heading else parts
+    angles = {**body.tilts, "heading": body.heading} if body.heading else body.tilts
+    return {**parts, **angles} if with_angles else parts
 
 
 def _sized(parts: dict[str, core.Term], sizes: list[core.Term], has_own_z: bool) -> dict[str, core.Term]:

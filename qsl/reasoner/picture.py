@@ -77,7 +77,7 @@ def _view(plot: Any, bodies: Mapping[str, Body], axes: tuple[str, str], measure:
         across, up = (body.extents[axis] for axis in axes)
         left, bottom, right, top = map(measure, (across.low, up.low, across.high, up.high))
         style: dict[str, Any] = {"edgecolor": colour, "facecolor": (colour, 0.15), "linewidth": 1.5}
-        if body.corners or (body.frame and "y" in axes):
+        if body.corners or ((body.frame or body.radius) and "y" in axes):
             corners = [(measure(x), measure(y)) for x, y in body.outline()]
             plot.add_patch(Polygon(corners, **style))
             left, top = corners[0]

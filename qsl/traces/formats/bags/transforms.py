@@ -16,6 +16,8 @@ from qsl.traces.series import Integers, Mask, Series, gaps
 
 Floats: TypeAlias = NDArray[np.float64]
 
+_PARTS = ("x", "y", "z", "heading", "roll", "pitch")
+
 
 @dataclass(frozen=True, eq=False)
 class _Link:
@@ -45,7 +47,7 @@ class _Link:
 
 @dataclass(frozen=True)
 class Pose:
-    parts: dict[str, Series]  # x, y, z and heading
+    parts: dict[str, Series]  # by the names in _PARTS
     sources: list[tuple[Integers, Integers]]  # when each moving link's transforms were logged, and stamped
 
 
@@ -67,7 +69,7 @@ class Tree:
         """There is a sample wherever a link has one. It is unknown while no chain joins the frames."""
         ends = [self._frame(child), self._frame(parent)]
         links = self._links_above(ends)
-        values = np.full((4, len(self._times)), np.nan)
+        values = np.full((len(_PARTS), len(self._times)), np.nan)
         sampled, connected = np.zeros((2, len(self._times)), bool)
         used = {link: np.zeros_like(sampled) for link in links.values()}
         for link in links.values():
@@ -92,7 +94,7 @@ class Tree:
         paced = tuple(Link(link.reports, used[link]) for link in moving)
         parts: dict[str, Series] = {
             name: Chained(part, gaps(sampled), links=paced, interpolated=self._by_stamps)
-            for name, part in zip(("x", "y", "z", "heading"), values, strict=True)
+            for name, part in zip(_PARTS, values, strict=True)
         }
         return Pose(parts, [(link.logged, link.stamps) for link in moving])
 
@@ -177,7 +179,9 @@ def _relative(child: tuple[Floats, Floats], parent: tuple[Floats, Floats]) -> Fl
     back = turn * [[-1], [-1], [-1], [1]]
     qx, qy, qz, qw = _product(back, rotation)
     heading = np.arctan2(2 * (qw * qz + qx * qy), 1 - 2 * (qy * qy + qz * qz))
-    return np.vstack([_rotated(back, position - origin), heading])
+    left, up = 2 * (qw * qx + qy * qz), 1 - 2 * (qx * qx + qy * qy)
+    pitch = np.arctan2(2 * (qw * qy - qz * qx), np.hypot(left, up))
+    return np.vstack([_rotated(back, position - origin), heading, np.arctan2(left, up), pitch])
 
 
 def _rotated(quaternion: Floats, vector: Floats) -> Floats:
