@@ -15,6 +15,7 @@ from qsl.language.environment import Environment, TooLarge, Written, too_deep
 from qsl.language.formulas import lower_formula
 from qsl.language.objects import lower_object
 from qsl.language.parser import NESTING_LIMIT
+from qsl.language.routes import Routes, plain
 from qsl.language.scope import Scope
 from qsl.language.signals import Signals
 from qsl.language.terms import lower_term
@@ -46,6 +47,7 @@ class Binder:
         # How deep each meaning nests, so that the limit does not depend on the order of definitions.
         self._heights: dict[tuple[Written, object], int] = {}
         self._under_way: dict[tuple[Written, object], int] = {}
+        self.routes = Routes(self)
         self.signals = Signals(self, names)
         self.tolerance = DEFAULT_TOLERANCE
         if tolerance is not None:
@@ -76,7 +78,7 @@ class Binder:
             collected.append(
                 core.Collected(collect.label, self.term(written.part(collect.term)), str(collect.mark))
             )
-        objects = {name: body.description for name, body in self.objects.items()}
+        objects = {plain(name): plain(body.description) for name, body in self.objects.items()}
         return core.Bound(
             str(definition.name),
             root,
@@ -93,7 +95,8 @@ class Binder:
             for extent in body.extents.values():
                 if not (body.corners or isinstance(extent.size, core.Scalar)):
                     owners.setdefault(algebra.unguarded(extent.size), body.name)
-        return tuple((name, size) for size, name in owners.items())
+        free = core.free_variables(*owners)
+        return tuple((plain(name), size) for size, name in owners.items() if not free[size])
 
     def formula(self, written: Written) -> core.Formula:
         return self._meaning(written, lower_formula)
@@ -106,7 +109,7 @@ class Binder:
         return core.Received(term, place=term.place) if is_event else term
 
     def body(self, written: Written) -> Body:
-        return self._meaning(written, lower_object)
+        return self._meaning(self.routes.named(written), lower_object)
 
     def bodies(self) -> list[Body]:
         """Every object met so far, with or without a name."""

@@ -10,7 +10,7 @@ from qsl import core
 from qsl.calculi import Body, algebra, calculus, constrain, measures, shared_axes
 from qsl.core.truth_values import IsTrue
 from qsl.errors import Error, suggestion
-from qsl.language import calls, syntax
+from qsl.language import calls, lists, syntax, texts
 from qsl.language.durations import window
 from qsl.language.environment import Environment, Given, Written
 from qsl.language.parser import PREFIX_WORDS
@@ -21,6 +21,11 @@ if TYPE_CHECKING:
     from qsl.language.binding import Binder
 
 _PAST = {"previous", "weak_previous", "once", "historically", "since"}
+_NOT_CALLED = {
+    "weak_eventually": "needs bounds, as in weak_eventually[0, 2s](f)",
+    "all": "goes through a list, as in all(r in scan.ranges: r > 0.5)",
+    "any": "goes through a list, as in any(r in scan.ranges: r < 0.5)",
+}
 
 
 def lower_formula(binder: Binder, written: Written) -> core.Formula:
@@ -30,8 +35,7 @@ def lower_formula(binder: Binder, written: Written) -> core.Formula:
             for operand in written.expression.operands:
                 operands.append(binder.formula(written.part(operand)))
             _refuse_mask(written.expression, operands)
-            if written.expression.operator in ("and", "or"):
-                _refuse_listed_value(written.expression, operands)
+            _refuse_listed_value(written.expression, operands)
             return _operation(binder, written, operands)
         case syntax.Marked(name=name, operand=operand):
             return core.Mark(name, binder.formula(written.part(operand)))
@@ -40,6 +44,8 @@ def lower_formula(binder: Binder, written: Written) -> core.Formula:
             links = [_comparison(binder, sign, *pair) for sign, pair in pairs]
             place = written.expression.place
             return links[0] if len(links) == 1 else core.And(tuple(replace(k, place=place) for k in links))
+        case syntax.Quantifier(name=name) if str(name) in lists.TRUTHS:
+            return cast(core.Quantified, lists.quantifier(binder, written))
         case syntax.Constraint():
             return _constraint(binder, written)
         case syntax.Call(name=name) if (call := _call(binder, written, name)) is not None:
@@ -66,6 +72,8 @@ def _refuse_mask(operation: syntax.Operation, operands: list[core.Formula]) -> N
 
 def _refuse_listed_value(operation: syntax.Operation, operands: list[core.Formula]) -> None:
     """`mode == 0 or 1` reads as a list of values, and would be `mode == 0 or true`."""
+    if operation.operator not in ("and", "or"):
+        return
     for left, right, value in zip(operation.operands, operation.operands[1:], operands[1:], strict=False):
         if not isinstance(left, syntax.Comparison) or left.operators[-1] not in ("==", "!="):
             continue
@@ -139,6 +147,7 @@ def _temporal(binder: Binder, written: Written, first: core.Formula, last: core.
 
 
 def _comparison(binder: Binder, sign: str, left: Written, right: Written) -> core.Formula:
+    left, right = texts.with_constant(binder, left, right), texts.with_constant(binder, right, left)
     for value, other in ((right.resolved(), left), (left.resolved(), right)):
         if isinstance(value.expression, syntax.Text) or value.is_word("true", "false"):
             if sign not in ("==", "!="):
@@ -155,9 +164,7 @@ def _is(binder: Binder, subject: Written, value: syntax.Text | syntax.Name) -> c
         return binder.formula(subject) if str(value) == "true" else core.Not(binder.formula(subject))
     if isinstance(text := subject.resolved().expression, syntax.Text):
         return core.Constant(text.value == value.value)
-    signal = binder.term(subject)
-    if not isinstance(signal, core.Signal):
-        raise Error("only a text signal compares with a string")
+    signal = texts.text_signal(binder, subject, "only a text signal compares with a string")
     return core.TextIs(signal, value.value)
 
 
@@ -196,19 +203,25 @@ def _call(binder: Binder, written: Written, name: syntax.Name) -> core.Formula |
             term = binder.signals.sampled(calls.arguments(written, 1)[0], needs_value=True)
             return core.Known(term.term if isinstance(term, core.Received) else term)
         case "received":
-            term = binder.signals.sampled(*calls.arguments(written, 1))
-            if not core.signals(term):
-                raise Error("received takes a topic or a signal, not a constant")
-            return core.Compare("!=", core.Received(term), algebra.ZERO)
+            return _received(binder, *calls.arguments(written, 1))
+        case "contains" | "matches":
+            return texts.search(binder, written, str(name))
         case "is_ground":
             return core.Constant(binder.body(*calls.arguments(written, 1)).is_ground)
         case "every_axis":
             return _every_axis(binder, written)
-    if str(name) == "weak_eventually":
-        raise Error("weak_eventually needs bounds, as in weak_eventually[0, 2s](f)", name.place)
+    if str(name) in _NOT_CALLED:
+        raise Error(f"{name} {_NOT_CALLED[str(name)]}", name.place)
     if str(name) not in calls.FUNCTIONS:
         raise unknown_call(written)
     return None
+
+
+def _received(binder: Binder, written: Written) -> core.Formula:
+    term = binder.signals.sampled(written)
+    if not core.signals(term):
+        raise Error("received takes a topic or a signal, not a constant")
+    return core.Compare("!=", core.Received(term), algebra.ZERO)
 
 
 def _every_axis(binder: Binder, written: Written) -> core.Formula:

@@ -1,5 +1,6 @@
 """Reads QSL text, and words its syntax errors."""
 
+import re
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -30,7 +31,7 @@ _HABITS = {
     "/": ("NUMBER", "write a topic with dots, as in odom.twist, or in backticks"),
 }
 _QUOTE_TROUBLE = {
-    '"': 'this string is never closed (inside one, only \\" and \\\\ may follow a backslash)',
+    '"': "this string is never closed",
     "`": "this backtick is never closed",
     "'": 'strings take double quotes, as in "idle"',
 }
@@ -66,14 +67,20 @@ def _parse(within: Place, start: str) -> tuple[Any, list[Token]]:
     parser: Any = grammar().parse_interactive(within.text, start)
     accepted: list[Token] = []
     brackets: list[Token] = []
+    callers: list[str] = []  # what stands before each of the brackets
     try:
         for token in parser.lexer_thread.lex(parser.parser_state):
             parser.feed_token(token)
             accepted.append(token)
+            if token.type == "STRING" and _has_stray_backslash(token) and callers[-1:] != ["matches"]:
+                message = 'only \\" and \\\\ may follow a backslash, except in the parentheses of matches'
+                raise Error(message, at(token.start_pos, token.end_pos))
             if token in _CLOSERS:
                 brackets.append(token)
+                callers.append(accepted[-2] if len(accepted) > 1 else "")
             elif token in _CLOSERS.values():
                 brackets.pop()
+                callers.pop()
             if len(brackets) > NESTING_LIMIT:
                 message = f"brackets are nested more than {NESTING_LIMIT} deep"
                 raise Error(message, at(token.start_pos, token.end_pos))
@@ -85,6 +92,10 @@ def _parse(within: Place, start: str) -> tuple[Any, list[Token]]:
         message, token = _complaint(error.token, parser.accepts(), accepted, brackets)
         raise Error(message, at(token.start_pos, token.end_pos)) from None
     return build(tree, within, NESTING_LIMIT), accepted
+
+
+def _has_stray_backslash(string: str) -> bool:
+    return any(escaped not in '"\\' for escaped in re.findall(r"\\(.)", string))
 
 
 def _complaint(
@@ -109,6 +120,8 @@ def _misplaced(
 ) -> tuple[str, Token]:
     if token in _CLOSERS.values() and not brackets:
         return f"this {token} closes nothing", token
+    if advice := _quantifier_advice(token, accepted, brackets):
+        return advice, token
     if token in _HABITS and _HABITS[token][0] in expected:
         return _HABITS[token][1], token
     if "NUMBER" in expected:
@@ -124,6 +137,20 @@ def _misplaced(
         hint = suggestion(token, BINARY_WORDS + STATEMENT_WORDS) if token.isidentifier() else ""
         return f"expected an operator{closer}, not {token}{hint}", token
     return f"expected {_listed(expected)}, not {token}", token
+
+
+def _quantifier_advice(token: Token, accepted: list[Token], brackets: list[Token]) -> str | None:
+    inside = [each for each in accepted if brackets and (each.start_pos or 0) > (brackets[-1].start_pos or 0)]
+    form = "all(p in objects by p.id where p.seen: p.speed < 2)"
+    if token == "for" and inside:
+        return f"the variable comes first, as in {form}"
+    if inside[1:] and inside[1].type == "_IN" and token in (")", ",", "by", "where", "if"):
+        return (
+            None
+            if ":" in inside and token in "),"
+            else f"the parts go in this order, with by and where optional: {form}"
+        )
+    return None
 
 
 def _listed(terminals: set[str]) -> str:

@@ -7,19 +7,20 @@ from typing import TYPE_CHECKING, Any
 
 from qsl import core
 from qsl.calculi import PARTS, SIDES, algebra
-from qsl.core.channels import Channel, Column, Entry, Reduced, Reduction, Reports, Transform
+from qsl.core.channels import Channel, Column, Entry, Nested, Ragged, Reports, Transform, Variable, spelled
 from qsl.core.truth_values import IsTrue, no_truth_value
 from qsl.errors import Error, Place, suggestion
-from qsl.language import calls, syntax
+from qsl.language import syntax
 from qsl.language.durations import span
 from qsl.language.environment import Written
+from qsl.language.routes import Route, start_of
 from qsl.traces import Names, fold
 
 if TYPE_CHECKING:
     from qsl.language.binding import Binder
 
 
-_WRAPPERS = ("abs", "nonzero", "valid")
+_ACROSS_ROWS = "always and historically look across rows, as do min_over and the like"
 _WITHOUT_THE_WORD = {
     "true": "1",
     "false": "0",
@@ -48,6 +49,7 @@ class Signals:
         # By folded name. A setting for a topic or an object covers every signal under it.
         self._settings: dict[str, dict[str, Any]] = {"default": {}, "stale": {}}
         self.policy_names: list[syntax.Name] = []
+        self.identities: dict[Variable, core.Term] = {}  # what `by` gave each variable
 
     def read_policies(self) -> None:
         top = self._binder.top
@@ -74,15 +76,49 @@ class Signals:
         return limit.length
 
     def has(self, name: str) -> bool:
-        return self.names.find(name) is not None
+        return self.find(name) is not None
+
+    def find(self, name: str, place: Place | None = None) -> str | None:
+        """The log's own name for a signal. One that begins with an alias keeps that."""
+        alias, route = self._binder.routes.split(name)
+        if route.steps and not route.variables and self._own_column(route):
+            return name
+        found = self.names.find(route.path, place)
+        if not (found and alias):
+            return found
+        return alias + found[len(start_of(found, self._binder.routes.of_name(alias).path)) :]
+
+    def locate(self, path: str, place: Place | None = None) -> str | None:
+        # A topic of a std_msgs type has its one value in a field called data.
+        return self.names.find(path, place) or self.names.find(f"{path}.data", place)
+
+    def is_unclaimed(self, written: Written) -> bool:
+        """Whether nothing in the file, the language or the log has this name."""
+        name = written.expression
+        is_defined = name.parts[0] in written.environment.scope.definitions or written.is_word(
+            *_WITHOUT_THE_WORD
+        )
+        if is_defined or str(name) in self._binder.constants:
+            return False
+        return self.locate(self._binder.routes.of_name(str(name)).path, name.place) is None
+
+    def constant(self, name: str) -> float | str | None:
+        """A constant of the message that the rest of the name leads to, as in `rosout.WARN`."""
+        message, _, last = self._binder.routes.of_name(name).path.rpartition(".")
+        for field in self.names.within(message) if message else ():
+            if fold(field).rpartition(".")[0] == fold(message) and last in self.names.constants(field):
+                return self.names.constants(field)[last]
+        return None
 
     def read(self, channel: Channel, path: str, place: Place | None = None) -> core.Signal:
         default, stale = (_covering(self._settings[kind], fold(path)) for kind in ("default", "stale"))
+        default = None if isinstance(channel, Ragged) else default
         return core.Signal(channel, default, "steady" if stale is None else stale, place=place)
 
-    def column(self, name: syntax.Name, defined: Iterable[str] = ()) -> core.Signal:
-        # A topic of a std_msgs type has its one value in a field called data.
-        found = self.names.find(str(name), name.place) or self.names.find(f"{name}.data", name.place)
+    def column(self, name: syntax.Name, defined: Iterable[str] = ()) -> core.Text:
+        if (route := self._binder.routes.of_name(str(name))).steps:
+            return self.value(route, name.place)
+        found = self.locate(str(name), name.place)
         if found is None:
             found = self._require(str(name), name.place, defined)
         if found in self.names.arrays:
@@ -124,7 +160,16 @@ class Signals:
     def sampled(self, written: Written, *, needs_value: bool = False) -> core.Term:
         """The argument of `age`, `received` or `known`, which may also be a whole topic or array."""
         name = written.resolved().expression
-        if isinstance(name, syntax.Name) and str(name) not in self._binder.constants:
+        route = self._binder.routes.of(written)
+        if route and route.steps:
+            choice = route.steps[-1].choice
+            if (
+                isinstance(choice, Variable)
+                and choice in self.identities
+                and route.steps[-1].list == route.path
+            ):
+                return self.identities[choice]
+        elif isinstance(name, syntax.Name) and str(name) not in self._binder.constants:
             found = self.names.find(str(name), name.place)
             if self.names.is_topic(str(name)) and (found is None or not needs_value):
                 return self.read(Reports(found or str(name)), str(name), name.place)
@@ -135,73 +180,71 @@ class Signals:
     def _is_group(self, name: str) -> bool:
         return bool(self.names.within(name)) and not self.has(f"{name}.data")
 
-    def entry(self, written: Written, rest: tuple[str, ...] = ()) -> core.Signal:
-        key = written.part(written.expression.key)
-        text = key.resolved().expression
-        position = text.value if isinstance(text, syntax.Text) else self._position(key)
-        base = self._path(written.part(written.expression.base))
-        flat = ".".join([f"{base}[{position}]", *rest])
+    def value(self, route: Route, place: Place) -> core.Text:
+        """What a route that chooses entries leads to."""
+        if not route.variables and (column := self._own_column(route)):
+            return self.read(Column(column), route.steps[0].list)
+        array = self.array(route.path, place)
+        steps = route.steps_to(array)
+        is_entry = len(steps) == 1 and not route.variables
+        if not is_entry and not self.is_open and (levels := self.names.levels(array)) != len(steps):
+            text = spelled(array, steps)
+            if levels > len(steps):
+                raise Error(f"{text} is still an array; take an entry, or reduce it with min or max", place)
+            raise Error(f"{text} chooses from more lists than {array} has", place)
+        if route.variables:
+            return core.Member(self.read(Ragged(array), array), steps)
+        key = steps[0].choice
+        assert not isinstance(key, Variable)
+        return self.read(Entry(array, key) if is_entry else Nested(array, steps), array)
+
+    def _own_column(self, route: Route) -> str | None:
+        """A table may have a column for each entry, as in `points[0].positions[1]`."""
+        flat = route.path
+        for step in reversed(route.steps):
+            flat = f"{flat[: len(step.list)]}[{step.choice}]{flat[len(step.list) :]}"
         found = None if self.is_open else self.names.find(flat)
         # Matching takes [knee] or [-1] at a name's end for a unit, and would find any other entry too.
-        if found and found not in self.names.arrays and f"[{position}]".casefold() in found.casefold():
-            return self.read(Column(found), str(base))
-        array = self._array(syntax.Name(base.place, base.parts + rest))
-        return self.read(Entry(array, position), array)
+        is_same = found and f"[{route.steps[-1].choice}]".casefold() in found.casefold()
+        return found if is_same and found not in self.names.arrays else None
 
-    def reduced(self, reduction: Reduction, written: Written) -> core.Signal:
-        wrappers, written = _unwrapped(written.resolved())
-        absolute, nonzero, valid = (name in wrappers for name in _WRAPPERS)
-        if nonzero and reduction == "length":
-            raise Error("length counts every entry; nonzero goes with min, max, sum or mean")
-        start = stop = None
-        if isinstance(part := written.expression, syntax.Slice):
-            start, stop = (
-                self._position(written.part(end)) if end else None for end in (part.start, part.stop)
-            )
-            if start is not None and stop is not None and stop <= start and (start < 0) == (stop < 0):
-                raise Error(
-                    f"the slice {start}:{stop} has no entries; a slice does not wrap round", part.place
-                )
-            written = written.part(part.base)
-        array = self._array(self._path(written))
-        return self.read(Reduced(array, reduction, start, stop, absolute, nonzero, valid), array)
+    def is_array(self, written: Written) -> bool:
+        """With no log, any signal may be."""
+        name = written.expression
+        is_builtin = written.is_word(*_WITHOUT_THE_WORD) or str(name) in self._binder.constants
+        route = (
+            None if is_builtin or written.definition("object", "formula") else self._binder.routes.of(written)
+        )
+        found = route and self.locate(route.path, name.place)
+        return bool(route and found and (self.is_open or self.names.levels(found) > len(route.steps)))
+
+    def leaf(self, route: Route, place: Place) -> str:
+        """The list at a route's end or, if it has messages, one of their fields."""
+        levels = self.names.levels
+        found = self.locate(route.path, place)
+        if found and self.is_open:
+            return found
+        fields = (
+            [found] if found else self.names.within(route.path) or [self.names.require(route.path, place)]
+        )
+        if min(map(levels, fields)) <= len(route.steps):
+            name = spelled(route.path, route.steps)
+            raise Error(f"{name} is not an array; {_ACROSS_ROWS}", place)
+        return min(fields, key=levels)
+
+    def lies_on(self, found: str, route: Route) -> bool:
+        return f"{fold(found)}.".startswith(f"{fold(route.path)}.")
 
     def transform(self, parent: str, child: str, part: Any, topic: str = "") -> core.Signal:
         return self.read(Transform(parent, child, part, topic), "tf")
 
-    def _path(self, written: Written) -> syntax.Name:
-        name = written.resolved().expression
-        if isinstance(name, syntax.Index | syntax.Field):
-            raise Error("a path takes one index; lists within lists can only be reduced whole", name.place)
-        if not isinstance(name, syntax.Name):
-            raise Error("expected the name of an array, as in scan.ranges", name.place)
-        return name
-
-    def _array(self, name: syntax.Name) -> str:
-        found = self.names.find(str(name), name.place) or self.names.find(f"{name}.data", name.place)
+    def array(self, path: str, place: Place) -> str:
+        found = self.locate(path, place)
         if found is None:
-            return self.names.require(str(name), name.place)
+            return self.names.require(path, place)
         if found not in self.names.arrays and not self.is_open:
-            raise Error(f"{name} is not an array; always and historically look across rows", name.place)
+            raise Error(f"{path} is not an array; {_ACROSS_ROWS}", place)
         return found
-
-    def _position(self, written: Written) -> int:
-        value = self._binder.number(written)
-        if isinstance(written.resolved().expression, syntax.Measured):
-            message = "a position in an array is not a time; always and historically look across rows"
-            raise Error(message, written.expression.place)
-        if abs(value) > 2**31 or value != round(value):
-            raise Error("a position in an array is a whole number", written.expression.place)
-        return round(value)
-
-
-def _unwrapped(written: Written) -> tuple[set[str], Written]:
-    """The functions around an array, which may come in any order, and the array."""
-    found: set[str] = set()
-    while isinstance(call := written.expression, syntax.Call) and str(call.name) in {*_WRAPPERS} - found:
-        found.add(str(call.name))
-        written = calls.arguments(written, 1)[0].resolved()
-    return found, written
 
 
 def _covering(settings: dict[str, Any], path: str) -> Any:

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from qsl import core
 from qsl.calculi import AXES
-from qsl.core.channels import Column, Entry, Reduced
+from qsl.core.channels import Column, Entry, Nested, Ragged, Reduced
 from qsl.errors import Diagnostic, Error
 from qsl.language import syntax
 from qsl.language.binding import Binder
 from qsl.language.calls import FUNCTIONS
 from qsl.language.environment import TooLarge, Written
+from qsl.language.formulas import find_relation
 from qsl.language.scope import Scope
 from qsl.language.signals import OpenNames
 from qsl.traces import Names
@@ -37,7 +38,8 @@ def _checked(binder: Binder, definition: syntax.Definition) -> list[core.Node]:
         return list(binder.bind(definition).roots)
     name = Written(definition.name, binder.top)
     value = name.resolved().expression
-    function = FUNCTIONS.get(str(value.name)) if isinstance(value, syntax.Call) else None
+    is_built_in = isinstance(value, syntax.Call) and not find_relation(binder.top.scope, str(value.name))
+    function = FUNCTIONS.get(str(value.name)) if is_built_in else None
     if definition.kind == "object" or (function and function.gives == "object"):
         binder.body(name)
     elif definition.kind != "relation" and not isinstance(value, syntax.Text | syntax.Tuple | syntax.Slice):
@@ -72,5 +74,5 @@ def _needed_parts(name: str, axes: Sequence[str], read: Names) -> Sequence[str]:
 
 def _read_by(*roots: core.Node) -> Names:
     channels = [signal.channel for signal in core.signals(*roots)]
-    arrays = [channel.array for channel in channels if isinstance(channel, Entry | Reduced)]
+    arrays = [channel.array for channel in channels if isinstance(channel, Entry | Nested | Ragged | Reduced)]
     return Names((channel.name for channel in channels if isinstance(channel, Column)), arrays)

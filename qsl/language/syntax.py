@@ -87,6 +87,18 @@ class Call(Syntax):
 
 
 @dataclass(frozen=True, eq=False)
+class Quantifier(Syntax):
+    """`name(variable in array by key where condition: body)`"""
+
+    name: Name
+    variable: Name
+    array: Expression
+    key: Expression | None
+    where: Expression | None
+    body: Expression
+
+
+@dataclass(frozen=True, eq=False)
 class Constraint(Syntax):
     """`call` has the calculus and the objects. An empty set of relations stands for `*`."""
 
@@ -144,6 +156,7 @@ Expression: TypeAlias = (
     | Group
     | Tuple
     | Call
+    | Quantifier
     | Constraint
     | Negative
     | Arithmetic

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from qsl import core
-from qsl.calculi import PARTS, SIDES, algebra, measures, shared_axes
+from qsl.calculi import PARTS, SIDES, TILTS, algebra, collision, measures, shared_axes
+from qsl.core import functions
 from qsl.errors import Error, suggestion
-from qsl.language import calls, syntax
-from qsl.language.durations import SECONDS, span
+from qsl.language import calls, history, lists, syntax, texts
+from qsl.language.durations import SECONDS
 from qsl.language.environment import Written
 from qsl.language.formulas import find_relation, unknown_call
 from qsl.language.objects import found_by_columns
@@ -26,6 +27,8 @@ _KEEP_THE_UNIT = {
     "at_last": slice(1, 2),
     "min": slice(None),
     "max": slice(None),
+    "if": slice(1, None),
+    **dict.fromkeys(("min_over", "max_over", "mean_over", "rms_over", "std_over"), slice(1)),
 }
 _NOT_NUMBERS = {
     syntax.Slice: "a slice is not a number; reduce it with min, max, sum, mean or length",
@@ -36,8 +39,8 @@ _NOT_NUMBERS = {
 
 def lower_term(binder: Binder, written: Written) -> core.Term:
     match written.expression:
-        case syntax.Numeral(value=value):
-            return core.Scalar(value)
+        case syntax.Numeral(value=number):
+            return core.Scalar(number)
         case syntax.Measured(amount=amount, unit=unit):
             return core.Scalar(_in_seconds(binder.number(written.part(amount)), unit))
         case syntax.Negative(operand=operand):
@@ -47,9 +50,11 @@ def lower_term(binder: Binder, written: Written) -> core.Term:
         case syntax.Name():
             return _named(binder, written)
         case syntax.Index():
-            return binder.signals.entry(written)
+            return binder.signals.value(binder.routes.required(written), written.expression.place)
         case syntax.Field(base=base, parts=parts):
-            return _field(binder, written.part(base).resolved(), parts)
+            return _field(binder, binder.routes.named(written.part(base)).resolved(), parts)
+        case syntax.Quantifier(name=name) if str(name) not in lists.TRUTHS:
+            return cast("core.Term", lists.quantifier(binder, written))
         case syntax.Call():
             return _call(binder, written)
     advice = _NOT_NUMBERS.get(type(written.expression))
@@ -67,8 +72,6 @@ def _arithmetic(binder: Binder, written: Written) -> core.Term:
 
 
 def _field(binder: Binder, owner: Written, parts: tuple[str, ...]) -> core.Term:
-    if isinstance(owner.expression, syntax.Index):
-        return binder.signals.entry(owner, parts)
     if isinstance(owner.expression, syntax.Name):
         return binder.term(owner.extended(parts))
     if len(parts) > 1 or parts[0] not in PARTS:
@@ -116,7 +119,7 @@ def _named(binder: Binder, written: Written) -> core.Term:
     if not rest and (definition := written.definition("formula", "object")):
         raise _not_a_number(definition.kind)
     if definition := written.definition("object"):
-        if len(rest) == 1 and rest[0] in PARTS:
+        if len(rest) == 1 and rest[0] in PARTS and not (rest[0] in TILTS and binder.signals.has(str(name))):
             return binder.body(written.part(syntax.Name(name.place, (head,)))).part(rest[0])
         if isinstance(syntax.ungrouped(definition.body), syntax.Name):
             return binder.term(written.body_of(definition).as_passed().extended(tuple(rest)))
@@ -132,29 +135,59 @@ def _undeclared(binder: Binder, written: Written) -> core.Term:
         owner = syntax.Name(name.place, name.parts[:-1])
         if name.parts[-1] in SIDES or str(owner) == "ground" or found_by_columns(binder, owner):
             return binder.body(written.part(owner)).part(name.parts[-1])
+    if not binder.signals.has(str(name)) and (constant := binder.signals.constant(str(name))) is not None:
+        if isinstance(constant, str):
+            raise Error(f"{name} is a string; compare it with a text signal")
+        return core.Scalar(float(constant))
     return binder.signals.column(name, written.environment.scope.definitions)
 
 
 def _call(binder: Binder, written: Written) -> core.Term:
-    name: Any = str(written.expression.name)
+    name = str(written.expression.name)
     if find_relation(written.environment.scope, name):
         raise _not_a_number("formula")
     if name not in calls.FUNCTIONS:
         raise unknown_call(written)
+    return _built_in(binder, written, name)
+
+
+def _built_in(binder: Binder, written: Written, name: str) -> core.Term:
+    if name in calls.OF_ONE_NUMBER:
+        return _function(name, binder.term(*calls.arguments(written, 1)))
+    if name in calls.OF_TWO_NUMBERS:
+        return _function(name, *map(binder.term, calls.arguments(written, 2)))
+    if name in history.FUNCTIONS:
+        return history.lower_history(binder, written, name)
     match name:
-        case "abs" | "sqrt" | "sin" | "cos":
-            return algebra.unary(name, binder.term(*calls.arguments(written, 1)))
-        case "atan2":
-            return algebra.binary(name, *map(binder.term, calls.arguments(written, 2)))
+        case "if":
+            condition, then, otherwise = calls.arguments(written, 3)
+            return core.If(binder.formula(condition), binder.term(then), binder.term(otherwise))
+        case "number":
+            return texts.number(binder, written)
         case "min" | "max" | "hypot" | "sum" | "mean" | "length":
             return _of_several(binder, written, name)
         case "nonzero" | "valid":
             raise Error(f"{name} takes an array that is reduced, as in {calls.FUNCTIONS[name].usage}")
-        case "count" | "ago" | "at_last" | "rate" | "age":
-            return _history(binder, written, name)
-        case "distance" | "gap" | "overhang" | "tolerance":
+        case "time_to_collision":
+            return collision.time_to_collision(*map(binder.body, calls.arguments(written, 2)))
+        case "distance" | "clearance" | "gap" | "overhang" | "tolerance":
             return _measure(binder, written, name)
     raise _not_a_number(calls.FUNCTIONS[name].gives)
+
+
+def _function(name: Any, *operands: core.Term) -> core.Term:
+    constants = [operand.value for operand in operands if isinstance(operand, core.Scalar)]
+    last = operands[-1]
+    if name == "bit" and isinstance(last, core.Scalar) and last.value not in range(functions.HIGHEST_BIT + 1):
+        raise Error(f"bits are numbered from 0 to {functions.HIGHEST_BIT}")
+    compute: Any = functions.UNARY.get(name) or functions.BINARY.get(name)
+    if compute is None:
+        return algebra.unary(name, last) if len(operands) == 1 else algebra.binary(name, *operands)
+    if len(constants) < len(operands):
+        return core.Unary(name, last) if len(operands) == 1 else core.Binary(name, *operands)
+    if math.isnan(value := compute(*constants)):
+        raise ValueError("not a number")
+    return core.Scalar(value)
 
 
 def _of_several(binder: Binder, written: Written, name: Any) -> core.Term:
@@ -164,7 +197,7 @@ def _of_several(binder: Binder, written: Written, name: Any) -> core.Term:
         _refuse_span(binder, written, name)
     if name == "hypot" or (has_several and name in ("min", "max")):
         return algebra.combine(name, list(map(binder.term, calls.arguments(written, 2, sys.maxsize))))
-    return binder.signals.reduced(name, *calls.arguments(written, 1))
+    return lists.reduced(binder, name, *calls.arguments(written, 1))
 
 
 def _refuse_span(binder: Binder, call: Written, name: str) -> None:
@@ -190,10 +223,12 @@ def _is_duration(written: Written, known: dict[Written, bool]) -> bool:
         match written.expression:
             case syntax.Measured():
                 known[written] = True
-            case syntax.Call(name=name) if str(name) == "age":
+            case syntax.Call(name=name) if str(name) in ("age", "now", "duration"):
                 known[written] = True
             case syntax.Call(name=name, arguments=arguments) if str(name) in _KEEP_THE_UNIT:
                 parts = arguments[_KEEP_THE_UNIT[str(name)]]
+            case syntax.Quantifier(name=name) if str(name) in ("min", "max", "sum", "mean"):
+                parts = (written.expression.body,)
             case syntax.Negative(operand=operand):
                 parts = (operand,)
             case syntax.Arithmetic(operator="/", left=left, right=right):
@@ -204,36 +239,12 @@ def _is_duration(written: Written, known: dict[Written, bool]) -> bool:
     return known[written]
 
 
-def _history(binder: Binder, written: Written, name: str) -> core.History:
-    match name:
-        case "count":
-            formula, reach = calls.arguments(written, 2)
-            return core.Count(binder.formula(formula), span(binder, reach))
-        case "ago":
-            term, reach = calls.arguments(written, 2)
-            return core.Ago(binder.term(term), span(binder, reach))
-        case "at_last":
-            formula, term = calls.arguments(written, 2)
-            return core.AtLast(binder.formula(formula), binder.term(term))
-        case "rate":
-            term, *reaches = calls.arguments(written, 1, 2)
-            back = span(binder, reaches[0]) if reaches else core.Span(1, in_steps=True)
-            if back.length == 0:
-                raise Error("a rate needs a span longer than zero")
-            return core.Rate(_varying(binder.term(term), name), back)
-    return core.Age(_varying(binder.signals.sampled(*calls.arguments(written, 1)), name))
-
-
 def _measure(binder: Binder, written: Written, name: str) -> core.Term:
     first, second = map(binder.body, calls.arguments(written, 2, keywords=("plane", "axis")))
     axes = calls.named_axes(written) or shared_axes(first, second)
     if name == "tolerance":
         return measures.tolerance(first, second, axes, binder.tolerance)
+    if name == "clearance":
+        return measures.clearance(first, second, axes)
     measure = {"distance": measures.distance, "gap": measures.gap, "overhang": measures.overhang}
     return measure[name](first, second, axes)
-
-
-def _varying(term: core.Term, function: str) -> core.Term:
-    if isinstance(term, core.Scalar):
-        raise Error(f"{function} needs a signal, and this is a constant")
-    return term

@@ -49,6 +49,7 @@ class _Builder:
     keyword = syntax.Keyword
     index = syntax.Index
     slice = syntax.Slice
+    quantifier = syntax.Quantifier
 
     def definition(self, place: Place, kind: Token, name: Name, body: Expression) -> syntax.Definition:
         return syntax.Definition(place, str(kind), name, body)
@@ -123,10 +124,14 @@ class _Builder:
         return syntax.Field(place, base, parts)
 
     def number(self, place: Place, digits: Token) -> syntax.Numeral:
-        return syntax.Numeral(place, float(digits))
+        if digits[:2].lower() != "0x":
+            return syntax.Numeral(place, float(digits))
+        if int(digits, 16) >= 2**53:
+            raise Error("this is 2^53 or more, where a float cannot tell it from its neighbours", place)
+        return syntax.Numeral(place, float(int(digits, 16)))
 
     def text(self, place: Place, quoted: Token) -> syntax.Text:
-        return syntax.Text(place, re.sub(r"\\(.)", r"\1", quoted[1:-1]))
+        return syntax.Text(place, re.sub(r'\\(["\\])', r"\1", quoted[1:-1]))
 
     def name(self, place: Place, token: Token) -> Name:
         if token.type == "QUOTED":
