@@ -60,7 +60,7 @@ class _Judge:
         self.take([], 0.0)
 
     def take(self, messages: Sequence[Message], until: float) -> None:
-        for moment, samples in self._follower.rows(messages):
+        for moment, samples in self._follower.rows(messages, until):
             self.verdicts.step(self._monitors, Row(self._rows, 0, moment, samples))
             self._rows += 1
         self._now = until

@@ -1,9 +1,10 @@
 """Live topics as rows for monitors. They are named and decoded by the code that reads bags."""
 
 import base64
+import math
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -15,11 +16,14 @@ from qsl.errors import Error
 from qsl.monitor import Monitor
 from qsl.traces import Names, fold
 from qsl.traces.columns import signals_read
+from qsl.traces.formats.bags import links
+from qsl.traces.formats.bags.jumps import is_latched
 from qsl.traces.formats.bags.messages.fields import FieldError, MisfitError
 from qsl.traces.formats.bags.storage import Stream
 from qsl.traces.formats.bags.topics import Topic, topic_of
 from qsl.traces.series import Array, Flattened, Stored
 from runtime.drivers.ros2.connection import MATCHING, Connection
+from runtime.drivers.ros2.live_poses import LivePose
 
 Bind: TypeAlias = Callable[[Names], core.Bound]
 Samples: TypeAlias = dict[str, Any]
@@ -76,13 +80,23 @@ class Follower:
     def __init__(self, bind: Bind, graph: _Graph) -> None:
         bound = bind(graph.names)
         self.paths: dict[str, dict[str, str | None]] = defaultdict(dict)  # by topic and signal
+        self.trees: dict[str, dict[str, LivePose]] = defaultdict(dict)  # likewise
+        self._poses: dict[str, LivePose] = {}
         rebuilt: dict[core.Node, Any] = {}
         for node in core.walk(bound.root):
             rebuilt[node] = replace(node, **core.fields_with(node, rebuilt))
+            if isinstance(node, core.Age | core.Received):
+                rebuilt[node] = _without_lapses(rebuilt[node], self._poses)
             if not isinstance(node, core.Signal):
                 continue
             if isinstance(node.channel, Transform):
-                raise Error(f"{node.channel} can be checked only in a bag", node.place)
+                column = Column(str(node.channel))
+                rebuilt[node] = replace(node, channel=column, stale_after="never")
+                pose = self._poses.setdefault(column.name, LivePose(node.channel, node.stale_after))
+                for topic in links.topics_for(node.channel, list(graph.topics.values()), OWNER):
+                    self.trees[topic.name][column.name] = pose
+                    self.paths.setdefault(topic.name, {})
+                continue
             if isinstance(node.channel, Reports):
                 column = Column(f"received({node.channel})")
                 rebuilt[node] = replace(node, channel=column)
@@ -103,16 +117,29 @@ class Follower:
             if isinstance(child, core.Signal)
         }
 
-    def rows(self, messages: Sequence[Message]) -> Iterator[tuple[float, Samples]]:
+    def rows(self, messages: Sequence[Message], until: float) -> Iterator[tuple[float, Samples]]:
         """Messages of different topics that have the same time share a row, the nth with the nth."""
         read = (message for message in messages if message.topic in self.paths)
         for moment, together in groupby(read, lambda message: message.time):
+            yield from self._lapses(moment)
             rows: dict[int, Samples] = defaultdict(dict)
             counts: Counter[str] = Counter()
             for _, topic, fields in together:
                 rows[counts[topic]] |= {signal: fields[path] for signal, path in self.paths[topic].items()}
+                for signal, pose in self.trees.get(topic, {}).items():
+                    if (value := pose.take(round(moment * 1e6), fields, is_latched(topic))) is not None:
+                        rows[counts[topic]] |= {signal: value, f"received({signal})": value}
                 counts[topic] += 1
             yield from ((moment, samples) for samples in rows.values())
+        yield from self._lapses(until)
+
+    def _lapses(self, until: float) -> Iterator[tuple[float, Samples]]:
+        """A row for each instant at which a link of a pose has gone silent."""
+        rows: dict[int, Samples] = defaultdict(dict)
+        for signal, pose in self._poses.items():
+            if (instant := pose.lapse(round(until * 1e6))) is not None:
+                rows[instant][signal] = math.nan
+        return ((instant / 1e6, rows[instant]) for instant in sorted(rows))
 
 
 class Watcher:
@@ -127,6 +154,8 @@ class Watcher:
         for follower in self.followers:
             for topic, paths in follower.paths.items():
                 self._paths[topic].update(filter(None, paths.values()))
+            for topic in follower.trees:
+                self._paths[topic].update(links.FIELDS)
         self.watched = sorted(self._paths)
         kinds = {topic: self._topics[topic].stream.type for topic in self._paths}
         connection.order({"watch": {"subscribe": kinds}})
@@ -188,6 +217,17 @@ class Watcher:
         except MisfitError:
             raise Error(f"a message on {name} does not fit this ROS's {topic.stream.type}") from None
         return {None: 1.0, **{path: _sample(decoded[path]) for path in paths}}
+
+
+def _without_lapses(root: core.Node, poses: Container[str]) -> core.Node:
+    """A pose's lapse is no message, so it must not make the pose any younger."""
+    rebuilt: dict[core.Node, Any] = {}
+    for node in core.walk(root):
+        rebuilt[node] = replace(node, **core.fields_with(node, rebuilt))
+        if isinstance(node, core.Signal) and str(node.channel) in poses:
+            rebuilt[node] = replace(node, channel=Column(f"received({node.channel})"))
+    found: core.Node = rebuilt[root]
+    return found
 
 
 def _sample(stored: Stored) -> Any:
