@@ -59,10 +59,11 @@ class Skill:
     resumable: bool = False  # it is sent again after an interrupt or a pause
     limits: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # these take only numbers
     help: str = ""
+    moves: Sequence[str] = ()  # other actuators that it moves, unless a primitive commands them
 
     def __post_init__(self) -> None:
         owner = f"a skill of {self.actuator}"
-        for what in ("parameters", "outcomes", "results"):
+        for what in ("parameters", "outcomes", "results", "moves"):
             names = getattr(self, what)
             if isinstance(names, str) or len(set(names)) < len(names):
                 raise Error(f"the {what} of {owner} must be a list of different names, not {names!r}")
@@ -160,9 +161,9 @@ def _action(data: Mapping[str, Any]) -> Action:
 
 def _skill_data(skill: Skill) -> dict[str, Any]:
     answers = {"outcomes": list(skill.outcomes), "results": list(skill.results)}
-    return {**_action_data(skill), **answers, "resumable": skill.resumable}
+    return {**_action_data(skill), **answers, "resumable": skill.resumable, "moves": list(skill.moves)}
 
 
 def _skill(data: Mapping[str, Any]) -> Skill:
-    outcomes, results = list(data["outcomes"]), list(data["results"])
-    return Skill(**vars(_action(data)), outcomes=outcomes, results=results, resumable=data["resumable"])
+    lists: dict[str, Any] = {key: list(data.get(key, ())) for key in ("outcomes", "results", "moves")}
+    return Skill(**vars(_action(data)), **lists, resumable=data["resumable"])

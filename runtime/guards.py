@@ -81,7 +81,8 @@ class Guards:
         actuator, arguments = self._robot.skills[skill].actuator, self._commands.arguments
         if read & {f"goal.{actuator}", f"command.{actuator}", RUNNING + skill.casefold(), *arguments[skill]}:
             return
-        primitives = [name for name, action in self._robot.actions.items() if action.actuator == actuator]
+        moved = [actuator, *self._robot.skills[skill].moves]
+        primitives = [name for name, action in self._robot.actions.items() if action.actuator in moved]
         if blind := sorted(read & {column for name in primitives for column in arguments[name]}):
             raise acl.Error(
                 f"this would guard nothing while the skill {skill} has {actuator}, because {blind[0]} is 0 "

@@ -292,3 +292,12 @@ def test_the_repl_shows_a_running_forms_variables(bench):
     typed += "(race (drive 1) (repeat (set! count 5)))\n:step 2\ncount\n:stop\ncount\n"
     lines = bench.acl("repl", "--robot", "cart", stdin=subprocess.PIPE).communicate(typed)[0].splitlines()
     assert [line for line in lines if line.isdigit()] == ["5", "1"]
+
+
+def test_a_bound_on_steering_is_refused_where_a_skill_of_the_drive_steers():
+    cart = Courier()
+    skills = {**cart.robot.skills, "look": replace(cart.robot.skills["look"], moves=["wheels"])}
+    cart.robot = acl.Robot.from_data(replace(cart.robot, skills=skills).to_data())
+    bound = Guards([qsl.parse("formula slow = always(command.drive.speed < 3)")], cart.robot)
+    with pytest.raises(acl.Error, match="guard nothing while the skill look"):
+        Loop(cart, guards=bound).run(job(form='(look "x")'))

@@ -47,7 +47,7 @@ class Description:
         for entry in readings.values():
             self._check_default(entry)
         self.text_sensors = [name for name, entry in readings.items() if entry["text"]]
-        skills = {name: _described(name, entry) for name, entry in self.skills.items()}
+        skills = {name: _described(name, entry, self.actions) for name, entry in self.skills.items()}
         self.robot = replace(file.robot, sensors=tuple(readings), skills=skills)
 
     def types(self) -> list[str]:
@@ -187,9 +187,14 @@ class Description:
         return field
 
 
-def _described(name: str, entry: Entry) -> Skill:
+def _described(name: str, entry: Entry, actions: dict[str, Entry]) -> Skill:
+    actuator = entry["actuator"] or name
+    # Whatever drives a base also steers it: both are fields of one message.
+    topics = {action["topic"] for action in actions.values() if action["actuator"] == actuator}
+    moved = {action["actuator"] for action in actions.values() if action["topic"] in topics}
     return Skill(
-        actuator=entry["actuator"] or name,
+        actuator=actuator,
+        moves=sorted(moved - {actuator}),
         parameters=tuple(entry["fields"]),
         outcomes=entry["outcomes"],
         results=tuple(entry["results"]),

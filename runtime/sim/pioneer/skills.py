@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Generator
+from functools import partial
 from statistics import median
 from typing import TypeAlias
 
@@ -14,9 +15,9 @@ from runtime.sim.pioneer.navigation import Costmap, Point
 from runtime.sim.pioneer.vision import FOCAL_LENGTH
 from runtime.sim.pioneer.world import Pose, Scene
 
+_steered = partial(Skill, "drive", moves=["steering"])
 SKILLS = {
-    "go-to": Skill(
-        "drive",
+    "go-to": _steered(
         ["x", "y"],
         ["no-path", "blocked"],
         resumable=True,
@@ -25,20 +26,18 @@ SKILLS = {
     "compute-path": Skill(
         "planner", ["x", "y"], ["no-path"], ["distance"], resumable=True, help="plan a path for follow-path"
     ),
-    "follow-path": Skill(
-        "drive", [], ["no-path", "blocked"], resumable=True, help="follow the latest path, even as it changes"
+    "follow-path": _steered(
+        [], ["no-path", "blocked"], resumable=True, help="follow the latest path, even as it changes"
     ),
     "clear-local-costmap": Skill("local-costmap", resumable=True, help="make the follower forget its bumps"),
     "clear-global-costmap": Skill("global-costmap", resumable=True, help="make the planner forget its bumps"),
-    "spin": Skill(
-        "drive", ["angle"], ["blocked"], help="turn on the spot by so many degrees, + anticlockwise"
-    ),
+    "spin": _steered(["angle"], ["blocked"], help="turn on the spot by so many degrees, + anticlockwise"),
     "back-up": Skill("drive", ["distance"], ["blocked"], help="reverse by so many mm"),
     "detect": Skill(
         "camera", ["colour"], ["missing"], ["x", "y"], resumable=True, help="where the block of a colour is"
     ),
-    "reach": Skill(
-        "drive", ["x", "y"], ["missed", "blocked"], resumable=True, help="take a point between the paddles"
+    "reach": _steered(
+        ["x", "y"], ["missed", "blocked"], resumable=True, help="take a point between the paddles"
     ),
 }
 
