@@ -230,6 +230,18 @@ def test_every_way_in_which_a_skill_ends(rigs, bench):
         assert ending("(count 1000)", lambda: bench.cause("serverless")) == "aborted"
 
 
+def test_a_killed_server_ends_its_skill_before_the_middleware_misses_it(rigs, bench):
+    rig = rigs.ros2(lambda text: text + SKILLS.replace("results = { total", "timeout = 1\nresults = { total"))
+    with create(rig.robot) as driver:
+        loop = Loop(driver)
+        loop.start(Job(Script(), form="(count 100000)"))
+        loop.idle(20)
+        assert loop.current
+        bench.cause("unplugged")
+        until(lambda: loop.tick() and loop.report, 8)
+    assert (loop.report.outcome, notes(bench.folder / "goals")) == ("aborted", [100000])
+
+
 @pytest.mark.parametrize(
     ("victim", "number"),
     [

@@ -2,6 +2,7 @@
 
 import math
 import time
+import uuid
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from .node import BasePart, Node, interface
 _AGREED = (0, 3)  # of action_msgs/CancelGoal: no error, and already ended
 _REPEATING = 0.2
 _PERSISTENCE = 60.0  # seconds, for a server that is out of reach
+_PROBING = 0.3
 
 
 @dataclass
@@ -20,19 +22,48 @@ class _Request:
     reply: Any = None
 
 
+class Pulse:
+    """Whether a server lives, which the middleware may take 20 s to tell: it must refuse to cancel no goal.
+
+    Many a server answers nothing while it works, so silence counts only once it has answered at work.
+    """
+
+    def __init__(self, client: Any) -> None:
+        self._client, self._asked = client, time.monotonic()
+        self._replies: list[Any] = []
+        self._has_answered = False
+
+    def is_lost(self, now: float, patience: float) -> bool:
+        """Silence is counted in questions, so that a pause of this process is not held against it."""
+        if any(reply.done() for reply in self._replies):
+            self.close()
+            self._has_answered = True
+        is_awaited = bool(self._replies) and not self._has_answered
+        if now - self._asked >= _PROBING and not is_awaited:
+            self._asked = now
+            self._replies.append(_ask(self._client, uuid.uuid4().hex))
+        return (len(self._replies) - 1) * _PROBING > patience
+
+    def close(self) -> None:
+        while self._replies:
+            self._client.remove_pending_request(self._replies.pop())
+
+
 class Canceller(BasePart):
     def __init__(self, node: Node, skills: dict[str, dict[str, Any]]) -> None:
-        self._service = interface("action_msgs/srv/CancelGoal")
+        service = interface("action_msgs/srv/CancelGoal")
         actions = {skill["name"] for skill in skills.values() if skill["is_action"]}
         self._clients = {
-            action: node.ros.create_client(self._service, f"{action}/_action/cancel_goal")
-            for action in actions
+            action: node.ros.create_client(service, f"{action}/_action/cancel_goal") for action in actions
         }
         self._requests: dict[str, _Request] = {}
 
     def cancel(self, action: str, identity: str) -> None:
         self.forget(identity)
         self._requests[identity] = _Request(self._clients[action], time.monotonic() + _PERSISTENCE)
+
+    def pulse(self, action: str) -> Pulse:
+        return Pulse(self._clients[action])
 
     def forget(self, identity: str) -> None:
         request = self._requests.pop(identity, None)
@@ -50,9 +81,7 @@ class Canceller(BasePart):
             elif now - request.asked >= _REPEATING:
                 if reply is not None:
                     request.client.remove_pending_request(reply)
-                message = self._service.Request()
-                message.goal_info.goal_id.uuid = list(bytes.fromhex(identity))
-                request.asked, request.reply = now, request.client.call_async(message)
+                request.asked, request.reply = now, _ask(request.client, identity)
 
     def lacking(self) -> list[str]:
         return [
@@ -63,3 +92,9 @@ class Canceller(BasePart):
 
     def is_settled(self) -> bool:
         return not self._requests
+
+
+def _ask(client: Any, identity: str) -> Any:
+    message = client.srv_type.Request()
+    message.goal_info.goal_id.uuid = list(bytes.fromhex(identity))
+    return client.call_async(message)

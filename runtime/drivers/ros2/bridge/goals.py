@@ -12,7 +12,7 @@ from typing import Any
 
 from rclpy.action import ActionClient, get_action_names_and_types
 
-from .cancelling import Canceller
+from .cancelling import Canceller, Pulse
 from .graph import hint
 from .node import BasePart, Node, interface, quality
 from .reading import Unmentioned, read
@@ -82,6 +82,7 @@ class Goal:
         self.reply: Any = None  # the future of the acceptance, or of a service's response
         self.result: Any = None  # the future of an accepted goal's result
         self.instances: set[bytes] = set()
+        self.pulse: Pulse | None = None
         self.looked = self.ended = math.inf
         self.withdrawn: list[Any] | None = None  # the answer, unless it succeeds first
 
@@ -116,6 +117,8 @@ class Part(BasePart):
             if answer := self._advance(number, goal, now):
                 self._results[number] = answer
                 del self._goals[number]
+                if goal.pulse:
+                    goal.pulse.close()
                 self._declare()
         self._canceller.step(now)
 
@@ -200,7 +203,8 @@ class Part(BasePart):
         if now - goal.looked >= _LOOKING:
             goal.looked, instances = now, server.instances()
             goal.instances = goal.instances or instances
-            if not goal.instances & instances:
+            goal.pulse = goal.pulse or self._canceller.pulse(server.name)
+            if not goal.instances & instances or goal.pulse.is_lost(now, server.settings["timeout"]):
                 self._withdraw(goal, _CANCELLED)  # in case only the network has
                 return ["aborted", {}, f"the server of {server.name} has gone"]
         return None
