@@ -33,10 +33,12 @@ class Watchdog:
         os.set_blocking(self.pipe.fileno(), False)
 
     def feed(self) -> bool:
-        """False if it has died."""
+        """False if it has died or been stopped."""
         with suppress(BrokenPipeError):
             self.pipe.write(b".")
-        return self._process.poll() is None
+        if self._process.poll() is not None:
+            return False
+        return not os.waitpid(self._process.pid, os.WNOHANG | os.WUNTRACED)[0]
 
     def close(self) -> None:
         with self._process:

@@ -61,7 +61,7 @@ class Wire:
 
     def feed_watchdog(self) -> None:
         if self._watchdog and not self._watchdog.feed():
-            raise DriverError(f"the watchdog process for {self.url} has died")
+            raise DriverError(f"the watchdog process for {self.url} has died or been stopped")
 
     def set_baud(self, baud: int) -> None:
         with self._connected():

@@ -78,7 +78,7 @@ class Recorder:
         self._narrower: list[_Part] = []  # those just before it that ended only for want of columns
         self._writer: _Writer | None = None
         self._replacing = overwrite and self.path.exists()
-        self._open("r+b" if self._replacing else "xb")
+        self._open("r+b" if self._replacing else "x+b")
         self._flushed = time.monotonic()
 
     def __call__(self, tick: Tick) -> None:
@@ -107,8 +107,10 @@ class Recorder:
         if not self._is_in_place(self._header, self._status):
             raise self._failure(OSError(0, "it has been deleted, moved or replaced"))
         file = self._file.fileno()
-        if S_ISREG(self._status.st_mode) and os.fstat(file).st_size < os.lseek(file, 0, os.SEEK_CUR):
-            raise self._failure(OSError(0, "something else has cut it short"))
+        written = S_ISREG(self._status.st_mode) and os.lseek(file, 0, os.SEEK_CUR)
+        # A write to a file that has been emptied restores its size, with zeros.
+        if written and (os.fstat(file).st_size != written or os.pread(file, 1, 0) == b"\0"):
+            raise self._failure(OSError(0, "something else has cut it short or written to it"))
 
     def sync(self) -> None:
         """Wait until what has been flushed would outlast a power cut. Another thread may call this."""
@@ -141,7 +143,7 @@ class Recorder:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _open(self, mode: Literal["xb", "r+b"]) -> None:
+    def _open(self, mode: Literal["x+b", "r+b"]) -> None:
         path = part_path(self._first, self._header.part)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -183,7 +185,7 @@ class Recorder:
         ended = _Part(self._header, self._rows, self._status)
         self._narrower = [*self._narrower, ended] if is_file and not is_full else []
         self._header = replace(header, part=header.part + 1)
-        self._open("xb")
+        self._open("x+b")
         self._begin(self._header)
 
     def _join(self) -> None:
@@ -208,7 +210,7 @@ class Recorder:
             draft = Path(reserved.name)
         try:
             shutil.copymode(target, draft)
-            self._file = draft.open("wb")
+            self._file = draft.open("w+b")
             writer = self._begin(header)
             for narrow in map(Layout, parts):
                 rows = self._format.rows(part_path(self._first, narrow.header.part), narrow)

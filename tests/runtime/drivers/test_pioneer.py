@@ -168,11 +168,12 @@ def test_the_watchdog_outlasts_sigterm_and_stops_the_gripper_of_a_dead_or_frozen
     until(lambda: notes(bench.folder / "packets")[-7:] == ["1e3b0303", *[*HALT, "1e3b0002"] * 2])
 
 
-def test_the_death_of_the_watchdog_stops_the_robot(rigs, bench):
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
+def test_the_death_of_the_watchdog_stops_the_robot(rigs, bench, fate):
     rig = rigs.pioneer()
     with create(rig.robot) as driver:
         loop = rig.drive(driver, bench)
-        os.kill(watchdog_of(os.getpid()), signal.SIGKILL)
+        os.kill(watchdog_of(os.getpid()), fate)
         with pytest.raises(DriverError, match=r"watchdog process .* has died"):
             for _ in range(20):
                 loop.tick()

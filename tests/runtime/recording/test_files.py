@@ -289,6 +289,8 @@ def test_no_tick_waits_for_a_long_rewrite_and_closing_leaves_one_file(tmp_path, 
         lambda path: path.rename(path.with_name("trash")),
         lambda path: Path(shutil.copy(path, path.with_name("edited"))).replace(path),
         lambda path: path.write_bytes(b""),
+        lambda path: path.write_bytes(bytes(path.stat().st_size)),
+        lambda path: path.write_bytes(b"a longer file" * 10_000),
     ],
 )
 def test_a_file_that_is_taken_away_is_a_fault(tmp_path, suffix, noticed_by, harm):
