@@ -1,5 +1,6 @@
 """ACL: a small Lisp for robot controllers."""
 
+from acl.engine.coverage import Branch, Coverage
 from acl.engine.interpreter import Run
 from acl.engine.watch import Watch, Watcher
 from acl.engine.world import Event
@@ -34,10 +35,12 @@ __all__ = [
     "RESERVED_VALUES",
     "Action",
     "Blank",
+    "Branch",
     "Builtin",
     "Command",
     "Commands",
     "Comment",
+    "Coverage",
     "Definition",
     "Error",
     "Event",

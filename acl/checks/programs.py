@@ -81,6 +81,7 @@ class ProgramChecker:
             memories=tuple(scope.memories),
             timer=scope.timer,
             ended_with=received.slot,
+            in_library=definition.in_library,
         )
 
     def _parameters(self, definition: Definition) -> tuple[Scope, list[Variable], list[Expression | None]]:
@@ -162,7 +163,7 @@ class ProgramChecker:
         tests = [test for _, test in conditions]
         results = inner.results | bare_results([outcome for outcome, _ in conditions])
         known = facts("initiate", node.place, outcomes, [inner, *tests], own.memories, results)
-        return forms.Initiate(inner, first_outcome(conditions), scope.timer, **known)
+        return forms.Initiate(inner, conditions, first_outcome(conditions), scope.timer, **known)
 
     def _not_an_activity(self, name: Symbol, scope: Scope) -> str:
         if self.values.is_expression(name, scope):
@@ -190,6 +191,7 @@ class ProgramChecker:
             limits=limits,
             is_steady=not any(argument.reads & _CHANGING for argument in arguments),
             quick_command=quick_command(name, arguments, limits),
+            conditions=conditions,
             due=first_outcome(conditions),
             timer=own.timer,
             **known,

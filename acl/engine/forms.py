@@ -68,6 +68,7 @@ class Primitive(Form):
     limits: tuple[tuple[float, float], ...]
     is_steady: bool  # its arguments cannot change while it runs
     quick_command: QuickCommand
+    conditions: tuple[Condition, ...]
     due: FirstOutcome
     timer: Slot
 
@@ -82,6 +83,7 @@ class SkillCall(Form):
 @dataclass(frozen=True, eq=False)
 class Initiate(Form):
     activity: Form
+    conditions: tuple[Condition, ...]
     due: FirstOutcome
     timer: Slot
 
@@ -101,6 +103,7 @@ class Program:
     memories: tuple[Memory, ...]  # of those tests
     timer: Slot
     ended_with: Slot
+    in_library: bool
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,8 +28,8 @@ from typing import Any
 from acl.engine.activities import Activity, Calling, Commanding, Pursuing, start
 from acl.engine.compiler import no_command
 from acl.engine.expressions import MICROSECONDS, Clock, Fault, Frame, Missing
-from acl.engine.forms import CANCELLED, ERROR, Call, Valued
-from acl.engine.world import Event, World
+from acl.engine.forms import CANCELLED, ERROR, Call, Form, Valued
+from acl.engine.world import Decision, Event, World
 from acl.language.syntax import Value, show
 from acl.robot import Command, Readings, Results
 from qsl.errors import Diagnostic
@@ -42,6 +42,7 @@ class Run:
         self, call: Call, cleanup_limit: float, variables: Mapping[str, Value], reachable: tuple[str, ...]
     ) -> None:
         self.program = call.program.name
+        self.definition = call.program
         self.outcome: str | None = None
         self.values: tuple[Value, ...] = ()  # the results that came with the outcome
         self.variables = dict(variables)
@@ -67,6 +68,14 @@ class Run:
         """Those that were sent and have no result yet, whether or not they are still wanted."""
         commands = [goal.command for goal in self._world.goals.unanswered.values()]
         return {command.goal: command for command in commands if command.goal is not None}
+
+    @property
+    def entered(self) -> list[Form]:
+        """The forms that began on the latest tick, whether or not they have ended."""
+        return [form for form, tick in self._world.entered.items() if tick == self._world.tick]
+
+    def has_reached(self, point: Form | Decision) -> bool:
+        return point in (self._world.entered if isinstance(point, Form) else self._world.decided)
 
     def pause(self) -> None:
         self.paused = True

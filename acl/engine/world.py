@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from acl.engine.compiler import QuickCommand
 from acl.engine.expressions import Frame
-from acl.engine.forms import Primitive
+from acl.engine.forms import Form, Primitive, Program
 from acl.engine.goals import Goals
 from acl.robot import Command, Results
 from qsl.errors import Place
@@ -14,6 +14,9 @@ EventKind: TypeAlias = Literal[
     "start", "stop", "suspend", "resume", "goal", "result", "set", "log", "clamped", "cleanup-failed"
 ]
 Subject: TypeAlias = Literal["primitive", "skill", "program", "cleanup", ""]
+# An outcome that a form or a program chose by itself: by a test of its own, or by a driver's answer.
+Decision: TypeAlias = tuple[Form | Program, str]
+NO_CLAUSE = ""  # the decision of a conditional whose tests all failed
 
 
 class Event(NamedTuple):
@@ -55,6 +58,8 @@ class World:
         self.cleanups = 0  # how many are running, with the cancelled skills that await an answer
         self.catches_missing = False  # the form being stepped is within an on-missing
         self.deferred_tests: list[Callable[[], bool]] = []  # of the forms around a running cleanup
+        self.entered: dict[Form, int] = {}  # each with the latest tick on which it began
+        self.decided: set[Decision] = set()  # so far in the run
         self._open: dict[int, Event] = {}
         self._begun = 0
 

@@ -24,7 +24,7 @@ class _Seconds(click.FloatRange):
 
 
 SECONDS = _Seconds(0, 86400, min_open=True)
-ROBOT_HELP = "KIND or KIND:ARGUMENT, such as sim:pioneer, replay:LOG or pioneer:/dev/ttyUSB0."
+ROBOT_HELP = "KIND[:ARGUMENT] or FILE.py:CLASS, such as sim:pioneer, replay:LOG or pioneer:/dev/ttyUSB0."
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 overwrite_option = click.option(
@@ -85,6 +85,12 @@ def named_numbers(_: click.Context, option: click.Parameter, given: tuple[str, .
     return numbers
 
 
+def _portable(_: click.Context, __: click.Parameter, robot: str | None) -> str | None:
+    from runtime.drivers import portable
+
+    return robot and portable(robot)
+
+
 argument_option = click.option(
     "--arg",
     "arguments",
@@ -95,11 +101,20 @@ argument_option = click.option(
 )
 
 seed_option = partial(click.option, "--seed", metavar="N", type=click.IntRange(min=0), default=0)
+_robot_option = partial(click.option, "--robot", metavar="ROBOT", callback=_portable, help=ROBOT_HELP)
 _guard_option = partial(click.option, "--guard", "guards", metavar="FILE.qsl", multiple=True)
 
 _SETUP_OPTIONS = (
-    click.option("--robot", metavar="ROBOT", help=ROBOT_HELP),
+    _robot_option(),
     seed_option(help="A simulator's scene and noise."),
+    click.option(
+        "--set",
+        "settings",
+        metavar="NAME=NUMBER",
+        multiple=True,
+        callback=named_numbers,
+        help="A setting that the simulator declares, such as friction. May be repeated.",
+    ),
     click.option("--gui", is_flag=True, help="Show the simulator in a window. Implies --realtime."),
     click.option("--realtime", is_flag=True, help="Run a simulated robot at its true speed, not flat out."),
     _guard_option(help="Abort a program that violates a formula of this file. May be repeated."),
@@ -128,7 +143,8 @@ def setup_options(command: Callable[..., Any]) -> Callable[..., Any]:
                 raise click.UsageError("give --robot, for instance --robot sim:pioneer")
             return command(setup=Setup(**values), **given)
         if named := [name.removesuffix("s").replace("_", "-") for name, value in values.items() if value]:
-            raise click.UsageError(f"--{named[0]} belongs to `acl serve`, so it cannot go with --connect")
+            option = named[0].replace("setting", "set")
+            raise click.UsageError(f"--{option} belongs to `acl serve`, so it cannot go with --connect")
         return command(setup=None, **given)
 
     return _with_options(_SETUP_OPTIONS, with_setup)
@@ -138,7 +154,7 @@ def trial_options(*, output: str, limit: str) -> Decorator:
     """The options of every command that runs trials, given the help for two of them."""
     folder = click.Path(file_okay=False, path_type=Path)
     options = (
-        click.option("--robot", metavar="ROBOT", required=True, help=ROBOT_HELP),
+        _robot_option(required=True),
         click.option("-o", "--output", metavar="FOLDER", required=True, type=folder, help=output),
         seed_option(help="Varies scenes and choices."),
         _guard_option(help="Abort a trial that violates a formula of this file. A real robot needs one."),

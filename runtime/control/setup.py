@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 
 from qsl.errors import Error
+from runtime.control.faults import CancelAfter, Faulty, time_limit
 from runtime.control.loop import Loop, Sink
 from runtime.drivers import Driver, Options, create
+from runtime.drivers.faults import Fault
 from runtime.guards import Guards
 from runtime.recording import recorder
 
@@ -26,10 +28,23 @@ class Setup:
     overwrite: bool = False
     rotate: int | None = None  # bytes
     cancel_guards: tuple[str, ...] = ()
+    settings: Mapping[str, float] = field(default_factory=dict)  # of a simulator
+    faults: tuple[Fault, ...] = ()
+    limit: float | None = None  # seconds after which each run is cancelled
 
     @cached_property
     def driver(self) -> Driver:
-        return create(self.robot, Options(self.seed, self.gui))
+        driver = create(self.robot, Options(self.seed, self.gui, self.settings))
+        return Faulty(driver, self.faults) if self.faults else driver
+
+    def command_line(self) -> list[str]:
+        """The options with which `acl run` has the same robot, scene, faults and limit."""
+        words = ["--robot", str(self.robot), "--seed", str(self.seed)]
+        for name, value in self.settings.items():
+            words += ["--set", f"{name}={float(value)!r}"]
+        for fault in self.faults:
+            words += ["--fault", str(fault)]
+        return words if self.limit is None else [*words, "--limit", repr(float(self.limit))]
 
     def load_guards(self) -> Guards:
         return Guards(self.guards, self.driver.robot, cancelling=self.cancel_guards)
@@ -56,7 +71,17 @@ class Setup:
                 stack.enter_context(writer)
                 sinks.append(writer)
             stack.enter_context(self.driver)
-            yield Loop(self.driver, realtime=self.paced, guards=guards, sinks=sinks)
+            loop = Loop(self.driver, realtime=self.paced, guards=guards, sinks=sinks)
+            loop.sinks += self._cancels(loop)
+            yield loop
+
+    def _cancels(self, loop: Loop) -> Iterator[Sink]:
+        period = self.driver.period
+        if self.limit is not None:
+            yield time_limit(self.limit, period, loop.request)
+        for fault in self.faults:
+            if fault.kind == "cancel":
+                yield CancelAfter(fault.at, period, partial(loop.request, "cancel", f"injected: {fault}"))
 
     def _protect_the_replayed_log(self, record: Path) -> None:
         source = Path(self.robot.partition(":")[2])

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
 from acl import Commands, Readings, Results, Robot
 from qsl.errors import Error
@@ -16,6 +16,19 @@ REST = "rest"  # the action of an actuator that has no command
 
 class DriverError(Error):
     """The robot cannot be reached, or has stopped answering."""
+
+
+class ImpossibleScene(Error):
+    """A simulator's settings and seed leave no way to lay out its scene."""
+
+
+class Setting(NamedTuple):
+    """A number of a simulator that `--set` and `acl falsify` can choose."""
+
+    default: float | None  # None where the seed draws it
+    low: float = -math.inf
+    high: float = math.inf
+    help: str = ""
 
 
 @dataclass(frozen=True)
@@ -36,6 +49,8 @@ class Options:
 
     seed: int = 0
     gui: bool = False
+    # Those that were chosen, and the defaults of the others that the driver's class declares.
+    settings: Mapping[str, float] = field(default_factory=dict)
 
 
 class Driver(ABC):
@@ -53,10 +68,14 @@ class Driver(ABC):
     exploring: str = ""  # the ARGUMENT that `acl explore` uses when none is given
     ran_out: str = "the log has run out"  # what it means when `read` gives None
     longest_episode: float = math.inf  # seconds after which a simulator ends an episode by itself
+    settings: Mapping[str, Setting] = {}  # by name; their values come in `options.settings`
 
     # These two are kept by the runtime.
     created_with: Options | None = None
     highest_goal_number: int = 0
+
+    def __init__(self, argument: str = "", options: Options | None = None) -> None:
+        self.argument, self.options = argument, options or Options()
 
     def open(self) -> None:  # noqa: B027
         """Connect, and leave every actuator at rest."""

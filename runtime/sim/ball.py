@@ -4,7 +4,7 @@ from random import Random
 
 from acl.robot import Action, Commands, Robot
 from qsl.errors import Error
-from runtime.drivers.driver import Observation, Options
+from runtime.drivers.driver import Observation, Options, Setting
 from runtime.sim.driver import PhysicsDriver
 from runtime.sim.physics import Physics
 
@@ -43,14 +43,19 @@ class SimulatedBall(PhysicsDriver):
         super().__init__(options)
         if argument not in _GUSTS:
             raise Error(f"unknown robot sim:ball:{argument}; write sim:ball or sim:ball:noisy")
-        self._gusts = _GUSTS[argument]
+        self.settings = {
+            "gusts": Setting(_GUSTS[argument], 0, 50, "newtons"),
+            "damping": Setting(_DAMPING, 0, 1, "the air's drag"),
+        }
+        self._gusts = options.settings.get("gusts", _GUSTS[argument])
+        self._damping = options.settings.get("damping", _DAMPING)
 
     def build(self, physics: Physics, random: Random) -> "_Flight":
-        return _Flight(physics, random, self._gusts)
+        return _Flight(physics, random, self._gusts, self._damping)
 
 
 class _Flight:
-    def __init__(self, physics: Physics, random: Random, gusts: float) -> None:
+    def __init__(self, physics: Physics, random: Random, gusts: float, damping: float) -> None:
         self._physics, self._random, self._gusts = physics, random, gusts
         self._position = (0.0, 0.0, 1.0)
         self._is_held = True
@@ -58,7 +63,7 @@ class _Flight:
         physics.createMultiBody(0, floor, useMaximalCoordinates=True)
         sphere = physics.createCollisionShape(physics.GEOM_SPHERE, radius=DIAMETER / 2)
         self._ball = physics.createMultiBody(_MASS, sphere, -1, self._position, useMaximalCoordinates=True)
-        physics.changeDynamics(self._ball, -1, linearDamping=_DAMPING)
+        physics.changeDynamics(self._ball, -1, linearDamping=damping)
 
     def observe(self, time: float) -> Observation:
         position = (round(at, 6) for at in self._position)

@@ -49,6 +49,7 @@ class Activity(Generic[F]):
         self.ending: str | None = None  # the outcome that it will give once the cleanups within it are done
         # Set while a step would do nothing but try these tests, so that a wide `parallel` can skip the call.
         self.only_tests: FirstOutcome | None = None
+        world.entered[form] = world.tick
         self.memories = form.memories
         for memory in form.memories:
             memory.forget(frame)

@@ -17,9 +17,13 @@ class Guarded(Activity[F]):
         raise NotImplementedError
 
     def try_tests(self) -> bool:
-        if self.ending is None:
-            self.ending = self.due()
+        if self.ending is None and (due := self.due()) is not None:
+            self.decide(due)
         return self.ending is not None
+
+    def decide(self, outcome: str) -> None:
+        self.ending = outcome
+        self.world.decided.add((self.form, outcome))
 
     def step(self) -> str | None:
         if self.ending is not None:
@@ -36,7 +40,8 @@ class Guarded(Activity[F]):
                 child = self.child = self.begin_inner()
             return child.step()
         else:
-            self.ending = due
+            self.decide(due)
+        assert self.ending is not None
         if self.child is not None and self.child.cancel(self.ending):
             self.child = None
         return self.wind_down()
@@ -121,13 +126,19 @@ class Calling(Guarded[forms.Call]):
     def begin_inner(self) -> Activity[Any]:
         return self.begin(self.program.body)
 
+    def decide(self, outcome: str) -> None:
+        self.ending = outcome
+        self.world.decided.add((self.program, outcome))
+
     def step(self) -> str | None:
         outcome = super().step()
         if outcome is None:
             return None
         if self.ending is None:
             self.frame.values[self.program.ended_with] = outcome
-            outcome = self.program.renamed(self.frame) or outcome
+            if renamed := self.program.renamed(self.frame):
+                self.decide(renamed)
+                outcome = renamed
         self.world.end(self.id, outcome, self.cause)
         return outcome
 

@@ -23,6 +23,7 @@ class Commanding(Activity[forms.Primitive]):
             self.sample()
         outcome = self.form.due(self.frame)
         if outcome is not None:
+            self.world.decided.add((self.form, outcome))
             self.cancel(outcome)
             return outcome
         if self.may_miss:

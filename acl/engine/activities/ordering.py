@@ -7,6 +7,7 @@ from acl.engine import forms, lists
 from acl.engine.activities.activity import Activity, F, runs
 from acl.engine.expressions import Fault, whole
 from acl.engine.forms import CANCELLED, SUCCESS
+from acl.engine.world import NO_CLAUSE
 
 
 @runs(forms.Sequence)
@@ -41,6 +42,7 @@ class Choosing(Activity[forms.Conditional]):
             if test.value(self.frame):
                 self.child = self.begin(body)
                 return
+        self.world.decided.add((self.form, NO_CLAUSE))
         self.ending = SUCCESS if self.form.received is None else self.frame.values[self.form.received]
 
     def step(self) -> str | None:

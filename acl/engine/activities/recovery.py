@@ -223,6 +223,7 @@ class Tolerating(Activity[forms.OnMissing]):
                 break
             except Missing:
                 del world.deferred_tests[deferred:]
+                world.decided.add((self.form, self.form.outcome))
                 ending = self.ending or self.form.outcome
                 self.cancel(ending)
                 self.ending = ending

@@ -48,6 +48,7 @@ class Pursuing(Activity[forms.SkillCall]):
             if self.ending is not None:
                 return self._end(self.ending)
             if goal.cancelled_at is None:
+                self.world.decided.add((self.form, goal.result.outcome))
                 return self._end(self._outcome(goal.result))
             if not self.form.skill.resumable:
                 return self._end(INTERRUPTED)

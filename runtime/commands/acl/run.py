@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from runtime.commands.options import Connectable, argument_option, connect_option, json_option, setup_options
+from runtime.commands.options import (
+    SECONDS,
+    Connectable,
+    argument_option,
+    connect_option,
+    json_option,
+    setup_options,
+)
 
 if TYPE_CHECKING:
     from runtime.control.jobs import Job
@@ -23,6 +30,16 @@ if TYPE_CHECKING:
 @setup_options
 @connect_option
 @click.option("--detach", is_flag=True, help="With --connect: return at once and leave the program running.")
+@click.option(
+    "--limit", "seconds", metavar="SECONDS", type=SECONDS, help="Cancel the program if it runs for so long."
+)
+@click.option(
+    "--fault",
+    "injected",
+    metavar="FAULT",
+    multiple=True,
+    help="Inject a fault into a simulator, such as 'dropout front at 2 for 0.5'. May be repeated.",
+)
 @click.option(
     "--cleanup-limit",
     metavar="SECONDS",
@@ -39,6 +56,8 @@ def command(
     setup: Setup | None,
     connect: str | None,
     detach: bool,
+    seconds: float | None,
+    injected: tuple[str, ...],
     cleanup_limit: float,
     as_json: bool,
 ) -> None:
@@ -48,11 +67,20 @@ def command(
     Ctrl-C aborts it. Exits with 0 on success, 1 on another outcome, and 2 on an error.
     """
     from runtime.control.jobs import Job, Script
+    from runtime.drivers.faults import Fault
 
     if detach and setup:
         raise click.UsageError("--detach needs --connect")
+    if detach and seconds:
+        raise click.UsageError("--limit cannot go with --detach; use with-timeout in the program")
+    if injected and not setup:
+        raise click.UsageError("--fault needs --robot")
     job = Job(Script.load(file), program, arguments, cleanup_limit=cleanup_limit)
-    report = _run_here(job, setup, as_json) if setup else _run_connected(job, connect, detach, as_json)
+    report = (
+        _run_here(job, replace(setup, limit=seconds, faults=tuple(map(Fault.parse, injected))), as_json)
+        if setup
+        else _run_connected(job, connect, detach, seconds, as_json)
+    )
     if report:
         _print(report, as_json)
         sys.exit(report.exit_status)
@@ -79,8 +107,11 @@ def _run_here(job: Job, setup: Setup, as_json: bool) -> Report:
         raise
 
 
-def _run_connected(job: Job, path: str | None, detach: bool, as_json: bool) -> Report | None:
+def _run_connected(
+    job: Job, path: str | None, detach: bool, limit: float | None, as_json: bool
+) -> Report | None:
     from runtime.control.event_log import EventLog, without_waiting
+    from runtime.control.faults import time_limit
     from runtime.control.loop import on_signals
     from runtime.control.report import Activations
     from runtime.daemon import Client
@@ -100,7 +131,8 @@ def _run_connected(job: Job, path: str | None, detach: bool, as_json: bool) -> R
             return None
         activations = Activations()
         with without_waiting(partial(click.echo, err=as_json), client.paced) as say:
-            client.follow(EventLog(say, activities=not as_json), *([activations] if as_json else []))
+            limits = [time_limit(limit, client.header.period, client.interrupt)] if limit else []
+            client.follow(*limits, EventLog(say, activities=not as_json), *([activations] if as_json else []))
             with on_signals(interrupt):
                 start()
                 report = client.wait()

@@ -10,7 +10,7 @@ from runtime.sim.driver import PhysicsDriver
 from runtime.sim.physics import Physics
 from runtime.sim.pioneer.simulation import STEPS_A_TICK, Simulation
 from runtime.sim.pioneer.skills import SKILLS, Skills
-from runtime.sim.pioneer.world import draw_scene, read_world
+from runtime.sim.pioneer.world import draw_scene, read_world, settings_of
 
 
 class SimulatedPioneer(PhysicsDriver):
@@ -23,7 +23,9 @@ class SimulatedPioneer(PhysicsDriver):
 
     def __init__(self, argument: str, options: Options) -> None:
         super().__init__(options)
-        self.scene = draw_scene(read_world(argument), Random(f"scene {options.seed}"))
+        world = read_world(argument)
+        self.settings = settings_of(world)
+        self.scene = draw_scene(world, Random(f"scene {options.seed}"), options.settings)
 
     def build(self, physics: Physics, random: Random) -> Simulation:
         self._skills = Skills(self.scene)

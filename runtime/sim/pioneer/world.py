@@ -1,7 +1,7 @@
 """What a Pioneer's world file may say, and the scene that a seed draws from it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from importlib.resources import files
 from itertools import product
@@ -10,6 +10,7 @@ from random import Random
 from typing import Any, NamedTuple
 
 from qsl.errors import Error, Source, suggestion
+from runtime.drivers import ImpossibleScene, Setting
 from runtime.drivers.pioneer import CHANNELS
 from runtime.sim.pioneer import shape
 from runtime.sim.worldfile import Uniform, Word, WorldFile
@@ -79,6 +80,22 @@ _SCHEMA = Section(
         **_THINGS,
         "variant": Sections(Section(_THINGS)),
     }
+)
+_SETTINGS = {
+    "friction": ("room", "friction"),
+    "wheel_noise": ("noise", "wheels"),
+    **{f"{key}_noise": ("noise", key) for key in ("sonar", "vision")},
+    **{key: ("noise", key) for key in ("dropouts", "false_blobs")},
+    **{f"battery_{key}": ("battery", key) for key in ("level", "drain")},
+    **{f"robot_{key}": ("robot", key) for key in ("x", "y", "heading")},
+}
+_THING_SETTINGS = (
+    *(key for pair in _PLACEMENTS for key in pair),
+    "heading",
+    "length",
+    "width",
+    "height",
+    "mass",
 )
 
 
@@ -152,17 +169,49 @@ def read_world(argument: str) -> WorldFile:
     return WorldFile(Source.read(bundled.get(name, name)), _SCHEMA)
 
 
-def draw_scene(world: WorldFile, random: Random) -> Scene:
+def settings_of(world: WorldFile) -> dict[str, Setting]:
+    """The numbers of a world that can be chosen in place of what its file says."""
+    settings = {}
+    for name, (section, table, key) in _adjustable(world.content).items():
+        kind = _SCHEMA.keys[section]
+        assert isinstance(kind, Section | Sections)
+        scalar = (kind if isinstance(kind, Section) else kind.entry).keys[key]
+        assert isinstance(scalar, Uniform)
+        default = None if isinstance(table[key], list) else table[key]
+        settings[name] = Setting(default, scalar.least, scalar.most, scalar.unit)
+    return settings
+
+
+def _adjustable(content: dict[str, Any]) -> dict[str, tuple[str, dict[str, Any], str]]:
+    """By the name of each setting: its section, its table and its key there."""
+    found = {name: (section, content[section], key) for name, (section, key) in _SETTINGS.items()}
+    for kind in _THINGS:
+        for index, entry in enumerate(content[kind]):
+            if name := _name(kind, index, entry):
+                numbers = [key for key in _THING_SETTINGS if entry[key] is not None]
+                found |= {f"{name}_{key}": (kind, entry, key) for key in numbers}
+    return found
+
+
+def draw_scene(world: WorldFile, random: Random, settings: Mapping[str, float] | None = None) -> Scene:
     """Draw until nothing that can move starts inside something else, or outside the room."""
     # The variant is chosen once, or those that are easier to lay out would come up more often.
     choice = random.random()
     draws = 0
-    while clash := _clash(scene := _scene(world, world.draw(random), choice)):
+    while clash := _clash(scene := _scene(world, _draw(world, random, settings or {}), choice)):
         draws += 1
         if draws == _DRAWS:
             path, message = clash
-            raise Error(message, world.place(path))
+            raise ImpossibleScene(message, world.place(path))
     return scene
+
+
+def _draw(world: WorldFile, random: Random, settings: Mapping[str, float]) -> dict[str, Any]:
+    """A number that is set is drawn all the same, so that the rest of the seed's scene stays as it was."""
+    drawn = world.draw(random)
+    for name, (_, table, key) in _adjustable(drawn).items():
+        table[key] = settings.get(name, table[key])
+    return drawn
 
 
 def _scene(world: WorldFile, drawn: dict[str, Any], choice: float) -> Scene:
@@ -193,10 +242,11 @@ def _things(world: WorldFile, groups: list[dict[str, Any]], start: Pose) -> Iter
     for kind in _THINGS:
         entries = [entry for group in groups for entry in group[kind]]
         for index, entry in enumerate(entries):
-            name = entry["name"] or (_numbered(kind, index) if kind == "object" else None)
             size = (entry["length"], entry["width"], entry["height"])
             pose = _pose(world, entry, start)
-            yield Thing(pose, size, name, entry["colour"], entry["mass"] or 0, entry["path"])
+            yield Thing(
+                pose, size, _name(kind, index, entry), entry["colour"], entry["mass"] or 0, entry["path"]
+            )
 
 
 def _require_distinct_names(world: WorldFile, things: list[Thing], docks: list[Dock]) -> None:
@@ -206,6 +256,10 @@ def _require_distinct_names(world: WorldFile, things: list[Thing], docks: list[D
             raise Error(f"the name {thing.name} is taken", world.place((*thing.path, "name")))
         if thing.name:
             taken.add(thing.name)
+
+
+def _name(kind: str, index: int, entry: dict[str, Any]) -> str | None:
+    return entry["name"] or (_numbered(kind, index) if kind == "object" else None)
 
 
 def _numbered(kind: str, index: int) -> str:

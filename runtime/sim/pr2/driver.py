@@ -5,7 +5,7 @@ from random import Random
 
 from acl.robot import Command, Commands
 from qsl.errors import Error
-from runtime.drivers.driver import Observation, Options
+from runtime.drivers.driver import ImpossibleScene, Observation, Options, Setting
 from runtime.sim.driver import PhysicsDriver
 from runtime.sim.physics import Physics, box_extent, true_pose
 from runtime.sim.pr2 import bodies
@@ -31,7 +31,16 @@ class SimulatedPR2(PhysicsDriver):
 
     def __init__(self, argument: str, options: Options) -> None:
         super().__init__(options)
-        self._bin = _bin_place(argument) if argument else _BIN_OUT_OF_REACH
+        x, y = _bin_place(argument) if argument else _BIN_OUT_OF_REACH
+        farthest = bodies.CLEAR_FLOOR - BIN_SIZE[0] / 2
+        self.settings = {
+            "bin_x": Setting(x, -farthest, farthest, "metres"),
+            "bin_y": Setting(y, -farthest, farthest, "metres"),
+        }
+        x, y = self._bin = options.settings.get("bin_x", x), options.settings.get("bin_y", y)
+        if not _NEAREST_BIN <= math.hypot(x, y) <= farthest:
+            allowed = f"{_NEAREST_BIN} to {farthest:g} m from the robot, at 0,0"
+            raise ImpossibleScene(f"the bin at {x:g},{y:g} must be {allowed}")
 
     def build(self, physics: Physics, random: Random) -> "_Kitchen":
         return _Kitchen(physics, random, self._bin)
@@ -42,9 +51,6 @@ def _bin_place(argument: str) -> tuple[float, float]:
         x, y = map(float, argument.split(","))
     except ValueError:
         raise Error(f"expected the bin's place in metres, as in sim:pr2:0.9,0.2, not {argument}") from None
-    farthest = bodies.CLEAR_FLOOR - BIN_SIZE[0] / 2
-    if not _NEAREST_BIN <= math.hypot(x, y) <= farthest:
-        raise Error(f"the bin at {argument} must be {_NEAREST_BIN} to {farthest:g} m from the robot, at 0,0")
     return x, y
 
 
