@@ -4,7 +4,7 @@ import numpy as np
 
 from qsl.core.channels import Entry, Reduced
 from qsl.errors import Error, suggestion
-from qsl.traces.names import Names, fold
+from qsl.traces.names import NAME_LISTS, Names, fold
 from qsl.traces.series import Array, Integers, Series, gaps
 from qsl.wording import counted
 
@@ -17,7 +17,9 @@ def key_array(names: Names, array: str) -> str:
     """The array that names this one's entries: the `name` beside it, or failing that further up."""
     path = array.replace("/", ".").split(".")
     for depth in range(len(path) - 1, -1, -1):
-        for field in ("name", "names", "joint_names"):
+        if identity := names.identities.get(fold(".".join(path[:depth]))):
+            return identity
+        for field in (*NAME_LISTS, "key"):
             found = names.find(".".join([*path[:depth], field]))
             if found is not None and found in names.arrays:
                 return found
@@ -31,7 +33,7 @@ def _require_flat(array: Array, channel: Entry | Reduced) -> None:
     if array.nested:
         raise AmbiguousEntry(
             f"{channel.array} has lists within lists, so {channel} does not say which entries are meant; "
-            f"reduce it whole, as in max({channel.array})"
+            f"give an index for each list, or reduce it whole, as in max({channel.array})"
         )
 
 
@@ -69,21 +71,31 @@ def by_name(array: Array, keys: Array, entry: Entry) -> Series:
     """A row that does not list the name is no sample: several publishers may share one topic."""
     for each in array, keys:
         _require_flat(each, entry)
-    labels = keys.entries.labels or ()
-    if entry.key not in labels and len(keys.entries):
-        hint = suggestion(str(entry.key), labels) or f"; it has {', '.join(labels[:12]) or 'no names'}"
-        raise Error(f'{entry.array} has no entry "{entry.key}"{hint}')
-    positions, counts = np.full(len(keys), -1), keys.lengths
-    if labels and len(keys.entries):
-        found = np.flatnonzero(keys.entries.values == labels.index(str(entry.key)))[::-1]
-        rows = np.searchsorted(keys.offsets, found, "right") - 1
-        positions[rows] = found - keys.offsets[rows]
+    positions, counts = key_positions(keys, str(entry.key), entry.array), keys.lengths
     if keys.sampled is not None:  # names that are logged once hold, like any other signal
         latest = np.maximum.accumulate(np.where(keys.sampled, np.arange(len(keys)), 0))
         positions, counts = positions[latest], counts[latest]
     _require_one_for_each_name(array, np.where(positions >= 0, counts, array.lengths), entry)
     sampled = positions >= 0 if array.sampled is None else (positions >= 0) & array.sampled
     return Series(_pick(array, positions), gaps(sampled), array.entries.labels)
+
+
+def key_positions(keys: Array, key: str, owner: str) -> Integers:
+    """Where each innermost list first has the key, or -1. A key that none has is an error."""
+    entries, offsets = keys.entries, keys.levels[-1]
+    if entries.labels is None:
+        numbers = np.unique(entries.values[np.isfinite(entries.values)]).tolist()
+        codes = {repr(number).removesuffix(".0"): number for number in numbers}
+    else:
+        codes = {label: code for code, label in enumerate(entries.labels)}
+    if key not in codes and len(entries):
+        hint = suggestion(key, codes) or f"; it has {', '.join(list(codes)[:12]) or 'no names'}"
+        raise Error(f'{owner} has no entry "{key}"{hint}')
+    found = np.flatnonzero(entries.values == codes.get(key, np.nan))[::-1]
+    lists = np.searchsorted(offsets, found, "right") - 1
+    positions = np.full(len(offsets) - 1, -1)
+    positions[lists] = found - offsets[lists]
+    return positions
 
 
 def _pick(array: Array, positions: Integers) -> np.ndarray:

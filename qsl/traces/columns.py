@@ -6,15 +6,21 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from qsl.core.channels import Channel, Column, Entry, Reduced, Reports, Transform
+from qsl.core.channels import Channel, Column, Entry, Nested, Ragged, Reduced, Reports, Transform
 from qsl.errors import Error
-from qsl.traces import arrays
+from qsl.traces import arrays, nesting
 from qsl.traces.holding import fill
 from qsl.traces.names import Names
-from qsl.traces.series import Array, Integers, Mask, Series, Stored, gaps, text_series
+from qsl.traces.series import Array, Integers, Listed, Mask, Series, Stored, gaps, text_series
 
 _NUMBERED = re.compile(r"(.+?)(?:\[(\d{1,6})\]|[./](\d{1,6}))((?:[./].+)?)")
 _ROSTOPIC_NUMBERED = re.compile(r"(field\..*?\D)(\d{1,6})()((?:\..+)?)")
+
+
+def _numbered(name: str) -> tuple[str, int, str]:
+    """A column's list, its position there, and the rest of its name. The list is "" if it is in none."""
+    match = _NUMBERED.fullmatch(name) or _ROSTOPIC_NUMBERED.fullmatch(name)
+    return (match[1], int(match[2] or match[3]), match[4]) if match else ("", 0, name)
 
 
 def numbered_arrays(columns: Iterable[str]) -> dict[str, list[str]]:
@@ -22,8 +28,9 @@ def numbered_arrays(columns: Iterable[str]) -> dict[str, list[str]]:
     names = dict.fromkeys(columns)
     found: dict[str, dict[int, str]] = defaultdict(dict)
     for name in names:
-        if match := _NUMBERED.fullmatch(name) or _ROSTOPIC_NUMBERED.fullmatch(name):
-            found[match[1] + match[4]][int(match[2] or match[3])] = name
+        path, position, field = _numbered(name)
+        if path:
+            found[path + field][position] = name
     return {
         array: [members[position] for position in range(len(members))]
         for array, members in found.items()
@@ -32,13 +39,14 @@ def numbered_arrays(columns: Iterable[str]) -> dict[str, list[str]]:
 
 
 class Layout:
-    """A table's names, and which of its columns each channel needs."""
+    """A table's names, and which of its columns each channel needs. `lists` are as `Names` takes them."""
 
     def __init__(self, columns: Iterable[str], lists: Iterable[str], owner: str) -> None:
         self.columns = tuple(columns)
-        lists = frozenset(lists)
-        self.numbered = numbered_arrays(name for name in self.columns if name not in lists)
-        self.names = Names(self.columns, [*lists, *self.numbered], owner)
+        paths = dict(lists) if isinstance(lists, Mapping) else {name: (name,) for name in lists}
+        self.numbered = numbered_arrays(name for name in self.columns if name not in paths)
+        paths |= {array: (_numbered(members[0])[0],) for array, members in self.numbered.items()}
+        self.names = Names(self.columns, paths, owner)
 
     def needs(self, channel: Channel) -> list[str]:
         signals = signals_read(self._direct(channel), self.names)
@@ -77,7 +85,9 @@ def signals_read(channel: Channel, names: Names) -> list[str]:
             return [names.require(name)]
         case Entry(array, str()):
             return [names.require(array), arrays.key_array(names, array)]
-        case Entry(array) | Reduced(array):
+        case Nested(array, steps):
+            return [names.require(array), *nesting.key_lists(names, array, steps)]
+        case Entry(array) | Reduced(array) | Ragged(array):
             return [names.require(array)]
         case Reports(group):
             return ([] if names.find(group) else names.within(group)) or [names.require(group)]
@@ -100,6 +110,10 @@ def compute(channel: Channel, stored: list[Stored]) -> Series:
             return arrays.by_name(array, keys, channel)
         case Reduced(), [Array() as array]:
             return arrays.reduce(array, channel)
+        case Nested(), [Array() as array, *names]:
+            return nesting.by_steps(array, [each for each in names if isinstance(each, Array)], channel)
+        case Ragged(), [Array() as array]:
+            return Listed.of(array)
         case Reports(), _:
             return Series(np.ones(len(stored[0])), any_sampled(stored))
     raise Error(f"{channel} needs an array, but this signal has one value a row")

@@ -2,12 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from qsl.errors import Error, Place, suggestion
 
 _UNIT = re.compile(r"\s*(\([^()]*\)|\[(?!\d+\])[^\[\]]*\])$")
 _MOST_LISTED = 12
+KEY_FIELDS = ("name", "key")  # of an entry that names itself
+NAME_LISTS = ("name", "names", "joint_names")  # beside an array, or further up
 
 
 def fold(name: str) -> str:
@@ -17,10 +19,15 @@ def fold(name: str) -> str:
 
 
 class Names:
-    """The signals of a log or a stream. `arrays` are those of them that hold several values a row."""
+    """The signals of a log or a stream. `arrays` are those of them that hold several values a row.
+
+    If `arrays` is a mapping, it gives each one's `lists`.
+    """
 
     def __init__(self, names: Iterable[str], arrays: Iterable[str] = (), owner: str = "the trace") -> None:
         self.arrays = frozenset(arrays)
+        self._lists: Mapping[str, tuple[str, ...]] = arrays if isinstance(arrays, Mapping) else {}
+        self.identities: Mapping[str, str] = {}  # by a list's folded path, the field that is its key
         self.all = tuple(dict.fromkeys([*names, *sorted(self.arrays)]))
         self.owner = owner
         self._by_folded: dict[str, list[str]] = defaultdict(list)
@@ -42,6 +49,17 @@ class Names:
         if found is None:
             raise Error(f"{self.owner} has no signal {name}{self._candidates(name)}", place)
         return found
+
+    def lists(self, name: str) -> tuple[str, ...]:
+        """The paths of the lists on the way to a signal, outermost first."""
+        return self._lists.get(name) or ((name,) if name in self.arrays else ())
+
+    def levels(self, name: str) -> int:
+        return len(self.lists(name))
+
+    def constants(self, name: str) -> Mapping[str, float | str]:
+        """Those of the message that holds this field, or of its enum."""
+        return {}
 
     def is_topic(self, name: str) -> bool:
         """Whether it has messages whose times can be read without their contents."""

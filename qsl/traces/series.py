@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from functools import cached_property
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,14 +66,26 @@ class Array:
     offsets: Integers
     sampled: Mask | None = None
     nested: bool = False  # a row's entries are those of several lists, end to end
+    nesting: tuple[Integers, ...] = ()  # then, if known, the length of every list, level by level
 
     @staticmethod
     def of(
         entries: Series, lengths: Sequence[int] | Integers, sampled: Mask | None = None, nested: bool = False
     ) -> Array:
-        offsets = np.zeros(len(lengths) + 1, np.int64)
-        np.cumsum(lengths, out=offsets[1:])
-        return Array(entries, offsets, sampled, nested)
+        return Array(entries, offsets_of(lengths), sampled, nested)
+
+    @staticmethod
+    def around(inner: Stored, lengths: Sequence[int] | Integers, sampled: Mask | None = None) -> Array:
+        """Lists of that many rows of `inner`. A row with no sample is unknown, or an empty list."""
+        if isinstance(inner, Series):
+            return Array.of(Series(inner.values, None, inner.labels), lengths, sampled)
+        nesting = (np.asarray(lengths, np.int64), *(inner.nesting or [inner.lengths]))
+        return Array(inner.entries, inner.offsets[offsets_of(lengths)], sampled, True, nesting)
+
+    @cached_property
+    def levels(self) -> list[Integers]:
+        """The offsets at each level of lists, outermost first. Each indexes the next level's lists."""
+        return list(map(offsets_of, self.nesting)) or [self.offsets]
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -85,7 +98,39 @@ class Array:
         starts = self.offsets[rows]
         lengths = self.offsets[rows + 1] - starts
         sampled = None if self.sampled is None else gaps(self.sampled[rows])
-        return Array.of(self.entries.take(runs(starts, lengths)), lengths, sampled, self.nested)
+        taken = Array.of(self.entries.take(runs(starts, lengths)), lengths, sampled, self.nested)
+        nesting = []
+        for offsets, own in zip(self.levels, self.nesting, strict=False):
+            nesting.append(own[rows])
+            rows = runs(offsets[rows], own[rows])
+        return replace(taken, nesting=tuple(nesting))
+
+
+@dataclass(frozen=True)
+class Listed(Series):
+    """The length of a list on each row, and the list itself: the row of `array` that `lists` gives."""
+
+    array: Array = field(kw_only=True)
+    lists: Integers = field(kw_only=True)
+
+    @staticmethod
+    def of(array: Array) -> Listed:
+        lengths = np.diff(array.levels[0]).astype(np.float64)
+        return Listed(lengths, array.sampled, array=array, lists=np.arange(len(array)))
+
+    @cached_property
+    def held(self) -> Integers:
+        """`lists` on the latest row that has a sample, or -1."""
+        return self.lists if self.sampled is None else picked(self.lists, latest(self.sampled), -1)
+
+    def take(self, rows: Rows) -> Listed:
+        taken = super().take(rows)
+        return replace(self, values=taken.values, sampled=taken.sampled, lists=self.lists[rows])
+
+    def spread(self, rows: Integers, length: int) -> Listed:
+        spread, lists = super().spread(rows, length), np.full(length, -1)
+        lists[rows] = self.lists
+        return replace(self, values=spread.values, sampled=spread.sampled, lists=lists)
 
 
 Stored: TypeAlias = Series | Array
@@ -93,6 +138,28 @@ Stored: TypeAlias = Series | Array
 
 class Flattened(list[Any]):
     """The entries of lists within a list, end to end."""
+
+    nested: list[Any] | None = None  # the lists as they were
+
+
+def offsets_of(lengths: Sequence[int] | Integers) -> Integers:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def picked(values: NDArray[Any], indexes: Integers, missing: float) -> NDArray[Any]:
+    """`missing` for an index of -1."""
+    if not len(values):
+        return np.full(len(indexes), missing, values.dtype)
+    found: NDArray[Any] = values[indexes]
+    found[indexes < 0] = missing
+    return found
+
+
+def latest(rows: Mask) -> Integers:
+    """On each row, the latest of these up to it, or -1."""
+    return np.maximum.accumulate(np.where(rows, np.arange(len(rows)), -1))
 
 
 def gaps(sampled: Mask) -> Mask | None:
@@ -122,13 +189,11 @@ def from_python(values: Any, what: str, place: Callable[[int], str] = "row {}".f
     if isinstance(values, list | tuple):
         return _from_objects(values, what, place)
     array = np.asarray(values)
-    if array.ndim not in (1, 2):
+    if not array.ndim:
         raise Error(f"{what} must be a sequence with one value, or one list of values, a row")
-    if array.ndim == 2:
-        entries = from_python(array.reshape(-1), what)
-        if isinstance(entries, Array):
-            raise Error(f"{what} has lists within lists")
-        return Array.of(entries, np.full(len(array), array.shape[1]))
+    if array.ndim > 1:
+        inner = from_python(array.reshape(len(array) * array.shape[1], *array.shape[2:]), what)
+        return Array.around(inner, np.full(len(array), array.shape[1]))
     if array.dtype.kind in "biuf":
         return Series(np.ascontiguousarray(as_written(array)))
     if array.dtype.kind in "OUT":
@@ -151,10 +216,8 @@ def _from_objects(values: Sequence[Any], what: str, place: Callable[[int], str])
         )
     lists = [value if kind else () for value, kind in zip(values, kinds, strict=True)]
     entries = _from_objects([entry for row in lists for entry in row], what, "entry {} of its lists".format)
-    if isinstance(entries, Array):
-        raise Error(f"{what} has lists within lists")
-    nested = Flattened in types
-    return Array.of(Series(entries.values, None, entries.labels), list(map(len, lists)), sampled, nested)
+    array = Array.around(entries, list(map(len, lists)), sampled)
+    return replace(array, nested=True) if Flattened in types else array
 
 
 def _common_kind(
@@ -183,6 +246,8 @@ def _kind(value: Any) -> str | None:
 
 def concatenated(pieces: Sequence[Stored]) -> Stored:
     """Pieces of one kind, which have a sample on every row, end to end."""
+    if listed := [piece.array.take(piece.lists) for piece in pieces if isinstance(piece, Listed)]:
+        return Listed.of(cast(Array, concatenated(listed)))
     arrays = [piece for piece in pieces if isinstance(piece, Array)]
     series = [piece.entries if isinstance(piece, Array) else piece for piece in pieces]
     if series[0].labels is None:
@@ -197,4 +262,5 @@ def concatenated(pieces: Sequence[Stored]) -> Stored:
     if not arrays:
         return whole
     lengths = np.concatenate([array.lengths for array in arrays])
-    return Array.of(whole, lengths, nested=any(array.nested for array in arrays))
+    nesting = tuple(map(np.concatenate, zip(*(array.nesting for array in arrays), strict=False)))
+    return Array(whole, offsets_of(lengths), None, any(array.nested for array in arrays), nesting)

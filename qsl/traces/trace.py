@@ -16,7 +16,8 @@ from qsl.traces import exact, holding, pace, timeaxis
 from qsl.traces.columns import Layout
 from qsl.traces.holding import Silences, fill
 from qsl.traces.names import Names
-from qsl.traces.series import Array, Integers, Rows, Series, from_python
+from qsl.traces.series import Array, Integers, Listed, Rows, Series, from_python
+from qsl.traces.structures import with_fields
 
 Source: TypeAlias = Callable[[Channel], Series]
 
@@ -43,14 +44,16 @@ class Log(Protocol):
 class Trace:
     """Named columns over an optional time axis, given in seconds.
 
-    A column holds numbers, text, or a list a row. None is no sample, so the last value holds; NaN is a
-    sample that is unknown. Arrays of float64 are used as they are, and never changed.
+    A column holds numbers, text, or a list a row, perhaps of lists or dictionaries. None is no sample, so
+    the last value holds; NaN is a sample that is unknown.
+    Arrays of float64 are used as they are, and never changed.
     """
 
     def __init__(self, columns: Mapping[str, Any], time: Any = None, *, name: str = "the trace") -> None:
         if not hasattr(columns, "items"):
             raise Error('a trace is made from named columns, as in Trace({"x": [1, 2]})')
-        stored = {str(key): from_python(values, f"column {key} of {name}") for key, values in columns.items()}
+        columns, lists = with_fields({str(key): values for key, values in columns.items()})
+        stored = {key: from_python(values, f"column {key} of {name}") for key, values in columns.items()}
         lengths = {f"column {key}": len(column) for key, column in stored.items()}
         microseconds = None
         if time is not None:
@@ -62,7 +65,8 @@ class Trace:
                 raise Error(f"in {name}, {first} has {rows} rows but {label} has {length}")
         if not rows:
             raise Error(f"{name} is empty: it has no {'rows' if lengths else 'columns'}")
-        layout = Layout(stored, (key for key, column in stored.items() if isinstance(column, Array)), name)
+        arrays = {key: _paths(key, one, lists) for key, one in stored.items() if isinstance(one, Array)}
+        layout = Layout(stored, arrays, name)
         exactly = {
             str(key): exact.refusal(str(key), values, f"column {key} of {name}") or stored[str(key)]
             for key, values in columns.items()
@@ -227,7 +231,16 @@ class Trace:
         if series.sampled is None:
             return series.take(rows)
         fresh = np.diff(np.cumsum(series.sampled)[rows], prepend=0) > 0
-        return Series(self._held(channel).take(rows).values, fresh, series.labels)
+        values = self._held(channel).take(rows).values
+        if isinstance(series, Listed):
+            return Listed(values, fresh, array=series.array, lists=series.held[rows])
+        return Series(values, fresh, series.labels)
+
+
+def _paths(name: str, array: Array, known: Mapping[str, tuple[str, ...]]) -> tuple[str, ...]:
+    """Those of the lists on the way to a column. Any that are not known are the axes of a numpy array."""
+    paths = known.get(name, ())
+    return paths + (name,) * (len(array.levels) - len(paths))
 
 
 def hold(trace: Trace, signal: Signal) -> Series:

@@ -31,13 +31,16 @@ class Reading:
     split_by: str | None = None
     encoding: str | None = None
     columns: str | None = None
+    objects: str | None = None
     joined: tuple[Member, ...] = ()  # with --join, the files of the only log
 
     def find(self, arguments: Iterable[str]) -> dict[str, Error | None]:
         return {joined_name(self.joined): None} if self.joined else find_logs(arguments)
 
     def open(self, path: str | Path, name: str | None = None) -> list[Log]:
-        options = ReadOptions(self.time, self.rate, self.clock, self.encoding, column_names(self.columns))
+        options = ReadOptions(
+            self.time, self.rate, self.clock, self.encoding, column_names(self.columns), self.objects
+        )
         if self.joined:
             return traces_of(open_joined(self.joined, options), self.split_by)
         return traces_of(open_file(Path(path), name or str(path), options), self.split_by)
@@ -86,6 +89,11 @@ def log_options(command: Callable[..., Any]) -> Callable[..., Any]:
     )
     @click.option("--encoding", metavar="NAME", help="The encoding of text that is not UTF-8, as in cp1252.")
     @click.option("--columns", metavar="NAMES", help="Name the columns of a table with no header: time,x,y.")
+    @click.option(
+        "--objects",
+        metavar="COLUMN",
+        help="Read a row for each object and time as the list `objects`. COLUMN is the identity.",
+    )
     @click.option(
         "--join", is_flag=True, help="Make one log of all those given. NAME=FILE prefixes its signals."
     )

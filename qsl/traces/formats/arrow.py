@@ -80,10 +80,8 @@ def stored(column: Any, name: str, what: str) -> Stored | Error:
         entries = stored(pa.chunked_array([lists.flatten()]), name, what)
         if isinstance(entries, Error):
             return entries
-        if not isinstance(entries, Series):
-            return Error(f"{what} holds {kind}, but an array's entries must be numbers or text")
         lengths, _ = _joined(pa.chunked_array([lists.value_lengths().cast(pa.int64())]), np.int64, 0)
-        return Array.of(Series(entries.values, None, entries.labels), lengths, gaps(valid(lists)))
+        return Array.around(entries, lengths, gaps(valid(lists)))
     if getattr(kind, "unit", None) in _NANOSECONDS and kind.bit_width == 64:
         values, sampled = _joined(column.cast(pa.int64()), np.int64, 0)
         return Series(values / (SECOND / _NANOSECONDS[kind.unit]), sampled)

@@ -13,7 +13,7 @@ class Episodes:
     """`open_logs` gives its traces. `keys` are the words by which it is split already, such as "sheet"."""
 
     def __init__(self, name: str, logs: Mapping[str, Log], *keys: str) -> None:
-        self.name, self.logs, self._keys = name, logs, keys
+        self.name, self.logs, self.keys = name, logs, keys
         self.names = next(iter(logs.values())).names
 
     def read(self, channels: Iterable[Channel]) -> NoReturn:
@@ -21,15 +21,15 @@ class Episodes:
 
     def whole(self) -> NoReturn:
         raise Error(
-            f"{self.name} holds {len(self.logs):,} traces, one for each {self._keys[0]}; "
+            f"{self.name} holds {len(self.logs):,} traces, one for each {self.keys[0]}; "
             "they cannot be joined, and from Python qsl.open_logs gives them"
         )
 
     def split(self, column: str) -> Mapping[str, Log]:
-        if fold(column) in self._keys:
+        if fold(column) in self.keys:
             return self.logs
         return {
-            f"{value} ({self._keys[0]} {label})": part
+            f"{value} ({self.keys[0]} {label})": part
             for label, log in self.logs.items()
             for value, part in log.split(column).items()
         }

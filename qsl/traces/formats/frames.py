@@ -17,16 +17,16 @@ _WIDE = {pa.float64(): np.float64, pa.int64(): np.int64}
 
 
 def _leaves(
-    name: str, kind: Any, path: tuple[str, ...], listed: bool
-) -> Iterator[tuple[str, tuple[str, ...], bool]]:
-    """Each signal in a column: its name, the fields that lead to it, and whether it is an array."""
+    name: str, kind: Any, path: tuple[str, ...], lists: tuple[str, ...]
+) -> Iterator[tuple[str, tuple[str, ...], tuple[str, ...]]]:
+    """Each signal in a column: its name, the fields that lead to it, and the lists on the way."""
     if arrow.is_list(kind):
-        yield from _leaves(name, kind.value_type, path, True)
+        yield from _leaves(name, kind.value_type, path, (*lists, name))
     elif pa.types.is_struct(kind):
         for field in kind:
-            yield from _leaves(f"{name}.{field.name}", field.type, (*path, field.name), listed)
+            yield from _leaves(f"{name}.{field.name}", field.type, (*path, field.name), lists)
     else:
-        yield name, path, listed
+        yield name, path, lists
 
 
 def _descend(chunk: Any, fields: tuple[str, ...]) -> Any:
@@ -41,14 +41,14 @@ def _descend(chunk: Any, fields: tuple[str, ...]) -> Any:
 
 class _Typed(TabularLog):
     def __init__(self, name: str, fields: Iterable[Any], time: str | None, rate: float | None) -> None:
-        leaves = [leaf for field in fields for leaf in _leaves(field.name, field.type, (field.name,), False)]
+        leaves = [leaf for field in fields for leaf in _leaves(field.name, field.type, (field.name,), ())]
         self._paths = {label: path for label, path, _ in leaves}
         if len(self._paths) < len(leaves):
             labels = [label for label, _, _ in leaves]
             raise Error(f"{name} has more than one column called {max(labels, key=labels.count)}")
         if not leaves:
             raise Error(f"{name} is empty: it has no columns")
-        super().__init__(name, self._paths, (label for label, _, listed in leaves if listed), time, rate)
+        super().__init__(name, self._paths, {label: lists for label, _, lists in leaves if lists}, time, rate)
 
     def _fetched(self, table: Any, columns: list[str], time: str | None) -> Fetched:
         def leaf(label: str) -> Any:

@@ -4,7 +4,7 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from qsl.errors import Error, suggestion
 from qsl.traces import timeaxis
 from qsl.traces.formats.merged import Merged, Part
+from qsl.traces.formats.objects import as_objects
 from qsl.traces.formats.opening import open_file
 from qsl.traces.formats.options import ReadOptions, column_names
 from qsl.traces.formats.registry import is_bag
@@ -77,13 +78,19 @@ def open_joined(members: Sequence[Member], options: ReadOptions) -> Log:
         if are_bags and len(group) > 1:
             logs = _bags(group, options)
         else:
-            logs = [open_file(member.path, member.name, options) for member in group]
+            logs = [_opened(member, options) for member in group]
         parts += [Part(log, prefix, offset) for log in logs]
     if len(parts) == 1 and not parts[0].prefix and not parts[0].offset:
         return parts[0].log
     parts.sort(key=lambda part: part.extent)
     _require_one_clock(parts)
     return Merged(name, parts)
+
+
+def _opened(member: Member, options: ReadOptions) -> Log:
+    """`--objects` is for the tables that have its column."""
+    log = open_file(member.path, member.name, replace(options, objects=None))
+    return as_objects(log, options) if options.objects and log.names.find(options.objects) else log
 
 
 def _bags(members: Sequence[Member], options: ReadOptions) -> list[Log]:
@@ -155,6 +162,7 @@ def join_logs(
     *,
     encoding: str | None = None,
     columns: str | Sequence[str] | None = None,
+    objects: str | None = None,
 ) -> Log:
     """One log of all these files. A dictionary's keys become the prefixes of their signals.
 
@@ -166,4 +174,4 @@ def join_logs(
         for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)
     ]
     members = find_members(given, {os.fspath(key): seconds for key, seconds in (offsets or {}).items()})
-    return open_joined(members, ReadOptions(time, rate, clock, encoding, column_names(columns)))
+    return open_joined(members, ReadOptions(time, rate, clock, encoding, column_names(columns), objects))

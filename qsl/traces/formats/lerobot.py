@@ -89,7 +89,8 @@ class _Episode:
     @cached_property
     def names(self) -> Names:
         stored = self.rows.names
-        return Names([*stored.all, *self._named, *[_TASK] * self._has_task], stored.arrays, self.name)
+        arrays = {array: stored.lists(array) for array in stored.arrays}
+        return Names([*stored.all, *self._named, *[_TASK] * self._has_task], arrays, self.name)
 
     def _stored(self, channel: Channel) -> Channel:
         match channel:

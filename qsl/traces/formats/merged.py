@@ -14,7 +14,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from qsl.core.channels import Channel, Column, Entry, Reduced, Reports, Transform
+from qsl.core.channels import Channel, Column, Entry, Nested, Ragged, Reduced, Reports, Step, Transform
 from qsl.errors import Error, Place
 from qsl.traces import ties
 from qsl.traces.holding import Chained, Link
@@ -64,6 +64,11 @@ class _MergedNames(Names):
             self.sources, (part.prefixed(own) for part in parts for own in part.log.names.arrays), owner
         )
         self.events = {part.prefixed(own) for part in parts for own in getattr(part.log.names, "events", ())}
+        self.identities = {
+            fold(part.prefixed(path)): part.prefixed(key)
+            for part in parts
+            for path, key in part.log.names.identities.items()
+        }
         self._prefixes = list(dict.fromkeys(part.prefix for part in parts))
         self.topics = [prefix for prefix in self._prefixes if prefix]
         self._nested = [part for part in parts if type(part.log.names) is not Names]
@@ -83,6 +88,13 @@ class _MergedNames(Names):
         self.sources[found] = owners
         self.arrays |= {found for part, own in owners if own in part.log.names.arrays}
         return found
+
+    def lists(self, name: str) -> tuple[str, ...]:
+        owners = self.sources.get(name, [])[:1]
+        return tuple(part.prefixed(path) for part, own in owners for path in part.log.names.lists(own))
+
+    def constants(self, name: str) -> Mapping[str, float | str]:
+        return next((part.log.names.constants(own) for part, own in self.sources.get(name, [])), {})
 
     def with_topic(self, name: str) -> list[tuple[Part, str]]:
         """The parts that have such a topic, with their own names for it."""
@@ -127,7 +139,18 @@ class Merged:
         match channel:
             case Column(name):
                 return [(part, Column(own)) for part, own in self._sources[self.names.require(name)]]
-            case Entry(array) | Reduced(array):
+            case Nested(array, steps):
+                return [
+                    (
+                        part,
+                        Nested(
+                            own,
+                            tuple(Step(part.unprefixed(one.list) or one.list, one.choice) for one in steps),
+                        ),
+                    )
+                    for part, own in self._sources[self.names.require(array)]
+                ]
+            case Entry(array) | Reduced(array) | Ragged(array):
                 found = self._sources[self.names.require(array)]
                 return [(part, replace(channel, array=own)) for part, own in found]
             case Reports(group):

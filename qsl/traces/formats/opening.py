@@ -10,6 +10,7 @@ from typing import Any
 from qsl.errors import Error
 from qsl.traces.formats.bags.layout import METADATA
 from qsl.traces.formats.episodes import Episodes
+from qsl.traces.formats.objects import as_objects
 from qsl.traces.formats.options import ReadOptions, column_names
 from qsl.traces.formats.registry import format_of_file, format_of_folder
 from qsl.traces.trace import Log, Trace
@@ -24,15 +25,17 @@ def open_log(
     *,
     encoding: str | None = None,
     columns: str | Sequence[str] | None = None,
+    objects: str | None = None,
 ) -> Log:
     """List a file's signals without reading them. `time` and `rate` are for tables, `clock` for bags."""
-    options = ReadOptions(time, rate, clock, encoding, column_names(columns))
+    options = ReadOptions(time, rate, clock, encoding, column_names(columns), objects)
     return open_file(Path(path), name or os.fspath(path), options)
 
 
 def open_file(path: Path, name: str, options: ReadOptions) -> Log:
     try:
-        return _open(path, name, options)
+        log = _open(path, name, options)
+        return log if options.objects is None else as_objects(log, options)
     except OSError as error:
         is_prefixed = isinstance(error, FileNotFoundError) and re.match(r"\w+=", name)
         hint = "; a prefix needs --join" if is_prefixed else ""
@@ -61,9 +64,10 @@ def open_logs(
     *,
     encoding: str | None = None,
     columns: str | Sequence[str] | None = None,
+    objects: str | None = None,
 ) -> list[Log]:
     """A log for each episode of the file, if it has several, and for each value of `split_by`."""
-    log = open_log(path, time, rate, clock, name, encoding=encoding, columns=columns)
+    log = open_log(path, time, rate, clock, name, encoding=encoding, columns=columns, objects=objects)
     return traces_of(log, split_by)
 
 
@@ -81,9 +85,10 @@ def read_trace(
     *,
     encoding: str | None = None,
     columns: str | Sequence[str] | None = None,
+    objects: str | None = None,
 ) -> Trace:
     """Read a table at once, or a bag topic by topic as it is used."""
-    return open_log(path, time, rate, clock, encoding=encoding, columns=columns).whole()
+    return open_log(path, time, rate, clock, encoding=encoding, columns=columns, objects=objects).whole()
 
 
 def as_log(thing: Any, time: str | None = None, rate: float | None = None) -> Log:

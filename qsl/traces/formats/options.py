@@ -17,6 +17,7 @@ class ReadOptions:
     clock: str = "log"
     encoding: str | None = None  # None is UTF-8
     columns: tuple[str, ...] | None = None  # the names for a table that has no header
+    objects: str | None = None  # the identity, in a table with a row for each object and time
 
     def __post_init__(self) -> None:
         if self.clock not in CLOCKS:

@@ -60,7 +60,7 @@ class TabularLog(ABC):
         self.time_column, self.notes = self._timing.column, self._timing.notes
         self._doubt = ""  # why the time's unit is not known
         self._stored: dict[str, Stored | Error] = {}
-        self._rows = 0
+        self._rows, self._in_any_order = 0, False
         self._microseconds: Integers | None = None
 
     @abstractmethod
@@ -77,6 +77,21 @@ class TabularLog(ABC):
     def whole(self) -> Trace:
         self.prepare_all()
         return self.trace(None, self.name)
+
+    def unordered(self, channels: Iterable[Channel]) -> Trace:
+        """The rows as they stand, with no time: `row_times` need not rise."""
+        self._in_any_order = True
+        self.prepare(channels)
+        source = partial(self._series, None, None)
+        return Trace.of(self.name, self.names, self._rows, None, source, from_file=self.from_file)
+
+    def row_times(self) -> Integers:
+        if self._doubt or self._microseconds is None:
+            raise Error(self._doubt or f"{self.name} has no time column; name it with --time")
+        return self._microseconds
+
+    def where(self, row: int) -> str:
+        return self._where(row)
 
     def prepare_all(self) -> None:
         self.prepare(map(Column, self._layout.columns))
@@ -170,7 +185,7 @@ class TabularLog(ABC):
         return times.on_days(found, fill(rest, None), self._where) if stamps.unit == times.WRITTEN else found
 
     def _unit(self, column: str, stamps: np.ndarray[Any, Any]) -> int:
-        start = stamps[:1000].astype(np.float64)
+        start = (np.unique(stamps) if self._in_any_order else stamps)[:1000].astype(np.float64)
         start = start[np.isfinite(start)]
         steps = np.diff(start)
         steps = np.sort(steps[steps > 0])

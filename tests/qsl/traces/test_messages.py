@@ -12,7 +12,7 @@ from mcap_protobuf.writer import Writer as ProtobufWriter
 
 import qsl
 from qsl import Error
-from qsl.core.channels import Entry, Reduced, Reports
+from qsl.core.channels import Entry, Ragged, Reduced, Reports
 from qsl.traces import open_log
 from tests.qsl.traces.bags import write_bag
 from tests.qsl.traces.reading import samples
@@ -40,10 +40,9 @@ def cdr(layout, *values):
 
 
 def nested(log, path):
-    [topic] = log.topics
-    log.load({topic: set(topic.nested_wants(path))})
-    values, offsets = topic.nested(path)
-    return values.plain().tolist(), [level.tolist() for level in offsets]
+    channel = Ragged(f"s.{path}")
+    array = log.read([channel]).series(channel).array
+    return array.entries.plain().tolist(), [level.tolist() for level in array.levels]
 
 
 IDL = f"""{BAR}IDL: demo/msg/S

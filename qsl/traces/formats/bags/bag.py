@@ -10,17 +10,17 @@ from pathlib import Path
 
 import numpy as np
 
-from qsl.core.channels import Channel, Entry, Reduced, Reports, Transform
+from qsl.core.channels import Channel, Entry, Nested, Ragged, Reduced, Reports, Transform
 from qsl.errors import Error, Place
 from qsl.traces import arrays, timeaxis
 from qsl.traces.columns import compute, signals_read
 from qsl.traces.formats.bags import clocks, links, runs, transforms
 from qsl.traces.formats.bags.files import Files
-from qsl.traces.formats.bags.messages.fields import Lengths, Position
+from qsl.traces.formats.bags.messages.fields import Leaf, Lengths, Position
 from qsl.traces.formats.bags.rows import Timing
 from qsl.traces.formats.bags.topics import Topic, Want, end_to_end, load, topic_of
 from qsl.traces.names import Names, fold
-from qsl.traces.series import Rows, Series, Stored
+from qsl.traces.series import Array, Rows, Series, Stored
 from qsl.traces.trace import Log, Source, Trace
 
 _FIRST_MESSAGES = 100  # show the fields of a JSON topic that has no schema, until another is asked for
@@ -39,11 +39,16 @@ class _BagNames(Names):
     def update(self, topics: Sequence[Topic], sources: Mapping[str, list[tuple[Topic, str | None]]]) -> None:
         firsts = {name: own[0] for name, own in sources.items()}
         leaves = {name: topic.fields[field] for name, (topic, field) in firsts.items() if field is not None}
-        Names.__init__(self, sources, [name for name, leaf in leaves.items() if leaf.lists], self.owner)
+        lists = {name: _list_paths(name, leaf) for name, leaf in leaves.items() if leaf.lists}
+        Names.__init__(self, sources, lists, self.owner)
+        self._leaves = leaves
         self.problems = {topic.name: topic.problem for topic in topics if topic.problem}
         self.problems |= {name: leaf.value.problem for name, leaf in leaves.items() if leaf.value.problem}
         self.events = {name for name, (topic, field) in firsts.items() if field is None and not topic.problem}
         self.topics = list(dict.fromkeys(topic.name for topic in topics))
+
+    def constants(self, name: str) -> Mapping[str, float | str]:
+        return self._leaves[name].value.constants if name in self._leaves else {}
 
     def is_topic(self, name: str) -> bool:
         return fold(name) in map(fold, self.topics)
@@ -66,6 +71,14 @@ class _BagNames(Names):
                 if fold(name).startswith(f"{fold(topic)}."):
                     raise Error(f"cannot read {topic} of {self.owner}: {problem}", place)
         return super().require(name, place)
+
+
+def _list_paths(signal: str, leaf: Leaf) -> tuple[str, ...]:
+    """The signal's name as far as each list on the way to it."""
+    return tuple(
+        signal.removesuffix(leaf.value.path[len(one.path) :] if one.path else f".{leaf.value.path}")
+        for one in leaf.lists
+    )
 
 
 class Bag:
@@ -176,6 +189,8 @@ def _alike(topic: Topic, field: str | None, other: Topic, other_field: str | Non
 def _wants(channel: Channel, topic: Topic, field: str) -> list[Want]:
     """What to decode for a channel. An entry comes with the array's lengths, which show if it ever exists."""
     leaf = topic.fields[field]
+    if isinstance(channel, Nested | Ragged) and len(leaf.lists) > 1:
+        return topic.nested_wants(field)
     if isinstance(channel, Reduced) and leaf.lists and not leaf.value.is_text:
         return [replace(channel, array=field)]
     if (
@@ -264,7 +279,10 @@ class _Messages:
             else [topic.values[want] for want in _wants(channel, topic, field)]
             for topic, field in self._bag.sources[signal]
         ]
-        return [end_to_end(alike) for alike in zip(*pieces, strict=True)]
+        whole, *lengths = stored = [end_to_end(alike) for alike in zip(*pieces, strict=True)]
+        if isinstance(whole, Array) and lengths:
+            return [replace(whole, nesting=tuple(one.values for one in lengths if isinstance(one, Series)))]
+        return stored
 
     def _transform(self, channel: Transform, topics: Iterable[Topic]) -> Series:
         key, by_stamps = replace(channel, part="x"), self._bag.clock == "header"

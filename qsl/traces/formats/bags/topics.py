@@ -78,12 +78,6 @@ class Topic:
             return {prefix: "data", **names}
         return names or {prefix: None}
 
-    def nested(self, path: str) -> tuple[Series, list[Integers]]:
-        """A field's values end to end, and the offsets of each level of lists. Load `nested_wants` first."""
-        stored, *levels = (self.values[want] for want in self.nested_wants(path))
-        offsets = [np.append(0, np.cumsum(level.values)) for level in levels if isinstance(level, Series)]
-        return stored.entries if isinstance(stored, Array) else stored, offsets
-
     def nested_wants(self, path: str) -> list[Want]:
         return [path, *(Lengths(path, level) for level in range(len(self.fields[path].lists)))]
 

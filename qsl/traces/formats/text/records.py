@@ -14,6 +14,7 @@ from qsl.errors import Error
 from qsl.traces import exact
 from qsl.traces.formats.table import Fetched, Stamps, TabularLog
 from qsl.traces.series import Flattened, Integers, Stored, from_python
+from qsl.traces.structures import Field, Structure, field_of
 from qsl.traces.timeaxis import Where
 
 _LISTS = frozenset({list, Flattened})
@@ -21,7 +22,7 @@ _NESTED = frozenset({dict, list})
 SPECIAL = {word: float(word) for word in ("NaN", "nan", "Infinity", "-Infinity", "inf", "-inf")}
 
 
-def parse(line: str, owner: str, number: int) -> dict[str, Any] | None:
+def parse(line: str, owner: str, number: int, *, whole_lists: bool = False) -> dict[str, Any] | None:
     """A line's values by their dotted names, or None for a blank line or a comment."""
     if not line.strip() or line.startswith(("#", "//")):
         return None
@@ -29,7 +30,7 @@ def parse(line: str, owner: str, number: int) -> dict[str, Any] | None:
         record = json.loads(line)
         if type(record) is not dict:
             raise Error(f"{owner}:{number}: each line must be one JSON object, in braces")
-        return flatten(record)
+        return flatten(record, whole_lists=whole_lists)
     except json.JSONDecodeError as error:
         raise Error(
             f"{owner}:{number}:{error.pos + 1}: this line is not one whole JSON object ({error.msg})"
@@ -38,8 +39,8 @@ def parse(line: str, owner: str, number: int) -> dict[str, Any] | None:
         raise Error(f"{owner}:{number}: the nesting is too deep, or a number too long") from None
 
 
-def flatten(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """An object's values by their dotted names. A field of the objects in a list is a list."""
+def flatten(record: dict[str, Any], prefix: str = "", *, whole_lists: bool = False) -> dict[str, Any]:
+    """An object's values by their dotted names. Unless lists stay whole, their objects' fields are lists."""
     if not prefix and _NESTED.isdisjoint(map(type, record.values())):
         return record
     flat = {}
@@ -47,7 +48,9 @@ def flatten(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
         if type(value) not in _NESTED:
             flat[prefix + key] = value
         elif type(value) is dict:
-            flat.update(flatten(value, f"{prefix}{key}."))
+            flat.update(flatten(value, f"{prefix}{key}.", whole_lists=whole_lists))
+        elif whole_lists:
+            flat[prefix + key] = value
         elif any(type(item) is dict for item in value):
             items = [flatten(item, f"{prefix}{key}.") if type(item) is dict else {} for item in value]
             for name in {name: None for item in items for name in item}:
@@ -60,14 +63,25 @@ def flatten(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 def _joined(values: list[Any]) -> list[Any]:
     if _LISTS.isdisjoint(map(type, values)):
         return values
-    return Flattened(
+    joined = Flattened(
         entry for value in values for entry in (_joined(value) if type(value) in _LISTS else [value])
     )
+    joined.nested = [value.nested if type(value) is Flattened else value for value in values]
+    return joined
 
 
 def outers(name: str) -> list[str]:
     """The paths that a name lies under: a and a.b for a.b.c."""
     return [name[:position] for position, letter in enumerate(name) if letter == "."]
+
+
+def _note_lists(structure: Structure, record: dict[str, Any], where: str) -> None:
+    try:
+        for key, value in record.items():
+            if type(value) is list:
+                structure.note(key, [value])
+    except RecursionError:
+        raise Error(f"{where}: the nesting is too deep") from None
 
 
 class JsonLines(TabularLog):
@@ -79,18 +93,22 @@ class JsonLines(TabularLog):
         self._path, self.name, self._encoding = path, name, encoding
         self._lines = array("q")  # each row's
         columns: dict[str, Any] = {}
-        lists: set[str] = set()
+        structure = Structure()
         for number, record in self._records():
             self._lines.append(number)
             columns.update(record)
-            if not _LISTS.isdisjoint(map(type, record.values())):
-                lists.update(key for key, value in record.items() if type(value) in _LISTS)
+            if list in map(type, record.values()):
+                _note_lists(structure, record, f"{name}:{number}")
         if not columns:
             raise Error(f"{name} is empty")
-        # An empty list of objects is a sample of every field that such objects have.
-        self._emptied_by = {key: [outer for outer in outers(key) if outer in lists] for key in lists}
-        self._groups = groups = {outer for found in self._emptied_by.values() for outer in found}
-        super().__init__(name, (key for key in columns if key not in groups), lists - groups, time, rate)
+        self._fields = fields = structure.fields
+        inside: dict[str, list[str]] = defaultdict(list)
+        for key, field in fields.items():
+            inside[field.column].append(key)
+        keys = [key for column in columns for key in inside.get(column, [column])]
+        super().__init__(
+            name, dict.fromkeys(keys), {key: one.lists for key, one in fields.items()}, time, rate
+        )
 
     def _records(self) -> Iterator[tuple[int, dict[str, Any]]]:
         from qsl.traces.formats.text.blocks import blocks, decode
@@ -99,7 +117,7 @@ class JsonLines(TabularLog):
         for block in blocks(self._path, self._encoding):
             for line in decode(block, self.name, number + 1):
                 number += 1
-                if (record := parse(line, self.name, number)) is not None:
+                if (record := parse(line, self.name, number, whole_lists=True)) is not None:
                     yield number, record
 
     def _where(self, row: int) -> str:
@@ -127,24 +145,27 @@ class JsonLines(TabularLog):
 
     def _gathered(self, keys: Iterable[str]) -> Iterator[tuple[str, Integers, list[Any]]]:
         """For each key, the rows that have a value for it, and those values."""
-        wanted = {name for key in keys for name in (key, *self._emptied_by.get(key, ()))}
+        wanted: dict[str, list[tuple[str, tuple[str, ...]]]] = defaultdict(list)
+        for key in keys:
+            column, path, _ = self._fields.get(key, Field(key, (), ()))
+            wanted[column].append((key, path))
+            if path:  # a line may have one object where others have a list, which is reported
+                wanted[key].append((key, ()))
         rows: dict[str, array[int]] = defaultdict(lambda: array("q"))
         values: dict[str, list[Any]] = defaultdict(list)
         row = -1
         for row, (_, record) in enumerate(self._records()):
-            for key in record.keys() & wanted:
-                if (value := record[key]) is not None or key in self._groups:
-                    rows[key].append(row)
-                    values[key].append(value)
+            for column in record.keys() & wanted.keys():
+                for key, path in wanted[column]:
+                    # A null in place of a list of objects is an empty one.
+                    value = field_of(record[column] or [], path) if path else record[column]
+                    if value is not None:
+                        rows[key].append(row)
+                        values[key].append(value)
         if row + 1 != len(self._lines):
             raise Error(f"{self.name} changed while it was being read")
         for key in keys:
-            found, own = np.array(rows[key], np.int64), values.pop(key, [])
-            if emptied := [np.array(rows[outer], np.int64) for outer in self._emptied_by.get(key, ())]:
-                by_row = dict(zip(found.tolist(), own, strict=True))
-                found = np.unique(np.concatenate([found, *emptied]))
-                own = [by_row.get(each, []) for each in found.tolist()]
-            yield key, found, own
+            yield key, np.array(rows[key], np.int64), values.pop(key, [])
 
     def _column(self, key: str, values: list[Any], where: Where) -> Stored | Error:
         if str in map(type, values):  # strict JSON has no other way to write these

@@ -1,0 +1,164 @@
+"""`--objects`: a table with a row for each object and time, read as one list of objects a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from qsl.core.channels import Channel, Column, Entry, Nested, Ragged
+from qsl.errors import Error
+from qsl.traces import timeaxis
+from qsl.traces.columns import compute, signals_read
+from qsl.traces.formats import times
+from qsl.traces.formats.episodes import Episodes
+from qsl.traces.formats.options import ReadOptions
+from qsl.traces.formats.table import TabularLog
+from qsl.traces.names import Names
+from qsl.traces.series import Array, Integers, Listed, Series, Stored
+from qsl.traces.trace import Log, Trace, groups, part_name
+
+LIST = "objects"
+_FRAME_COUNTERS = ("frame", "frame_id", "frame_index", "timestep", "step")
+
+
+def as_objects(log: Log, options: ReadOptions) -> Log:
+    if isinstance(log, Episodes):
+        return Episodes(log.name, {key: as_objects(one, options) for key, one in log.logs.items()}, *log.keys)
+    if not isinstance(log, TabularLog):
+        raise Error(f"--objects is for a table with a row for each object and time, which {log.name} is not")
+    return Objects(log, options, log.name)
+
+
+class Objects:
+    """`rows` are those of the table that belong to it, or None for all."""
+
+    def __init__(
+        self, table: TabularLog, options: ReadOptions, name: str, rows: Integers | None = None
+    ) -> None:
+        self.name, self._table, self._options, self._rows = name, table, options, rows
+        own, self._counter = table.names, _frame_counter(table, options)
+        self._identity = own.require(options.objects or "")
+        if self._identity in own.arrays:
+            raise Error(f"--objects needs a column with one identity a row, and {self._identity} is an array")
+        self._columns = {f"{LIST}.{column.lstrip('/# ')}": column for column in own.all}
+        lists = {
+            field: (LIST, *(f"{LIST}.{inner}" for inner in own.lists(column)))
+            for field, column in self._columns.items()
+        }
+        self.names = Names(self._columns, lists, name)
+        self.names.identities = {LIST: self.names.require(f"{LIST}.{self._identity.lstrip('/# ')}")}
+        self._arrays: dict[str, Array] = {}
+
+    def read(self, channels: Iterable[Channel]) -> Trace:
+        fields = [field for channel in channels for field in signals_read(channel, self.names)]
+        columns = [
+            *(self._columns[field] for field in fields),
+            self._identity,
+            *filter(None, [self._counter]),
+        ]
+        self._table.unordered(list(map(self._channel, columns)))
+        frames, table = self._frames[0], self._table
+        notes = () if self._counter else table.notes
+        return Trace.of(
+            self.name, self.names, len(frames), frames, self._series, from_file=table.from_file, notes=notes
+        )
+
+    def whole(self) -> Trace:
+        return self.read([])
+
+    def split(self, column: str) -> Mapping[str, Log]:
+        key = Column(self._table.names.require(column))
+        rows = self._own_rows()
+        return {
+            value: Objects(self._table, self._options, part_name(self.name, key.name, value), rows[chosen])
+            for value, chosen in groups(self._table.unordered([key]).series(key).take(rows)).items()
+        }
+
+    def _own_rows(self) -> Integers:
+        return np.arange(len(self._table.unordered([]))) if self._rows is None else self._rows
+
+    def _channel(self, column: str) -> Channel:
+        return Ragged(column) if column in self._table.names.arrays else Column(column)
+
+    def _cells(self, column: str) -> Series:
+        return self._table.unordered([]).series(self._channel(column))
+
+    def _times(self) -> Integers:
+        if self._counter is None:
+            return self._table.row_times()
+        counts = self._cells(self._counter)
+        if counts.labels is not None or (counts.values % 1 != 0).any():
+            raise Error(f"with --objects and --rate, {self._counter} must count frames in whole numbers")
+        seconds = counts.values / (self._options.rate or 1)
+        return timeaxis.from_numbers(seconds, timeaxis.SECOND, self._table.where)
+
+    @cached_property
+    def _frames(self) -> tuple[Integers, Integers, Integers]:
+        """The distinct times, the table's rows in order of time, and how many of them each time has."""
+        rows, stamps = self._own_rows(), self._times()
+        rows = rows[np.argsort(stamps[rows], kind="stable")]
+        stamps = stamps[rows]
+        firsts = np.flatnonzero(np.diff(stamps, prepend=stamps[0] - 1))
+        self._refuse_repeats(rows, stamps)
+        frames = timeaxis.in_order(stamps[firsts], lambda frame: self._table.where(int(rows[firsts[frame]])))
+        return frames, rows, np.diff(firsts, append=len(rows))
+
+    def _refuse_repeats(self, rows: Integers, stamps: Integers) -> None:
+        identities = _blanked(self._cells(self._identity)).take(rows)
+        order = np.argsort(identities.values, kind="stable")
+        values, stamps = identities.values[order], stamps[order]
+        repeats = (
+            (values[1:] == values[:-1]) & (stamps[1:] == stamps[:-1]) & (values[1:] != identities.unknown)
+        )
+        if repeats.any():
+            where = self._table.where(int(rows[order[repeats.argmax() + 1]]))
+            raise Error(
+                f"{where}: an earlier row has the same time and {self._identity}; "
+                "if the table holds several scenes, use --split-by COLUMN"
+            )
+
+    def _array(self, field: str) -> Array:
+        if field not in self._arrays:
+            _, rows, lengths = self._frames
+            cells = self._cells(self._columns[field])
+            if isinstance(cells, Listed):
+                self._arrays[field] = Array.around(cells.array.take(cells.lists[rows]), lengths)
+            else:
+                self._arrays[field] = Array.of(_blanked(cells).take(rows), lengths)
+        return self._arrays[field]
+
+    def _series(self, channel: Channel) -> Series:
+        stored: list[Stored] = [self._array(field) for field in signals_read(channel, self.names)]
+        series = compute(channel, stored)
+        # An object that is absent is unknown, where a topic's entry would hold.
+        return replace(series, sampled=None) if isinstance(channel, Entry | Nested) else series
+
+
+def _blanked(cells: Series) -> Series:
+    """An empty cell is unknown: the row before it is another object's."""
+    if cells.sampled is None:
+        return cells
+    values = cells.values.copy()
+    values[~cells.sampled] = cells.unknown
+    return Series(values, None, cells.labels)
+
+
+def _frame_counter(table: TabularLog, options: ReadOptions) -> str | None:
+    """With --rate, the column that numbers the frames. None if the table has a time."""
+    column = table.time_column
+    if options.rate is None and column is None:
+        raise Error(
+            f"--objects needs the time of each row of {table.name}; name its column with --time, "
+            "and if that counts frames add --rate"
+        )
+    if options.rate is None or (column and times.is_time_name(column)):
+        return None
+    found = column or next(filter(None, map(table.names.find, _FRAME_COUNTERS)), None)
+    if found is None:
+        raise Error(
+            f"with --objects and --rate, name the column of {table.name} that counts frames with --time"
+        )
+    return found
