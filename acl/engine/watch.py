@@ -16,6 +16,7 @@ from qsl.core.monitorability import arithmetic_check, require_warm_up
 from qsl.core.vigilance import certainly, knowledge_check, require_lasting
 from qsl.errors import Error, Place
 
+_TIMING = (core.Age, core.Received, core.Frequency)  # they ask when a signal has samples, not what they are
 _ALLOW = "say what holds while a term has no value, as in known(TERM) implies ..."
 
 
@@ -31,7 +32,7 @@ class Watch:
         if question == "violated":
             require_lasting(bound.root)
         self.signals = [str(signal.channel) for signal in core.signals(bound.root)]
-        known, timed = _asked(bound.root, core.Known), _asked(bound.root, core.Age, core.Received)
+        known, timed = _asked(bound.root, core.Known), _asked(bound.root, *_TIMING)
         self._required = [name for name in self.signals if name not in known | timed]
         self._timed, self._twinned = timed - known, timed & known
         root = _with_twins(bound.root, self._twinned)
@@ -39,7 +40,7 @@ class Watch:
         check = arithmetic_check(root)
         self.arithmetic = check and Template(replace(bound, root=certainly(check)), every_row=True)
         self.knowledge = None
-        if question == "violated" and (known or timed or _has_history(root)):
+        if question == "violated" and (known or timed or _may_be_unknown(root)):
             self.knowledge = Template(replace(bound, root=knowledge_check(root)), every_row=True)
 
     def lacking(self, readings: Readings) -> str | None:
@@ -99,11 +100,14 @@ def _shown(reading: Any) -> str:
     return f"{reading:.6g}" if isinstance(reading, float) else str(reading)
 
 
-def _has_history(root: core.Node) -> bool:
-    return any(isinstance(node, core.History) for node in core.walk(root))
+def _may_be_unknown(root: core.Node) -> bool:
+    """Even with every reading there."""
+    return any(isinstance(node, core.History | core.Entries) for node in core.walk(root))
 
 
-def _asked(root: core.Node, *questions: type[core.Known | core.Age | core.Received]) -> set[str]:
+def _asked(
+    root: core.Node, *questions: type[core.Known | core.Age | core.Received | core.Frequency]
+) -> set[str]:
     terms = [node.term for node in core.walk(root) if isinstance(node, questions)]
     return {str(signal.channel) for signal in core.signals(*terms)}
 
@@ -120,7 +124,7 @@ def _with_twins(root: core.Formula, names: set[str]) -> core.Formula:
         twinned[node] = replace(node, **core.fields_with(node, twinned))
         if isinstance(node, core.Signal) and str(node.channel) in names:
             twinned[node] = replace(node, channel=Column(_twin(str(node.channel))))
-        is_timing = isinstance(node, core.Age | core.Received)
+        is_timing = isinstance(node, _TIMING)
         rebuilt[node] = twinned[node] if is_timing else replace(node, **core.fields_with(node, rebuilt))
     result: core.Formula = rebuilt.get(root, root)
     return result

@@ -15,6 +15,7 @@ from qsl.core.nodes import (
     Member,
     Named,
     Node,
+    Quantified,
     Quantifier,
     Signal,
     Temporal,
@@ -88,6 +89,20 @@ def free_variables(*roots: Node) -> dict[Node, frozenset[Variable]]:
         if isinstance(node, Quantifier):
             free[node] -= {node.variable}
     return free
+
+
+def for_every(quantifier: Quantifier, formula: Formula) -> Quantified:
+    """The formula holds for each entry that the quantifier goes through, whether it keeps it or not."""
+    return Quantified(quantifier.variable, quantifier.over, quantifier.key, None, "all", formula)
+
+
+def for_all_free(formula: Formula, root: Node) -> Formula:
+    """A formula about parts of `root`, for every entry that their free variables can stand for."""
+    quantifiers = [node for node in walk(root) if isinstance(node, Quantifier)]
+    for quantifier in quantifiers:  # inner ones come first
+        if quantifier.variable in free_variables(formula)[formula]:
+            formula = for_every(quantifier, formula)
+    return formula
 
 
 def is_future(node: Node) -> bool:

@@ -8,9 +8,11 @@ from typing import TypeAlias
 
 from qsl import core
 from qsl.core.permanence import Permanence
-from qsl.core.vigilance import certainly
+from qsl.core.vigilance import WarmsUp, certainly, of_parts
 from qsl.errors import Error
 
+# Each may have no value although all that it reads has one, as the least of no entries has none.
+_Arithmetic: TypeAlias = core.Unary | core.Binary | core.Number | core.Aggregate
 Outcome: TypeAlias = tuple[core.Node, bool]  # a formula, and a value that it might take
 
 
@@ -53,6 +55,8 @@ def _can_settle(node: core.Node, value: bool, can: Mapping[Outcome, bool], perma
             return can[operand, value] or (past and value == weak)
         case core.Eventually() | core.Always() | core.Until():
             return _window_can_settle(node, value, can, permanence)
+        case core.Quantified(kind=kind, body=body) if value == (kind == "any"):
+            return can[body, value]
     return True
 
 
@@ -87,21 +91,36 @@ def arithmetic_check(root: core.Formula) -> core.Formula | None:
         inner = [passes[child] for child in node.children if child in passes]
         if node in ahead:
             required += inner
-        elif isinstance(node, core.Unary | core.Binary):
-            fed[node] = core.And(tuple(fed.get(child, core.Known(child)) for child in _terms(node)))
+        elif isinstance(node, _Arithmetic):
+            fed[node] = _fed(node, fed, passes)
             passes[node] = core.Or((core.Known(node), core.Not(fed[node])))
-        elif not inner or isinstance(node, core.Known | core.Age):
+        elif not inner or isinstance(node, core.Known | core.Age | core.Frequency):
             continue
         elif isinstance(node, core.AtLast) and node.term in passes:
             *of_formula, of_term = inner
             required += [*of_formula, core.Or((core.Not(certainly(node.formula)), of_term))]
+        elif isinstance(node, core.If):
+            passes[node] = core.Or((core.Known(node), of_parts(node, passes)))
+            fed[node] = core.Or((core.Known(node), core.Not(passes[node])))
         elif isinstance(node, core.Temporal | core.Term):
-            required += inner
+            required.append(of_parts(node, passes))
         elif isinstance(node, core.Formula):
-            passes[node] = core.Or((node, core.Not(node), core.And(tuple(inner))))
+            passes[node] = core.Or((node, core.Not(node), of_parts(node, passes)))
     if root in passes:
         required.append(passes[root])
-    return core.And(tuple(required)) if required else None
+    return core.And(tuple(core.for_all_free(test, root) for test in required)) if required else None
+
+
+def _fed(
+    node: core.Node, fed: Mapping[core.Node, core.Formula], passes: Mapping[core.Node, core.Formula]
+) -> core.Formula:
+    def of(term: core.Term) -> core.Formula:
+        return fed.get(term) or core.Known(term)
+
+    if isinstance(node, core.Aggregate):
+        of_entry = core.Implies(node.where, of(node.body)) if node.where else of(node.body)
+        return core.Or((certainly(core.for_every(node, of_entry)), core.Not(of_parts(node, passes))))
+    return core.And(tuple(map(of, _terms(node))))
 
 
 def _terms(node: core.Node) -> list[core.Term]:
@@ -109,14 +128,14 @@ def _terms(node: core.Node) -> list[core.Term]:
 
 
 def require_warm_up(root: core.Formula, value: bool, from_first_row: bool) -> None:
-    """Refuse a formula that can have this value only if a `rate` or an `ago` is known too soon."""
+    """Refuse a formula that can have this value only if a `rate` or the like is known too soon."""
     earliest: dict[Outcome, float] = {}
     for node in core.walk(root):
         for each in (False, True):
             earliest[node, each] = _earliest(node, each, earliest)
     for part in _alternatives(root, value) if from_first_row else [root]:
         if earliest[part, value] == math.inf or (from_first_row and earliest[part, value]):
-            cold = [node for node in core.walk(part) if isinstance(node, core.Rate | core.Ago)]
+            cold = [node for node in core.walk(part) if isinstance(node, WarmsUp)]
             raise Error(
                 f"this is still unknown when first needed, so its formula can never be {str(value).lower()}; "
                 "keep the window clear of the warm-up, as in always[1s, 3s](rate(x, 1s) < 5)",
@@ -138,7 +157,11 @@ def _earliest(node: core.Node, value: bool, earliest: Mapping[Outcome, float]) -
     match node:
         case core.Rate(term, span) | core.Ago(term, span):
             return earliest[term, value] + (min(span.length, 1) if span.in_steps else span.length)
-        case core.Unary() | core.Binary() | core.Compare() | core.Spatial():
+        case core.Frequency(span=span):
+            return span.length
+        case core.Over(term=term, span=span, during=None) if wait := earliest[term, value]:
+            return wait + (0 if span.in_steps else span.length) if span else math.inf
+        case core.Unary() | core.Binary() | core.Unwrap() | core.Compare() | core.Spatial():
             return max((earliest[term, value] for term in _terms(node)), default=0)
         case core.Named(operand=operand) | core.Mark(operand=operand):
             return earliest[operand, value]

@@ -135,7 +135,8 @@ class Over(Node):
     Both ends are included, and so is a value held into the window. Only instants at which `during` holds
     are kept. It is unknown if `during` is at any time in the window, or `term` at any that is kept.
     "mean", "rms" and "std" weigh by time; if the kept instants take no time, they are of the latest alone.
-    With none kept, "integral" is 0 and the others are unknown.
+    Over a span in steps they weigh the rows equally, and there is no "integral". With none kept,
+    "integral" is 0 and the others are unknown.
     """
 
     statistic: Statistic

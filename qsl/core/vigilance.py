@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import TypeAlias
 
 from qsl import core
 from qsl.errors import Error
+
+WarmsUp: TypeAlias = core.Rate | core.Ago | core.Frequency
 
 _CONNECTIVES = (core.Named, core.Mark, core.Not, core.And, core.Or, core.Implies, core.Iff)
 _EVERY_ROW = core.Constant(True)
@@ -26,6 +29,7 @@ def require_lasting(root: core.Formula) -> None:
 
     parts = [node for node in core.upward(root, is_part) if is_part(node)]
     brief = [part for part in parts if part not in ahead and core.signals(part)]
+    brief += [part for part in parts if isinstance(part, core.Quantified)]  # of the first row's entries alone
     if not any(_lasts(node) for node in ahead):
         brief = [root]
     if brief:
@@ -44,11 +48,21 @@ def knowledge_check(root: core.Formula) -> core.Formula:
     root = core.Sharing()(root)
     ahead = core.looking_ahead(root)
     passes = _passes([node for node in core.walk(root) if node not in ahead])
-    return core.And(tuple(core.Implies(is_needed, passes[part]) for part, is_needed in needs(root).items()))
+    tests = (core.Implies(is_needed, passes[part]) for part, is_needed in _all_needs(root).items())
+    return core.And(tuple(core.for_all_free(test, root) for test in tests))
 
 
 def needs(root: core.Formula) -> dict[core.Node, core.Formula]:
-    """The largest parts that do not look ahead, each with the test that its value on a row can matter."""
+    """The largest parts that do not look ahead, each with the test that its value on a row can matter.
+
+    Those that depend on a quantifier's variable have no one value on a row, and are left out.
+    """
+    found = _all_needs(root)
+    free = core.free_variables(*found, *found.values())
+    return {part: test for part, test in found.items() if not (free[part] or free[test])}
+
+
+def _all_needs(root: core.Formula) -> dict[core.Node, core.Formula]:
     ahead = core.looking_ahead(root)
     tests: dict[core.Node, list[core.Formula]] = defaultdict(list, {root: [_FIRST_ROW]})
     for node in filter(ahead.__contains__, reversed(list(core.walk(root)))):
@@ -76,6 +90,11 @@ def _needs(
                 whole = core.Window(0, node.window.high, node.window.in_steps)
                 yield left, core.Eventually(needed, whole, past=True)
             yield right, core.Eventually(needed, node.window, past=True)
+        case core.Quantifier(where=where):
+            is_kept = core.Not(certainly(core.Not(where))) if where and where not in ahead else _EVERY_ROW
+            for child in node.children:
+                is_picking = child is where or child is node.key or child in node.over
+                yield child, needed if is_picking else core.And((needed, is_kept))
         case _:
             yield from ((child, _EVERY_ROW) for child in node.children)
 
@@ -86,25 +105,51 @@ def _decides(connective: core.Formula, part: core.Formula) -> core.Formula:
 
 
 def certainly(formula: core.Formula) -> core.Formula:
-    """True where the formula is, and false elsewhere: `at_last` is unknown wherever its formula is."""
+    """True where the formula is, and false elsewhere: `if` is unknown wherever its condition is."""
     return core.And((formula, core.Known(core.AtLast(formula, core.Scalar(0)))))
 
 
 def _passes(nodes: list[core.Node]) -> dict[core.Node, core.Formula]:
-    """For each node, the test that it is known, or unknown only because a `rate` or `ago` is warming up."""
+    """For each node, the test that it is known, or unknown only because a `rate` or the like is warming up."""
     passes: dict[core.Node, core.Formula] = {}
     warm: dict[core.Node, core.Formula] = {}  # all that the node looks back on has been there
     warming: set[core.Node] = set()
     for node in nodes:
-        warm[node] = _warm(node, core.And(tuple(warm[child] for child in node.children)))
+        warm[node] = _warm(node, of_parts(node, warm))
         passes[node] = is_known(node)
-        if isinstance(node, core.Rate | core.Ago) or not warming.isdisjoint(node.children):
+        if isinstance(node, WarmsUp) or not warming.isdisjoint(node.children):
             warming.add(node)
-            excuse = [passes[child] for child in node.children]
+            excuse = [] if isinstance(node, core.Frequency) else [of_parts(node, passes)]
+            if isinstance(node, core.Aggregate):  # with no entry kept, it is not for want of a warm-up
+                excuse.append(core.Not(warm[node]))
             if isinstance(node, core.History):
                 excuse.append(core.Not(warm[node]))
             passes[node] = core.Or((passes[node], core.And(tuple(excuse))))
     return passes
+
+
+def of_parts(node: core.Node, tests: Mapping[core.Node, core.Formula]) -> core.Formula:
+    """The `and` of the tests of a node's children, for those that have one and whose value can matter."""
+
+    def test(*parts: core.Node | None) -> core.Formula:
+        return core.And(tuple(tests[part] for part in parts if part in tests))
+
+    def unless(condition: core.Formula, part: core.Node) -> core.Formula:
+        return core.Or((certainly(condition), test(part)))
+
+    match node:
+        case core.If(condition, then, otherwise):
+            return core.And(
+                (test(condition), unless(core.Not(condition), then), unless(condition, otherwise))
+            )
+        case core.Aggregate(where=where, body=body) | core.Quantified(where=where, body=body):
+            of_body = unless(core.Not(where), body) if where else test(body)
+            of_entries = core.for_every(node, core.And((test(node.key, where), of_body)))
+            unlisted = (core.Not(core.Known(each)) for each in node.over)
+            return core.And((test(*node.over), core.Or((certainly(of_entries), *unlisted))))
+        case core.Over(term=term, during=during) if during:
+            return core.And((test(during), unless(core.Not(during), term)))
+    return test(*node.children)
 
 
 def is_known(node: core.Node) -> core.Formula:
@@ -116,15 +161,17 @@ def is_known(node: core.Node) -> core.Formula:
 
 def _warm(node: core.Node, children_warm: core.Formula) -> core.Formula:
     match node:
-        case core.Signal():
+        case core.Signal() | core.Member():
             return core.Known(node)
+        case core.Frequency(span=span):
+            return _throughout(_EVERY_ROW, span.length, in_steps=False)
         case core.Known() | core.Age():
             return _EVERY_ROW
         case core.Rate(term, span):  # it changes only with a sample
             is_sampled = core.Compare("!=", _Sampled(term), core.Scalar(0))
             is_spanned = _throughout(children_warm, span.length, span.in_steps)
             return core.Until(children_warm, core.And((is_sampled, is_spanned)), past=True)
-        case core.Ago(span=span) | core.Count(span=span):
+        case core.Ago(span=span) | core.Count(span=span) | core.Over(span=span) if span:
             return _throughout(children_warm, span.length, span.in_steps)
         case core.Next():
             return _throughout(children_warm, 1, in_steps=True)

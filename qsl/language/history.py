@@ -65,7 +65,10 @@ def _statistic(binder: Binder, written: Written, name: str) -> core.Over:
     else:
         term = binder.term(subject)
     during = [binder.formula(written.part(keyword.value)) for keyword in written.expression.keywords]
-    return core.Over(_STATISTICS[name], term, span(binder, *reach) if reach else None, *during)
+    back = span(binder, *reach) if reach else None
+    if back and back.in_steps and _STATISTICS[name] == "integral":
+        raise Error(f"{name} needs a time, such as 2s; count takes steps", reach[0].expression.place)
+    return core.Over(_STATISTICS[name], term, back, *during)
 
 
 def _frequency(binder: Binder, topic: Written, reach: Written) -> core.Frequency:

@@ -14,7 +14,7 @@ from qsl.core.channels import Column
 from qsl.errors import Error
 from qsl.reasoner.forms import Form, Values, Variable, dependencies
 from qsl.reasoner.logic import Disjunction, Proposition, Row, parts_of, rows_of
-from qsl.reasoner.terms import ONE, Terms
+from qsl.reasoner.terms import ONE, Terms, is_opaque
 from qsl.reasoner.translation import Translator
 
 # normal · point + offset < 0 if strict, else <= 0.
@@ -33,6 +33,8 @@ class Conclusion:
 
     def __init__(self, formula: core.Formula, parameters: Sequence[str], scale: ArrayLike = 1.0) -> None:
         self._place = formula.place
+        if opaque := next(filter(is_opaque, core.walk(formula)), None):
+            raise Error("a conclusion cannot use this function", opaque.place or self._place)
         self._terms = terms = Terms()
         self._parameters = [_variable(terms(core.Signal(Column(name)))) for name in parameters]
         self._scale = np.broadcast_to(np.asarray(scale, np.float64), len(parameters))

@@ -15,7 +15,7 @@ from qsl.errors import Error
 from qsl.reasoner import sectors
 from qsl.reasoner.forms import Form, Variable
 from qsl.reasoner.logic import FALSE, TRUE, Proposition, Related, all_of, any_of, equal, less, unequal
-from qsl.reasoner.terms import Terms, Vector, decimal
+from qsl.reasoner.terms import Terms, Vector, decimal, is_opaque
 from qsl.reasoner.translation import Translator, atoms
 
 _MOST_HEADINGS = 720
@@ -186,6 +186,16 @@ def beyond_scenes(bound: core.Bound) -> Error | None:
             return Error("reasoning is about one scene, and this looks at other times", place)
         if isinstance(node, core.Signal) and not isinstance(node.channel, Column):
             return Error(f"reasoning is about plain signals, and {node.channel} needs a log", place)
+    texts = {
+        str(core.signals(node)[0].channel) for node in core.walk(bound.root) if isinstance(node, core.TextIs)
+    }
+    for node in core.walk(bound.root):
+        place = node.place or bound.root.place
+        if is_opaque(node):
+            return Error("reasoning does not cover this function; it can be checked on a log", place)
+        sides = [side for side in node.children if isinstance(side, core.Signal)]
+        if isinstance(node, core.Compare) and any(str(side.channel) in texts for side in sides):
+            return Error("in reasoning, a text is compared only with a string", place)
     return None
 
 

@@ -11,6 +11,7 @@ from typing import TypeAlias
 
 from qsl import core
 from qsl.calculi import algebra
+from qsl.core import functions
 from qsl.reasoner.forms import Form, Function, Rational, Variable, rational
 
 # A float stands for a constant that is not finite.
@@ -33,6 +34,13 @@ def owner(signal: str) -> str:
     return signal.replace("/", ".").rpartition(".")[0]
 
 
+def is_opaque(node: core.Node) -> bool:
+    """Whether it is a function of which the solvers know nothing."""
+    if isinstance(node, core.Unary | core.Binary):
+        return node.function in functions.UNARY or node.function in functions.BINARY
+    return isinstance(node, core.If | core.Number | core.TextHas)
+
+
 class Terms:
     """The variables of one problem.
 
@@ -47,6 +55,7 @@ class Terms:
         self.squares: dict[Form, None] = {}
         self.angles: dict[tuple[Vector, Vector], None] = {}  # pairs of vectors that TPCC compares
         self._rounded = rounded
+        self._text_numbers: dict[str, int] = {}
         self._variables: dict[Hashable, Variable] = {}
         self._values: dict[core.Term, Value] = {}
         self._sharing = core.Sharing()
@@ -65,8 +74,9 @@ class Terms:
         return self._values[term]
 
     def text_number(self, signal: str, text: str) -> int:
-        numbers = self.texts.setdefault(signal, {})
-        return numbers.setdefault(text, len(numbers) + 1)
+        """The same for every signal, since two may be compared."""
+        number = self._text_numbers.setdefault(text, len(self._text_numbers) + 1)
+        return self.texts.setdefault(signal, {}).setdefault(text, number)
 
     def unknown(self, node: core.Node) -> Form:
         """A variable for something that has no meaning here, shared by nodes of the same structure."""
@@ -155,6 +165,8 @@ class Terms:
                 return self._number(value)
             case core.Signal(channel):
                 return self._signal(str(channel))
+            case core.Unary() | core.Binary() if is_opaque(term):
+                return self.unknown(term)
             case core.Unary(function, operand):
                 return self._unary(function, self(operand))
             case core.Binary(function, left, right):

@@ -97,7 +97,7 @@ class Translator:
             case core.Compare(sign, left, right):
                 return self.compare(self.terms(left), sign if holds else _OPPOSITE[sign], self.terms(right))
             case core.TextIs(signal, text):
-                number = Form(constant=self.terms.text_number(str(signal.channel), text))
+                number = Form(constant=self.terms.text_number(str(core.signals(signal)[0].channel), text))
                 return self.compare(self.terms(signal), "==" if holds else "!=", number)
             case core.Spatial():
                 return self._spatial(formula, holds)

@@ -51,8 +51,10 @@ class QslLexer(RegexLexer):  # type: ignore[misc]
             (r'"(?:\\.|[^"\\\n])*"?', String),
             (r"`[^`\n]*`?", Name),
             (r"@\w+", Name.Label),
-            (rf"{_NUMBER}(?: ?(?:us|ms|s|min|h|steps?)\b)?", Number),
+            (rf"(?:0[xX][\da-fA-F]+|{_NUMBER})(?: ?(?:us|ms|s|min|h|steps?)\b)?", Number),
             (words([*PREFIX_WORDS, *BINARY_WORDS, "at", "in", "after", "never"], suffix=_NAME_END), Keyword),
+            # These too are names, unless they follow an operand or lead a keyword argument.
+            (r"(?<=[\w)\]`\"] )(?:by|where)(?= +[\w(`!-])|while(?=:)", Keyword),
             (words(["true", "false", "inf", "pi"], suffix=_NAME_END), Keyword.Constant),
             (words(list(FUNCTIONS), suffix=r"(?=\()"), Name.Builtin),
             (r"(\w+)(\{)([^{}\n]*)(\})", bygroups(Name.Builtin, Punctuation, Name.Constant, Punctuation)),

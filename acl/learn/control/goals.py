@@ -180,6 +180,10 @@ class _Reader:
                 return ("if", (">", self._term(operand), 0.0), 1.0, 0.0)
             case core.Unary(function, operand):
                 return ("-" if function == "neg" else function, self._term(operand))
+            case core.Binary("bit", value, position):
+                return ("if", ("bit", self._term(value), self._term(position)), 1.0, 0.0)
+            case core.If(condition, then, otherwise):
+                return ("if", self._test(condition), self._term(then), self._term(otherwise))
             case core.Binary("hypot", left, right):
                 first = self._term(left)
                 so_far = first if isinstance(first, tuple) and first[0] == "hypot" else ("hypot", first)

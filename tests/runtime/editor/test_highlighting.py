@@ -28,6 +28,11 @@ def test_pygments_reads_every_example(programs):
             "object o = always.x until[0, 2s] object",
             [Keyword.Declaration, Name, Name, Keyword, Number, Number, Name],
         ),
+        (
+            "a.qsl",
+            "all(p in xs where p < 0x1F: where)",
+            [Name.Builtin, Name, Keyword, Name, Keyword, Name, Number, Name],
+        ),
     ],
 )
 def test_pygments_tells_words_apart(name, text, kinds):
@@ -42,6 +47,7 @@ def test_pygments_tells_words_apart(name, text, kinds):
         ("acl", "support.function", "({} x)", acl.FUNCTIONS),
         ("qsl", "storage.type", "{} x", STATEMENT_WORDS),
         ("qsl", "keyword.control", "x {} y", PREFIX_WORDS + BINARY_WORDS),
+        ("qsl", "keyword.other", "xs {} p", ("by", "where")),
         ("qsl", "support.function", "{}(x)", FUNCTIONS),
     ],
 )
@@ -53,4 +59,4 @@ def test_the_textmate_grammars_know_every_word(programs, language, scope, templa
 
 
 def test_every_keyword_has_help():
-    assert KEYWORDS.keys() == {*STATEMENT_WORDS, *PREFIX_WORDS, *BINARY_WORDS}
+    assert KEYWORDS.keys() == {*STATEMENT_WORDS, *PREFIX_WORDS, *BINARY_WORDS, "by", "where", "while"}
