@@ -98,13 +98,13 @@ def _bound(context: Context, node: Code, scope: Scope, names: Names, constants: 
     errors = []
     for parse in [each.formula for each in reversed(specifications)] or [qsl.formula]:
         try:
-            return parse(_contents(node)).bind(names, constants)
+            return parse(contents(node)).bind(names, constants)
         except Error as error:
             errors.append(error)
     raise errors[0]
 
 
-def _contents(node: String) -> Place:
+def contents(node: String) -> Place:
     place = node.place
     if place is not None and place.text[1:-1] == node.value:
         return Place(place.source, place.start + 1, place.end - 1)

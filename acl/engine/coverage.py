@@ -38,10 +38,13 @@ class Coverage:
 
     @staticmethod
     def of(run: Run) -> Coverage:
-        """It may be asked at any time: before the first tick, nothing has been reached."""
         branches = _branches(run.definition)
         reached = (branch for sign, branch in branches if run.has_reached(sign))
         return Coverage(frozenset(branch for _, branch in branches), frozenset(reached))
+
+    @staticmethod
+    def untried(program: Program) -> Coverage:
+        return Coverage(frozenset(branch for _, branch in _branches(program)))
 
     @property
     def missed(self) -> list[Branch]:

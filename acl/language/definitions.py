@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -21,7 +22,7 @@ from qsl import Formula, Spec
 from qsl.errors import Diagnostic, Error, Place, Source, suggestion
 
 Read: TypeAlias = Callable[[str, Place | None], Source]
-Kind: TypeAlias = Literal["program", "function", "constant", "variable", "macro", "formula"]
+Kind: TypeAlias = Literal["program", "function", "constant", "variable", "macro", "formula", "test"]
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,7 @@ class Loader:
         self.definitions: dict[str, Definition] = {}
         self.sources: dict[str, str] = {}
         self.specifications: list[Spec] = []
+        self.tests: dict[str, Definition] = {}  # of the first source only
         self._read = read
         self._in_library = in_library
         self._seen: set[str] = set()
@@ -93,8 +95,10 @@ class Loader:
             try:
                 if isinstance(node, List) and node.head == "load":
                     self._follow(node, source, depth)
+                elif isinstance(node, List) and node.head == "define-test":
+                    self._add(_test(node, about), {} if depth else self.tests)
                 else:
-                    self._add(_definition(node, about, self._in_library))
+                    self._add(_definition(node, about, self._in_library), self.definitions)
             except Error as error:
                 self._problems += error.diagnostics
 
@@ -142,10 +146,10 @@ class Loader:
             earlier = self.definitions.get(name.casefold())
             # Two files may `use` the same third one.
             if not (earlier and earlier.formula and str(earlier.place) == str(formula.place)):
-                self._add(Definition(name, "formula", formula.place, formula=formula))
+                self._add(Definition(name, "formula", formula.place, formula=formula), self.definitions)
 
-    def _add(self, definition: Definition) -> None:
-        earlier = self.definitions.setdefault(definition.name.casefold(), definition)
+    def _add(self, definition: Definition, known: dict[str, Definition]) -> None:
+        earlier = known.setdefault(definition.name.casefold(), definition)
         if earlier is not definition:
             raise Error(f"{definition.name} is already defined at {earlier.place}", definition.place)
 
@@ -163,6 +167,12 @@ def standard() -> Mapping[str, Definition]:
     return library(Source("<standard>", text))
 
 
+def named_in_comment(source: Source, comment: str, name: str) -> Place | None:
+    """The value in a comment line such as `; robot: sim:pioneer`."""
+    match = re.search(rf"^ *{comment}+ *{name}: *([^\s\0](?:[^\n\0]*[^\s\0])?) *$", source.text, re.MULTILINE)
+    return match and Place(source, *match.span(1))
+
+
 def _with_help(nodes: Sequence[Node]) -> Iterator[tuple[Code, str]]:
     above: list[str] = []
     for node in nodes:
@@ -178,6 +188,13 @@ def _advice(head: str | None) -> str:
     if head in FORMS:
         return "; put it inside (define-control-program NAME ...)"
     return suggestion(head or "", DEFINING_FORMS)
+
+
+def _test(node: List, about: str) -> Definition:
+    match node.code:
+        case (_, Symbol() as name, *clauses):
+            return Definition(name.name, "test", name.place, body=tuple(clauses), help=about)
+    raise Error(f"expected {FORMS['define-test'].signature}", node.place)
 
 
 def _definition(node: Code, about: str, in_library: bool) -> Definition:

@@ -20,14 +20,17 @@ _HEADER_LENGTHS = {
     **dict.fromkeys(("define-variable", "on-missing", "when", "unless", "every", "with-recovery"), 1),
     **dict.fromkeys(("fallback", "state-machine", "ignore-failure", "invert"), 0),
     "with-result": 2,
+    "define-test": 1,
 }
 _ALWAYS_BROKEN = {
+    "define-test",
     "define-control-program",
     "conditional",
     "termination-conditions",
     "terminate-on",
     "state-machine",
 }
+_PARAGRAPHS = ("define-control-program", "define-test")
 _ESCAPES = str.maketrans({'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"})
 
 
@@ -45,7 +48,7 @@ def write(*nodes: Node) -> str:
                 page.item(Blank(), 0)
                 after_paragraph = False
             page.item(node, 0)
-            after_paragraph |= isinstance(node, List) and node.head == "define-control-program"
+            after_paragraph |= isinstance(node, List) and node.head in _PARAGRAPHS
     return "".join(f"{line}\n" for line in page.lines)
 
 

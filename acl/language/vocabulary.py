@@ -17,6 +17,7 @@ FORMS = _table(
     ("(define NAME EXPR)", "Names a constant or, with (NAME PARAMETER...), a function."),
     ("(define-variable NAME EXPR)", "Names a value that set! can change. It is new for each run."),
     ("(define-macro (NAME PARAMETER...) TEMPLATE)", "Defines a hygienic template."),
+    ("(define-test NAME CLAUSE...)", "Defines a unit test, which acl test runs."),
     ('(load "FILE")', "Adds the definitions of an .acl file or the formulas of a .qsl file."),
     ("(initiate ACTIVITY [(termination-conditions ...)])", "Runs an activity until a test holds or it ends."),
     ("(termination-conditions (OUTCOME TEST)...)", "The tests that end an initiate, tried in order."),
@@ -119,7 +120,14 @@ FUNCTIONS = _table(
     ("false", "The test that never holds."),
 )
 
-DEFINING_FORMS = ("define-control-program", "define", "define-variable", "define-macro", "load")
+DEFINING_FORMS = (
+    "define-control-program",
+    "define",
+    "define-variable",
+    "define-macro",
+    "define-test",
+    "load",
+)
 RESERVED_VALUES = ("elapsed", "true", "false", "else")
 # A definition, action or skill hides any other built-in of its name.
 RESERVED_FORMS = (

@@ -13,6 +13,7 @@ from runtime.drivers.faults import SENSOR_FAULTS, Fault
 from runtime.recording import Tick
 
 ACTUAL = "actual."  # in the true state, before the name of a sensor that has a fault
+INJECTED = "injected: "  # before a fault, as the reason for a cancel or a failure
 
 Reading = float | str | None
 
@@ -112,7 +113,7 @@ class _SkillFaults:
             if not goal or goal in self._withdrawn:
                 continue
             if fault := self._active("fail", skill, time):
-                failure = Result(fault.outcome, message=f"injected: {fault}")
+                failure = Result(fault.outcome, message=f"{INJECTED}{fault}")
                 if goal in self._sent:
                     self._withdrawn.add(goal)
                     self._failures[goal] = failure

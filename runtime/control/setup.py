@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from qsl.errors import Error
-from runtime.control.faults import CancelAfter, Faulty, time_limit
+from runtime.control.faults import INJECTED, CancelAfter, Faulty, time_limit
 from runtime.control.loop import Loop, Sink
 from runtime.drivers import Driver, Options, create
 from runtime.drivers.faults import Fault
@@ -81,7 +81,7 @@ class Setup:
             yield time_limit(self.limit, period, loop.request)
         for fault in self.faults:
             if fault.kind == "cancel":
-                yield CancelAfter(fault.at, period, partial(loop.request, "cancel", f"injected: {fault}"))
+                yield CancelAfter(fault.at, period, partial(loop.request, "cancel", f"{INJECTED}{fault}"))
 
     def _protect_the_replayed_log(self, record: Path) -> None:
         source = Path(self.robot.partition(":")[2])

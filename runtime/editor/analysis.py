@@ -10,6 +10,7 @@ from typing import Literal, TypeAlias
 
 import acl
 import qsl
+from acl.language.definitions import named_in_comment
 from qsl.calculi import CALCULUS_NAMES, calculus
 from qsl.errors import Diagnostic, Error, Place, Source
 from qsl.language import KEYWORDS, Reader, gather, standard, syntax
@@ -59,12 +60,6 @@ class Language:
     reformat: Callable[[str, str], str]
 
 
-def _setting(source: Source, comment: str, name: str) -> Place | None:
-    """The value in a comment line such as `; robot: sim:pioneer`."""
-    match = re.search(rf"^ *{comment}+ *{name}: *([^\s\0](?:[^\n\0]*[^\s\0])?) *$", source.text, re.MULTILINE)
-    return match and Place(source, *match.span(1))
-
-
 def _robot(named: Place | None, default: str) -> acl.Robot:
     """The files of a robot that a comment names are found from the comment's own file."""
     folder = Path(named.source.name).parent if named else Path()
@@ -90,7 +85,7 @@ def _analyse_acl(source: Source, read: Reader, default_robot: str) -> Analysis:
     found.entries += [Entry(name, "keyword", each.signature, each.help) for name, each in acl.FORMS.items()]
     found.entries += [Entry(name, "function", f.signature, f.help) for name, f in acl.FUNCTIONS.items()]
     robot, module = None, acl.parse("")
-    named = _setting(source, ";", "robot")
+    named = named_in_comment(source, ";", "robot")
     with found.step(named):
         robot = _robot(named, default_robot)
         found.entries += _sensors(robot)
@@ -128,7 +123,7 @@ def _qsl_vocabulary() -> list[Entry]:
 def _analyse_qsl(source: Source, read: Reader, default_robot: str) -> Analysis:
     found = Analysis()
     found.entries += _qsl_vocabulary()
-    names, log, robot = None, _setting(source, "#", "log"), _setting(source, "#", "robot")
+    names, log, robot = None, named_in_comment(source, "#", "log"), named_in_comment(source, "#", "robot")
     with found.step(log or robot):
         if log:
             path = Path(source.name).parent / log.text
