@@ -13,17 +13,23 @@ from qsl import core
 from qsl.checker.bits import runs
 from qsl.checker.evaluation import Evaluation, Value
 from qsl.checker.intervals import OnDemand
+from qsl.checker.lists.offenders import Offender, offender, offenders, outermost, single
+from qsl.checker.lists.scopes import EntryScope
 from qsl.checker.timeline import Interval
 from qsl.checker.wording import quote, show, text_of
-from qsl.core.channels import Reports
+from qsl.core.channels import Ragged, Reports, spelled
 from qsl.errors import Place
 
 _MOST_VALUES_SHOWN = 16
+_COMPUTED = core.Unary | core.Binary | core.If | core.Number | core.Aggregate | core.Entries | core.History
 
 
 @dataclass(frozen=True)
 class Violation(Interval):
-    """A stretch of rows that breaks a formula. `part` is at fault for its first row, on `row`."""
+    """A stretch of rows that breaks a formula. `part` is at fault for its first row, on `row`.
+
+    `offenders` are the entries of lists that account for it there, outermost first.
+    """
 
     part: str
     row: int
@@ -31,6 +37,8 @@ class Violation(Interval):
     values: dict[str, Value]
     description: str
     place: Place | None = field(repr=False, compare=False)
+    offenders: tuple[Offender, ...] = ()
+    entries: tuple[EntryScope, ...] = field(default=(), repr=False, compare=False)  # one for each offender
 
     def __str__(self) -> str:
         values = [f"{name} = {show(value)}" for name, value in self.values.items()]
@@ -115,15 +123,45 @@ class _Blame:
                 else f" at row {timeline.log_row(row)}"
             )
             values |= {name + suffix: value for name, value in self._values(node, row).items()}
+        found = self._offenders(culprit)
+        entries = tuple(entry for _, entry in found)
+        named = tuple(map(offender, entries))
+        for quantifier, entry in found:
+            values = self._entry_values(quantifier, entry) | values
+        blamed = f", for {', and '.join(map(str, named))}" if named else ""
         return Violation(
             **vars(timeline.interval(first, last)),
             part=text_of(culprit.node),
             row=timeline.log_row(culprit.row),
             time=timeline.seconds(culprit.row),
             values=values,
-            description=f"{timeline.describe(first, last)}: {self._reason(culprit, first, last)}",
+            description=f"{timeline.describe(first, last)}: {self._reason(culprit, first, last)}{blamed}",
             place=culprit.node.place,
+            offenders=named,
+            entries=entries,
         )
+
+    def _offenders(self, culprit: _Suspect) -> list[tuple[core.Quantifier, EntryScope]]:
+        parts = [(culprit.node, culprit.row), *culprit.context]
+        parts = [(quantifier, row) for node, row in parts for quantifier in outermost(node)]
+        return [found for node, row in parts for found in offenders(self._evaluation.lists.whole, node, row)]
+
+    def _entry_values(self, node: core.Quantifier, entry: EntryScope) -> dict[str, Value]:
+        """What the body computes for an offender, and then the fields that it reads."""
+        free = self._evaluation.lists.free
+        parts = [
+            part for part in core.walk(node) if node.variable in free(part) and free(part) <= entry.variables
+        ]
+        sides = (side for part in parts if isinstance(part, core.Compare) for side in (part.left, part.right))
+        terms = {
+            text_of(side): side
+            for side in sides
+            if side.place and free(side) and not isinstance(side, core.Member)
+        }
+        for part in parts:
+            if isinstance(part, core.Member):
+                terms[_spelled(part, entry)] = part
+        return {name: single(entry.series(term)) for name, term in terms.items()}
 
     def _culprit(self, suspect: _Suspect) -> _Suspect:
         """The deepest part, of those that the user wrote, that alone accounts for the suspect's value."""
@@ -209,7 +247,11 @@ class _Blame:
         for signal in core.signals(goal)[:3]:
             series = self._evaluation.series(signal)
             values = series.values[first : last + 1]
-            if series.labels is None and not np.isnan(low := np.fmin.reduce(values)):
+            if (
+                series.labels is None
+                and not isinstance(signal.channel, Ragged)
+                and not np.isnan(low := np.fmin.reduce(values))
+            ):
                 high = np.fmax.reduce(values)
                 extent = f"at {show(low)}" if low == high else f"between {show(low)} and {show(high)}"
                 ranges.append(f"{signal.channel} stays {extent}")
@@ -221,9 +263,22 @@ class _Blame:
         for atom in core.upward(node, core.is_atom):
             if isinstance(atom, core.Compare):
                 for side in (atom.left, atom.right):
-                    if side.place and isinstance(side, core.Unary | core.Binary | core.History):
+                    if side.place and isinstance(side, _COMPUTED):
                         terms[text_of(side)] = side
         for signal in core.signals(node):
-            if not isinstance(signal.channel, Reports):  # a whole topic has no value to show
+            if not isinstance(signal.channel, Reports | Ragged):  # a whole topic or list has no value to show
                 terms.setdefault(str(signal.channel), signal)
         return {name: self._evaluation.value(term, row) for name, term in terms.items()}
+
+
+def _spelled(member: core.Member, entry: EntryScope) -> str:
+    """In arithmetic on whole arrays the variable has no name, so the position stands for it."""
+    variable, array = entry.node.variable, str(member.signal.channel)
+    if variable.name.isidentifier():
+        return spelled(array, member.steps)
+    places = entry.places(member.steps)
+    steps = (
+        replace(step, choice=int(places[level][0])) if step.choice is variable else step
+        for level, step in enumerate(member.steps)
+    )
+    return spelled(array, tuple(steps))

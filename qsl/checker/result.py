@@ -15,6 +15,7 @@ from qsl.checker.blame import Violation, violation_rows, violations
 from qsl.checker.evaluation import Evaluation, Value
 from qsl.checker.gaps import Gap, find_gap
 from qsl.checker.intervals import intervals
+from qsl.checker.lists.offenders import entries_on, single
 from qsl.checker.timeline import Interval
 from qsl.checker.wording import quote, show, text_of
 from qsl.traces import Series
@@ -120,6 +121,17 @@ class Result:
     def series(self, term: core.Term) -> Series:
         """`values`, with text as codes and their labels."""
         return self._evaluation.series(term)
+
+    def offender_value(self, term: core.Term) -> Value:
+        """A term of a quantifier's body, for the first violation's offenders; None if it has none."""
+        needed = self._evaluation.lists.free(term)
+        entries = self.violations[0].entries if self.violations else ()
+        return next((single(entry.series(term)) for entry in entries if needed <= entry.variables), None)
+
+    def entry_values(self, quantifier: core.Quantifier, term: core.Term, row: int) -> NDArray[Any]:
+        """A term of an outermost quantifier's body, for every entry on one of the evaluation's rows."""
+        entries = entries_on(self._evaluation.lists.whole, quantifier, row)
+        return entries.series(term).plain() if len(entries) else np.empty(0)
 
     @cached_property
     def marks(self) -> dict[str, int]:
@@ -258,7 +270,9 @@ class Result:
 
 def _summarise(violation: Violation) -> dict[str, Any]:
     place = violation.place and str(violation.place)
-    return vars(violation) | {"values": _json_values(violation.values), "place": place}
+    offenders = [vars(one) | {"identity": json_value(one.identity)} for one in violation.offenders]
+    plain = {name: value for name, value in vars(violation).items() if name != "entries"}
+    return plain | {"values": _json_values(violation.values), "place": place, "offenders": offenders}
 
 
 def _json_values(values: dict[str, Value]) -> dict[str, Value]:

@@ -157,9 +157,7 @@ class JsonLines(TabularLog):
         for row, (_, record) in enumerate(self._records()):
             for column in record.keys() & wanted.keys():
                 for key, path in wanted[column]:
-                    # A null in place of a list of objects is an empty one.
-                    value = field_of(record[column] or [], path) if path else record[column]
-                    if value is not None:
+                    if (value := field_of(record[column], path)) is not None:
                         rows[key].append(row)
                         values[key].append(value)
         if row + 1 != len(self._lines):

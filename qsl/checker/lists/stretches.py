@@ -1,0 +1,107 @@
+"""One identity's stretch of instants, in the form in which the terms that look back take an evaluation."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qsl import core
+from qsl.checker.bits import Bits, Plane
+from qsl.checker.instants import Instants
+from qsl.checker.lists.scopes import Scope
+from qsl.checker.operators import Bounds, boundwise
+from qsl.checker.timeline import Timeline
+from qsl.traces import Series
+from qsl.traces.series import Mask
+
+
+def timeline_of(whole: Timeline, start: int, stop: int) -> Timeline:
+    times = whole.times[start:stop] if whole.is_timed else None
+    return Timeline(stop - start, times, whole.instants and _instants_of(whole.instants, start, stop))
+
+
+def _instants_of(whole: Instants, start: int, stop: int) -> Instants | None:
+    """None where rows are all that there is."""
+    is_row, times, held = whole.is_row[start:stop], whole.times[start:stop], whole.held[start:stop]
+    if is_row.all():
+        return None
+    pauses = slice(
+        np.searchsorted(whole.pause_ends, times[0]), np.searchsorted(whole.pause_starts, times[-1], "right")
+    )
+    part = replace(
+        whole,
+        rows=range(held[0] + (not is_row[0]), held[-1] + 1),
+        pause_starts=whole.pause_starts[pauses],
+        pause_ends=whole.pause_ends[pauses],
+    )
+    vars(part).update(times=times, is_row=is_row, held=held)
+    return part
+
+
+class Columns:
+    """What one term that looks back reads, on all the rows of a scope."""
+
+    def __init__(self, scope: Scope, term: core.History) -> None:
+        self.trace = scope.lists.evaluation.trace
+        self._scope, self._term = scope, term
+        self._found: dict[tuple[str, core.Node], Any] = {}
+
+    def of(self, kind: str, node: core.Node) -> Any:
+        if (kind, node) not in self._found:
+            self._found[kind, node] = getattr(self, f"_{kind}")(node)
+        return self._found[kind, node]
+
+    def _series(self, term: core.Term) -> Series:
+        return self._scope.series(term)
+
+    def _truth(self, formula: core.Formula) -> Bounds[Mask]:
+        return self._scope.truth(formula)
+
+    def _sampled(self, node: core.Node) -> Mask:
+        """A list that lacks an identity is an unknown sample of its fields, but it was not seen then."""
+        scope = self._scope
+        sampled: Mask = scope.lists.sampled(node)[scope.instants]
+        if isinstance(node, core.Member) and isinstance(
+            self._term, core.Age | core.Received | core.Frequency
+        ):
+            sampled &= scope.index(node.signal, node.steps) >= 0
+        return sampled
+
+    def _counted(self, formula: core.Formula) -> Bounds[Mask]:
+        truth = self.of("truth", formula)
+        sure = truth.low & self.of("sampled", formula)
+        return Bounds(sure, sure | truth.low ^ truth.high)
+
+
+class Stretch:
+    start = 0
+
+    def __init__(self, columns: Columns, timeline: Timeline, rows: slice) -> None:
+        self._columns, self._rows = columns, rows
+        self.trace, self.timeline, self.instants = columns.trace, timeline, timeline.instants
+        self.rows, self.bits = timeline.rows, Bits(timeline.rows)
+
+    def series(self, term: core.Term) -> Series:
+        series: Series = self._columns.of("series", term)
+        return series.take(self._rows)
+
+    def sampled(self, node: core.Node) -> NDArray[np.bool_]:
+        sampled: Mask = self._columns.of("sampled", node)
+        return sampled[self._rows]
+
+    def earlier_sample(self, node: core.Node) -> None:
+        return None
+
+    def truth(self, formula: core.Formula) -> Bounds[Plane]:
+        return self._packed(self._columns.of("truth", formula))
+
+    remembered = truth
+
+    def counted(self, formula: core.Formula) -> Bounds[Plane]:
+        return self._packed(self._columns.of("counted", formula))
+
+    def _packed(self, truth: Bounds[Any]) -> Bounds[Plane]:
+        return boundwise(lambda rows: self.bits.pack(rows[self._rows]), truth)
