@@ -106,11 +106,11 @@ def _decides(connective: core.Formula, part: core.Formula) -> core.Formula:
 
 def certainly(formula: core.Formula) -> core.Formula:
     """True where the formula is, and false elsewhere: `if` is unknown wherever its condition is."""
-    return core.And((formula, core.Known(core.AtLast(formula, core.Scalar(0)))))
+    return core.And((formula, core.Known(core.If(formula, core.Scalar(1.0), core.Scalar(0.0)))))
 
 
 def _passes(nodes: list[core.Node]) -> dict[core.Node, core.Formula]:
-    """For each node, the test that it is known, or unknown only because a `rate` or the like is warming up."""
+    """For each node, the test that it is known, or unknown only while a `rate` or the like warms up."""
     passes: dict[core.Node, core.Formula] = {}
     warm: dict[core.Node, core.Formula] = {}  # all that the node looks back on has been there
     warming: set[core.Node] = set()

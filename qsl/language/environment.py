@@ -7,7 +7,7 @@ a term, a formula or an object.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -41,6 +41,7 @@ class Environment:
     owner: syntax.Definition | None = None
     callers: tuple[syntax.Definition, ...] = ()
     homes: dict[syntax.Definition, Environment] = field(default_factory=dict)
+    variables: frozenset[str] = frozenset()  # those of the arguments that a quantifier gave
 
     @cached_property
     def is_standard(self) -> bool:
@@ -76,7 +77,10 @@ class Written:
         """Without parentheses, and with a relation's parameter replaced by its argument."""
         expression = syntax.ungrouped(self.expression)
         if isinstance(expression, syntax.Name) and expression.parts[0] in self.environment.arguments:
-            return self.environment.arguments[expression.parts[0]].extended(expression.parts[1:])
+            passed = self.environment.arguments[expression.parts[0]].extended(expression.parts[1:])
+            if expression.parts[0] in self.environment.variables:  # it is shown as `p.x`, not as its list
+                return passed.part(replace(passed.expression, place=expression.place))
+            return passed
         return self.part(expression)
 
     def resolved(self) -> Written:

@@ -135,8 +135,10 @@ def quantifier(binder: Binder, written: Written) -> core.Quantified | core.Term:
     whole: syntax.Quantifier = written.expression
     kind: Any = _kind(whole)
     span = _Range(binder, str(whole.variable), written.part(whole.array))
-    outer = written.environment
-    scoped = replace(outer, arguments={**outer.arguments, str(whole.variable): span.entry})
+    outer, name = written.environment, str(whole.variable)
+    scoped = replace(
+        outer, arguments={**outer.arguments, name: span.entry}, variables=outer.variables | {name}
+    )
     key = whole.key and _key(binder, Written(whole.key, scoped), span.variable)
     tests = [span.filter(), whole.where and binder.formula(Written(whole.where, scoped))]
     kept = [test for test in tests if test]

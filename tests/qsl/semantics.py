@@ -1,16 +1,21 @@
 """The semantics of QSL, transcribed with no thought for speed: the oracle for kernels and monitors.
 
 A log is a list of rows, each a dict of the samples taken then, and a list of times in microseconds.
+A sample of an array is a list, or lists within lists. Moving statistics are in moving.py.
 Truth is Kleene's: 0 false, 0.5 unknown, 1 true, so that `and` is min, `or` is max and `not` is 1 - x.
 """
 
 import math
+import re
+from copy import copy
 from dataclasses import replace
+from decimal import ROUND_HALF_UP, Decimal
 from functools import cache
 
 import numpy as np
 
 from qsl import core
+from qsl.core.channels import Variable
 from qsl.traces.pace import silence_limit
 
 FALSE, UNKNOWN, TRUE = 0, 0.5, 1
@@ -24,6 +29,16 @@ UNARY = {
     "cos": np.cos,
     "nonnegative": lambda x: np.where(x >= 0, x, np.nan)[()],
     "positive": lambda x: np.heaviside(x, 0),
+    "floor": np.floor,
+    "ceil": lambda x: np.ceil(x) + 0.0,
+    "round": lambda x: float(Decimal(x).to_integral_value(ROUND_HALF_UP)) + 0.0,
+    "sign": np.sign,
+    "exp": np.exp,
+    "log": np.log,
+    "tan": np.tan,
+    "asin": np.arcsin,
+    "acos": np.arccos,
+    "wrap": lambda x: np.mod(x + np.pi, 2 * np.pi) - np.pi,
 }
 BINARY = {
     "+": np.add,
@@ -34,7 +49,12 @@ BINARY = {
     "max": np.maximum,
     "hypot": np.hypot,
     "atan2": np.arctan2,
+    "mod": np.mod,
+    "bit": lambda x, n: (
+        int(x) // 2 ** int(n) % 2 if abs(x) < 2**53 and x % 1 == 0 and n in range(64) else NAN
+    ),
 }
+REDUCE = {"min": min, "max": max, "sum": sum, "mean": lambda values: sum(values) / len(values)}
 COMPARE = {
     "<": lambda a, b: a < b,
     "<=": lambda a, b: a <= b,
@@ -54,6 +74,10 @@ class Semantics:
 
     def __init__(self, rows, times=None):
         self.rows, self.times = rows, times
+        self.bindings = {}  # for each variable, its position in each list, as a function of the row
+        self.forget()
+
+    def forget(self):
         self.term, self.truth, self.margins = cache(self._term), cache(self._truth), cache(self._margins)
 
     def verdicts(self, formula):
@@ -98,8 +122,107 @@ class Semantics:
                 return NAN
         return self.rows[taken[-1]][str(signal.channel)]
 
+    def follow(self, signal, steps, i):
+        value = self.held(signal, i)
+        for step in steps:
+            position = step.choice
+            if isinstance(position, Variable):
+                position = self.bindings[position](i).get(step.list)
+            if missing(value) or position is None or not -len(value) <= position < len(value):
+                return NAN
+            value = value[position]
+        return value
+
+    def given(self, variable, positions):
+        other = copy(self)
+        other.bindings = {**self.bindings, variable: positions}
+        other.forget()
+        return other
+
+    def positions(self, node, i):
+        """Each entry's position in each of a quantifier's lists; None if they are unknown or unequal."""
+        lists = [self.follow(each.signal, each.steps, i) for each in node.over]
+        if any(map(missing, lists)):
+            return None
+        ranges = [
+            range(len(found))[each.start : each.stop] for found, each in zip(lists, node.over, strict=True)
+        ]
+        if len(set(map(len, ranges))) > 1:
+            return None
+        names = [each.list for each in node.over]
+        return [dict(zip(names, together, strict=True)) for together in zip(*ranges, strict=True)]
+
+    def entries(self, node, i):
+        """The semantics as each entry of this row sees it; None if the list is unknown."""
+
+        def fixed(position):
+            return self.given(node.variable, lambda _: position)
+
+        def tracked(position):
+            key = fixed(position).term(node.key, i)
+
+            def find(j):
+                same = (
+                    each for each in self.positions(node, j) or () if fixed(each).term(node.key, j) == key
+                )
+                return next(same, {})
+
+            return self.given(node.variable, cache(find))
+
+        positions = self.positions(node, i)
+        return positions and [tracked(each) if node.key else fixed(each) for each in positions]
+
+    def is_kept(self, node, i):
+        return self.truth(node.where, i) if node.where else TRUE
+
+    def aggregate(self, node, i):
+        entries = self.entries(node, i)
+        if entries is None or any(entry.is_kept(node, i) == UNKNOWN for entry in entries):
+            return NAN
+        values = [entry.term(node.body, i) for entry in entries if entry.is_kept(node, i)]
+        if any(map(missing, values)) or (not values and node.reduction != "sum"):
+            return NAN
+        return float(REDUCE[node.reduction](values))
+
+    def quantified(self, node, i):
+        if (entries := self.entries(node, i)) is None:
+            return UNKNOWN
+        pairs = [(entry.is_kept(node, i), entry.truth(node.body, i)) for entry in entries]
+        if node.kind == "all":
+            return min((max(1 - kept, holds) for kept, holds in pairs), default=TRUE)
+        return max((min(kept, holds) for kept, holds in pairs), default=FALSE)
+
+    def quantified_margins(self, node, i):
+        """An entry that may or may not be kept widens the range."""
+        if (entries := self.entries(node, i)) is None:
+            return -INF, INF
+        surely = [entry.margins(node.body, i) for entry in entries if entry.is_kept(node, i) == TRUE]
+        perhaps = [entry.margins(node.body, i) for entry in entries if entry.is_kept(node, i)]
+        if node.kind == "all":
+            return min((low for low, _ in perhaps), default=INF), min(
+                (high for _, high in surely), default=INF
+            )
+        return max((low for low, _ in surely), default=-INF), max((high for _, high in perhaps), default=-INF)
+
     def _term(self, node, i):
         match node:
+            case core.Member(signal, steps):
+                return self.follow(signal, steps, i)
+            case core.Entries(signal, _, steps, start, stop):
+                entries = self.follow(signal, steps, i)
+                return NAN if missing(entries) else float(len(entries[start:stop]))
+            case core.Aggregate():
+                return self.aggregate(node, i)
+            case core.If(condition, then, otherwise):
+                a, b, truth = self.term(then, i), self.term(otherwise, i), self.truth(condition, i)
+                return a if truth == TRUE else b if truth == FALSE else a if a == b else NAN
+            case core.Number(signal):
+                try:
+                    return float(self.term(signal, i))
+                except ValueError:
+                    return NAN
+            case core.Count(formula, None):
+                return self.count(formula, {j: self.truth(formula, j) for j in range(i + 1)})
             case core.Scalar(value):
                 return value
             case core.Signal():
@@ -149,6 +272,12 @@ class Semantics:
                 return UNKNOWN if missing(a) or missing(b) else int(COMPARE[operator](a, b))
             case core.TextIs(signal, text):
                 return UNKNOWN if missing(self.term(signal, i)) else int(self.term(signal, i) == text)
+            case core.TextHas(signal, part, is_pattern):
+                if missing(text := self.term(signal, i)):
+                    return UNKNOWN
+                return int(bool(re.search(part, text)) if is_pattern else part in text)
+            case core.Quantified():
+                return self.quantified(node, i)
             case core.Known(term):
                 return int(not missing(self.term(term, i)))
             case core.Spatial(_, definition, reads):
@@ -189,9 +318,15 @@ class Semantics:
     def _margins(self, node, i):
         """The least and the greatest margin that unknown atoms allow."""
         match node:
-            case core.Compare() | core.Spatial() | core.TextIs() if self.truth(node, i) == UNKNOWN:
+            case core.Compare() | core.Spatial() | core.TextIs() | core.TextHas() if (
+                self.truth(node, i) == UNKNOWN
+            ):
                 return -INF, INF
-            case core.Constant() | core.TextIs() | core.Known():
+            case core.Quantified():
+                return self.quantified_margins(node, i)
+            case core.Compare(left=left) if isinstance(self.term(left, i), str):
+                return (INF, INF) if self.truth(node, i) else (-INF, -INF)
+            case core.Constant() | core.TextIs() | core.TextHas() | core.Known():
                 return (INF, INF) if self.truth(node, i) else (-INF, -INF)
             case core.Compare(operator, left, right):
                 a, b = self.term(left, i), self.term(right, i)
@@ -232,7 +367,7 @@ class EveryInstant(Semantics):
         return max(sum(j <= i for j in self.real) - 1, 0)
 
     def _term(self, node, i):
-        if not (isinstance(node, core.Ago | core.Count) and node.span.in_steps):
+        if not (isinstance(node, core.Ago | core.Count) and node.span and node.span.in_steps):
             return super()._term(node, i)
         now, steps = self.step(i), node.span.length
         if isinstance(node, core.Ago):
