@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, settings
 from runtime.commands.acl import main as acl_main
 from runtime.commands.qsl import main as qsl_main
 
-pytest_plugins = ["pytester", "tests.skips"]
+pytest_plugins = ["pytester", "tests.skips", "runtime.testing.plugin"]
 
 ROOT = Path(__file__).parent.parent
 

@@ -1,5 +1,8 @@
+import math
+
 import acl
 from qsl.errors import Source
+from runtime.drivers import Driver
 
 LIBRARY = """
 (define cruise 100)
@@ -29,3 +32,14 @@ ROBOT = acl.Robot(
     library=Source("library.acl", LIBRARY),
     unavailable={"vision": "no camera is fitted"},
 )
+
+
+class Bench(Driver):
+    """For the scripts under language/. Its period is endless, so their steps are their only ticks."""
+
+    robot, period = ROBOT, math.inf
+
+    def read(self, now):
+        raise AssertionError("a script must not touch its robot")
+
+    write = read

@@ -1,10 +1,6 @@
-"""Runs every file under language/. Its comments say what must happen.
+"""The files under language/. Pytest collects their `define-test` forms by itself.
 
-    ;> 0.1 x=5 y=? cancel => move 100, grip 1, log hello, ends success
-
-is one tick: its time, the readings that change (? is missing) and any request, then all the commands, reports
-and the outcome. `#1=success,x:3` is a result of goal 1, and `go 5 #1` its command.
-`;why TEXT` is part of a run's error, and `;error TEXT` a static error on that line.
+One that must be refused has none: `;error TEXT` is a static error on that line.
 """
 
 import re
@@ -15,67 +11,39 @@ import pytest
 import acl
 from tests.acl.robots import ROBOT
 
-FOLDER = Path(__file__).parent / "language"
-FILES = sorted(FOLDER.glob("*/*.acl"))
-UNWRITABLE = {"?": None, "nan": float("nan"), "inf": float("inf")}
+TEXTS = {path: path.read_text() for path in sorted((Path(__file__).parent / "language").glob("*/*.acl"))}
+REFUSED = [path for path, text in TEXTS.items() if "(define-test " not in text]
 
 
-def expectations(text, mark):
-    lines = enumerate(text.splitlines(), 1)
-    return [(number, found.strip()) for number, line in lines for found in line.split(f";{mark} ")[1:]]
+@pytest.mark.parametrize("path", REFUSED, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_refusal(path):
+    lines = enumerate(TEXTS[path].splitlines(), 1)
+    expected = [(number, found.strip()) for number, line in lines for found in line.split(";error ")[1:]]
+    with pytest.raises(acl.Error) as raised:
+        acl.parse(TEXTS[path], str(path)).check(ROBOT)
+    found = [(each.place.line, each.message) for each in raised.value.diagnostics]
+    assert len(found) == len(expected), raised.value
+    for (line, message), (expected_line, part) in zip(found, expected, strict=True):
+        assert line == expected_line and part in message, raised.value
 
 
-def observed(run, commands):
-    said = [
-        " ".join([each.action, *map(acl.show, each.arguments), *[f"#{each.goal}"] * bool(each.goal)])
-        for each in commands.values()
-    ]
-    for event in run.events:
-        if event.kind in ("log", "clamped"):
-            said.append(f"{event.kind} {event.text}")
-        elif event.kind == "cleanup-failed":
-            said.append(f"cleanup-failed {event.outcome}")
-    return sorted(said[: len(commands)]) + said[len(commands) :] + [f"ends {run.outcome}"] * bool(run.outcome)
+def test_formatting_keeps_the_code_and_the_comments():
+    for path in TEXTS.keys() - REFUSED:
+        text = TEXTS[path]
+        formatted = acl.reformat(text)
+        assert re.findall(";.*", formatted) == re.findall(";.*", text)
+        before, after = (list(map(acl.one_line, acl.code(acl.read(each)))) for each in (text, formatted))
+        assert before == after
 
 
-def play(text, path):
-    run = acl.parse(text, str(path)).start(None, ROBOT)
-    readings = {}
-    for _, line in expectations(text, ">"):
-        given, expected = line.split("=>")
-        time, *changes = given.split()
-        results = {}
-        for change in changes:
-            name, _, value = change.partition("=")
-            if name.startswith("#"):
-                outcome, *fields = value.split(",")
-                values = {key: acl.literal(text) for key, text in (each.split(":") for each in fields)}
-                results[int(name[1:])] = acl.Result(outcome, values)
-            elif value:
-                readings[name] = UNWRITABLE[value] if value in UNWRITABLE else acl.literal(value)
-            else:
-                getattr(run, name)()
-        commands = run.tick(float(time), readings, results)
-        assert ", ".join(observed(run, commands)) == expected.strip(), (line, run.error)
-    return run
+def test_a_result_that_is_early_late_or_repeated_ends_no_goal():
+    run = acl.parse("(define-control-program main (go 1) (go 2))").start(None, ROBOT)
+    success = acl.Result("success")
+    results = [{1: success}, {1: success}, {1: success, 3: acl.Result("odd")}]
+    assert [run.tick(time, {}, each)["wheels"].goal for time, each in enumerate(results)] == [1, 2, 2]
 
 
-@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
-def test_file(path):
-    text = path.read_text()
-    if expected := expectations(text, "error"):
-        with pytest.raises(acl.Error) as raised:
-            acl.parse(text, str(path)).check(ROBOT)
-        found = [(each.place.line, each.message) for each in raised.value.diagnostics]
-        assert len(found) == len(expected), raised.value
-        for (line, message), (expected_line, part) in zip(found, expected, strict=True):
-            assert line == expected_line and part in message, raised.value
-        return
-    assert expectations(text, ">")
-    run = play(text, path)
-    assert bool(run.error) == bool(expectations(text, "why"))
-    for _, part in expectations(text, "why"):
-        assert part in run.error
-    formatted = acl.reformat(text)
-    assert re.findall(";.*", formatted) == re.findall(";.*", text)
-    play(formatted, path)
+def test_time_cannot_run_backwards_and_an_ended_run_stays_so():
+    run = acl.parse("(define-control-program main (move 1))").start(None, ROBOT)
+    assert [bool(run.tick(time, {})) for time in (1, 0.9, 2)] == [True, False, False]
+    assert run.outcome == "error" and "time ran backwards" in run.error
