@@ -134,7 +134,7 @@ class _Turning:
         route: Route = self._binder.routes.of_name(str(name))
         if not (route.variables or (owner.parts and objects.found_by_columns(self._binder, owner))):
             return None
-        if objects._DEGREES.search(self._binder.signals.find(str(name)) or ""):
+        if objects.DEGREES.search(self._binder.signals.find(str(name)) or ""):
             return algebra.scale(core.Unwrap(algebra.scale(term, math.pi / 180)), 180 / math.pi)
         is_large = core.Compare(">", core.Unary("abs", term), core.Scalar(_LARGEST_RADIANS))
         self.doubts.append(core.And((core.Known(term), is_large)))

@@ -16,13 +16,14 @@ from qsl.errors import Error, suggestion
 from qsl.language import calls, syntax
 from qsl.language.environment import Given, Written
 from qsl.language.formulas import unknown_call
+from qsl.language.routes import plain
 
 if TYPE_CHECKING:
     from qsl.language.binding import Binder
 
 CORNER_LIMIT = 500
 _HEADINGS = ("heading", "theta", "yaw")
-_DEGREES = re.compile(r"[(\[]\s*(°|deg|degs|degrees?)\s*[)\]]\s*$", re.I)
+DEGREES = re.compile(r"[(\[]\s*(°|deg|degs|degrees?)\s*[)\]]\s*$", re.I)
 
 # Where ROS keeps the position and the quaternion in a Pose, a PoseStamped, an Odometry and a Transform.
 _ROS_LAYOUTS = (
@@ -84,7 +85,8 @@ def _built_in(binder: Binder, written: Written) -> Body:
     known += [column[:-2] for column in names.all if column.lower().endswith((".x", "/x"))]
     hint = suggestion(name, [*known, "ground"])
     if not hint and "." in name:  # a path cannot be declared, so say what the log has instead
-        names.require(name)
+        names.require(binder.routes.of_name(name).path)
+    name = plain(name)
     hint = hint or f"; declare it, as in: object {name} = point(x: ..., y: ...)"
     raise Error(f"no object {name}: {names.owner} has no {name}.x or {name}.lo{hint}")
 
@@ -134,7 +136,7 @@ def _angles(binder: Binder, name: syntax.Name) -> dict[str, core.Term]:
     """Heading, roll and pitch in radians, from columns of angles or from those of a quaternion."""
     angles = _quaternion(binder, name, "q")
     for part, angle in reversed(_columns(binder, name, "", *_HEADINGS, *TILTS).items()):
-        in_degrees = _DEGREES.search(_find(binder, name, part) or "")
+        in_degrees = DEGREES.search(_find(binder, name, part) or "")
         angles[part if part in TILTS else "heading"] = (
             algebra.scale(angle, math.pi / 180) if in_degrees else angle
         )

@@ -3,37 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from contextlib import suppress
 from numbers import Real
 from typing import Any
 
-import numpy as np
-
-from qsl.core.channels import Channel, Entry, Reports, Transform
+from qsl import core
+from qsl.core.channels import Channel, Column, Entry, Ragged, Reports, Transform
 from qsl.errors import Error
+from qsl.monitor.lists import intake
+from qsl.monitor.lists.values import Listed
+from qsl.monitor.seen import OWNER, Seen, is_list
 from qsl.monitor.silence import Silence
 from qsl.traces import exact
 from qsl.traces.arrays import AmbiguousEntry
-from qsl.traces.columns import Layout, compute, signals_read
+from qsl.traces.columns import compute, signals_read
 from qsl.traces.formats.text.records import outers
-from qsl.traces.series import Array, Flattened, Series, Stored, from_python
-
-OWNER = "the stream"
-LISTS = (list, tuple, np.ndarray)
-
-
-def is_list(value: object) -> bool:
-    return isinstance(value, LISTS) and getattr(value, "ndim", 1) > 0
-
-
-def layout_of(seen: Mapping[str, bool | None]) -> Layout:
-    """`seen` says whether each name has held a list, or is None if it has only been null.
-
-    A null or an empty list that turns out to stand for objects was never a signal itself.
-    """
-    groups = {outer for name in seen for outer in outers(name)}
-    names = [name for name, listed in seen.items() if listed is False or name not in groups]
-    return Layout(names, filter(seen.get, names), OWNER)
+from qsl.traces.nesting import key_list
+from qsl.traces.series import Array, Stored, from_python
+from qsl.traces.structures import field_of
 
 
 class _Member:
@@ -57,41 +45,54 @@ class _Member:
 class Derived:
     """`never_found` has the error for each entry that no array so far has had."""
 
-    def __init__(self, channels: Sequence[Channel]) -> None:
+    def __init__(self, root: core.Node) -> None:
+        channels = [signal.channel for signal in core.signals(root) if type(signal.channel) is not Column]
         for channel in channels:
             if isinstance(channel, Transform):
                 raise Error(f"{channel} needs a bag with /tf or /tf_static, which {OWNER} is not")
         self.never_found: dict[Channel, Error] = {}
-        self._channels = channels
-        self._seen: dict[str, bool] = {}  # whether each is a list
+        self._channels = [channel for channel in channels if not isinstance(channel, Ragged)]
+        self._kinds = intake.member_kinds(root)
+        # For each array that a quantifier reads, the lists entered by key, with the signals of their keys.
+        self._keys: dict[str, dict[str, str | None]] = {
+            c.array: {} for c in channels if isinstance(c, Ragged)
+        }
+        for node in core.walk(root):
+            if isinstance(node, core.Member | core.Entries):
+                keyed = (step.list for step in node.steps if isinstance(step.choice, str))
+                self._keys[str(node.signal.channel)] |= dict.fromkeys(keyed)
+        self._seen = Seen()
         self._sources: dict[Channel, list[str]] = {}
         self._numbered: dict[str, list[str]] = {}
         self._entry_names: dict[str, Any] = {}
         self._members: dict[str, _Member] = {}
         self._now: int | None = None
+        self._row = 0
         self._confirmed: set[Channel] = set()
 
     def added_to(self, samples: Mapping[str, Any], time: object) -> dict[str, Any]:
         self._now = round(float(time) * 1e6) if isinstance(time, Real) and abs(float(time)) < 1e11 else None
-        if new := {key: is_list(v) for key, v in samples.items() if key not in self._seen and v is not None}:
-            self._find_sources(new)
-        return {**samples, **{str(channel): self._sample(channel, samples) for channel in self._sources}}
+        if self._seen.learn({key: value for key, value in samples.items() if value is not None}):
+            self._find_sources()
+        derived = {str(channel): self._sample(channel, samples) for channel in self._sources}
+        listed = {array: self._listed(array, samples) for array in self._keys}
+        self._row += 1
+        return {**samples, **derived, **listed}
 
-    def _find_sources(self, new: dict[str, bool]) -> None:
-        self._seen |= new
-        layout = layout_of(self._seen)
+    def _find_sources(self) -> None:
+        layout = self._seen.layout()
         self._numbered = layout.numbered
         for channel in self._channels:
-            try:
+            with suppress(Error):  # it has yet to report
                 self._sources[channel] = signals_read(channel, layout.names)
-            except Error:
-                continue  # it has yet to report
+        for array, keys in self._keys.items():
+            for path in keys:
+                with suppress(Error):
+                    keys[path] = key_list(layout.names, array, path)
 
     def _value(self, name: str, samples: Mapping[str, Any]) -> Any:
         if name not in self._numbered:
-            # An empty list of objects is a sample of every field that such objects have.
-            is_emptied = name not in samples and any(is_list(samples.get(outer)) for outer in outers(name))
-            return [] if is_emptied else samples.get(name)
+            return samples[name] if name in samples else self._field(name, samples)
         members = self._numbered[name]
         if all(samples.get(member) is None for member in members):
             return None
@@ -100,15 +101,40 @@ class Derived:
                 self._members[member] = _Member()
         return [self._members[member].value(samples, member, self._now) for member in members]
 
+    def _field(self, name: str, samples: Mapping[str, Any]) -> Any:
+        """A list of objects, even an empty one, is a sample of every field that such objects have."""
+        for outer in outers(name):
+            if is_list(value := samples.get(outer)):
+                field = self._seen.fields.get(name)
+                return field_of(
+                    list(value), field.keys if field else tuple(name[len(outer) + 1 :].split("."))
+                )
+            if _is_nan(value):
+                return value
+        return None
+
+    def _names(self, source: str, samples: Mapping[str, Any]) -> Any:
+        """Names that are sent once hold, like any other signal."""
+        if (value := self._value(source, samples)) is not None:
+            self._entry_names[source] = value
+        return self._entry_names.get(source)
+
+    def _listed(self, array: str, samples: Mapping[str, Any]) -> float | None:
+        keys = {path: self._names(source, samples) for path, source in self._keys[array].items() if source}
+        if (value := self._value(array, samples)) is None or _is_nan(value):
+            return None if value is None else math.nan
+        if not is_list(value):
+            raise Error(f"row {self._row}: {array} is {value!r:.40}, but the formula needs a list")
+        texts = {
+            path: intake.entries(own, path, "either", self._row) for path, own in keys.items() if is_list(own)
+        }
+        return Listed.of(intake.entries(value, array, self._kinds.get(array, "either"), self._row), texts)
+
     def _sample(self, channel: Channel, samples: Mapping[str, Any]) -> float | str | None:
-        sources = self._sources[channel]
-        values = [self._value(name, samples) for name in sources]
+        array, *others = sources = self._sources[channel]
         if isinstance(channel, Reports):
-            return 1.0 if any(value is not None for value in values) else None
-        if len(sources) > 1:  # names that are sent once hold, like any other signal
-            if values[1] is not None:
-                self._entry_names[sources[1]] = values[1]
-            values[1] = self._entry_names.get(sources[1])
+            return 1.0 if any(self._value(name, samples) is not None for name in sources) else None
+        values = [self._value(array, samples), *(self._names(name, samples) for name in others)]
         if any(value is None for value in values):
             return None
         return self._compute(channel, list(map(_array, values, sources)))
@@ -131,13 +157,15 @@ class Derived:
         return math.nan if sample is None else sample
 
 
+def _is_nan(value: object) -> bool:
+    return isinstance(value, float) and math.isnan(value)
+
+
 def _array(value: Any, name: str) -> Array:
-    if isinstance(value, float) and math.isnan(value):
+    if _is_nan(value):
         value = [value]
     if error := exact.refusal(name, value, name):
         raise error
-    entries = from_python(value, name) if is_list(value) else None
-    if entries is None or isinstance(entries, Array):
+    if not is_list(value):
         raise Error(f"{name} is {value!r:.40}, but the formula needs a list of numbers or of texts")
-    is_nested = isinstance(value, Flattened)
-    return Array.of(Series(entries.values, None, entries.labels), [len(entries)], nested=is_nested)
+    return Array.around(from_python(value, name), [len(value)])

@@ -9,13 +9,15 @@ from functools import lru_cache
 from typing import Any
 
 from qsl import core
+from qsl.core.channels import Ragged
 from qsl.errors import Error, Place, suggestion
-from qsl.monitor.derived import OWNER, is_list, layout_of
+from qsl.monitor.lists.comparing import are_alike
+from qsl.monitor.lists.values import deciding_entries
+from qsl.monitor.seen import Seen, declared, is_list
 from qsl.monitor.silence import Stale
 from qsl.monitor.template import Run, Template
 from qsl.traces import Names, fold
-from qsl.traces.columns import Layout
-from qsl.traces.formats.text.records import flatten
+from qsl.traces.formats.text.records import flatten, outers
 
 # Rows are kept so that they can be run again once the formula's signals are all there.
 MOST_ROWS_AWAITING_A_SIGNAL = 10_000
@@ -35,8 +37,9 @@ Kept = tuple[float | None, dict[str, Any]]
 class Monitor:
     """Checks a formula on a trace that arrives a row at a time.
 
-    `signals` names what the stream will have. Without it the steps' keys do. A signal that has yet to come
-    is then unknown, but may be misspelt: `waiting` is the error that `finish` would raise for it.
+    `signals` names what the stream will have, with `[]` after each list. Without it the steps' keys do.
+    A signal that has yet to come is then unknown,
+    but may be misspelt: `waiting` is the error that `finish` would raise for it.
     """
 
     def __init__(self, bind: Callable[[Names], core.Bound], signals: Iterable[str] | Names | None = None):
@@ -44,7 +47,7 @@ class Monitor:
         self.waiting: Error | None = None
         self._bind = bind
         self._is_declared = signals is not None
-        self._seen: dict[str, bool | None] = {}  # whether each is a list; None until it has had a value
+        self._seen = Seen()
         self._topics: set[str] | None = None  # how the names that can matter begin
         self._plain: set[str] = set()  # keys that need no flattening and cannot change the binding
         self._kept: list[Kept] | None = []
@@ -55,7 +58,7 @@ class Monitor:
         if isinstance(signals, str):
             raise Error(f'signals must be a list of names, as in ["{signals}"]')
         if signals is not None:
-            self._start(bind(signals if isinstance(signals, Names) else Layout(signals, (), OWNER).names))
+            self._start(bind(signals if isinstance(signals, Names) else declared(signals)))
             self._narrow(is_final=True)
 
     def step(self, time: float | None, samples: Mapping[str, Any]) -> bool | None:
@@ -90,8 +93,12 @@ class Monitor:
         return self._run.finish()
 
     def values(self) -> dict[str, float | str]:
-        """What each signal that the formula reads holds now; NaN if that is unknown."""
+        """What each signal that the formula reads holds now; NaN if that is unknown. A list gives its length."""
         return self._run.values()
+
+    def evidence(self) -> dict[str, float | str]:
+        """`values`, with the entry that decided a quantifier in place of its list: `people[2].x`."""
+        return deciding_entries(self.values())
 
     @property
     def stale(self) -> Stale | None:
@@ -105,9 +112,11 @@ class Monitor:
             raise Error(
                 f'a step takes a time and named samples, as in step(0.1, {{"x": 1}}), not {samples!r:.40}'
             )
-        flat = flatten({str(key): value for key, value in samples.items() if self._matters(key)})
+        flat = flatten(
+            {str(key): value for key, value in samples.items() if self._matters(key)}, whole_lists=True
+        )
         try:
-            if not self._is_declared and (self._learn(flat) or not self._bindings):
+            if not self._is_declared and (self._seen.learn(flat) or not self._bindings):
                 self._rebind()
         except Error as error:
             raise self._fail(error) from None
@@ -129,24 +138,15 @@ class Monitor:
                 self._plain.add(key)
 
     def _matters(self, key: str) -> bool:
-        if self._topics is None or key in self._seen:
+        if self._topics is None or key in self._seen.keys:
             return True
         return _topic(str(key)) in self._topics or key in _BUILT_IN
-
-    def _learn(self, flat: Mapping[str, Any]) -> bool:
-        """Note the names in a row, and say whether they could change what the formula's names mean."""
-        changed = False
-        for name, value in flat.items():
-            if name not in self._seen or (self._seen[name] is None and value is not None):
-                changed |= name not in self._seen or is_list(value)
-                self._seen[name] = None if value is None else is_list(value)
-        return changed
 
     def _rebind(self) -> None:
         self._bindings += 1
         if self._bindings > MOST_BINDINGS:
             raise Error(f"more than {MOST_BINDINGS:,} rows have brought new signals; {_DECLARE}")
-        names = _Expected(layout_of(self._seen).names)
+        names = _Expected(self._seen.layout().names)
         try:
             bound = self._bind(names)
         except Error as error:  # an object is not known even in outline until its parts have come
@@ -154,17 +154,17 @@ class Monitor:
                 raise
             self.waiting = error
             return
-        self.waiting = None if names.all_have_defaults(bound) else self._complaint()
+        self.waiting = None if names.are_optional(bound, self._seen.empty) else self._complaint()
         if self.template is None:
             self._start(bound)
         else:
             self._change(self.template.bound.root, bound)
         # A later name can give an object another part, or show that a null stood for a group.
-        self._narrow(is_final=not (names.absent or bound.objects or None in self._seen.values()))
+        self._narrow(is_final=not (names.absent or bound.objects or None in self._seen.keys.values()))
 
     def _complaint(self) -> Error | None:
         try:
-            self._bind(layout_of(self._seen).names)
+            self._bind(self._seen.layout().names)
         except Error as error:
             return error
         return None
@@ -179,8 +179,8 @@ class Monitor:
             self._kept = None
 
     def _change(self, earlier: core.Formula, bound: core.Bound) -> None:
-        shared, answer = core.Sharing(), self._answer
-        if shared(bound.root) is shared(earlier):
+        answer = self._answer
+        if are_alike(earlier, bound.root):
             return
         if self._kept is None or answer not in (None, self._start(bound)):
             used = {signal.channel for signal in core.signals(earlier)}
@@ -201,7 +201,7 @@ class Monitor:
         return answer
 
     def _keep(self, kept: list[Kept], time: float | None, flat: Mapping[str, Any]) -> None:
-        kept.append((time, {name: copy(value) for name, value in flat.items()}))
+        kept.append((time, {name: _copied(value) for name, value in flat.items()}))
         self._values_kept += sum(len(value) if is_list(value) else 1 for value in flat.values())
         most_rows = MOST_ROWS_AWAITING_A_SIGNAL if self.waiting else MOST_ROWS_AWAITING_A_PART
         if len(kept) < most_rows and self._values_kept < MOST_VALUES_KEPT:
@@ -229,11 +229,30 @@ class _Expected(Names):
             self.absent.add(name)
         return found or name
 
-    def all_have_defaults(self, bound: core.Bound) -> bool:
-        """A `default` says that a signal may never report, unless one with nearly its name has."""
+    def lists(self, name: str) -> tuple[str, ...]:
+        if name in self.absent:  # a field of a list that has only been empty
+            return tuple(outer for outer in outers(name) if outer in self.arrays)
+        return super().lists(name)
+
+    def are_optional(self, bound: core.Bound, empty: set[str]) -> bool:
+        """A `default` says that a signal may never report, unless one with nearly its name has.
+
+        A quantifier needs no fields of the lists that have only been `empty`.
+        """
         signals = core.signals(bound.root)
+        listed = (str(signal.channel) for signal in signals if isinstance(signal.channel, Ragged))
+        absent = self.absent - {name for name in listed if not empty.isdisjoint(outers(name))}
         optional = {fold(str(signal.channel)) for signal in signals if signal.default is not None}
-        return all(fold(name) in optional and not suggestion(name, self.all) for name in self.absent)
+        return all(fold(name) in optional and not suggestion(name, self.all) for name in absent)
+
+
+def _copied(value: Any) -> Any:
+    """The caller may fill the same lists and dictionaries again."""
+    if type(value) is dict:
+        return {key: _copied(each) for key, each in value.items()}
+    if type(value) in (list, tuple) and not {dict, list, tuple}.isdisjoint(map(type, value)):
+        return list(map(_copied, value))
+    return copy(value)
 
 
 @lru_cache(_MOST_IGNORED_KEYS)

@@ -140,7 +140,7 @@ class Verdicts:
             raise Error.of(problems)
 
     def _give(self, index: int, verdict: bool | None, row: Row, is_settled: bool) -> None:
-        name, values = self._names[index], self._monitors[index].values()
+        name, values = self._names[index], self._monitors[index].evidence()
         gap = self._cause(index) if verdict is None else None
         headline, colour = _HEADLINES[verdict]
         when = f"row {row.number}" if row.time is None else f"{round(row.time, 6)} s (row {row.number})"
