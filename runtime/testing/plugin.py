@@ -44,4 +44,4 @@ class AclTest(pytest.Item):
 
     def reportinfo(self) -> tuple[Path, int | None, str]:
         place = self._test.place
-        return self.path, place and place.line - 1, self.name
+        return self.path, place.line - 1 if place else None, self.name

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import chdir, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,9 +36,9 @@ class _Played:
 
 
 class Suite:
-    def __init__(self, path: str | Path, script: Script | None = None) -> None:
+    def __init__(self, path: str | Path) -> None:
         self.path = str(path)
-        self._script = script or Script.load(path)
+        self._script = Script.load(path)
         self._module = self._script.module
         self._folder = Path(path).parent.absolute()
         self._robots: dict[str, Driver] = {}
@@ -100,7 +100,8 @@ class Suite:
         prepared = self._module.prepare(case.program, driver.robot)
         names = [each.name for each in prepared.program.parameters]
         job = Job(self._script, prepared.program.name, dict(zip(names, case.arguments, strict=False)))
-        for seed in case.seeds or [None]:
+        seeds: Sequence[int | None] = case.seeds
+        for seed in seeds or [None]:
             run = prepared.start(case.arguments)
             if seed is None:
                 played = _Played(Header.of(driver), *play(case, driver, job, run), run.outcome is None)
@@ -158,7 +159,7 @@ def _violations(case: Case, played: _Played, doubts: dict[int, list[str]]) -> It
     trace = table.trace()
     for index, (formula, place) in enumerate(case.formulas):
         result = formula.check(trace)
-        require_about_the_run(result, place)
+        require_about_the_run(result.bound, place)
         if not result.holds:
             yield Diagnostic(result.explanation, place)
         elif result.doubts:

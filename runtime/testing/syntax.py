@@ -246,8 +246,8 @@ class _Reader:
         return specification.formula(contents(node))
 
 
-def require_about_the_run(result: qsl.Result, place: Place | None) -> None:
-    if not core.looks_ahead(result.bound.root):
+def require_about_the_run(formula: core.Bound, place: Place | None) -> None:
+    if not core.looks_ahead(formula.root):
         raise Error("this formula sees only the first tick; write always(...) or eventually(...)", place)
 
 
