@@ -38,7 +38,6 @@ class Violation(Interval):
     description: str
     place: Place | None = field(repr=False, compare=False)
     offenders: tuple[Offender, ...] = ()
-    entries: tuple[EntryScope, ...] = field(default=(), repr=False, compare=False)  # one for each offender
 
     def __str__(self) -> str:
         values = [f"{name} = {show(value)}" for name, value in self.values.items()]
@@ -80,6 +79,14 @@ def violations(evaluation: Evaluation, root: core.Formula) -> OnDemand[Violation
         return blame.violation(replace(suspect, row=first) if is_run else suspect, first, last)
 
     return OnDemand(int(ends[-1]), make)
+
+
+def first_offenders(evaluation: Evaluation, root: core.Formula) -> list[EntryScope]:
+    """The entries that the first violation names."""
+    blame = _Blame(evaluation)
+    demands = (demand for demand in blame.demands(root) if len(demand[1]))
+    suspect, rows, is_run = min(demands, key=lambda demand: demand[1][0, 0])
+    return blame.entries(replace(suspect, row=int(rows[0, 0])) if is_run else suspect)
 
 
 class _Blame:
@@ -124,8 +131,7 @@ class _Blame:
             )
             values |= {name + suffix: value for name, value in self._values(node, row).items()}
         found = self._offenders(culprit)
-        entries = tuple(entry for _, entry in found)
-        named = tuple(map(offender, entries))
+        named = tuple(offender(entry) for _, entry in found)
         for quantifier, entry in found:
             values = self._entry_values(quantifier, entry) | values
         blamed = f", for {', and '.join(map(str, named))}" if named else ""
@@ -138,8 +144,10 @@ class _Blame:
             description=f"{timeline.describe(first, last)}: {self._reason(culprit, first, last)}{blamed}",
             place=culprit.node.place,
             offenders=named,
-            entries=entries,
         )
+
+    def entries(self, suspect: _Suspect) -> list[EntryScope]:
+        return [entry for _, entry in self._offenders(self._culprit(suspect))]
 
     def _offenders(self, culprit: _Suspect) -> list[tuple[core.Quantifier, EntryScope]]:
         parts = [(culprit.node, culprit.row), *culprit.context]

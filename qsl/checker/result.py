@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from qsl import core
 from qsl.checker import bits, vacuity, witness
-from qsl.checker.blame import Violation, violation_rows, violations
+from qsl.checker.blame import Violation, first_offenders, violation_rows, violations
 from qsl.checker.evaluation import Evaluation, Value
 from qsl.checker.gaps import Gap, find_gap
 from qsl.checker.intervals import intervals
 from qsl.checker.lists.offenders import entries_on, single
+from qsl.checker.lists.scopes import EntryScope
 from qsl.checker.timeline import Interval
 from qsl.checker.wording import quote, show, text_of
 from qsl.traces import Series
@@ -125,8 +126,12 @@ class Result:
     def offender_value(self, term: core.Term) -> Value:
         """A term of a quantifier's body, for the first violation's offenders; None if it has none."""
         needed = self._evaluation.lists.free(term)
-        entries = self.violations[0].entries if self.violations else ()
+        entries = self._offenders
         return next((single(entry.series(term)) for entry in entries if needed <= entry.variables), None)
+
+    @cached_property
+    def _offenders(self) -> list[EntryScope]:
+        return first_offenders(self._evaluation, self.bound.root) if self.violations else []
 
     def entry_values(self, quantifier: core.Quantifier, term: core.Term, row: int) -> NDArray[Any]:
         """A term of an outermost quantifier's body, for every entry on one of the evaluation's rows."""
@@ -271,8 +276,11 @@ class Result:
 def _summarise(violation: Violation) -> dict[str, Any]:
     place = violation.place and str(violation.place)
     offenders = [vars(one) | {"identity": json_value(one.identity)} for one in violation.offenders]
-    plain = {name: value for name, value in vars(violation).items() if name != "entries"}
-    return plain | {"values": _json_values(violation.values), "place": place, "offenders": offenders}
+    return vars(violation) | {
+        "values": _json_values(violation.values),
+        "place": place,
+        "offenders": offenders,
+    }
 
 
 def _json_values(values: dict[str, Value]) -> dict[str, Value]:

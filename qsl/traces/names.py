@@ -27,6 +27,7 @@ class Names:
     def __init__(self, names: Iterable[str], arrays: Iterable[str] = (), owner: str = "the trace") -> None:
         self.arrays = frozenset(arrays)
         self._lists: Mapping[str, tuple[str, ...]] = arrays if isinstance(arrays, Mapping) else {}
+        self.empty_lists: frozenset[str] = frozenset()  # whose entries' fields no row shows
         self.identities: Mapping[str, str] = {}  # by a list's folded path, the field that is its key
         self.all = tuple(dict.fromkeys([*names, *sorted(self.arrays)]))
         self.owner = owner

@@ -17,11 +17,23 @@ class Structure:
     def __init__(self) -> None:
         self._fields: dict[str, Field] = {}
         self._groups: set[str] = set()
+        self._filled: set[str] = set()
+
+    @property
+    def empty_lists(self) -> frozenset[str]:
+        """Those that never have an entry, and so do not show what fields one would have."""
+        return frozenset(name for name, field in self.fields.items() if name in field.lists) - self._filled
 
     @property
     def fields(self) -> dict[str, Field]:
         """An empty list, or a null, where others have objects is no field of its own."""
         return {name: field for name, field in self._fields.items() if name not in self._groups}
+
+    def by_column(self) -> dict[str, dict[str, Field]]:
+        found: dict[str, dict[str, Field]] = {}
+        for name, field in self.fields.items():
+            found.setdefault(field.column, {})[name] = field
+        return found
 
     def note(self, column: str, values: list[Any]) -> None:
         """`values` are those of some rows."""
@@ -34,6 +46,7 @@ class Structure:
             return
         if lists := [value for value in values if type(value) in (list, tuple)]:
             entries = [entry for value in lists for entry in value]
+            self._filled.update([name] if entries else [])
             self._note(entries, name, field._replace(lists=(*field.lists, name)))
         objects = [value for value in values if type(value) is dict]
         for key in {key: None for value in objects for key in value}:
@@ -51,16 +64,14 @@ def field_of(value: Any, keys: tuple[str, ...]) -> Any:
     return value
 
 
-def with_fields(columns: dict[str, Any]) -> tuple[dict[str, Any], dict[str, tuple[str, ...]]]:
-    """Columns that hold dictionaries as a column for each field, and the lists on the way to each."""
-    found, lists = {}, {}
+def with_fields(columns: dict[str, Any]) -> tuple[dict[str, Any], Structure]:
+    """Columns that hold dictionaries, as a column for each field."""
+    structure, found = Structure(), {}
     for column, values in columns.items():
-        if not isinstance(values, list | tuple):
-            found[column] = values
-            continue
-        structure = Structure()
-        structure.note(column, list(values))
-        for name, field in structure.fields.items():
+        if isinstance(values, list | tuple):
+            structure.note(column, list(values))
+    inside = structure.by_column()
+    for column, values in columns.items():
+        for name, field in inside.get(column, {column: Field(column, (), ())}).items():
             found[name] = [field_of(value, field.keys) for value in values] if field.keys else values
-            lists[name] = field.lists
-    return found, lists
+    return found, structure

@@ -52,7 +52,7 @@ class Trace:
     def __init__(self, columns: Mapping[str, Any], time: Any = None, *, name: str = "the trace") -> None:
         if not hasattr(columns, "items"):
             raise Error('a trace is made from named columns, as in Trace({"x": [1, 2]})')
-        columns, lists = with_fields({str(key): values for key, values in columns.items()})
+        columns, structure = with_fields({str(key): values for key, values in columns.items()})
         stored = {key: from_python(values, f"column {key} of {name}") for key, values in columns.items()}
         lengths = {f"column {key}": len(column) for key, column in stored.items()}
         microseconds = None
@@ -65,8 +65,10 @@ class Trace:
                 raise Error(f"in {name}, {first} has {rows} rows but {label} has {length}")
         if not rows:
             raise Error(f"{name} is empty: it has no {'rows' if lengths else 'columns'}")
+        lists = {key: field.lists for key, field in structure.fields.items()}
         arrays = {key: _paths(key, one, lists) for key, one in stored.items() if isinstance(one, Array)}
         layout = Layout(stored, arrays, name)
+        layout.names.empty_lists = structure.empty_lists
         exactly = {
             str(key): exact.refusal(str(key), values, f"column {key} of {name}") or stored[str(key)]
             for key, values in columns.items()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
@@ -27,7 +28,9 @@ SomeNode = TypeVar("SomeNode", bound=core.Node)
 
 class Lists:
     def __init__(self, evaluation: Evaluation) -> None:
-        self.evaluation = evaluation
+        # No cycle of references, so that a large log is freed as soon as its result is.
+        self.evaluation: Evaluation = weakref.proxy(evaluation)
+        self._weakly: Lists = weakref.proxy(self)
         self.quantifiers: dict[Variable, core.Quantifier] = {}
         self._free: dict[core.Node, frozenset[Variable]] = {}
         self._sources: dict[core.Signal, Source] = {}
@@ -38,7 +41,7 @@ class Lists:
 
     @cached_property
     def whole(self) -> Scope:
-        return WholeScope(self)
+        return WholeScope(self._weakly)
 
     def series(self, read: Read) -> Series:
         """On the evaluation's rows. There, what depends on a variable is unknown."""
@@ -94,7 +97,7 @@ class Lists:
 
     def nobody(self, variables: frozenset[Variable]) -> tracks.Tracks:
         if variables not in self._nobodies:
-            self._nobodies[variables] = tracks.nobody(self, variables)
+            self._nobodies[variables] = tracks.nobody(self._weakly, variables)
         return self._nobodies[variables]
 
     def admit(self, node: core.Quantifier) -> None:

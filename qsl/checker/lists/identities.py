@@ -47,7 +47,8 @@ class Identities:
             where = lists.evaluation.timeline.describe(int(scope.instants[repeat]))
             raise Error(
                 f"two entries of {self._entries.list} have {show(keys.plain()[repeat])} "
-                f"for {quote(node.key)} {where} of {lists.evaluation.trace.name}, so it does not tell them apart",
+                f"for {quote(node.key)} {where} of {lists.evaluation.trace.name}; "
+                "a key must tell them apart",
                 node.key.place or node.place,
             )
         self.firsts, self.lasts = np.full(self.nobody + 1, rows - 1), np.zeros(self.nobody + 1, np.int64)

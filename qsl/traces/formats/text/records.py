@@ -102,13 +102,12 @@ class JsonLines(TabularLog):
         if not columns:
             raise Error(f"{name} is empty")
         self._fields = fields = structure.fields
-        inside: dict[str, list[str]] = defaultdict(list)
-        for key, field in fields.items():
-            inside[field.column].append(key)
+        inside = structure.by_column()
         keys = [key for column in columns for key in inside.get(column, [column])]
         super().__init__(
             name, dict.fromkeys(keys), {key: one.lists for key, one in fields.items()}, time, rate
         )
+        self.names.empty_lists = structure.empty_lists
 
     def _records(self) -> Iterator[tuple[int, dict[str, Any]]]:
         from qsl.traces.formats.text.blocks import blocks, decode
