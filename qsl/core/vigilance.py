@@ -125,6 +125,11 @@ def _passes(nodes: list[core.Node]) -> dict[core.Node, core.Formula]:
             if isinstance(node, core.History):
                 excuse.append(core.Not(warm[node]))
             passes[node] = core.Or((passes[node], core.And(tuple(excuse))))
+        if isinstance(node, core.Over) and node.during and node.term in warming:
+            # `while: known(rate(x))` keeps nothing until the rate has begun.
+            has_begun = core.Eventually(core.Known(node.term), past=True)
+            passes[node] = core.Or((passes[node], core.And((passes[node.term], core.Not(has_begun)))))
+            warm[node] = core.And((warm[node], has_begun))
     return passes
 
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 TRUTHS = ("all", "any")
 NUMBERS = ("count", "min", "max", "sum", "mean")
+_OF_FORMULAS = (*TRUTHS, "count")
 _WRAPPERS = ("abs", "nonzero", "valid")
 _ONE = core.Scalar(1.0)
 
@@ -99,6 +100,11 @@ class _Range:
         self._parts[name] = written
         return syntax.Name(written.expression.place, (name,))
 
+    @property
+    def is_never_filled(self) -> bool:
+        signals = self._binder.signals
+        return all(signals.locate(each.route.path) in signals.names.empty_lists for each in self._lists)
+
     def filter(self) -> core.Formula | None:
         """The test of `valid` or `nonzero`."""
         if self.wrappers <= {"abs"}:
@@ -133,8 +139,10 @@ class _Range:
 
 def quantifier(binder: Binder, written: Written) -> core.Quantified | core.Term:
     whole: syntax.Quantifier = written.expression
-    kind: Any = _kind(whole)
+    kind = _kind(whole)
     span = _Range(binder, str(whole.variable), written.part(whole.array))
+    if span.is_never_filled:  # so the log cannot say which fields its entries would have
+        return _quantifier(kind, span, None, None, algebra.TRUE if kind in _OF_FORMULAS else _ONE)
     outer, name = written.environment, str(whole.variable)
     scoped = replace(
         outer, arguments={**outer.arguments, name: span.entry}, variables=outer.variables | {name}
@@ -143,7 +151,7 @@ def quantifier(binder: Binder, written: Written) -> core.Quantified | core.Term:
     tests = [span.filter(), whole.where and binder.formula(Written(whole.where, scoped))]
     kept = [test for test in tests if test]
     where = algebra.all_of(kept) if len(kept) > 1 else next(iter(kept), None)
-    lower = binder.formula if kind in (*TRUTHS, "count") else binder.term
+    lower = binder.formula if kind in _OF_FORMULAS else binder.term
     body: Any = lower(Written(whole.body, scoped))
     if key is None and (timed := _timed(span.variable, where, body)):
         raise Error(
@@ -152,6 +160,12 @@ def quantifier(binder: Binder, written: Written) -> core.Quantified | core.Term:
             + ("; or give the object a velocity:" if "time_to_collision" in whole.place.text else ""),
             timed.place or whole.body.place,
         )
+    return _quantifier(kind, span, key, where, body)
+
+
+def _quantifier(
+    kind: Any, span: _Range, key: core.Term | None, where: core.Formula | None, body: Any
+) -> core.Quantified | core.Aggregate:
     over = span.over(key, where, body)
     if kind in TRUTHS:
         return core.Quantified(span.variable, over, key, where, kind, body)

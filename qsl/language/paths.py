@@ -8,9 +8,6 @@ from qsl.language import syntax
 from qsl.language.parser import parse_expression
 from qsl.language.scope import whole
 
-KEY_FIELDS = ("name", "key")  # of an entry that names itself
-NAME_LISTS = ("name", "names", "joint_names")  # beside an array, or further up
-
 
 @dataclass(frozen=True)
 class Key:

@@ -129,6 +129,7 @@ def _analyse_qsl(source: Source, read: Reader, default_robot: str) -> Analysis:
             path = Path(source.name).parent / log.text
             names = _log_names(path, path.stat().st_mtime if path.exists() else None)
             found.entries += [Entry(_as_typed(name), "value", name, f"In {log.text}.") for name in names.all]
+            found.entries += _variables(source, names)
         else:
             sensors = _sensors(_robot(robot, default_robot))
             found.entries += [Entry(_as_typed(each.name), "value", each.name, each.help) for each in sensors]
@@ -141,6 +142,19 @@ def _analyse_qsl(source: Source, read: Reader, default_robot: str) -> Analysis:
                 if names:
                     formula.bind(names)
     return found
+
+
+def _variables(source: Source, names: Names) -> Iterator[Entry]:
+    """The fields of each quantifier's variable, found by pattern since half-typed text does not parse."""
+    lists: dict[str, str] = {}
+    for match in re.finditer(r"\(\s*([^\W\d]\w*)\s+in\s+(\w+)([\w.]*)", source.text):
+        variable, head, rest = match.groups()
+        path = lists[variable] = lists.get(head, head) + rest
+        place = Place(source, *match.span(1))
+        yield Entry(variable, "value", f"{variable} in {head}{rest}", "Each entry in turn.", place)
+        for name in names.within(path):
+            field = ".".join(_as_typed(name).split(".")[path.count(".") + 1 :])
+            yield Entry(f"{variable}.{field}", "value", name, f"A field of {variable}.", place)
 
 
 def _as_typed(column: str) -> str:

@@ -5,7 +5,8 @@ import re
 from typing import Any, TypeAlias
 
 from qsl.errors import Error, suggestion
-from qsl.language.paths import KEY_FIELDS, NAME_LISTS, Key, Path, Step, parse_path
+from qsl.language.paths import Key, Path, Step, parse_path
+from qsl.traces.names import KEY_FIELDS, NAME_LISTS
 from runtime.drivers.ros2.layouts import Layouts, Slot
 
 Plan: TypeAlias = dict[str, Any]

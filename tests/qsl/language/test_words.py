@@ -133,6 +133,11 @@ def test_mistakes(text, column, message):
     assert f":1:{column}:" in str(raised.value)
 
 
+def test_a_list_that_is_always_empty_has_any_fields():
+    text = "all(p in people by p.id: once(p.x > 1)) and count(p in people: p.near) == 0"
+    assert truths(text, {"people": [[], []]}) == "TT"
+
+
 TURNING = (np.arange(40) * 0.5 + 3 + math.pi) % math.tau - math.pi  # half a radian a second
 
 

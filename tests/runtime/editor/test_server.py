@@ -114,6 +114,15 @@ def test_qsl_is_checked_against_the_log_that_it_names(editor):
     assert {"TRANS_VEL", "`battery %`", "touches", "eventually", "rcc8", "rate"} <= offered.keys()
 
 
+def test_qsl_completes_the_fields_of_a_quantifiers_variable(editor):
+    (editor.folder / "run.jsonl").write_text('{"t": 0, "tracks": [{"id": 1, "parts": [{"mass": 2}]}]}\n')
+    text = "# log: run.jsonl\nformula f = all(p in tracks: any(q in p.parts: q.mas > 1))"
+    [(line, column, message)] = editor.type("q.qsl", text)
+    assert (line, column) == (1, 47)
+    assert "did you mean tracks.parts.mass" in message
+    assert {"p.id", "q.mass", "where", "mean_over"} <= editor.completions("q.qsl", "formula f = ").keys()
+
+
 def test_qsl_follows_unsaved_files_that_it_uses(editor):
     editor.type("limits.qsl", "# The fastest allowed.\nrelation slow(v) = v < 1")
     assert editor.type("d.qsl", 'use "limits.qsl"\nformula f = always(slow(x) and on(a, b))') == []
