@@ -8,13 +8,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from qsl import core
 from qsl.checker.evaluation import Evaluation
 from qsl.checker.instants import Instants, distinct, sees_between_rows
+from qsl.core import drift
 from qsl.traces.series import Integers
 
 Changes: TypeAlias = Callable[[Evaluation, core.Formula], Integers]
@@ -34,25 +37,30 @@ def exact(evaluation: Evaluation, roots: Sequence[core.Node], changes: Changes =
     """The evaluation on enough instants for every part of `roots` to be exact."""
     if evaluation.instants is None or not len(evaluation.instants.cuts):
         return evaluation
-    ageing = {
-        part for root in roots for part in core.containing(root, lambda node: isinstance(node, core.Age))
-    }
-    for level in _levels(roots, ageing):
-        cuts = [cut for node in level for cut in _shifted_changes(evaluation, node, changes)]
+    drifting = drift.drifting_parts(*roots)
+    for parts in _levels(roots, drifting):
+        cuts = [cut for node in parts for cut in _shifted_changes(evaluation, node, changes)]
         evaluation = _cut(evaluation, cuts)
-        sides = [pair for node in level if node in ageing and (pair := _sides(node))]
-        while cuts := [cut for pair in sides if len(cut := _crossings(evaluation, *pair))]:
+        level = [node for node in parts if not evaluation.lists.is_per_entry(node)]
+        spreads = [node for node in level if isinstance(node, core.Over) and node.statistic == "std"]
+        peaks = [
+            _peaks(evaluation, node) for node in spreads if node in drifting and node.term not in drifting
+        ]
+        evaluation = _cut(evaluation, peaks)
+        turning = [node for node in level if not drifting.isdisjoint(node.children)]
+        while cuts := [cut for node in turning for cut in _turning_points(evaluation, node) if len(cut)]:
             evaluation = _cut(evaluation, cuts)
     return evaluation
 
 
-def _levels(roots: Sequence[core.Node], ageing: set[core.Node]) -> list[list[core.Node]]:
+def _levels(roots: Sequence[core.Node], drifting: set[core.Node]) -> list[list[core.Node]]:
     """The parts that need cuts, in groups of which each depends only on those before it."""
     depths: dict[core.Node, int] = {}
     levels: dict[int, list[core.Node]] = defaultdict(list)
     for node in core.walk(*roots):
         depths[node] = max((depths[child] for child in node.children), default=0)
-        if sees_between_rows(node) or (node in ageing and _sides(node)):
+        may_turn = not drifting.isdisjoint(node.children) and (drift.sides(node) or drift.turns(node))
+        if sees_between_rows(node) or may_turn:
             depths[node] += 1
             levels[depths[node]].append(node)
     return [levels[depth] for depth in sorted(levels)]
@@ -85,14 +93,25 @@ def _changes(evaluation: Evaluation, *columns: np.ndarray) -> Integers:
 
 def _shifted_changes(evaluation: Evaluation, node: core.Node, changes: Changes) -> Iterator[Integers]:
     times = evaluation.timeline.times
+    if evaluation.lists.is_per_entry(node):
+        yield from (times + shift for shift in _every_shift(node) if sees_between_rows(node))
+        return
     match node:
         case core.Next(operand):
             yield changes(evaluation, operand) + 1
         case core.Ago(term, span):
             yield _changes(evaluation, evaluation.series(term).values) + span.length
-        case core.Count(formula, span):
+        case core.Count(formula, core.Span() as span):
             yield truth_changes(evaluation, formula) + span.length
             yield times[evaluation.bits.unpack(evaluation.counted(formula).low)] + span.length + 1
+        case core.Frequency(term, span):
+            yield np.append(times[evaluation.sampled(term)], times[0]) + span.length
+        case core.Over(_, term, span, during):
+            found = _changes(evaluation, evaluation.series(term).values)
+            found = found if during is None else distinct(found, truth_changes(evaluation, during))
+            yield found + 1  # a new value has weight from the microsecond after
+            if span:
+                yield found + span.length
         case core.Eventually() | core.Always() | core.Until():
             low, high = node.window.low, node.window.high
             found = np.concatenate([changes(evaluation, operand) for operand in core.operands(node)])
@@ -102,25 +121,77 @@ def _shifted_changes(evaluation: Evaluation, node: core.Node, changes: Changes) 
                 yield times[evaluation.start] + np.array([low, low if high is None else high + 1])
 
 
-def _sides(node: core.Node) -> tuple[core.Term, core.Term] | None:
-    """The two terms at whose crossing a part changes, or turns round."""
+def _every_shift(node: core.Node) -> set[int]:
+    """For a part that follows a list's entries. One of them may change at any instant, or just after."""
+    shifts = set()
     match node:
-        case core.Compare(_, left, right) | core.Binary("min" | "max", left, right):
-            return left, right
-        case core.Unary("abs" | "positive", operand):
-            return operand, core.Scalar(0.0)
-    return None
+        case core.Next():
+            shifts = {1}
+        case core.Ago(span=span) | core.Count(span=span) | core.Frequency(span=span) | core.Over(span=span):
+            shifts = {0, span.length} if span else {0}
+        case core.Eventually(window=window) | core.Always(window=window) | core.Until(window=window):
+            bounds = {
+                window.low,
+                window.high or 0,
+                max(window.low - 1, 0) if isinstance(node, core.Until) else 0,
+            }
+            shifts = {bound if node.past else -bound for bound in bounds - {0}}
+    return shifts | {shift + 1 for shift in shifts}
+
+
+def _peaks(evaluation: Evaluation, node: core.Over) -> Integers:
+    """Cuts where a standard deviation turns from rising to falling."""
+    pieces, times, span = _instants(evaluation).pieces, evaluation.timeline.times, node.span
+    kept = node.term if node.during is None else core.If(node.during, node.term, core.Scalar(np.nan))
+
+    def at_starts(term: core.Term) -> NDArray[np.float64]:
+        return evaluation.series(term).values[pieces]
+
+    mean, seconds = (
+        at_starts(replace(node, statistic="mean")),
+        replace(node, statistic="integral", term=core.Scalar(1.0)),
+    )
+    with np.errstate(all="ignore"):
+        enters = at_starts(kept) - mean
+        leaves = at_starts(core.Ago(kept, span) if span else core.Scalar(np.nan)) - mean
+        gain = np.isnan(leaves).astype(int) - np.isnan(enters)
+        enters, leaves = np.nan_to_num(enters), np.nan_to_num(leaves)
+        weight, variance = at_starts(seconds) * 1e6, at_starts(node) ** 2
+        wait = np.divide(*drift.peak(weight, variance, gain, enters - leaves, enters**2 - leaves**2))
+    is_within = (wait > 0) & (wait < times[pieces + 1] - times[pieces])
+    cuts: Integers = times[pieces[is_within]] + wait[is_within].astype(np.int64) + 1
+    return cuts
+
+
+def _turning_points(evaluation: Evaluation, node: core.Node) -> Iterator[Integers]:
+    for left, right in drift.sides(node):
+        yield _crossings(evaluation, left, right)
+    if turns := drift.turns(node):
+        pieces, times = _instants(evaluation).pieces, evaluation.timeline.times
+        numbers = evaluation.series(turns).values
+        with np.errstate(all="ignore"):
+            passed = np.nan_to_num(np.abs(numbers[pieces + 1] - numbers[pieces]), posinf=0)
+        if passed.sum() > drift.MOST_TURNS:
+            raise drift.too_many_turns(node)
+        pieces = pieces[passed > 0]
+        yield (times[pieces] + times[pieces + 1] + 1) // 2
 
 
 def _crossings(evaluation: Evaluation, left: core.Term, right: core.Term) -> Integers:
-    """Cuts in the pieces within which `age` takes one term past the other.
+    """Cuts in the pieces within which one term drifts past the other.
 
     Interpolation finds a straight line's crossing at once, and halving bounds the rounds for a curve.
     """
     pieces, times = _instants(evaluation).pieces, evaluation.timeline.times
     with np.errstate(all="ignore"):
-        excess = evaluation.series(left).values - evaluation.series(right).values
+        values = evaluation.series(left).values
+        excess = values - evaluation.series(right).values
         pieces = pieces[np.abs(np.sign(excess[pieces]) - np.sign(excess[pieces + 1])) > 0]
+        # Terms that differ only by rounding would cross at every microsecond.
+        is_noise = [
+            np.abs(excess[end]) <= 3 * np.spacing(np.abs(values[end])) for end in (pieces, pieces + 1)
+        ]
+        pieces = pieces[~(is_noise[0] & is_noise[1])]
         share = np.nan_to_num(excess[pieces] / (excess[pieces] - excess[pieces + 1]))
     starts, lengths = times[pieces], times[pieces + 1] - times[pieces]
     crossing = starts + (share * lengths).astype(np.int64)

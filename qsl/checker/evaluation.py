@@ -10,13 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qsl import core
-from qsl.checker import bits, history
+from qsl.checker import bits
 from qsl.checker.bits import Bits, Plane
 from qsl.checker.instants import Instants
-from qsl.checker.operators import Bounds, Operators, boundwise
-from qsl.checker.program import Program
+from qsl.checker.lists import Lists
+from qsl.checker.looking_back import look_back
+from qsl.checker.operators import Bounds, Operators
+from qsl.checker.program import Given, Program
 from qsl.checker.reals import Margins, Reals
-from qsl.checker.timeline import Timeline, read_only
+from qsl.checker.timeline import Timeline
 from qsl.checker.wording import show
 from qsl.errors import Error
 from qsl.traces import Series, Trace, hold
@@ -44,6 +46,7 @@ class Evaluation:
         self._planes: dict[tuple[core.Formula, bool | None], Plane] = {}
         self._series: dict[core.Term, Series] = {}
         self._temporal: set[core.Formula] = set()
+        self.lists = Lists(self)
 
     def on(self, instants: Instants) -> Evaluation:
         """The same evaluation, begun again on finer instants."""
@@ -53,7 +56,7 @@ class Evaluation:
         """Takes those of an evaluation on the same instants that do not depend on where it starts."""
         self.share = other.share
         for term, series in other._series.items():
-            if not any(isinstance(part, core.Formula) for part in core.walk(term)):
+            if not any(isinstance(part, core.Formula | core.Over) for part in core.walk(term)):
                 self._series[term] = series
 
     def on_log_rows(self, values: NDArray[Any], outside: Any) -> NDArray[Any]:
@@ -113,8 +116,10 @@ class Evaluation:
         _combine(order, margins, Operators(Reals(self.rows), self.timeline), ())
         return margins[root]
 
-    def series(self, term: core.Term) -> Series:
+    def series(self, term: core.Term | Given) -> Series:
         """A term on every row. Arithmetic is not kept: it is cheap to do again and dear to store."""
+        if isinstance(term, Given | core.Member | core.Entries | core.Aggregate):
+            return self.lists.series(term)
         term = self.share(term)
         if term in self._series:
             return self._series[term]
@@ -127,10 +132,10 @@ class Evaluation:
     def value(self, term: core.Term, row: int) -> Value:
         """None where it is unknown."""
 
-        def read(source: core.Term) -> Series:
+        def read(source: core.Term | Given) -> Series:
             return self.series(source).take(slice(row, row + 1))
 
-        if isinstance(term, core.Signal | core.History):
+        if isinstance(term, core.Signal | core.Member | core.History):
             single = read(term)
         else:
             single = Series(self._calculate(self.share(term), 1, read))
@@ -163,12 +168,16 @@ class Evaluation:
 
     def counted(self, formula: core.Formula) -> Truth:
         """The rows that `count` counts. It cannot tell how many there were while the formula is unknown."""
-        truth, signals = self._remembered(formula), core.signals(formula)
+        truth, signals = self.remembered(formula), core.signals(formula)
         if signals and all(self.trace.series(signal.channel).sampled is not None for signal in signals):
             sure = truth.low & self.bits.pack(self.sampled(formula))
         else:
             sure = truth.low if self.instants is None else truth.low & self.bits.pack(self.instants.is_row)
         return Bounds(sure, sure | truth.low ^ truth.high)
+
+    def remembered(self, formula: core.Formula) -> Truth:
+        """The formula as `count` and `at_last` see it."""
+        return self.truth(formula)
 
     def _held(self, signal: core.Signal) -> Series:
         if self.instants is None:
@@ -191,7 +200,9 @@ class Evaluation:
 
     def _program(self, formulas: list[core.Formula]) -> Program:
         for part in core.walk(*formulas):
-            if isinstance(part, core.History):  # innermost first, so that nesting needs no deep recursion
+            if isinstance(part, core.History) and not self.lists.is_per_entry(
+                part
+            ):  # innermost first, so that nesting needs no deep recursion
                 self.series(part)
         return Program(self.rows, self.series)
 
@@ -242,61 +253,16 @@ class Evaluation:
         )
 
     @staticmethod
-    def _calculate(term: core.Term, rows: int, read: Callable[[core.Term], Series]) -> NDArray[np.float64]:
+    def _calculate(
+        term: core.Term, rows: int, read: Callable[[core.Term | Given], Series]
+    ) -> NDArray[np.float64]:
         program = Program(rows, read)
         values = program.keep(program.term(term))
         program.run()
         return values
 
     def _look_back(self, term: core.History) -> NDArray[np.float64]:
-        out, times = np.empty(self.rows), self.timeline.times
-        match term:
-            case core.Count(_, span) | core.Ago(_, span) if span.in_steps:
-                return self._steps_back(term)
-            case core.Count(formula, span):
-                truth = self.counted(formula)
-                history.count(truth.low, truth.high, times, span.length, out)
-            case core.Ago(operand, span):
-                history.ago(self._numbers(operand), times, span.length, out)
-            case core.AtLast(formula, operand):
-                truth = self._remembered(formula)
-                history.at_last(truth.low, truth.high, self._numbers(operand), out)
-            case core.Rate(operand, span):
-                history.rate(
-                    self._numbers(operand), self.sampled(operand), times, span.length, span.in_steps, out
-                )
-            case core.Age(operand):
-                earlier, sampled = self.earlier_sample(operand), self.sampled(operand)
-                if heard := self.trace.heard_until:
-                    ends = (heard.get(signal.channel, times[-1]) for signal in core.signals(operand))
-                    times = read_only(np.minimum(times, max(ends, default=times[-1])))
-                history.age(sampled, times, self.trace.extent[0] if earlier is None else earlier, out)
-            case core.Received(operand):
-                out[:] = self.sampled(operand)
-        return out
-
-    def _steps_back(self, term: core.Count | core.Ago) -> NDArray[np.float64]:
-        """Worked out on the log's own rows, and held between them."""
-        instants, no_times = self.instants, self.timeline.times[:0]
-        out = np.empty(self.rows if instants is None else len(instants.steps))
-        if isinstance(term, core.Ago):
-            values = self._numbers(term.term)
-            values = values if instants is None else read_only(values[instants.steps])
-            history.ago(values, no_times, term.span.length, out)
-        else:
-            truth = self.counted(term.formula)
-            if instants is not None:
-                truth = boundwise(lambda plane: self.bits.take(plane, instants.steps), truth)
-            history.count(truth.low, truth.high, no_times, term.span.length, out)
-        return out if instants is None else out[instants.step]
-
-    def _remembered(self, formula: core.Formula) -> Truth:
-        """The formula as `count` and `at_last` see it."""
-        return self.truth(formula)
-
-    def _numbers(self, term: core.Term) -> NDArray[np.float64]:
-        series = self.series(term)
-        return read_only(series.values if series.labels is None else np.full(self.rows, np.nan))
+        return look_back(self, term)
 
 
 def _combine(

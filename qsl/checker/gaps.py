@@ -12,7 +12,7 @@ from qsl import core
 from qsl.checker import bits, remedies
 from qsl.checker.evaluation import Evaluation
 from qsl.checker.timeline import Timeline, counts_rows, in_seconds
-from qsl.checker.wording import quote
+from qsl.checker.wording import quote, show
 from qsl.core.channels import Transform
 
 
@@ -46,6 +46,7 @@ class Gap:
         return [share, *self.remedies]
 
 
+_NO_ANSWER = "its arithmetic has no answer there, like 0 / 0 or the root of a negative number"
 _Step: TypeAlias = tuple[core.Node, int]
 
 
@@ -145,8 +146,10 @@ def _in_formula(evaluation: Evaluation, node: core.Formula, row: int) -> _Step:
     match node:
         case core.Compare(_, left, right):
             return left if evaluation.value(left, row) is None else right, row
-        case core.TextIs(signal):
+        case core.TextIs(signal) | core.TextHas(signal):
             return signal, row
+        case core.Quantified():
+            return evaluation.lists.as_term(node), row
         case core.Spatial(_, definition, reads):
             return next((term for term in reads if evaluation.value(term, row) is None), definition), row
         case core.Until(left, right):
@@ -165,13 +168,43 @@ def _in_formula(evaluation: Evaluation, node: core.Formula, row: int) -> _Step:
 
 
 def _in_term(evaluation: Evaluation, node: core.Term, row: int) -> _Step | str:
-    timeline = evaluation.timeline
     match node:
         case core.Signal():
             return _silence(evaluation, node, row)
         case core.Unary("nonnegative", size) if evaluation.value(size, row) is not None:
             return f"the size that it reads from {core.signals(size)[0].channel} is negative"
-        case core.Count(formula, span):
+        case core.Aggregate() | core.Entries():
+            return evaluation.lists.why_unknown(node, row)
+        case core.If(condition, then, otherwise):
+            verdict = evaluation.verdict(condition, row)
+            return condition if verdict is None else then if verdict else otherwise, row
+        case core.Number(text) if (value := evaluation.value(text, row)) is not None:
+            return f"{show(value)} is not a number"
+        case core.Binary("bit") if all(
+            evaluation.value(side, row) is not None for side in (node.left, node.right)
+        ):
+            return "only a whole number has bits"
+    if isinstance(node, core.History):
+        return _in_history(evaluation, node, row)
+    return _in_operands(evaluation, node, row) or _NO_ANSWER
+
+
+def _in_operands(evaluation: Evaluation, node: core.Term, row: int) -> _Step | None:
+    return next(
+        ((each, row) for each in node.children if evaluation.value(cast(core.Term, each), row) is None), None
+    )
+
+
+def _in_history(evaluation: Evaluation, node: core.History, row: int) -> _Step | str:
+    timeline = evaluation.timeline
+    match node:
+        case core.Frequency():
+            return "the trace does not reach that far back"
+        case core.Over():
+            return _in_window(evaluation, node, row)
+        case core.Count(formula, None):
+            return formula, cast(int, evaluation.seek(formula, None, range(row, -1, -1)))
+        case core.Count(formula, core.Span() as span):
             row = timeline.before(row, 0, span.in_steps)
             rows = range(row, timeline.before(row, span.length + 1, span.in_steps), -1)
             return formula, cast(int, evaluation.seek(formula, None, rows))
@@ -183,12 +216,32 @@ def _in_term(evaluation: Evaluation, node: core.Term, row: int) -> _Step | str:
             if latest is None:
                 return f"{quote(formula)} has not held yet"
             return term if evaluation.verdict(formula, latest) else formula, latest
-    for operand in node.children:
-        if evaluation.value(cast(core.Term, operand), row) is None:
-            return operand, row
-    if isinstance(node, core.Rate):
-        return "it has no known sample far enough back"
-    return "its arithmetic has no answer there, like 0 / 0 or the root of a negative number"
+    reason = "it has no known sample far enough back" if isinstance(node, core.Rate) else _NO_ANSWER
+    return _in_operands(evaluation, node, row) or reason
+
+
+def _in_window(evaluation: Evaluation, node: core.Over, row: int) -> _Step | str:
+    timeline, span, during = evaluation.timeline, node.span, node.during or core.Constant(True)
+    oldest, seen = 0, evaluation.bits.between(0, evaluation.rows)
+    if span and span.in_steps:
+        row = timeline.after(row, 0, True)
+        oldest = max(timeline.before(row, span.length, True), 0)
+        if evaluation.instants is not None and evaluation.instants.rows:
+            seen = evaluation.bits.pack(evaluation.instants.is_row)
+    elif span:
+        oldest = min(
+            max(timeline.before(row, span.length, False), 0), timeline.before(row, span.length + 1, False) + 1
+        )
+    # After a late start, nothing is missed on the rows before it.
+    rows = range(row, max(oldest, evaluation.start if row >= evaluation.start else 0) - 1, -1)
+    kept = evaluation.where(during, True) & seen
+    if (doubt := bits.seek(evaluation.where(during, None) & seen, rows)) is not None:
+        return during, doubt
+    if (gap := bits.seek(evaluation.where(core.Known(node.term), False) & kept, rows)) is not None:
+        return node.term, gap
+    if bits.seek(kept, range(oldest, row + 1)) is None:
+        return f"{quote(during)} has not held {'within its span' if span else 'yet'}"
+    return _NO_ANSWER
 
 
 def _latest_sample(evaluation: Evaluation, signal: core.Signal, row: int) -> int | None:

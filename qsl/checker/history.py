@@ -38,12 +38,14 @@ def count(sure: Plane, maybe: Plane, times: Times, span: int, out: Values) -> No
 
 
 @kernel()
-def ago(values: Values, times: Times, span: int, out: Values) -> None:
+def ago(values: Values, slopes: Values, times: Times, span: int, out: Values) -> None:
     recent = 0  # the first row that is not old enough
     for row in range(len(out)):
         while recent <= row and _clock(times, row) - _clock(times, recent) >= span:
             recent += 1
         out[row] = values[recent - 1] if recent else math.nan
+        if recent and len(slopes):
+            out[row] += slopes[recent - 1] * (times[row] - span - times[recent - 1])
 
 
 @kernel()
@@ -79,3 +81,26 @@ def age(sampled: Sampled, times: Times, latest: int, out: Values) -> None:
         out[row] = (times[row] - latest) / 1e6
         if sampled[row]:
             latest = times[row]
+
+
+@kernel()
+def frequency(sampled: Sampled, times: Times, span: int, out: Values) -> None:
+    oldest = recent = 0
+    for row in range(len(out)):
+        recent += sampled[row]
+        while times[row] - times[oldest] >= span:
+            recent -= sampled[oldest]
+            oldest += 1
+        out[row] = recent / (span / 1e6) if oldest else math.nan
+
+
+@kernel()
+def unwrap(angles: Values, may_jump: Sampled, out: Values) -> None:
+    """Whole turns are counted, so rounding does not build up."""
+    latest, turns = math.nan, 0.0
+    for row in range(len(out)):
+        angle, out[row] = angles[row], math.nan
+        if abs(angle) < math.inf:
+            if may_jump[row] and abs(latest - angle) > math.pi:
+                turns += np.rint((latest - angle) / (2 * math.pi))
+            latest, out[row] = angle, angle + turns * (2 * math.pi)

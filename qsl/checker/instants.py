@@ -14,6 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from qsl import core
+from qsl.core.drift import is_weighted
 from qsl.errors import Error
 from qsl.traces import Trace
 from qsl.traces.series import Integers, Mask
@@ -106,10 +107,12 @@ def sees_between_rows(node: core.Node) -> bool:
         case core.Eventually() | core.Always() | core.Until():
             return not node.window.in_steps
         case core.Ago(_, span) | core.Count(_, span):
-            return not span.in_steps
+            return span is not None and not span.in_steps
+        case core.Over(span=span):
+            return is_weighted(node) or (span is not None and not span.in_steps)
         case core.Next():
             return node.in_edge
-    return isinstance(node, core.Age | core.Received)
+    return isinstance(node, core.Age | core.Received | core.Now | core.Frequency)
 
 
 def first_instants(trace: Trace, bound: core.Bound) -> Instants | None:

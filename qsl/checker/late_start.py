@@ -21,6 +21,8 @@ from qsl.checker.timeline import Timeline
 from qsl.traces import Trace, pace
 from qsl.traces.holding import Chained, reports
 
+_WARMING = (core.Ago, core.Rate, core.Frequency)
+
 
 class LateEvaluation(Evaluation):
     def __init__(self, trace: Trace, instants: Instants | None, start: int) -> None:
@@ -33,7 +35,7 @@ class LateEvaluation(Evaluation):
         start = finer.locate(self.timeline.log_row(self.start), self.timeline.seconds(self.start))
         return LateEvaluation(self.trace, instants, start)
 
-    def _remembered(self, formula: core.Formula) -> Truth:
+    def remembered(self, formula: core.Formula) -> Truth:
         return self._late.passed_over(self.truth(formula), False)
 
     def _look_back(self, term: core.History) -> NDArray[np.float64]:
@@ -66,7 +68,7 @@ class _LateOperators(Operators[Plane]):
 
 
 def late_start(evaluation: Evaluation, root: core.Formula) -> int:
-    """The first row on which every signal has reported and every `rate` and `ago` has its history.
+    """The first row on which every signal has reported and every `rate`, `ago` and `frequency` has a value.
 
     It is 0 if that takes longer than `pace.start_limit` plus their spans, or if a value on the rows to be
     skipped is missing for any other reason: a NaN must not turn into a pass.
@@ -75,13 +77,14 @@ def late_start(evaluation: Evaluation, root: core.Formula) -> int:
     if not ready:
         return 0
     start = ready[root]
-    remembering = core.containing(root, lambda node: isinstance(node, core.Count | core.AtLast))
+    remembering = core.containing(root, lambda node: isinstance(node, core.Count | core.AtLast | core.Over))
     # What remembers stays unknown until early gaps are passed over.
     atoms = [node for node in core.upward(root) if isinstance(node, core.Atom) and node not in remembering]
-    signals = [node for node in ready if isinstance(node, core.Signal)]
+    terms: list[core.Term] = [node for node in ready if isinstance(node, core.Signal)]
+    terms += [node.term for node in ready if isinstance(node, core.Over) and node.term not in remembering]
     gaps = chain(
         (evaluation.seek(atom, None, range(ready[atom], start)) for atom in atoms),
-        (evaluation.seek(core.Known(each), False, range(ready[each], start)) for each in signals),
+        (evaluation.seek(core.Known(each), False, range(ready[each], start)) for each in terms),
     )
     if not start or any(gap is not None for gap in gaps):
         return 0
@@ -102,9 +105,11 @@ def _ready_rows(evaluation: Evaluation, root: core.Formula) -> dict[core.Node, i
         grace = max((allowed.get(part, pace.LATE_START) for part in node.children), default=pace.LATE_START)
         if isinstance(node, core.Signal) and timeline.is_timed:
             grace = _start_limit(evaluation.trace, node)
-        if isinstance(node, core.Ago | core.Rate):
+        if isinstance(node, _WARMING):
             grace = max(grace, elapsed) if node.span.in_steps else grace + node.span.length
-        if isinstance(node, core.Ago):  # among steady rows, its history comes with the next one
+        if isinstance(
+            node, core.Ago | core.Frequency
+        ):  # among steady rows, its history comes with the next one
             grace = max(grace, elapsed)
         if elapsed > grace:
             return None
@@ -113,11 +118,11 @@ def _ready_rows(evaluation: Evaluation, root: core.Formula) -> dict[core.Node, i
 
 
 def _valued(root: core.Formula) -> list[core.Node]:
-    """The parts whose values are read, each after its children. `age` and `received` need no sample."""
+    """The parts whose values are read, each after its children. Those that time samples need none."""
     order = list(core.walk(root))
     read: set[core.Node] = {root}
     for node in reversed(order):
-        if node in read and not isinstance(node, core.Age | core.Received):
+        if node in read and not isinstance(node, core.Age | core.Received | core.Frequency):
             read.update(node.children)
     return [node for node in order if node in read]
 
@@ -134,7 +139,7 @@ def _ready_row(evaluation: Evaluation, node: core.Node, ready: Mapping[core.Node
         is_static = isinstance(series, Chained) and not series.links
         return 0 if is_static or evaluation.earlier_sample(node) is not None else _sample(evaluation, node, 0)
     row = max((ready.get(part, 0) for part in node.children), default=0)
-    return _warmed_up(evaluation, node, row) if isinstance(node, core.Ago | core.Rate) else row
+    return _warmed_up(evaluation, node, row) if isinstance(node, _WARMING) else row
 
 
 def _sample(evaluation: Evaluation, term: core.Term, row: int, skipping: int = 0) -> int:
@@ -146,9 +151,9 @@ def _sample(evaluation: Evaluation, term: core.Term, row: int, skipping: int = 0
     return row + int(samples[skipping]) if skipping < len(samples) else evaluation.rows
 
 
-def _warmed_up(evaluation: Evaluation, node: core.Ago | core.Rate, row: int) -> int:
+def _warmed_up(evaluation: Evaluation, node: core.Ago | core.Rate | core.Frequency, row: int) -> int:
     span, after = node.span, evaluation.timeline.after
-    if isinstance(node, core.Ago):
+    if not isinstance(node, core.Rate):
         return after(row, span.length, span.in_steps)
     if span.in_steps:
         return _sample(evaluation, node.term, row, span.length)

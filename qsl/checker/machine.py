@@ -66,6 +66,19 @@ class Op(IntEnum):
     QUICK_COS = auto()
     POSITIVE = auto()
     NONNEGATIVE = auto()
+    FLOOR = auto()
+    CEIL = auto()
+    ROUND = auto()
+    SIGN = auto()
+    EXP = auto()
+    LOG = auto()
+    TAN = auto()
+    ASIN = auto()
+    ACOS = auto()
+    WRAP = auto()
+    MOD = auto()
+    BIT = auto()
+    SELECT = auto()  # b where the CERTAINTY a is true, and c where it is false
     EXCESS = auto()  # a - b, but 0 for equal infinities
     OR_ELSE = auto()  # a, or b where a is NaN
     CERTAINTY = auto()  # a truth as a margin: infinite, or NaN where it is unknown
@@ -250,6 +263,13 @@ def _arithmetic(op: Any, target: int, a: int, b: int, c: int) -> None:  # noqa: 
         for lane in range(LANES):
             left, right = x[lane], y[lane]
             out[lane] = left if left == left else right
+    elif op == Op.SELECT:
+        z = floats_at(c)
+        for lane in range(LANES):
+            test, then, otherwise = x[lane], y[lane], z[lane]
+            out[lane] = then if test > 0 else otherwise if (test < 0) | (then == otherwise) else math.nan
+    elif Op.FLOOR <= op <= Op.BIT:
+        _function(op, target, a, b)
     elif op == Op.HYPOT:
         _hypot(target, a, b)
     elif op == Op.QUICK_SIN:
@@ -266,6 +286,62 @@ def _arithmetic(op: Any, target: int, a: int, b: int, c: int) -> None:  # noqa: 
                 if op == Op.COS
                 else math.atan2(angle, y[lane])
             )
+
+
+@kernel()
+def _function(op: Any, target: int, a: int, b: int) -> None:  # noqa: C901, PLR0912 - an opcode switch
+    """Each gives what its namesake in core/functions.py does, to the bit."""
+    out, x, y = floats_at(target), floats_at(a), floats_at(b)
+    if op == Op.FLOOR:
+        for lane in range(LANES):
+            out[lane] = np.floor(x[lane]) + 0.0
+    elif op == Op.CEIL:
+        for lane in range(LANES):
+            out[lane] = np.ceil(x[lane]) + 0.0
+    elif op == Op.ROUND:
+        for lane in range(LANES):
+            whole = np.floor(abs(x[lane]))
+            whole += 1.0 if abs(x[lane]) - whole >= 0.5 else 0.0
+            out[lane] = whole if x[lane] >= 0 else 0.0 - whole
+    elif op == Op.SIGN:
+        for lane in range(LANES):
+            out[lane] = 1.0 if x[lane] > 0 else -1.0 if x[lane] < 0 else abs(x[lane])
+    elif op == Op.WRAP:
+        for lane in range(LANES):
+            out[lane] = _mod(x[lane] + math.pi, 2 * math.pi) - math.pi
+    elif op == Op.MOD:
+        for lane in range(LANES):
+            out[lane] = _mod(x[lane], y[lane])
+    elif op == Op.BIT:
+        for lane in range(LANES):
+            value, position = x[lane], y[lane]
+            is_whole = value == np.floor(value) and position == np.floor(position)
+            fits = is_whole and abs(value) < 2.0**53 and 0 <= position < 64
+            out[lane] = np.int64(value) >> np.int64(position) & 1 if fits else math.nan
+    else:
+        for lane in range(LANES):
+            out[lane] = _transcendental(op, x[lane])
+
+
+@kernel(forceinline=True)
+def _transcendental(op: Any, value: float) -> float:
+    if op == Op.EXP:
+        return math.exp(value)
+    if op == Op.LOG:
+        return math.log(value)
+    if op == Op.TAN:
+        return math.tan(value)
+    return math.asin(value) if op == Op.ASIN else math.acos(value)
+
+
+@kernel(forceinline=True)
+def _mod(value: float, divisor: float) -> float:
+    if 0 < value < divisor:
+        return value
+    rest: float = np.fmod(value, divisor)
+    if rest == 0:
+        return 0.0 if divisor > 0 else -0.0
+    return rest + divisor if (rest < 0) != (divisor < 0) else rest
 
 
 @kernel()

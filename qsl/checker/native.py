@@ -28,7 +28,7 @@ Signature: TypeAlias = tuple[tuple[np.dtype[Any], int] | None, ...]  # an array'
 
 # numba's calling convention: a status, given places for the result and an exception, and the arguments.
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4)
-_IN_EVERY_PROCESS = re.compile(r"llvm\..*|sin|cos|sqrt|atan2|hypot")
+_IN_EVERY_PROCESS = re.compile(r"llvm\..*|a?sin|a?cos|tan|exp|log|sqrt|atan2|hypot|fmod")
 # numba's code refers to this, but calls it only for arrays that it made.
 _NOTHING_TO_FREE = "define void @NRT_MemInfo_call_dtor(i8* %array) { ret void }"
 _LOADING = threading.Lock()

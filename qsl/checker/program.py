@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -13,7 +14,9 @@ from numpy.typing import NDArray
 from qsl import core
 from qsl.checker import machine
 from qsl.checker.machine import LANES, WORDS, Op
+from qsl.core.patterns import has_part
 from qsl.traces import Series
+from qsl.traces.spelling import number_in
 
 _FUNCTIONS = {
     "+": Op.ADD,
@@ -31,6 +34,18 @@ _FUNCTIONS = {
     "cos": Op.COS,
     "positive": Op.POSITIVE,
     "nonnegative": Op.NONNEGATIVE,
+    "floor": Op.FLOOR,
+    "ceil": Op.CEIL,
+    "round": Op.ROUND,
+    "sign": Op.SIGN,
+    "exp": Op.EXP,
+    "log": Op.LOG,
+    "tan": Op.TAN,
+    "asin": Op.ASIN,
+    "acos": Op.ACOS,
+    "wrap": Op.WRAP,
+    "mod": Op.MOD,
+    "bit": Op.BIT,
 }
 # A calculus allows for rounding in a heading; a sine that the user wrote must match the monitor's to the bit.
 _GEOMETRY_FUNCTIONS = _FUNCTIONS | {"sin": Op.QUICK_SIN, "cos": Op.QUICK_COS}
@@ -39,8 +54,16 @@ _CONVERSES: dict[core.Comparison, core.Comparison] = {"<": ">", "<=": ">="}
 _WRITES = (Op.WRITE, Op.WRITE_TRUTH, Op.REQUIRE_POSITIVE)
 # What an instruction costs, in additions, where that is far from one.
 _WORK = dict.fromkeys((Op.READ, Op.COMPARED_NUMBERS, Op.NOT, Op.AND, Op.OR, Op.GIVEN, Op.KNOWN), 0.1)
-_HIDES_NAN = (core.Count, core.Ago, core.AtLast, core.Rate, core.Age, core.Received)
+_HIDES_NAN = core.History | core.If | core.Aggregate
 _NOT_POSITIVE = 0  # the stream that is only ever flagged
+
+
+@dataclass(frozen=True)
+class Given:
+    """A formula read as a term: its truth as 1, 0 or NaN or, with a `side`, its margin."""
+
+    formula: core.Formula
+    side: int | None = None
 
 
 class _Instruction(NamedTuple):
@@ -55,10 +78,10 @@ class _Instruction(NamedTuple):
 class Program:
     """Ask for values with `term`, `truth` and `margin`, say which to keep, then `run`.
 
-    `read` supplies signals and the terms that look back in time, on each of `rows` rows.
+    `read` supplies, on each of `rows` rows, whatever needs more than arithmetic on that row's values.
     """
 
-    def __init__(self, rows: int, read: Callable[[core.Term], Series]) -> None:
+    def __init__(self, rows: int, read: Callable[[core.Term | Given], Series]) -> None:
         self._rows, self._blocks, self._read = rows, -(-rows // LANES), read
         self._instructions: list[_Instruction] = []
         self._values: dict[object, int] = {}
@@ -67,7 +90,7 @@ class Program:
         self._in_geometry = False
         self.found_no_length = False  # whether `run` met an object that a calculus refuses
 
-    def term(self, node: core.Term) -> int:
+    def term(self, node: core.Term | Given) -> int:
         key = (node, self._in_geometry and isinstance(node, core.Unary | core.Binary))
         if key not in self._values:
             self._values[key] = self._term(node)
@@ -163,7 +186,7 @@ class Program:
     def _join(self, op: Op, values: Sequence[int]) -> int:
         return reduce(lambda left, right: self._emit(op, left, right), values)
 
-    def _term(self, node: core.Term) -> int:
+    def _term(self, node: core.Term | Given) -> int:
         functions = _GEOMETRY_FUNCTIONS if self._in_geometry else _FUNCTIONS
         match node:
             case core.Scalar(value):
@@ -175,11 +198,31 @@ class Program:
                 return self._emit(Op.ADD_SCALED, self.term(left), self.term(scaled), by)
             case core.Binary(function, left, right):
                 return self._emit(functions[function], self.term(left), self.term(right))
-        series = self._read(node)
+            case core.If(condition, then, otherwise):
+                test = self._emit(Op.CERTAINTY, self.truth(condition))
+                return self._emit(Op.SELECT, test, self.term(then), self.term(otherwise))
+            case core.Number(text) if self._read(text).labels is None:
+                return self.term(text)
+            case core.Number(text):
+                return self._of_text(node, text, number_in)
+        return self._input(node, self._read(node))
+
+    def _of_text(self, key: object, text: core.Term, function: Callable[[str], float]) -> int:
+        """A function of a text, which is called once for each label that occurs."""
+        series = self._read(text)
+        if not series.labels:
+            return self._constant(math.nan)
+        occurs, table = np.zeros(len(series.labels) + 1, np.bool_), np.full(len(series.labels) + 1, math.nan)
+        occurs[series.values] = True
+        codes = np.flatnonzero(occurs[:-1])
+        table[codes] = [function(series.labels[code]) for code in codes.tolist()]
+        return self._input(key, Series(table[series.values]))
+
+    def _input(self, key: object, series: Series) -> int:
         op, kind = (Op.READ, np.float64) if series.labels is None else (Op.READ_CODES, np.int32)
         self._inputs.append(len(self._streams))
         self._streams.append(np.ascontiguousarray(series.values, kind))
-        return self._add((op, node), _Instruction(op, stream=self._inputs[-1]))
+        return self._add((op, key), _Instruction(op, stream=self._inputs[-1]))
 
     def _truth(self, node: core.Formula) -> int:
         match node:
@@ -191,6 +234,9 @@ class Program:
                 labels = self._read(signal).labels or ()
                 code = labels.index(text) if text in labels else -1
                 return self._emit(Op.EQUAL, self.term(signal), self._constant(code))
+            case core.TextHas(text, part, is_pattern):
+                found = self._of_text(node, text, lambda label: has_part(label, part, is_pattern))
+                return self._emit(Op.EQUAL, found, self._constant(1))
             case core.Known(term):
                 return self._emit(Op.KNOWN, self._emit(Op.NUMBERS, self.term(term), self.term(term)))
             case core.Spatial():
@@ -203,12 +249,16 @@ class Program:
                 return self._join(op, [self.truth(part) for part in parts])
             case core.Implies() | core.Iff():
                 return self.truth(_without_implication(node))
-        raise AssertionError(node)
+        return self._emit(Op.EQUAL, self.term(Given(node)), self._constant(1))
 
     def _compare(self, operator: core.Comparison, left: core.Term, right: core.Term) -> int:
         if operator in _OPPOSITES:
             return self._emit(Op.NOT, self._compare(_OPPOSITES[operator], left, right))
         match operator, left, right:
+            case "==", _, _ if labels := self._labels(left):
+                codes = {label: code for code, label in enumerate(labels)}
+                same = self._of_text((left, right), right, lambda label: codes.get(label, -1))
+                return self._emit(Op.EQUAL, self.term(left), same)
             case "==", _, _:
                 return self._emit(Op.EQUAL, self.term(left), self.term(right))
             case _, core.Binary("-", a, b), core.Unary("neg", negated):
@@ -217,6 +267,9 @@ class Program:
                 op = Op.DIFFERENCE_LESS if operator == "<" else Op.DIFFERENCE_AT_MOST
                 return self._emit(op, self.term(a), self.term(b), self.term(right))
         return self._emit(Op.LESS if operator == "<" else Op.AT_MOST, self.term(left), self.term(right))
+
+    def _labels(self, term: core.Term) -> Sequence[str] | None:
+        return self._read(term).labels if isinstance(term, core.Text) else None
 
     def _spatial(self, node: core.Spatial) -> int:
         outside, self._in_geometry = self._in_geometry, True
@@ -252,7 +305,7 @@ class Program:
                 return self._join(op, [self.margin(operand, side) for operand in operands])
             case core.Implies() | core.Iff():
                 return self.margin(_without_implication(node), side)
-            case core.Compare(operator, left, right):
+            case core.Compare(operator, left, right) if not self._labels(left):
                 sides = self.term(left), self.term(right)
                 margin = self._emit(Op.EXCESS, *(sides[::-1] if "<" in operator else sides))
                 if operator in ("==", "!="):
@@ -266,6 +319,8 @@ class Program:
                 outside, self._in_geometry = self._in_geometry, True
                 margin = self._emit(Op.MIN, self.margin(definition, side), limit)
                 self._in_geometry = outside
+            case core.Quantified() | core.Next() | core.Eventually() | core.Always() | core.Until():
+                margin = self.term(Given(node, side))
             case _:
                 margin = self._emit(Op.CERTAINTY, self.truth(node))
         return self._emit(Op.OR_ELSE, margin, self._constant(side * math.inf)) if side else margin

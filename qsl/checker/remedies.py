@@ -9,7 +9,7 @@ import numpy as np
 from qsl import core
 from qsl.checker.evaluation import Evaluation
 from qsl.checker.timeline import in_seconds
-from qsl.core.channels import Entry, Reduced, Transform
+from qsl.core.channels import Entry, Nested, Ragged, Reduced, Transform
 from qsl.traces import Trace, fold
 from qsl.traces.holding import reports
 
@@ -68,7 +68,7 @@ def _path(signal: core.Signal) -> str:
     channel = signal.channel
     if isinstance(channel, Transform):
         return "tf"
-    return channel.array if isinstance(channel, Entry | Reduced) else str(channel)
+    return channel.array if isinstance(channel, Entry | Nested | Ragged | Reduced) else str(channel)
 
 
 def _topic(trace: Trace, signal: core.Signal) -> str:

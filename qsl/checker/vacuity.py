@@ -11,6 +11,7 @@ from qsl.checker import bits
 from qsl.checker.bits import Plane
 from qsl.checker.evaluation import Evaluation, Truth
 from qsl.checker.operators import Bounds
+from qsl.checker.requirements import stored
 from qsl.checker.wording import quote
 from qsl.errors import suggestion
 
@@ -114,12 +115,19 @@ def _with_open_ends(
 
 def absent_texts(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:
     for node in core.walk(root):
-        if isinstance(node, core.TextIs) and not evaluation.truth(node).low.any():
-            labels = evaluation.series(node.signal).labels or ()
+        if not isinstance(node, core.TextIs):
+            continue
+        name, samples = stored(evaluation.trace, node.signal)
+        labels = samples.labels or ()
+        if isinstance(node.signal, core.Member):
+            occurs = node.text in labels
+        else:
+            occurs = bool(evaluation.truth(node).low.any())
+        if not occurs:
             near = suggestion(
                 f'"{node.text}"', (f'"{label}"' for label in labels[:1000] if label != node.text)
             )
-            yield f'{node.signal.channel} is never "{node.text}"{near}'
+            yield f'{name} is never "{node.text}"{near}'
 
 
 def negative_sizes(evaluation: Evaluation, bound: core.Bound) -> Iterator[str]:

@@ -4,6 +4,7 @@ import json
 import re
 
 from qsl import core
+from qsl.core.channels import spelled
 
 _COMMENT = re.compile(r'("[^"\n]*"|`[^`\n]*`)|#.*')
 _LONGEST_QUOTE = 100
@@ -17,6 +18,8 @@ def text_of(node: core.Node) -> str:
         return f"not ({text_of(node.operand)})"
     if isinstance(node, core.Signal):
         return str(node.channel)
+    if isinstance(node, core.Member):
+        return spelled(str(node.signal.channel), node.steps)
     return node.name if isinstance(node, core.Named) else type(node).__name__.lower()
 
 

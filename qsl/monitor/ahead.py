@@ -21,19 +21,19 @@ YES, NO, _FIRST_ROW = "True", "False", "first"
 
 
 class Ahead:
-    def __init__(self, present: Present, nodes: Sequence[core.Node]) -> None:
-        """`nodes` ends with the root, and has each node after its children."""
+    def __init__(self, present: Present, nodes: Sequence[core.Node], asked: str = _FIRST_ROW) -> None:
+        """`nodes` has each node after its children, and ends with the root, which matters where `asked`."""
         script = self.script = present.script
         self.inputs, self.present = present.inputs, present.names
         waiting = (node for node in nodes if isinstance(node, core.Atom) and node not in self.present)
         self.lagging: dict[core.Node, LaggingAtom] = {
-            atom: LaggingAtom(atom, self.present) for atom in waiting
+            atom: LaggingAtom(atom, self.present) for atom in waiting if not isinstance(atom, core.Quantified)
         }
         self.operators: list[str] = []
         self.is_unbounded = False  # whether gates can pile up for ever
         self.gates: dict[Signed, str] = {}
         script.namespace.update(SETTLED=SETTLED, join=join)
-        self.wanted = self._find_wanted(nodes)
+        self.wanted = self._find_wanted(nodes, asked)
         self.lasting = Lasting(script, self._has_value)
         self.coming = Coming(self.lasting)
         self._write_all(nodes)
@@ -52,9 +52,9 @@ class Ahead:
                 if node in below_next:
                     self.coming.add(node)
 
-    def _find_wanted(self, nodes: Sequence[core.Node]) -> dict[Signed, str]:
+    def _find_wanted(self, nodes: Sequence[core.Node], of_root: str) -> dict[Signed, str]:
         """For each gate, the test that its value on this row can matter. If not, any value will do."""
-        asked: dict[Signed, set[str]] = defaultdict(set, {(nodes[-1], True): {_FIRST_ROW}})
+        asked: dict[Signed, set[str]] = defaultdict(set, {(nodes[-1], True): {of_root}})
         wanted = {}
         for node in reversed(nodes):
             for positive in (True, False):

@@ -14,11 +14,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 from qsl import core
 from qsl.errors import Error
-from qsl.monitor.ahead import Ahead
 from qsl.monitor.circuit import LEAST_ROWS_BETWEEN_SWEEPS, Circuit
 from qsl.monitor.gates import PENDING, SETTLED, VERDICTS, Gate
 from qsl.monitor.inputs import Inputs, Samples
-from qsl.monitor.present import Present
+from qsl.monitor.lists.following import Following
+from qsl.monitor.lists.loops import Loops
 from qsl.monitor.script import Script, indented
 from qsl.monitor.shifts import Shifts, is_timeless
 
@@ -145,13 +145,10 @@ class Program:
         inputs = Inputs(script, nodes)
         self.kinds, self.signals = inputs.kinds, core.signals(nodes[-1])
         self.is_timeless = is_timeless(nodes)
-        read, present = script.take_lines(), Present(script, inputs)
-        for node in nodes:
-            if core.is_future(node):
-                if every_row:
-                    raise Error("this looks ahead, so the formula has no present value", node.place)
-            elif all(child in present.names for child in node.children):
-                present.add(node)
+        read, present = script.take_lines(), Loops(script, inputs)
+        for node in filter(core.is_future, nodes if every_row else ()):
+            raise Error("this looks ahead, so the formula has no present value", node.place)
+        present.add_all(nodes[-1])
         present_lines, present_state = script.take_lines(), list(script.initial)
         pause = ["if not real:", *indented([*script.cuts, *present.flips, *script.lingers] or ["pass"])]
         defined = _variables([*read, *present_lines, *present_state])
@@ -217,11 +214,11 @@ def _write_verdict(script: Script, value: str, every_row: bool) -> None:
     script.write(f"if {every_row or 'first'}: {root} = SETTLED[{value}]", f"return VERDICTS[{root}.value]")
 
 
-def _write_ahead(script: Script, present: Present, nodes: list[core.Node]) -> None:
+def _write_ahead(script: Script, present: Loops, nodes: list[core.Node]) -> None:
     root, circuit = script.state("None"), script.state(f"{script.constant(Circuit)}([], 0)")
     sweep_at = script.state(str(LEAST_ROWS_BETWEEN_SWEEPS))
     script.write(f"if not first and {root}.value != {PENDING}: return VERDICTS[{root}.value]")
-    ahead = Ahead(present, nodes)
+    ahead = Following(present, nodes[-1])
     gates_a_row = _GATES_AN_OPERATOR * len(ahead.operators) + len(ahead.gates)
     script.write(
         "if first:",

@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Generic, TypeVar
 
+from qsl import core
+from qsl.core import drift
+
 Value = TypeVar("Value")
 
 
@@ -99,8 +102,36 @@ class Witnesses:
 
 
 def last_before_flip(sides: Callable[[int], object], now: int, end: int) -> int:
-    """The last instant up to `end` at which a comparison with an `age` is as it is now."""
+    """The last instant up to `end` at which a comparison of terms that drift is as it is now."""
     present = sides(now)
     if sides(end) == present:
         return end
     return now + bisect_left(range(now, end + 1), True, key=lambda instant: sides(instant) != present) - 1
+
+
+def last_in_turn(node: core.Node, number: Callable[[int], float], now: int, end: int) -> int:
+    """The last instant up to `end` at which the `number` of a function's period or step is as it is now."""
+    passed = abs(number(end) - number(now))
+    if drift.MOST_TURNS < passed < math.inf:
+        raise drift.too_many_turns(node)
+    return last_before_flip(number, now, end) if passed > 0 else end
+
+
+class Unwrapping:
+    """Whole turns are counted, so rounding does not build up."""
+
+    def __init__(self) -> None:
+        self.latest, self.turns = math.nan, 0.0
+
+    def step(self, angle: float) -> float:
+        if math.pi < abs(self.latest - angle) < math.inf:
+            self.turns += round((self.latest - angle) / math.tau)
+        self.linger(angle)
+        return self.at(angle)
+
+    def at(self, angle: float) -> float:
+        return angle + self.turns * math.tau if math.isfinite(angle) else math.nan
+
+    def linger(self, angle: float) -> None:
+        if math.isfinite(angle):
+            self.latest = angle

@@ -14,6 +14,7 @@ import numpy as np
 
 from qsl import core
 from qsl.errors import Error
+from qsl.monitor.lists.values import Listed
 from qsl.monitor.script import Script
 from qsl.traces import exact, timeaxis
 
@@ -24,6 +25,7 @@ Samples: TypeAlias = list[Any]  # one for each signal, or None
 UNTIMED = math.inf
 # The usual types that always convert to a float, and so need no further check.
 _SURE_NUMBERS = frozenset({bool, np.bool_, np.float64, np.float32, np.int32})
+_TAKE_EITHER = core.Known | core.Age | core.Received | core.Frequency | core.Number
 
 
 def _microseconds(time: Any, last: float, row: int, needs_time: bool) -> float:
@@ -49,7 +51,9 @@ def _out_of_order(now: int, last: float, row: int) -> Error:
     return Error(f"row {row}: time runs backwards, from {last / 1e6} s to {now / 1e6} s")
 
 
-def _checked(sample: Any, name: str, kind: Kind, row: int) -> float | str:
+def checked(sample: Any, name: str, kind: Kind, row: int) -> float | str:
+    if isinstance(sample, Listed):
+        return sample
     if isinstance(sample, np.ndarray) and not sample.ndim:
         sample = sample.item()
     if isinstance(sample, str):
@@ -69,13 +73,19 @@ def _checked(sample: Any, name: str, kind: Kind, row: int) -> float | str:
     return number
 
 
+def equates_signals(node: core.Node) -> bool:
+    """Only the stream can show whether such a comparison is of numbers or of texts."""
+    is_equality = isinstance(node, core.Compare) and node.operator in ("==", "!=")
+    return is_equality and all(isinstance(side, core.Text) for side in node.children)
+
+
 def _kinds(nodes: Sequence[core.Node]) -> dict[str, Kind]:
     kinds: dict[str, Kind] = {}
     for node in nodes:
         if isinstance(node, core.Signal):
             kinds.setdefault(str(node.channel), "either")
-        elif not isinstance(node, core.Known | core.Age | core.Received):
-            kind: Kind = "text" if isinstance(node, core.TextIs) else "number"
+        elif not (isinstance(node, _TAKE_EITHER) or equates_signals(node)):
+            kind: Kind = "text" if isinstance(node, core.TextIs | core.TextHas) else "number"
             for signal in (child for child in node.children if isinstance(child, core.Signal)):
                 name = str(signal.channel)
                 if kinds[name] not in ("either", kind):
@@ -98,7 +108,7 @@ class Inputs:
             SURE=_SURE_NUMBERS,
             microseconds=_microseconds,
             out_of_order=_out_of_order,
-            checked=_checked,
+            checked=checked,
         )
         for name, kind in self.kinds.items():
             key = script.constant(name)

@@ -1,4 +1,4 @@
-"""Atoms that count, or take `at_last` of, a formula that looks ahead.
+"""Atoms with a term, such as `count` or `if`, that reads a formula which looks ahead.
 
 Their terms are numbers, which cannot be pending. So rows wait in a queue until that formula is settled
 on them, and are then run, in order, through the atom's own code.
@@ -80,7 +80,7 @@ class LaggingAtom:
                 stack += node.children
         if unbounded := endless(*self.formulas):
             raise Error(
-                "inside count or at_last this needs an upper bound, "
+                "inside count, at_last, if or a statistic this needs an upper bound, "
                 "or a monitor would have to keep every row; give it one, or check the recorded log",
                 unbounded.place,
             )

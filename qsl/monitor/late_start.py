@@ -39,6 +39,7 @@ class LateStart:
     def __init__(self, root: core.Formula, is_cropped: bool) -> None:
         self._root, self._is_cropped = root, is_cropped
         self._ahead = core.looking_ahead(root)
+        self._per_entry = {node for node, variables in core.free_variables(root).items() if variables}
         self._awaited: dict[core.Node, list[core.Term]] = {}  # the signals and histories that each part needs
         self._come: dict[core.Node, core.Formula] = {}
         for node in core.walk(root):
@@ -51,8 +52,11 @@ class LateStart:
     def _awaited_by(self, node: core.Node) -> list[core.Term]:
         if isinstance(node, core.Age | core.Received):
             return []
+        if isinstance(node, core.Frequency):
+            return [] if node in self._per_entry else [node]
         below = [each for child in node.children for each in self._awaited[child]]
-        if isinstance(node, core.Rate | core.Ago) or (isinstance(node, core.Signal) and node.default is None):
+        warms_up = isinstance(node, core.Rate | core.Ago) and node not in self._per_entry
+        if warms_up or (isinstance(node, core.Signal) and node.default is None):
             below.append(node)
         return list(dict.fromkeys(below))
 
@@ -63,9 +67,12 @@ class LateStart:
 
     def _has_come(self, node: core.Term) -> core.Formula:
         if node not in self._come:
-            self._come[node] = (
-                self._has_history(node) if isinstance(node, core.Ago | core.Rate) else _is_set(Reported(node))
-            )
+            if isinstance(node, core.Ago | core.Rate):
+                self._come[node] = self._has_history(node)
+            else:
+                self._come[node] = (
+                    core.Known(node) if isinstance(node, core.Frequency) else _is_set(Reported(node))
+                )
         return self._come[node]
 
     def _has_history(self, node: core.Ago | core.Rate) -> core.Formula:
@@ -83,7 +90,8 @@ class LateStart:
         started, late = self._started, dict[core.Node, Any]()
         for node in core.walk(self._root):
             late[node] = self._passing_over(node, late)
-        atoms = [node for node in late if isinstance(node, core.Atom) and node not in self._ahead]
+        elsewhere = self._ahead | self._per_entry
+        atoms = [node for node in late if isinstance(node, core.Atom) and node not in elsewhere]
         is_whole = core.Implies(started, core.And(tuple(is_known(late[atom]) for atom in atoms)))
         was_missed = core.And((core.Not(started), self._is_missed()))
         rates = [node for node in self.awaited if isinstance(node, core.Rate) and node not in self._ahead]
@@ -112,22 +120,30 @@ class LateStart:
                 allowed[node] = (
                     max(below, delays.get(node, 0)) if node.span.in_steps else below + node.span.length
                 )
+            elif isinstance(node, core.Frequency):
+                allowed[node] = LATE_START + node.span.length
             elif isinstance(node, core.Signal):
                 allowed[node] = limits[str(node.channel)]
         return allowed
 
     def _is_only_late(self) -> core.Formula:
         """No value is missing on this row for another reason: a NaN must not turn into a pass."""
-        remembering = core.containing(self._root, lambda node: isinstance(node, core.Count | core.AtLast))
+        remembering = core.containing(
+            self._root, lambda node: isinstance(node, core.Count | core.AtLast | core.Over)
+        )
         tests = []
         for node in core.walk(self._root):
+            if node in self._per_entry:
+                continue
+            if isinstance(node, core.Over) and node.term not in self._ahead and node.term not in remembering:
+                tests.append(core.Implies(self._ready(node.term), core.Known(node.term)))
             if node in self._ahead or node in remembering:
                 continue
             if isinstance(node, core.Signal) and (node in self.awaited or node.default is not None):
                 tests.append(core.Implies(self._ready(node), core.Known(node)))
             elif isinstance(node, core.Rate | core.Ago):
                 tests.append(core.Implies(self._ready(node.term), core.Known(node.term)))
-            elif isinstance(node, core.Compare | core.Spatial):
+            elif isinstance(node, core.Compare | core.Spatial | core.Quantified):
                 tests.append(core.Implies(self._ready(node), is_known(node)))
         return core.And(tuple(tests))
 
@@ -150,6 +166,10 @@ class LateStart:
                 fields["operand"] = passed(operand, True)
             case core.Count(formula) | core.AtLast(formula):
                 fields["formula"] = passed(formula, False)
+            case core.Over(_, term, _, during):
+                was_known = core.Or((started, core.Known(term)))
+                fields["term"] = core.If(started, late[term], term)
+                fields["during"] = core.And((was_known, passed(during, False))) if during else was_known
         return replace(node, **fields)
 
 

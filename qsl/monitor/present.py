@@ -6,29 +6,18 @@ minimum, `or` the maximum and `not` is 2 - x.
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from collections.abc import Callable
 
 from qsl import core
+from qsl.core.patterns import compiled, has_part
 from qsl.core.truth_values import IsTrue, no_truth_value
 from qsl.errors import Error
-from qsl.monitor.history import Delay, Slope, last_before_flip
-from qsl.monitor.inputs import Inputs
-from qsl.monitor.nodes import Reported
+from qsl.monitor.expressions import FUNCTIONS, expression
+from qsl.monitor.inputs import Inputs, equates_signals
+from qsl.monitor.looking_back import LookingBack
 from qsl.monitor.past import previous, since
-from qsl.monitor.script import Script, indented
-
-
-def _divide_by_zero(dividend: float, zero: float) -> float:
-    return dividend * math.copysign(math.inf, zero)
-
-
-def _hypot(a: float, b: float) -> float:
-    try:
-        return abs(complex(a, b))  # C's hypot, as offline; math.hypot can differ in the last place
-    except OverflowError:
-        return math.inf
+from qsl.monitor.script import Script
+from qsl.traces.spelling import number_in
 
 
 def _kleene_iff(left: str, right: str) -> str:
@@ -41,33 +30,28 @@ def _no_length(name: str, atom: core.Spatial, length: float, row: int) -> Error:
     return Error(f"row {row}: {name} has a length of {length:g}, but {needs}", atom.place)
 
 
+def _as_number(value: float | str) -> float:
+    return number_in(value) if isinstance(value, str) else value
+
+
+def _equality(node: core.Compare, left: float | str, right: float | str, row: int) -> int:
+    """Of two signals that may both be texts or both be numbers."""
+    if left != left or right != right:
+        return 1
+    if isinstance(left, str) != isinstance(right, str):
+        raise Error(
+            f"row {row}: this compares {left!r:.40} with {right!r:.40}, but only one is text", node.place
+        )
+    return 2 if (left == right) == (node.operator == "==") else 0
+
+
 _FUNCTIONS: dict[str, Callable[..., object]] = {
-    "last_before_flip": last_before_flip,
     "no_length": _no_length,
     "no_truth_value": no_truth_value,
-    "sqrt": math.sqrt,
-    "sin": math.sin,
-    "cos": math.cos,
-    "atan2": math.atan2,
-    "hypot": _hypot,
-    "divide_by_zero": _divide_by_zero,
-}
-_ARITHMETIC = {
-    "neg": "-{0}",
-    "abs": "abs({0})",
-    "sqrt": "sqrt({0}) if {0} >= 0.0 else NAN",
-    "sin": "sin({0}) if -INF < {0} < INF else NAN",
-    "cos": "cos({0}) if -INF < {0} < INF else NAN",
-    "positive": "1.0 if {0} > 0.0 else 0.0 if {0} <= 0.0 else NAN",
-    "nonnegative": "{0} if {0} >= 0.0 else NAN",
-    "+": "{0} + {1}",
-    "-": "{0} - {1}",
-    "*": "{0} * {1}",
-    "/": "{0} / {1} if {1} else divide_by_zero({0}, {1})",
-    "min": "{0} if {0} < {1} else {1} if {0} >= {1} else NAN",
-    "max": "{0} if {0} > {1} else {1} if {0} <= {1} else NAN",
-    "hypot": "hypot({0}, {1}) if {0} == {0} and {1} == {1} else NAN",
-    "atan2": "atan2({0}, {1})",
+    "has_part": has_part,
+    "as_number": _as_number,
+    "equality": _equality,
+    **FUNCTIONS,
 }
 # With NaN on either side, neither test holds.
 _COMPARISONS = {
@@ -80,36 +64,14 @@ _COMPARISONS = {
 }
 
 
-def _arithmetic(node: core.Unary | core.Binary, names: Mapping[core.Node, str]) -> str:
-    operands = (node.operand,) if isinstance(node, core.Unary) else (node.left, node.right)
-    return _ARITHMETIC[node.function].format(*(names[operand] for operand in operands))
-
-
-def _sides(node: core.Node) -> tuple[core.Term, ...]:
-    """The terms at whose crossing a part changes, or turns round."""
-    match node:
-        case core.Compare(_, left, right) | core.Binary("min" | "max", left, right):
-            return left, right
-        case core.Unary("abs" | "positive", operand):
-            return (operand,)
-    return ()
-
-
-class Present:
-    """`names` has the variable that holds each node's value on this row."""
-
+class Present(LookingBack):
     def __init__(self, script: Script, inputs: Inputs) -> None:
-        self.script, self.inputs = script, inputs
-        self.names: dict[core.Node, str] = {}
-        self.flips: list[str] = []  # cuts where a comparison changes as an `age` grows; they come last
-        self._sampled_at: dict[core.Node, str] = {}  # for each `age`
-        self._ageing: set[core.Node] = set()  # those, and arithmetic on them
+        super().__init__(script, inputs)
         script.namespace.update(_FUNCTIONS)
 
     def add(self, node: core.Node) -> None:
         """The node's children must have been added."""
-        if not self._ageing.isdisjoint(sides := _sides(node)):
-            self._cut_at_flip(sides)
+        self._follow(node)
         if isinstance(node, core.Term):
             self.names[node] = self._term(node)
         elif isinstance(node, core.Atom):
@@ -124,102 +86,26 @@ class Present:
                 return script.constant(float(value))
             case core.Signal():
                 return self.inputs.hold(node)
-            case core.Unary() | core.Binary():
-                if not self._ageing.isdisjoint(node.children):
-                    self._ageing.add(node)
-                return script.local(_arithmetic(node, names))
+            case core.Unary() | core.Binary() | core.If():
+                return script.local(expression(node, names))
+            case core.Number(text):
+                return script.local(f"as_number({names[text]})")
+        assert isinstance(node, core.History), node
         return self._history(node)
-
-    def _history(self, node: core.History) -> str:
-        script, names = self.script, self.names
-        match node:
-            case core.Count():
-                return self._count(node)
-            case core.Ago(term, span):
-                return self._ago(names[term], span)
-            case core.AtLast(formula, term):
-                latest = script.state("NAN")
-                script.write(
-                    f"if {names[formula]}: {latest} = {names[term]} if {names[formula]} == 2 else NAN"
-                )
-                return latest
-            case core.Rate(term, span):
-                samples, slope = script.new(Slope, span.length, span.in_steps), script.state("NAN")
-                now = script.position(in_steps=False)
-                script.write(
-                    f"if {self.inputs.sampled(term)}: {slope} = {samples}.sample({now}, {names[term]})"
-                )
-                return script.local(f"{slope} if {names[term]} == {names[term]} else NAN")
-            case core.Age():
-                return self._age(node)
-            case Reported(term):
-                has_reported = script.state("0.0")
-                script.carries.append(f"if {self.inputs.sampled(term)}: {has_reported} = 1.0")
-                script.write(script.carries[-1])
-                return has_reported
-            case core.Received(term):
-                return script.local(f"1.0 if {self.inputs.sampled(term)} else 0.0")
-
-    def _ago(self, value: str, span: core.Span) -> str:
-        script = self.script
-        delay, result = script.new(Delay, span.length, math.nan), script.stepped("NAN")
-        step = f"{result} = {delay}.step({script.position(span.in_steps)}, {value})"
-        if span.in_steps:
-            script.write(f"if real: {step}")
-        else:
-            script.write(step)
-            script.cut(f"{delay}.next_change()")
-        return result
-
-    def _age(self, node: core.Age) -> str:
-        script = self.script
-        now, latest = script.position(in_steps=False), script.state("None")
-        script.write(f"if first and {latest} is None: {latest} = {now}")
-        age = script.local(f"({now} - {latest}) / 1e6")
-        script.carries.append(f"if {self.inputs.sampled(node.term)}: {latest} = {now}")
-        script.write(script.carries[-1])
-        script.cut("limit")  # where it is greatest
-        self._sampled_at[node] = latest
-        self._ageing.add(node)
-        return age
-
-    def _cut_at_flip(self, sides: tuple[core.Term, ...]) -> None:
-        """Cut a piece where a growing `age` takes one side past the other, or a single one past 0."""
-        names, lines = dict(self.names), []
-        for node in filter(self._ageing.__contains__, core.walk(*sides)):
-            names[node] = self.script.name("p")
-            if isinstance(node, core.Unary | core.Binary):
-                lines.append(f"{names[node]} = {_arithmetic(node, names)}")
-            else:
-                lines.append(f"{names[node]} = (instant - {self._sampled_at[node]}) / 1e6")
-        left, right, *_ = *(names[side] for side in sides), "0.0"
-        lines.append(f"return {left} < {right}, {left} > {right}")
-        self.flips += ["def sides(instant):", *indented(lines), "end = last_before_flip(sides, now, end)"]
-
-    def _count(self, node: core.Count) -> str:
-        script, truth, span = self.script, self.names[node.formula], node.span
-        held, unknown, result = script.state("deque()"), script.state("-INF"), script.stepped("0.0")
-        here, length = script.position(span.in_steps), script.constant(span.length)
-        is_counted = self.inputs.sampled(node.formula) if core.signals(node.formula) else "real"
-        with script.on_real_rows() if span.in_steps else nullcontext():
-            oldest = script.local(f"{here} - {length}")
-            script.write(
-                f"if {truth} == 2 and ({is_counted}): {held}.append({here})",
-                f"elif {truth} == 1: {unknown} = {here}",
-                f"while {held} and {held}[0] < {oldest}: {held}.popleft()",
-                f"{result} = float(len({held})) if {unknown} < {oldest} else NAN",
-            )
-        if not span.in_steps:
-            script.cut(f"{held}[0] + {length} + 1", held)
-            script.cut(f"{unknown} + {length} + 1", f"{truth} != 1")
-            script.lingers.append(f"if {truth} == 1: {unknown} = end")
-        return result
 
     def _atom(self, node: core.Atom) -> str:
         script, names = self.script, self.names
         match node:
             case core.Constant(truth):
                 return "2" if truth else "0"
+            case core.Compare(_, left, right) if self._may_compare_texts(node):
+                return script.local(f"equality({script.constant(node)}, {names[left]}, {names[right]}, row)")
+            case core.TextHas(signal, part, is_pattern):
+                if is_pattern:
+                    compiled(part)  # now, and not during a step
+                held = names[signal]
+                found = f"has_part({held}, {script.constant(part)}, {is_pattern})"
+                return script.local(f"1 if {held} != {held} else 2 if {found} else 0")
             case core.Compare(operator, left, right):
                 if isinstance(node, IsTrue):
                     value = names[left]
@@ -235,6 +121,13 @@ class Present:
                 return script.local(f"2 if {names[term]} == {names[term]} else 0")
             case core.Spatial():
                 return self._spatial(node)
+        raise AssertionError(node)
+
+    def _may_compare_texts(self, node: core.Compare) -> bool:
+        def is_number(side: core.Term) -> bool:
+            return isinstance(side, core.Signal) and self.inputs.kinds[str(side.channel)] == "number"
+
+        return equates_signals(node) and not (is_number(node.left) and is_number(node.right))
 
     def _operator(self, node: core.Node) -> str:
         script, names = self.script, self.names

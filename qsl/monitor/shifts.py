@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from qsl import core
+from qsl.core.drift import is_weighted
 from qsl.errors import Error
 
 MOST_SHIFTS = 10_000
@@ -19,7 +20,9 @@ def counts_rows(node: core.Node) -> bool:
 
 def is_timeless(nodes: Sequence[core.Node]) -> bool:
     """Whether a pause in which no signal goes stale can change nothing."""
-    return not any(type(node) in (core.Age, core.Received) or _own_shifts(node) - {0} for node in nodes)
+    return not any(
+        type(node) in (core.Age, core.Received, core.Now) or _own_shifts(node) - {0} for node in nodes
+    )
 
 
 class Shifts:
@@ -49,8 +52,14 @@ def _own_shifts(node: core.Node) -> set[int]:
     match node:
         case core.Next(in_edge=True):
             return {0, 1}
-        case core.Ago(span=span) | core.Count(span=span) if not span.in_steps:
+        case core.Ago(span=span) | core.Count(span=span) | core.Frequency(span=span) if (
+            span and not span.in_steps
+        ):
             return {0, span.length, span.length + 1}
+        case core.Over(span=span) if span and not span.in_steps:
+            return {0, 1, span.length, span.length + 1}
+        case core.Over() if is_weighted(node):
+            return {0, 1}
         case core.Eventually(window=window) | core.Always(window=window) | core.Until(window=window):
             if window.in_steps:
                 return {0}

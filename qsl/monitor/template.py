@@ -53,7 +53,7 @@ class Run:
         self._template = template
         self._origin: int | None = None  # if the stream began before its first row
         self._strict = self._pacer(template.program)
-        self._derived = Derived(template.derived) if template.derived else None
+        self._derived = Derived(template.bound.root) if template.derived else None
         self._late_start = template.late_start  # until the first row has shown whether it is needed
         self._late: LateRun | None = None
         self._late_verdict: bool | None = None
