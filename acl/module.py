@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from pathlib import Path
@@ -12,12 +12,14 @@ from typing import Literal, TypeAlias
 from acl.checks import Context, call, check_definitions, checking, require_sensors
 from acl.checks.scope import Scope
 from acl.engine import forms, lists
-from acl.engine.expressions import Clock, Constant, Fault, Frame, Kind, Variable
+from acl.engine.expressions import Constant, Kind, Variable
 from acl.engine.interpreter import Run
+from acl.engine.outline import Within
+from acl.engine.probe import Probe
 from acl.language import limits
 from acl.language.definitions import Definition, Loader, Read, library
 from acl.language.parser import read as read_nodes
-from acl.language.syntax import List, Value, code, quoted
+from acl.language.syntax import List, Symbol, Value, code, quoted
 from acl.language.vocabulary import DEFINING_FORMS
 from acl.robot import Readings, Robot
 from qsl import Spec
@@ -38,7 +40,8 @@ def parse(text: str, name: str = "<text>", read: Read = Source.read) -> Module:
 
 def _module(source: Source, read: Read) -> Module:
     loader = Loader(read).load(source)
-    return Module(source.name, loader.definitions, loader.sources, tuple(loader.specifications))
+    specifications, tests = tuple(loader.specifications), tuple(loader.tests.values())
+    return Module(source.name, loader.definitions, loader.sources, specifications, tests)
 
 
 @dataclass(frozen=True)
@@ -111,6 +114,7 @@ class Module:
     definitions: Mapping[str, Definition] = field(repr=False)  # by name in lower case
     sources: Mapping[str, str] = field(repr=False)  # the text of every file read, this one first
     specifications: tuple[Spec, ...] = field(repr=False)
+    tests: tuple[Definition, ...] = field(default=(), repr=False)  # of this file itself
 
     @property
     def programs(self) -> dict[str, Definition]:
@@ -158,14 +162,17 @@ class Module:
     ) -> Run:
         return self.prepare(program, robot).start(arguments, cleanup_limit)
 
-    def classify(self, text: str, robot: Robot) -> Literal["definitions", "expression", "form"]:
+    def classify(
+        self, text: str, robot: Robot, names: Iterable[str] = ()
+    ) -> Literal["definitions", "expression", "form"]:
         """Which of `extended`, `evaluate` and `start_form` this text is for."""
         nodes = code(read_nodes(text, "<repl>"))
         if not nodes or any(isinstance(node, List) and node.head in DEFINING_FORMS for node in nodes):
             return "definitions"
         with checking(self._context(robot)) as programs:
-            node = programs.context.expanded(nodes[0], Scope())
-            return "expression" if programs.values.is_expression(node, Scope()) else "form"
+            scope, _ = _scope_with(names)
+            node = programs.context.expanded(nodes[0], scope)
+            return "expression" if programs.values.is_expression(node, scope) else "form"
 
     def extended(self, text: str, robot: Robot, name: str = "<repl>", read: Read = Source.read) -> Module:
         """A module with these definitions and loads added, in place of any of the same name."""
@@ -181,26 +188,27 @@ class Module:
         return module
 
     def evaluate(
-        self, text: str, robot: Robot, readings: Readings, variables: Mapping[str, Value] | None = None
+        self,
+        text: str,
+        robot: Robot,
+        readings: Readings,
+        variables: Mapping[str, Value] | None = None,
+        within: Within | None = None,
     ) -> Value:
-        """The value of one expression, as on the first tick of a form, with a run's variables if given."""
+        """The value of one expression, as on the first tick of a form, or else `within` a run."""
+        within = within or Within()
+        return self.probe(text, robot, within.names).value(0.0, readings, variables or {}, within)
+
+    def probe(self, text: str, robot: Robot, names: Iterable[str] = (), is_test: bool = False) -> Probe:
+        """One expression, which may use these names, ready to be evaluated any number of times."""
         nodes = code(read_nodes(text, "<repl>"))
         if len(nodes) != 1:
             raise Error("expected one expression", nodes[1].place if nodes else None)
-        scope = Scope()
+        scope, bound = _scope_with(names)
         with checking(self._context(robot)) as programs:
-            expression = programs.values.check(nodes[0], scope)
+            expression = programs.values.check(nodes[0], scope, Kind.TEST if is_test else Kind.ANY)
             programs.context.report(*programs.context.needs.lacking)
-        frame = Frame(dict(readings), stored={**programs.context.variables, **(variables or {})})
-        frame.values[scope.timer] = (Clock(), 0)
-        try:
-            for memory in scope.memories:
-                memory.forget(frame)
-                memory.sample(frame, tick=0, now=0)
-            value: Value = expression.value(frame)
-        except Fault as fault:
-            raise Error(fault.message, fault.place) from None
-        return value
+        return Probe(expression, bound, scope.timer, scope.memories, programs.context.variables)
 
     def start_form(self, text: str, robot: Robot, cleanup_limit: float = CLEANUP_LIMIT) -> Run:
         """Run forms as if they were the body of a program."""
@@ -222,3 +230,8 @@ class Module:
 
     def _context(self, robot: Robot) -> Context:
         return Context(self.definitions, self.specifications, self.sources, robot)
+
+
+def _scope_with(names: Iterable[str]) -> tuple[Scope, list[Variable]]:
+    bound = [Variable(name.casefold(), Kind.ANY, None) for name in names]
+    return Scope().binding([Symbol(each.name) for each in bound], bound), bound

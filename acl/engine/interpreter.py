@@ -22,13 +22,14 @@ The rules of a tick:
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from acl.engine.activities import Activity, Calling, Commanding, Pursuing, start
 from acl.engine.compiler import no_command
 from acl.engine.expressions import MICROSECONDS, Clock, Fault, Frame, Missing
 from acl.engine.forms import CANCELLED, ERROR, Call, Form, Valued
+from acl.engine.outline import RunningForm, as_tree, outline
 from acl.engine.world import Decision, Event, World
 from acl.language.syntax import Value, show
 from acl.robot import Command, Readings, Results
@@ -49,6 +50,8 @@ class Run:
         self.callable = reachable  # every program and skill that can be `running`
         self.error: str | None = None
         self.paused = False  # as last asked for
+        # Asked once the forms have made their step. True pauses the run before that tick's commands.
+        self.breaks: Callable[[], bool] | None = None
         self._call = call
         self._world = World(cleanup_limit)
         self._root: Activity[Any] | None = None
@@ -108,6 +111,9 @@ class Run:
             outcome = self._step()
             if outcome is None:
                 world.goals.require_answers(world.cleanup_limit)
+                if self.breaks is not None and self._root and not self._is_suspended and self.breaks():
+                    self.paused = self._is_suspended = True
+                    self._root.suspend()
                 return self._commands()
             self._end(outcome, "abort" if self._abort_asked else "")
         except Fault as fault:
@@ -240,22 +246,10 @@ class Run:
 
     def tree(self) -> dict[str, Any] | None:
         """The running forms as plain data, or None before the first tick and after the last."""
-        return None if self._root is None else _describe(self._root, self._is_suspended)
+        return as_tree(self.outline())
 
-
-def _describe(activity: Activity[Any], is_suspended: bool) -> dict[str, Any]:
-    state = "cleanup" if activity.is_cleaning() else "running"
-    return {
-        "form": activity.form.label,
-        "place": str(activity.form.place or ""),
-        "state": "suspended" if is_suspended else state,
-        "elapsed": (activity.clock.now - activity.started) / MICROSECONDS,
-        **({"position": position} if (position := activity.position_text()) else {}),
-        "children": [
-            *(_describe(child, is_suspended) for child in activity.awake()),
-            *(_describe(child, True) for child in activity.asleep()),
-        ],
-    }
+    def outline(self) -> list[RunningForm]:
+        return [] if self._root is None else list(outline(self._root, self._is_suspended))
 
 
 def _explain(fault: Fault) -> str:

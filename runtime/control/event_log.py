@@ -44,7 +44,9 @@ def tree_lines(tree: dict[str, Any] | None, depth: int = 0) -> Iterator[str]:
     """The running forms, one a line."""
     if tree:
         state = "" if tree["state"] == "running" else f", {tree['state']}"
-        yield f"{'  ' * depth}{tree['form']}  [{tree['elapsed']:.1f} s{state}]"
+        position = f", {tree['position']}" if "position" in tree else ""
+        values = ", ".join(f"{name} = {value}" for name, value in tree.get("values", {}).items())
+        yield f"{'  ' * depth}{tree['form']}  [{tree['elapsed']:.1f} s{position}{state}]  {values}".rstrip()
         for child in tree["children"]:
             yield from tree_lines(child, depth + 1)
 
@@ -90,6 +92,8 @@ class EventLog:
         match event["event"]:
             case "log":
                 return f"log: {text}"
+            case "break":
+                return f"paused at {event['reason']}"
             case "clamped":
                 return f"clamped: {text or event.get('name', '')}"
             case "cleanup-failed":

@@ -10,10 +10,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import acl
 from acl import Commands
+from runtime.control.breakpoints import Breakpoint, Hit
 from runtime.control.goals import Goals
 from runtime.control.jobs import TYPED, Job
 from runtime.control.pace import Pace, time_with_sleep
@@ -59,6 +61,8 @@ class Loop:
         self.latest = Tick(0.0, {}, IDLE, {}, {}, ())
         self.report: Report | None = None  # of the last job that ended
         self.interrupted = False  # a signal has asked for everything to end
+        self.breakpoints: list[Breakpoint] = []
+        self.hit: Hit | None = None  # on the latest tick. In real time, that has paused the job.
         self._guards = guards or Guards((), driver.robot)
         self.goals = Goals(driver.highest_goal_number)
         self._running: _Running | None = None
@@ -104,6 +108,8 @@ class Loop:
         self._running = _Running(job, run, self._guards.watch(job.names(self.driver.robot), run.callable))
         self.goals.begin_run()
         self.report = None
+        for each in self.breakpoints:
+            each.forget()
         if self.interrupted:
             self.request("abort", "interrupted")
 
@@ -131,6 +137,7 @@ class Loop:
         self._now = self.pace.wait() if self.pace else self.ticks * self.driver.period
 
     def step(self) -> Tick | None:
+        self.hit = None
         try:
             observation = self.driver.read(self._now)
             if observation is None:
@@ -259,9 +266,21 @@ class Loop:
                 running.reason = reason or running.reason
         if run.outcome is not None:
             return {}
+        # Nothing holds up the cleanups that a guard has asked for.
+        if self.breakpoints and running.cleaning_for is None:
+            run.breaks = partial(self._breaks, run, tick)
         commands = self.goals.tick(run, tick.time, tick.readings)
+        run.breaks = None
         self._note_events(run)
+        if self.hit and run.outcome is None:
+            self._events.append({"event": "break", "reason": self.hit.reason, "paused": run.paused})
         return commands
+
+    def _breaks(self, run: acl.Run, tick: Tick) -> bool:
+        """A simulator that is not paced can just stand still, which leaves the run as it would have been."""
+        hits = [each.hit(run, tick.time, tick.readings) for each in self.breakpoints]
+        self.hit = next(filter(None, hits), None)
+        return self.hit is not None and self.pace is not None
 
     def _note_events(self, run: acl.Run) -> None:
         for event in run.events:

@@ -84,9 +84,8 @@ def replay(
                 form=None if program else job.form,
                 arguments={**job.arguments, **(arguments or {})},
             )
-            goals = Goals(started.get("first_goal", 1) - 1)  # version 1 has no goals
             is_changed = bool(edited or program or arguments)
-            follower = _Follower(job.start(header.robot), goals, tick.time, is_changed)
+            follower = Follower(job.start(header.robot), started, tick.time, is_changed)
         if follower and follower.follow(row, tick):
             yield follower.comparison
             follower = None
@@ -94,17 +93,19 @@ def replay(
         yield follower.comparison
 
 
-class _Follower:
-    def __init__(self, run: acl.Run, goals: Goals, began: float, is_changed: bool) -> None:
-        self._run = run
-        self._goals = goals
+class Follower:
+    """Makes a run's recorded ticks again. `started` is its "run" event."""
+
+    def __init__(self, run: acl.Run, started: Event, began: float, is_changed: bool = False) -> None:
+        self.run = run
+        self._goals = Goals(started.get("first_goal", 1) - 1)  # version 1 has no goals
         self._is_changed = is_changed  # then its variables are its own affair
         self._began = began
         self.comparison = Comparison(run.program)
 
     def follow(self, row: int, tick: Tick) -> bool:
         """Make the tick again; True when there is no more to compare."""
-        run = self._run
+        run = self.run
         replayed, was_stopped = self._step(tick)
         end = _event(tick, "end") or {}
         values = as_tuples(end.get("values", []))
@@ -120,7 +121,7 @@ class _Follower:
 
     def _step(self, tick: Tick) -> tuple[Step, bool]:
         """Also says whether the run was stopped from outside on this tick."""
-        run, goals = self._run, self._goals
+        run, goals = self.run, self._goals
         results = [event for event in tick.events if event["event"] == "result"]
         goals.receive(
             {each["goal"]: Result(each["outcome"], each["values"], each["message"]) for each in results}
@@ -129,6 +130,7 @@ class _Follower:
         requests = [event["event"] for event in outside if not event.get("withheld")]
         for request in requests:
             getattr(run, request)()
+        run.breaks = (lambda: True) if (_event(tick, "break") or {}).get("paused") else None
         commands = goals.tick(run, tick.time, tick.readings)
         if is_withheld := len(requests) < len(outside):
             goals.withhold(run, tick.time, tick.readings)

@@ -9,7 +9,7 @@ import queue
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -128,6 +128,14 @@ class Client:
         program: str | None = self._request("stop", reason=reason)["program"]
         return program
 
+    def intervene(self, request: str, reason: str | None = None) -> Message:
+        """Ask to "pause", "resume" or "cancel" without taking control. Gives `program` and `paused`."""
+        return self._request(request, guest=True, reason=reason)
+
+    def set_breakpoints(self, breakpoints: Sequence[str], script: Script | None = None) -> None:
+        """In place of any others, until this client disconnects. Names are `script`'s, or the loaded ones."""
+        self._request("break", None, breakpoints=list(breakpoints), sources=script and script.steps)
+
     def interrupt(self, request: str, reason: str) -> None:
         """Ask to "cancel" or "abort" without waiting for the answer. A signal handler may call this."""
         self._outgoing.put(encode({"request": "cancel" if request == "cancel" else "stop", "reason": reason}))
@@ -146,13 +154,16 @@ class Client:
 
     def watch(self) -> Iterator[Tick]:
         """Every tick from now on. A watcher that falls far behind is disconnected, which raises Error."""
+        return (protocol.tick_from_json(each["tick"]) for each in self.watch_messages() if "tick" in each)
+
+    def watch_messages(self, forms: bool | None = None) -> Iterator[Message]:
+        """All that the daemon tells a watcher."""
         with connect(self.path) as connection, connection.makefile("rb") as lines:
-            connection.sendall(encode({"request": "watch"}))
+            connection.sendall(encode({"request": "watch", "forms": forms}))
             farewell = "the daemon has gone, or this watcher fell too far behind"
             for message in _messages(lines):
                 farewell = message.get("closed", farewell)
-                if "tick" in message:
-                    yield protocol.tick_from_json(message["tick"])
+                yield message
             raise Error(farewell)
 
     def close(self) -> None:

@@ -1,7 +1,8 @@
 """The daemon's process that owns the robot and makes the ticks.
 
-It hears (ticket, request) from the server and says ("ready", header), ("tick", tick), ("started", name),
-("ended", report), ("answer", (ticket, answer)) and, once the robot is closed, ("closed", fault or None).
+It hears (ticket, request) from the server and says ("ready", header), ("forms", forms), ("tick", tick),
+("started", name), ("ended", report), ("answer", (ticket, answer)) and, once the robot is closed,
+("closed", fault or None).
 """
 
 from __future__ import annotations
@@ -14,12 +15,15 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 import acl
+from acl.engine.outline import as_tree, within
+from runtime.control.breakpoints import Breakpoint, Hit
 from runtime.control.jobs import Job
 from runtime.control.loop import Loop
+from runtime.control.outlines import Outliner
 from runtime.control.setup import Setup
 from runtime.daemon.protocol import Message, refusal
 from runtime.process.link import Link
-from runtime.recording import Header, Recorder
+from runtime.recording import Header, Recorder, Tick
 
 _MOST_UNSENT = 32 << 20  # bytes of ticks that may wait for the server
 _FLAT_OUT_UNSENT = 1 << 16
@@ -56,6 +60,11 @@ class Engine:
         self._announced = False  # a job has been said to start, and not yet to end
         self._held = False  # a client has paused the job
         self._suspended = False  # the job has been told so; a simulator that is not paced just stands still
+        self._is_reserved = False  # the controller has paused it, so no guest may resume it
+        self._hit: Hit | None = None  # that holds the job
+        self._setting: list[tuple[int, Future[list[Breakpoint]]]] = []
+        self._outliner: Outliner | None = None
+        self._run: acl.Run | None = None  # kept until its last tick has been told
         self._throttled = False
         self._owed = 0  # ticks to make even though the job is held, or there is none
         self._after_ticks: list[tuple[int, Message]] = []
@@ -63,7 +72,7 @@ class Engine:
 
     def run(self) -> None:
         loop = self._loop
-        loop.sinks.append(lambda tick: self._link.send(("tick", tick)))
+        loop.sinks.append(self._tell)
         sys.setswitchinterval(_SWITCH_INTERVAL)
         gc.freeze()  # a collection that visited every imported module would make a tick late
         loop.tick()
@@ -77,6 +86,15 @@ class Engine:
         finally:
             self._announce_end()
 
+    def _tell(self, tick: Tick) -> None:
+        self._tell_forms()
+        self._run = self._loop.current
+        self._link.send(("tick", tick))
+
+    def _tell_forms(self) -> None:
+        if self._outliner and (forms := self._outliner.changes(self._run, self._loop.latest.time)):
+            self._link.send(("forms", forms))
+
     def _turn(self) -> None:
         loop = self._loop
         if loop.pace or self._wants_tick():
@@ -86,6 +104,9 @@ class Engine:
         self._listen()
         if loop.pace or self._wants_tick():
             loop.step()
+            if loop.hit and loop.current:
+                self._hit, self._held, self._is_reserved, self._owed = loop.hit, True, True, 0
+                self._suspended = loop.current.paused
             self._count_tick()
         self._announce_end()
         self._answer_the_waiting()
@@ -117,6 +138,7 @@ class Engine:
                 self._obey(ticket, request)
             except _Refused as error:
                 self._answer(ticket, refusal(error))
+        self._set_breakpoints()
         if link.ended:
             self._end("abort", "the daemon has ended")
         elif self._loop.pace and time.monotonic() - self._heard > self._silence:
@@ -127,26 +149,36 @@ class Engine:
             raise acl.Error("the daemon's server has stopped reading")
 
     def _obey(self, ticket: int, request: Message) -> None:
-        loop, kind = self._loop, request["request"]
-        match kind:
+        loop = self._loop
+        match request["request"]:
             case "alive":
                 self._throttled = request["throttled"]
-                return
             case "status":
                 self._asking_status.append(ticket)
-                return
+            case "forms":
+                self._outliner = Outliner() if request["wanted"] else None
+                self._tell_forms()
+            case "break":
+                self._setting.append((ticket, self._unpacker.submit(self._compile, request["breakpoints"])))
+            case "released":
+                self._is_reserved, self._setting, loop.breakpoints = False, [], []
             case "start":
                 self._require_idle()
                 unpacked = self._unpacker.submit(self._unpack, request["job"])
                 self._starting = _Starting(ticket, request.get("paused", False), unpacked)
-                return
+            case _:
+                self._steer(request)
+                answer = {"program": loop.current and loop.current.program, "paused": self._held}
+                self._after_ticks.append((ticket, answer))
+
+    def _steer(self, request: Message) -> None:
+        loop, kind = self._loop, request["request"]
+        match kind:
             case "pause" | "resume":
-                if loop.current is None:
-                    raise _Refused("no program is running")
-                self._held, self._owed = kind == "pause", 0
-                self._suspend(self._held and loop.pace is not None)
+                self._hold(kind, bool(request.get("guest")))
             case "step":
                 self._held, self._owed = loop.current is not None, request.get("ticks", 1)
+                self._is_reserved, self._hit = self._held, None
                 self._suspend(False)
             case "reset":
                 if not loop.driver.simulated:
@@ -156,7 +188,18 @@ class Engine:
                 self._heard, self._owed = time.monotonic(), 1
             case "stop" | "cancel":
                 self._end(kind, request.get("reason", ""))
-        self._after_ticks.append((ticket, {"program": loop.current and loop.current.program}))
+
+    def _hold(self, kind: str, is_guest: bool) -> None:
+        loop = self._loop
+        if loop.current is None:
+            raise _Refused("no program is running")
+        if not is_guest:
+            self._is_reserved = kind == "pause"
+        elif kind == "resume" and self._is_reserved:
+            raise _Refused("the client that controls the robot has paused it, and only that may resume it")
+        self._held, self._owed = kind == "pause", 0
+        self._hit = self._hit if self._held else None
+        self._suspend(self._held and loop.pace is not None)
 
     def _require_idle(self) -> None:
         if self._loop.current:
@@ -168,6 +211,17 @@ class Engine:
         job: Job = pickle.loads(pickled)
         return job, job.start(self._loop.driver.robot)
 
+    def _compile(self, pickled: bytes) -> list[Breakpoint]:
+        texts, module = pickle.loads(pickled)
+        return [Breakpoint(text, module, self._loop.driver.robot) for text in texts]
+
+    def _set_breakpoints(self) -> None:
+        while self._setting and (self._setting[0][1].done() or not self._loop.pace):
+            ticket, compiled = self._setting.pop(0)
+            before = {each.text: each for each in self._loop.breakpoints}
+            self._loop.breakpoints = [each.after(before.get(each.text)) for each in compiled.result()]
+            self._answer(ticket, {})
+
     def _start(self, starting: _Starting) -> None:
         job, run = starting.unpacked.result()
         try:
@@ -178,6 +232,7 @@ class Engine:
             return
         self._starting, self._announced = None, True
         self._held, self._suspended, self._owed = starting.paused, False, 0
+        self._run, self._is_reserved, self._hit = run, starting.paused, None
         self._suspend(self._held and self._loop.pace is not None)
         self._link.send(("started", run.program))
         self._answer(starting.ticket, {"program": run.program})
@@ -205,8 +260,8 @@ class Engine:
 
     def _announce_end(self) -> None:
         if self._announced and self._loop.current is None:
-            self._announced = self._held = self._suspended = False
-            self._owed = 0
+            self._announced = self._held = self._suspended = self._is_reserved = False
+            self._owed, self._hit = 0, None
             self._link.send(("ended", self._loop.report))
 
     def _answer_the_waiting(self) -> None:
@@ -220,11 +275,15 @@ class Engine:
 
     def _status(self) -> Message:
         loop, run = self._loop, self._loop.current
+        running = run.outline() if run else []
         return {
             "state": "idle" if run is None else "paused" if self._held else "running",
             "program": run and run.program,
             "activity": loop.latest.activity,
-            "tree": run and run.tree(),
+            "tree": as_tree(running),
+            "within": within(running, self._hit.program if self._hit else None)._asdict(),
+            "breakpoints": [each.text for each in loop.breakpoints],
+            "paused_at": self._hit and self._hit.reason,
             "running_programs": list(loop.latest.running) if run else [],
             "variables": dict(loop.latest.variables) if run else {},
             "goals": [

@@ -10,6 +10,7 @@ from dataclasses import replace
 import acl
 from acl import CLEANUP_LIMIT, Robot
 from qsl.errors import Error
+from runtime.control.breakpoints import Breakpoint
 from runtime.control.jobs import Job, Script
 from runtime.daemon.protocol import Message, refusal
 from runtime.process.link import BACKGROUND_NICENESS, Link
@@ -30,6 +31,8 @@ def serve(robot: Robot, link: Link) -> None:
                 latest = Script.rebuild(request["sources"], robot, latest)
                 if request["request"] == "load":
                     answer = {"programs": list(latest.module.programs)}
+                elif request["request"] == "break":
+                    answer = {"breakpoints": pickle.dumps(_checked_breakpoints(request, latest, robot))}
                 else:
                     answer = {"job": pickle.dumps(_checked_job(request, latest, robot))}
             except Error as error:
@@ -47,6 +50,13 @@ def _checked_job(request: Message, script: Script, robot: Robot) -> Job:
     module = _needed(script.module, robot, [*wanted])
     program = None if job.form is not None else name
     return replace(job, script=replace(script, module=module), program=program, defined=job.names(robot))
+
+
+def _checked_breakpoints(request: Message, script: Script, robot: Robot) -> tuple[list[str], acl.Module]:
+    texts = request["breakpoints"]
+    for text in texts:
+        Breakpoint(text, script.module, robot)
+    return texts, _needed(script.module, robot, [node for text in texts for node in acl.read(text)])
 
 
 def _needed(module: acl.Module, robot: Robot, nodes: list[acl.Node]) -> acl.Module:

@@ -21,6 +21,7 @@ class Peer(Stream):
     def __init__(self, connection: socket.socket, silence: float) -> None:
         super().__init__(connection)
         self.watching = False
+        self.wants_forms = False
         self.heard = time.monotonic()
         self.deadline = self.heard + silence  # for its next sign of life
         self._silence = silence

@@ -21,6 +21,7 @@ HEARTBEAT = 0.05  # seconds between a controlling client's signs of life
 SILENCE = 0.4  # seconds without one, after which its program is aborted
 LONGEST_BUSY = 5.0  # the same for a client whose process is seen to be computing
 MOST_STEPS = 1_000_000
+MOST_BREAKPOINTS = 32
 
 Message: TypeAlias = dict[str, Any]
 
@@ -39,6 +40,10 @@ def _are_arguments(values: Any) -> bool:
     return isinstance(values, dict) and all(map(_is(int, float, str, bool), values.values()))
 
 
+def _are_breakpoints(texts: Any) -> bool:
+    return isinstance(texts, list) and len(texts) <= MOST_BREAKPOINTS and all(map(_is(str), texts))
+
+
 _FIELDS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "id": (_is(int), "a whole number"),
     "process": (_is(int), "a whole number"),
@@ -48,20 +53,24 @@ _FIELDS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "reason": (lambda text: isinstance(text, str) and len(text) <= 200, "text of up to 200 characters"),
     "arguments": (_are_arguments, "an object of numbers, texts and truth values"),
     "detached": (_is(bool), "true or false"),
+    "guest": (_is(bool), "true or false"),
+    "forms": (_is(bool), "true or false"),
+    "breakpoints": (_are_breakpoints, f"a list of up to {MOST_BREAKPOINTS} texts"),
     "paused": (_is(bool), "true or false"),
     "cleanup_limit": (lambda limit: _is(int, float)(limit) and 0 < limit < math.inf, "a positive number"),
     "ticks": (lambda count: _is(int)(count) and 0 < count <= MOST_STEPS, f"from 1 to {MOST_STEPS}"),
 }
 
 # Each request, with the fields that it may have besides "id".
-OPEN_TO_ALL = {"hello": ("process",), "alive": (), "status": (), "watch": (), "stop": ("reason",)}
+OPEN_TO_ALL = {"hello": ("process",), "alive": (), "status": (), "watch": ("forms",), "stop": ("reason",)}
 CONTROLLING = {
     "load": ("sources",),
     "start": ("sources", "program", "arguments", "form", "detached", "paused", "cleanup_limit"),
-    "pause": (),
-    "resume": (),
+    "break": ("sources", "breakpoints"),
+    "pause": ("guest",),
+    "resume": ("guest",),
     "step": ("ticks",),
-    "cancel": ("reason",),
+    "cancel": ("reason", "guest"),
     "reset": (),
 }
 
@@ -93,6 +102,8 @@ def validate(request: Message) -> None:
         is_valid, expected = _FIELDS[field]
         if not is_valid(request[field]):
             raise Error(f"{field} must be {expected}")
+    if kind == "break" and "breakpoints" not in request:
+        raise Error("break needs breakpoints")
     if kind == "load" and "sources" not in request:
         raise Error("load needs sources")
 

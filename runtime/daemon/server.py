@@ -175,9 +175,12 @@ class Server:
         if peer is self._controller:
             self._controller = None
             self._forget_loads()
+            self._engine.send((None, {"request": "released"}))
         if peer is self._owner:
             self._stop(reason)
         self._peers.remove(peer)
+        if peer.wants_forms:
+            self._ask_forms()
         peer.close()
 
     def _consider(self, peer: Peer, line: bytes) -> None:
@@ -185,7 +188,7 @@ class Server:
         try:
             question = _Question(peer, protocol.decode(line))
             protocol.validate(question.request)
-            if question.request["request"] in protocol.CONTROLLING:
+            if question.request["request"] in protocol.CONTROLLING and not question.request.get("guest"):
                 if self._controller not in (None, peer):
                     raise Error("another client controls the robot; this one may watch it or stop it")
                 self._controller = peer
@@ -204,11 +207,14 @@ class Server:
                 self._reply(question, greeting | {"running": self._running, **self._loaded})
             case "watch":
                 question.peer.watching = True
+                if request.get("forms") and not question.peer.wants_forms:
+                    question.peer.wants_forms = True
+                    self._ask_forms()
                 self._reply(question, {"latest": self._latest and protocol.tick_to_json(self._latest)})
             case "status":
                 self._asking_status.append(question)
                 self._ask_status()
-            case "load" | "start":
+            case "load" | "start" | "break":
                 if any(self._loading.values()) or len(self._loading) >= _MOST_LOADS:
                     raise Error("the daemon is still loading an earlier program")
                 ticket = next(self._tickets)
@@ -231,6 +237,11 @@ class Server:
             self._status_ticket = next(self._tickets)
             self._engine.send((self._status_ticket, {"request": "status"}))
 
+    def _ask_forms(self) -> None:
+        """The engine describes them only while they are wanted, and afresh for a newcomer."""
+        wanted = any(peer.wants_forms for peer in self._peers)
+        self._engine.send((None, {"request": "forms", "wanted": wanted}))
+
     def _stop(self, reason: str) -> None:
         self._owner = None
         self._forget_loads("start")
@@ -246,7 +257,9 @@ class Server:
         question = self._loading.pop(ticket)
         if question is None:
             return
-        if "job" not in answer:
+        if "breakpoints" in answer:
+            self._ask(question, {"request": "break", **answer})
+        elif "job" not in answer:
             if "errors" not in answer:
                 self._loaded = {"sources": question.request["sources"], **answer}
             self._reply(question, answer)
@@ -267,9 +280,9 @@ class Server:
             case "tick":
                 self._latest, self._ticked = content, time.monotonic()
                 if watchers := [peer for peer in self._peers if peer.watching]:
-                    line = encode({"tick": protocol.tick_to_json(content)})
-                    for peer in watchers:
-                        peer.write(line)
+                    _tell(watchers, {"tick": protocol.tick_to_json(content)})
+            case "forms":
+                _tell([peer for peer in self._peers if peer.wants_forms], {"forms": content})
             case "answer":
                 self._pass_on(*content)
             case "ready":
@@ -360,3 +373,9 @@ class Server:
         for question in self._asked.values():
             if question.request["request"] == "stop":
                 self._reply(question, {"program": self._running})
+
+
+def _tell(peers: list[Peer], message: Message) -> None:
+    line = encode(message)
+    for peer in peers:
+        peer.write(line)

@@ -10,10 +10,13 @@ from dataclasses import replace
 
 import acl
 from acl import DEFINING_FORMS, code
+from acl.engine.outline import Within
 from qsl.errors import Error, suggestion
 from runtime.control.event_log import EventLog, state_lines, tree_lines
 from runtime.control.jobs import TYPED
 from runtime.daemon import MOST_STEPS, Client
+from runtime.recording import Tick
+from runtime.recording.signals import as_tuples
 from runtime.repl.history import History
 
 POLL = 0.05  # seconds between looks at a form that is running
@@ -35,6 +38,8 @@ class Session:
             ":sensors": self._sensors,
             ":tree": self._tree,
             ":check": self._check,
+            ":break": self._break,
+            ":unbreak": self._unbreak,
             ":pause": self._pause,
             ":step": self._step,
             ":resume": self._resume,
@@ -48,7 +53,13 @@ class Session:
         self._awaiting_end = False  # of a form that was typed here
         self._cancelling = False
         self._history = History(client.header)
-        client.follow(self._history, EventLog(self._unprinted.append))
+        self._breakpoints: list[str] = []
+        self._hits: deque[Tick] = deque()
+        client.follow(self._history, EventLog(self._unprinted.append), self._notice_break)
+
+    def _notice_break(self, tick: Tick) -> None:
+        if any(event["event"] == "break" for event in tick.events):
+            self._hits.append(tick)
 
     @property
     def busy(self) -> bool:
@@ -56,7 +67,8 @@ class Session:
 
     @property
     def has_news(self) -> bool:
-        return bool(self._unprinted or self.client.lost or (self._awaiting_end and not self.client.running))
+        has_ended = self._awaiting_end and not self.client.running
+        return bool(self._unprinted or self._hits or self.client.lost or has_ended)
 
     def is_unfinished(self, text: str) -> bool:
         return not self.question and not text.lstrip().startswith(":") and acl.is_unfinished(text)
@@ -69,6 +81,9 @@ class Session:
         """Print what has happened, and go on with the input that was waiting for a form to end."""
         while True:
             ended = self._awaiting_end and not self.client.running
+            while self._hits:
+                self._hits.popleft()
+                self.paused |= self._awaiting_end
             while self._unprinted:
                 print(self._unprinted.popleft())
             if ended:
@@ -141,7 +156,10 @@ class Session:
             self.commands[name.lower()]("".join(rest))
             return
         for piece in _pieces(text):
-            if self._awaiting_end and self.script.module.classify(piece, self.robot) != "form":
+            if (
+                self._awaiting_end
+                and self.script.module.classify(piece, self.robot, self._within().names) != "form"
+            ):
                 self._execute(piece)
             elif self._awaiting_end and self.paused:
                 raise Error("a form is paused; :resume or :stop it first")
@@ -151,8 +169,8 @@ class Session:
                 self._waiting.append(piece)
 
     def _execute(self, text: str) -> None:
-        module = self.script.module
-        match module.classify(text, self.robot):
+        module, within = self.script.module, self._within()
+        match module.classify(text, self.robot, within.names):
             case "definitions":
                 script = self.script.extended(text, self.robot)
                 self.client.load(script)
@@ -160,16 +178,24 @@ class Session:
                 new = script.module.definitions.items()
                 names = [each.name for key, each in new if module.definitions.get(key) is not each]
                 print(f"defined {' '.join(names) or 'nothing'}")
+                if self._breakpoints:
+                    self._set_breakpoints(self._breakpoints)
             case "expression":
                 latest = self.client.latest
                 assert latest is not None
                 live = latest.variables if self.client.running else {}
                 spelt = {key: each.name for key, each in module.visible(self.robot).items()}
                 variables = {spelt[key]: value for key, value in live.items() if key in spelt}
-                print(acl.show(module.evaluate(text, self.robot, latest.readings, variables)))
+                print(acl.show(module.evaluate(text, self.robot, latest.readings, variables, within)))
             case "form":
                 self.client.start(form=text, script=self.script, paused=self.paused)
                 self._awaiting_end, self._cancelling = True, False
+
+    def _within(self) -> Within:
+        if not self.client.running:
+            return Within()
+        within = self.client.status()["within"]
+        return Within({name: as_tuples(value) for name, value in within["names"].items()}, within["elapsed"])
 
     def _conclude(self) -> None:
         report = self.client.report
@@ -198,7 +224,7 @@ class Session:
             print(f"{name:{max(map(len, names))}}  {shown}")
 
     def _tree(self, _: str) -> None:
-        """: the forms that are running, their goals and the variables"""
+        """: the forms that are running, with their values, the goals and the variables"""
         status = self.client.status()
         nothing = "nothing is running" if status["state"] == "idle" else "it has not made a tick yet"
         print("\n".join(tree_lines(status["tree"])) or nothing)
@@ -211,6 +237,28 @@ class Session:
             raise Error("give a formula, as in :check always(bump == 0)")
         for line in self._history.verdicts(text, self.script.module):
             print(line)
+
+    def _break(self, text: str) -> None:
+        """[PROGRAM] [TEST]: pause when the program starts, or the test becomes true; alone, list them"""
+        if text and text not in self._breakpoints:
+            self._set_breakpoints([*self._breakpoints, text])
+        for number, each in enumerate(self._breakpoints, 1):
+            if text in ("", each):
+                print(f"breakpoint {number}: {each}")
+        if not self._breakpoints:
+            print("there are no breakpoints")
+
+    def _unbreak(self, which: str) -> None:
+        """[N]: remove that breakpoint, or all of them"""
+        numbered = enumerate(self._breakpoints, 1)
+        kept = [each for number, each in numbered if which not in ("", str(number), each)]
+        if which and kept == self._breakpoints:
+            raise Error(f"there is no breakpoint {which}; :break lists them")
+        self._set_breakpoints(kept)
+
+    def _set_breakpoints(self, breakpoints: list[str]) -> None:
+        self.client.set_breakpoints(breakpoints, self.script)
+        self._breakpoints = breakpoints
 
     def _pause(self, _: str) -> None:
         """: rest the robot and hold the form where it is, or have the next form start paused"""
@@ -226,7 +274,7 @@ class Session:
         self.client.step(int(count or 1))
 
     def _resume(self, _: str) -> None:
-        """: go on after :pause or :step"""
+        """: go on after :pause, :step or a breakpoint"""
         self.paused = False
         if self.client.running:
             self.client.resume()

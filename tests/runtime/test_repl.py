@@ -46,7 +46,12 @@ def test_pausing_stepping_and_resetting_the_simulator(piped, cli):
         *("--record", "run.csv"),
     )
     assert answers(result) == [
-        *("position  0.4", "<repl>  [0.2 s]", "  (main 1)  [0.2 s]", "    (drive 2)  [0.2 s]"),
+        *(
+            "position  0.4",
+            "<repl>  [0.2 s]",
+            "  (main 1)  [0.2 s]  goal = 1",
+            "    (drive 2)  [0.2 s]  speed = 2",
+        ),
         *("0.6", "success after 0.50 s"),
         *("cancelled after 0.10 s: :stop", "0", "nothing is running"),
     ]

@@ -29,6 +29,10 @@ class FallingBack(Activity[forms.Fallback]):
 class Persisting(Activity[forms.While]):
     def enter(self) -> None:
         self.latest_pass = -1  # the tick on which it began
+        self.passes = 0
+
+    def position_text(self) -> str:
+        return f"pass {self.passes}"
 
     def step(self) -> str | None:
         if self.ending is not None:
@@ -43,6 +47,7 @@ class Persisting(Activity[forms.While]):
                 if self.latest_pass == self.world.tick:
                     return None
                 self.latest_pass = self.world.tick
+                self.passes += 1
                 self.child = self.begin(self.form.body)
             outcome = self.child.step()
             if outcome != SUCCESS:

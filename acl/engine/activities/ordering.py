@@ -141,6 +141,9 @@ class Iterating(Looping[forms.ForEach]):
         self.rows = [[entry.value(self.frame) for entry in row] for row in self.form.rows]
         self.most = len(self.rows)
 
+    def position_text(self) -> str:
+        return super().position_text() if self.most > 1 else ""  # a `let` has one row
+
     def prepare_pass(self) -> None:
         self.frame.values.update(zip(self.form.variables, self.rows[self.passes], strict=True))
 

@@ -133,6 +133,9 @@ class Interrupting(Activity[forms.Interrupt]):
             return super().awake()
         return () if self.handler is None else (self.handler,)
 
+    def position_text(self) -> str:
+        return "interrupted" if self.is_suspended else ""
+
     def asleep(self) -> Sequence[Activity[Any]]:
         return super().awake() if self.is_suspended else ()
 

@@ -38,7 +38,8 @@ def _lines(status: dict[str, Any]) -> Iterator[str]:
 
     yield f"robot      {status['robot']} at {1 / status['period']:g} Hz"
     program = f" {status['program']}{', detached' * status['detached']}" if status["program"] else ""
-    yield f"state      {status['state']}{program}"
+    at = f", at {status['paused_at']}" if status["paused_at"] else ""
+    yield f"state      {status['state']}{program}{at}"
     yield from (f"           {line}" for line in tree_lines(status["tree"]))
     yield from (f"{label:11}{line}" for label, line in state_lines(status))
     if status["last"]:

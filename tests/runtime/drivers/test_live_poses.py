@@ -27,7 +27,7 @@ def scene(localised_until):
 
 
 def live_verdict(path, formula):
-    with open(path, "rb") as file:
+    with path.open("rb") as file:
         records = list(make_reader(file).iter_messages())
     graph = watching._Graph({each.topic: [schema.name, schema.data.decode()] for schema, each, _ in records})
     follower = watching.Follower(formula.bind, graph)
