@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,7 +21,7 @@ from acl.learn.control.goals import read_goal
 from acl.learn.control.planned import Planned, plain_goal
 from acl.learn.control.programs import PROGRAM, Task
 from acl.learn.control.search import Search
-from acl.learn.operators.timing import PAUSE
+from acl.learn.operators.timing import DURATION, PAUSE
 from qsl import Error, Spec, Trace
 from runtime.control.report import Report
 from runtime.drivers import BUILT_IN
@@ -37,6 +37,7 @@ MOST_TESTS = 50
 MOST_TICKS = 100_000
 _FIRST_TEST = 1_000_000  # far beyond any scene that is learned from
 _REAL_STRENGTH = 0.5
+_MOST_ACTIVITIES = 5  # in an episode of exploring them
 
 
 class HaltedError(Exception):
@@ -201,7 +202,7 @@ class _Trials:
         is_discrete = any(control.parameter is None for control in task.controls.all)
         return bool(task.robot.library or is_discrete) and plain_goal(task.goal) is not None
 
-    def activities(self, episodes: int) -> Design | None:
+    def activities(self, episodes: int) -> Iterator[Design]:
         """What `acl explore`, `acl learn` and `acl plan` do."""
         self.close()
         runner, task = self._runner, self._task
@@ -209,7 +210,8 @@ class _Trials:
             runner = replace(runner, robot=f"{runner.robot}:{self._driver.exploring}")
         folder = self._folder.path / f"activities-{self._folder.digest('')}"
         labels = basic_activities(task.robot)
-        exploration = Exploration(runner, folder, labels, (), 3, {}, task.seconds, PAUSE)
+        steps = max(1, min(_MOST_ACTIVITIES, int(task.seconds / (DURATION[1] + PAUSE))))
+        exploration = Exploration(runner, folder, labels, (), steps, {}, task.seconds, PAUSE)
         earlier = min(episodes, len(list(folder.glob("episode-*.csv"))))
         self.resumed += earlier
         if stopped := exploration.run(episodes - earlier, Workers(1), self._advance):
@@ -218,10 +220,10 @@ class _Trials:
         try:
             experiences = learn.cut_experiences(sources.traces(lambda: None))
             model = learn.learn_operators(experiences, notes=sources.notes(labels))
-            return Planned(model, plain_goal(task.goal) or "")
+            for nudge in (None, *labels):
+                yield Planned(model, plain_goal(task.goal) or "", nudge)
         except (learn.UnreachableError, Error) as reason:
             self._say(f"no plan: {reason}")
-            return None
 
 
 def _number(reading: object) -> float:

@@ -73,9 +73,17 @@ def _is_numeric(term: Term, experience: Experience) -> bool:
 def aims_of(goal: Goal, experience: Experience) -> list[Aim]:
     """One for each stage or, with no stages, one that keeps the invariants."""
     kept = [residual for each in goal.invariants for residual in residuals_of(each.test)]
-    return [Aim.of(residuals_of(stage.test), experience) for stage in goal.stages] or [
-        Aim.of(kept, experience)
-    ]
+    if goal.stages:
+        return [Aim.of(residuals_of(stage.test), experience) for stage in goal.stages]
+    return [Aim.of((_clear_of_edge(each, experience) for each in kept), experience)]
+
+
+def _clear_of_edge(residual: Residual, experience: Experience) -> Residual:
+    """A bound says where not to go, but not where to be. If the start is within it, that is a good place."""
+    if not residual.is_bound or not _is_numeric(residual.term, experience):
+        return residual
+    room = figure(-float(np.median(experience[residual.term][experience.firsts])), 2)
+    return Residual(simplified(("+", residual.term, room)), room) if room > 0 else residual
 
 
 class Draft:

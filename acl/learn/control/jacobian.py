@@ -55,7 +55,8 @@ def _speeds(joint: Joint, experience: Experience) -> Floats:
     if joint.speed is None:
         return experience.commands[steps, joint.control]
     after: Floats = experience[joint.speed][steps + 1]
-    return after if isinstance(joint.speed, tuple) else (experience[joint.speed][steps] + after) / 2
+    before: Floats = experience[joint.speed][steps]
+    return after if isinstance(joint.speed, tuple) else (before + after) / 2
 
 
 def _postures(aim: Aim, experience: Experience, joints: Sequence[Joint]) -> list[Term]:
@@ -134,7 +135,7 @@ class ResolvedRate(Design):
                 note = ""
         damping = figure(settings["damping"], 2)
         pulls = self._least_squares(list(columns.values()), damping, draft) if self._shares else errors
-        laws = {}
+        laws: dict[int, Term] = {}
         for at, column in columns.items():
             wanted: Term = _dot(column, pulls)
             if not self._shares:

@@ -3,11 +3,14 @@
 from typing import Any
 
 import acl
+from acl.learn import activity_call
 from acl.learn.control.design import Design, Draft, Settings, shown
 from acl.learn.control.goals import Goal
 from acl.learn.control.terms import Term, linear_form
 from acl.learn.operators.model import Operators
 from acl.learn.operators.planner import plan_program
+
+_NUDGE_SECONDS = 1.0
 
 
 def plain_goal(goal: Goal) -> str | None:
@@ -30,11 +33,10 @@ def plain_goal(goal: Goal) -> str | None:
 
 
 class Planned(Design):
-    label = "a plan of learned operators"
-
-    def __init__(self, model: Operators, goal: str) -> None:
-        """Raises UnreachableError."""
-        self._model, self._goal = model, goal
+    def __init__(self, model: Operators, goal: str, nudge: str | None = None) -> None:
+        """`nudge` is an activity to run briefly whenever the plan fails. Raises UnreachableError."""
+        self._model, self._goal, self._nudge = model, goal, nudge
+        self.label = "a plan of learned operators" + (f", with {nudge} when it is stuck" if nudge else "")
         self.knobs = {}
         plan_program(model, goal)
 
@@ -42,4 +44,8 @@ class Planned(Design):
         name = draft.name("plan")
         nodes = acl.read(plan_program(self._model, self._goal, name=name))
         draft.definitions += [acl.Blank(), *nodes]
-        return [("repeat", (name,))]
+        if self._nudge is None:
+            return [("repeat", (name,))]
+        nudge = ("race", ("wait", _NUDGE_SECONDS), ("run-to-completion", activity_call(self._nudge)))
+        note = acl.Comment("When the plan fails, change the situation a little and begin again.")
+        return [note, ("repeat", ("fallback", (name,), nudge))]

@@ -161,7 +161,7 @@ def _home(term: Term, experience: Experience) -> float:
 
 
 def regulators(aim: Aim, experience: Experience, is_kept: bool) -> Iterator[Design]:
-    """One that minds only the goal, and one that also keeps the rest of the machine near its start."""
+    """One that minds only the goal, and others that keep the rest of the machine near its start."""
     named, steps = names_in(*aim.errors), experience.steps
     others = [name for name in experience.sensors if name not in named and experience.moves(name)]
     near = steps[np.argsort(aim.distance(experience)[steps], kind="stable")[: max(len(steps) // 3, 40)]]
@@ -172,11 +172,10 @@ def regulators(aim: Aim, experience: Experience, is_kept: bool) -> Iterator[Desi
     if len(near) < len(steps):
         label, _, extras, _ = choices[0]
         choices.append((f"{label}, modelled near the goal", aim, extras, near))
-    if is_kept and others and all(residual.is_bound for residual in aim.residuals):
-        # Bounds say where not to go, but not where to be. The start is within them.
+    if is_kept and others:  # holding the rest of the machine still may be what keeps the goal
         errors = [total(name, -figure(_home(name, experience))) for name in others]
         start = Aim.of(map(Residual, errors), experience)
-        choices.insert(0, ("linear feedback to where it starts", start, errors, calm))
+        choices.append(("linear feedback to where it starts", start, errors, calm))
     for label, wanted, extras, rows in choices:
         if (design := Regulator(label, wanted, extras, experience, rows)).is_useful:
             yield design

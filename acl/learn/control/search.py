@@ -50,8 +50,8 @@ class Trials(Protocol):
 
     def run(self, program: str, scene: int) -> Episode: ...
 
-    def activities(self, episodes: int) -> Design | None:
-        """Spend so many episodes on the robot's own activities, and plan with their operators."""
+    def activities(self, episodes: int) -> Iterator[Design]:
+        """Spend so many episodes on the robot's own activities. Gives a plan, and then ways to mend it."""
 
     def has_activities(self) -> bool: ...
 
@@ -239,9 +239,12 @@ class Search:
         self._has_planned = True
         self.used += episodes
         self._say(f"trying the robot's own activities for {episodes} episodes")
-        if design := self._trials.activities(episodes):
+        hard: list[int] = []
+        for design in self._trials.activities(episodes):
             candidate = Candidate((design,))
-            self._confirm(Entrant(candidate, self.writer.program(candidate)), failures=3)
+            entrant = Entrant(candidate, self.writer.program(candidate))
+            if all(self._try(entrant, scene) for scene in hard[:1]):
+                hard = self._confirm(entrant, failures=2 if hard else 1)
         return True
 
     def _cost(self, program: str, scene: int) -> float:

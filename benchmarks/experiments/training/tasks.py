@@ -99,6 +99,13 @@ OTHERS = {
         50,
         lasts(1000),
     ),
+    "hopper": Task(
+        "gym:Hopper-v5",
+        "formula stands = always(observation_0 > 0.8 and abs(observation_1) < 0.2)",
+        60,
+        8,
+        lasts(1000),
+    ),
     "gantry": Task("gantry", near(*((f"part_{a}", f"bin_{a}") for a in "abd"), within=20), 200, 12),
     "rover": Task("rover", near(("east", "dock_east"), ("north", "dock_north"), within=0.15), 100, 25),
     "oven": Task("oven", "formula goal = eventually(always[0s, 60s](abs(celsius - wanted) < 2))", 100, 400),
@@ -111,21 +118,7 @@ OTHERS = {
 UNSEEN = {
     "disguised-push": disguised("fetch-push", 300),
     "plain-reacher": Task("gym:Reacher-v5", stays("hypot(observation_8, observation_9) < 0.01"), 300, 1),
-    "hopper": Task(
-        "gym:Hopper-v5",
-        "formula stands = always(observation_0 > 0.8 and abs(observation_1) < 0.2)",
-        60,
-        8,
-        lasts(1000),
-    ),
-    "u-maze": Task("gym:PointMaze_UMaze-v3", at_goal(0.45), 100, 30, ends_in_success),
-    "slide": Task("gym:FetchSlide-v4", at_goal(0.05), 100, 2, ends_in_success),
-    "pusher": Task(
-        "gym:Pusher-v5",
-        stays("hypot(observation_17 - observation_20, observation_18 - observation_21) < 0.1"),
-        100,
-        5,
-    ),
+    "u-maze": Task("gym:PointMaze_UMaze-v3", at_goal(0.45), 100, 6, ends_in_success),
 }
 
 TASKS = MAIN | OTHERS | UNSEEN

@@ -142,6 +142,13 @@ def test_only_a_robot_that_always_ends_at_the_goal_need_not_stay(train, ends, mu
     assert ("(success (and (>= elapsed 3) (there)))" in Path("out.acl").read_text()) == must_stay
 
 
+def test_a_bound_is_kept_from_a_distance(train):
+    assert train(task="formula clear = always(place > -1)").exit_code == 0
+    run = acl.load("out.acl").start("main", create("gym:slider.toml").robot)
+    (speed,) = run.tick(0, {"place": -0.5, "mark": 1.5})["slide"].arguments
+    assert speed < 0  # which raises the place
+
+
 def test_successes_that_began_at_the_goal_are_named(train):
     assert "4 of those began at the goal" in train(task="formula there = eventually(abs(place) < 0.5)").output
 
