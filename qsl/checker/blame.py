@@ -13,7 +13,7 @@ from qsl import core
 from qsl.checker.bits import runs
 from qsl.checker.evaluation import Evaluation, Value
 from qsl.checker.intervals import OnDemand
-from qsl.checker.lists.offenders import Offender, offender, offenders, outermost, single
+from qsl.checker.lists.offenders import Offender, deciding_moment, offender, offenders, outermost, single
 from qsl.checker.lists.scopes import EntryScope
 from qsl.checker.timeline import Interval
 from qsl.checker.wording import quote, show, text_of
@@ -151,8 +151,10 @@ class _Blame:
 
     def _offenders(self, culprit: _Suspect) -> list[tuple[core.Quantifier, EntryScope]]:
         parts = [(culprit.node, culprit.row), *culprit.context]
-        parts = [(quantifier, row) for node, row in parts for quantifier in outermost(node)]
-        return [found for node, row in parts for found in offenders(self._evaluation.lists.whole, node, row)]
+        quantifiers = [(quantifier, row) for node, row in parts for quantifier in outermost(node)]
+        return [
+            found for node, row in quantifiers for found in offenders(self._evaluation.lists.whole, node, row)
+        ]
 
     def _entry_values(self, node: core.Quantifier, entry: EntryScope) -> dict[str, Value]:
         """What the body computes for an offender, and then the fields that it reads."""
@@ -161,7 +163,7 @@ class _Blame:
             part for part in core.walk(node) if node.variable in free(part) and free(part) <= entry.variables
         ]
         sides = (side for part in parts if isinstance(part, core.Compare) for side in (part.left, part.right))
-        terms = {
+        terms: dict[str, core.Term] = {
             text_of(side): side
             for side in sides
             if side.place and free(side) and not isinstance(side, core.Member)
@@ -169,7 +171,10 @@ class _Blame:
         for part in parts:
             if isinstance(part, core.Member):
                 terms[_spelled(part, entry)] = part
-        return {name: single(entry.series(term)) for name, term in terms.items()}
+        moment = deciding_moment(entry, node.body) if isinstance(node, core.Quantified) else entry
+        now, then = (self._timeline.log_row(int(scope.instants[0])) for scope in (entry, moment))
+        suffix = "" if now == then else f" at row {then}"
+        return {name + suffix: single(moment.series(term)) for name, term in terms.items()}
 
     def _culprit(self, suspect: _Suspect) -> _Suspect:
         """The deepest part, of those that the user wrote, that alone accounts for the suspect's value."""

@@ -103,7 +103,7 @@ class Stream:
     def _objects(self, lines: Iterator[str]) -> Iterator[Record]:
         is_first = True
         for number, line in enumerate(lines, 1):
-            if (record := records.parse(line, self.name, number, whole_lists=True)) is None:
+            if (record := records.parse(line, self.name, number)) is None:
                 continue
             if is_first:
                 self._timing = times.find_timing(

@@ -136,12 +136,6 @@ class Listed(Series):
 Stored: TypeAlias = Series | Array
 
 
-class Flattened(list[Any]):
-    """The entries of lists within a list, end to end."""
-
-    nested: list[Any] | None = None  # the lists as they were
-
-
 def offsets_of(lengths: Sequence[int] | Integers) -> Integers:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
@@ -216,8 +210,7 @@ def _from_objects(values: Sequence[Any], what: str, place: Callable[[int], str])
         )
     lists = [value if kind else () for value, kind in zip(values, kinds, strict=True)]
     entries = _from_objects([entry for row in lists for entry in row], what, "entry {} of its lists".format)
-    array = Array.around(entries, list(map(len, lists)), sampled)
-    return replace(array, nested=True) if Flattened in types else array
+    return Array.around(entries, list(map(len, lists)), sampled)
 
 
 def _common_kind(

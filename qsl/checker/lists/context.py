@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import weakref
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
 
 from qsl import core
-from qsl.checker.lists import causes, reductions, tracks
+from qsl.checker.lists import causes, moments, reductions, tracks
 from qsl.checker.lists.identities import Identities
 from qsl.checker.lists.scopes import Floats, Read, Scope, WholeScope, node_of
 from qsl.checker.lists.sources import Source
@@ -126,6 +127,16 @@ class Lists:
 
     def followed(self, scope: Scope, node: core.Temporal | core.History, as_margin: bool) -> Bounds[Floats]:
         return tracks.followed(scope, node, as_margin)
+
+    def views(self, node: core.Node, roots: Sequence[core.Node]) -> Iterator[Evaluation]:
+        """What shows a part of `roots` at the two ends of each piece of a pause, for every entry."""
+        if not self.free(node):
+            yield self.evaluation
+            return
+        for part in reversed(list(core.walk(*map(self.share, roots)))):
+            if isinstance(part, core.Quantifier):
+                self.admit(part)
+        yield from cast("Iterator[Evaluation]", moments.piece_ends(self, node))
 
     def as_term(self, node: core.Quantified) -> core.Term:
         return causes.as_term(node)

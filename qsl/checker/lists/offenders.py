@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from qsl import core
 from qsl.checker.lists import reductions
+from qsl.checker.lists.moments import through
 from qsl.checker.lists.scopes import EntryScope, Scope
-from qsl.checker.wording import show
+from qsl.checker.wording import quote, show
 from qsl.core.channels import Ragged, Step, spelled
 from qsl.traces import Series, fold
 from qsl.traces.names import KEY_FIELDS
+
+if TYPE_CHECKING:
+    from qsl.checker.evaluation import Evaluation
 
 _NAMING_FIELDS = ("id", "track_id", "tracking_id", "object_id", *KEY_FIELDS)
 
@@ -86,6 +91,45 @@ def _deciding(entries: EntryScope) -> EntryScope | None:
     return kept.scope.only([rows[score[rows].argmax()]]) if len(rows) else None
 
 
+def deciding_moment(entry: EntryScope, body: core.Node) -> Scope:
+    """The entry at the time at which a body that looks across time was decided."""
+    scope: Scope = entry
+    while entry.node.key is not None and entry.lists.free(body) and isinstance(body, core.Formula):
+        value = _verdict(scope, body)
+        if isinstance(body, core.Named | core.Not):
+            body = body.operand
+        elif isinstance(body, core.Implies) and value is False:
+            body = body.conclusion
+        elif isinstance(body, core.Or if value else core.And) and value is not None:
+            body = next(part for part in core.operands(body) if _verdict(scope, part) is value)
+        elif isinstance(body, core.Eventually if value else core.Always) and value is not None:
+            rows = entry.lists.evaluation.timeline.window(cast(core.Temporal, body), int(scope.instants[0]))
+            instants, body = np.arange(rows.start, rows.stop, rows.step), core.operands(body)[0]
+            truth = through(entry, instants).truth(body)
+            scope = through(entry, instants[[(truth.low if value else ~truth.high).argmax()]])
+        else:
+            break
+    return scope
+
+
+def _verdict(scope: Scope, formula: core.Formula) -> bool | None:
+    truth = scope.truth(formula)
+    return bool(truth.low[0]) if truth.low[0] == truth.high[0] else None
+
+
+def idle_filters(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:
+    """An `all` that never had an entry to judge proves nothing."""
+    for node in core.walk(root):
+        if isinstance(node, core.Quantified) and node.kind == "all" and not evaluation.lists.free(node):
+            some = replace(node, kind="any", body=core.Constant(True))
+            if not evaluation.truth(some).low.any():
+                yield (
+                    f"no entry of {node.over[0].list} ever met {quote(node.where)}"
+                    if node.where is not None
+                    else f"{node.over[0].list} never had an entry"
+                )
+
+
 def offender(entry: EntryScope) -> Offender:
     """`entry` has one row."""
     node = entry.node
@@ -95,7 +139,7 @@ def offender(entry: EntryScope) -> Offender:
         node.variable.name,
         spelled(entries.list, entries.steps).lstrip("/").replace("/", "."),
         int(entry.position(node.variable)[0] + skipped),
-        key and single(entry.series(key)),
+        None if key is None else single(entry.series(key)),
     )
 
 

@@ -244,7 +244,17 @@ class WholeScope(Scope):
         return self.lists.evaluation.margin_bounds(node)
 
 
-class EntryScope(Scope):
+class FollowingScope(Scope):
+    """Its rows are no stretch of time, so what looks across time follows their identities elsewhere."""
+
+    def _timed(self, node: core.Temporal | core.History) -> Series:
+        return Series(self.lists.followed(self, node, False).low)
+
+    def _timed_margin(self, node: core.Temporal) -> Bounds[Floats]:
+        return self.lists.followed(self, node, True)
+
+
+class EntryScope(FollowingScope):
     """Some entries of a quantifier's list. `parents` has the row of the outer scope for each, in order."""
 
     def __init__(self, outer: Scope, node: core.Quantifier, parents: Integers, positions: Integers) -> None:
@@ -311,12 +321,6 @@ class EntryScope(Scope):
         source = self.lists.source(member.signal)
         source.route(member.steps).require_values()
         return source.listed.array.entries.take(self._run_of_entries)
-
-    def _timed(self, node: core.Temporal | core.History) -> Series:
-        return Series(self.lists.followed(self, node, False).low)
-
-    def _timed_margin(self, node: core.Temporal) -> Bounds[Floats]:
-        return self.lists.followed(self, node, True)
 
 
 def node_of(read: Read) -> core.Node:

@@ -157,11 +157,17 @@ def _reach(lists: Lists, node: core.Node) -> Reach:
     return reach_of(_parts(lists, node))
 
 
+def reach_within(lists: Lists, node: core.Quantifier) -> Reach:
+    """How far its body looks, at least as far as the next frame."""
+    reach = reach_of([*(part for part in core.walk(node) if lists.free(part)), node])
+    return replace(reach, depth=max(reach.depth, 1))
+
+
 def followed(scope: Scope, node: core.Temporal | core.History, as_margin: bool) -> Bounds[Floats]:
     """The node on each row of the scope, for the identities there. Truth is 1, 0 or NaN."""
     lists, instants = scope.lists, scope.instants
     codes = {variable: scope.identity(variable) for variable in lists.free(node)}
-    order, is_new = _by_identities(list(codes.values()), instants)
+    order, is_new = by_identities(list(codes.values()), instants)
     low = np.full(len(scope), -np.inf if as_margin else np.nan)
     result = Bounds(low, np.full(len(scope), np.inf) if as_margin else low)
     if not len(order):
@@ -195,7 +201,7 @@ def followed(scope: Scope, node: core.Temporal | core.History, as_margin: bool) 
     return result
 
 
-def _by_identities(codes: Sequence[Integers], instants: Integers) -> tuple[Integers, Mask]:
+def by_identities(codes: Sequence[Integers], instants: Integers) -> tuple[Integers, Mask]:
     """The rows that have every identity, sorted by those and then by time; and where the next begin."""
     order = np.lexsort([instants, *codes])
     order = order[np.min(codes, axis=0)[order] >= 0]

@@ -40,7 +40,7 @@ class Objects:
     ) -> None:
         self.name, self._table, self._options, self._rows = name, table, options, rows
         own, self._counter = table.names, _frame_counter(table, options)
-        self._identity = own.require(options.objects or "")
+        self._identity = table.identity = own.require(options.objects or "")
         if self._identity in own.arrays:
             raise Error(f"--objects needs a column with one identity a row, and {self._identity} is an array")
         self._columns = {f"{LIST}.{column.lstrip('/# ')}": column for column in own.all}

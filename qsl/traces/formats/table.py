@@ -49,6 +49,7 @@ class TabularLog(ABC):
     """A format gives `_fetch`, and `_where` if it has lines."""
 
     from_file = True
+    identity: str | None = None  # a column that is text unless every cell is a number that a float holds
 
     def __init__(
         self, name: str, columns: Iterable[str], lists: Iterable[str], time: str | None, rate: float | None

@@ -251,3 +251,31 @@ def test_a_table_of_objects_in_any_order(tmp_path):
         open_log(path, rate=10, objects="who").whole()
     with pytest.raises(Error, match="--time"):
         open_log(path, objects="who")
+
+
+def test_identities_may_mix_numbers_and_words(tmp_path):
+    (tmp_path / "o.csv").write_text("t,who,x\n0,17,1\n0,18,1\n0,AV,2\n")
+    (tmp_path / "o.jsonl").write_text('{"t": 0, "who": 17, "x": 1}\n{"t": 0, "who": "AV", "x": 2}\n')
+    for path in tmp_path.iterdir():
+        assert qsl.formula('objects["AV"].x == 2 and objects["17"].x == 1').check(
+            open_log(path, objects="who")
+        )
+
+
+def test_an_all_that_judged_no_entry_is_doubted():
+    log = Trace({"o": [[1, 2], []]})
+    assert qsl.formula("always(all(x in o where x > 5: x > 9))").check(log).doubts
+    assert not qsl.formula("always(all(x in o where x > 1: x < 9))").check(log).doubts
+
+
+def test_a_followed_offender_is_shown_when_it_offends():
+    log = Trace({"o": [[{"id": 1, "x": x}] for x in (0, 0, 7)]})
+    [violation] = qsl.formula("all(p in o by p.id: always(p.x < 5))").check(log).violations
+    assert violation.values["p.x at row 2"] == 7
+
+
+@pytest.mark.parametrize("key", ["", "by p.id"])
+def test_an_entry_that_expires_between_rows(key):
+    log = Trace({"o": [[{"id": 1, "until": until}] for until in (3, 50, 50)]}, [0, 10, 11])
+    late = qsl.formula(f"duration(any(p in o {key}: now() > p.until)) > 0")
+    assert late.margin(log)[-1] == pytest.approx(7, abs=1e-5)

@@ -39,7 +39,7 @@ class _BagNames(Names):
     def update(self, topics: Sequence[Topic], sources: Mapping[str, list[tuple[Topic, str | None]]]) -> None:
         firsts = {name: own[0] for name, own in sources.items()}
         leaves = {name: topic.fields[field] for name, (topic, field) in firsts.items() if field is not None}
-        lists = {name: _list_paths(name, leaf) for name, leaf in leaves.items() if leaf.lists}
+        lists = {name: list_paths(name, leaf) for name, leaf in leaves.items() if leaf.lists}
         Names.__init__(self, sources, lists, self.owner)
         self._leaves = leaves
         self.problems = {topic.name: topic.problem for topic in topics if topic.problem}
@@ -73,7 +73,7 @@ class _BagNames(Names):
         return super().require(name, place)
 
 
-def _list_paths(signal: str, leaf: Leaf) -> tuple[str, ...]:
+def list_paths(signal: str, leaf: Leaf) -> tuple[str, ...]:
     """The signal's name as far as each list on the way to it."""
     return tuple(
         signal.removesuffix(leaf.value.path[len(one.path) :] if one.path else f".{leaf.value.path}")

@@ -30,7 +30,7 @@ from qsl.traces.formats.text.blocks import blocks, count_lines, decode, parts
 from qsl.traces.formats.text.header import find_header
 from qsl.traces.formats.text.inference import BadCellError, interpret, of_one_type, typed
 from qsl.traces.formats.text.rows import SUMMARY
-from qsl.traces.series import Series, Stored
+from qsl.traces.series import Series, Stored, text_series
 
 _SAMPLED_LINES = 200
 _SAMPLED_CELLS = 8
@@ -291,8 +291,16 @@ class Delimited(TabularLog):
             series = interpret(chunks, self._header.decimal)
             self._check_integers(label, series)
         except BadCellError as bad:
-            return Error(f"{self._where(bad.row)}: in column {label}, {bad.problem}")
+            if label != self.identity:
+                return Error(f"{self._where(bad.row)}: in column {label}, {bad.problem}")
+            written = self._written(label)
+            known = text_series([*(cell.strip() or None for cell in written.labels or ()), None])
+            return Series(known.values[written.values], None, known.labels)
         return series
+
+    def _written(self, label: str) -> Series:
+        chunks = [chunk for (chunk,) in self._parsed({self._positions[label]: pa.string()})]
+        return arrow.encoded(pa.chunked_array(chunks))
 
     def _check_integers(self, label: str, series: Series) -> None:
         """Only its text tells whether a huge number was an integer, so such a column is read again."""
@@ -302,8 +310,7 @@ class Delimited(TabularLog):
             or not len(rows := exact.suspects(series.values))
         ):
             return
-        chunks = [chunk for (chunk,) in self._parsed({self._positions[label]: pa.string()})]
-        written = arrow.encoded(pa.chunked_array(chunks))
+        written = self._written(label)
         codes, firsts = np.unique(written.values[rows], return_index=True)
         for code, row in zip(codes.tolist(), rows[firsts].tolist(), strict=True):
             try:

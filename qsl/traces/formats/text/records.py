@@ -13,16 +13,14 @@ import numpy as np
 from qsl.errors import Error
 from qsl.traces import exact
 from qsl.traces.formats.table import Fetched, Stamps, TabularLog
-from qsl.traces.series import Flattened, Integers, Stored, from_python
+from qsl.traces.series import Integers, Stored, from_python
 from qsl.traces.structures import Field, Structure, field_of
 from qsl.traces.timeaxis import Where
 
-_LISTS = frozenset({list, Flattened})
-_NESTED = frozenset({dict, list})
 SPECIAL = {word: float(word) for word in ("NaN", "nan", "Infinity", "-Infinity", "inf", "-inf")}
 
 
-def parse(line: str, owner: str, number: int, *, whole_lists: bool = False) -> dict[str, Any] | None:
+def parse(line: str, owner: str, number: int) -> dict[str, Any] | None:
     """A line's values by their dotted names, or None for a blank line or a comment."""
     if not line.strip() or line.startswith(("#", "//")):
         return None
@@ -30,7 +28,7 @@ def parse(line: str, owner: str, number: int, *, whole_lists: bool = False) -> d
         record = json.loads(line)
         if type(record) is not dict:
             raise Error(f"{owner}:{number}: each line must be one JSON object, in braces")
-        return flatten(record, whole_lists=whole_lists)
+        return flatten(record)
     except json.JSONDecodeError as error:
         raise Error(
             f"{owner}:{number}:{error.pos + 1}: this line is not one whole JSON object ({error.msg})"
@@ -39,35 +37,17 @@ def parse(line: str, owner: str, number: int, *, whole_lists: bool = False) -> d
         raise Error(f"{owner}:{number}: the nesting is too deep, or a number too long") from None
 
 
-def flatten(record: dict[str, Any], prefix: str = "", *, whole_lists: bool = False) -> dict[str, Any]:
-    """An object's values by their dotted names. Unless lists stay whole, their objects' fields are lists."""
-    if not prefix and _NESTED.isdisjoint(map(type, record.values())):
+def flatten(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """An object's values by their dotted names. Lists stay whole."""
+    if not prefix and dict not in map(type, record.values()):
         return record
     flat = {}
     for key, value in record.items():
-        if type(value) not in _NESTED:
-            flat[prefix + key] = value
-        elif type(value) is dict:
-            flat.update(flatten(value, f"{prefix}{key}.", whole_lists=whole_lists))
-        elif whole_lists:
-            flat[prefix + key] = value
-        elif any(type(item) is dict for item in value):
-            items = [flatten(item, f"{prefix}{key}.") if type(item) is dict else {} for item in value]
-            for name in {name: None for item in items for name in item}:
-                flat[name] = _joined([item.get(name) for item in items])
+        if type(value) is dict:
+            flat.update(flatten(value, f"{prefix}{key}."))
         else:
-            flat[prefix + key] = _joined(value)
+            flat[prefix + key] = value
     return flat
-
-
-def _joined(values: list[Any]) -> list[Any]:
-    if _LISTS.isdisjoint(map(type, values)):
-        return values
-    joined = Flattened(
-        entry for value in values for entry in (_joined(value) if type(value) in _LISTS else [value])
-    )
-    joined.nested = [value.nested if type(value) is Flattened else value for value in values]
-    return joined
 
 
 def outers(name: str) -> list[str]:
@@ -116,7 +96,7 @@ class JsonLines(TabularLog):
         for block in blocks(self._path, self._encoding):
             for line in decode(block, self.name, number + 1):
                 number += 1
-                if (record := parse(line, self.name, number, whole_lists=True)) is not None:
+                if (record := parse(line, self.name, number)) is not None:
                     yield number, record
 
     def _where(self, row: int) -> str:
@@ -167,6 +147,8 @@ class JsonLines(TabularLog):
     def _column(self, key: str, values: list[Any], where: Where) -> Stored | Error:
         if str in map(type, values):  # strict JSON has no other way to write these
             values = [SPECIAL.get(value, value) if type(value) is str else value for value in values]
+        if key == self.identity and (str in map(type, values) or exact.refusal(key, values, key)):
+            values = [None if value is None else str(value) for value in values]
         try:
             if exact.refusal(key, values, key):
                 row = next(row for row, value in enumerate(values) if exact.first_too_large(value))
