@@ -55,14 +55,27 @@ class Workers:
         A job that raises, or whose worker dies, gives an Error, and the rest go on. `advance` is called
         when any job ends. Leaving the block stops all work. The function, jobs and outcomes must pickle.
         """
-        count = self.local_count(len(jobs))
-        pool: _Pool
-        if self.cluster:
-            pool = _Cluster(function, self.cluster)
-        else:
-            pool = _Processes(function, count) if count > 1 else _Here(function)
+        pool = self._start(function, len(jobs))
         with closing(pool), closing(_in_order(pool, jobs, advance, name)) as outcomes:
             yield outcomes
+
+    @contextmanager
+    def pool(
+        self, function: Callable[[Job], Outcome], name: Callable[[Job], str] = str
+    ) -> Iterator[Callable[[Sequence[Job]], Iterator[Outcome | Error]]]:
+        """Gives a `map` that keeps its workers. Take all its outcomes before calling it again."""
+        with closing(self._start(function, sys.maxsize)) as pool:
+            yield lambda jobs: _in_order(pool, jobs, lambda: None, name)
+
+    def _start(self, function: Callable[[Any], Any], jobs: int) -> _Pool:
+        if self.cluster:
+            return _Cluster(function, self.cluster)
+        count = self.local_count(jobs)
+        return _Processes(function, count) if count > 1 else _Here(function)
+
+
+class Lost(Error):
+    """A job has no outcome, and that is not the user's mistake: its worker died, say."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +107,7 @@ def _in_order(
             ready[index], running = outcome, running - 1
             advance()
         outcome = ready.pop(awaited)
-        yield Error(f"{name(job)}: {outcome.reason}") if isinstance(outcome, _Fault) else outcome
+        yield Lost(f"{name(job)}: {outcome.reason}") if isinstance(outcome, _Fault) else outcome
 
 
 def _attempt(function: Callable[[Any], Any], job: Any) -> Any:

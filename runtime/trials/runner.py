@@ -22,7 +22,7 @@ from runtime.control.jobs import Job, Script
 from runtime.control.loop import Loop
 from runtime.control.report import Report
 from runtime.control.setup import Setup
-from runtime.drivers import Driver, Options, create
+from runtime.drivers import Driver, Options, create, portable
 from runtime.guards import Guards
 from runtime.process.workers import Workers
 from runtime.recording import Header, Table, Tick
@@ -62,7 +62,7 @@ class ProgramTrial(Trial):
         job = Job(script_of(runner.robot, self.sources), self.program, self.arguments)
         if loop.pace:
             loop.pace.restart()  # storing the last trial took time
-        loop.start(job, _prepared(runner.robot, self.sources, self.program).start(dict(self.arguments)))
+        loop.start(job, prepared_of(runner.robot, self.sources, self.program).start(dict(self.arguments)))
         loop.tick()
         began = loop.latest.time
         while loop.current and loop.latest.time - began < self.limit:
@@ -99,6 +99,7 @@ class Runner:
     @staticmethod
     def of(robot: str, seed: int = 0, guards: Iterable[Spec] = (), gui: bool = False) -> Runner:
         """Raises the guards' mistakes."""
+        robot = portable(robot)
         texts = tuple(tuple((source.name, source.text) for source in guard.sources) for guard in guards)
         _guards(robot, texts)
         return Runner(robot, seed, texts, gui)
@@ -106,6 +107,9 @@ class Runner:
     def driver(self) -> Driver:
         """One that is not open, to ask what the robot is like."""
         return create(self.robot, Options(self.seed, self.gui))
+
+    def load_guards(self) -> Guards:
+        return _guards(self.robot, self.guards)
 
     def require_safe(self, workers: Workers) -> None:
         """Callers that write anything before they `run` ask this first."""
@@ -157,7 +161,7 @@ class Runner:
         # A simulation that writes no file can be dropped at any moment, and may not be on the main thread.
         is_disposable = setup.driver.simulated and setup.record is None
         with (
-            setup.loop(_guards(self.robot, self.guards)) as loop,
+            setup.loop(self.load_guards()) as loop,
             nullcontext() if is_disposable else loop.stopped_by_signals(),
         ):
             for trial in chain([first], waiting):
@@ -192,7 +196,7 @@ def script_of(robot: str, sources: Texts) -> Script:
 
 
 @lru_cache(maxsize=8)
-def _prepared(robot: str, sources: Texts, program: str) -> acl.Prepared:
+def prepared_of(robot: str, sources: Texts, program: str) -> acl.Prepared:
     return script_of(robot, sources).module.prepare(program, create(robot).robot)
 
 

@@ -1,0 +1,1 @@
+"""Falsification: the search for a simulated run that violates a formula."""

@@ -1,0 +1,243 @@
+"""A whole search: saved violations first, then new runs; and what it finds is shrunk, confirmed and saved."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+from qsl import Error
+from runtime.drivers.pyfile import DriverFile
+from runtime.process.workers import Lost, Workers
+from runtime.trials.falsifying.evidence import Evidence
+from runtime.trials.falsifying.folder import Folder, Journal, Violation
+from runtime.trials.falsifying.scenarios import Hazard, Scenario, Space
+from runtime.trials.falsifying.search import Approach, Search
+from runtime.trials.falsifying.shrinking import shrunk
+from runtime.trials.falsifying.subject import CRASHED, Finding, Subject
+
+Run: TypeAlias = Callable[[Sequence[Scenario]], Iterator[Finding]]
+
+_HOPELESS = 30  # runs. If none of so many could be judged, the rest would not be.
+_CONFIRMATIONS = 3
+
+
+class Hit(NamedTuple):
+    scenario: Scenario
+    finding: Finding
+
+
+class Call(NamedTuple):
+    """The run that came nearest to a violation."""
+
+    formula: str
+    conjunct: str
+    margin: float  # what the first demand that was missed lacked
+    is_premise: bool  # whether that is a premise
+    scenario: Scenario
+
+
+@dataclass
+class Outcome:
+    evidence: Evidence
+    violation: Violation | None = None
+    saved: Path | None = None
+    closest: dict[str, Call] = field(default_factory=dict)  # by formula, the nearest first
+    regressions: int = 0  # saved violations that were run
+    resumed: int = 0
+    skipped: list[str] = field(default_factory=list)
+
+
+class Campaign:
+    def __init__(
+        self,
+        subject: Subject,
+        workers: Workers,
+        *,
+        budget: int,
+        seed: int = 0,
+        limit: float = 60.0,
+        hazards: Sequence[Hazard] = (),
+        most_faults: int = 2,
+        advance: Callable[[], object] = lambda: None,
+    ) -> None:
+        self._subject, self._workers, self._budget, self._seed = subject, workers, budget, seed
+        self._advance = advance
+        period = subject.runner.driver().period
+        self._space = Space(subject.spec.task.parameters, limit, period, hazards, most_faults)
+        self.outcome = Outcome(Evidence(subject.formulas))
+
+    def run(self, folder: Folder) -> Outcome:
+        with folder.journal() as journal:
+            digest = _digest(self._subject)
+            hit = old = self._regression(folder)
+            if hit := hit or self.search(journal):
+                formula = hit.finding.violated[0]
+                with self._running() as run:
+                    plain = hit if old else self._shrunk(hit, formula, run)
+                    confirmed = _confirmed(plain, formula, run) or _confirmed(hit, formula, run)
+                self.outcome.saved, self.outcome.violation = folder.save(
+                    self._subject, digest, *(confirmed or hit), formula, confirmed is not None
+                )
+        return self.outcome
+
+    def search(self, journal: Journal | None = None) -> Hit | None:
+        """Up to the first violation."""
+        evidence, middle = self.outcome.evidence, self._space.middle
+        scenarios = [self._space.scenario(middle)]
+        with self._running() as run:
+            pilot = next(run(scenarios))
+            if self._take(scenarios[0], pilot):
+                return Hit(scenarios[0], pilot)
+            space = self._space = replace(self._space, duration=pilot.duration, sizes=_sizes(pilot))
+            if journal:
+                # With the first run in it, the digest also shows most changes to what a simulator reads.
+                journal.begin(_digest(self._subject, space, self._seed, pilot), self._budget)
+            search = Search(space.cube, self._seed)
+            search.tell(middle, pilot.approaches, pilot.features)
+            approaches = [pilot.approaches]
+            while len(scenarios) < self._budget:
+                proposals = search.ask()[: self._budget - len(scenarios)]
+                round_ = [space.scenario(proposal.point) for proposal in proposals]
+                for proposal, (scenario, finding) in zip(
+                    proposals, self._round(round_, run, journal), strict=True
+                ):
+                    if self._take(scenario, finding, proposal.is_uniform):
+                        return Hit(scenario, finding)
+                    search.tell(proposal.point, finding.approaches, finding.features)
+                    scenarios.append(scenario)
+                    approaches.append(finding.approaches)
+                if evidence.outcomes[CRASHED] == evidence.runs >= _HOPELESS:
+                    break
+        if journal:
+            journal.end(self._budget)
+        for attack, number in search.closest():
+            call = _call(attack, approaches[number][attack], scenarios[number])
+            self.outcome.closest.setdefault(call.formula, call)
+        return None
+
+    @contextmanager
+    def _running(self) -> Iterator[Run]:
+        """Gives a function whose results must all be taken before it is called again."""
+        with self._workers.pool(self._subject.run, name=lambda scenario: "the run") as map_:
+
+            def run(scenarios: Sequence[Scenario]) -> Iterator[Finding]:
+                for finding in map_(scenarios):
+                    if isinstance(finding, Error) and not isinstance(finding, Lost):
+                        raise finding
+                    yield Finding(CRASHED, str(finding)) if isinstance(finding, Error) else finding
+
+            yield run
+
+    def _round(self, scenarios: list[Scenario], run: Run, journal: Journal | None) -> Iterator[Hit]:
+        known = [journal.get(scenario) if journal else None for scenario in scenarios]
+        fresh = run([scenario for scenario, finding in zip(scenarios, known, strict=True) if not finding])
+        for scenario, finding in zip(scenarios, known, strict=True):
+            self.outcome.resumed += finding is not None
+            if finding is None:
+                finding = next(fresh)
+                if journal:
+                    journal.add(scenario, finding)
+            yield Hit(scenario, finding)
+
+    def _take(self, scenario: Scenario, finding: Finding, is_uniform: bool = False) -> bool:
+        self.outcome.evidence.add(scenario, finding, is_uniform)
+        self._advance()
+        return bool(finding.violated)
+
+    def _regression(self, folder: Folder) -> Hit | None:
+        scenarios: dict[str, Scenario] = {}
+        for path, violation in folder.violations().items():
+            try:
+                scenario = self._fitted(violation.scenario)
+                scenarios.setdefault(str(scenario), scenario)
+            except Error as error:
+                self.outcome.skipped.append(f"{path}: {error}")
+        if not scenarios:
+            return None
+        with self._running() as run:
+            for scenario, finding in zip(scenarios.values(), run(list(scenarios.values())), strict=True):
+                self.outcome.regressions += 1
+                if self._take(scenario, finding):
+                    return Hit(scenario, finding)
+        return None
+
+    def _fitted(self, saved: Scenario) -> Scenario:
+        """For the parameters as they are declared now."""
+        space = self._space
+        known = {**space.scenario(space.middle).parameters, **self._subject.defaults(), **saved.parameters}
+        for name, (low, high) in space.ranges.items():
+            if not low <= known[name] <= high:
+                raise Error(f"{name} = {known[name]:g} is outside its range now")
+        for fault in saved.faults:
+            fault.require_possible(self._subject.runner.driver().robot)
+        parameters = {name: known[name] for name in space.ranges}
+        return replace(saved, parameters=parameters, limit=max(saved.limit, space.limit))
+
+    def _shrunk(self, hit: Hit, formula: str, run: Run) -> Hit:
+        findings = {str(hit.scenario): hit.finding}
+        width = self._workers.local_count(4) or 4
+
+        def will_do(finding: Finding) -> bool:
+            """Not if it fails only because the program now breaks down."""
+            return formula in finding.violated and (
+                finding.outcome != "error" or hit.finding.outcome == "error"
+            )
+
+        def first_violating(candidates: Iterable[Scenario]) -> Scenario | None:
+            waiting = list(candidates)
+            for start in range(0, len(waiting), width):
+                batch = waiting[start : start + width]
+                new = [each for each in batch if str(each) not in findings]
+                for scenario, finding in zip(new, run(new), strict=True):
+                    findings[str(scenario)] = replace(finding, recording=None)
+                if found := next((each for each in batch if will_do(findings[str(each)])), None):
+                    return found
+            return None
+
+        scenario = shrunk(hit.scenario, self._space, self._subject.defaults(), first_violating)
+        return Hit(scenario, findings[str(scenario)])
+
+
+def _call(attack: str, approach: Approach, scenario: Scenario) -> Call:
+    formula, _, conjunct = attack.split(" ", 2)
+    missed = ((at, -margin) for at, margin in enumerate(approach.margins) if margin <= 0)
+    demand, margin = next(missed, (len(approach.margins), math.nan))
+    return Call(formula, conjunct, round(margin, 12), demand < approach.premises, scenario)
+
+
+def _confirmed(hit: Hit, formula: str, run: Run) -> Hit | None:
+    """A simulator that does not keep to its seed gets a few tries."""
+    for _ in range(_CONFIRMATIONS):
+        (finding,) = run([hit.scenario])
+        if formula in finding.violated:
+            return Hit(hit.scenario, finding)
+    return None
+
+
+def _sizes(pilot: Finding) -> dict[str, float]:
+    """For each signal its range or, if it never changed, its value."""
+    features = pilot.features
+    greatest = {name[1:]: value for name, value in features.items() if name.startswith("+")}
+    return {name: value + features.get(f"-{name}", 0) or abs(value) for name, value in greatest.items()}
+
+
+def _digest(subject: Subject, *more: object) -> str:
+    """It covers a driver's file, the modules that it has imported from beside it, and a robot's file."""
+    robot = subject.runner.robot
+    files = [Path(word) for word in robot.split(":")]
+    if isinstance(robot, DriverFile):
+        modules = (Path(getattr(module, "__file__", None) or "") for module in list(sys.modules.values()))
+        files += sorted({each for each in modules if robot.path.parent in each.parents[:2]})
+    tested = replace(subject, runner=replace(subject.runner, seed=0))
+    digest = hashlib.sha256(repr((version("acl-qsl"), tested, more)).encode())
+    for file in filter(Path.is_file, files):
+        with file.open("rb") as stream:
+            digest.update(hashlib.file_digest(stream, "sha256").digest())
+    return digest.hexdigest()
