@@ -15,6 +15,7 @@ from qsl import Formula, core
 from qsl.errors import Place, suggestion
 from qsl.monitor import can_settle
 from qsl.traces import Names, fold
+from qsl.traces.columns import Layout
 from runtime.recording import IDLE, REST, CommandColumns, Defined, Tick
 from runtime.recording.signals import NO_RESULT, RUNNING, VARIABLE, Value, program_signals
 
@@ -33,7 +34,7 @@ class Guards:
     def __init__(self, files: Iterable[File], robot: acl.Robot, *, cancelling: Iterable[File] = ()) -> None:
         self._robot = robot
         signals = [*robot.sensors, "activity", *CommandColumns(robot).at_rest]
-        names = _OpenNames(signals, owner=f"the robot {robot.name}")
+        names = _OpenNames(Layout(signals, (), f"the robot {robot.name}"))
         self._guards = [_Guard(formula, names, cancels=False) for formula in _formulas(files)]
         self._guards += [_Guard(formula, names, cancels=True) for formula in _formulas(cancelling)]
         self._open = {name: place for name, place in names.asked.items() if self._is_read(name)}
@@ -101,8 +102,10 @@ class Guards:
 class _OpenNames(Names):
     """Takes any `running.NAME` or `variable.NAME`, since guards are loaded before the programs."""
 
-    def __init__(self, names: Iterable[str], owner: str) -> None:
-        super().__init__(names, owner=owner)
+    def __init__(self, layout: Layout) -> None:
+        names = layout.names
+        super().__init__(names.all, {array: names.lists(array) for array in names.arrays}, names.owner)
+        self.layout = layout
         self.asked: dict[str, Place | None] = {}
 
     def find(self, name: str, place: Place | None = None) -> str | None:
@@ -134,7 +137,7 @@ def _require_among(test: core.TextIs, name: str, known: Collection[str], complai
 
 
 class _Guard:
-    def __init__(self, formula: Formula, names: Names, cancels: bool) -> None:
+    def __init__(self, formula: Formula, names: _OpenNames, cancels: bool) -> None:
         self.cancels = cancels
         self.place = formula.place
         self.title = f"the guard {formula.name} ({formula.place})"
@@ -145,7 +148,7 @@ class _Guard:
                 "give its eventually or until a time limit",
                 formula.place,
             )
-        self.watch = acl.Watch(bound, "violated")
+        self.watch = acl.Watch(bound, "violated", names.layout)
         self.text_tests = [
             (str(node.signal.channel), node)
             for node in core.walk(bound.root)
@@ -153,7 +156,7 @@ class _Guard:
         ]
         self._activities = {test.text for signal, test in self.text_tests if signal == "activity"}
         self.limits_commands = any(name.startswith("command.") for name in self.watch.signals)
-        self.invariant = _invariant(bound) if cancels and self.limits_commands else None
+        self.invariant = _invariant(bound, names.layout) if cancels and self.limits_commands else None
 
     def overlooks(self, activity: str) -> str | None:
         """A name that it compares `activity` with, and that is running although the two texts differ."""
@@ -163,14 +166,14 @@ class _Guard:
         return next((name for name in sorted(self._activities) if name.casefold() in running), None)
 
 
-def _invariant(bound: core.Bound) -> acl.Watch | None:
+def _invariant(bound: core.Bound, layout: Layout) -> acl.Watch | None:
     """For `always(condition)`, a watch that fires on each tick on which the condition is false."""
     root = bound.root
     while isinstance(root, core.Named):
         root = root.operand
     if isinstance(root, core.Always) and not root.past and root.window == core.Window():
         with suppress(acl.Error):  # the condition looks ahead, or needs a warm-up
-            return acl.Watch(replace(bound, root=core.Not(root.operand)), "holds")
+            return acl.Watch(replace(bound, root=core.Not(root.operand)), "holds", layout)
     return None
 
 

@@ -11,10 +11,11 @@ from acl.engine.expressions import MICROSECONDS, Expression, Fault, Frame, Kind,
 from acl.engine.memory import Memory, State
 from acl.robot import Readings
 from qsl import core
-from qsl.core.channels import Column
+from qsl.core.channels import Channel, Column
 from qsl.core.monitorability import arithmetic_check, require_warm_up
 from qsl.core.vigilance import certainly, knowledge_check, require_lasting
 from qsl.errors import Error, Place
+from qsl.traces.columns import Layout, signals_read
 
 _TIMING = (core.Age, core.Received, core.Frequency)  # they ask when a signal has samples, not what they are
 _ALLOW = "say what holds while a term has no value, as in known(TERM) implies ..."
@@ -23,7 +24,8 @@ _ALLOW = "say what holds while a term has no value, as in known(TERM) implies ..
 class Watch:
     """A bound formula and the question put to it: violated, satisfied or holds. It has no state."""
 
-    def __init__(self, bound: core.Bound, question: str) -> None:
+    def __init__(self, bound: core.Bound, question: str, layout: Layout | None = None) -> None:
+        """A `layout` says which numbered sensors make up each array."""
         from qsl.monitor import Template  # slow to import, and many programs have no formula
 
         self.fires_on = question != "violated"
@@ -31,10 +33,20 @@ class Watch:
         require_warm_up(bound.root, self.fires_on, from_first_row=self.settles)
         if question == "violated":
             require_lasting(bound.root)
-        self.signals = [str(signal.channel) for signal in core.signals(bound.root)]
         known, timed = _asked(bound.root, core.Known), _asked(bound.root, *_TIMING)
-        self._required = [name for name in self.signals if name not in known | timed]
-        self._timed, self._twinned = timed - known, timed & known
+        sensors = {
+            channel: [str(channel)] if type(channel) is Column else _members(channel, layout)
+            for channel in (signal.channel for signal in core.signals(bound.root))
+        }
+        self.signals = list(dict.fromkeys(name for names in sensors.values() for name in names))
+        # An entry that `where` leaves out may be missing; `knowledge` sees to the others.
+        self._required = [
+            name
+            for channel, names in sensors.items()
+            for name in names
+            if str(channel) not in known | timed and type(channel) is Column
+        ]
+        self._timed, self._twinned = timed - known, timed & known & {*self.signals}
         root = _with_twins(bound.root, self._twinned)
         self.template = Template(replace(bound, root=root), every_row=not self.settles)
         check = arithmetic_check(root)
@@ -94,6 +106,12 @@ class Watcher:
         return self._verdict is watch.fires_on
 
 
+def _members(channel: Channel, layout: Layout | None) -> list[str]:
+    assert layout is not None
+    signals = signals_read(channel, layout.names)
+    return [member for name in signals for member in layout.numbered.get(name, [name])]
+
+
 def _shown(reading: Any) -> str:
     if is_missing(reading):
         return "missing"
@@ -102,7 +120,8 @@ def _shown(reading: Any) -> str:
 
 def _may_be_unknown(root: core.Node) -> bool:
     """Even with every reading there."""
-    return any(isinstance(node, core.History | core.Entries) for node in core.walk(root))
+    has_arrays = any(type(signal.channel) is not Column for signal in core.signals(root))
+    return has_arrays or any(isinstance(node, core.History) for node in core.walk(root))
 
 
 def _asked(

@@ -80,6 +80,7 @@ class Body:
     corners: tuple[Point, ...] = ()
     is_ground: bool = False
     is_open: bool = False  # nothing is known of it yet, so it has whichever part is asked for
+    is_relative: bool = False  # its coordinates are in another object's frame
     frame: Frame | None = None
     radius: Term | None = None
     velocity: Point | None = None  # if it was declared

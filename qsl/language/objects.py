@@ -67,7 +67,7 @@ def lower_object(binder: Binder, written: Written) -> Body:
                         binder, written
                     )
                 body = binder.undeclared[str(name)]
-            binder.objects[body.name] = body
+            binder.objects[str(name)] = body
             return body
         case syntax.Call(name=name) if str(name) not in calls.FUNCTIONS:
             raise unknown_call(written)
@@ -163,7 +163,7 @@ def _solid(name: str, parts: Mapping[str, core.Term], origin: str) -> Body:
         kind = "box"
     what = f"a {kind}{'' if 'z' in extents else ' in the plane'}" if extents else "an orientation"
     tilts = {part: parts[part] for part in TILTS if part in parts}
-    return Body(name, f"{what} {origin}", extents, parts.get("heading"), tilts=tilts)
+    return Body(plain(name), plain(f"{what} {origin}"), extents, parts.get("heading"), tilts=tilts)
 
 
 def _declared(binder: Binder, written: Written) -> Body:
@@ -177,7 +177,8 @@ def _declared(binder: Binder, written: Written) -> Body:
         parts = {part: binder.signals.transform(parent, child, part, *topic) for part in (*AXES, *_ANGLES)}
         return _solid(text, parts, f"from {text}")
     if kind == "relative":
-        return _solid(text, frames.relative(*map(binder.body, calls.arguments(written, 2))), f"from {text}")
+        seen = frames.relative(*map(binder.body, calls.arguments(written, 2)))
+        return replace(_solid(text, seen, f"from {text}"), is_relative=True)
     if kind == "interval":
         ends = _parts(binder, written, kind, None)
         line = Extent.of_interval(ends["lo"], ends["hi"])
@@ -189,7 +190,8 @@ def _declared(binder: Binder, written: Written) -> Body:
         body = _polygon(binder, written, carrier)
     else:
         body = _shaped(text, kind, _parts(binder, written, kind, carrier))
-    return replace(body, velocity=_velocity(binder, written, body, carrier))
+    velocity = _velocity(binder, written, body, carrier)
+    return replace(body, velocity=velocity, is_relative=bool(carrier and carrier.is_relative))
 
 
 def _carrier(binder: Binder, written: Written, kind: str) -> Body | None:

@@ -11,7 +11,7 @@ from typing import Any
 from qsl import core
 from qsl.core.channels import Ragged
 from qsl.errors import Error, Place, suggestion
-from qsl.monitor.lists.comparing import are_alike
+from qsl.monitor.lists.rewriting import are_alike
 from qsl.monitor.lists.values import deciding_entries
 from qsl.monitor.seen import Seen, declared, is_list
 from qsl.monitor.silence import Stale
@@ -93,11 +93,11 @@ class Monitor:
         return self._run.finish()
 
     def values(self) -> dict[str, float | str]:
-        """What each signal that the formula reads holds now; NaN if that is unknown. A list gives its length."""
+        """As `values`, but a list gives the entry that decided a quantifier, as in `people[2].x`."""
         return self._run.values()
 
     def evidence(self) -> dict[str, float | str]:
-        """`values`, with the entry that decided a quantifier in place of its list: `people[2].x`."""
+        """`values`, but in place of a list the entry that decided a quantifier."""
         return deciding_entries(self.values())
 
     @property
@@ -112,9 +112,7 @@ class Monitor:
             raise Error(
                 f'a step takes a time and named samples, as in step(0.1, {{"x": 1}}), not {samples!r:.40}'
             )
-        flat = flatten(
-            {str(key): value for key, value in samples.items() if self._matters(key)}, whole_lists=True
-        )
+        flat = flatten({str(key): value for key, value in samples.items() if self._matters(key)})
         try:
             if not self._is_declared and (self._seen.learn(flat) or not self._bindings):
                 self._rebind()
@@ -221,7 +219,9 @@ class _Expected(Names):
     """A stream's names so far, which take any other signal for one that is still to come."""
 
     def __init__(self, names: Names) -> None:
-        super().__init__(names.all, names.arrays, names.owner)
+        lists = {array: names.lists(array) for array in names.arrays}
+        super().__init__(names.all, lists, names.owner)
+        self._paths = {path for paths in lists.values() for path in paths}
         self.absent: set[str] = set()
 
     def require(self, name: str, place: Place | None = None) -> str:
@@ -230,8 +230,8 @@ class _Expected(Names):
         return found or name
 
     def lists(self, name: str) -> tuple[str, ...]:
-        if name in self.absent:  # a field of a list that has only been empty
-            return tuple(outer for outer in outers(name) if outer in self.arrays)
+        if name in self.absent:  # a field that no entry has had yet
+            return tuple(outer for outer in outers(name) if outer in self._paths)
         return super().lists(name)
 
     def are_optional(self, bound: core.Bound, empty: set[str]) -> bool:

@@ -12,6 +12,7 @@ from qsl.errors import Error
 from qsl.monitor.derived import Derived
 from qsl.monitor.engine import Program, Step
 from qsl.monitor.late_start import LateRun, LateStart
+from qsl.monitor.lists.rewriting import with_one_signal_an_array
 from qsl.monitor.pacing import Pacer
 from qsl.monitor.responses import restated
 from qsl.monitor.silence import Stale
@@ -30,7 +31,7 @@ class Template:
                 raise Error(f"a stream's end is not known beforehand, so `{word}` cannot count back from it")
         if bound.end is not None and (bound.start or 0) > bound.end:
             raise Error("`from` is later than `to`, which leaves nothing of the stream")
-        root, is_cropped = core.Sharing()(bound.root), bool(bound.start)
+        root, is_cropped = core.Sharing()(with_one_signal_an_array(bound.root)), bool(bound.start)
         self.program = Program(root if every_row else restated(root, is_cropped), every_row)
         self.has_events = any(type(node) is core.Received for node in core.walk(root))
         self.kinds = self.program.kinds

@@ -44,7 +44,7 @@ class Following(Ahead):
             *body.lines,
             f"if {is_wanted}:",
             f"    {gate} = join({top}, {gate}, {inner.root})",
-            *[f"    {each}.give({inner.root})"] * inner.is_unbounded,
+            f"    {each}.give({inner.root}, {inner.is_unbounded})",
         ]
         loop = f"for {each}, {is_wanted}, [{', '.join(variables)}] in {prospects}.step({snapshot}):"
         script.write(loop, *indented(lines))

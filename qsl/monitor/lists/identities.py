@@ -155,11 +155,11 @@ class Prospect:
     given: deque[Gate] = field(default_factory=deque)
     is_hopeless: bool = False
 
-    def give(self, gate: Gate) -> None:
+    def give(self, gate: Gate, may_never_settle: bool) -> None:
         if self.is_hopeless or gate.value != PENDING or (self.given and self.given[-1] is gate):
             return
         self.given.append(gate)
-        if self.is_open() and len(self.given) > _MOST_OBLIGATIONS:
+        if self.is_open() and len(self.given) > _MOST_OBLIGATIONS and may_never_settle:
             self.is_hopeless = True
             self.given.clear()
 

@@ -6,7 +6,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import accumulate, groupby, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -17,11 +17,13 @@ from qsl.monitor import Monitor
 from qsl.traces import Names, fold
 from qsl.traces.columns import signals_read
 from qsl.traces.formats.bags import links
+from qsl.traces.formats.bags.bag import list_paths
 from qsl.traces.formats.bags.jumps import is_latched
-from qsl.traces.formats.bags.messages.fields import FieldError, MisfitError
+from qsl.traces.formats.bags.messages.fields import FieldError, Leaf, Lengths, MisfitError
 from qsl.traces.formats.bags.storage import Stream
 from qsl.traces.formats.bags.topics import Topic, topic_of
-from qsl.traces.series import Array, Flattened, Stored
+from qsl.traces.nesting import key_lists
+from qsl.traces.series import Array, Series, Stored
 from runtime.drivers.ros2.connection import MATCHING, Connection
 from runtime.drivers.ros2.live_poses import LivePose
 
@@ -40,6 +42,10 @@ class Message(NamedTuple):
 
 class _TopicNames(Names):
     events: set[str]  # the topics that have no fields, and so mean `received`
+    leaves: dict[str, Leaf]
+
+    def constants(self, name: str) -> Mapping[str, float | str]:
+        return self.leaves[name].value.constants if name in self.leaves else {}
 
 
 class _Graph:
@@ -61,10 +67,10 @@ class _Graph:
             for topic in self.topics.values()
             for signal, path in topic.signals().items()
         }
-        arrays = [
-            signal for signal, (topic, path) in self.sources.items() if path and topic.fields[path].lists
-        ]
+        leaves = {signal: topic.fields[path] for signal, (topic, path) in self.sources.items() if path}
+        arrays = {signal: list_paths(signal, leaf) for signal, leaf in leaves.items() if leaf.lists}
         self.names = _TopicNames(self.sources, arrays, OWNER)
+        self.names.leaves = leaves
         self.names.events = {signal for signal, (_, path) in self.sources.items() if path is None}
 
     def reporting(self, group: Reports) -> set[str]:
@@ -85,8 +91,10 @@ class Follower:
         rebuilt: dict[core.Node, Any] = {}
         for node in core.walk(bound.root):
             rebuilt[node] = replace(node, **core.fields_with(node, rebuilt))
-            if isinstance(node, core.Age | core.Received):
+            if isinstance(node, core.Age | core.Received | core.Frequency):
                 rebuilt[node] = _without_lapses(rebuilt[node], self._poses)
+            if isinstance(node, core.Member | core.Entries):
+                self._subscribe(key_lists(graph.names, str(node.signal.channel), node.steps), graph)
             if not isinstance(node, core.Signal):
                 continue
             if isinstance(node.channel, Transform):
@@ -103,19 +111,26 @@ class Follower:
                 for name in graph.reporting(node.channel):
                     self.paths[name][column.name] = None
                 continue
-            for signal in signals_read(node.channel, graph.names):
-                topic, path = graph.sources[signal]
-                self.paths[topic.name][signal] = path
+            self._subscribe(signals_read(node.channel, graph.names), graph)
         root = rebuilt[bound.root]
         self.monitor = Monitor(lambda _: replace(bound, root=root), graph.names)
         # The signals whose values matter, and not only the times of their messages.
-        reading = [node for node in core.walk(root) if not isinstance(node, core.Age | core.Received)]
+        reading = [
+            node
+            for node in core.walk(root)
+            if not isinstance(node, core.Age | core.Received | core.Frequency)
+        ]
         self.valued = {
             str(child.channel)
             for node in reading
             for child in node.children
             if isinstance(child, core.Signal)
         }
+
+    def _subscribe(self, signals: Sequence[str], graph: _Graph) -> None:
+        for signal in signals:
+            topic, path = graph.sources[signal]
+            self.paths[topic.name][signal] = path
 
     def rows(self, messages: Sequence[Message], until: float) -> Iterator[tuple[float, Samples]]:
         """Messages of different topics that have the same time share a row, the nth with the nth."""
@@ -210,13 +225,21 @@ class Watcher:
     def _fields(self, name: str, payload: bytes) -> dict[str | None, Any]:
         topic, paths = self._topics[name], self._paths[name]
         assert topic.decoder is not None
+        depths = {path: len(topic.fields[path].lists) for path in paths if path in topic.fields}
+        levels = {
+            path: [Lengths(path, at) for at in range(depth) if depth > 1] for path, depth in depths.items()
+        }
+        parts = [*paths, *(level for own in levels.values() for level in own)]
         try:
-            decoded = topic.decoder.decode([payload], paths) if paths else {}
+            decoded = topic.decoder.decode([payload], parts) if paths else {}
         except FieldError as error:
             raise Error(f"cannot read {name}: {error}") from None
         except MisfitError:
             raise Error(f"a message on {name} does not fit this ROS's {topic.stream.type}") from None
-        return {None: 1.0, **{path: _sample(decoded[path]) for path in paths}}
+        samples = {
+            path: _sample(decoded[path], *(decoded[each] for each in levels.get(path, ()))) for path in paths
+        }
+        return {None: 1.0, **samples}
 
 
 def _without_lapses(root: core.Node, poses: Container[str]) -> core.Node:
@@ -230,8 +253,14 @@ def _without_lapses(root: core.Node, poses: Container[str]) -> core.Node:
     return found
 
 
-def _sample(stored: Stored) -> Any:
-    if isinstance(stored, Array):
-        entries = stored.entries.plain()
-        return Flattened(entries.tolist()) if stored.nested else entries
-    return stored.plain().tolist()[0]
+def _sample(stored: Stored, *lengths: Stored) -> Any:
+    """For lists within lists, `lengths` has those of every list, level by level."""
+    if not isinstance(stored, Array):
+        return stored.plain().tolist()[0]
+    if not lengths:
+        return stored.entries.plain()
+    lists = stored.entries.plain().tolist()
+    for level in reversed(lengths):
+        assert isinstance(level, Series)
+        lists = [lists[start:stop] for start, stop in pairwise([0, *accumulate(map(int, level.values))])]
+    return lists[0]
