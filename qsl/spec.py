@@ -77,16 +77,16 @@ class Formula:
 
         return bind
 
-    def bodies(self, names: Names) -> list[Body]:
-        """The declared objects that a log with these names can place, and the others that this uses."""
+    def scene(self, names: Names) -> tuple[core.Formula, list[Body]]:
+        """This bound, with the objects that it uses and the declared ones that these names can place."""
         binder = Binder(self.spec.scope, names)
-        binder.bind(self._definition)
+        root = binder.bind(self._definition).root
         undeclared = [*binder.undeclared.values(), *binder.bodies()]
         for definition in self.spec.scope.definitions.values():
             if definition.kind == "object":
                 with suppress(Error):
                     binder.body(Written(definition.name, binder.top))
-        return [
+        return root, [
             *(body for name, body in binder.objects.items() if name not in binder.undeclared),
             *undeclared,
         ]

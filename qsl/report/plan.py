@@ -14,6 +14,8 @@ from qsl.calculi import Body
 from qsl.checker import Evaluation, Result
 from qsl.core.channels import Channel
 from qsl.errors import Error
+from qsl.language.routes import plain
+from qsl.report.entries import Entry, entries, terms_of, variables_of
 from qsl.report.strips import violated_rows
 from qsl.report.view import Floats, Mask, runs, ticks
 from qsl.spec import Formula
@@ -23,6 +25,7 @@ WIDTH, HEIGHT = 1000, 700
 MOST_OBJECTS = 12
 _FARTHEST = 1e300  # beyond which the scale would overflow
 _CELL = 4
+_AROUND = 2.2  # times the offender's scene, in a close-up
 _MOST_VERTICES = 4000
 _PIECE = 1 << 18  # rows at a time, which bounds the working memory
 
@@ -45,6 +48,8 @@ class Plan:
     y_ticks: list[tuple[float, str]]
     moment: str
     left_out: int
+    bystanders: list[Figure]  # the other entries of the lists
+    is_close_up: bool
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,9 @@ class _Track:
 
 def plan(formula: Formula, log: Log, result: Result) -> Plan | None:
     """None unless something moves in the plane."""
-    bodies, tracks = list(_distinct(formula.bodies(log.names))), []
+    root, met = formula.scene(log.names)
+    placed = list(_distinct(met))
+    bodies, tracks = [body for body in placed if not variables_of(body)], []
     violated, focus = violated_rows(result), result.focus
     read = set(_channels(result.bound.root))
     used = [body for body in bodies if not read.isdisjoint(_channels(body.centre("x"), body.centre("y")))]
@@ -70,14 +77,26 @@ def plan(formula: Formula, log: Log, result: Result) -> Plan | None:
         marked = violated if body in used or not used else np.zeros_like(violated)
         with suppress(Error):  # such as a frame that this log lacks, and that the formula does not use
             tracks.append(_track(body, log, result, marked, focus))
-    points = np.array([point for track in tracks for point in _reach(track)]).reshape(-1, 2)
+    bystanders, is_close_up = [], False
+    for entry in entries(root, placed, result):
+        is_close_up |= entry.offender is not None
+        (tracks if entry.offender else bystanders).append(_entry_track(entry, focus or 0))
+    # The paths could dwarf the shapes, so with an offender they run out of the picture.
+    shown = map(_now, tracks) if is_close_up else map(_reach, [*tracks, *bystanders])
+    points = np.array([point for each in shown for point in each]).reshape(-1, 2)
     points = points[np.isfinite(points).all(axis=1)]
-    if not len(points) or np.abs(points).max() > _FARTHEST or all(len(track.x) == 1 for track in tracks):
+    is_still = not (is_close_up or bystanders) and all(len(track.x) == 1 for track in tracks)
+    if not len(points) or np.abs(points).max() > _FARTHEST or is_still:
         return None
     low, high = points.min(axis=0), points.max(axis=0)
     # One scale serves both axes, so that shapes and angles are true.
     size = np.array([WIDTH, HEIGHT])
-    unit = max(float((high / size - low / size).max()) * 1.15, float(np.abs(points).max()) * 1e-12, 1e-6)
+    needed = float((high / size - low / size).max())
+    unit = max(
+        (needed or 0.01) * _AROUND if is_close_up else needed * 1.15,
+        float(np.abs(points).max()) * 1e-12,
+        1e-6,
+    )
     corner = low / 2 + high / 2 - unit * (size / 2)
     far = corner + unit * size
     canvas = _Canvas(float(corner[0]), float(far[1]), unit)
@@ -87,6 +106,8 @@ def plan(formula: Formula, log: Log, result: Result) -> Plan | None:
         ticks(corner[1], far[1], 7),
         "the end" if focus is None else "the missing value" if result.unknown else "the first violation",
         len(bodies[MOST_OBJECTS:]),
+        [canvas.figure(track) for track in bystanders],
+        is_close_up,
     )
 
 
@@ -98,7 +119,7 @@ def _distinct(bodies: list[Body]) -> Iterator[Body]:
     """Those in the plane, once each: a declared object is also met without its name."""
     share, seen = core.Sharing(), set()
     for body in bodies:
-        if "x" in body.extents and "y" in body.extents and not body.is_ground:
+        if "x" in body.extents and "y" in body.extents and not (body.is_ground or body.is_relative):
             centre = (share(body.centre("x")), share(body.centre("y")))
             shape = (*centre, *(share(term) for corner in body.outline() for term in corner))
             if shape not in seen:
@@ -109,8 +130,7 @@ def _distinct(bodies: list[Body]) -> Iterator[Body]:
 def _track(body: Body, log: Log, result: Result, violated: Mask, focus: int | None) -> _Track:
     """The object is read by itself, since a bag gives a formula only the rows of its own topics."""
     x, y, corners = body.centre("x"), body.centre("y"), body.outline()
-    terms = [x, y, *(term for corner in corners for term in corner), *filter(None, [body.heading])]
-    channels = _channels(*terms)
+    channels = _channels(*terms_of(body))
     trace = log.read(channels) if channels else result.trace
     evaluation, ours, theirs = Evaluation(trace), trace.microseconds, result.clock
     row = len(trace) - 1 if focus is None else focus
@@ -131,9 +151,20 @@ def _track(body: Body, log: Log, result: Result, violated: Mask, focus: int | No
     outline = [(then(across), then(along)) for across, along in corners]
     if not core.signals(x, y):
         xs, ys = np.array([then(x)]), np.array([then(y)])
-        return _Track(body.name, xs, ys, np.zeros(1, bool), 0, outline, then(body.heading))
+        return _Track(plain(body.name), xs, ys, np.zeros(1, bool), 0, outline, then(body.heading))
     xs, ys = (evaluation.series(term).values.astype(float, copy=False) for term in (x, y))
-    return _Track(body.name, xs, ys, violated, row, outline, then(body.heading))
+    return _Track(plain(body.name), xs, ys, violated, row, outline, then(body.heading))
+
+
+def _entry_track(entry: Entry, row: int) -> _Track:
+    x, y = entry.way or (np.array([each]) for each in entry.at)
+    row = row if entry.way else 0
+    violated = (np.arange(len(x)) == row) & (entry.offender is not None)
+    return _Track(str(entry.offender or ""), x, y, violated, row, entry.corners, entry.heading)
+
+
+def _now(track: _Track) -> list[tuple[float, float]]:
+    return [*[(track.x[track.row], track.y[track.row])] * (track.row >= 0), *track.corners]
 
 
 def _reach(track: _Track) -> list[tuple[float, float]]:
@@ -151,9 +182,12 @@ class _Canvas:
 
     def figure(self, track: _Track) -> Figure:
         known = np.isfinite(track.x) & np.isfinite(track.y)
+        first = known.argmax()
+        known &= (track.x >= self.left) & (track.x <= self.left + WIDTH * self.unit)
+        known &= (track.y <= self.top) & (track.y >= self.top - HEIGHT * self.unit)
         corners = [self._point(*corner) for corner in track.corners]
         outline = "L".join(f"{corner[0]} {corner[1]}" for corner in corners if corner) if all(corners) else ""
-        moves, first = len(track.x) > 1, known.argmax()
+        moves = len(track.x) > 1
         return Figure(
             track.name,
             self._path(track, known) if moves else "",

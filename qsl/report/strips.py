@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
 from qsl import core
 from qsl.checker import Result, show, text_of
-from qsl.core.channels import Reports
+from qsl.core.channels import Ragged, Reports, Variable
 from qsl.report.view import Floats, Integers, Mask, View, bands, height, ticks
 
 MOST_LANES = 40
 MOST_CHARTS = 10
 _MOST_LABELS = 5
 _ROWS_AROUND = 25
+_OF = ", of "  # after "min over p"
 _EPOCH = 1e6  # seconds, beyond which a clock is too long to label an axis
 
 
@@ -132,7 +134,7 @@ def _close_up(result: Result, clock: Integers, focus: int) -> tuple[int, int] | 
         reach, in_steps = 0, True
         if isinstance(node, core.Windowed):
             reach, in_steps = node.window.high or node.window.low, node.window.in_steps
-        elif isinstance(node, core.Count | core.Ago | core.Rate):
+        elif isinstance(node, core.Count | core.Ago | core.Rate | core.Over | core.Frequency) and node.span:
             reach, in_steps = node.span.length, node.span.in_steps
         if reach * 5 < (len(clock) if in_steps else clock[-1] - clock[0]):
             seconds, steps = (seconds, max(steps, reach)) if in_steps else (max(seconds, reach), steps)
@@ -170,7 +172,7 @@ def _quantities(result: Result) -> list[Quantity]:
     terms = [term for quantity in quantities for term in quantity.terms.values()]
     drawn = {term.channel for term in terms if isinstance(term, core.Signal)}
     for signal in core.signals(result.bound.root):
-        if signal.channel not in drawn and not isinstance(signal.channel, Reports):
+        if signal.channel not in drawn and not isinstance(signal.channel, Reports | Ragged):
             quantities.append(Quantity({str(signal.channel): signal}))
     blamed = {
         *(result.violations[0].values if result.violations else ()),
@@ -179,7 +181,7 @@ def _quantities(result: Result) -> list[Quantity]:
 
     def is_aside(quantity: Quantity) -> bool:
         channels = (str(term.channel) for term in quantity.terms.values() if isinstance(term, core.Signal))
-        return blamed.isdisjoint([*quantity.terms, *channels])
+        return blamed.isdisjoint([*(name.rpartition(_OF)[2] for name in quantity.terms), *channels])
 
     return sorted(quantities, key=is_aside)
 
@@ -187,13 +189,39 @@ def _quantities(result: Result) -> list[Quantity]:
 def _compared(root: core.Formula) -> list[Quantity]:
     share = core.Sharing()
     found: dict[frozenset[core.Term], Quantity] = {}
-    for node in core.walk(root):
+    free = core.free_variables(root)
+    for node in free:
         if isinstance(node, core.Compare) and node.place:
             written = [side for side in (node.left, node.right) if side.place]
-            if terms := {text_of(side): side for side in written if not isinstance(side, core.Scalar)}:
+            varying = [side for side in written if not isinstance(side, core.Scalar)]
+            terms = _extreme(node, free) if free[node] else {text_of(side): side for side in varying}
+            if terms:
                 quantity = found.setdefault(frozenset(map(share, terms.values())), Quantity(terms))
                 quantity.limits |= {side.value for side in written if isinstance(side, core.Scalar)}
     return list(found.values())
+
+
+def _extreme(test: core.Compare, free: Mapping[core.Node, frozenset[Variable]]) -> dict[str, core.Term]:
+    """For `all(p in people: clearance(...) > 1)`, the least clearance: the side of the entry that decides."""
+    if not isinstance(test.right, core.Scalar) or test.operator in ("==", "!="):
+        return {}
+    inner: core.Node = test
+    term, words = test.left, ""
+    while free[term]:
+        around = (
+            node for node in free if isinstance(node, core.Quantified) and inner in core.walk(node.body)
+        )
+        if (node := next(around, None)) is None:
+            return {}
+        is_least = (node.kind == "all") == (">" in test.operator)
+        reduction: Literal["min", "max"] = "min" if is_least else "max"
+        term = core.Aggregate(node.variable, node.over, node.key, node.where, reduction, term)
+        words, inner, free = (
+            f"{reduction} over {node.variable.name}{_OF}{words}",
+            node,
+            {**free, term: free[node]},
+        )
+    return {words + text_of(test.left): term}
 
 
 def _chart(result: Result, quantity: Quantity, views: list[View], focus: int | None) -> Chart:

@@ -7,6 +7,7 @@ from random import Random
 import pytest
 
 import qsl
+from tests.qsl.test_cookbook_scenes import RECIPES
 from tests.qsl.traces.bags import EPOCH, KINDS, write_bag
 
 
@@ -213,4 +214,5 @@ def test_the_page_shows_the_files(programs):
     shown = re.findall(r'^## (.*)\n\n```qsl title="(.*)"\n([^`]*)```', page, re.MULTILINE)
     files = {path.name: path.read_text() for path in (programs / "cookbook").glob("*.qsl")}
     assert {name: f"# {title}.\n\n{text}" for title, name, text in shown} == files
-    assert {f"{bag.__name__}.qsl" for bag, _, _ in CASES} == files.keys() - {"drone.qsl"}  # see test_flights
+    tested = {bag.__name__ for bag, _, _ in CASES} | {*RECIPES, "drone"}  # see test_flights for the drone
+    assert {f"{name}.qsl" for name in tested} == files.keys()
