@@ -77,7 +77,10 @@ class Formula:
 
         return bind
 
-    def scene(self, names: Names) -> tuple[core.Formula, list[Body]]:
+    def bodies(self, names: Names) -> list[Body]:
+        return self.with_bodies(names)[1]
+
+    def with_bodies(self, names: Names) -> tuple[core.Formula, list[Body]]:
         """This bound, with the objects that it uses and the declared ones that these names can place."""
         binder = Binder(self.spec.scope, names)
         root = binder.bind(self._definition).root

@@ -45,8 +45,8 @@ def time_to_collision(first: Body, second: Body) -> Term:
     )
     radius = add(first.radius or ZERO, second.radius or ZERO)
     # To the second's corners, the first comes the other way.
-    back = [tuple((unary("neg", x), y) for x, y in corners) for corners in (standing, moving)]
-    travel = least(*_travels(moving, standing, radius), *_travels(*back, radius))
+    coming, met = (tuple((unary("neg", x), y) for x, y in corners) for corners in (standing, moving))
+    travel = least(*_travels(moving, standing, radius), *_travels(coming, met, radius))
     apart = unary("positive", separation(first, second))
     return least(_over(greatest(travel, TINY), motion.sizes[0]), _never_if(apart))
 

@@ -104,7 +104,8 @@ class Derived:
     def _field(self, name: str, samples: Mapping[str, Any]) -> Any:
         """A list of objects, even an empty one, is a sample of every field that such objects have."""
         for outer in outers(name):
-            if is_list(value := samples.get(outer)):
+            value: Any = samples.get(outer)
+            if is_list(value):
                 field = self._seen.fields.get(name)
                 return field_of(
                     list(value), field.keys if field else tuple(name[len(outer) + 1 :].split("."))

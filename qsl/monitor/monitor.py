@@ -93,7 +93,7 @@ class Monitor:
         return self._run.finish()
 
     def values(self) -> dict[str, float | str]:
-        """As `values`, but a list gives the entry that decided a quantifier, as in `people[2].x`."""
+        """What each signal that the formula reads holds now: NaN if unknown, and a list's length."""
         return self._run.values()
 
     def evidence(self) -> dict[str, float | str]:

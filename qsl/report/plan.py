@@ -67,7 +67,7 @@ class _Track:
 
 def plan(formula: Formula, log: Log, result: Result) -> Plan | None:
     """None unless something moves in the plane."""
-    root, met = formula.scene(log.names)
+    root, met = formula.with_bodies(log.names)
     placed = list(_distinct(met))
     bodies, tracks = [body for body in placed if not variables_of(body)], []
     violated, focus = violated_rows(result), result.focus
@@ -77,7 +77,8 @@ def plan(formula: Formula, log: Log, result: Result) -> Plan | None:
         marked = violated if body in used or not used else np.zeros_like(violated)
         with suppress(Error):  # such as a frame that this log lacks, and that the formula does not use
             tracks.append(_track(body, log, result, marked, focus))
-    bystanders, is_close_up = [], False
+    bystanders: list[_Track] = []
+    is_close_up = False
     for entry in entries(root, placed, result):
         is_close_up |= entry.offender is not None
         (tracks if entry.offender else bystanders).append(_entry_track(entry, focus or 0))

@@ -67,7 +67,7 @@ def _span(node: core.Node) -> core.Span | None:
             return None if window.high is None else core.Span(window.high, window.in_steps)
         case core.Ago() | core.Count() | core.Rate() | core.Over() | core.Frequency():
             return node.span
-        case core.AtLast() | core.Unwrap():
+        case core.AtLast() | core.Unwrap() | core.Age():
             return None
     return core.Span(1, in_steps=True)
 
@@ -182,7 +182,7 @@ class Prospects(Operator):
         gone, known = self._known, {}
         steps = [(self._stranger, False, snapshot.stranger)]
         for key, is_present, values in snapshot.others:
-            known[key] = gone.pop(key, None) or self._newcomer()
+            known[key] = gone.pop(key) if key in gone else self._newcomer()
             steps.append((known[key], is_present, values))
         awaited = {key: prospect for key, prospect in gone.items() if prospect.is_open()}
         if len(awaited) > MOST_REMEMBERED:

@@ -49,6 +49,17 @@ class Body(Script):
         return [name for name in self._variables if name in words]
 
 
+class _WhilePresent(Inputs):
+    """To `age` and the like, an identity's field has a sample only in a list that has the identity."""
+
+    def __init__(self, inputs: Inputs, positions: list[str]) -> None:
+        vars(self).update(vars(inputs))
+        self._positions = positions
+
+    def sampled(self, term: core.Node) -> str:
+        return " and ".join([f"({super().sampled(term)})", *(f"{at} < ABSENT" for at in self._positions)])
+
+
 class Followed(NamedTuple):
     """A quantifier that looks ahead. Its `snapshot` has the `variables` of `scope` for each identity."""
 
@@ -81,6 +92,16 @@ class Loops(Present):
                 self.names[node] = self._entries(node)
             elif node not in ahead:
                 self.add(node)
+
+    def _history(self, node: core.History) -> str:
+        is_timing = isinstance(node, core.Age | core.Received | core.Frequency)
+        if not (variables := is_timing and core.free_variables(node)[node]):
+            return super()._history(node)
+        own = copy(self)
+        own.inputs = _WhilePresent(
+            self.inputs, [at for each in variables for at in self._positions[each].values()]
+        )
+        return Present._history(own, node)
 
     def _member(self, node: core.Member) -> str:
         held = self.names[node.signal]

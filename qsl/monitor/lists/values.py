@@ -77,7 +77,7 @@ def _position(keys: list[Any], taken: list[int], key: str, path: str) -> int:
 
 def member(held: float, paths: Sequence[str], *choices: int | str) -> float | str:
     value = reached(held, paths, *choices)
-    return math.nan if value is None or type(value) is list else value  # type: ignore[no-any-return]
+    return math.nan if value is None or type(value) is list else value
 
 
 def extent(found: Any, start: int | None, stop: int | None) -> tuple[int, float]:

@@ -229,14 +229,14 @@ class Watcher:
         levels = {
             path: [Lengths(path, at) for at in range(depth) if depth > 1] for path, depth in depths.items()
         }
-        parts = [*paths, *(level for own in levels.values() for level in own)]
+        parts: list[str | Lengths] = [*paths, *(level for own in levels.values() for level in own)]
         try:
             decoded = topic.decoder.decode([payload], parts) if paths else {}
         except FieldError as error:
             raise Error(f"cannot read {name}: {error}") from None
         except MisfitError:
             raise Error(f"a message on {name} does not fit this ROS's {topic.stream.type}") from None
-        samples = {
+        samples: dict[str | None, Any] = {
             path: _sample(decoded[path], *(decoded[each] for each in levels.get(path, ()))) for path in paths
         }
         return {None: 1.0, **samples}

@@ -26,6 +26,8 @@ FORMULAS = [
     "always(length(ps) == 0 or max(abs(ps.x - ps.id)) < 3)",
     "always(all(p in ps: p.x == 3 implies eventually[0, 300ms](v > 0)))",
     "always(all(p in ps: p.x > 2 implies age(ps.x) < 0.25))",
+    "always(all(p in ps by p.id: age(p.x) < 0.42))",
+    "always(all(p in ps by p.id where known(frequency(p.x, 300ms)): frequency(p.x, 300ms) > 4))",
     "always(all(p in ps by p.id: known(rate(p.x)) implies rate(p.x) < 25))",
     "eventually(any(p in ps by p.id: historically[0, 250ms](known(p) and p.x > 0)))",
     "always(all(p in ps by p.id: p.x == 3 implies not previous(once(known(p) and p.x == 3))))",
