@@ -137,7 +137,7 @@ def of_parts(node: core.Node, tests: Mapping[core.Node, core.Formula]) -> core.F
     """The `and` of the tests of a node's children, for those that have one and whose value can matter."""
 
     def test(*parts: core.Node | None) -> core.Formula:
-        return core.And(tuple(tests[part] for part in parts if part in tests))
+        return core.And(tuple(tests[part] for part in parts if part and part in tests))
 
     def unless(condition: core.Formula, part: core.Node) -> core.Formula:
         return core.Or((certainly(condition), test(part)))

@@ -147,7 +147,7 @@ def quantifier(binder: Binder, written: Written) -> core.Quantified | core.Term:
     scoped = replace(
         outer, arguments={**outer.arguments, name: span.entry}, variables=outer.variables | {name}
     )
-    key = whole.key and _key(binder, Written(whole.key, scoped), span.variable)
+    key = _key(binder, Written(whole.key, scoped), span.variable) if whole.key else None
     tests = [span.filter(), whole.where and binder.formula(Written(whole.where, scoped))]
     kept = [test for test in tests if test]
     where = algebra.all_of(kept) if len(kept) > 1 else next(iter(kept), None)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Hashable, Iterable
 from fractions import Fraction
 from itertools import product
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from qsl import core
 from qsl.calculi import algebra
@@ -189,7 +189,7 @@ class Terms:
                 return (
                     self.apply("if", operand, ONE)
                     if function == "positive"
-                    else self.apply(function, operand)
+                    else self.apply(cast(Function, function), operand)
                 )
             operand = float(operand.constant)
         try:
@@ -213,7 +213,7 @@ class Terms:
                 return self.norm(left, right)
         if function == "/" and not right.terms and right.constant:
             return left * Fraction(1, right.constant)
-        return self.apply(function, left, right)
+        return self.apply(cast(Function, function), left, right)
 
 
 def _with_infinity(function: core.BinaryFunction, left: Value, right: Value) -> Value | None:

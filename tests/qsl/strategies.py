@@ -51,7 +51,8 @@ def random_log(rng, length, gaps=True):
 class Grammar:
     """Draws formulas whose parts are sometimes shared. The flags say which operators may occur."""
 
-    def __init__(self, rng, *, future=True, past=True, timed=True, history=True, widest=6):
+    def __init__(self, rng, *, future=True, past=True, timed=True, history=True, widest=6, functions=False):
+        self.functions = functions  # rounding, bits, `if`, searches in text, and `count` with no span
         self.rng, self.timed, self.history, self.widest = rng, timed, history, widest
         self.directions = [False] * future + [True] * past
         self.signals = {name: self._signal(name, 0.0) for name in NUMBERS}
@@ -93,6 +94,8 @@ class Grammar:
         rng, roll = self.rng, self.rng.random()
         if roll < 0.04:
             return core.Constant(rng.random() < 0.5)
+        if self.functions and roll < 0.08:
+            return core.TextHas(self.mode, *rng.choice([("u", False), ("^[is]", True)]))
         if roll < 0.14:
             return core.TextIs(self.mode, rng.choice(LABELS))
         if roll < 0.2:
@@ -121,16 +124,29 @@ class Grammar:
             return self._history(depth - 1)
         # Only functions that are exact on every machine, since terms are compared with ==.
         if rng.random() < 0.3:
-            return core.Unary(rng.choice(["neg", "abs", "sqrt", "positive"]), self.term(depth - 1))
+            functions = [
+                "neg",
+                "abs",
+                "sqrt",
+                "positive",
+                *["floor", "ceil", "round", "sign"] * self.functions,
+            ]
+            return core.Unary(rng.choice(functions), self.term(depth - 1))
+        if self.functions and rng.random() < 0.2:
+            return core.If(self._comparison(self.term(0)), self.term(depth - 1), self.term(depth - 1))
         other = self.term(depth - 1) if rng.random() < 0.6 else core.Scalar(rng.choice([0.0, 2.0]))
         operands = rng.sample([self.term(depth - 1), other], 2)
-        return core.Binary(rng.choice(["+", "-", "*", "/", "min", "max"]), *operands)
+        return core.Binary(
+            rng.choice(["+", "-", "*", "/", "min", "max", *["mod", "bit"] * self.functions]), *operands
+        )
 
     def _history(self, depth):
         rng = self.rng
         kind = rng.choice([core.Count, core.Ago, core.AtLast, *[core.Rate, core.Age] * self.timed])
         if kind is core.Count:
-            return kind(self._past_formula(depth), self.span(0))
+            return kind(
+                self._past_formula(depth), None if self.functions and rng.random() < 0.3 else self.span(0)
+            )
         if kind is core.AtLast:
             return kind(self._past_formula(depth), self.term(depth))
         if kind is core.Age:

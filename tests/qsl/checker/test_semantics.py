@@ -33,6 +33,12 @@ def test_short_traces_with_gaps(formula, log):
     assert_agrees(formula, log)
 
 
+@settings(max_examples=100)
+@given(formulas(depth=2, functions=True), logs())
+def test_functions_of_numbers_and_text(formula, log):
+    assert_agrees(formula, log)
+
+
 @settings(max_examples=40)
 @given(formulas(depth=2, widest=70, history=False), logs(WORD_EDGES))
 def test_lengths_around_a_word(formula, log):
