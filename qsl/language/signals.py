@@ -15,6 +15,7 @@ from qsl.language.durations import span
 from qsl.language.environment import Written
 from qsl.language.routes import Route, start_of
 from qsl.traces import Names, fold
+from qsl.traces.names import KEY_FIELDS
 
 if TYPE_CHECKING:
     from qsl.language.binding import Binder
@@ -169,6 +170,8 @@ class Signals:
                 and route.steps[-1].list == route.path
             ):
                 return self.identities[choice]
+            if field := self._telling_field(route):
+                return self.value(Route(field, route.steps), written.expression.place)
         elif isinstance(name, syntax.Name) and str(name) not in self._binder.constants:
             found = self.names.find(str(name), name.place)
             if self.names.is_topic(str(name)) and (found is None or not needs_value):
@@ -176,6 +179,12 @@ class Signals:
             if found in self.names.arrays or (found is None and self._is_group(str(name))):
                 return self.read(Reports(found or str(name)), str(name), name.place)
         return self._binder.term(written)
+
+    def _telling_field(self, route: Route) -> str | None:
+        """For an entry that is a message, a field that it has whenever it is there."""
+        fields = [] if self.locate(route.path) else self.names.within(route.path)
+        own = [field for field in fields if self.names.levels(field) == len(route.steps)]
+        return min(own, key=lambda field: field.rpartition(".")[2] not in (*KEY_FIELDS, "id"), default=None)
 
     def _is_group(self, name: str) -> bool:
         return bool(self.names.within(name)) and not self.has(f"{name}.data")
@@ -230,7 +239,11 @@ class Signals:
         if min(map(levels, fields)) <= len(route.steps):
             name = spelled(route.path, route.steps)
             raise Error(f"{name} is not an array; {_ACROSS_ROWS}", place)
-        return min(fields, key=levels)
+        leaf = min(fields, key=levels)
+        outer = self.names.lists(leaf)[len(route.steps) : -1]
+        if not found and outer and fold(route.path).startswith(f"{fold(outer[0])}."):
+            raise Error(f"{route.path} lies within the list {outer[0]}; go through that first", place)
+        return leaf
 
     def lies_on(self, found: str, route: Route) -> bool:
         return f"{fold(found)}.".startswith(f"{fold(route.path)}.")

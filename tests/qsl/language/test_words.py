@@ -61,6 +61,7 @@ def test_a_users_own_name_keeps_its_meaning(word):
         ("any(a in tracks: any(b in tracks where a.id < b.id: distance(a, b) < 1))", "FTF"),
         ("any(p in tracks by p.id: p.x == 2 and next(p.x == 1))", "TFF"),
         ("any(p in tracks by p.id: next(not known(p)))", "FTF"),
+        ("known(tracks[1]) and all(p in tracks: known(p))", "TTF"),
         ("any(p in tracks: is_seven())", "TTF"),
         ("all(p in tracks: has_follower(p))", "FFT"),
         ("any(p in tracks: has_follower(p))", "TTF"),
