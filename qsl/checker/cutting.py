@@ -47,8 +47,14 @@ def exact(evaluation: Evaluation, roots: Sequence[core.Node], changes: Changes =
             _peaks(evaluation, node) for node in spreads if node in drifting and node.term not in drifting
         ]
         evaluation = _cut(evaluation, peaks)
-        turning = [node for node in level if not drifting.isdisjoint(node.children)]
-        while cuts := [cut for node in turning for cut in _turning_points(evaluation, node) if len(cut)]:
+        turning = [node for node in parts if not drifting.isdisjoint(node.children)]
+        while cuts := [
+            cut
+            for node in turning
+            for view in evaluation.lists.views(node, roots)
+            for cut in _turning_points(view, node)
+            if len(cut)
+        ]:
             evaluation = _cut(evaluation, cuts)
     return evaluation
 

@@ -107,14 +107,14 @@ def _over(evaluation: Evaluation, node: core.Over) -> Values:
         kept = evaluation.bits.unpack(truth.high)
         if truth.low is not truth.high:
             values = np.where(evaluation.bits.unpack(truth.low), values, math.nan)
-    strict = _statistic(evaluation, node, values, kept, slopes)
-    if not (gaps := np.isnan(values[:start])).any():
-        return strict
-    # From a late start on, what was unknown before it is left out.
-    kept = kept.copy() if len(kept) else np.ones(len(values), np.bool_)
-    kept[:start] &= ~gaps
-    strict[start:] = _statistic(evaluation, node, values, kept, slopes)[start:]
-    return strict
+    gaps = np.flatnonzero(np.isnan(values[:start]))
+    if len(gaps):  # what was unknown before a late start is left out, and is unknown only on its own row
+        kept = kept.copy() if len(kept) else np.ones(len(values), np.bool_)
+        gaps = gaps[kept[gaps]]
+        kept[gaps] = False
+    found = _statistic(evaluation, node, values, kept, slopes)
+    found[gaps] = math.nan
+    return found
 
 
 def _statistic(evaluation: Evaluation, node: core.Over, values: Values, kept: Mask, slopes: Values) -> Values:

@@ -24,6 +24,7 @@ Kept: TypeAlias = NDArray[np.bool_]
 # A weight, an origin, and the weighted sums of the distances from that origin and of their squares. The
 # origin is one of the values, so that a large offset costs no precision and a constant's mean is exact.
 Sums: TypeAlias = tuple[float, float, float, float]
+_ONE, _TWO, _THREE = map(np.uint64, (1, 2, 3))  # numba tests any signed index for being negative
 
 
 class Kind(IntEnum):
@@ -39,22 +40,62 @@ def _clock(times: Times, row: int) -> int:
 
 
 @kernel(forceinline=True)
-def _oldest(times: Times, oldest: int, row: int, edge: int) -> int:
+def _oldest(times: Times, oldest: int, edge: int) -> int:
     """The first row whose value lasts until `edge`."""
-    while oldest < row and _clock(times, oldest + 1) <= edge and _clock(times, oldest) < edge:
+    while _clock(times, oldest) < edge and _clock(times, oldest + 1) <= edge:
         oldest += 1
     return oldest
 
 
 @kernel(forceinline=True)
+def _is_kept(kept: Kept, row: int) -> bool:
+    return bool(kept[np.uint64(row)]) if len(kept) else True
+
+
+@kernel(forceinline=True)
 def _height(values: Values, kept: Kept, row: int, sign: int) -> float:
     value = sign * values[np.uint64(row)]
-    return value if not len(kept) or kept[np.uint64(row)] else -math.inf
+    return value if _is_kept(kept, row) else -math.inf
 
 
 @kernel(forceinline=True)
 def _greater(a: float, b: float) -> float:
     return b if b > a else a
+
+
+@kernel(forceinline=True)
+def _extreme(
+    values: Values,
+    kept: Kept,
+    slopes: Values,
+    times: Times,
+    span: int,
+    sign: int,
+    fronts: Values,
+    out: Values,
+) -> None:
+    oldest = front_end = 0
+    latest = unknown = -1
+    back = fronts[0] = -math.inf
+    for row in range(len(out)):
+        height = _height(values, kept, row, sign)
+        if _is_kept(kept, row):
+            latest, unknown = row, row if np.isnan(height) else unknown
+        edge = _clock(times, row) - span
+        oldest = _oldest(times, oldest, edge)
+        if oldest > front_end:
+            front_end, back = row, -math.inf
+            for each in range(row, oldest - 1, -1):
+                fronts[np.uint64(row - each)] = back
+                back = _greater(back, _height(values, kept, each, sign))
+            back = -math.inf
+        elif row > front_end:
+            back = _greater(back, height)
+        first = _height(values, kept, oldest, sign)
+        if len(slopes):
+            first += sign * slopes[oldest] * max(edge - times[oldest], 0)
+        best = _greater(_greater(back, first), fronts[np.uint64(front_end - oldest)])
+        out[np.uint64(row)] = sign * best if unknown < oldest <= latest else math.nan
 
 
 @kernel()
@@ -68,29 +109,13 @@ def extreme(
     fronts: Values,
     out: Values,
 ) -> None:
-    """The maximum or, with a `sign` of -1, the minimum."""
-    oldest = front_end = 0
-    latest = unknown = -1
-    back = -math.inf
-    for row in range(len(out)):
-        height = _height(values, kept, row, sign)
-        if not len(kept) or kept[row]:
-            latest, unknown = row, row if np.isnan(height) else unknown
-        edge = _clock(times, row) - span
-        oldest = _oldest(times, oldest, row, edge)
-        if oldest > front_end:
-            front_end, back = row, -math.inf
-            for each in range(row, oldest - 1, -1):
-                fronts[np.uint64(row - each)] = back
-                back = _greater(back, _height(values, kept, each, sign))
-            back = -math.inf
-        elif row > front_end:
-            back = _greater(back, height)
-        first = _height(values, kept, oldest, sign)
-        if len(slopes):
-            first += sign * slopes[oldest] * max(edge - times[oldest], 0)
-        best = _greater(_greater(back, first), fronts[np.uint64(front_end - oldest)] if front_end else first)
-        out[row] = sign * best if unknown < oldest <= latest else math.nan
+    """The maximum or, with a `sign` of -1, the minimum. Each branch gets a leaner copy of the loop."""
+    if len(kept) or len(slopes) or not len(times):
+        _extreme(values, kept, slopes, times, span, sign, fronts, out)
+    elif sign > 0:
+        _extreme(values, kept, slopes, times, span, 1, fronts, out)
+    else:
+        _extreme(values, kept, slopes, times, span, -1, fronts, out)
 
 
 @kernel(forceinline=True)
@@ -111,7 +136,7 @@ def _stretch(
 ) -> Sums:
     """The sums of a row's value over `length` microseconds, which begin `skipped` after it."""
     level, weight, variance = values[np.uint64(row)], float(length), 0.0
-    if not length or (len(kept) and not kept[np.uint64(row)]):
+    if not length or not _is_kept(kept, row):
         return 0.0, 0.0, 0.0, 0.0
     if len(slopes):
         level += slopes[row] * (skipped + (weight - 1) / 2)
@@ -162,10 +187,10 @@ def _sliding(
     latest = unknown = -1
     nothing = back = (0.0, 0.0, 0.0, 0.0)
     for row in range(len(out)):
-        if not len(kept) or kept[row]:
-            latest, unknown = row, row if np.isnan(values[row]) else unknown
+        if _is_kept(kept, row):
+            latest, unknown = row, row if np.isnan(values[np.uint64(row)]) else unknown
         edge = _clock(times, row) - span
-        oldest = _oldest(times, oldest, row, edge)
+        oldest = _oldest(times, oldest, edge)
         # The oldest row may be partly outside, so it is in neither the front nor the back.
         if oldest >= front_end:
             front_end, back = max(row, 1), nothing
@@ -190,10 +215,9 @@ def _sliding(
         if not len(times):
             total = _joined(kind, total, _stretch(kind, values, kept, slopes, row, 0, 1))
         is_known = unknown < oldest and (latest >= oldest or kind == Kind.INTEGRAL)
-        out[row] = _result(kind, total, values[np.uint64(max(latest, 0))]) if is_known else math.nan
-
-
-_ONE, _TWO, _THREE = np.uint64(1), np.uint64(2), np.uint64(3)
+        out[np.uint64(row)] = (
+            _result(kind, total, values[np.uint64(max(latest, 0))]) if is_known else math.nan
+        )
 
 
 @kernel()
@@ -207,8 +231,15 @@ def sliding(
     fronts: Values,
     out: Values,
 ) -> None:
-    """`fronts` has room for four numbers a row."""
-    _sliding(kind, values, kept, slopes, times, span, fronts, out)
+    """`fronts` has room for four numbers a row. Each branch gets a leaner copy of the loop."""
+    if len(kept) or len(slopes) or not len(times) or kind == Kind.RMS:
+        _sliding(kind, values, kept, slopes, times, span, fronts, out)
+    elif kind == Kind.INTEGRAL:
+        _sliding(Kind.INTEGRAL.value, values, kept, slopes, times, span, fronts, out)
+    elif kind == Kind.MEAN:
+        _sliding(Kind.MEAN.value, values, kept, slopes, times, span, fronts, out)
+    else:
+        _sliding(Kind.STD.value, values, kept, slopes, times, span, fronts, out)
 
 
 @kernel()
@@ -225,8 +256,8 @@ def running(kind: int, values: Values, kept: Kept, slopes: Values, times: Times,
             total_lost += _lost(total, more_total)
             squares_lost += _lost(squares, more_squares)
             weight, total, squares = weight + new[0], total + more_total, squares + more_squares
-        if not len(kept) or kept[row]:
+        if _is_kept(kept, row):
             latest = values[row]
             is_known &= not np.isnan(latest)
         sums = weight, origin, total + total_lost, squares + squares_lost
-        out[row] = _result(kind, sums, latest) if is_known else math.nan
+        out[np.uint64(row)] = _result(kind, sums, latest) if is_known else math.nan

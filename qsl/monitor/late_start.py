@@ -6,12 +6,14 @@ answer counts only if the first cannot be the opposite, and every signal came in
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from qsl import core
+from qsl.core.channels import Ragged
 from qsl.core.vigilance import certainly, is_known, needs
 from qsl.monitor.engine import Program
 from qsl.monitor.inputs import UNTIMED
@@ -55,8 +57,15 @@ class LateStart:
         if isinstance(node, core.Frequency):
             return [] if node in self._per_entry else [node]
         below = [each for child in node.children for each in self._awaited[child]]
-        warms_up = isinstance(node, core.Rate | core.Ago) and node not in self._per_entry
-        if warms_up or (isinstance(node, core.Signal) and node.default is None):
+        if isinstance(node, core.Rate | core.Ago) and node in self._per_entry:
+            # The formula waits for as much history of the list itself.
+            listed = next(signal for signal in core.signals(node) if isinstance(signal.channel, Ragged))
+            of_list = replace(node, term=listed)
+            self._awaited[of_list] = self._awaited_by(of_list)
+            below += [] if node in self._ahead else self._awaited[of_list]
+        elif isinstance(node, core.Rate | core.Ago) or (
+            isinstance(node, core.Signal) and node.default is None
+        ):
             below.append(node)
         return list(dict.fromkeys(below))
 
@@ -88,8 +97,13 @@ class LateStart:
     @cached_property
     def programs(self) -> Programs:
         started, late = self._started, dict[core.Node, Any]()
+        early: dict[core.Node, Any] = {}  # before the start, only statistics pass over anything
         for node in core.walk(self._root):
-            late[node] = self._passing_over(node, late)
+            if isinstance(node, core.Over) and node not in self._per_entry:
+                late[node] = early[node] = self._leaving_out_gaps(node, late, early)
+            else:
+                late[node] = self._passing_over(node, late, early)
+                early[node] = replace(node, **core.fields_with(node, early))
         elsewhere = self._ahead | self._per_entry
         atoms = [node for node in late if isinstance(node, core.Atom) and node not in elsewhere]
         is_whole = core.Implies(started, core.And(tuple(is_known(late[atom]) for atom in atoms)))
@@ -147,15 +161,17 @@ class LateStart:
                 tests.append(core.Implies(self._ready(node), is_known(node)))
         return core.And(tuple(tests))
 
-    def _passing_over(self, node: core.Node, late: Mapping[core.Node, Any]) -> core.Node:
+    def _passing_over(
+        self, node: core.Node, late: Mapping[core.Node, Any], early: Mapping[core.Node, Any]
+    ) -> core.Node:
         """The node with whatever it remembers from before the start taken to change nothing where unknown."""
         started, fields = self._started, core.fields_with(node, late)
 
         def passed(operand: core.Formula, neutral: bool) -> core.Formula:
             if not self._awaited[operand] or endless(operand):
                 return core.And((late[operand],))
-            early = core.Not(certainly(core.Not(operand))) if neutral else certainly(operand)
-            return core.Or((core.And((started, late[operand])), core.And((core.Not(started), early))))
+            before = core.Not(certainly(core.Not(early[operand]))) if neutral else certainly(early[operand])
+            return core.Or((core.And((started, late[operand])), core.And((core.Not(started), before))))
 
         match node:
             case core.Until(left, right, past=True):
@@ -166,11 +182,22 @@ class LateStart:
                 fields["operand"] = passed(operand, True)
             case core.Count(formula) | core.AtLast(formula):
                 fields["formula"] = passed(formula, False)
-            case core.Over(_, term, _, during):
-                was_known = core.Or((started, core.Known(term)))
-                fields["term"] = core.If(started, late[term], term)
-                fields["during"] = core.And((was_known, passed(during, False))) if during else was_known
         return replace(node, **fields)
+
+    def _leaving_out_gaps(
+        self, node: core.Over, late: Mapping[core.Node, Any], early: Mapping[core.Node, Any]
+    ) -> core.Term:
+        """What is unknown before the start is left out, and is unknown only on its own row."""
+        started, term = self._started, node.term
+        during, was_kept = (
+            (late[node.during], early[node.during]) if node.during else [core.Constant(True)] * 2
+        )
+        was_known = core.And((certainly(was_kept), core.Known(early[term])))
+        kept = core.Or((core.And((started, during)), core.And((core.Not(started), was_known))))
+        over = replace(node, term=core.If(started, late[term], early[term]), during=kept)
+        return core.If(
+            core.Or((started, was_known, certainly(core.Not(was_kept)))), over, core.Scalar(math.nan)
+        )
 
 
 def _is_set(flag: core.Term) -> core.Formula:

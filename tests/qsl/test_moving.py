@@ -230,6 +230,7 @@ def late_rows(first):
 def test_a_late_start_is_passed_over_but_a_nan_is_not():
     text = "always(y == 0 and max_over(x) < 5 and frequency(y, 1s) == 10)"
     assert both(text, late_rows(1)).holds is True
+    assert both("always(y == 0 and rate(mean_over(x, 1s), 500ms) == 0)", late_rows(1)).holds is True
     assert both(text, late_rows(9)).holds is False
     assert both(text, late_rows(math.nan)).holds is None
     assert both(text.replace("(x)", "(sqrt(x))"), late_rows(-1)).holds is None
