@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import acl
-from acl.engine.forms import Form, Interrupt, Primitive
+from acl.engine.forms import Call, Form, Interrupt, Primitive
 from acl.engine.outline import RunningForm
 from qsl.errors import Source
 
@@ -15,7 +15,7 @@ PASSED = "passed"  # the state of a form that began and ended within the tick
 class Outliner:
     """Gives {"time", "sources": {NUMBER: [NAME, TEXT]}, "places": {NUMBER: PLACE}, "forms": [FORM]}.
 
-    A PLACE is [SOURCE, START, END, LABEL, KIND, ACTION], given once. A FORM is [PLACE, DEPTH, STATE, CLOCK,
+    A PLACE is [SOURCE, START, END, LABEL, KIND, CALLED], given once. A FORM is [PLACE, DEPTH, STATE, CLOCK,
     POSITION, {NAME: VALUE}]. CLOCK is when its `elapsed` was 0 or, while suspended, its `elapsed`.
     A primitive's arguments are left out, since the tick has them.
     """
@@ -52,8 +52,12 @@ class Outliner:
             self._places[form] = self._numbered = self._numbered + 1
             place = form.place
             where = [self._source(place.source), place.start, place.end] if place else [None, 0, 0]
-            action = form.action if isinstance(form, Primitive) else None
-            self._new["places"][str(self._numbered)] = [*where, _label(form), type(form).__name__, action]
+            self._new["places"][str(self._numbered)] = [
+                *where,
+                _label(form),
+                type(form).__name__,
+                _called(form),
+            ]
         return self._places[form]
 
     def _source(self, source: Source) -> int:
@@ -62,6 +66,12 @@ class Outliner:
             number = self._sources[file] = len(self._sources)
             self._new["sources"][str(number)] = file
         return self._sources[file]
+
+
+def _called(form: Form) -> str | None:
+    return (
+        form.action if isinstance(form, Primitive) else form.program.name if isinstance(form, Call) else None
+    )
 
 
 def _label(form: Form) -> str:

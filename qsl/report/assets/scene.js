@@ -1,0 +1,124 @@
+"use strict";
+// The scene from above, at the cursor, with the paths over the span in view. Needs time.js.
+//
+// A body is {name, x, y} with Steps for x and y. It may have functions of time: `heading`, in radians, and
+// `outline`, which gives its corners.
+
+class Scene {
+  #bodies = [];
+  #backdrop = element("canvas");
+  #front = element("canvas");
+  #place = null;
+  #redraw = eachFrame(() => this.#drawPaths());
+
+  // `shade` is Bars of the times to mark on the paths.
+  constructor(container, time, shade = null) {
+    Object.assign(this, { time, shade });
+    container.classList.add("scene");
+    container.append(this.#backdrop, this.#front);
+    time.on("view", this.#redraw);
+    time.on("cursor", eachFrame(() => this.#drawBodies()));
+    new ResizeObserver(this.#redraw).observe(container);
+    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", this.#redraw);
+  }
+
+  show(bodies) {
+    this.#bodies = bodies;
+    this.#redraw();
+  }
+
+  #bounds() {
+    const { from, to } = this.time, points = [];
+    for (const body of this.#bodies) {
+      const [xs, ys] = [body.x.range(from, to), body.y.range(from, to)], corners = body.outline?.(from) ?? [];
+      const reach = Math.max(0, ...corners.map(([x, y]) => Math.hypot(x - body.x.at(from), y - body.y.at(from)) || 0));
+      if (xs[0] === xs[1] && ys[0] === ys[1]) points.push([xs[0], ys[0]], ...corners);
+      else points.push([xs[0] - reach, ys[0] - reach], [xs[1] + reach, ys[1] + reach]);
+    }
+    const finite = points.filter((point) => point.every(Number.isFinite));
+    return [0, 1].map((axis) => [Math.min, Math.max].map((pick) => pick(...finite.map((point) => point[axis]))));
+  }
+
+  #drawPaths() {
+    const { pen, width, height, colour } = brush(this.#backdrop), [[left, right], [bottom, top]] = this.#bounds();
+    // One scale serves both axes, so that shapes and angles are true.
+    const unit = Math.max((right - left) / (width - 70), (top - bottom) / (height - 50)) || 2 / width;
+    const corner = [(left + right - unit * width) / 2, (top + bottom + unit * height) / 2];
+    this.#place = left <= right && unit > 0 ? (x, y) => [(x - corner[0]) / unit, (corner[1] - y) / unit] : null;
+    this.#drawBodies();
+    if (!this.#place) return;
+    const grid = (box, label, x, y) => {
+      pen.fillStyle = colour("rule");
+      pen.fillRect(...box);
+      pen.fillStyle = colour("faint");
+      pen.fillText(label, x, y);
+    };
+    for (const x of roundNumbers(corner[0], corner[0] + unit * width, width / 80)) {
+      const at = Math.round(this.#place(x, 0)[0]);
+      grid([at, 0, 1, height], x, at + 3, height - 7);
+    }
+    for (const y of roundNumbers(corner[1] - unit * (height - 18), corner[1], height / 80)) {
+      const at = Math.round(this.#place(0, y)[1]);
+      grid([0, at, width, 1], y, 3, at - 7);
+    }
+    const { from, to } = this.time;
+    pen.lineJoin = pen.lineCap = "round";
+    this.#bodies.forEach((body, number) => {
+      const wrong = new Path2D(), moves = body.x.times.length + body.y.times.length > 2;
+      for (const bar of (moves && this.shade?.between(from, to)) || []) {
+        this.#trace(wrong, body, Math.max(from, bar.start), Math.min(to, bar.end));
+      }
+      Object.assign(pen, { strokeStyle: colour("failed"), lineWidth: 8, globalAlpha: 0.35 }).stroke(wrong);
+      Object.assign(pen, { strokeStyle: colour(`ink${number % 6}`), lineWidth: 1, globalAlpha: 0.7 });
+      pen.stroke(this.#trace(new Path2D(), body, from, to));
+    });
+  }
+
+  #trace(path, { x, y }, from, to) {
+    let across = latest(x.times, from), along = latest(y.times, from), last = null;
+    for (let time = from; time <= to; time = Math.min(x.times[across + 1] ?? Infinity, y.times[along + 1] ?? Infinity)) {
+      while (x.times[across + 1] <= time) across++;
+      while (y.times[along + 1] <= time) along++;
+      const point = this.#place(x.values[across], y.values[along]);
+      if (!Number.isFinite(point[0] + point[1])) last = null;
+      else if (!last) {
+        path.moveTo(...(last = point));
+        path.lineTo(point[0] + 0.01, point[1]);
+      } else if (Math.abs(point[0] - last[0]) + Math.abs(point[1] - last[1]) > 2) path.lineTo(...(last = point));
+    }
+    return path;
+  }
+
+  #drawBodies() {
+    const { pen, width, colour } = brush(this.#front), { cursor } = this.time, taken = [];
+    this.#bodies.forEach((body, number) => {
+      const [x, y] = this.#place?.(body.x.at(cursor), body.y.at(cursor)) ?? [];
+      if (!Number.isFinite(x + y)) return;
+      pen.fillStyle = pen.strokeStyle = colour(`ink${number % 6}`);
+      const outline = new Path2D(), mark = new Path2D(), heading = body.heading?.(cursor);
+      for (const corner of body.outline?.(cursor) ?? []) outline.lineTo(...this.#place(...corner));
+      outline.closePath();
+      Object.assign(pen, { globalAlpha: 0.15 }).fill(outline);
+      Object.assign(pen, { globalAlpha: 1, lineWidth: 1.4 }).stroke(outline);
+      if (Number.isFinite(heading)) {
+        for (const [turn, reach] of [[0, 8], [2.5, 6], [Math.PI, 2], [-2.5, 6]]) {
+          mark.lineTo(x + reach * Math.cos(heading + turn), y - reach * Math.sin(heading + turn));
+        }
+      } else mark.arc(x, y, 3, 0, 2 * Math.PI);
+      pen.fill(mark);
+      const name = visible(body.name), left = Math.min(x + 9, width - pen.measureText(name).width - 2);
+      let at = y - 10;
+      while (taken.some((other) => Math.abs(other[0] - left) < 45 && Math.abs(other[1] - at) < 12)) at += 12;
+      taken.push([left, at]);
+      Object.assign(pen, { strokeStyle: colour("well"), lineWidth: 3 }).strokeText(name, left, at);
+      pen.fillText(name, left, at);
+    });
+  }
+}
+
+// From what `bodies` in qsl/report/moving.py gave.
+function storedBody({ name, x, y, heading, corners }) {
+  const facing = heading && new Steps(heading), points = corners.map((corner) => corner.map((each) => new Steps(each)));
+  const outline = (time) => points.map((point) => point.map((each) => each.at(time)));
+  return { name, x: new Steps(x), y: new Steps(y), heading: facing && ((time) => facing.at(time)), outline };
+}
