@@ -15,7 +15,8 @@ from qsl.checker.blame import Violation, first_offenders, violation_rows, violat
 from qsl.checker.evaluation import Evaluation, Value
 from qsl.checker.gaps import Gap, find_gap
 from qsl.checker.intervals import intervals
-from qsl.checker.lists.offenders import entries_on, idle_filters, single
+from qsl.checker.lists.doubts import cut_windows_within, idle_filters
+from qsl.checker.lists.offenders import entries_on, single
 from qsl.checker.lists.scopes import EntryScope
 from qsl.checker.timeline import Interval
 from qsl.checker.wording import quote, show, text_of
@@ -185,7 +186,7 @@ class Result:
         """The notes that make a pass fail under --strict: an idle premise, or a window cut short."""
         if not self.holds:
             return ()
-        checks = (vacuity.idle_premises, vacuity.cut_windows, idle_filters)
+        checks = (vacuity.idle_premises, vacuity.cut_windows, idle_filters, cut_windows_within)
         return tuple(
             dict.fromkeys(note for check in checks for note in check(self._evaluation, self.bound.root))
         )

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, cast
+from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -12,13 +12,10 @@ from qsl import core
 from qsl.checker.lists import reductions
 from qsl.checker.lists.moments import through
 from qsl.checker.lists.scopes import EntryScope, Scope
-from qsl.checker.wording import quote, show
+from qsl.checker.wording import show
 from qsl.core.channels import Ragged, Step, spelled
 from qsl.traces import Series, fold
 from qsl.traces.names import KEY_FIELDS
-
-if TYPE_CHECKING:
-    from qsl.checker.evaluation import Evaluation
 
 _NAMING_FIELDS = ("id", "track_id", "tracking_id", "object_id", *KEY_FIELDS)
 
@@ -115,19 +112,6 @@ def deciding_moment(entry: EntryScope, body: core.Node) -> Scope:
 def _verdict(scope: Scope, formula: core.Formula) -> bool | None:
     truth = scope.truth(formula)
     return bool(truth.low[0]) if truth.low[0] == truth.high[0] else None
-
-
-def idle_filters(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:
-    """An `all` that never had an entry to judge proves nothing."""
-    for node in core.walk(root):
-        if isinstance(node, core.Quantified) and node.kind == "all" and not evaluation.lists.free(node):
-            some = replace(node, kind="any", body=core.Constant(True))
-            if not evaluation.truth(some).low.any():
-                yield (
-                    f"no entry of {node.over[0].list} ever met {quote(node.where)}"
-                    if node.where is not None
-                    else f"{node.over[0].list} never had an entry"
-                )
 
 
 def offender(entry: EntryScope) -> Offender:

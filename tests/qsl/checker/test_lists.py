@@ -12,6 +12,7 @@ import qsl
 from qsl import Error, Trace, checker
 from qsl.checker.lists import reductions, tracks
 from qsl.traces import join_logs, open_log, open_logs
+from tests.qsl.traces.bags import EPOCH, write_bag
 from tests.qsl.traces.test_messages import opened
 
 NAN = float("nan")
@@ -268,6 +269,13 @@ def test_an_all_that_judged_no_entry_is_doubted():
     assert not qsl.formula("always(all(x in o where x > 1: x < 9))").check(log).doubts
 
 
+def test_a_pass_that_rests_on_a_window_past_the_end_is_doubted():
+    log = Trace({"o": [[{"id": 1, "x": x}] for x in (0, 0, 0, 0, 1)]}, range(5))
+    stays = "eventually(any(p in o by p.id: always[0, 2s](p.x == {})))"
+    assert "ran past the end" in qsl.formula(stays.format(1)).check(log).doubts[0]
+    assert not qsl.formula(stays.format(0)).check(log).doubts
+
+
 def test_a_followed_offender_is_shown_when_it_offends():
     log = Trace({"o": [[{"id": 1, "x": x}] for x in (0, 0, 7)]})
     [violation] = qsl.formula("all(p in o by p.id: always(p.x < 5))").check(log).violations
@@ -279,3 +287,26 @@ def test_an_entry_that_expires_between_rows(key):
     log = Trace({"o": [[{"id": 1, "until": until}] for until in (3, 50, 50)]}, [0, 10, 11])
     late = qsl.formula(f"duration(any(p in o {key}: now() > p.until)) > 0")
     assert late.margin(log)[-1] == pytest.approx(7, abs=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["ros1", "sqlite"])
+def test_markers_beside_odometry_in_a_bag(kind, tmp_path):
+    def at(x):
+        return {"position": {"x": x}, "orientation": {"w": 1}}
+
+    messages = [
+        ("/odom", "nav_msgs/Odometry", step / 50, {"pose": {"pose": at(step / 50)}}) for step in range(150)
+    ]
+    for step in range(30):
+        markers = [{"id": 8, "pose": at(9)}, {"id": 5, "pose": at(3), "points": [{"x": 1}, {"x": step}]}]
+        messages.append(
+            ("/seen", "visualization_msgs/MarkerArray", step / 10 + 0.01, {"markers": markers[: step // 3]})
+        )
+    log = open_log(write_bag(tmp_path / "run.bag", kind, sorted(messages, key=lambda message: message[2])))
+    gap = "distance(pose(odom.pose.pose), pose(m.pose))"
+    rule = f"always(all(m in seen.markers where m.action == ADD: {gap} > 0.51))"
+    [violation] = qsl.formula(rule).check(log).violations
+    assert (violation.offenders[0].identity, violation.time - EPOCH) == (5, pytest.approx(2.5))
+    assert qsl.formula(
+        "eventually(any(m in seen.markers by m.id: always[0, 1s](max(m.points.x) > 9)))"
+    ).check(log)
