@@ -11,12 +11,14 @@ from numpy.random import Generator
 from runtime.trials.falsifying.cube import Cube
 from runtime.trials.falsifying.surrogate import Floats, Surrogate
 
-_FIRST_RADIUS, _LEAST_RADIUS = 0.5, 0.004
+_FIRST_RADIUS = 0.5
+_MOST_HALVINGS = 4  # in a row, after which a climb is stuck
 _PATIENCE = 4  # runs without progress, after which the region halves
 _PROGRESS = 0.03  # the share of the shortfall that a run must remove
 _NEIGHBOURS = 50  # runs that a surrogate learns from, and one more for each axis
 _CANDIDATES, _REFINEMENTS, _DRAWS = 80, 4, 24
 _NEW_CHOICE = 0.25
+_BASIN = 0.15  # of each axis, about
 
 
 class Standings:
@@ -55,12 +57,14 @@ class Climb:
         self._centre: int | None = None
         self._spent: set[int] = set()  # runs that belong to climbs that got stuck
         self._own: set[int] = set()
+        self._pending: Sequence[int] = []
+        self._peaks: list[int] = []  # where they got stuck
         self._best: int | None = None
         self.futility = 0  # its runs since any run came nearer
 
-    def review(self, standings: Standings, own: Sequence[int]) -> None:
-        """Take in a round, of which these runs were this climb's."""
-        shortfalls = standings.shortfalls
+    def review(self, points: Floats, standings: Standings) -> None:
+        """Take in the runs since the last review."""
+        shortfalls, own, self._pending = standings.shortfalls, self._pending, []
 
         def improves(run: int, on: int | None) -> bool:
             return on is None or bool(shortfalls[run] < (1 - _PROGRESS) * shortfalls[on])
@@ -69,29 +73,34 @@ class Climb:
         self.futility = 0 if improves(best, self._best) else self.futility + len(own)
         self._best = best
         self._own.update(own)
-        centre = self._best_unspent(shortfalls)
+        centre = self._best_unspent(points, shortfalls)
+        patience = _PATIENCE + self._cube.size // 6
         if improves(centre, self._centre):
             self._radius, self._misses = min(self._radius * 1.5, _FIRST_RADIUS), 0
         else:
-            halvings, self._misses = divmod(self._misses + len(own), _PATIENCE + self._cube.size // 6)
-            self._radius /= 2**halvings
-        if self._radius < _LEAST_RADIUS:
+            self._radius /= 2 ** (len(own) / patience)
+            self._misses += len(own)
+        # A climb that is behind an earlier one is given up sooner.
+        if self._misses >= patience * (_MOST_HALVINGS if centre == best else _MOST_HALVINGS / 2):
             self._spent |= {*self._own, centre}
-            self._radius, centre = _FIRST_RADIUS / 2, self._best_unspent(shortfalls)
+            self._peaks.append(centre)
+            self._radius, self._misses, centre = _FIRST_RADIUS / 3, 0, self._best_unspent(points, shortfalls)
         self._centre = centre
 
-    def propose(self, points: Floats, standings: Standings, count: int) -> list[Floats]:
-        assert self._centre is not None
+    def propose(self, points: Floats, standings: Standings, runs: Sequence[int]) -> dict[int, Floats]:
+        if not runs or self._centre is None:
+            return {}
+        self._pending = runs
         cube, centre = self._cube, points[self._centre]
         usable = np.array([run for run in range(len(points)) if run not in self._spent] or [self._centre])
         near = usable[np.argsort(cube.distances(points[usable], centre))[: _NEIGHBOURS + cube.size]]
         forecast = _Forecast(cube, points[near], standings, near, self._centre, self._random)
         chosen: list[Floats] = []
-        for _ in range(count):
+        for _ in runs:
             radius = self._radius * (self._random.choice([0.3, 1, 2]) if chosen else 1)
             start = cube.rechosen(centre, _NEW_CHOICE, self._random)
             chosen.append(self._most_promising(forecast, start, radius, np.array([centre, *chosen])))
-        return chosen
+        return dict(zip(runs, chosen, strict=True))
 
     def _most_promising(self, forecast: _Forecast, start: Floats, radius: float, taken: Floats) -> Floats:
         cube, elite = self._cube, start[None]
@@ -107,10 +116,14 @@ class Climb:
         best: Floats = elite[0]
         return best
 
-    def _best_unspent(self, shortfalls: Floats) -> int:
+    def _best_unspent(self, points: Floats, shortfalls: Floats) -> int:
+        """Beside an old peak, only a run that is better than it counts."""
         unspent = shortfalls.copy()
         unspent[list(self._spent)] = np.inf
-        return int(unspent.argmin())
+        for peak in self._peaks:
+            is_beside = self._cube.distances(points, points[peak]) < _BASIN * np.sqrt(self._cube.size)
+            unspent[is_beside & (shortfalls > (1 - _PROGRESS) * shortfalls[peak])] = np.inf
+        return int(unspent.argmin() if np.isfinite(unspent).any() else self._random.integers(len(points)))
 
 
 class _Forecast:
@@ -151,10 +164,12 @@ class _Forecast:
 class Evolution:
     """CMA-ES over the quantities, which copes with rugged margins. It keeps the choices of its first run."""
 
-    def __init__(self, cube: Cube, start: Floats, random: Generator) -> None:
-        self._start, self._moves = start, ~cube.is_choice
-        mean = np.resize(start[self._moves], max(2, self._moves.sum()))  # the library needs two axes
-        self._strategy = CMA(mean, float(random.choice([0.08, 0.25])), seed=int(random.integers(2**31)))
+    def __init__(self, cube: Cube, points: Floats, standings: Standings, random: Generator) -> None:
+        best = points[np.argsort(standings.shortfalls, kind="stable")[: random.choice([8, 40])]]
+        self._start, self._moves = best[0], ~cube.is_choice
+        spread = max(float(best[:, self._moves].std(axis=0).mean()), 0.01)
+        mean = np.resize(self._start[self._moves], max(2, self._moves.sum()))  # the library needs two axes
+        self._strategy = CMA(mean, spread, seed=int(random.integers(2**31)))
         self._asked: dict[int, Floats] = {}
         self._generations = 0
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,9 @@ _EXTREME_EVERY = 10
 _OPENING = 6
 _MOST_MODELLED, _MOST_CLIMBS = 10, 3  # in a round, which keeps a long search's own cost low
 _LARGEST_ROUND = 512
+_EXPLORING = 0.04  # its weight, where that of an attack that makes progress is about 1
+
+Key = TypeVar("Key")
 
 
 class Approach(NamedTuple):
@@ -41,10 +44,8 @@ class Search:
         self._margins: dict[str, dict[int, Sequence[float]]] = defaultdict(dict)  # by attack and run
         self._premises: dict[str, int] = {}
         self._features: dict[str, dict[int, float]] = defaultdict(dict)
-        self._climbs: dict[str, Climb] = {}
+        self._climbs: dict[str, Climb] = {}  # by attack or feature
         self._evolutions: dict[str, Evolution] = {}
-        self._proposed: dict[str, list[int]] = {}
-        self._tries: Counter[int] = Counter()  # by run, how many have been bred from it
 
     def tell(self, point: Floats, approaches: Mapping[str, Approach], features: Mapping[str, float]) -> None:
         """Where margins are flat, it goes for runs in which some feature is greater than ever."""
@@ -92,64 +93,73 @@ class Search:
             return {}
         points, standings = np.array(self._points), self._standings()
         for attack, standing in standings.items():
-            climb = self._climbs.setdefault(attack, Climb(self._cube, self._random))
-            climb.review(standing, self._proposed.get(attack, []))
+            self._climb(attack).review(points, standing)
             if attack in self._evolutions and not self._evolutions[attack].review(standing):
                 del self._evolutions[attack]
-        self._proposed, chosen = {}, {}
-        modelled = 0
-        for attack, share in self._shared_out(runs, standings).items():
-            if not attack or standings[attack].is_flat:
-                self._proposed[attack] = share
-                chosen |= {run: self._novel(points) for run in share}
-                continue
-            count = min(len(share), max(1, _MOST_MODELLED * len(share) // len(runs)))
-            own = self._proposed[attack] = share[:count] if (modelled := modelled + 1) <= _MOST_CLIMBS else []
-            if own:
-                proposals = self._climbs[attack].propose(points, standings[attack], len(own))
-                chosen |= zip(own, proposals, strict=True)
-            for run in share[len(own) :]:
+        shares = self._shared_out(runs, standings)
+        chosen = self._explored(shares.pop(None, []), points, len(runs))
+        for rank, (attack, share) in enumerate(shares.items()):
+            modelled = share[: _quota(share, len(runs)) if rank < _MOST_CLIMBS else 0]
+            chosen |= self._climb(attack).propose(points, standings[attack], modelled)
+            for run in share[len(modelled) :]:
                 if attack not in self._evolutions:
-                    start = points[standings[attack].shortfalls.argmin()]
-                    self._evolutions[attack] = Evolution(self._cube, start, self._random)
+                    self._evolutions[attack] = Evolution(self._cube, points, standings[attack], self._random)
                 chosen[run] = self._evolutions[attack].propose(run)
         return chosen
 
-    def _shared_out(self, runs: list[int], standings: Mapping[str, Standings]) -> dict[str, list[int]]:
-        """An attack gets more runs the nearer it is, and fewer the longer it has come no nearer."""
-        if not standings:
-            return {"": runs}
-        flat = sum(standing.is_flat for standing in standings.values())
-        weights = np.array(
-            [
-                (0.15 / flat if standing.is_flat else 1 / (1 + standing.shortfalls.min()))
-                / (1 + self._climbs[attack].futility / 10)
-                for attack, standing in standings.items()
-            ]
-        )
-        attacks, shares = list(standings), defaultdict(list)
+    def _climb(self, name: str) -> Climb:
+        return self._climbs.setdefault(name, Climb(self._cube, self._random))
+
+    def _shared_out(self, runs: list[int], standings: Mapping[str, Standings]) -> dict[str | None, list[int]]:
+        """An attack gets more runs the nearer it is, and fewer the longer it has come no nearer.
+
+        What is left, which is everything if all margins are flat, goes to None, for exploring.
+        """
+        weights: dict[str | None, float] = {
+            attack: 1 / (1 + standing.shortfalls.min()) / (1 + self._climb(attack).futility / 10)
+            for attack, standing in standings.items()
+            if not standing.is_flat
+        }
+        weights[None] = _EXPLORING * (1 if weights and len(weights) == len(standings) else 3)
+        shares = defaultdict(list)
         for run in runs:
-            shares[attacks[self._random.choice(len(attacks), p=weights / weights.sum())]].append(run)
+            shares[self._drawn(weights)].append(run)
         return shares
 
-    def _novel(self, points: Floats) -> Floats:
-        """With no margin to follow: beyond a run that holds a record, or far from every run."""
-        cube, random = self._cube, self._random
-        holders = Counter(
-            max(by_run, key=by_run.__getitem__)
-            for by_run in self._features.values()
-            if 2 * list(by_run.values()).count(max(by_run.values())) < len(points)
-        )
-        if holders and random.random() < 0.6:
-            parents = np.array(list(holders))
-            weights = np.array([1 / (1 + self._tries[run]) ** 2 for run in parents])
-            parent = random.choice(parents, p=weights / weights.sum())
-            self._tries[parent] += 1
-            candidates = cube.around(
-                np.tile(cube.rechosen(points[parent], 0.4, random), (3, 1)), 0.25, random
-            )
-        else:
-            draw = cube.extreme if random.random() < 0.2 else cube.uniform
-            candidates = np.array([draw(random) for _ in range(6)])
-        farthest: Floats = candidates[cube.distances(candidates[:, None], points[-500:]).min(axis=1).argmax()]
-        return farthest
+    def _explored(self, runs: list[int], points: Floats, total: int) -> dict[int, Floats]:
+        """Push some feature beyond its record, and try places that are far from every run."""
+        chosen: dict[int, Floats] = {}
+        pushing = runs[: min(self._random.binomial(len(runs), 0.7), _quota(runs, total))]
+        records = self._records(points) if pushing else {}
+        weights = {name: 1 / (1 + self._climb(name).futility) ** 2 for name in records}
+        for share in (pushing[::2], pushing[1::2]):
+            if share and weights:
+                del weights[name := self._drawn(weights)]
+                self._climb(name).review(points, records[name])
+                chosen |= self._climb(name).propose(points, records[name], share)
+        for run in (run for run in runs if run not in chosen):
+            draw = self._cube.extreme if self._random.random() < 0.1 else self._cube.uniform
+            candidates = np.array([draw(self._random) for _ in range(4)])
+            others = np.array([*points[-500:], *chosen.values()])
+            chosen[run] = candidates[self._cube.distances(candidates[:, None], others).min(axis=1).argmax()]
+        return chosen
+
+    def _records(self, points: Floats) -> dict[str, Standings]:
+        """The features whose record is not common, as if going well past it were an attack."""
+        records = {}
+        for name, by_run in self._features.items():
+            values = np.full(len(points), np.nan)
+            values[list(by_run)] = list(by_run.values())
+            record = np.nanmax(values)
+            if np.mean(values >= record) < 0.3:
+                records[name] = np.nan_to_num(values - record, nan=np.nanmin(values) - record - 1)
+        return {name: Standings((each - each.std() / 2)[:, None], 0) for name, each in records.items()}
+
+    def _drawn(self, weights: Mapping[Key, float]) -> Key:
+        chances = np.array(list(weights.values()))
+        return list(weights)[self._random.choice(len(chances), p=chances / chances.sum())]
+
+
+def _quota(share: Sequence[int], total: int) -> int:
+    """How many runs of a share of the round a surrogate may choose."""
+    return max(1, _MOST_MODELLED * len(share) // total)

@@ -210,7 +210,7 @@ class Subject:
             approaches |= found
             if note:
                 notes[name] = note
-        features = {f"branch {at}": 1.0 for at in reached} | dict(_extremes(table))
+        features = {f"branch {at}": 1.0 for at in reached} | dict(extremes(table.columns))
         recording = (header, ticks) if "violated" in verdicts.values() else None
         return Finding(
             report.outcome,
@@ -255,8 +255,8 @@ def _table(header: Header, ticks: Sequence[Tick]) -> Table:
     return table
 
 
-def _extremes(table: Table) -> Iterator[tuple[str, float]]:
-    for name, column in table.columns.items():
+def extremes(columns: Mapping[str, Any]) -> Iterator[tuple[str, float]]:
+    for name, column in columns.items():
         if not isinstance(column, list) and not name.startswith(ACTUAL):
             values = np.asarray(column)
             for sign, value in (("+", np.fmax.reduce(values)), ("-", -np.fmin.reduce(values))):
