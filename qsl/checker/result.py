@@ -16,7 +16,7 @@ from qsl.checker.evaluation import Evaluation, Value
 from qsl.checker.gaps import Gap, find_gap
 from qsl.checker.intervals import intervals
 from qsl.checker.lists.doubts import cut_windows_within, idle_filters
-from qsl.checker.lists.offenders import entries_on, single
+from qsl.checker.lists.offenders import single
 from qsl.checker.lists.scopes import EntryScope
 from qsl.checker.timeline import Interval
 from qsl.checker.wording import quote, show, text_of
@@ -133,11 +133,6 @@ class Result:
     @cached_property
     def _offenders(self) -> list[EntryScope]:
         return first_offenders(self._evaluation, self.bound.root) if self.violations else []
-
-    def entry_values(self, quantifier: core.Quantifier, term: core.Term, row: int) -> NDArray[Any]:
-        """A term of an outermost quantifier's body, for every entry on one of the evaluation's rows."""
-        entries = entries_on(self._evaluation.lists.whole, quantifier, row)
-        return entries.series(term).plain() if len(entries) else np.empty(0)
 
     @cached_property
     def marks(self) -> dict[str, int]:
