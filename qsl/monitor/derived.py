@@ -11,8 +11,8 @@ from typing import Any
 from qsl import core
 from qsl.core.channels import Channel, Column, Entry, Ragged, Reports, Transform
 from qsl.errors import Error
+from qsl.monitor.listed import Listed
 from qsl.monitor.lists import intake
-from qsl.monitor.lists.values import Listed
 from qsl.monitor.seen import OWNER, Seen, is_list
 from qsl.monitor.silence import Silence
 from qsl.traces import exact

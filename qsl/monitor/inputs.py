@@ -14,7 +14,7 @@ import numpy as np
 
 from qsl import core
 from qsl.errors import Error
-from qsl.monitor.lists.values import Listed
+from qsl.monitor.listed import Listed
 from qsl.monitor.script import Script
 from qsl.traces import exact, timeaxis
 

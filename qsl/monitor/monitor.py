@@ -11,8 +11,8 @@ from typing import Any
 from qsl import core
 from qsl.core.channels import Ragged
 from qsl.errors import Error, Place, suggestion
+from qsl.monitor.listed import deciding_entries
 from qsl.monitor.lists.rewriting import are_alike
-from qsl.monitor.lists.values import deciding_entries
 from qsl.monitor.seen import Seen, declared, is_list
 from qsl.monitor.silence import Stale
 from qsl.monitor.template import Run, Template

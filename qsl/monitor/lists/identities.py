@@ -18,7 +18,7 @@ from qsl import core
 from qsl.errors import Error
 from qsl.monitor.circuit import Circuit, copied
 from qsl.monitor.gates import PENDING, SETTLED, TRUE, Ending, Gate
-from qsl.monitor.lists.values import ABSENT
+from qsl.monitor.listed import ABSENT
 from qsl.monitor.operators import Operator
 
 MOST_REMEMBERED = 2_000  # absent identities that cannot be forgotten; each takes time on every row

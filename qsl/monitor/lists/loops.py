@@ -14,20 +14,20 @@ from typing import NamedTuple
 from qsl import core
 from qsl.core.channels import Step, Variable
 from qsl.errors import Error
+from qsl.monitor import listed
 from qsl.monitor.inputs import Inputs
-from qsl.monitor.lists import values
 from qsl.monitor.lists.identities import Identities, Reach, positions
 from qsl.monitor.present import Present
 from qsl.monitor.script import Script, indented
 from qsl.traces import fold
 
 _FUNCTIONS = {
-    "reached": values.reached,
-    "member": values.member,
-    "extent": values.extent,
-    "aggregate": values.aggregate,
+    "reached": listed.reached,
+    "member": listed.member,
+    "extent": listed.extent,
+    "aggregate": listed.aggregate,
     "positions": positions,
-    "ABSENT": values.ABSENT,
+    "ABSENT": listed.ABSENT,
 }
 
 

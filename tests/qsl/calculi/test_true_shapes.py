@@ -7,9 +7,12 @@ from itertools import combinations_with_replacement, product
 import numpy as np
 import pytest
 import shapely
+from scipy.spatial.transform import Rotation
 
 import qsl
 from qsl.checker import Evaluation
+from tests.qsl.traces.bags import write_bag
+from tests.qsl.traces.test_transforms import sent, transform
 
 ROWS = 600
 ZONE = [(-3, -3), (3, -3), (3, 0), (0, 0), (0, 3), (-3, 3), (-3, -3)]
@@ -182,14 +185,21 @@ def test_a_pose_in_another_frame():
 
 @pytest.mark.parametrize("written", ["imu", "imu.orientation", "pose(base)", "box(base, size: 1)"])
 def test_roll_and_pitch_of_a_quaternion(written):
-    rotation = pytest.importorskip("scipy.spatial.transform").Rotation
     quaternions = np.random.default_rng(0).normal(size=(50, 4))
-    expected = rotation.from_quat(quaternions).as_euler("xyz")
+    expected = Rotation.from_quat(quaternions).as_euler("xyz")
     columns = {f"base.position.{axis}": np.zeros(51) for axis in "xy"}
     for name, (at, part) in product(("imu", "base"), enumerate("xyzw")):
         columns[f"{name}.orientation.{part}"] = [*quaternions[:, at], 0]
     for at, part in enumerate(("roll", "pitch")):
         np.testing.assert_allclose(values(f"{written}.{part}", columns), [*expected[:, at], np.nan])
+
+
+def test_roll_and_pitch_of_a_chain_of_transforms(tmp_path):
+    first, second = Rotation.from_euler("xyz", [[0.3, -0.2, 1], [0.1, 0.6, -2]])
+    links = transform(1, 0, "map", "base", first.as_quat()), transform(1, 0, "base", "arm", second.as_quat())
+    log = qsl.open_log(write_bag(tmp_path / "run.mcap", "mcap", [sent(1, *links)]))
+    for part, angle in zip(("roll", "pitch"), (first * second).as_euler("xyz"), strict=False):
+        assert qsl.formula(f'abs(tf("map", "arm").{part} - {angle}) < 1e-9').check(log).holds
 
 
 def test_a_column_named_roll_keeps_its_meaning():
