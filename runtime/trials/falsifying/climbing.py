@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,13 +13,12 @@ from runtime.trials.falsifying.cube import Cube
 from runtime.trials.falsifying.surrogate import Floats, Surrogate
 
 _FIRST_RADIUS = 0.5
-_MOST_HALVINGS = 4  # in a row, after which a climb is stuck
+_MOST_HALVINGS = 5  # in a row, after which a climb is stuck
 _PATIENCE = 4  # runs without progress, after which the region halves
 _PROGRESS = 0.03  # the share of the shortfall that a run must remove
 _NEIGHBOURS = 50  # runs that a surrogate learns from, and one more for each axis
 _CANDIDATES, _REFINEMENTS, _DRAWS = 80, 4, 24
 _NEW_CHOICE = 0.25
-_BASIN = 0.15  # of each axis, about
 
 
 class Standings:
@@ -49,51 +49,52 @@ def _shortfall(margins: Floats, scales: Floats) -> Floats:
 
 
 class Climb:
-    """It starts from the best run, and when it is stuck, from the best that no climb has led to."""
+    """It follows the best run. A scout instead climbs from runs that stand out elsewhere."""
 
-    def __init__(self, cube: Cube, random: Generator) -> None:
-        self._cube, self._random = cube, random
-        self._radius, self._misses = _FIRST_RADIUS, 0
-        self._centre: int | None = None
-        self._spent: set[int] = set()  # runs that belong to climbs that got stuck
-        self._own: set[int] = set()
+    def __init__(self, cube: Cube, random: Generator, is_scout: bool = False) -> None:
+        self._cube, self._random, self._is_scout = cube, random, is_scout
+        self._radius, self._misses = _FIRST_RADIUS, math.inf if is_scout else 0.0
+        self._centre = 0
+        self._spent: set[int] = set()  # runs that a scout has chosen, or has climbed from
         self._pending: Sequence[int] = []
-        self._peaks: list[int] = []  # where they got stuck
-        self._best: int | None = None
-        self.futility = 0  # its runs since any run came nearer
+        self.futility = 0  # its runs since it last came nearer
 
     def review(self, points: Floats, standings: Standings) -> None:
         """Take in the runs since the last review."""
         shortfalls, own, self._pending = standings.shortfalls, self._pending, []
-
-        def improves(run: int, on: int | None) -> bool:
-            return on is None or bool(shortfalls[run] < (1 - _PROGRESS) * shortfalls[on])
-
         best = int(shortfalls.argmin())
-        self.futility = 0 if improves(best, self._best) else self.futility + len(own)
-        self._best = best
-        self._own.update(own)
-        centre = self._best_unspent(points, shortfalls)
-        patience = _PATIENCE + self._cube.size // 6
-        if improves(centre, self._centre):
-            self._radius, self._misses = min(self._radius * 1.5, _FIRST_RADIUS), 0
+        centre = min([self._centre, *own], key=shortfalls.__getitem__) if self._is_scout else best
+        if shortfalls[centre] < (1 - _PROGRESS) * shortfalls[self._centre] and self._misses < math.inf:
+            step = float(np.abs(points[centre] - points[self._centre])[~self._cube.is_choice].max())
+            self._radius, self._misses, self.futility = (
+                min(max(self._radius, 1.5 * step), _FIRST_RADIUS),
+                0,
+                0,
+            )
         else:
-            self._radius /= 2 ** (len(own) / patience)
-            self._misses += len(own)
-        # A climb that is behind an earlier one is given up sooner.
-        if self._misses >= patience * (_MOST_HALVINGS if centre == best else _MOST_HALVINGS / 2):
-            self._spent |= {*self._own, centre}
-            self._peaks.append(centre)
-            self._radius, self._misses, centre = _FIRST_RADIUS / 3, 0, self._best_unspent(points, shortfalls)
+            halvings = min(len(own) / (_PATIENCE + self._cube.size // 6), 1.5)
+            self._radius /= 2**halvings
+            self._misses += halvings
+            self.futility += len(own)
+        if self._is_scout:
+            self._spent.update([*own, centre])
+            is_retracing = self._cube.distances(points[centre], points[best]) < 2 * self._radius
+            if self._misses >= _MOST_HALVINGS / 2 or is_retracing:
+                self._radius, self._misses, centre = (
+                    _FIRST_RADIUS / 3,
+                    0,
+                    self._outstanding(points, shortfalls),
+                )
+        elif self._misses >= _MOST_HALVINGS:
+            self._radius, self._misses = _FIRST_RADIUS, 0
         self._centre = centre
 
     def propose(self, points: Floats, standings: Standings, runs: Sequence[int]) -> dict[int, Floats]:
-        if not runs or self._centre is None:
+        if not runs:
             return {}
         self._pending = runs
         cube, centre = self._cube, points[self._centre]
-        usable = np.array([run for run in range(len(points)) if run not in self._spent] or [self._centre])
-        near = usable[np.argsort(cube.distances(points[usable], centre))[: _NEIGHBOURS + cube.size]]
+        near = np.argsort(cube.distances(points, centre))[: _NEIGHBOURS + cube.size]
         forecast = _Forecast(cube, points[near], standings, near, self._centre, self._random)
         chosen: list[Floats] = []
         for _ in runs:
@@ -116,14 +117,14 @@ class Climb:
         best: Floats = elite[0]
         return best
 
-    def _best_unspent(self, points: Floats, shortfalls: Floats) -> int:
-        """Beside an old peak, only a run that is better than it counts."""
-        unspent = shortfalls.copy()
-        unspent[list(self._spent)] = np.inf
-        for peak in self._peaks:
-            is_beside = self._cube.distances(points, points[peak]) < _BASIN * np.sqrt(self._cube.size)
-            unspent[is_beside & (shortfalls > (1 - _PROGRESS) * shortfalls[peak])] = np.inf
-        return int(unspent.argmin() if np.isfinite(unspent).any() else self._random.integers(len(points)))
+    def _outstanding(self, points: Floats, shortfalls: Floats) -> int:
+        """A good run that is far from any better one, and so may be on another hill."""
+        order = np.argsort(shortfalls, kind="stable")
+        fresh = [rank for rank, run in enumerate(order) if rank and run not in self._spent][:_CANDIDATES]
+        if not fresh:
+            return int(order[0])
+        gaps = [self._cube.distances(points[order[:rank]], points[order[rank]]).min() for rank in fresh]
+        return int(order[fresh[np.argmax(gaps * np.linspace(1, 0.3, len(fresh)))]])
 
 
 class _Forecast:

@@ -45,6 +45,7 @@ class Search:
         self._premises: dict[str, int] = {}
         self._features: dict[str, dict[int, float]] = defaultdict(dict)
         self._climbs: dict[str, Climb] = {}  # by attack or feature
+        self._scouts: dict[str, Climb] = {}
         self._evolutions: dict[str, Evolution] = {}
 
     def tell(self, point: Floats, approaches: Mapping[str, Approach], features: Mapping[str, float]) -> None:
@@ -59,7 +60,7 @@ class Search:
     def ask(self) -> list[Proposal]:
         done = len(self._points)
         is_opening = done < _OPENING
-        size = _OPENING - done if is_opening else min(2 + done // 10, _LARGEST_ROUND)
+        size = _OPENING - done if is_opening else min(2 + done // 14, _LARGEST_ROUND)
         fixed: dict[int, Proposal] = {}
         for run in range(done, done + size):
             if self._cube.is_choice.all() or (run % 2 if is_opening else run % UNIFORM_EVERY == 0):
@@ -100,11 +101,24 @@ class Search:
         chosen = self._explored(shares.pop(None, []), points, len(runs))
         for rank, (attack, share) in enumerate(shares.items()):
             modelled = share[: _quota(share, len(runs)) if rank < _MOST_CLIMBS else 0]
-            chosen |= self._climb(attack).propose(points, standings[attack], modelled)
+            chosen |= self._climbed(attack, points, standings[attack], modelled)
             for run in share[len(modelled) :]:
                 if attack not in self._evolutions:
                     self._evolutions[attack] = Evolution(self._cube, points, standings[attack], self._random)
                 chosen[run] = self._evolutions[attack].propose(run)
+        return chosen
+
+    def _climbed(
+        self, attack: str, points: Floats, standings: Standings, runs: list[int]
+    ) -> dict[int, Floats]:
+        """The longer the main climb is stuck, the more runs go to a scout."""
+        climb = self._climb(attack)
+        scouted = self._random.binomial(len(runs), min(0.7, climb.futility / (10 + self._cube.size)))
+        chosen = climb.propose(points, standings, runs[scouted:])
+        if scouted:
+            scout = self._scouts.setdefault(attack, Climb(self._cube, self._random, is_scout=True))
+            scout.review(points, standings)
+            chosen |= scout.propose(points, standings, runs[:scouted])
         return chosen
 
     def _climb(self, name: str) -> Climb:
