@@ -11,7 +11,7 @@ from qsl import core
 from qsl.checker import history, moving
 from qsl.checker.history import Values
 from qsl.checker.operators import boundwise
-from qsl.checker.timeline import read_only
+from qsl.checker.timeline import Times, read_only
 from qsl.core import drift
 from qsl.traces.series import Mask
 
@@ -127,7 +127,7 @@ def _statistic(evaluation: Evaluation, node: core.Over, values: Values, kept: Ma
     return _slide(node, values[instants.steps], kept, _LEVEL, times[:0])[instants.step]
 
 
-def _slide(node: core.Over, values: Values, kept: Mask, slopes: Values, times: moving.Times) -> Values:
+def _slide(node: core.Over, values: Values, kept: Mask, slopes: Values, times: Times) -> Values:
     out, span = np.empty(len(values)), min(node.span.length, _FOR_EVER) if node.span else _FOR_EVER
     fronts = np.empty(4 * len(values))  # only a window's worth is ever touched
     if node.statistic in ("min", "max"):

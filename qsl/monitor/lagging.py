@@ -12,6 +12,7 @@ from copy import deepcopy
 from typing import Any
 
 from qsl import core
+from qsl.core.drift import drifting_parts
 from qsl.errors import Error
 from qsl.monitor.gates import PENDING, SETTLED, TRUE, Ending, Gate, keep
 from qsl.monitor.inputs import Inputs
@@ -83,6 +84,15 @@ class LaggingAtom:
                 "inside count, at_last, if or a statistic this needs an upper bound, "
                 "or a monitor would have to keep every row; give it one, or check the recorded log",
                 unbounded.place,
+            )
+        # Pauses are cut before such a term is known, so nothing could cut one where it crosses a limit.
+        drifting = drifting_parts(atom)
+        followed = core.walk(*drifting.intersection([*self.terms, *self.ready]))
+        if any(isinstance(node, core.Now | core.Over) and node in drifting for node in followed):
+            raise Error(
+                "a monitor cannot follow a term that both looks ahead and changes between rows; "
+                "say it with past operators, or check the recorded log",
+                atom.place,
             )
 
     def compile(self, main: Script, inputs: Inputs, positive: bool) -> tuple[tuple[Any, ...], str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable
 from contextlib import nullcontext
 
@@ -14,6 +15,8 @@ from qsl.monitor.inputs import Inputs
 from qsl.monitor.moving import DriftingDelay, Extreme, Weighted
 from qsl.monitor.nodes import Reported
 from qsl.monitor.script import Script, indented
+
+_OF_AN_ENTRY = re.compile(r"\beach_[sv]\d+\b")  # as lists/loops.py names its variables
 
 
 class LookingBack:
@@ -41,6 +44,19 @@ class LookingBack:
         if turns := drift.turns(node):
             number = self._define(self._at_instant((turns,), "{0}"), self.flips)
             self.flips.append(f"end = last_in_turn({self.script.constant(node)}, {number}, now, end)")
+
+    def _follow_entries(self, node: core.Aggregate, scope: LookingBack, is_kept: str) -> None:
+        """For a reduction whose body drifts: each entry leaves a function in the loop that `scope` writes."""
+        if node.body not in self._drifting:
+            return
+        self._drifting.add(node)
+        functions, name = self.script.local("[]"), self.script.name("f")
+        body = scope._at_instant((node.body,), "{0}")
+        own = "".join(f", {each}={each}" for each in sorted(set(_OF_AN_ENTRY.findall("\n".join(body)))))
+        lines = [f"def {name}(instant{own}):", *indented(body), f"{functions}.append({name})"]
+        scope.script.write(f"if not real and {is_kept}:", *indented(lines))
+        later = f"aggregate({node.reduction!r}, [entry(instant) for entry in {functions}])"
+        self._later[node] = lambda _: f"{later} if {self.names[node]} == {self.names[node]} else NAN"
 
     def _at_instant(self, terms: tuple[core.Term, ...], result: str) -> list[str]:
         """The body of a function of `instant`, which returns `result` of the terms' values there."""

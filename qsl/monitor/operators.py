@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterable
 
-from qsl.monitor.gates import SETTLED, TRUE, Ending, Gate, join, keep, pending
+from qsl.monitor.gates import SETTLED, TRUE, UNKNOWN, Ending, Gate, join, keep, pending
 from qsl.monitor.history import Delay
 
 
@@ -51,6 +51,10 @@ class Held(Operator):
 
     def held(self) -> Iterable[Gate]:
         return [self.gate]
+
+    def end(self, ending: Ending) -> None:
+        if self.head:  # no real row ever came
+            ending.values[self.head] = UNKNOWN
 
 
 class HeldAhead(Operator):

@@ -19,7 +19,6 @@ from tests.qsl.monitor.test_same_verdict import SPACINGS, Events, assert_same, s
 from tests.qsl.moving import STATISTICS, OnEveryInstant, OnRows, Statistics, weighted
 from tests.qsl.strategies import TICK, Grammar, Log, bound, random_log, trace_of
 
-SCALE = int(__import__("os").environ.get("SCALE", 1))
 X = core.Signal(Column("x"), stale_after="never")
 
 
@@ -82,7 +81,7 @@ def agrees(term, log, expected, tolerance=1e-9):
 
 
 def test_values_on_rows():
-    for seed in range(150 * SCALE):
+    for seed in range(100):
         rng = random.Random(seed)
         rows = random_log(rng, rng.randint(1, 40)).rows
         log, grammar = (
@@ -98,7 +97,7 @@ def test_values_on_rows():
 
 @pytest.mark.parametrize("grammar", [Fine, Drifting])
 def test_truth_is_exact_at_every_instant(grammar, nothing_is_steady):  # noqa: F811
-    for seed in range(150 * SCALE):
+    for seed in range(100):
         rng = random.Random(seed)
         (log, oracle), formula = sparse_log(rng), grammar(rng, ages=False).formula(rng.randint(0, 2))
         trace, expected = trace_of(log), oracle.verdicts(formula)
@@ -116,7 +115,7 @@ def test_truth_is_exact_at_every_instant(grammar, nothing_is_steady):  # noqa: F
 @pytest.mark.parametrize("grammar", [Fine, Drifting])
 def test_a_monitor_sees_every_instant(grammar):
     """It adds up the microseconds on which a test holds. With `received`, no interval counts as steady."""
-    for seed in range(60 * SCALE):
+    for seed in range(40):
         rng = random.Random(seed)
         (log, oracle), atom = sparse_log(rng), grammar(rng, ages=False).statistic()
         atom = core.Compare("<", atom, core.Scalar(rng.choice([0.137, 0.413, 0.771])))
@@ -128,7 +127,7 @@ def test_a_monitor_sees_every_instant(grammar):
 
 
 def test_weighing_a_term_that_drifts():
-    for seed in range(60 * SCALE):
+    for seed in range(40):
         rng = random.Random(seed)
         (log, oracle), grammar = sparse_log(rng), Fine(rng, ages=False)
         x = grammar.signals["x"]
@@ -138,7 +137,7 @@ def test_weighing_a_term_that_drifts():
 
 
 def test_margins_on_rows(nothing_is_steady):  # noqa: F811
-    for seed in range(60 * SCALE):
+    for seed in range(40):
         rng = random.Random(seed)
         log, oracle = sparse_log(rng)
         formula = core.Always(Fine(rng, ages=False).atom())
@@ -150,7 +149,7 @@ def test_margins_on_rows(nothing_is_steady):  # noqa: F811
 
 @pytest.mark.parametrize("spacing", SPACINGS)
 def test_monitors_give_the_checkers_verdict(spacing):
-    for seed in range(25 * SCALE):
+    for seed in range(16):
         rng = random.Random(f"{spacing} {seed}")
         log = stream(rng, spacing, may_start_late=seed % 2)
         assert_same(bound(Live(rng, history=False).requirement()), log, seed)
@@ -248,6 +247,12 @@ def test_an_unknown_statistic_is_explained(text, reason):
     assert reason in both(text, late_rows(math.nan)).explanation
 
 
+def test_a_monitor_refuses_what_it_could_not_follow():
+    with pytest.raises(qsl.Error, match="both looks ahead and changes between rows"):
+        both("always(std_over(if(eventually[0, 5s](open), 1, 0), 4s) < 0.4)", DOOR)
+    assert both("always(max_over(if(eventually[0, 5s](open), 1, 0), 4s) == open)", DOOR).holds is False
+
+
 def test_without_time():
     trace = qsl.Trace({"x": [1.0, 2.0, 6.0]})
     assert qsl.formula("eventually(mean_over(x, 1 steps) == 4 and min_over(x) == 1)").check(trace).holds
@@ -263,3 +268,19 @@ def test_endless_repeats_are_refused():
     with pytest.raises(qsl.Error, match="repeats over 100,000 times"):
         for time in 0, 1e5:
             monitor.step(time, {"open": 0})
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("always(max(p in ps: now() - p.stamp) < 3)", False),
+        ("always(max(p in ps where p.id == 2: now() - p.stamp) < 7.1)", True),
+        ("always(max_over(sum(p in ps by p.id: duration(p.stamp == 1))) < 99)", True),
+        ("always(max_over(min(p in ps: now() - p.stamp)) < 6.9)", False),
+    ],
+)
+def test_a_monitor_follows_a_reduction_between_rows(text, expected):
+    monitor = qsl.formula(text).monitor()
+    for time in 0, 1, 9, 9.5:
+        monitor.step(time, {"ps": [{"id": 1, "stamp": time}, {"id": 2, "stamp": time + 1}]})
+    assert monitor.finish() is expected

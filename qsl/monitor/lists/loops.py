@@ -157,6 +157,9 @@ class Loops(Present):
             scope.add_all(node.where)
         filtering = len(scope.script.lines)
         scope.add_all(node.body)
+        if isinstance(node, core.Aggregate):
+            where = scope.names[node.where] if node.where else 2
+            self._follow_entries(node, scope, f"{index} < ABSENT and {where} == 2")
         body = scope.script
         script.needs_time |= body.needs_time
         if not (looks_ahead or body.initial or body.cuts or scope.flips):

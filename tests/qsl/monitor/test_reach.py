@@ -46,3 +46,11 @@ def test_a_deadline_passes_with_no_row():
 def test_a_message_that_never_comes():
     monitor = qsl.formula("eventually[0, 5s](received(beat))").monitor(["beat"])
     assert [monitor.reach(time) for time in (0, 5, 5.02, 5.04)][1::2] == [None, False]
+
+
+def test_a_stretch_with_no_row_leaves_steps_unknown():
+    monitor = qsl.parse("from 200ms\nto 1400ms\nformula f = always[1 steps, inf](x > 0)")["f"].monitor(["x"])
+    for time in 0, 0.3, 1:
+        monitor.reach(time)
+    monitor.step(1.5, {"x": 1})
+    assert monitor.finish() is None
