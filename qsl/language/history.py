@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,6 @@ from qsl.errors import Error
 from qsl.language import calls, objects, syntax
 from qsl.language.durations import span
 from qsl.language.environment import Written
-from qsl.language.routes import Route
 
 if TYPE_CHECKING:
     from qsl.language.binding import Binder
@@ -27,8 +27,9 @@ _STATISTICS: dict[str, core.Statistic] = {
     "duration": "integral",
 }
 FUNCTIONS = ("count", "ago", "at_last", "rate", "age", "now", "frequency", "unwrap", *_STATISTICS)
-_HEADINGS = ("heading", "theta", "yaw")
-_LARGEST_RADIANS = 6.3  # a whole turn, however it was rounded
+_ANGLE = re.compile(r"(?P<name>heading|theta|yaw|roll)(\W*_?(?P<unit>rad(ians)?|deg(rees)?)\W*)?", re.I)
+_ATTITUDE = re.compile(r"att|attitude|ahrs?\d?|euler|rpy|orientation|pose|odom|compass", re.I)
+_TURNS = {"radians": 6.3, "degrees": 360.5}  # a whole turn, however it was rounded
 
 
 def lower_history(binder: Binder, written: Written, name: str) -> core.Term:
@@ -84,22 +85,27 @@ def _rate(binder: Binder, written: Written, reach: Written | None = None) -> cor
     if back.length == 0:
         raise Error("a rate needs a span longer than zero")
     term = _sampled(binder.term(written), "rate")
-    turning = _Turning(binder)
-    slope = core.Rate(turning.unwrapped(written) or term, back)
-    if not turning.doubts:
+    radians, degrees = _Turning(binder, "radians"), _Turning(binder, "degrees")
+    slope = core.Rate(radians.unwrapped(written) or term, back)
+    if not radians.doubts:
         return slope
-    # A column that has gone past a whole turn is in degrees, or is unwrapped already.
-    is_plain = core.Eventually(algebra.any_of(turning.doubts), past=True)
-    return core.If(is_plain, core.Rate(term, back), slope)
+    # A column that has gone past a whole turn is in a smaller unit, or is unwrapped already.
+    in_degrees = core.Rate(degrees.unwrapped(written) or term, back)
+    return core.If(
+        radians.is_refuted(), core.If(degrees.is_refuted(), core.Rate(term, back), in_degrees), slope
+    )
 
 
 class _Turning:
     """Finds the headings in a term's sums and products, so that its rate does not jump where they do."""
 
-    def __init__(self, binder: Binder) -> None:
-        self._binder = binder
+    def __init__(self, binder: Binder, unit: str) -> None:
+        self._binder, self._unit = binder, unit  # that of the columns that state none
         self._found: dict[Written, core.Term | None] = {}
-        self.doubts: list[core.Formula] = []  # each is true where a column cannot be in wrapped radians
+        self.doubts: list[core.Formula] = []  # each is true where a column cannot be wrapped in that unit
+
+    def is_refuted(self) -> core.Formula:
+        return core.Eventually(algebra.any_of(self.doubts), past=True)
 
     def unwrapped(self, written: Written) -> core.Term | None:
         """None if it has no heading."""
@@ -125,20 +131,32 @@ class _Turning:
 
     def _part(self, written: Written, term: core.Term) -> core.Term | None:
         name = written.expression
-        if name.parts[-1].casefold() not in (*_HEADINGS, "roll"):
+        column = "" if isinstance(name, syntax.Field) else self._binder.signals.find(str(name)) or ""
+        angle = _ANGLE.fullmatch(name.parts[-1])
+        if angle is None:
             return None
         is_declared = written.definition("object") and name.parts[1:] in (("heading",), ("roll",))
         if is_declared or not isinstance(term, core.Text) or isinstance(name, syntax.Field):
             return core.Unwrap(term)
-        owner = syntax.Name(name.place, name.parts[:-1])
-        route: Route = self._binder.routes.of_name(str(name))
-        if not (route.variables or (owner.parts and objects.found_by_columns(self._binder, owner))):
+        if not self._is_direction(name, angle["name"].casefold()):
             return None
-        if objects.DEGREES.search(self._binder.signals.find(str(name)) or ""):
-            return algebra.scale(core.Unwrap(algebra.scale(term, math.pi / 180)), 180 / math.pi)
-        is_large = core.Compare(">", core.Unary("abs", term), core.Scalar(_LARGEST_RADIANS))
+        if objects.DEGREES.search(column) or (angle["unit"] or "").casefold().startswith("deg"):
+            return _unwrapped_degrees(term)
+        is_large = core.Compare(">", core.Unary("abs", term), core.Scalar(_TURNS[self._unit]))
         self.doubts.append(core.And((core.Known(term), is_large)))
-        return core.Unwrap(term)
+        return core.Unwrap(term) if self._unit == "radians" else _unwrapped_degrees(term)
+
+    def _is_direction(self, name: syntax.Name, word: str) -> bool:
+        """`gyro.yaw` is a rate and `stick.roll` a command, and either may really jump."""
+        owner = syntax.Name(name.place, name.parts[:-1])
+        if word == "heading" or not owner.parts or _ATTITUDE.fullmatch(owner.parts[-1]):
+            return True
+        route = self._binder.routes.of_name(str(name))
+        return bool(route.variables or objects.found_by_columns(self._binder, owner))
+
+
+def _unwrapped_degrees(term: core.Term) -> core.Term:
+    return algebra.scale(core.Unwrap(algebra.scale(term, math.pi / 180)), 180 / math.pi)
 
 
 def _sampled(term: core.Term, function: str) -> core.Term:

@@ -164,8 +164,22 @@ def test_the_rate_of_a_heading_does_not_jump(term, columns):
     assert truths(f"abs(rate({term}) - 0.5) < 1e-9", columns, spec) == "?" + "T" * 39
 
 
+@pytest.mark.parametrize("name", ["yaw", "Heading", "theta", "yaw_rad", "gps.heading", "ATT.Yaw"])
+def test_nor_does_that_of_a_column_named_as_one(name):
+    assert truths(f"abs(rate({name}) - 0.5) < 1e-9", {name: TURNING}) == "?" + "T" * 39
+
+
+def test_a_heading_that_is_too_large_for_radians_is_in_degrees_or_does_not_wrap():
+    assert truths("abs(rate(heading) - 5) < 1e-9", {"heading": [350, 355, 0, 5]}) == "?TTT"
+    assert truths("abs(rate(yaw_deg) - 5) < 1e-9", {"yaw_deg": [-5, 0, 5]}) == "?TT"
+    assert truths("rate(heading) == 500", {"heading": [0, 500, 1000]}) == "?TT"
+
+
 def test_the_rate_of_any_other_column_is_left_alone():
-    assert truths("rate(heading) == 5 and rate(a.yaw) == 5", {"heading": [0, 5], "a.yaw": [0, 5]}) == "?T"
+    assert (
+        truths("rate(yaw_rate) == 5 and rate(gyro.yaw) == 5", {"yaw_rate": [0, 5], "gyro.yaw": [0, 5]})
+        == "?T"
+    )
 
 
 class Constants(Names):
