@@ -26,7 +26,9 @@ SEARCHES = {
     "follow-wall": Search("examples/follow-wall.acl", "walls", 60),
     "patrol": Search("examples/patrol.acl", "patrol", 300),
     "grasp": Search("grasp.acl", "default", 60),
-    "pick-and-place": Search("missions/pick-and-place.acl", "default", 120, ("--fault", "fail")),
+    "pick-and-place": Search(
+        "missions/pick-and-place.acl", "default", 120, ("--fault", "fail", "--fault", "cancel")
+    ),
     "deliver": Search("missions/deliver.acl", "office", 600, ("--fault", "fail")),
     "navigate": Search("missions/navigate.acl", "office", 300, ("--fault", "fail for 3")),
 }
