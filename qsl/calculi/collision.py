@@ -47,7 +47,7 @@ def time_to_collision(first: Body, second: Body) -> Term:
     # To the second's corners, the first comes the other way.
     coming, met = (tuple((unary("neg", x), y) for x, y in corners) for corners in (standing, moving))
     travel = least(*_travels(moving, standing, radius), *_travels(coming, met, radius))
-    apart = unary("positive", separation(first, second))
+    apart = unary("positive", subtract(separation(first, second), _GRAZE))
     return least(_over(greatest(travel, TINY), motion.sizes[0]), _never_if(apart))
 
 

@@ -88,9 +88,29 @@ class Monitor:
 
     def finish(self) -> bool | None:
         """The verdict if the trace ends here; None if missing data leaves it unknown. Steps may follow."""
+        if not self._failure and (bound := self._without_entries()):
+            run = Template(bound).start()
+            for time, flat in self._kept or ():
+                run.step(time, flat)
+            return run.finish()
         if problem := self._failure or self.waiting:
             raise problem.with_traceback(None)
         return self._run.finish()
+
+    @property
+    def awaits_an_entry(self) -> bool:
+        """Whether it is `waiting` only to see the fields of a list that has been empty so far."""
+        return self._without_entries() is not None
+
+    def _without_entries(self) -> core.Bound | None:
+        if self.template or not (self.waiting and self._seen.empty):
+            return None
+        names = copy(self._seen.layout().names)
+        names.empty_lists = frozenset(self._seen.empty)
+        try:
+            return self._bind(names)
+        except Error:
+            return None
 
     def values(self) -> dict[str, float | str]:
         """What each signal that the formula reads holds now: NaN if unknown, and a list's length."""

@@ -81,7 +81,7 @@ class Verdicts:
                     each if each.place else Diagnostic(f"{where}: {each.message}")
                     for each in error.diagnostics
                 ) from None
-            if monitor.waiting and not row.number:
+            if monitor.waiting and not row.number and not monitor.awaits_an_entry:
                 reason = monitor.waiting.diagnostics[0].message
                 click.echo(f"note: {self._names[index]} is waiting, as so far {reason}", err=True)
             if not (monitor.template or row.number):

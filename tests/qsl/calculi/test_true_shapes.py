@@ -221,3 +221,16 @@ def test_a_column_named_roll_keeps_its_meaning():
 def test_refusals(text, message):
     with pytest.raises(qsl.Error, match=message):
         qsl.formula(text).check({"x": [0]})
+
+
+def test_contact_that_rounding_opens_is_still_a_collision():
+    touching = "point(x, 0, velocity: (0, 0)), box(1, 0.5, heading: turn, size: (7, 1))"
+    log = qsl.Trace({"x": [0, 0], "turn": [math.pi, -math.pi]}, time=[0, 1])
+    assert qsl.formula(f"always(time_to_collision({touching}) == 0)").check(log).holds
+
+
+def test_a_monitor_judges_shapes_in_a_list_that_starts_or_stays_empty():
+    monitor = qsl.formula("always(all(p in seen: clearance(point(0, 0), box(p, size: 1)) > 1))").monitor()
+    monitor.step(0, {"seen": []})
+    assert monitor.finish() is True
+    assert monitor.step(1, {"seen": [{"x": 1, "y": 0}]}) is False
