@@ -81,10 +81,10 @@ def member(held: float, paths: Sequence[str], *choices: int | str) -> float | st
 
 
 def extent(found: Any, start: int | None, stop: int | None) -> tuple[int, float]:
-    """Where a slice of what was reached begins, and its length. A missing list is an empty one."""
-    if found is None:
+    """Where a slice of what was reached begins, and its length, which is unknown for a missing list."""
+    if type(found) is not list:
         return 0, math.nan
-    chosen = range(len(found) if type(found) is list else 0)[start:stop]
+    chosen = range(len(found))[start:stop]
     return chosen.start, float(len(chosen))
 
 

@@ -21,6 +21,7 @@ Integers: TypeAlias = NDArray[np.int64]
 Rows: TypeAlias = slice | Integers
 
 UNKNOWN_TEXT = -1
+NO_LIST = -1  # the length of an inner list that its entry lacks
 
 
 @dataclass(frozen=True)
@@ -76,16 +77,25 @@ class Array:
 
     @staticmethod
     def around(inner: Stored, lengths: Sequence[int] | Integers, sampled: Mask | None = None) -> Array:
-        """Lists of that many rows of `inner`. A row with no sample is unknown, or an empty list."""
+        """Lists of that many rows of `inner`. A row with no sample is unknown."""
         if isinstance(inner, Series):
             return Array.of(Series(inner.values, None, inner.labels), lengths, sampled)
-        nesting = (np.asarray(lengths, np.int64), *(inner.nesting or [inner.lengths]))
+        own, *deeper = inner.nesting or [inner.lengths]
+        own = own if inner.sampled is None else np.where(inner.sampled, own, NO_LIST)
+        nesting = (np.asarray(lengths, np.int64), own, *deeper)
         return Array(inner.entries, inner.offsets[offsets_of(lengths)], sampled, True, nesting)
 
     @cached_property
     def levels(self) -> list[Integers]:
         """The offsets at each level of lists, outermost first. Each indexes the next level's lists."""
-        return list(map(offsets_of, self.nesting)) or [self.offsets]
+        return [offsets_of(np.maximum(lengths, 0)) for lengths in self.nesting] or [self.offsets]
+
+    def has(self, level: int, lists: Integers) -> Mask:
+        """Whether each of these inner lists is there, be it empty. List -1 is not."""
+        if level >= len(self.nesting):
+            return lists >= 0
+        found: Mask = picked(self.nesting[level], lists, NO_LIST) != NO_LIST
+        return found
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -102,7 +112,7 @@ class Array:
         nesting = []
         for offsets, own in zip(self.levels, self.nesting, strict=False):
             nesting.append(own[rows])
-            rows = runs(offsets[rows], own[rows])
+            rows = runs(offsets[rows], np.maximum(own[rows], 0))
         return replace(taken, nesting=tuple(nesting))
 
 

@@ -191,7 +191,7 @@ class Scope(ABC):
             starts, lengths = bounds(levels[level], lists)
             skipped = _clipped(entries.start or 0, lengths)
             stops = lengths if entries.stop is None else _clipped(entries.stop, lengths)
-            is_known = lists >= 0 if entries.steps else source.is_known[self.instants]
+            is_known = source.listed.array.has(level, lists) if level else source.is_known[self.instants]
             counts = np.maximum(stops - skipped, 0)
             self._extents[entries] = Extent(lists, starts + skipped, skipped, counts, is_known)
         return self._extents[entries]

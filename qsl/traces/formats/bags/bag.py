@@ -42,6 +42,9 @@ class _BagNames(Names):
         lists = {name: list_paths(name, leaf) for name, leaf in leaves.items() if leaf.lists}
         Names.__init__(self, sources, lists, self.owner)
         self._leaves = leaves
+        self.empty_lists = frozenset(
+            name for name, (topic, field) in firsts.items() if field in topic.empty_lists
+        )
         self.problems = {topic.name: topic.problem for topic in topics if topic.problem}
         self.problems |= {name: leaf.value.problem for name, leaf in leaves.items() if leaf.value.problem}
         self.events = {name for name, (topic, field) in firsts.items() if field is None and not topic.problem}

@@ -55,6 +55,7 @@ class Topic:
     decoder: Decoder | None = None
     problem: str = ""  # why there is no decoder
     fields: dict[str, Leaf] = field(default_factory=dict)
+    empty_lists: Collection[str] = ()  # the fields whose entries no message and no schema shows
     times: Integers | None = None
     order: Integers | None = None
     values: dict[Want, Stored] = field(default_factory=dict)
@@ -91,7 +92,9 @@ class Topic:
             survey = Survey(self.stream.definition)
             with suppress(Error, *DECOMPRESSION_ERRORS):  # reading a field reports damage
                 survey.add(islice(self._payloads(storages), most))
-            self.decode_with(JsonDecoder(survey.shape))
+            decoder = JsonDecoder(survey.shape, is_complete=most is None)
+            self.decode_with(decoder)
+            self.empty_lists = decoder.empty_lists
         except UndecodableError as problem:
             self.problem = str(problem)
 

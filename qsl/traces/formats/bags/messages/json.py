@@ -118,10 +118,15 @@ class Survey:
 class JsonDecoder(ObjectDecoder):
     """A key that is missing or null is no sample, as in JSON lines."""
 
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: Shape, is_complete: bool = False) -> None:
+        """`is_complete` says that the shape is that of all the messages."""
+        self._is_complete, self.empty_lists = is_complete, set[str]()
         super().__init__(self._field(shape, ""))
 
     def _field(self, shape: Shape, path: str) -> Field:
+        if shape.element == Shape() and not shape.members and self._is_complete:
+            self.empty_lists.add(path)
+            return Repeated(path, Primitive(path, "f8"))
         if shape.element and not shape.members:
             return Repeated(path, self._field(shape.element, path))
         if (shape.dtype or shape.is_quoted) and not shape.members:

@@ -20,7 +20,7 @@ from qsl.traces.formats.bags.messages.fields import (
     leaves_of,
     path_of,
 )
-from qsl.traces.series import Array, Integers, Mask, Series, Stored, gaps, text_series
+from qsl.traces.series import NO_LIST, Array, Integers, Mask, Series, Stored, gaps, text_series
 
 
 class ObjectDecoder(ABC):
@@ -58,7 +58,8 @@ class ObjectDecoder(ABC):
                 lists = self._lists(objects, outer)
                 levels.append(np.fromiter(map(len, lists), np.int64, len(lists)))
                 if isinstance(part, Lengths) and len(levels) > part.level:
-                    return Series(levels[-1])
+                    present = _present(objects) if part.level else None
+                    return Series(levels[-1] if present is None else np.where(present, levels[-1], NO_LIST))
                 objects = _picked(lists, part.index) if isinstance(part, Position) else self._flattened(lists)
             elif isinstance(outer, Message) and inner is not outer.time:
                 objects = self._members(objects, outer, inner)
