@@ -25,7 +25,7 @@ PROGRAM = """
   (with-interrupt ((> (abs range-5) 2) (log range-5) (wait 0.5))
     (repeat (for-each ((speed) (1 -1)) (leg speed)))))
 """
-# The script's time for one action, which is drawn in the frame that follows it.
+# The time of the frame that follows an action. The scene's long paths are drawn once a zoom rests.
 TIMED = """(async () => {{
   const times = [];
   for (let step = 0; step < 30; step++) {{

@@ -12,6 +12,7 @@ from acl.engine.expressions import MICROSECONDS, Variable
 from acl.language.syntax import Value, quoted
 
 _TIMED = (forms.Call, forms.Initiate, forms.Primitive, forms.WaitUntil)  # the forms that `elapsed` can mean
+_ITERATING = (forms.ForEach, forms.Walk)
 _MOST_ENTRIES = 8
 _LONGEST_TEXT = 80
 
@@ -37,25 +38,24 @@ class Within(NamedTuple):
     elapsed: float = 0.0
 
 
-def outline(activity: Activity[Any], is_suspended: bool, depth: int = 0) -> Iterator[RunningForm]:
+def outline(root: Activity[Any], is_paused: bool) -> Iterator[RunningForm]:
     """Each form before those inside it, and those that are awake before those that sleep."""
-    yield RunningForm(
-        activity.form,
-        depth,
-        "suspended" if is_suspended else "cleanup" if activity.is_cleaning() else "running",
-        (activity.clock.now - activity.started) / MICROSECONDS,
-        activity.position_text(),
-        {
-            name.name: activity.frame.values[name]
-            for name in _bound(activity)
-            if name in activity.frame.values
-        },
-        _arguments(activity),
-    )
-    for child in activity.awake():
-        yield from outline(child, is_suspended, depth + 1)
-    for child in activity.asleep():
-        yield from outline(child, True, depth + 1)
+    stack, may_clean = [(root, 0, is_paused)], root.world.cleanups > 0
+    while stack:
+        activity, depth, is_asleep = stack.pop()
+        bound, values = _bound(activity), activity.frame.values
+        yield RunningForm(
+            activity.form,
+            depth,
+            "suspended" if is_asleep else "cleanup" if may_clean and activity.is_cleaning() else "running",
+            (activity.clock.now - activity.started) / MICROSECONDS,
+            activity.position_text(),
+            {name.name: values[name] for name in bound if name in values} if bound else {},
+            _arguments(activity),
+        )
+        for children, sleep in ((activity.asleep(), True), (activity.awake(), is_asleep)):
+            for child in reversed(children):
+                stack.append((child, depth + 1, sleep))
 
 
 def as_tree(running: list[RunningForm]) -> dict[str, Any] | None:
@@ -111,7 +111,7 @@ def _bound(activity: Activity[Any]) -> tuple[Variable, ...]:
         return activity.form.variables if activity.is_in_body else ()
     if isinstance(form, forms.LetInTurn):
         return tuple(binding.variable for binding in form.bindings)
-    return form.variables if isinstance(form, forms.ForEach | forms.Walk) else ()
+    return form.variables if isinstance(form, _ITERATING) else ()
 
 
 def _arguments(activity: Activity[Any]) -> dict[str, Value]:

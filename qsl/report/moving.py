@@ -8,20 +8,19 @@ import zlib
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from qsl import core
 from qsl.errors import Error
+from qsl.report.rendering import ASSETS
 
 if TYPE_CHECKING:
     from qsl.calculi import Body
     from qsl.spec import Formula
     from qsl.traces import Log
 
-ASSETS = Path(__file__).parent / "assets"
 SCRIPTS = [ASSETS / name for name in ("time.js", "plots.js", "scene.js")]
 STYLES = [ASSETS / name for name in ("page.css", "moving.css")]
 
@@ -68,9 +67,9 @@ def _number(value: float, digits: int) -> float | list[int] | None:
 def bodies(formula: Formula, log: Log, leave_out: Sequence[str] = ()) -> Iterator[dict[str, Any]]:
     """The objects and zones in the plane that the formula's file declares, on the log's own times."""
     from qsl.report.entries import variables_of
-    from qsl.report.plan import _distinct
+    from qsl.report.plan import in_the_plane
 
-    for body in list(_distinct(formula.with_bodies(log.names)[1]))[:_MOST_BODIES]:
+    for body in list(in_the_plane(formula.with_bodies(log.names)[1]))[:_MOST_BODIES]:
         if body.name not in leave_out and not variables_of(body):
             with suppress(Error):  # such as a frame that this log lacks
                 yield _body(body, log, formula)

@@ -68,7 +68,7 @@ class _Track:
 def plan(formula: Formula, log: Log, result: Result) -> Plan | None:
     """None unless something moves in the plane."""
     root, met = formula.with_bodies(log.names)
-    placed = list(_distinct(met))
+    placed = list(in_the_plane(met))
     bodies, tracks = [body for body in placed if not variables_of(body)], []
     violated, focus = violated_rows(result), result.focus
     read = set(_channels(result.bound.root))
@@ -116,7 +116,7 @@ def _channels(*nodes: core.Node) -> list[Channel]:
     return [signal.channel for signal in core.signals(*nodes)]
 
 
-def _distinct(bodies: list[Body]) -> Iterator[Body]:
+def in_the_plane(bodies: list[Body]) -> Iterator[Body]:
     """Those in the plane, once each: a declared object is also met without its name."""
     share, seen = core.Sharing(), set()
     for body in bodies:

@@ -14,6 +14,8 @@ from qsl.report.verdicts import visible
 if TYPE_CHECKING:
     from jinja2 import Template
 
+ASSETS = Path(__file__).parent / "assets"
+
 
 def rendered(path: Path, styles: Sequence[Path], scripts: Sequence[Path], **values: Any) -> str:
     """The template also gets `style`, `script`, the hash of each, and `figures(verdict)`."""

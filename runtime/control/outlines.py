@@ -44,7 +44,8 @@ class Outliner:
 
     def _form(self, each: RunningForm, time: float) -> list[Any]:
         clock = each.elapsed if each.state == "suspended" else round(time - each.elapsed, 5)
-        values = each._replace(arguments={}).shown if isinstance(each.form, Primitive) else each.shown
+        has_values = each.names or (each.arguments and not isinstance(each.form, Primitive))
+        values = each.shown if has_values else {}
         return [self._place(each.form), each.depth, each.state, clock, each.position, values]
 
     def _place(self, form: Form) -> int:

@@ -79,7 +79,11 @@ class _Rerun:
                     f"no forms are lit from {tick.time:g} s in {self.program}, which does not replay as it "
                     "was recorded; acl replay shows the difference"
                 )
-        return self._outliner.changes(run, tick.time)
+        told = self._outliner.changes(run, tick.time)
+        if told and told["sources"]:  # a file that has only functions is the place of no form
+            files = self._script.module.sources.items()
+            told["sources"] |= {name: [name, text] for name, text in files if name.lower().endswith(".acl")}
+        return told
 
     def _start(self, event: Event, time: float) -> None:
         self.program, self._follower = event["name"], None

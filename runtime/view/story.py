@@ -63,10 +63,12 @@ class Story:
         """Takes what an `Outliner` gave."""
         for theirs, source in told["sources"].items():
             self._source_numbers[theirs] = self._number("sources", source)
+        if told["sources"] and (library := self._header.robot.library):  # its functions may be used
+            self._number("sources", [library.name, library.text])
         for theirs, (source, *rest) in told["places"].items():
-            place = [self._source_numbers.get(str(source)), *rest]
-            self._place_numbers[theirs] = number = self._number("places", place)
-            self._places[number : number + 1] = [place]
+            entry = [self._source_numbers.get(str(source)), *rest]
+            self._place_numbers[theirs] = number = self._number("places", entry)
+            self._places[number : number + 1] = [entry]
         # A newcomer may hear of forms before the daemon has begun afresh for it.
         if any(str(place) not in self._place_numbers for place, *_ in told["forms"]):
             return

@@ -61,7 +61,7 @@ class Timeline:
         kind, subject, name = event["event"], event["subject"], event["name"]
         key = event["id"] if kind == "start" or event["id"] in self.open else name.casefold()
         if kind == "stop":
-            outcome, cause = event["outcome"], event.get("text")
+            outcome, cause = event["outcome"], event.get("text") if event.get("text") != "cancel" else ""
             if subject == "primitive":  # only a test or a cancel ends one, which says nothing of its success
                 self._close(key, tick.time)
             else:

@@ -19,9 +19,10 @@ from tests.runtime.carts import Cart
 
 SHUTTLE = """; 🤖 </script><img src=x onerror=alert(1)>
 (define-variable laps 0)
+(define (beyond) (> position 99))
 (define-control-program (leg speed) (race (drive speed) (wait 5)))
 (define-control-program main
-  (with-interrupt ((< wall-range 1) (log "<b>near</b>") (wait 1))
+  (with-interrupt ((or (< wall-range 1) (beyond)) (log "<b>near</b>") (wait 1))
     (repeat
       (for-each ((speed) (2 -2)) (leg speed))
       (increment! laps))))
@@ -65,6 +66,7 @@ def test_an_hour_in_a_browser(bench, cli, page):
         ["laps = 300"],
         ["always(position < 99) holds"],
     )
+    assert "×position" in page.texts(".label")  # which only a function reads
     assert "3002.50 s <b>near</b>" in page.texts("#messages div")
     assert SHUTTLE.splitlines()[0] in page.texts("#source .code-line")
     # One tick in 36,000 is still drawn, at the bottom of its plot.

@@ -214,7 +214,7 @@ class TimePlots {
     const paint = brush(canvas), { pen, width, height, colour } = paint, { from, to } = this.time, { times, values } = steps;
     pen.globalAlpha = 0.16;
     this.#fill(paint, shade.between(from, to), 0, height);
-    const [low, high] = steps.range(from, to), line = new Path2D(), gaps = new Path2D();
+    const [low, high] = steps.range(from, to), line = [], gaps = [];
     const y = (value) => {
       const share = high > low ? (value / 2 - low / 2) / (high / 2 - low / 2) : 0.5 + (Math.sign(value - low) || 0);
       return Math.max(0, Math.min(height, height - 4 - share * (height - 8)));
@@ -230,22 +230,19 @@ class TimePlots {
         hasGap ||= held !== held;
       } while (times[index] <= to && this.#x(times[index], width) < x + 1);
       const next = Math.floor(Math.min(width, this.#x(times[index] ?? this.time.end, width)));
-      if (least <= most) line.rect(x, y(most) - 0.6, 1.2, y(least) - y(most) + 1.2);
-      if (held === held) line.rect(x, y(held) - 0.6, next - x, 1.2);
-      if (hasGap) gaps.rect(x, 0, held === held ? 1 : Math.max(1, next - x), height);
+      if (least <= most) line.push([x, y(most) - 0.6, 1.2, y(least) - y(most) + 1.2]);
+      if (held === held && next > x + 1) line.push([x, y(held) - 0.6, next - x, 1.2]);
+      if (hasGap) gaps.push([x, 0, held === held ? 1 : Math.max(1, next - x), height]);
     }
     pen.globalAlpha = 0.25;
     pen.fillStyle = colour("gap");
-    pen.fill(gaps);
+    for (const box of gaps) pen.fillRect(...box);
     pen.globalAlpha = 1;
     pen.fillStyle = colour("ink0");
-    pen.fill(line);
-    pen.fillStyle = colour("faint");
-    pen.strokeStyle = colour("well");
-    pen.lineWidth = 3;
+    for (const box of line) pen.fillRect(...box);
     for (const [value, at] of low < high ? [[high, 8], [low, height - 7]] : []) {
-      pen.strokeText(value, 3, at);
-      pen.fillText(value, 3, at);
+      Object.assign(pen, { fillStyle: colour("well"), globalAlpha: 0.8 }).fillRect(0, at - 6, pen.measureText(value).width + 6, 12);
+      Object.assign(pen, { fillStyle: colour("faint"), globalAlpha: 1 }).fillText(value, 3, at);
     }
   }
 }

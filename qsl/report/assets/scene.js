@@ -9,6 +9,7 @@ class Scene {
   #backdrop = element("canvas");
   #front = element("canvas");
   #place = null;
+  #waiting;
   #redraw = eachFrame(() => this.#drawPaths());
 
   // `shade` is Bars of the times to mark on the paths.
@@ -16,7 +17,7 @@ class Scene {
     Object.assign(this, { time, shade });
     container.classList.add("scene");
     container.append(this.#backdrop, this.#front);
-    time.on("view", this.#redraw);
+    time.on("view", () => this.#redrawSoon());
     time.on("cursor", eachFrame(() => this.#drawBodies()));
     new ResizeObserver(this.#redraw).observe(container);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", this.#redraw);
@@ -24,7 +25,15 @@ class Scene {
 
   show(bodies) {
     this.#bodies = bodies;
-    this.#redraw();
+    this.#redrawSoon();
+  }
+
+  // Long paths wait until a zoom has come to rest, so that they do not slow it.
+  #redrawSoon() {
+    const { from, to } = this.time, count = (steps) => latest(steps.times, to) - latest(steps.times, from);
+    clearTimeout(this.#waiting);
+    if (this.#place && this.#bodies.some((body) => count(body.x) + count(body.y) > 5000)) this.#waiting = setTimeout(this.#redraw, 120);
+    else this.#redraw();
   }
 
   #bounds() {
@@ -68,8 +77,8 @@ class Scene {
       for (const bar of (moves && this.shade?.between(from, to)) || []) {
         this.#trace(wrong, body, Math.max(from, bar.start), Math.min(to, bar.end));
       }
-      Object.assign(pen, { strokeStyle: colour("failed"), lineWidth: 8, globalAlpha: 0.35 }).stroke(wrong);
-      Object.assign(pen, { strokeStyle: colour(`ink${number % 6}`), lineWidth: 1, globalAlpha: 0.7 });
+      Object.assign(pen, { strokeStyle: colour("failed"), lineWidth: 6, globalAlpha: 0.25 }).stroke(wrong);
+      Object.assign(pen, { strokeStyle: colour(`ink${number % 6}`), lineWidth: 1, globalAlpha: 0.4 });
       pen.stroke(this.#trace(new Path2D(), body, from, to));
     });
   }
@@ -94,23 +103,26 @@ class Scene {
     this.#bodies.forEach((body, number) => {
       const [x, y] = this.#place?.(body.x.at(cursor), body.y.at(cursor)) ?? [];
       if (!Number.isFinite(x + y)) return;
-      pen.fillStyle = pen.strokeStyle = colour(`ink${number % 6}`);
       const outline = new Path2D(), mark = new Path2D(), heading = body.heading?.(cursor);
       for (const corner of body.outline?.(cursor) ?? []) outline.lineTo(...this.#place(...corner));
       outline.closePath();
-      Object.assign(pen, { globalAlpha: 0.15 }).fill(outline);
+      Object.assign(pen, { strokeStyle: colour("well"), lineWidth: 5 }).stroke(outline); // to stand out from the paths
+      pen.fillStyle = pen.strokeStyle = colour(`ink${number % 6}`);
+      Object.assign(pen, { globalAlpha: 0.12 }).fill(outline);
       Object.assign(pen, { globalAlpha: 1, lineWidth: 1.4 }).stroke(outline);
       if (Number.isFinite(heading)) {
         for (const [turn, reach] of [[0, 8], [2.5, 6], [Math.PI, 2], [-2.5, 6]]) {
           mark.lineTo(x + reach * Math.cos(heading + turn), y - reach * Math.sin(heading + turn));
         }
       } else mark.arc(x, y, 3, 0, 2 * Math.PI);
+      mark.closePath();
+      Object.assign(pen, { strokeStyle: colour("well"), lineWidth: 3 }).stroke(mark);
       pen.fill(mark);
       const name = visible(body.name), left = Math.min(x + 9, width - pen.measureText(name).width - 2);
       let at = y - 10;
       while (taken.some((other) => Math.abs(other[0] - left) < 45 && Math.abs(other[1] - at) < 12)) at += 12;
       taken.push([left, at]);
-      Object.assign(pen, { strokeStyle: colour("well"), lineWidth: 3 }).strokeText(name, left, at);
+      pen.strokeText(name, left, at);
       pen.fillText(name, left, at);
     });
   }

@@ -59,7 +59,7 @@ def command(
     destination.write(html)
     for note in notes:
         click.echo(f"note: {note}", err=True)
-    click.echo(f"wrote {path}", err=True)
+    click.echo(f"wrote {path}")
 
 
 def _serve(socket: str | None, port: int) -> None:

@@ -6,6 +6,7 @@ const CODE = /^(?:[^;"]|"(?:[^"\\]|\\.)*"?)*/; // a line up to its comment
 
 class Source {
   #files = [];
+  #functions = new Map(); // blocks by the name that they define
   #marked = new Set();
   #scrolledTo = null;
 
@@ -20,6 +21,8 @@ class Source {
       const code = CODE.exec(written)[0], bare = code.replace(/"(?:[^"\\]|\\.)*"?/g, "");
       // A block is a top-level form, with the comments above it.
       if (!block || (depth <= 0 && block.hasCode)) block = { element: section.appendChild(element("div", "block")), lines: [] };
+      const defined = /^\(define\s+\(?([^\s()]+)/.exec(bare.toLowerCase())?.[1];
+      if (defined && !this.#functions.has(defined)) this.#functions.set(defined, block);
       block.hasCode ||= Boolean(bare.trim());
       depth += bare.split("(").length - bare.split(")").length;
       const characters = [...written]; // places count code points
@@ -43,13 +46,23 @@ class Source {
     return file?.lines[latest(file.starts, start)];
   }
 
+  // The definitions that hold these places, and the functions and constants that those use.
+  blocksOf(places) {
+    const blocks = new Set(places.map((place) => this.lineOf(place)?.block).filter(Boolean));
+    for (const block of blocks) {
+      for (const word of block.lines.flatMap((line) => [...line.words])) {
+        if (this.#functions.has(word)) blocks.add(this.#functions.get(word));
+      }
+    }
+    return [...blocks];
+  }
+
   // `forms` are outermost first. `reading` gives the value of a word that names a sensor or a variable.
   light(forms, reading) {
-    const marks = new Map(), blocks = new Set();
+    const marks = new Map(), blocks = this.blocksOf(forms.map((form) => form.place));
     const marksOf = (line) => marks.get(line) ?? marks.set(line, { spans: [], notes: new Set() }).get(line);
     for (const form of forms.filter((each) => this.lineOf(each.place))) {
       const { lines, starts } = this.#files[form.place.source], { start, end } = form.place, first = latest(starts, start);
-      blocks.add(lines[first].block);
       for (const note of form.notes) marksOf(lines[first]).notes.add(note);
       if (form.hasInner) {
         const from = start - starts[first], head = /^\(?[^\s()]*/.exec(lines[first].characters.slice(from).join(""))[0];
@@ -61,7 +74,7 @@ class Source {
         marksOf(lines[index]).spans.push([Math.max(indent, start - starts[index]), end - starts[index], form.state]);
       }
     }
-    for (const line of [...blocks].flatMap((block) => block.lines)) {
+    for (const line of blocks.flatMap((block) => block.lines)) {
       for (const word of line.words) {
         const value = reading(word);
         if (value !== undefined) marksOf(line).notes.add(`${word} = ${value}`);
@@ -70,7 +83,7 @@ class Source {
     for (const line of this.#marked) if (!marks.has(line)) this.#paint(line, [], "");
     for (const [line, { spans, notes }] of marks) this.#paint(line, spans, [...notes].join(", "));
     this.#marked = new Set(marks.keys());
-    const lit = new Set([...blocks].map((block) => block.element));
+    const lit = new Set(blocks.map((block) => block.element));
     for (const each of this.container.querySelectorAll(".lit")) if (!lit.has(each)) each.classList.remove("lit");
     for (const each of lit) each.classList.add("lit");
   }

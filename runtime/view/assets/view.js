@@ -22,7 +22,7 @@ function read(chapter) {
   for (const [name, stored] of Object.entries(chapter.signals)) signal(name).append(stored);
   for (const file of chapter.sources) source.add(...file);
   for (const [source, start, end, label, kind, called] of chapter.places) {
-    run.places.push({ source, start, end, label, action: kind === "Primitive" ? called : null });
+    run.places.push({ source, start, end, label, kind, action: kind === "Primitive" ? called : null });
   }
   for (const form of chapter.forms) run.forms.push(form);
   for (const [at, forms] of chapter.frames) {
@@ -81,15 +81,14 @@ function named(word) {
 
 // Plots what failed formulas read, then the commands, and what the programs that ran have read.
 function choosePlots() {
-  const blocks = new Set(run.places.map((place) => source.lineOf(place)?.block).filter(Boolean));
-  const words = [...blocks].flatMap((block) => block.lines.flatMap((line) => [...line.words]));
+  const words = source.blocksOf(run.places).flatMap((block) => block.lines.flatMap((line) => [...line.words]));
   const actions = new Set(run.places.map((place) => place.action));
   const commands = [...run.signals.keys()].filter((name) => /^command\..*\./.test(name) && actions.has(name.split(".")[1]));
   const varies = (name) => run.signals.get(name)?.times.length > 1;
-  const likely = [...run.wanted, ...commands, ...words.map(named).filter(varies)];
+  const likely = [...run.wanted.filter((name) => !name.includes(".size_")), ...commands, ...words.map(named).filter(varies)];
   const others = [...run.signals.keys()].filter((name) => varies(name) && !run.signals.get(name).isText);
   for (const name of [...likely, ...(run.places.length || !byId("follow") ? others : [])]) {
-    if (plotted.size + dismissed.size < (likely.includes(name) ? MOST_CHOSEN : 5) && !dismissed.has(name)) plot(name);
+    if (plotted.size + dismissed.size < (likely.includes(name) ? MOST_CHOSEN : 3) && !dismissed.has(name)) plot(name);
   }
 }
 
@@ -113,13 +112,15 @@ function formsAt(cursor) {
     // What only passed is underlined by its first word, so that it hides nothing that runs.
     const hasInner = state === "passed" || stored[index + 1]?.[1] > depth;
     const elapsed = state === "suspended" ? clock : Math.max(0, cursor - clock);
-    return { place, depth, state, hasInner, elapsed, notes: [position, ...notes].filter(Boolean) };
+    const names = place.kind === "SkillCall" ? [] : Object.keys(values);
+    return { place, depth, state, hasInner, elapsed, names, notes: [position, ...notes].filter(Boolean) };
   });
 }
 
 function follow() {
   const { cursor } = time, forms = formsAt(cursor), running = forms.filter((form) => form.state !== "passed");
-  const reading = (word) => named(word) && shown(run.signals.get(named(word)).at(cursor));
+  const bound = new Set(running.flatMap((form) => form.names.map((name) => name.toLowerCase()))); // these may hide sensors
+  const reading = (word) => (bound.has(word) ? undefined : named(word) && shown(run.signals.get(named(word)).at(cursor)));
   source.light([...forms.filter((form) => form.state === "passed"), ...running], reading);
   byId("source").classList.toggle("folded", forms.length > 0 && !byId("whole").checked);
   source.reveal((running.find((form) => !form.hasInner) ?? forms.at(-1))?.place);
