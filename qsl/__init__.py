@@ -8,14 +8,14 @@ from qsl.errors import Error
 
 if TYPE_CHECKING:
     from qsl.language.formatter import reformat
-    from qsl.spec import Formula, Spec, formula, load, parse, reason
+    from qsl.spec import Formula, Metric, Spec, formula, load, parse, reason
     from qsl.testing import assert_holds
     from qsl.traces import LogFormat, Trace, join_logs, open_log, open_logs, read_trace
 else:
     # Imported on first use: every command needs qsl.errors, and `acl stop` cannot wait for numpy and lark.
     _HOMES = {
         "reformat": "qsl.language.formatter",
-        **dict.fromkeys(["Formula", "Spec", "formula", "load", "parse", "reason"], "qsl.spec"),
+        **dict.fromkeys(["Formula", "Metric", "Spec", "formula", "load", "parse", "reason"], "qsl.spec"),
         "assert_holds": "qsl.testing",
         **dict.fromkeys(
             ["LogFormat", "Trace", "join_logs", "open_log", "open_logs", "read_trace"], "qsl.traces"
@@ -37,6 +37,7 @@ __all__ = [
     "Error",
     "Formula",
     "LogFormat",
+    "Metric",
     "Spec",
     "Trace",
     "assert_holds",

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from qsl.checker import Result
+    from qsl.checker.measuring import Measurement, Measurements
     from qsl.monitor import Monitor
     from qsl.reasoner import Facts
 
@@ -118,6 +119,18 @@ class Formula:
         return Monitor(self.bind, signals)
 
 
+class Metric(Formula):
+    """A number for each log. As a formula, it holds where that number rests on no missing data."""
+
+    def __repr__(self) -> str:
+        return f"<qsl.Metric {self.name}>"
+
+    def measure(self, log: Any) -> Measurement:
+        from qsl.checker.measuring import measure
+
+        return measure(*self.read(log))
+
+
 class Spec(Mapping[str, Formula]):
     """The named formulas of a file. Those of the files that it uses can be looked up but are not listed."""
 
@@ -140,17 +153,41 @@ class Spec(Mapping[str, Formula]):
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        """The file's own, by name."""
+        own = filter(self.scope.owns, self.scope.definitions.values())
+        return {str(each.name): Metric(self, each) for each in own if each.kind == "metric"}
+
+    def measure(self, log: Any) -> Measurements:
+        """Every metric of the file, on a trace, a log or a data frame."""
+        from qsl.checker.measuring import Measurements
+
+        source, metrics = as_log(log), self.metrics.values()
+        if not metrics:
+            raise Error(f"{self.sources[0].name} has no metrics; write one as: metric top = max_over(speed)")
+        read = core.signals(*(metric.bind(source.names).root for metric in metrics))
+        source.read([signal.channel for signal in read])  # one pass fills the log's cache
+        return Measurements([metric.measure(source) for metric in metrics])
+
     def overruled(self, options: Mapping[str, str]) -> Spec:
         """With other values for the statements `from`, `to` and `stale`, as in `{"from": "5s"}`."""
         return Spec(overruled(self.scope, options)) if options else self
 
     def formula(self, text: str | Place) -> Formula:
         """A formula that may use this file's definitions. Its name is its text."""
+        return Formula(self, self._nameless("formula", text))
+
+    def metric(self, text: str) -> Metric:
+        """The same for a metric, given its term."""
+        return Metric(self, self._nameless("metric", text))
+
+    def _nameless(self, kind: str, text: str | Place) -> syntax.Definition:
         place = whole(Source("<formula>", text)) if isinstance(text, str) else text
         name = syntax.Name(place, (" ".join(place.text.split()),))
-        definition = syntax.Definition(place, "formula", name, parse_expression(place))
+        definition = syntax.Definition(place, kind, name, parse_expression(place))
         Binder(self.scope, OpenNames()).bind(definition)
-        return Formula(self, definition)
+        return definition
 
 
 class _NoSuchFormula(Error, KeyError):

@@ -13,7 +13,7 @@ from acl.robot import Readings
 from qsl import core
 from qsl.core.channels import Channel, Column
 from qsl.core.monitorability import arithmetic_check, require_warm_up
-from qsl.core.vigilance import certainly, knowledge_check, require_lasting
+from qsl.core.vigilance import certainly, knowledge_check, past_warm_ups, require_lasting
 from qsl.errors import Error, Place
 from qsl.traces.columns import Layout, signals_read
 
@@ -30,6 +30,7 @@ class Watch:
 
         self.fires_on = question != "violated"
         self.settles = question != "holds"
+        bound = replace(bound, root=past_warm_ups(bound.root))
         require_warm_up(bound.root, self.fires_on, from_first_row=self.settles)
         if question == "violated":
             require_lasting(bound.root)

@@ -12,25 +12,31 @@ from qsl.checker.instants import first_instants
 from qsl.checker.late_start import LateEvaluation, late_start
 from qsl.checker.requirements import require_fit
 from qsl.checker.result import Result
+from qsl.checker.sizes import Size
 from qsl.checker.timeline import Interval
 from qsl.checker.truth_values import require_truth_values
 from qsl.checker.wording import show, text_of
 from qsl.traces import Trace
 
-__all__ = ["Evaluation", "Gap", "Interval", "Result", "Violation", "check", "margin", "show", "text_of"]
+__all__ = ["Evaluation", "Gap", "Interval", "Result", "Size", "Violation", "check", "margin", "show", "text_of"]
 
 
 def check(bound: core.Bound, trace: Trace) -> Result:
+    return Result(bound, evaluate(bound, trace))
+
+
+def evaluate(bound: core.Bound, trace: Trace) -> Evaluation:
+    """Exact, and from a late start if that is what settles the verdict."""
     require_fit(trace, bound)
     evaluation = exact(Evaluation(trace, first_instants(trace, bound)), bound.roots)
     require_truth_values(evaluation, *bound.roots)
-    result = Result(bound, evaluation)
-    if result.holds is None and (start := late_start(evaluation, bound.root)):
+    evaluation.truth(bound.root, keep_parts=False)
+    if evaluation.verdict(bound.root, 0) is None and (start := late_start(evaluation, bound.root)):
         late = LateEvaluation(trace, evaluation.instants, start)
         late.inherit_series(evaluation)
-        del evaluation, result  # frees their planes
-        return Result(bound, exact(late, bound.roots))
-    return result
+        del evaluation  # frees its planes
+        return exact(late, bound.roots)
+    return evaluation
 
 
 def margin(bound: core.Bound, trace: Trace) -> NDArray[np.float64]:

@@ -200,6 +200,8 @@ def _in_history(evaluation: Evaluation, node: core.History, row: int) -> _Step |
     match node:
         case core.Frequency():
             return "the trace does not reach that far back"
+        case core.AtEnd(term):
+            return term, evaluation.rows - 1
         case core.Over():
             return _in_window(evaluation, node, row)
         case core.Count(formula, None):
@@ -241,7 +243,7 @@ def _in_window(evaluation: Evaluation, node: core.Over, row: int) -> _Step | str
         return node.term, gap
     if bits.seek(kept, range(oldest, row + 1)) is None:
         return f"{quote(during)} has not held {'within its span' if span else 'yet'}"
-    return _NO_ANSWER
+    return "it has no sample to take" if node.statistic == "percentile" else _NO_ANSWER
 
 
 def _latest_sample(evaluation: Evaluation, signal: core.Signal, row: int) -> int | None:

@@ -11,6 +11,7 @@ from qsl import core
 from qsl.checker import history, moving
 from qsl.checker.history import Values
 from qsl.checker.operators import boundwise
+from qsl.checker.percentiles import moving_percentile
 from qsl.checker.timeline import Times, read_only
 from qsl.core import drift
 from qsl.traces.series import Mask
@@ -22,7 +23,7 @@ _FOR_EVER = 2**62  # longer than any log, in rows or in microseconds
 _LEVEL, _ALL_KEPT = np.empty(0), np.empty(0, np.bool_)
 
 
-def look_back(evaluation: Evaluation, term: core.History) -> Values:  # noqa: C901 - a case for each kind
+def look_back(evaluation: Evaluation, term: core.History) -> Values:  # noqa: C901, PLR0912 - a case for each kind
     out, times = np.empty(evaluation.rows), evaluation.timeline.times
     match term:
         case core.Count(_, core.Span(in_steps=True)) | core.Ago(_, core.Span(in_steps=True)):
@@ -55,6 +56,8 @@ def look_back(evaluation: Evaluation, term: core.History) -> Values:  # noqa: C9
             return _unwrapped(evaluation, operand)
         case core.Over():
             return _over(evaluation, term)
+        case core.AtEnd(operand):
+            out[:] = _numbers(evaluation, operand)[-1]
     return out
 
 
@@ -119,12 +122,24 @@ def _over(evaluation: Evaluation, node: core.Over) -> Values:
 
 def _statistic(evaluation: Evaluation, node: core.Over, values: Values, kept: Mask, slopes: Values) -> Values:
     instants, times = evaluation.instants, evaluation.timeline.times
+    if node.statistic == "percentile":
+        return _percentile(evaluation, node, values, kept if len(kept) else np.ones(len(values), np.bool_))
     if not (node.span and node.span.in_steps):
         return _slide(node, values, kept, slopes, times)
     if instants is None:
         return _slide(node, values, kept, _LEVEL, times[:0])
     kept = kept[instants.steps] if len(kept) else kept
     return _slide(node, values[instants.steps], kept, _LEVEL, times[:0])[instants.step]
+
+
+def _percentile(evaluation: Evaluation, node: core.Over, values: Values, kept: Mask) -> Values:
+    instants, span, clock = evaluation.instants, node.span, np.arange(len(values))
+    if span and not span.in_steps:
+        clock = evaluation.timeline.times
+    elif span and instants is not None:
+        clock, kept = instants.step, kept & instants.is_row
+    length = min(span.length, _FOR_EVER) if span else _FOR_EVER
+    return moving_percentile(values, kept, evaluation.sampled(node.term), clock, length, node.percent)
 
 
 def _slide(node: core.Over, values: Values, kept: Mask, slopes: Values, times: Times) -> Values:

@@ -37,7 +37,7 @@ def _barrier(node: core.Node, operand: int) -> str | None:
             return "left of implies"
         case core.Until() if operand == 0:
             return "left of a binary temporal operator"
-        case core.Count() | core.AtLast() | core.If() | core.Over():
+        case core.Count() | core.AtLast() | core.If() | core.Over() | core.AtEnd():
             return "inside a term"
         case core.Quantifier():
             return "inside all, any or the like"

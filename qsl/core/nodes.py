@@ -21,7 +21,7 @@ UnaryFunction: TypeAlias = Literal[
 # "mod" has the sign of the divisor. "bit" is bit `right` of `left` in two's complement, 0 or 1; it is NaN
 # unless `left` is a whole number below 2^53 in size, and `right` one from 0 to 63.
 BinaryFunction: TypeAlias = Literal["+", "-", "*", "/", "min", "max", "hypot", "atan2", "mod", "bit"]
-Statistic: TypeAlias = Literal["min", "max", "mean", "rms", "std", "integral"]
+Statistic: TypeAlias = Literal["min", "max", "mean", "rms", "std", "integral", "percentile"]
 
 
 @dataclass(frozen=True)
@@ -137,12 +137,24 @@ class Over(Node):
     "mean", "rms" and "std" weigh by time; if the kept instants take no time, they are of the latest alone.
     Over a span in steps they weigh the rows equally, and there is no "integral". With none kept,
     "integral" is 0 and the others are unknown.
+
+    "percentile" is of the kept samples that are no older than `span`, interpolated as numpy does it.
     """
 
     statistic: Statistic
     term: Term
     span: Span | None = None
     during: Formula | None = None
+    percent: float = 0.0
+    samples_of: Term | None = None  # for a percentile whose `term` was restated: the term as written
+
+
+@dataclass(frozen=True, eq=False)
+class AtEnd(Node):
+    """The metric `name`: on every row, what `term` is at the log's last instant."""
+
+    term: Term
+    name: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -413,7 +425,7 @@ class Until(Node):
 
 
 # These read more than held values.
-History: TypeAlias = Count | Ago | AtLast | Rate | Age | Received | Now | Frequency | Over | Unwrap
+History: TypeAlias = Count | Ago | AtLast | Rate | Age | Received | Now | Frequency | Over | Unwrap | AtEnd
 Text: TypeAlias = Signal | Member
 Term: TypeAlias = Scalar | Signal | Unary | Binary | If | Number | Member | Entries | Aggregate | History
 Atom: TypeAlias = Constant | Compare | TextIs | TextHas | Known | Spatial | Quantified

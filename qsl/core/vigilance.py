@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import TypeAlias
+from dataclasses import replace
+from typing import Any, TypeAlias, cast
 
 from qsl import core
 from qsl.errors import Error
@@ -41,6 +42,22 @@ def require_lasting(root: core.Formula) -> None:
 
 def _lasts(node: core.Node) -> bool:
     return isinstance(node, core.Windowed) and not node.past and node.window.high != 0
+
+
+def past_warm_ups(root: core.Formula) -> core.Formula:
+    """With each statistic that has no span starting where its `rate` or the like does, and so ever known."""
+    warming = core.containing(root, lambda node: isinstance(node, WarmsUp)) - core.looking_ahead(root)
+    if not any(isinstance(node, core.Over) for node in warming):
+        return root
+    rebuilt: dict[core.Node, Any] = {}
+    warm: dict[core.Node, core.Formula] = {}
+    for written in core.walk(root):
+        node = replace(written, **core.fields_with(written, rebuilt))
+        if isinstance(node, core.Over) and not (node.span or node.during) and written in warming:
+            is_due = core.Or((core.Known(node.term), warm[node.term]))
+            node = replace(node, during=core.Eventually(is_due, past=True))
+        rebuilt[written], warm[node] = node, _warm(node, of_parts(node, warm))
+    return cast(core.Formula, rebuilt[root])
 
 
 def knowledge_check(root: core.Formula) -> core.Formula:

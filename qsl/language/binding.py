@@ -18,6 +18,7 @@ from qsl.language.parser import NESTING_LIMIT
 from qsl.language.routes import Routes, plain
 from qsl.language.scope import Scope
 from qsl.language.signals import Signals
+from qsl.language.spans import collected_term
 from qsl.language.terms import lower_term
 from qsl.traces import Names
 
@@ -63,8 +64,9 @@ class Binder:
 
     def bind(self, definition: syntax.Definition) -> core.Bound:
         written = Written(definition.body, self.top.home(definition))
-        root = self.formula(written)
+        root = self._has_value(definition, written) if definition.kind == "metric" else self.formula(written)
         _check_depth(root, definition.body.place)
+        self._refuse_hiding_metrics(root)
         marks = marks_of(root)
         collected: list[core.Collected] = []
         for collect in definition.collects:
@@ -76,7 +78,9 @@ class Binder:
             if collect.label in (column.label for column in collected):
                 raise Error(f"{collect.label} is collected twice; name one: NAME = ...", collect.term.place)
             collected.append(
-                core.Collected(collect.label, self.term(written.part(collect.term)), str(collect.mark))
+                core.Collected(
+                    collect.label, collected_term(self, written.part(collect.term), marks), str(collect.mark)
+                )
             )
         objects = {plain(name): plain(body.description) for name, body in self.objects.items()}
         return core.Bound(
@@ -88,6 +92,28 @@ class Binder:
             start=self._limits.get("from"),
             end=self._limits.get("to"),
         )
+
+    def _has_value(self, metric: syntax.Definition, body: Written) -> core.Formula:
+        """A metric is bound as `NAME == NAME`, which is unknown just when the metric is."""
+        value = core.AtEnd(self.term(body), str(metric.name), place=metric.name.place)
+        return core.Compare("==", value, value, place=metric.body.place)
+
+    def _refuse_hiding_metrics(self, root: core.Formula) -> None:
+        """After `metric speed = mean_over(speed)`, `always(speed < 2)` would test only the mean."""
+        if self.signals.is_open or all(each.kind != "metric" for each in self.top.scope.definitions.values()):
+            return
+        timed = (node for node in core.walk(root) if isinstance(node, core.Temporal | core.History))
+        for node in core.walk(
+            *(part for each in timed if type(each) is not core.AtEnd for part in each.children)
+        ):
+            if isinstance(node, core.AtEnd) and self.signals.locate(node.name) in (
+                node.name,
+                f"{node.name}.data",
+            ):
+                owner = self.signals.names.owner
+                raise Error(
+                    f"{node.name} is both a metric and a signal of {owner}; rename the metric", node.place
+                )
 
     def _logged_sizes(self) -> tuple[tuple[str, core.Term], ...]:
         owners: dict[core.Term, str] = {}

@@ -67,6 +67,9 @@ FUNCTIONS = {
     "mean_over": Function("number", "mean_over(x, 2s, while: f)", f"the mean of x, by time, {_OVER}"),
     "rms_over": Function("number", "rms_over(x, 2s, while: f)", f"the root mean square of x {_OVER}"),
     "std_over": Function("number", "std_over(x, 2s, while: f)", f"the standard deviation of x {_OVER}"),
+    "percentile_over": Function(
+        "number", "percentile_over(x, 99, 2s, while: f)", f"that percentile of x's samples {_OVER}"
+    ),
     "integral": Function("number", "integral(x, 2s, while: f)", f"x times seconds, summed {_OVER}"),
     "duration": Function("number", "duration(g, 2s, while: f)", f"the seconds for which g held {_OVER}"),
     "now": Function("number", "now()", "seconds on the log's own clock"),

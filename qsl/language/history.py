@@ -23,6 +23,7 @@ _STATISTICS: dict[str, core.Statistic] = {
     "mean_over": "mean",
     "rms_over": "rms",
     "std_over": "std",
+    "percentile_over": "percentile",
     "integral": "integral",
     "duration": "integral",
 }
@@ -59,17 +60,28 @@ def lower_history(binder: Binder, written: Written, name: str) -> core.Term:
 
 
 def _statistic(binder: Binder, written: Written, name: str) -> core.Over:
-    subject, *reach = calls.arguments(written, 1, 2, keywords=("while",))
+    least = 2 if name == "percentile_over" else 1
+    subject, *reach = calls.arguments(written, least, least + 1, keywords=("while",))
     if name == "duration":
         condition = binder.formula(subject)
         term: core.Term = core.If(condition, core.Scalar(1.0), algebra.ZERO, place=condition.place)
     else:
         term = binder.term(subject)
+    percent = 0.0
+    if name == "percentile_over":
+        term, percent = _sampled(term, name), _percent(binder, reach.pop(0))
     during = [binder.formula(written.part(keyword.value)) for keyword in written.expression.keywords]
     back = span(binder, *reach) if reach else None
     if back and back.in_steps and _STATISTICS[name] == "integral":
         raise Error(f"{name} needs a time, such as 2s; count takes steps", reach[0].expression.place)
-    return core.Over(_STATISTICS[name], term, back, *during)
+    return core.Over(_STATISTICS[name], term, back, next(iter(during), None), percent)
+
+
+def _percent(binder: Binder, written: Written) -> float:
+    percent = binder.number(written)
+    if isinstance(written.resolved().expression, syntax.Measured) or not 0 <= percent <= 100:
+        raise Error("a percentile is from 0 to 100, and comes before any span", written.expression.place)
+    return percent
 
 
 def _frequency(binder: Binder, topic: Written, reach: Written) -> core.Frequency:

@@ -15,7 +15,7 @@ NESTING_LIMIT = 150
 LENGTH_LIMIT = 1_000_000
 
 STATEMENT_WORDS = (
-    *("use", "const", "signal", "object", "relation", "formula", "collect"),
+    *("use", "const", "signal", "object", "relation", "formula", "metric", "collect"),
     *("tolerance", "default", "stale", "from", "to", "parameter", "predict", "rule"),
 )
 BINARY_WORDS = ("and", "or", "implies", "iff", "until", "weak_until", "release", "since")

@@ -221,9 +221,8 @@ class Signals:
         """With no log, any signal may be."""
         name = written.expression
         is_builtin = written.is_word(*_WITHOUT_THE_WORD) or str(name) in self._binder.constants
-        route = (
-            None if is_builtin or written.definition("object", "formula") else self._binder.routes.of(written)
-        )
+        is_defined = written.definition("object", "formula", "metric")
+        route = None if is_builtin or is_defined else self._binder.routes.of(written)
         found = route and self.locate(route.path, name.place)
         return bool(route and found and (self.is_open or self.names.levels(found) > len(route.steps)))
 

@@ -34,7 +34,7 @@ def check_definitions(scope: Scope) -> Names:
 
 
 def _checked(binder: Binder, definition: syntax.Definition) -> list[core.Node]:
-    if definition.kind == "formula":
+    if definition.kind in ("formula", "metric"):
         return list(binder.bind(definition).roots)
     name = Written(definition.name, binder.top)
     value = name.resolved().expression

@@ -28,7 +28,9 @@ _KEEP_THE_UNIT = {
     "min": slice(None),
     "max": slice(None),
     "if": slice(1, None),
-    **dict.fromkeys(("min_over", "max_over", "mean_over", "rms_over", "std_over"), slice(1)),
+    **dict.fromkeys(
+        ("min_over", "max_over", "mean_over", "rms_over", "std_over", "percentile_over"), slice(1)
+    ),
 }
 _NOT_NUMBERS = {
     syntax.Slice: "a slice is not a number; reduce it with min, max, sum, mean or length",
@@ -116,6 +118,8 @@ def _named(binder: Binder, written: Written) -> core.Term:
         if definition.kind == "const" and not isinstance(term, core.Scalar):
             raise Error(f"const {head} reads a signal; define it with signal", definition.name.place)
         return term
+    if not rest and (definition := written.definition("metric")):
+        return core.AtEnd(binder.term(written.body_of(definition)), head)
     if not rest and (definition := written.definition("formula", "object")):
         raise _not_a_number(definition.kind)
     if definition := written.definition("object"):

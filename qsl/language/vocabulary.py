@@ -7,6 +7,10 @@ KEYWORDS = {
     "object": ("object NAME = O", "Declares a point, pose, box, interval or polygon."),
     "relation": ("relation NAME(A, B) = F", "Defines a formula with parameters."),
     "formula": ("formula NAME = F", "Names a formula to check."),
+    "metric": (
+        "metric NAME = X",
+        "Names the value of a term at the log's end, for qsl measure and for formulas.",
+    ),
     "collect": ("collect X, NAME = Y at MARK", "The values to take at a mark of the formula before."),
     "tolerance": ("tolerance X", "How near two ends must be to count as equal."),
     "default": ("default NAME = X", "A signal's value before its first sample."),

@@ -195,6 +195,8 @@ class LateStart:
         was_known = core.And((certainly(was_kept), core.Known(early[term])))
         kept = core.Or((core.And((started, during)), core.And((core.Not(started), was_known))))
         over = replace(node, term=core.If(started, late[term], early[term]), during=kept)
+        if node.statistic == "percentile":
+            over = replace(over, samples_of=term)
         return core.If(
             core.Or((started, was_known, certainly(core.Not(was_kept)))), over, core.Scalar(math.nan)
         )

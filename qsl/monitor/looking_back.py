@@ -8,12 +8,13 @@ from collections.abc import Callable
 from contextlib import nullcontext
 
 from qsl import core
-from qsl.core import drift
+from qsl.core import curves, drift
 from qsl.monitor.expressions import expression
-from qsl.monitor.history import Delay, Slope, Unwrapping, last_before_flip, last_in_turn
+from qsl.monitor.history import Delay, Slope, Straightening, Unwrapping, last_before_flip, last_in_turn
 from qsl.monitor.inputs import Inputs
 from qsl.monitor.moving import DriftingDelay, Extreme, Weighted
 from qsl.monitor.nodes import Reported
+from qsl.monitor.percentiles import Percentile
 from qsl.monitor.script import Script, indented
 
 _OF_AN_ENTRY = re.compile(r"\beach_[sv]\d+\b")  # as lists/loops.py names its variables
@@ -31,12 +32,17 @@ class LookingBack:
         self._later: dict[core.Node, Callable[[str], str]] = {}
         script.namespace.update(last_before_flip=last_before_flip, last_in_turn=last_in_turn)
 
-    def _follow(self, node: core.Node) -> None:
-        """Take note of any node, after its children."""
+    def _note(self, node: core.Node) -> None:
+        """Of any node, after its children and before its own code."""
         if drift.drifts(node, self._drifting):
             self._drifting.add(node)
+
+    def _follow(self, node: core.Node) -> None:
+        """After a node's own code, end the piece wherever it may turn or change."""
         if self._drifting.isdisjoint(node.children):
             return
+        for curve in curves.curves(node, self._drifting):
+            self._straighten(node, curve)
         for left, right in drift.sides(node):
             if not self._drifting.isdisjoint((left, right)):
                 sides = self._at_instant((left, right), "{0} < {1}, {0} > {1}")
@@ -44,6 +50,17 @@ class LookingBack:
         if turns := drift.turns(node):
             number = self._define(self._at_instant((turns,), "{0}"), self.flips)
             self.flips.append(f"end = last_in_turn({self.script.constant(node)}, {number}, now, end)")
+
+    def _straighten(self, node: core.Node, curve: curves.Curve) -> None:
+        script = self.script
+        for part in core.walk(curve.term):
+            if isinstance(part, core.Over) and part not in self.names and isinstance(part.term, core.Scalar):
+                self.names[part.term] = script.constant(part.term.value)  # a weight, which no formula names
+                self._note(part)
+                self.names[part] = self._over(part)
+        at = self._define(self._at_instant((curve.term, curve.size), "{0}, {1}"), self.flips)
+        arguments = f"{script.constant(node)}, {script.constant(curve)}, {at}, now, end"
+        self.flips.append(f"end = {script.new(Straightening)}.last({arguments})")
 
     def _follow_entries(self, node: core.Aggregate, scope: LookingBack, is_kept: str) -> None:
         """For a reduction whose body drifts: each entry leaves a function in the loop that `scope` writes."""
@@ -126,8 +143,10 @@ class LookingBack:
                 return script.local(f"{script.position(in_steps=False)} / 1e6")
             case core.Frequency():
                 return self._frequency(node)
+            case core.AtEnd():
+                raise AssertionError("a Template refuses metrics")
             case core.Over():
-                return self._over(node)
+                return self._percentile(node) if node.statistic == "percentile" else self._over(node)
             case core.Unwrap(term):
                 turns = script.new(Unwrapping)
                 self._later[node] = lambda angle: f"{turns}.at({angle})"
@@ -176,6 +195,21 @@ class LookingBack:
         if node.statistic == "std" and node.term not in self._drifting:
             script.cut(f"{window}.peak(now)")
         self._follow_track(node, window)
+        return script.local(f"{window}.step({script.position(in_steps=False)}, {operands})")
+
+    def _percentile(self, node: core.Over) -> str:
+        script, span, value = self.script, node.span, self.names[node.term]
+        window = script.new(Percentile, node.percent, span.length if span else math.inf)
+        during = self.names[node.during] if node.during else 2
+        operands = f"{self.inputs.sampled(node.samples_of or node.term)}, {value}, {during}"
+        if span is None:
+            return script.local(f"{window}.step(0, {operands})")
+        if span.in_steps:
+            result = script.stepped("NAN")
+            script.write(f"if real: {result} = {window}.step(row, {operands})")
+            return result
+        script.cut(f"{window}.next_change(now)")
+        script.lingers.append(f"{window}.linger(end)")
         return script.local(f"{window}.step({script.position(in_steps=False)}, {operands})")
 
     def _age(self, node: core.Age) -> str:

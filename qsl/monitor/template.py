@@ -31,6 +31,13 @@ class Template:
                 raise Error(f"a stream's end is not known beforehand, so `{word}` cannot count back from it")
         if bound.end is not None and (bound.start or 0) > bound.end:
             raise Error("`from` is later than `to`, which leaves nothing of the stream")
+        for node in core.walk(bound.root):
+            if isinstance(node, core.AtEnd):
+                raise Error(
+                    f"the metric {node.name} has no value until a log ends; "
+                    "for its value so far, define it with signal",
+                    node.place,
+                )
         root, is_cropped = core.Sharing()(with_one_signal_an_array(bound.root)), bool(bound.start)
         self.program = Program(root if every_row else restated(root, is_cropped), every_row)
         self.has_events = any(type(node) is core.Received for node in core.walk(root))

@@ -1,8 +1,11 @@
 """The terms that look over time, transcribed with exact fractions, and random formulas that use them."""
 
 import math
+from dataclasses import replace
 from fractions import Fraction
 from itertools import pairwise
+
+import numpy as np
 
 from qsl import core
 from tests.qsl.semantics import NAN, TRUE, UNKNOWN, EveryInstant, Semantics, missing
@@ -39,6 +42,8 @@ class OverTime:
                     return NAN
                 earlier = [value for j in range(i) if not missing(value := self.term(node, j))] or [angle]
                 return angle + round((earlier[-1] - angle) / math.tau) * math.tau
+            case core.Over("percentile"):
+                return self.percentile(node, i)
             case core.Over():
                 return self.over(node, self.weights(node.span, i))
         return super()._term(node, i)
@@ -53,6 +58,25 @@ class OverTime:
         edge = max(times[i] - span.length, times[0]) if span else times[0]
         rows = [j for j in range(i) if times[j] >= edge or times[j + 1] > edge] + [i]
         return {j: times[k] - max(times[j], edge) for j, k in pairwise(rows)} | {i: 0}
+
+    def percentile(self, node, i):
+        span = node.span
+        if span and span.in_steps:
+            rows = list(self.weights(span, i))
+        else:
+            rows = [j for j in range(i + 1) if not span or self.times[i] - self.times[j] <= span.length]
+        if missing(self.over(replace(node, statistic="max"), dict.fromkeys(rows, 1))):
+            return NAN
+        samples = [j for j in self.samples(node.term, i) if j in rows]
+        kept = [
+            self.term(node.term, j) for j in samples if not node.during or self.truth(node.during, j) == TRUE
+        ]
+        if not kept:
+            return NAN
+        low, high = (float(np.percentile(kept, node.percent, method=way)) for way in ("lower", "higher"))
+        if low == high or math.isinf(low) or math.isinf(high):
+            return low if low == high else low + high
+        return float(np.percentile(np.clip(kept, low, high), node.percent))
 
     def over(self, node, weights):
         during = {j: self.truth(node.during, j) if node.during else TRUE for j in weights}
@@ -104,6 +128,8 @@ class Statistics:
             return self.over(core.If(self.plain_formula(), core.Scalar(1.0), core.Scalar(0.0)))
         if roll < 0.42:
             return self.over(self.over(self.term(0), ("min", "max")))
+        if roll < 0.55 and core.signals(term := self.term(0)):
+            return replace(self.over(term, ("percentile",)), percent=self.rng.choice([0, 25, 50, 87.5, 100]))
         return self.over(self.term(0))
 
     def plain_formula(self):

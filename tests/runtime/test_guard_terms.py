@@ -7,7 +7,7 @@ import pytest
 import acl
 import qsl
 from qsl.traces.columns import Layout
-from tests.runtime.test_guards import guards, run
+from tests.runtime.test_guards import run
 
 
 @pytest.mark.parametrize(
@@ -16,6 +16,9 @@ from tests.runtime.test_guards import guards, run
         "always(frequency(wall_range, 300ms) > 5)",
         "always(mean_over(rate(position), 200ms) < 9)",
         "always(max_over(rate(position), while: known(rate(position))) < 9)",
+        "always(max_over(rate(position)) < 9 and duration(rate(position, 200ms) > 9) < 1s)",
+        "always(max_over(mean_over(rate(position), 200ms)) < 9)",
+        "always(percentile_over(position, 90, 1s) < 9)",
         "always(if(position > 0.5, log(position - 0.5), 0) < 9)",
         "always(integral(sqrt(position - 0.5), while: position > 0.5) < 9)",
         'always(not contains(activity, "dock") and count(position < 0) == 0)',
@@ -29,6 +32,9 @@ def test_what_is_known_in_time_lets_the_robot_run(formula):
     ("formula", "outcome"),
     [
         ("always(duration(position > 0.15) < 250ms)", "cancelled"),
+        ("always(max_over(rate(position)) < 0.01)", "cancelled"),
+        ("always(max_over(rate(sqrt(position - 9))) < 9)", "error"),
+        ("always(max_over(sqrt(-1 - abs(rate(position)))) < 9)", "error"),
         ("always(now() < 500ms)", "cancelled"),
         ('always(not contains(command.wheels, "dri"))', "cancelled"),
         ("always(log(0.35 - position) < 9)", "error"),
@@ -41,11 +47,6 @@ def test_what_is_known_in_time_lets_the_robot_run(formula):
 def test_what_fails_or_has_no_value_stops_it(formula, outcome):
     report, written = run(formula)
     assert (report.outcome, written[-1]) == (outcome, 0)
-
-
-def test_a_statistic_that_could_never_be_known_is_refused():
-    with pytest.raises(acl.Error, match="can never be false"):
-        guards("always(max_over(rate(position)) < 9)")
 
 
 def watched(text, *frames):

@@ -1,0 +1,158 @@
+"""Which differences between two sets of logs are beyond the scatter between runs.
+
+Metrics get Student's t-test, which needs only one run on one side. Formulas get Fisher's exact test. Holm's
+method then keeps the chance of any false alarm at all to `LEVEL`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from qsl.wording import json_value
+
+if TYPE_CHECKING:
+    from qsl.checker.measuring import Measurement
+
+LEVEL = 0.05
+_ROUNDING = 1e-12  # values that differ by this share of their size are the same
+
+
+@dataclass(frozen=True)
+class Runs:
+    """By name, a metric's measurement on each log, and whether a formula held there (None for unknown)."""
+
+    metrics: Mapping[str, Sequence[Measurement]] = field(default_factory=dict)
+    formulas: Mapping[str, Sequence[bool | None]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One side. `runs` have a value; `incomplete` ones have none, or one that rests on a part of the log."""
+
+    runs: int
+    mean: float
+    deviation: float
+    incomplete: int
+
+    @staticmethod
+    def of(values: Sequence[float], incomplete: int) -> Sample:
+        with np.errstate(all="ignore"):
+            mean = float(np.mean(values)) if values else math.nan
+            deviation = float(np.std(values, ddof=1)) if len(values) > 1 else math.nan
+        return Sample(len(values), mean, deviation, incomplete)
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A formula's mean is the share of runs on which it held. `p` is adjusted for the number of tests."""
+
+    name: str
+    kind: Literal["metric", "formula"]
+    baseline: Sample
+    new: Sample
+    p: float | None
+
+    @property
+    def change(self) -> float:
+        return 0.0 if self.new.mean == self.baseline.mean else self.new.mean - self.baseline.mean
+
+    @property
+    def differs(self) -> bool:
+        return self.p is not None and self.p < LEVEL
+
+    @property
+    def verdict(self) -> Literal["higher", "lower", "within scatter", "too few runs"]:
+        if self.differs:
+            return "higher" if self.change > 0 else "lower"
+        # Three passes against three failures are no proof, but there was no scatter either.
+        is_reversed = self.kind == "formula" and abs(self.change) == 1
+        return "too few runs" if self.p is None or is_reversed else "within scatter"
+
+    @property
+    def passed(self) -> bool:
+        """Nothing says which way is better for a metric, so either fails. So does missing data."""
+        is_better = self.kind == "formula" and self.change > 0
+        return not self.new.incomplete and (is_better or self.verdict == "within scatter")
+
+    def summary(self) -> dict[str, Any]:
+        """Plain data that is strict JSON."""
+        baseline, new = (
+            {key: json_value(value) for key, value in vars(side).items()}
+            for side in (self.baseline, self.new)
+        )
+        return {
+            self.kind: self.name,
+            "baseline": baseline,
+            "new": new,
+            "change": json_value(self.change),
+            "p": self.p,
+            "differs": self.differs,
+            "verdict": self.verdict,
+            "passed": self.passed,
+        }
+
+
+def compare(new: Runs, baseline: Runs) -> list[Difference]:
+    """For each metric and then each formula that either side has."""
+    found: list[Difference] = []
+    tests: dict[int, float] = {}  # by position. What never varies can raise no alarm, so it is not counted.
+    for name in {**new.metrics, **baseline.metrics}:
+        sides = [side.metrics.get(name, ()) for side in (baseline, new)]
+        old, fresh = ([each.value for each in side if not math.isnan(each.value)] for side in sides)
+        old_gaps, fresh_gaps = (sum(not each.is_whole for each in side) for side in sides)
+        p = _student(old, fresh)
+        if p is not None and not _is_constant([*old, *fresh]):
+            tests[len(found)] = p
+        found.append(Difference(name, "metric", Sample.of(old, old_gaps), Sample.of(fresh, fresh_gaps), p))
+    for name in {**new.formulas, **baseline.formulas}:
+        verdicts = [side.formulas.get(name, ()) for side in (baseline, new)]
+        old, fresh = ([float(bool(held)) for held in side] for side in verdicts)
+        old_gaps, fresh_gaps = (side.count(None) for side in verdicts)
+        p = _fisher(old, fresh)
+        if p is not None and not _is_constant([*old, *fresh]):
+            tests[len(found)] = p
+        found.append(Difference(name, "formula", Sample.of(old, old_gaps), Sample.of(fresh, fresh_gaps), p))
+    adjusted = 0.0
+    for done, index in enumerate(sorted(tests, key=tests.__getitem__)):
+        adjusted = min(max(adjusted, tests[index] * (len(tests) - done)), 1.0)
+        found[index] = replace(found[index], p=adjusted)
+    return found
+
+
+def _is_constant(values: Sequence[float]) -> bool:
+    return math.isclose(min(values), max(values), rel_tol=_ROUNDING)
+
+
+def _student(old: Sequence[float], new: Sequence[float]) -> float | None:
+    from scipy.special import stdtr
+
+    if not (old and new):
+        return None
+    if _is_constant([*old, *new]):
+        return 1.0
+    if (freedom := len(old) + len(new) - 2) == 0:
+        return None
+    values = np.array([*old, *new])
+    if np.isinf(values).any():  # as a time to collision may be; it has no mean, but it has a rank
+        from scipy.stats import rankdata
+
+        values = rankdata(values)
+    first, second = np.split(values / np.abs(values).max(), [len(old)])
+    variance = (first.var() * len(old) + second.var() * len(new)) / freedom
+    error = math.sqrt(variance * (1 / len(old) + 1 / len(new)))
+    return float(2 * stdtr(freedom, -abs(second.mean() - first.mean()) / error)) if error else 0.0
+
+
+def _fisher(old: Sequence[float], new: Sequence[float]) -> float | None:
+    if not (old and new):
+        return None
+    if _is_constant([*old, *new]):
+        return 1.0
+    from scipy.stats import fisher_exact  # slow to import
+
+    return float(fisher_exact([[side.count(1), side.count(0)] for side in (old, new)]).pvalue)
