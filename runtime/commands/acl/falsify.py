@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import json
 import math
+import shlex
 import signal
 import sys
 from collections.abc import Iterator
@@ -41,7 +42,9 @@ _MOST_LISTED = 20
     help="The most runs to search with. Shrinking a violation takes more.",
 )
 @click.option("--program", metavar="NAME", help="[default: the only one in PROGRAM.acl, or main]")
-@click.option("--formula", "formulas", metavar="NAME", multiple=True, help="Only this one. May be repeated.")
+@click.option(
+    "-f", "--formula", "formulas", metavar="NAME", multiple=True, help="Only this one. May be repeated."
+)
 @click.option(
     "--fault",
     "faults",
@@ -114,7 +117,12 @@ def command(
     for why in outcome.skipped:
         click.echo(f"skipped {why}", err=True)
     summary = _summary(subject, outcome)
-    click.echo(json.dumps(summary) if as_json else "\n".join(_lines(summary, outcome)))
+    lines = (
+        _violation_lines(summary, outcome, spec_file)
+        if outcome.violation
+        else _evidence_lines(summary, outcome)
+    )
+    click.echo(json.dumps(summary) if as_json else "\n".join(lines))
     if outcome.violation:
         sys.exit(NOT_SATISFIED)
     if not outcome.evidence.is_sound:
@@ -149,6 +157,7 @@ def _summary(subject: Subject, outcome: Outcome) -> dict[str, Any]:
             "conjunct": call.conjunct,
             "margin": call.margin if math.isfinite(call.margin) else None,
             "premise": call.is_premise,
+            "fails_at_rest": call.formula in outcome.coasting,
             "parameters": call.scenario.parameters,
             "seed": call.scenario.seed,
             "faults": list(map(str, call.scenario.faults)),
@@ -170,28 +179,38 @@ def _summary(subject: Subject, outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def _lines(summary: dict[str, Any], outcome: Outcome) -> Iterator[str]:
+def _violation_lines(summary: dict[str, Any], outcome: Outcome, spec_file: str) -> Iterator[str]:
+    violation, runs = outcome.violation, summary["runs"]
+    assert violation is not None
+    yield (
+        "a saved violation is still there"
+        if runs <= outcome.regressions
+        else f"found a violation in {_runs(runs)}"
+    )
+    yield f"with {violation.scenario}"
+    yield violation.explanation
+    if not violation.confirmed:
+        yield "it did not happen again: the simulator does not keep to its seed"
+    yield from (f"{key}: {summary[key]}" for key in ("recording", "report"))
+    view = ["acl", "view", summary["recording"], spec_file, "-f", violation.formula, "-o", "run.html"]
+    yield f"to see it: {shlex.join(view)}"
+    yield f"to repeat it: {violation.command}"
+
+
+def _evidence_lines(summary: dict[str, Any], outcome: Outcome) -> Iterator[str]:
+    from runtime.trials.falsifying.campaign import COASTING
     from runtime.trials.falsifying.evidence import CONFIDENCE
 
-    runs = _runs(summary["runs"])
-    if violation := outcome.violation:
-        is_old = summary["runs"] <= outcome.regressions
-        yield "a saved violation is still there" if is_old else f"found a violation in {runs}"
-        yield f"with {violation.scenario}"
-        yield violation.explanation
-        if not violation.confirmed:
-            yield "it did not happen again: the simulator does not keep to its seed"
-        yield from (f"{key}: {summary[key]}" for key in ("recording", "report"))
-        yield f"to repeat it: {violation.command}"
-        return
     earlier = f", {outcome.resumed:,} of them made earlier" if outcome.resumed else ""
-    yield f"found no violation in {runs}{earlier}"
+    yield f"found no violation in {_runs(summary['runs'])}{earlier}"
     if outcome.regressions:
-        yield f"saved violations that no longer happen: {outcome.regressions}"
+        yield f"saved violations that no longer happen: {outcome.mended} of {outcome.regressions}"
     for call in summary["closest"]:
         what = "its premise was missed" if call["premise"] else "it held"
         margin = "" if call["margin"] is None else f": {what} by {call['margin']:.3g}"
         yield f"closest call for {call['formula']}, `{call['conjunct']}`{margin}\n  {call['command']}"
+        if call["fails_at_rest"]:
+            yield f"  within {COASTING:g} s of the program's end it fails; if that matters, end with a wait"
     for what, gap in summary["inconclusive"].items():
         yield f"{_runs(gap['runs'])} {what}, such as: {gap['why']}\n  {gap['command']}"
     if outcomes := summary["unreached_outcomes"]:

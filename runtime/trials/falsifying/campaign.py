@@ -26,6 +26,7 @@ Run: TypeAlias = Callable[[Sequence[Scenario]], Iterator[Finding]]
 
 _HOPELESS = 30  # runs. If none of so many could be judged, the rest would not be.
 _CONFIRMATIONS = 3
+COASTING = 3.0  # seconds
 
 
 class Hit(NamedTuple):
@@ -50,7 +51,11 @@ class Outcome:
     saved: Path | None = None
     closest: dict[str, Call] = field(default_factory=dict)  # by formula, the nearest first
     regressions: int = 0  # saved violations that were run
+    mended: int = 0  # those of them that were judged, and passed
     resumed: int = 0
+    coasting: list[str] = field(
+        default_factory=list
+    )  # formulas that the closest call violates once it has ended
     skipped: list[str] = field(default_factory=list)
 
 
@@ -85,6 +90,8 @@ class Campaign:
                 self.outcome.saved, self.outcome.violation = folder.save(
                     self._subject, digest, *(confirmed or hit), formula, confirmed is not None
                 )
+            else:
+                self._coast()
         return self.outcome
 
     def search(self, journal: Journal | None = None) -> Hit | None:
@@ -122,10 +129,19 @@ class Campaign:
             self.outcome.closest.setdefault(call.formula, call)
         return None
 
+    def _coast(self) -> None:
+        """A run ends with its program, but a robot that is still moving then may yet hit something."""
+        calls = list(self.outcome.closest.values())
+        with self._running(COASTING) as run:
+            for call, finding in zip(calls, run([call.scenario for call in calls]), strict=True):
+                if call.formula in finding.violated and finding.outcome != "cancelled":
+                    self.outcome.coasting.append(call.formula)
+
     @contextmanager
-    def _running(self) -> Iterator[Run]:
+    def _running(self, coasting: float = 0.0) -> Iterator[Run]:
         """Gives a function whose results must all be taken before it is called again."""
-        with self._workers.pool(self._subject.run, name=lambda scenario: "the run") as map_:
+        subject = replace(self._subject, coasting=coasting)
+        with self._workers.pool(subject.run, name=lambda scenario: "the run") as map_:
 
             def run(scenarios: Sequence[Scenario]) -> Iterator[Finding]:
                 for finding in map_(scenarios):
@@ -166,6 +182,8 @@ class Campaign:
                 self.outcome.regressions += 1
                 if self._take(scenario, finding):
                     return Hit(scenario, finding)
+                is_judged = finding.verdicts and "unknown" not in finding.verdicts.values()
+                self.outcome.mended += bool(is_judged) and finding.outcome != "error"
         return None
 
     def _fitted(self, saved: Scenario) -> Scenario:

@@ -129,6 +129,23 @@ class Space:
                 faults.append(self._fault(hazard, *where))
         return Scenario(parameters, int(next(shares) * SEEDS), self.limit, tuple(dict.fromkeys(faults)))
 
+    def sources(self, fault: Fault) -> list[Hazard]:
+        """The hazards that it may have come from."""
+        key = (fault.kind, fault.target, fault.outcome)
+        return [
+            each for each in self.hazards if (each.fault.kind, each.fault.target, each.fault.outcome) == key
+        ]
+
+    def strongest(self, fault: Fault) -> list[Fault]:
+        """As long and as large as it may be, from its own moment and from the earliest."""
+        found = [self._fault(each, 0.0, 1.0, float(fault.amount > 0)) for each in self.sources(fault)]
+        own = [
+            replace(each, at=fault.at)
+            for each, source in zip(found, self.sources(fault), strict=True)
+            if "at" not in source.given
+        ]
+        return list(dict.fromkeys(own + found))
+
     def _fault(self, hazard: Hazard, when: float, length: float, size: float) -> Fault:
         fault, given = hazard
         usual = min(1.2 * self.duration or self.limit, self.limit)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import combinations
 
 from runtime.drivers.faults import Fault
-from runtime.trials.falsifying.scenarios import Hazard, Scenario, Space
+from runtime.trials.falsifying.scenarios import Scenario, Space
 
 _PASSES = 3
 _PLAIN_SEEDS = 4
@@ -23,7 +23,7 @@ def shrunk(
     """It stays within the space. Each step offers its candidates plainest first."""
     for _ in range(_PASSES):
         before = scenario
-        scenario = first_violating(_fewer_faults(scenario)) or scenario
+        scenario = first_violating(_fewer_faults(scenario, space)) or scenario
         seeds = range(min(scenario.seed, _PLAIN_SEEDS))
         scenario = first_violating([replace(scenario, seed=seed) for seed in seeds]) or scenario
         for name, (low, high) in space.ranges.items():
@@ -57,14 +57,17 @@ def plainer(value: float, low: float, high: float, default: float | None = None)
     return allowed[: allowed.index(value)]
 
 
-def _fewer_faults(scenario: Scenario) -> Iterator[Scenario]:
+def _fewer_faults(scenario: Scenario, space: Space) -> Iterator[Scenario]:
     for count in range(len(scenario.faults)):
         yield from (replace(scenario, faults=kept) for kept in combinations(scenario.faults, count))
+        if count == 1:  # one fault may do the work of several, if it is worse
+            worse = (each for fault in scenario.faults for each in space.strongest(fault))
+            yield from (replace(scenario, faults=(fault,)) for fault in worse)
 
 
 def _plainer_faults(fault: Fault, part: str, space: Space) -> list[Fault]:
     if part == "at":
-        if any("at" in hazard.given for hazard in _sources(fault, space.hazards)):
+        if any("at" in hazard.given for hazard in space.sources(fault)):
             return []
         return [replace(fault, at=at) for at in plainer(fault.at, 0, space.limit)]
     if fault.kind == "cancel":
@@ -77,10 +80,6 @@ def _plainer_faults(fault: Fault, part: str, space: Space) -> list[Fault]:
     size = abs(fault.amount)
     sizes = [*_round_numbers(size), *plainer(size, size / 2, size)] if size else []
     return [replace(fault, amount=math.copysign(each, fault.amount)) for each in sizes if each < size]
-
-
-def _sources(fault: Fault, hazards: Sequence[Hazard]) -> list[Hazard]:
-    return [each for each in hazards if (each.fault.kind, each.fault.target) == (fault.kind, fault.target)]
 
 
 def _round_numbers(most: float) -> list[float]:

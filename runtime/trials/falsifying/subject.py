@@ -69,6 +69,7 @@ class Subject:
     settings: Mapping[str, float] = field(default_factory=dict)
     # By parameter of the spec, the program's parameter that it goes to. The others are settings.
     routes: Mapping[str, str] = field(default_factory=dict)
+    coasting: float = 0.0  # seconds for which a run goes on at rest after its program
 
     @staticmethod
     def of(
@@ -165,6 +166,7 @@ class Subject:
                 loop.start(job, run)
                 while loop.current:
                     loop.tick()
+                loop.idle(round(self.coasting / loop.driver.period))
         except ImpossibleScene as error:
             return Finding(IMPOSSIBLE, str(error))
         except Exception as error:  # the user's simulator may raise anything

@@ -1,0 +1,1 @@
+"""`acl falsify`'s search beside uniform sampling and psy-taliro."""
