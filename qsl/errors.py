@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar
 
 _EXCERPT_WIDTH = 100
 
@@ -16,6 +18,17 @@ class Source:
 
     name: str
     text: str = field(repr=False)
+    _edits: ClassVar[list[Callable[[Source], Source]]] = []
+
+    @staticmethod
+    @contextmanager
+    def editing(edit: Callable[[Source], Source]) -> Iterator[None]:
+        """Meanwhile, every file that this process reads goes through `edit`. It is for a command line."""
+        Source._edits.append(edit)
+        try:
+            yield
+        finally:
+            Source._edits.pop()
 
     @staticmethod
     def read(path: str | Path, place: Place | None = None) -> Source:
@@ -23,11 +36,12 @@ class Source:
         try:
             if Path(path).is_char_device():  # opening a serial port can restart its board
                 raise Error(f"cannot read {path}: it is a device, not a file", place)
-            return Source(str(path), Path(path).read_text(encoding="utf-8-sig"))
+            source = Source(str(path), Path(path).read_text(encoding="utf-8-sig"))
         except OSError as error:
             raise Error(f"cannot read {path}: {error.strerror}", place) from None
         except UnicodeDecodeError:
             raise Error(f"cannot read {path}: it is not UTF-8 text", place) from None
+        return Source._edits[-1](source) if Source._edits else source
 
 
 @dataclass(frozen=True, slots=True)

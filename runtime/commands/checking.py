@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial, wraps
@@ -13,7 +13,11 @@ import click
 
 import qsl
 from qsl import core
+from qsl.errors import Place, Source
+from qsl.language import gather, parse_expression, whole
+from qsl.language.constants import SUPPLIED, Constants
 from qsl.traces import Log
+from runtime.commands.constants import define_option
 from runtime.commands.group import report
 from runtime.commands.logs import Reading
 from runtime.commands.progress import progress_bar
@@ -22,7 +26,12 @@ from runtime.process.workers import Workers
 Answer = TypeVar("Answer")
 # Runs in a worker, so it is a module's function and its answer is plain data that holds on to no trace.
 Question: TypeAlias = Callable[[qsl.Formula, Log], Answer]
-Settings: TypeAlias = tuple[tuple[str, str], ...]  # a statement's word, and the value that an option gives it
+Settings: TypeAlias = tuple[tuple[str, str], ...]  # a statement's word or `const NAME`, and its new value
+_CONST = "const "
+
+
+def constant_settings(constants: Mapping[str, str]) -> Settings:
+    return tuple((_CONST + name, value) for name, value in constants.items())
 
 
 @dataclass(frozen=True)
@@ -46,10 +55,24 @@ class Selection:
             raise click.UsageError(f"give a .qsl file first{'' if names else ', or a formula with -e'}")
         return Selection(files[0] if has_spec else None, names, expressions, settings), files[has_spec:]
 
+    def specification(self) -> qsl.Spec:
+        """The file, with the values that options give to its constants and settings."""
+        given = {word.removeprefix(_CONST): text for word, text in self.settings if word.startswith(_CONST)}
+        constants = Constants(given)
+
+        def read(path: str, place: Place | None) -> Source:
+            return constants.edited(Source.read(path, place))
+
+        scope = gather(Source("<formula>", "") if self.spec is None else read(self.spec, None), read)
+        constants.supply(scope, (parse_expression(whole(Source("<formula>", e))) for e in self.expressions))
+        constants.require_all_set()
+        return qsl.Spec(scope).overruled(
+            {word: text for word, text in self.settings if not word.startswith(_CONST)}
+        )
+
     def load(self) -> list[qsl.Formula]:
         """The formulas that were named or given, or else all those of the file."""
-        spec = qsl.parse("", "<formula>") if self.spec is None else qsl.load(self.spec)
-        spec = spec.overruled(dict(self.settings))
+        spec = self.specification()
         chosen = [*(spec[name] for name in self.names), *map(spec.formula, self.expressions)]
         if not chosen and not spec:
             raise qsl.Error(f"{self.spec} has no formulas; write one as: formula NAME = always(x < 5)")
@@ -73,18 +96,20 @@ def choice_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def evidence_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds --from, --to and --stale, and passes them to the command as `settings`."""
+    """Adds -D, --from, --to and --stale, and passes them to the command as `settings`."""
     counted = "this long after its start or, if negative, before its end"
 
+    @define_option
     @click.option("--from", "start", metavar="TIME", help=f"Judge each log from {counted}: 5s, -1min.")
     @click.option("--to", "end", metavar="TIME", help=f"Judge each log up to {counted}.")
     @click.option("--stale", metavar="SPAN", help="How long every silent signal keeps its value: 2s, never.")
     @wraps(command)
-    def with_settings(start: str | None, end: str | None, stale: str | None, **rest: Any) -> Any:
+    def with_settings(
+        start: str | None, end: str | None, stale: str | None, constants: dict[str, str], **rest: Any
+    ) -> Any:
         given = {"from": start, "to": end, "stale": stale}
-        return command(
-            settings=tuple((word, text) for word, text in given.items() if text is not None), **rest
-        )
+        settings = tuple((word, text) for word, text in given.items() if text is not None)
+        return command(settings=settings + constant_settings(constants), **rest)
 
     return with_settings
 
@@ -166,6 +191,9 @@ def ask_file(
     question: Question[Answer], formulas: Sequence[qsl.Formula], reading: Reading, folder: str, name: str
 ) -> list[Finding[Answer]]:
     logs = reading.open(Path(folder, name), name)
+    for constant, definition in formulas[0].spec.scope.definitions.items() if formulas else ():
+        if definition.place.source.name == SUPPLIED and logs[0].names.find(constant):
+            raise qsl.Error(f"-D {constant}: it is a signal of {name}, not a constant")
     if len(formulas) > 1:
         _read_once(logs[0], formulas)
     findings = []

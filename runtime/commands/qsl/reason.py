@@ -9,7 +9,8 @@ import click
 
 import qsl
 from qsl import reasoner
-from runtime.commands.checking import Selection, choice_options
+from runtime.commands.checking import Selection, choice_options, constant_settings
+from runtime.commands.constants import define_option
 from runtime.commands.group import NOT_SATISFIED
 from runtime.commands.options import overwrite_option
 
@@ -20,6 +21,7 @@ _FOLLOWS = {True: "follows", False: "does not follow", None: "undecided whether 
 @click.command("reason")
 @click.argument("spec", required=False, metavar="(SPEC.qsl | -e FORMULA)")
 @choice_options
+@define_option
 @click.option("--follows", metavar="FACT", multiple=True, help="Ask whether FACT holds in every such scene.")
 @click.option(
     "--possible",
@@ -46,6 +48,7 @@ def command(
     spec: str | None,
     expressions: tuple[str, ...],
     names: tuple[str, ...],
+    constants: dict[str, str],
     follows: tuple[str, ...],
     possible: tuple[str, ...],
     consequences: bool,
@@ -62,7 +65,7 @@ def command(
     """
     if spec is None and (names or not expressions):
         raise click.UsageError(f"give a .qsl file{'' if names else ', or a formula with -e'}")
-    formulas = Selection(spec, names, expressions).load()
+    formulas = Selection(spec, names, expressions, constant_settings(constants)).load()
     if not names and not expressions:
         formulas = _about_one_scene(formulas)
     if picture and len(formulas) > 1:
