@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from qsl.wording import json_value
 
@@ -129,23 +130,30 @@ def _is_constant(values: Sequence[float]) -> bool:
 
 
 def _student(old: Sequence[float], new: Sequence[float]) -> float | None:
-    from scipy.special import stdtr
-
     if not (old and new):
         return None
     if _is_constant([*old, *new]):
         return 1.0
-    if (freedom := len(old) + len(new) - 2) == 0:
+    if len(old) == len(new) == 1:
         return None
     values = np.array([*old, *new])
     if np.isinf(values).any():  # as a time to collision may be; it has no mean, but it has a rank
         from scipy.stats import rankdata
 
         values = rankdata(values)
-    first, second = np.split(values / np.abs(values).max(), [len(old)])
-    variance = (first.var() * len(old) + second.var() * len(new)) / freedom
-    error = math.sqrt(variance * (1 / len(old) + 1 / len(new)))
-    return float(2 * stdtr(freedom, -abs(second.mean() - first.mean()) / error)) if error else 0.0
+    # Worst cases and latencies have long tails, so a difference must show on a log scale too.
+    scales = [values / np.abs(values).max(), *([np.log(values)] if values.min() > 0 else [])]
+    return max(_t_test(*np.split(each, [len(old)])) for each in scales)
+
+
+def _t_test(first: NDArray[np.float64], second: NDArray[np.float64]) -> float:
+    from scipy.special import stdtr
+
+    freedom = len(first) + len(second) - 2
+    variance = (first.var() * len(first) + second.var() * len(second)) / freedom
+    error = math.sqrt(variance * (1 / len(first) + 1 / len(second)))
+    distance = abs(second.mean() - first.mean())
+    return float(2 * stdtr(freedom, -distance / error)) if error else float(distance == 0)
 
 
 def _fisher(old: Sequence[float], new: Sequence[float]) -> float | None:

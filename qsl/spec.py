@@ -103,9 +103,11 @@ class Formula:
         return bound, source.read(channels)
 
     def check(self, log: Any) -> Result:
-        from qsl.checker import check
+        from qsl.checker import Origin, check
 
-        return check(*self.read(log))
+        source = as_log(log)
+        origin = Origin(source, lambda text: self.spec.formula(text).bind(source.names))
+        return check(*self.read(source), origin)
 
     def margin(self, log: Any) -> NDArray[np.float64]:
         """On each row, how far the formula is from changing its value; NaN where missing data decides."""

@@ -15,7 +15,8 @@ import numpy as np
 from qsl import core
 from qsl.checker import evaluate
 from qsl.checker.evaluation import Evaluation
-from qsl.checker.gaps import find_gap
+from qsl.checker.gaps import Gap, find_gap
+from qsl.checker.timeline import in_seconds
 from qsl.core.vigilance import certainly, is_known
 from qsl.traces import Trace
 from qsl.traces.series import Mask
@@ -112,7 +113,7 @@ def measure(bound: core.Bound, trace: Trace) -> Measurement:
     found = Measurement(trace.name, bound.name, _value(evaluation, bound.root), notes=tuple(trace.notes))
     if not math.isnan(found.value):
         return replace(found, coverage=_share(evaluation, np.arange(evaluation.rows) >= evaluation.start))
-    gap = str(find_gap(evaluation, bound.root))
+    gap = _described(find_gap(evaluation, bound.root))
     root, needs = _over_gaps(bound.root, evaluation)
     if not needs:
         return replace(found, coverage=0.0, gap=gap)
@@ -120,7 +121,15 @@ def measure(bound: core.Bound, trace: Trace) -> Measurement:
     del evaluation
     evaluation = evaluate(replace(bound, root=core.Or((core.Constant(True), root, has_data))), trace)
     is_covered = evaluation.bits.unpack(evaluation.where(has_data, True))
-    return replace(found, value=_value(evaluation, root), coverage=_share(evaluation, is_covered), gap=gap)
+    value = _value(evaluation, root) if is_covered.any() else math.nan  # a sum of no data is not 0
+    return replace(found, value=value, coverage=_share(evaluation, is_covered), gap=gap)
+
+
+def _described(gap: Gap) -> str:
+    start, end = gap.start_time, gap.end_time
+    if start is None or end is None or start == end:
+        return gap.description
+    return f"{gap.description}; that lasts from {in_seconds(start)} to {in_seconds(end)}"
 
 
 def _value(evaluation: Evaluation, root: core.Formula) -> float:

@@ -24,7 +24,7 @@ def window(binder: Binder, operation: Written) -> core.Window:
         return core.Window()
     ends = [operation.part(bounds.low), operation.part(bounds.high)]
     amounts = [binder.number(end) for end in ends]
-    units = [_unit(end) for end in ends]
+    units = [unit_of(end) for end in ends]
     unit = units[1] or units[0]
     if unit is None:
         numbers = bounds.place.text[:-1].rstrip()
@@ -44,7 +44,7 @@ def window(binder: Binder, operation: Written) -> core.Window:
 
 
 def span(binder: Binder, written: Written) -> core.Span:
-    amount, unit = binder.number(written), _unit(written)
+    amount, unit = binder.number(written), unit_of(written)
     if unit is None:
         place = written.as_passed().expression.place
         raise Error(f"this needs a unit: {place.text} s or {place.text} steps", place)
@@ -54,7 +54,7 @@ def span(binder: Binder, written: Written) -> core.Span:
 def offset(binder: Binder, written: Written) -> int:
     """The microseconds of `from` or `to`, which are negative if counted from the log's end."""
     amount, place = binder.number(written), written.expression.place
-    if amount and _unit(written) not in SECONDS:
+    if amount and unit_of(written) not in SECONDS:
         raise Error("this needs a unit of time, as in 5s, or -5s from the log's end", place)
     length = _whole(abs(amount), False, written)
     return -length if amount < 0 else length
@@ -72,7 +72,7 @@ def _whole(amount: float, in_steps: bool, written: Written) -> int:
     return round(count)
 
 
-def _unit(written: Written, known: dict[Written, str | None] | None = None) -> str | None:
+def unit_of(written: Written, known: dict[Written, str | None] | None = None) -> str | None:
     """The unit of a constant that has already been evaluated."""
     known = {} if known is None else known
     written = written.resolved()
@@ -81,9 +81,9 @@ def _unit(written: Written, known: dict[Written, str | None] | None = None) -> s
             case syntax.Measured(unit=unit):
                 known[written] = unit
             case syntax.Negative(operand=operand):
-                known[written] = _unit(written.part(operand), known)
+                known[written] = unit_of(written.part(operand), known)
             case syntax.Arithmetic(operator=sign, left=left, right=right):
-                first, second = (_unit(written.part(side), known) for side in (left, right))
+                first, second = (unit_of(written.part(side), known) for side in (left, right))
                 alike = (first is None, first in SECONDS) == (second is None, second in SECONDS)
                 if sign in "+-" and not alike:
                     raise Error("both sides need a unit of the same kind", written.expression.place)

@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
     Answer: TypeAlias = Measurement | bool | None
 
+_IN_ERROR = "not measured, because of an error"
+
 
 @click.command("measure", cls=WithBaseline)
 @formula_options
@@ -124,7 +126,7 @@ class _Side:
                 if isinstance(answer, Measurement):
                     measured.append(answer)
                 elif name in metrics:
-                    measured.append(Measurement(trace, name, math.nan, 0.0, str(answer).partition("\n")[0]))
+                    measured.append(Measurement(trace, name, math.nan, 0.0, _IN_ERROR))
                 elif name:
                     self.verdicts.setdefault(name, []).append(None if isinstance(answer, Error) else answer)
             if measured:
