@@ -17,10 +17,14 @@ from numpy.typing import NDArray
 from qsl import core
 from qsl.checker.evaluation import Evaluation
 from qsl.checker.instants import Instants, distinct, sees_between_rows
-from qsl.core import drift
-from qsl.traces.series import Integers
+from qsl.checker.lists.moments import PieceEnds
+from qsl.core import curves, drift
+from qsl.traces.series import Integers, Mask
 
 Changes: TypeAlias = Callable[[Evaluation, core.Formula], Integers]
+
+_SHORTEST_PROBED = 9  # microseconds; a shorter piece gets a row on each
+_MOST_BENDS = 3_000_000  # cuts that one part's curves may add to a log
 
 
 def truth_changes(evaluation: Evaluation, formula: core.Formula) -> Integers:
@@ -48,6 +52,8 @@ def exact(evaluation: Evaluation, roots: Sequence[core.Node], changes: Changes =
         ]
         evaluation = _cut(evaluation, peaks)
         turning = [node for node in parts if not drifting.isdisjoint(node.children)]
+        for node in turning:
+            evaluation = _straightened(evaluation, node, curves.curves(node, drifting), roots)
         while cuts := [
             cut
             for node in turning
@@ -65,7 +71,9 @@ def _levels(roots: Sequence[core.Node], drifting: set[core.Node]) -> list[list[c
     levels: dict[int, list[core.Node]] = defaultdict(list)
     for node in core.walk(*roots):
         depths[node] = max((depths[child] for child in node.children), default=0)
-        may_turn = not drifting.isdisjoint(node.children) and (drift.sides(node) or drift.turns(node))
+        may_turn = not drifting.isdisjoint(node.children) and (
+            drift.sides(node) or drift.turns(node) or curves.curves(node, drifting)
+        )
         if sees_between_rows(node) or may_turn:
             depths[node] += 1
             levels[depths[node]].append(node)
@@ -97,7 +105,7 @@ def _changes(evaluation: Evaluation, *columns: np.ndarray) -> Integers:
     )
 
 
-def _shifted_changes(evaluation: Evaluation, node: core.Node, changes: Changes) -> Iterator[Integers]:
+def _shifted_changes(evaluation: Evaluation, node: core.Node, changes: Changes) -> Iterator[Integers]:  # noqa: C901
     times = evaluation.timeline.times
     if evaluation.lists.is_per_entry(node):
         yield from (times + shift for shift in _every_shift(node) if sees_between_rows(node))
@@ -118,6 +126,8 @@ def _shifted_changes(evaluation: Evaluation, node: core.Node, changes: Changes) 
             yield found + 1  # a new value has weight from the microsecond after
             if span:
                 yield found + span.length
+            if span and node.statistic == "percentile":
+                yield times[evaluation.sampled(term)] + span.length + 1
         case core.Eventually() | core.Always() | core.Until():
             low, high = node.window.low, node.window.high
             found = np.concatenate([changes(evaluation, operand) for operand in core.operands(node)])
@@ -167,6 +177,58 @@ def _peaks(evaluation: Evaluation, node: core.Over) -> Integers:
     is_within = (wait > 0) & (wait < times[pieces + 1] - times[pieces])
     cuts: Integers = times[pieces[is_within]] + wait[is_within].astype(np.int64) + 1
     return cuts
+
+
+def _straightened(
+    evaluation: Evaluation, node: core.Node, watched: list[curves.Curve], roots: Sequence[core.Node]
+) -> Evaluation:
+    """Cuts pieces in three until the curves are nearly straight in each."""
+    if not watched:
+        return evaluation
+    pieces, times = _instants(evaluation).pieces, evaluation.timeline.times
+    firsts, lasts, added = times[pieces], times[pieces + 1], 0
+    while len(firsts):
+        is_long = lasts - firsts >= _SHORTEST_PROBED
+        every = (firsts[~is_long, None] + np.arange(_SHORTEST_PROBED)).clip(max=lasts[~is_long, None])
+        instants = curves.probes(firsts[is_long], lasts[is_long])
+        is_bent = _bent(_cut(evaluation, instants[1:3]), node, watched, roots, instants)
+        first, early, late, last = (each[is_bent] for each in instants)
+        if (added := added + 2 * len(first)) > _MOST_BENDS:
+            raise curves.too_many_bends(node)
+        evaluation = _cut(evaluation, [every.ravel(), early, late])
+        firsts, lasts = (
+            np.column_stack(ends).ravel() for ends in ((first, early, late), (early - 1, late - 1, last))
+        )
+    return evaluation
+
+
+def _bent(
+    probed: Evaluation,
+    node: core.Node,
+    watched: list[curves.Curve],
+    roots: Sequence[core.Node],
+    instants: list[Integers],
+) -> Mask:
+    """Of the pieces that have these probes, those in which a curve bends, for any entry of a list."""
+    is_bent = np.zeros(len(instants[0]), bool)
+    for view in probed.lists.views(node, roots) if len(is_bent) else ():
+        pieces = _instants(view).pieces
+        starts = view.timeline.times[pieces]
+        which = np.searchsorted(instants[0], starts).clip(max=len(is_bent) - 1)
+        pieces, which = (each[instants[0][which] == starts] for each in (pieces, which))
+        times = [each[which] for each in instants]
+        rows = np.searchsorted(probed.timeline.times, np.concatenate(times))
+        entries = view.moved(np.tile(pieces, 4), rows) if isinstance(view, PieceEnds) else None
+        for curve in watched:
+            values, sizes = (
+                (view.series(term).values[rows] if entries is None else entries.series(term).values).reshape(
+                    4, -1
+                )
+                for term in (curve.term, curve.size)
+            )
+            with np.errstate(all="ignore"):
+                is_bent[which[curve.bends(times, list(values), sizes[0] + sizes[3])]] = True
+    return is_bent
 
 
 def _turning_points(evaluation: Evaluation, node: core.Node) -> Iterator[Integers]:

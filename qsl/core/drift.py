@@ -1,7 +1,7 @@
 """Terms that change between rows though no signal does, such as `age`, `now` and `integral`.
 
 Checkers and monitors cut a pause until, within each piece, every such term runs one way and no comparison
-changes. The values at a piece's two ends then speak for all of it.
+changes. The values at a piece's two ends then speak for all of it. For terms that curve, see curves.py.
 """
 
 import math
@@ -26,7 +26,7 @@ MOST_TURNS = 100_000  # of a periodic function, in the pauses of one log or in o
 
 def is_weighted(node: core.Over) -> bool:
     """Whether it weighs values by time."""
-    return node.statistic not in ("min", "max") and not (node.span and node.span.in_steps)
+    return node.statistic not in ("min", "max", "percentile") and not (node.span and node.span.in_steps)
 
 
 def drifts(node: core.Node, drifting: Container[core.Node]) -> bool:
@@ -34,6 +34,8 @@ def drifts(node: core.Node, drifting: Container[core.Node]) -> bool:
     match node:
         case core.Age() | core.Now():
             return True
+        case core.Over("percentile"):
+            return False
         case core.Over(_, term, span):
             return is_weighted(node) or (term in drifting and not (span and span.in_steps))
         case core.Ago(term, span):
@@ -66,6 +68,8 @@ def sides(node: core.Node) -> list[tuple[core.Term, core.Term]]:
             return [(divisor, _ZERO)]
         case core.Binary("*" | "hypot", left, right):
             return [(left, _ZERO), (right, _ZERO)]
+        case core.Over("min" | "max", term, span) if not (span and span.in_steps):
+            return [(node, term)]  # it may fall as an old peak leaves, until the term overtakes it
     return []
 
 

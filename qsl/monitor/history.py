@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Generic, TypeVar
 
 from qsl import core
-from qsl.core import drift
+from qsl.core import curves, drift
 
 Value = TypeVar("Value")
 
@@ -115,6 +115,34 @@ def last_in_turn(node: core.Node, number: Callable[[int], float], now: int, end:
     if drift.MOST_TURNS < passed < math.inf:
         raise drift.too_many_turns(node)
     return last_before_flip(number, now, end) if passed > 0 else end
+
+
+class Straightening:
+    """Ends the pieces of a pause while a term that curves is still nearly straight."""
+
+    def __init__(self) -> None:
+        self.cuts = 0  # in a row
+
+    def last(
+        self,
+        node: core.Node,
+        curve: curves.Curve,
+        at: Callable[[int], tuple[float, float]],
+        now: int,
+        end: int,
+    ) -> int:
+        """`at` gives the curve's value and size at an instant."""
+        last = end
+        while last - now > 2:
+            instants = curves.probes(now, last)
+            values, sizes = zip(*map(at, instants), strict=True)
+            if not curve.bends(instants, values, sizes[0] + sizes[3]):
+                break
+            last = instants[1]
+        self.cuts = self.cuts + 1 if last < end else 0
+        if self.cuts > drift.MOST_TURNS:
+            raise curves.too_many_bends(node)
+        return now + 1 if last - now == 2 else last
 
 
 class Unwrapping:

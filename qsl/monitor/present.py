@@ -71,13 +71,14 @@ class Present(LookingBack):
 
     def add(self, node: core.Node) -> None:
         """The node's children must have been added."""
-        self._follow(node)
+        self._note(node)
         if isinstance(node, core.Term):
             self.names[node] = self._term(node)
         elif isinstance(node, core.Atom):
             self.names[node] = self._atom(node)
         else:
             self.names[node] = self._operator(node)
+        self._follow(node)
 
     def _term(self, node: core.Term) -> str:
         script, names = self.script, self.names

@@ -54,6 +54,55 @@ class Drifting(Fine):
         )
 
 
+class Curving(Fine):
+    """Terms that may turn round within a pause."""
+
+    def statistic(self):
+        rng = self.rng
+
+        def ramp():
+            line = rng.choice([core.Age(self.term(0)), core.Over("integral", self.term(0), None)])
+            return core.Binary("-", core.Binary("/", line, core.Scalar(17.3e-6)), core.Scalar(0.61))
+
+        def curve():
+            statistic = rng.choice(["mean", "rms", "std"])
+            return core.Over(
+                statistic, self.term(0), rng.choice([None, core.Span(rng.randint(9, 40), False)])
+            )
+
+        span = rng.choice([None, core.Span(rng.randint(3, 40), False)])
+        return rng.choice(
+            [
+                core.Over(rng.choice(["mean", "rms", "std", "min", "max"]), ramp(), span),
+                core.Binary(rng.choice("+-*"), curve(), rng.choice([curve, ramp])()),
+                core.Binary("*", ramp(), ramp()),
+            ]
+        )
+
+
+def test_a_curve_is_followed_through_its_turns(nothing_is_steady):  # noqa: F811
+    """The limit is just short of a peak or a trough that lies within a pause."""
+    tried = 0
+    for seed in range(70):
+        rng = random.Random(seed)
+        rows = random_log(rng, 4).rows
+        times = np.cumsum([rng.choice([2, 9, 40]) for _ in rows]).tolist()
+        log, oracle = Log(rows, times), OnEveryInstant(rows, times, times[0], times[-1])
+        term = Curving(rng, ages=False).statistic()
+        values = np.array([oracle.term(term, i) for i in range(len(oracle.times))])
+        with np.errstate(invalid="ignore"):
+            turns = np.flatnonzero(np.diff(values)[1:] * np.diff(values)[:-1] < -1e-12) + 1
+        for turn in [each for each in turns if each not in oracle.real][:2]:
+            is_peak, tried = values[turn] > values[turn - 1], tried + 1
+            limit = core.Scalar(values[turn] + (-1e-8 if is_peak else 1e-8))
+            is_past = core.Compare(">" if is_peak else "<", term, limit)
+            certain = core.And((is_past, core.Known(term), core.Known(core.Received(X))))
+            lasted = core.Over("integral", core.If(certain, core.Scalar(1e6), core.Scalar(0.0)))
+            expected = [oracle.term(lasted, i) for i in oracle.real]
+            assert agrees(lasted, log, expected), seed
+    assert tried > 15
+
+
 def sparse_log(rng):
     rows = random_log(rng, rng.randint(1, 7)).rows
     times = np.cumsum([rng.choice([0, 1, 2, 5, 9, 17]) for _ in rows]).tolist()
@@ -215,6 +264,17 @@ DOOR = {0: {"open": 0}, 10: {"open": 1}, 50: {"open": 0}, 3_000_000: {"open": 0}
         ("always(integral(0.1) <= 0.1 * now() or not open or open)", True),
         ("always(frequency(open, 45s) > 0)", False),
         ("always(count(open) <= 1)", True),
+        ("always(integral(30 - now()) < 449.99)", False),
+        ("always(integral(30 - now()) < 450.01)", True),
+        ("always(now() * (60 - now()) < 899.99)", False),
+        ("always[50s, inf](mean_over(age(open)) > 14.14)", True),
+        ("always[51s, inf](mean_over(age(open)) > 14.9)", False),
+        ("always(std_over(open, 8s) - mean_over(open, 8s) < 0.207)", False),
+        ("always(std_over(open, 8s) - mean_over(open, 8s) < 0.2072)", True),
+        ("always(std_over(open, 8s) < mean_over(open, 8s) + 0.207)", False),
+        ("always[0, 20s](mean_over(open, 30s) == mean_over(open, 40s))", True),
+        ("always(integral(std_over(open, 4s)) < 3.141)", False),
+        ("always(integral(std_over(open, 4s)) < 3.142)", True),
         ("always(if(eventually[0, 5s](open), 1, 0) == open)", False),
     ],
 )
@@ -284,3 +344,18 @@ def test_a_monitor_follows_a_reduction_between_rows(text, expected):
     for time in 0, 1, 9, 9.5:
         monitor.step(time, {"ps": [{"id": 1, "stamp": time}, {"id": 2, "stamp": time + 1}]})
     assert monitor.finish() is expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("always(all(p in ps: (now() - p.stamp) * (p.stamp + 6 - now()) < 8.999))", False),
+        ("always(all(p in ps by p.id: (now() - p.stamp) * (p.stamp + 6 - now()) < 9.001))", True),
+        ("always(all(p in ps by p.id: integral(p.stamp + 2 - now()) < 7.01))", True),
+        ("always(all(p in ps by p.id: integral(p.stamp + 2 - now()) < 6.99))", False),
+        ("always(max(p in ps: (now() - 4) * (2 * p.id - 3)) > 0.01)", False),
+    ],
+)
+def test_the_curves_of_entries(text, expected):
+    rows = {time: {"ps": [{"id": 1, "stamp": time}, {"id": 2, "stamp": time + 1}]} for time in (0, 1, 9, 9.5)}
+    assert both(text, rows).holds is expected

@@ -28,15 +28,15 @@ class Moments(FollowingScope):
 
     def __init__(self, lists: Lists, instants: Integers, chosen: Mapping[Variable, Integers]) -> None:
         super().__init__(lists)
-        self.instants, self._chosen = instants, chosen
+        self.instants, self.chosen = instants, chosen
 
     def identity(self, variable: Variable) -> Integers:
-        return self._chosen[variable]
+        return self.chosen[variable]
 
     def position(self, variable: Variable) -> Integers:
         if self.lists.quantifiers[variable].key is None:
-            return self._chosen[variable]
-        return self.lists.identities(variable).positions(self, self._chosen[variable])
+            return self.chosen[variable]
+        return self.lists.identities(variable).positions(self, self.chosen[variable])
 
 
 def _choices(scope: Scope, variables: Sequence[Variable]) -> dict[Variable, Integers]:
@@ -66,6 +66,10 @@ class PieceEnds:
 
     def series(self, term: core.Term) -> Series:
         return self.scope.series(term)
+
+    def moved(self, rows: Integers, instants: Integers) -> Moments:
+        """The entries on some of its rows, at other instants of the same pause."""
+        return Moments(self.scope.lists, instants, {one: own[rows] for one, own in self.scope.chosen.items()})
 
 
 def piece_ends(lists: Lists, node: core.Node) -> Iterator[PieceEnds]:

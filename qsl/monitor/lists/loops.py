@@ -86,6 +86,7 @@ class Loops(Present):
                 continue
             if isinstance(node, core.Quantifier):
                 self._quantifier(node, node in ahead)
+                self._follow(node)
             elif isinstance(node, core.Member):
                 self.names[node] = self._member(node)
             elif isinstance(node, core.Entries):
