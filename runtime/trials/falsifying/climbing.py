@@ -176,7 +176,7 @@ class Evolution:
 
     def propose(self, run: int) -> Floats:
         asked = self._asked[run] = self._strategy.ask()
-        point = self._start.copy()
+        point: Floats = self._start.copy()
         point[self._moves] = np.clip(asked, 0, 1)[: self._moves.sum()]
         return point
 

@@ -51,7 +51,8 @@ class Cube:
         count = len(centres)
         moves = random.random(centres.shape) < random.choice([1.5 / self.size, 0.5, 1], (count, 1))
         steps = radius * random.choice([0.1, 0.4, 1], (count, 1)) * random.standard_normal(centres.shape)
-        return np.clip(centres + steps * (moves & ~self.is_choice), 0, 1)
+        moved: Floats = centres + steps * (moves & ~self.is_choice)
+        return np.clip(moved, 0, 1)
 
     def rechosen(self, point: Floats, chance: float, random: Generator) -> Floats:
         """With each choice drawn again, at this chance."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +17,8 @@ _EXTREME_EVERY = 10
 _OPENING = 6
 _MOST_MODELLED, _MOST_CLIMBS = 10, 3  # in a round, which keeps a long search's own cost low
 _LARGEST_ROUND = 512
+_NO_ATTACK = ""
 _EXPLORING = 0.04  # its weight, where that of an attack that makes progress is about 1
-
-Key = TypeVar("Key")
 
 
 class Approach(NamedTuple):
@@ -98,7 +97,7 @@ class Search:
             if attack in self._evolutions and not self._evolutions[attack].review(standing):
                 del self._evolutions[attack]
         shares = self._shared_out(runs, standings)
-        chosen = self._explored(shares.pop(None, []), points, len(runs))
+        chosen = self._explored(shares.pop(_NO_ATTACK, []), points, len(runs))
         for rank, (attack, share) in enumerate(shares.items()):
             modelled = share[: _quota(share, len(runs)) if rank < _MOST_CLIMBS else 0]
             chosen |= self._climbed(attack, points, standings[attack], modelled)
@@ -124,17 +123,17 @@ class Search:
     def _climb(self, name: str) -> Climb:
         return self._climbs.setdefault(name, Climb(self._cube, self._random))
 
-    def _shared_out(self, runs: list[int], standings: Mapping[str, Standings]) -> dict[str | None, list[int]]:
+    def _shared_out(self, runs: list[int], standings: Mapping[str, Standings]) -> dict[str, list[int]]:
         """An attack gets more runs the nearer it is, and fewer the longer it has come no nearer.
 
-        What is left, which is everything if all margins are flat, goes to None, for exploring.
+        What is left, which is everything if all margins are flat, is for exploring.
         """
-        weights: dict[str | None, float] = {
+        weights = {
             attack: 1 / (1 + standing.shortfalls.min()) / (1 + self._climb(attack).futility / 10)
             for attack, standing in standings.items()
             if not standing.is_flat
         }
-        weights[None] = _EXPLORING * (1 if weights and len(weights) == len(standings) else 3)
+        weights[_NO_ATTACK] = _EXPLORING * (1 if weights and len(weights) == len(standings) else 3)
         shares = defaultdict(list)
         for run in runs:
             shares[self._drawn(weights)].append(run)
@@ -169,7 +168,7 @@ class Search:
                 records[name] = np.nan_to_num(values - record, nan=np.nanmin(values) - record - 1)
         return {name: Standings((each - each.std() / 2)[:, None], 0) for name, each in records.items()}
 
-    def _drawn(self, weights: Mapping[Key, float]) -> Key:
+    def _drawn(self, weights: Mapping[str, float]) -> str:
         chances = np.array(list(weights.values()))
         return list(weights)[self._random.choice(len(chances), p=chances / chances.sum())]
 

@@ -206,7 +206,7 @@ class Subject:
         trace, signals = table.trace(), tuple(table.columns)
         was_cut = report.outcome == "cancelled" and report.time >= scenario.limit - header.period
         verdicts: dict[str, Verdict] = {}
-        notes, approaches = {}, {}
+        notes, approaches = {}, dict[str, Approach]()
         for name in self.formulas:
             verdicts[name], note, found = judged(*_bound(self.spec_sources, name, signals), trace, was_cut)
             approaches |= found

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +31,7 @@ class Surrogate:
         extents = np.where(is_choice, 1.0, np.maximum(points.std(axis=0), 1e-5) * 2)
         self._usual = np.append(np.log(extents * math.sqrt(len(is_choice))), _USUAL_NOISE)
         bounds = [(each - 5, each + 7) for each in self._usual]
-        options = {"maxfun": _FITTING_STEPS, "maxiter": _FITTING_STEPS}
+        options: Any = {"maxfun": _FITTING_STEPS, "maxiter": _FITTING_STEPS}
         fitted = minimize(
             self._misfit, self._usual, jac=True, method="L-BFGS-B", bounds=bounds, options=options
         )
