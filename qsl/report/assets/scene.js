@@ -100,7 +100,8 @@ class Scene {
 
   #drawBodies() {
     const { pen, width, colour } = brush(this.#front), { cursor } = this.time, taken = [];
-    this.#bodies.forEach((body, number) => {
+    const movesMore = ([, one], [, other]) => one.x.times.length - other.x.times.length; // and so goes on top
+    [...this.#bodies.entries()].sort(movesMore).forEach(([number, body]) => {
       const [x, y] = this.#place?.(body.x.at(cursor), body.y.at(cursor)) ?? [];
       if (!Number.isFinite(x + y)) return;
       const outline = new Path2D(), mark = new Path2D(), heading = body.heading?.(cursor);
