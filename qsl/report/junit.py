@@ -1,39 +1,69 @@
-"""JUnit XML: a suite for each trace, and a test for each formula."""
+"""JUnit XML: a suite for each trace, with its metrics as properties and a test for each formula."""
 
+from __future__ import annotations
+
+from collections import Counter
 from collections.abc import Sequence
-from itertools import groupby
+from typing import TYPE_CHECKING
 
-from qsl.report.verdicts import Verdict, tally, visible
+from qsl.report.verdicts import Verdict, visible
+
+if TYPE_CHECKING:
+    from qsl.checker.measuring import Measurement
 
 _DECLARATION = '<?xml version="1.0" encoding="utf-8"?>'
 
 
-def junit_xml(verdicts: Sequence[Verdict]) -> str:
-    """An unknown verdict is a failure, since CI servers let a skipped test pass."""
+def junit_xml(verdicts: Sequence[Verdict], measurements: Sequence[Measurement] = ()) -> str:
     from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+    suites: dict[str, tuple[list[Verdict], list[Measurement]]] = {}
+    for verdict in verdicts:
+        suites.setdefault(verdict.trace, ([], []))[0].append(verdict)
+    for measurement in measurements:
+        suites.setdefault(measurement.trace, ([], []))[1].append(measurement)
     root = Element("testsuites", {"name": "qsl", **_counts(verdicts)})
-    for trace, group in groupby(verdicts, lambda verdict: visible(verdict.trace)):
-        cases = list(group)
-        suite = SubElement(root, "testsuite", {"name": trace, **_counts(cases)})
+    for trace, (cases, metrics) in suites.items():
+        suite = SubElement(root, "testsuite", {"name": visible(trace), **_counts(cases)})
+        if metrics:
+            properties = SubElement(suite, "properties")
+            for name, value in (pair for metric in metrics for pair in _properties(metric).items()):
+                SubElement(properties, "property", name=visible(name), value=visible(value))
         for verdict in cases:
-            case = SubElement(
-                suite, "testcase", classname=trace, name=visible(verdict.formula or "(reading)")
-            )
-            text = visible(verdict.explanation)
-            if verdict.outcome == "held":
-                SubElement(case, "system-out").text = text
-            else:
-                message = ": ".join(
-                    line.strip() for line in text.split("\n")[: 1 + (verdict.outcome != "error")]
-                )
-                tag = "error" if verdict.outcome == "error" else "failure"
-                SubElement(case, tag, message=message, type=verdict.outcome).text = text
+            name, text = visible(verdict.formula or "(reading)"), visible(verdict.explanation)
+            case = SubElement(suite, "testcase", classname=visible(trace), name=name)
+            SubElement(case, _tag(verdict), _attributes(verdict, text)).text = text
     indent(root)
     return f"{_DECLARATION}\n{tostring(root, encoding='unicode')}\n"
 
 
+def _tag(verdict: Verdict) -> str:
+    """An unknown verdict is a failure, since CI servers let a skipped test pass."""
+    tags = {"held": "system-out", "error": "error"}
+    return tags.get(verdict.outcome, "skipped" if verdict.allowed else "failure")
+
+
+def _attributes(verdict: Verdict, text: str) -> dict[str, str]:
+    if verdict.outcome == "held":
+        return {}
+    message = ": ".join(line.strip() for line in text.split("\n")[: 1 + (verdict.outcome != "error")])
+    if _tag(verdict) == "skipped":
+        return {"message": f"allowed: {message}"}
+    return {"message": message, "type": verdict.outcome}
+
+
+def _properties(metric: Measurement) -> dict[str, str]:
+    found = {metric.name: repr(metric.value)}
+    if metric.coverage < 1:
+        found[f"{metric.name}.coverage"] = repr(metric.coverage)
+    if metric.gap:
+        found[f"{metric.name}.gap"] = metric.gap
+    return found
+
+
 def _counts(verdicts: Sequence[Verdict]) -> dict[str, str]:
-    counts = tally(verdicts)
-    failures = counts.get("failed", 0) + counts.get("unknown", 0)
-    return {"tests": str(len(verdicts)), "failures": str(failures), "errors": str(counts.get("error", 0))}
+    tags = Counter(map(_tag, verdicts))
+    counts = {"tests": len(verdicts), "failures": tags["failure"], "errors": tags["error"]}
+    if tags["skipped"]:
+        counts["skipped"] = tags["skipped"]
+    return {name: str(count) for name, count in counts.items()}

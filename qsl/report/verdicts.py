@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
+from qsl.errors import Error
+
 if TYPE_CHECKING:
     from qsl.checker import Result
+    from qsl.checker.measuring import Measurement
+    from qsl.spec import Metric
+    from qsl.traces import Log
 
 Outcome: TypeAlias = Literal["held", "failed", "unknown", "error"]
 
@@ -25,7 +31,9 @@ class Verdict:
     explanation: str
     violations: int = 0
     has_notes: bool = False
-    figures: bytes = b""  # compressed HTML
+    figures: bytes = b""  # compressed
+    allowed: bool = False  # --allow: it is reported, but does not fail the run
+    size: str = ""  # the worst value, or that of the closest call
 
     @staticmethod
     def of(result: Result, strict: bool = False) -> Verdict:
@@ -41,6 +49,16 @@ class Verdict:
             len(result.violations),
             bool(result.notes),
         )
+
+
+def measured(metric: Metric, log: Log) -> Measurement:
+    """A metric that a log cannot give is unknown, with the reason, and leaves the verdicts as they are."""
+    from qsl.checker.measuring import Measurement
+
+    try:
+        return metric.measure(log)
+    except Error as error:
+        return Measurement(log.name, metric.name, math.nan, 0.0, str(error).partition("\n")[0])
 
 
 def tally(verdicts: Iterable[Verdict]) -> dict[Outcome, int]:
