@@ -54,8 +54,12 @@ def play(case: Case, described: Driver, job: Job, run: acl.Run) -> tuple[list[Ti
             return ticks, [Diagnostic(f"this step was never reached, since the run did {ending}", step.place)]
         elif not case.steps or step.time > case.steps[-1].time:
             break
+    if loop.current and case.outcome and (awaited := loop.goals.unanswered.values()):
+        names = " and ".join(command.action for command in awaited)
+        message = f"after {ticks[-1].time:g} s, the run still waits for an answer to {names}"
+        return ticks, [Diagnostic(message, case.outcome.place)]
     return ticks, [
-        Diagnostic(f"{skill} has {len(answers)} answers, but got {script.used[skill]} goals", case.place)
+        Diagnostic(f"{skill} used only {script.used[skill]} of its {len(answers)} answers", case.place)
         for skill, answers in case.answers.items()
         if script.used[skill] < len(answers) and run.outcome != "error"
     ]
