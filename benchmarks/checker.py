@@ -4,10 +4,14 @@ Every QSL time is a whole `formula.check(trace)`: names are resolved and no resu
 A trace remembers only facts about its own data, such as where its rows pause.
 """
 
+import subprocess
+import sys
+import tempfile
 import tracemalloc
 from functools import partial
 
 import numpy as np
+import polars as pl
 import reelay
 import rtamt
 
@@ -20,6 +24,16 @@ SPATIAL_ROWS = 5_000_000
 PEER_ROWS = 10_000
 TOLERANCE = 0.002
 RESPONSE = "always(x > 0.9 implies eventually{}(y > 0.5))"
+SIZED = [
+    "always(z < 2)",
+    "always(z < 0.99)",
+    "always(z < 0.1 implies eventually[0, 10 steps](z > 0.5))",
+    "always(z < 0.1 implies eventually[0, 100000 steps](z > 0.5))",
+    "always(z > 0.9 implies eventually[0, 1s](y > 0.5))",
+    "z > 0.1 until y > 0.99",
+]
+QSL = "from runtime.commands.qsl import main; main()"
+UNSIZED = "import qsl.checker.measured as m; m._measured = lambda *_, **__: None; "
 
 
 def passes(*columns):
@@ -108,19 +122,40 @@ def windows(rng, time):
     )
 
 
-def margins(heights):
-    rows = []
-    for steps in (10, 100_000):
-        formula = qsl.formula(f"always(z < 0.1 implies eventually[0, {steps} steps](z > 0.5))")
-        sizes = [ROWS // 8, ROWS // 4, ROWS // 2]
-        times = best_times(
-            *(partial(formula.margin, qsl.Trace({"z": heights[:size]})) for size in sizes), rounds=3
+def margins(rng, heights, time):
+    columns, rows = {"z": heights, "y": rng.random(ROWS)}, []
+    trace = qsl.Trace(columns, time=time)
+    for text in SIZED:
+        formula = qsl.formula(text)
+        read = [columns[str(signal.channel)] for signal in qsl.core.signals(formula.bind(trace.names).root)]
+        ours, reading, copying = best_times(
+            partial(formula.margin, trace), passes(*read), partial(np.concatenate, read), rounds=4
         )
-        rows.append(
-            [f"{steps:,} steps", *(duration(time / size) for time, size in zip(times, sizes, strict=True))]
-        )
+        rows.append([f"`{text}`", duration(ours), f"{ours / copying:.1f}", f"{ours / reading:.1f}"])
     table(
-        "Margins of a bounded response: the time for a row", ["window", *(f"{n:,} rows" for n in sizes)], rows
+        f"Margins on {ROWS:,} rows. A margin writes a column, so a copy is the least that it can cost",
+        ["formula", "QSL", "copies of its columns (limit 5)", "numpy.sums of them"],
+        rows,
+    )
+
+
+def sizes(rng, heights, time):
+    """The command as a user runs it, against the same with every formula taken to have no size."""
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        log = f"{folder}/run.parquet"
+        pl.DataFrame({"time": time, "z": heights, "y": rng.random(ROWS)}).write_parquet(log)
+        for text in [*SIZED[:2], *SIZED[3:5], nested("B", 3)]:
+            commands = (
+                [sys.executable, "-c", code, "check", "-e", text, log] for code in (QSL, UNSIZED + QSL)
+            )
+            jobs = (partial(subprocess.run, command, stdout=subprocess.DEVNULL) for command in commands)
+            sized, bare = best_times(*jobs, rounds=3)
+            rows.append([f"`{text}`", duration(sized), duration(bare), f"{sized / bare - 1:.0%}"])
+    table(
+        f"`qsl check` on a Parquet file of {ROWS:,} rows",
+        ["formula", "with sizes", "without", "added (limit 15%)"],
+        rows,
     )
 
 
@@ -255,7 +290,8 @@ def main():
     nesting(heights)
     linearity(heights)
     windows(rng, time)
-    margins(heights)
+    margins(rng, heights, time)
+    sizes(rng, heights, time)
     columns = scene(rng)
     space(columns)
     memory(rng, heights, time, columns)

@@ -1,5 +1,7 @@
 """The offline checker: a formula's verdict on a whole trace, its reasons, and its margin."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,6 +12,7 @@ from qsl.checker.evaluation import Evaluation
 from qsl.checker.gaps import Gap
 from qsl.checker.instants import first_instants
 from qsl.checker.late_start import LateEvaluation, late_start
+from qsl.checker.quantities import Origin
 from qsl.checker.requirements import require_fit
 from qsl.checker.result import Result
 from qsl.checker.sizes import Size
@@ -18,11 +21,28 @@ from qsl.checker.truth_values import require_truth_values
 from qsl.checker.wording import show, text_of
 from qsl.traces import Trace
 
-__all__ = ["Evaluation", "Gap", "Interval", "Result", "Size", "Violation", "check", "margin", "show", "text_of"]
+__all__ = [
+    "Evaluation",
+    "Gap",
+    "Interval",
+    "Origin",
+    "Result",
+    "Size",
+    "Violation",
+    "check",
+    "margin",
+    "show",
+    "text_of",
+]
 
 
-def check(bound: core.Bound, trace: Trace) -> Result:
-    return Result(bound, evaluate(bound, trace))
+def check(bound: core.Bound, trace: Trace, origin: Origin | None = None) -> Result:
+    return Result(bound, evaluate(bound, trace), origin and partial(_look_up, origin, bound))
+
+
+def _look_up(origin: Origin, beside: core.Bound, text: str) -> tuple[Evaluation, core.Term]:
+    term, bound, trace = origin.read(text, beside)
+    return evaluate(bound, trace), term
 
 
 def evaluate(bound: core.Bound, trace: Trace) -> Evaluation:
@@ -45,4 +65,4 @@ def margin(bound: core.Bound, trace: Trace) -> NDArray[np.float64]:
     evaluation = exact(Evaluation(trace, first_instants(trace, bound)), [bound.root], margin_changes)
     require_truth_values(evaluation, bound.root)
     margins: NDArray[np.float64] = evaluation.on_log_rows(evaluation.margin(bound.root), np.nan)
-    return margins + 0.0  # no negative zeros
+    return margins

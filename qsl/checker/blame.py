@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import cast
+from functools import cached_property
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,15 +13,16 @@ from numpy.typing import NDArray
 from qsl import core
 from qsl.checker.bits import runs
 from qsl.checker.evaluation import Evaluation, Value
-from qsl.checker.intervals import OnDemand
 from qsl.checker.lists.offenders import Offender, deciding_moment, offender, offenders, outermost, single
 from qsl.checker.lists.scopes import EntryScope
+from qsl.checker.ranking import Depths, Ranking
+from qsl.checker.sizes import Size, Sizes
 from qsl.checker.timeline import Interval
-from qsl.checker.wording import quote, show, text_of
+from qsl.checker.wording import blamed, listed, quote, show, text_of
 from qsl.core.channels import Ragged, Reports, spelled
 from qsl.errors import Place
+from qsl.traces.pace import LATE_START
 
-_MOST_VALUES_SHOWN = 16
 _COMPUTED = core.Unary | core.Binary | core.If | core.Number | core.Aggregate | core.Entries | core.History
 
 
@@ -28,7 +30,8 @@ _COMPUTED = core.Unary | core.Binary | core.If | core.Number | core.Aggregate | 
 class Violation(Interval):
     """A stretch of rows that breaks a formula. `part` is at fault for its first row, on `row`.
 
-    `offenders` are the entries of lists that account for it there, outermost first.
+    `offenders` are the entries of lists that account for it there, outermost first. `worst` is the size
+    of the whole stretch, if what fails compares numbers.
     """
 
     part: str
@@ -38,12 +41,20 @@ class Violation(Interval):
     description: str
     place: Place | None = field(repr=False, compare=False)
     offenders: tuple[Offender, ...] = ()
+    worst: Size | None = None
 
     def __str__(self) -> str:
-        values = [f"{name} = {show(value)}" for name, value in self.values.items()]
-        if len(values) > _MOST_VALUES_SHOWN:
-            values[_MOST_VALUES_SHOWN:] = ["..."]
-        return self.description + (f"\n  {', '.join(values)}" if values else "")
+        details = [listed(self.values)]
+        if worst := self.worst:
+            is_instant = (
+                self.start == self.end == worst.row and self.start_time == self.end_time == worst.time
+            )
+            if not (is_instant and worst.term in self.values):
+                # The same values from the first row would read as a near miss.
+                details = (
+                    [str(worst)] if worst.values.keys() >= self.values.keys() else [*details, str(worst)]
+                )
+        return "\n  ".join(filter(None, [self.description, *details]))
 
 
 @dataclass(frozen=True)
@@ -56,45 +67,96 @@ class _Suspect:
     context: tuple[tuple[core.Formula, int], ...] = ()
 
 
+class _Demand(NamedTuple):
+    """What a formula asks for and does not get, and the first and last row of each violation of it."""
+
+    suspect: _Suspect
+    rows: NDArray[np.int64]
+    judged: range  # the window in which those are runs, if they are
+
+    def at(self, run: int) -> _Suspect:
+        return replace(self.suspect, row=int(self.rows[run, 0])) if self.judged else self.suspect
+
+
 def violation_rows(evaluation: Evaluation, root: core.Formula) -> NDArray[np.int64]:
     """The `start` and `end` of every violation, in no order."""
     demands = _Blame(evaluation).demands(root)
     return np.concatenate([rows for _, rows, _ in demands])
 
 
-def violations(evaluation: Evaluation, root: core.Formula) -> OnDemand[Violation]:
-    """One for each run of rows that breaks an `always`, and one for any other false conjunct, by time."""
-    blame = _Blame(evaluation)
-    demands = list(blame.demands(root))
-    ends = np.cumsum([len(rows) for _, rows, _ in demands])
-    order = None
-    if len(demands) > 1:
-        order = np.argsort(np.concatenate([rows[:, 0] for _, rows, _ in demands]), kind="stable")
+class Violations:
+    """One for each run of rows that breaks an `always`, and one for any other false conjunct.
 
-    def make(position: int) -> Violation:
-        index = position if order is None else order[position]
-        owner = np.searchsorted(ends, index, "right")
-        suspect, rows, is_run = demands[owner]
-        first, last = rows[index - ends[owner]].tolist()
-        return blame.violation(replace(suspect, row=first) if is_run else suspect, first, last)
+    The worst come first. Those with no size come last, and equals in order of time.
+    """
 
-    return OnDemand(int(ends[-1]), make)
+    def __init__(self, evaluation: Evaluation, root: core.Formula) -> None:
+        self._evaluation, self._blame, self._sizes = evaluation, _Blame(evaluation), Sizes(evaluation)
+        self._demands = [demand for demand in self._blame.demands(root) if len(demand.rows)]
+        self._ends = np.cumsum([len(demand.rows) for demand in self._demands])
+        self._starts = np.concatenate([demand.rows[:, 0] for demand in self._demands])
 
+    def __len__(self) -> int:
+        return len(self._starts)
 
-def first_offenders(evaluation: Evaluation, root: core.Formula) -> list[EntryScope]:
-    """The entries that the first violation names."""
-    blame = _Blame(evaluation)
-    demands = (demand for demand in blame.demands(root) if len(demand[1]))
-    suspect, rows, is_run = min(demands, key=lambda demand: demand[1][0, 0])
-    return blame.entries(replace(suspect, row=int(rows[0, 0])) if is_run else suspect)
+    @property
+    def onset(self) -> int:
+        """The row on which the earliest begins."""
+        return int(self._starts.min())
+
+    def offending_entries(self) -> list[EntryScope]:
+        """Those that the worst one names."""
+        owner, run = self._located(0)
+        return self._blame.entries(self._demands[owner].at(run))
+
+    @cached_property
+    def _depths(self) -> list[Depths]:
+        depths = []
+        for suspect, rows, judged in self._demands:
+            runs = rows if judged else np.array([[suspect.row, suspect.row]])
+            is_true = self._evaluation.verdict(suspect.node, int(runs[0, 0]))
+            depths.append(Depths(self._sizes, core.Not(suspect.node) if is_true else suspect.node, runs))
+        return depths
+
+    @cached_property
+    def _ranking(self) -> Ranking:
+        return Ranking(np.concatenate([each.margins for each in self._depths]), self._starts)
+
+    def _located(self, position: int) -> tuple[int, int]:
+        index = self._ranking[position]
+        owner = int(np.searchsorted(self._ends, index, "right"))
+        return owner, index - int(self._ends[owner]) + len(self._demands[owner].rows)
+
+    def ranked(self, position: int) -> Violation:
+        owner, run = self._located(position)
+        demand = self._demands[owner]
+        suspect, (first, last) = demand.at(run), demand.rows[run].tolist()
+        violation = self._blame.violation(suspect, first, last)
+        if (bottom := self._depths[owner].bottom(run)) is None:
+            return violation
+        part, row = bottom
+        there = (
+            violation if row == suspect.row else self._blame.violation(replace(suspect, row=row), row, row)
+        )
+        return replace(violation, worst=self._sizes.worst(part, row, self._has_gaps(demand), there.values))
+
+    def _has_gaps(self, demand: _Demand) -> bool:
+        """A late start is none."""
+        evaluation, node = self._evaluation, demand.suspect.node
+        timeline, rows = evaluation.timeline, demand.judged[:: demand.judged.step]
+        if rows and rows.start == 0:
+            known = (evaluation.seek(node, value, rows) for value in (True, False))
+            first = min(row for row in known if row is not None)
+            if timeline.is_timed and timeline.times[first] - timeline.times[0] <= LATE_START:
+                rows = rows[first:]
+        return evaluation.seek(node, None, rows) is not None
 
 
 class _Blame:
     def __init__(self, evaluation: Evaluation) -> None:
         self._evaluation, self._timeline = evaluation, evaluation.timeline
 
-    def demands(self, root: core.Formula) -> Iterator[tuple[_Suspect, NDArray[np.int64], bool]]:
-        """What the formula asks for and does not get, the rows of each, and whether they are runs."""
+    def demands(self, root: core.Formula) -> Iterator[_Demand]:
         evaluation = self._evaluation
         stack, seen = [_Suspect(root, evaluation.start)], set()
         while stack:
@@ -109,7 +171,9 @@ class _Blame:
                 rows = self._timeline.window(cast(core.Temporal, node), row)
                 within = evaluation.bits.between(min(rows[0], rows[-1]), max(rows[0], rows[-1]) + 1)
                 operand = core.operands(node)[0]
-                yield replace(suspect, node=operand), runs(evaluation.where(operand, value) & within), True
+                yield _Demand(
+                    replace(suspect, node=operand), runs(evaluation.where(operand, value) & within), rows
+                )
             elif isinstance(node, core.Or if value else core.And):
                 culprits = [part for part in core.operands(node) if evaluation.verdict(part, row) is value]
                 stack += [replace(suspect, node=part) for part in reversed(culprits)]
@@ -118,7 +182,7 @@ class _Blame:
             else:
                 culprit = self._culprit(suspect)
                 rows = self._searched(culprit) or range(culprit.row, culprit.row + 1)
-                yield suspect, np.array([sorted((rows[0], rows[-1]))]), False
+                yield _Demand(suspect, np.array([sorted((rows[0], rows[-1]))]), range(0))
 
     def violation(self, suspect: _Suspect, first: int, last: int) -> Violation:
         timeline, culprit = self._timeline, self._culprit(suspect)
@@ -134,14 +198,14 @@ class _Blame:
         named = tuple(offender(entry) for _, entry in found)
         for quantifier, entry in found:
             values = self._entry_values(quantifier, entry) | values
-        blamed = f", for {', and '.join(map(str, named))}" if named else ""
+        reason = self._reason(culprit, first, last)
         return Violation(
             **vars(timeline.interval(first, last)),
             part=text_of(culprit.node),
             row=timeline.log_row(culprit.row),
             time=timeline.seconds(culprit.row),
             values=values,
-            description=f"{timeline.describe(first, last)}: {self._reason(culprit, first, last)}{blamed}",
+            description=f"{timeline.describe(first, last)}: {reason}{blamed(named)}",
             place=culprit.node.place,
             offenders=named,
         )
@@ -278,10 +342,19 @@ class _Blame:
                 for side in (atom.left, atom.right):
                     if side.place and isinstance(side, _COMPUTED):
                         terms[text_of(side)] = side
-        for signal in core.signals(node):
+        for signal in _read_on_the_row(node):
             if not isinstance(signal.channel, Reports | Ragged):  # a whole topic or list has no value to show
                 terms.setdefault(str(signal.channel), signal)
         return {name: self._evaluation.value(term, row) for name, term in terms.items()}
+
+
+def _read_on_the_row(node: core.Formula) -> list[core.Signal]:
+    """The signals, but for those that only a metric reads."""
+    order, read = list(core.walk(node)), set[core.Node]([node])
+    for part in reversed(order):
+        if part in read and not isinstance(part, core.AtEnd):
+            read.update(part.children)
+    return [part for part in order if part in read and isinstance(part, core.Signal)]
 
 
 def _spelled(member: core.Member, entry: EntryScope) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Container
+from itertools import compress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,7 +18,7 @@ from qsl.checker.lists import Lists
 from qsl.checker.looking_back import look_back
 from qsl.checker.operators import Bounds, Operators
 from qsl.checker.program import Given, Program
-from qsl.checker.reals import Margins, Reals
+from qsl.checker.reals import MarginOperators, Margins
 from qsl.checker.timeline import Timeline
 from qsl.checker.wording import show
 from qsl.errors import Error
@@ -107,14 +108,38 @@ class Evaluation:
 
     def margin_bounds(self, formula: core.Formula) -> Bounds[Margins]:
         root = self.share(formula)
-        order = self._plan(root, ())
+        return self._margins(self._plan(root, ()), ())[root]
+
+    def nested_margins(self, formula: core.Formula) -> dict[core.Formula, Bounds[Margins]]:
+        """`margin_bounds`, also of the parts that look across time from within another's window."""
+        order = self._plan(self.share(formula), ())
+        inner = (part for node in order if isinstance(node, core.Temporal) for part in core.operands(node))
+        return self._margins(order, self._temporal.intersection(inner))
+
+    def margin_on(self, formula: core.Formula, rows: range, side: int) -> Margins:
+        """One bound of the margin of a formula that is not `is_temporal`, on some rising rows."""
+        program = self._program([formula], rows)
+        *_, value = (program.margin(part, side) for part in core.upward(formula))
+        margins = program.keep(value)
+        program.run()
+        return margins
+
+    def is_temporal(self, formula: core.Formula) -> bool:
+        """Whether it has a temporal operator, other than in a term or a quantifier."""
+        self._plan(root := self.share(formula), self._temporal)
+        return root in self._temporal
+
+    def _margin_operators(self) -> Operators[Margins]:
+        return MarginOperators(self.timeline)
+
+    def _margins(
+        self, order: list[core.Formula], keep: Container[core.Formula]
+    ) -> dict[core.Formula, Bounds[Margins]]:
         atoms = [node for node in order if node not in self._temporal]
         margins = self._atom_margins(atoms, (0,))
-        if any(np.isnan(margin.low.min()) for margin in margins.values()):
-            margins.clear()
-            margins = self._atom_margins(atoms, (-1, 1))
-        _combine(order, margins, Operators(Reals(self.rows), self.timeline), ())
-        return margins[root]
+        margins |= self._atom_margins([atom for atom in atoms if atom not in margins], (-1, 1))
+        _combine(order, margins, self._margin_operators(), keep)
+        return margins
 
     def series(self, term: core.Term | Given) -> Series:
         """A term on every row. Arithmetic is not kept: it is cheap to do again and dear to store."""
@@ -198,13 +223,15 @@ class Evaluation:
                 self._temporal.add(node)
         return core.upward(root, lambda node: node in known or node not in self._temporal)
 
-    def _program(self, formulas: list[core.Formula]) -> Program:
+    def _program(self, formulas: list[core.Formula], rows: range | None = None) -> Program:
         for part in core.walk(*formulas):
             if isinstance(part, core.History) and not self.lists.is_per_entry(
                 part
             ):  # innermost first, so that nesting needs no deep recursion
                 self.series(part)
-        return Program(self.rows, self.series)
+        if rows is None:
+            return Program(self.rows, self.series)
+        return Program(len(rows), lambda source: _cut(self.series(source), rows))
 
     def _run_atoms(self, formulas: list[core.Formula]) -> None:
         if not formulas:
@@ -222,15 +249,18 @@ class Evaluation:
     def _atom_margins(
         self, formulas: list[core.Formula], sides: tuple[int, ...]
     ) -> dict[core.Formula, Bounds[Margins]]:
-        program, margins = self._program(formulas), {}
+        """Without those that have a NaN, which only a side of 0 can give."""
+        if not formulas:
+            return {}
+        program, margins, watched = self._program(formulas), {}, {}
         for formula in formulas:
             values = [[program.margin(part, side) for side in sides] for part in core.upward(formula)][-1]
-            kept = [program.keep(value) for value in values]
-            margins[formula] = Bounds(kept[0], kept[-1])
-        program.run()
+            kept = [program.keep(program.unsigned_zeros(value)) for value in values]
+            margins[formula], watched[formula] = Bounds(kept[0], kept[-1]), program.watch(values[0])
+        planes = program.run()
         if program.found_no_length:
             raise self._no_length(formulas)
-        return margins
+        return {formula: margins[formula] for formula in formulas if planes[watched[formula]][1] is None}
 
     def _trimmed(self, true: Plane, unknown: Plane | None) -> Truth:
         self.bits.trim(true)
@@ -265,6 +295,10 @@ class Evaluation:
         return look_back(self, term)
 
 
+def _cut(series: Series, rows: range) -> Series:
+    return Series(series.values[rows.start : rows.stop], None, series.labels)
+
+
 def _combine(
     order: list[core.Formula],
     values: dict[core.Formula, Bounds[Any]],
@@ -275,8 +309,9 @@ def _combine(
     missing = [node for node in order if node not in values]
     uses = Counter(operand for node in missing for operand in core.operands(node))
     for node in missing:
-        values[node] = operators.apply(node, [values[operand] for operand in core.operands(node)])
-        for operand in core.operands(node):
-            uses[operand] -= 1
-            if not uses[operand] and operand not in keep:
-                del values[operand]
+        operands = core.operands(node)
+        uses.subtract(operands)
+        is_spent = [not uses[operand] and operand not in keep for operand in operands]
+        values[node] = operators.apply_over(node, [values[operand] for operand in operands], is_spent)
+        for operand in compress(operands, is_spent):
+            values.pop(operand, None)

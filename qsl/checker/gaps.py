@@ -130,7 +130,7 @@ def _remedy(evaluation: Evaluation, root: core.Formula, node: core.Node, row: in
         return None
     latest = _latest_sample(evaluation, node, row)
     if latest is None:
-        return remedies.for_late_start(node)
+        return remedies.for_late_start(evaluation, node)
     return None if _is_nan(evaluation, node, latest) else remedies.for_silence(evaluation, root)
 
 

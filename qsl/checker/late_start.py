@@ -5,8 +5,10 @@ Whatever looks back from there still sees the rows before it, but passes over wh
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +19,12 @@ from qsl.checker.evaluation import Evaluation, Truth
 from qsl.checker.gaps import find_cause
 from qsl.checker.instants import Instants
 from qsl.checker.operators import Bounds, Operators, boundwise
+from qsl.checker.reals import MarginOperators, Margins
 from qsl.checker.timeline import Timeline
 from qsl.traces import Trace, pace
 from qsl.traces.holding import Chained, reports
+
+Values = TypeVar("Values")
 
 _WARMING = (core.Ago, core.Rate, core.Frequency)
 
@@ -38,6 +43,9 @@ class LateEvaluation(Evaluation):
     def remembered(self, formula: core.Formula) -> Truth:
         return self._late.passed_over(self.truth(formula), False)
 
+    def _margin_operators(self) -> Operators[Margins]:
+        return _LateMargins(self)
+
     def _look_back(self, term: core.History) -> NDArray[np.float64]:
         values = super()._look_back(term)
         if isinstance(term, core.Count | core.AtLast):
@@ -46,12 +54,15 @@ class LateEvaluation(Evaluation):
         return values
 
 
-class _LateOperators(Operators[Plane]):
-    def __init__(self, evaluation: Evaluation) -> None:
-        super().__init__(evaluation.bits, evaluation.timeline)
-        self._early = evaluation.bits.between(0, evaluation.start)
+class _PassingOver(Operators[Values], ABC):
+    @abstractmethod
+    def passed_over(self, bounds: Bounds[Values], value: bool) -> Bounds[Values]:
+        """With `value` wherever it is unknown before the start."""
 
-    def apply(self, node: core.Formula, operands: Sequence[Truth]) -> Truth:
+    @abstractmethod
+    def _spliced(self, early: Values, late: Values) -> Values: ...
+
+    def apply(self, node: core.Formula, operands: Sequence[Bounds[Values]]) -> Bounds[Values]:
         strict = super().apply(node, operands)
         if not (isinstance(node, core.Temporal) and node.past) or strict.low is strict.high:
             return strict
@@ -59,12 +70,39 @@ class _LateOperators(Operators[Plane]):
         *left, right = operands
         neutral = isinstance(node, core.Always) or (isinstance(node, core.Next) and node.weak)
         known = [*(self.passed_over(each, True) for each in left), self.passed_over(right, neutral)]
-        return boundwise(lambda a, b: a & self._early | b & ~self._early, strict, super().apply(node, known))
+        return boundwise(self._spliced, strict, super().apply(node, known))
+
+
+class _LateOperators(_PassingOver[Plane]):
+    def __init__(self, evaluation: Evaluation) -> None:
+        super().__init__(evaluation.bits, evaluation.timeline)
+        self._early = evaluation.bits.between(0, evaluation.start)
+
+    def _spliced(self, early: Plane, late: Plane) -> Plane:
+        return early & self._early | late & ~self._early
 
     def passed_over(self, truth: Truth, value: bool) -> Truth:
-        """With `value` wherever it is unknown before the start."""
         gaps = (truth.low ^ truth.high) & self._early
         return Bounds(truth.low | gaps, truth.high) if value else Bounds(truth.low, truth.high & ~gaps)
+
+
+class _LateMargins(_PassingOver[Margins], MarginOperators):
+    def __init__(self, evaluation: Evaluation) -> None:
+        super().__init__(evaluation.timeline)
+        self._start = evaluation.start
+
+    def _kernel(self, node: core.Formula) -> Callable[..., Margins] | None:
+        return None if isinstance(node, core.Temporal) and node.past else super()._kernel(node)
+
+    def _spliced(self, early: Margins, late: Margins) -> Margins:
+        return np.concatenate([early[: self._start], late[self._start :]])
+
+    def passed_over(self, margins: Bounds[Margins], value: bool) -> Bounds[Margins]:
+        low, high = margins.low[: self._start], margins.high[: self._start]
+        gaps = (low < 0) != (high < 0)
+        if value:
+            return Bounds(self._spliced(np.where(gaps, high, low), margins.low), margins.high)
+        return Bounds(margins.low, self._spliced(np.where(gaps, low, high), margins.high))
 
 
 def late_start(evaluation: Evaluation, root: core.Formula) -> int:

@@ -71,6 +71,12 @@ class Operators(Generic[Plane]):
                 return boundwise(lambda *planes: self.temporal(node, *planes), *operands)
         raise AssertionError(node)
 
+    def apply_over(
+        self, node: core.Formula, operands: Sequence[Bounds[Plane]], is_spent: Sequence[bool]
+    ) -> Bounds[Plane]:
+        """`apply`, which may write over the operands that nothing else will read."""
+        return self.apply(node, operands)
+
     def temporal(self, node: core.Temporal, *planes: Plane) -> Plane:
         if self._timeline.instants is not None and counts_rows(node):
             return self._on_log_rows(self._timeline.instants, node, *planes)

@@ -124,6 +124,13 @@ class Program:
         ]
         return position
 
+    def watch(self, value: int) -> int:
+        """`keep_truth` of a truth that is unknown just where the value is NaN."""
+        return self.keep_truth(self._emit(Op.AT_MOST, value, value))
+
+    def unsigned_zeros(self, value: int) -> int:
+        return self._emit(Op.ADD, value, self._constant(0))
+
     def run(self) -> dict[int, tuple[NDArray[np.uint64], NDArray[np.uint64] | None]]:
         """For each truth kept, its true rows and its unknown ones, if any, padded with the last row."""
         code, constants, count = self._assemble()

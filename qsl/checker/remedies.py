@@ -31,8 +31,12 @@ def for_silence(evaluation: Evaluation, root: core.Formula) -> str:
     return f"to trust the last value, write {lines} or give `--stale {_duration(longest)}`"
 
 
-def for_late_start(signal: core.Signal) -> str:
-    return f"to give it a value before that, write `default {_written(_path(signal))} = VALUE`"
+def for_late_start(evaluation: Evaluation, signal: core.Signal) -> str:
+    default = f"`default {_written(_path(signal))} = VALUE`"
+    if evaluation.log_samples(signal).any() or isinstance(signal.channel, Transform):
+        return f"to give it a value before that, write {default}"
+    never = f"`not eventually(received({_topic(evaluation.trace, signal)}))`"
+    return f"to give it a value until it reports, write {default}; to ask that it never does, {never}"
 
 
 def leaving_out(evaluation: Evaluation, first: int, last: int) -> str | None:

@@ -2,26 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import io
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qsl import core
-from qsl.checker import bits, vacuity, witness
-from qsl.checker.blame import Violation, first_offenders, violation_rows, violations
+from qsl.checker import bits, events, vacuity, witness
+from qsl.checker.blame import Violation, Violations, violation_rows
 from qsl.checker.evaluation import Evaluation, Value
+from qsl.checker.events import Event
 from qsl.checker.gaps import Gap, find_gap
-from qsl.checker.intervals import intervals
+from qsl.checker.intervals import OnDemand, intervals
 from qsl.checker.lists.doubts import cut_windows_within, idle_filters
 from qsl.checker.lists.offenders import single
 from qsl.checker.lists.scopes import EntryScope
+from qsl.checker.quantities import terms
+from qsl.checker.sizes import Size, Sizes
 from qsl.checker.timeline import Interval
 from qsl.checker.wording import quote, show, text_of
+from qsl.errors import Error
 from qsl.traces import Series
+from qsl.traces.export import frame
 from qsl.wording import json_value
+
+if TYPE_CHECKING:
+    import polars as pl
+    from matplotlib.figure import Figure
+
+# From a term's text to the term, and an evaluation on the result's rows and those that the term adds.
+Lookup: TypeAlias = Callable[[str], tuple[Evaluation, core.Term]]
 
 MOST_EXPLAINED = 5
 MOST_SUMMARISED = 100
@@ -31,12 +44,12 @@ class Result:
     """What `formula.check(trace)` returns. It is truthy only if the formula holds.
 
     `start` is the row on which `holds` was taken: 0, unless signals start late or `from` is set.
-    `clock`, `mask`, `series`, `focus` and `violation_rows` are for drawing: their rows are the evaluation's,
-    which include instants between the trace's own.
+    `clock`, `mask`, `series`, `focus`, `size_row`, `violation_rows` and `violated` are for drawing: their
+    rows are the evaluation's, which include instants between the trace's own.
     """
 
-    def __init__(self, bound: core.Bound, evaluation: Evaluation) -> None:
-        self.bound, self.trace, self._evaluation = bound, evaluation.trace, evaluation
+    def __init__(self, bound: core.Bound, evaluation: Evaluation, lookup: Lookup | None = None) -> None:
+        self.bound, self.trace, self._evaluation, self._lookup = bound, evaluation.trace, evaluation, lookup
         timeline = evaluation.timeline
         self.start = timeline.log_row(evaluation.start)
         holding = evaluation.truth(bound.root, keep_parts=False).low
@@ -68,7 +81,7 @@ class Result:
 
     @property
     def focus(self) -> int | None:
-        """The row of the first violation's values, or of what leaves the verdict open."""
+        """The row of the worst violation's values, or of what leaves the verdict open."""
         found = self.violations[0] if self.violations else self.unknown
         return None if found is None else self._evaluation.timeline.locate(found.row, found.time)
 
@@ -113,26 +126,70 @@ class Result:
         """A row's time in seconds, if the trace has any."""
         return None if self.trace.microseconds is None else int(self.trace.microseconds[row]) / 1e6
 
-    def values(self, term: core.Term) -> NDArray[Any]:
+    @property
+    def times(self) -> NDArray[np.float64] | None:
+        """Every row's time. On a bag, the rows are the messages of the topics that the formula reads."""
+        return self.trace.time
+
+    def values(self, term: core.Term | str) -> NDArray[Any]:
         """A term on every row: floats, NaN where unknown; or for text an array of str and None."""
-        series = self.series(term)
-        return Series(
-            self._evaluation.on_log_rows(series.values, series.unknown), None, series.labels
-        ).plain()
+        if not isinstance(term, str):
+            return _on_log_rows(self._evaluation, term)
+        if self._lookup is None:
+            raise Error("a term can be given as text only to a result of `formula.check`")
+        evaluation, node = self._lookup(term)
+        values, trace = _on_log_rows(evaluation, node), evaluation.trace
+        if len(trace) == len(self.trace):
+            return values
+        assert trace.microseconds is not None and self.trace.microseconds is not None
+        return values[np.searchsorted(trace.microseconds, self.trace.microseconds, "right") - 1]
+
+    def to_polars(self) -> pl.DataFrame:
+        """For each row its `time`, `holds`, `violated` and `margin`, and the formula's terms."""
+        import polars as pl
+
+        evaluation, root = self._evaluation, self.bound.root
+        is_unknown = evaluation.on_log_rows(self.mask(None), True)
+        own = {
+            "holds": pl.Series(self.truth).scatter(np.flatnonzero(is_unknown), None),
+            "violated": evaluation.on_log_rows(self.violated, False),
+            "margin": evaluation.on_log_rows(evaluation.margin(root), np.nan),
+        }
+        return frame(self.trace, own, {name: self.values(term) for name, term in terms(root).items()})
+
+    def to_pandas(self) -> Any:
+        return self.to_polars().to_pandas().astype({"holds": "boolean"})
+
+    def plot(self, figure: Figure | None = None) -> Figure:
+        """Draws on the figure, or on a new one of pyplot's."""
+        from qsl.checker.drawing import draw
+
+        if figure is None:
+            from matplotlib import pyplot
+
+            figure = pyplot.figure()
+        return draw(figure, self, self._evaluation)
+
+    def _repr_png_(self) -> bytes:
+        from matplotlib.figure import Figure
+
+        picture = io.BytesIO()
+        self.plot(Figure()).savefig(picture, format="png", dpi=90)
+        return picture.getvalue()
 
     def series(self, term: core.Term) -> Series:
         """`values`, with text as codes and their labels."""
         return self._evaluation.series(term)
 
     def offender_value(self, term: core.Term) -> Value:
-        """A term of a quantifier's body, for the first violation's offenders; None if it has none."""
+        """A term of a quantifier's body, for the worst violation's offenders; None if it has none."""
         needed = self._evaluation.lists.free(term)
         entries = self._offenders
         return next((single(entry.series(term)) for entry in entries if needed <= entry.variables), None)
 
     @cached_property
     def _offenders(self) -> list[EntryScope]:
-        return first_offenders(self._evaluation, self.bound.root) if self.violations else []
+        return self._broken.offending_entries() if self._broken else []
 
     @cached_property
     def marks(self) -> dict[str, int]:
@@ -150,19 +207,37 @@ class Result:
     @cached_property
     def collected(self) -> dict[str, Value]:
         """The columns of the `collect` clause if the formula holds; None for a gap or an absent mark."""
-        if not self.holds:
-            return {}
-        rows = self._marks
-        return {
-            column.label: self._evaluation.value(column.term, rows[column.mark])
-            if column.mark in rows
-            else None
-            for column in self.bound.collected
-        }
+        return events.collected(self._evaluation, self.bound, self._marks) if self.holds else {}
+
+    @property
+    def events(self) -> Sequence[Event]:
+        """For each of the `intervals`, its marks and what is collected at them."""
+        return events.each(self._evaluation, self.bound)
 
     @cached_property
     def violations(self) -> Sequence[Violation]:
-        return violations(self._evaluation, self.bound.root) if self.holds is False else []
+        """The worst first."""
+        return OnDemand(len(self._broken), self._broken.ranked) if self._broken else []
+
+    @cached_property
+    def _broken(self) -> Violations | None:
+        return Violations(self._evaluation, self.bound.root) if self.holds is False else None
+
+    @cached_property
+    def closest_calls(self) -> list[Size]:
+        """How near each requirement in the formula came to failing, the nearest first; none if it fails."""
+        if self.holds is False:
+            return []
+        return Sizes(self._evaluation).closest_calls(self.bound.root, is_open=self.holds is None)
+
+    @cached_property
+    def size(self) -> Size | None:
+        """That of the worst violation, or the closest call. None if no comparison of numbers decides."""
+        return self.violations[0].worst if self.violations else next(iter(self.closest_calls), None)
+
+    @property
+    def size_row(self) -> int | None:
+        return self.size and self._evaluation.timeline.locate(self.size.row, self.size.time)
 
     @cached_property
     def violation_rows(self) -> NDArray[np.int64]:
@@ -170,6 +245,14 @@ class Result:
         if self.holds is False:
             return violation_rows(self._evaluation, self.bound.root)
         return np.empty((0, 2), np.int64)
+
+    @property
+    def violated(self) -> NDArray[np.bool_]:
+        """A bool a row: whether it lies in a violation."""
+        changes = np.zeros(self._evaluation.rows + 1, np.int32)
+        np.add.at(changes, self.violation_rows[:, 0], np.int32(1))
+        np.add.at(changes, self.violation_rows[:, 1] + 1, np.int32(-1))
+        return np.cumsum(changes[:-1], out=changes[:-1]) > 0
 
     @cached_property
     def unknown(self) -> Gap | None:
@@ -228,10 +311,12 @@ class Result:
         if (count := len(self.violations)) > 1:
             headline += f", with {count:,} violations"
         details = [str(violation) for violation in self.violations[:MOST_EXPLAINED]]
-        if count > MOST_EXPLAINED:
-            details.append(f"and {count - MOST_EXPLAINED:,} more")
+        if self._broken and count > MOST_EXPLAINED:
+            first = describe(self._broken.onset)
+            details.append(f"and {count - MOST_EXPLAINED:,} more; the earliest of all begins {first}")
         if self.unknown:
             details += [str(self.unknown), *self.unknown.advice()]
+        details += map(str, self.closest_calls[:MOST_EXPLAINED])
         if not self.holds and self._earliest >= 0 and not isinstance(self._top(), core.Always):
             details.append(f"it first holds {describe(self._earliest)}")
         details += [f"@{name} is {describe(row)}" for name, row in self._marks.items()]
@@ -252,6 +337,8 @@ class Result:
             "marks": {name: {"row": row, "time": self.mark_times[name]} for name, row in self.marks.items()},
             "rows": len(self.trace),
             "start": self.start,
+            "size": _plain_size(self.size),
+            "closest_calls": list(map(_plain_size, self.closest_calls)),
             "violation_count": len(self.violations),
             "violations": [_summarise(violation) for violation in self.violations[:MOST_SUMMARISED]],
             "unknown": self.unknown and dict(vars(self.unknown)),
@@ -269,14 +356,26 @@ class Result:
         return node
 
 
+def _on_log_rows(evaluation: Evaluation, term: core.Term) -> NDArray[Any]:
+    series = evaluation.series(term)
+    return Series(evaluation.on_log_rows(series.values, series.unknown), None, series.labels).plain()
+
+
 def _summarise(violation: Violation) -> dict[str, Any]:
     place = violation.place and str(violation.place)
-    offenders = [vars(one) | {"identity": json_value(one.identity)} for one in violation.offenders]
-    return vars(violation) | {
-        "values": _json_values(violation.values),
-        "place": place,
-        "offenders": offenders,
-    }
+    return vars(violation) | _evidence(violation) | {"place": place, "worst": _plain_size(violation.worst)}
+
+
+def _plain_size(size: Size | None) -> dict[str, Any] | None:
+    if size is None:
+        return None
+    numbers = _json_values({"value": size.value, "limit": size.limit, "margin": size.margin})
+    return vars(size) | _evidence(size) | numbers
+
+
+def _evidence(found: Violation | Size) -> dict[str, Any]:
+    offenders = [vars(one) | {"identity": json_value(one.identity)} for one in found.offenders]
+    return {"values": _json_values(found.values), "offenders": offenders}
 
 
 def _json_values(values: dict[str, Value]) -> dict[str, Value]:

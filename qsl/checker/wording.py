@@ -2,12 +2,14 @@
 
 import json
 import re
+from collections.abc import Mapping, Sequence
 
 from qsl import core
 from qsl.core.channels import spelled
 
 _COMMENT = re.compile(r'("[^"\n]*"|`[^`\n]*`)|#.*')
 _LONGEST_QUOTE = 100
+_MOST_VALUES = 16
 
 
 def text_of(node: core.Node) -> str:
@@ -36,3 +38,12 @@ def show(value: float | str | None) -> str:
 
 def _shortened(text: str) -> str:
     return text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 3] + "..."
+
+
+def listed(values: Mapping[str, float | str | None]) -> str:
+    shown = [f"{name} = {show(value)}" for name, value in values.items()]
+    return ", ".join(shown if len(shown) <= _MOST_VALUES else [*shown[:_MOST_VALUES], "..."])
+
+
+def blamed(offenders: Sequence[object]) -> str:
+    return f", for {', and '.join(map(str, offenders))}" if offenders else ""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
-from typing import Any, Protocol, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +12,15 @@ from numpy.typing import NDArray
 from qsl.core import Signal
 from qsl.core.channels import Channel, Column, Entry, Reduced
 from qsl.errors import Error
-from qsl.traces import exact, holding, pace, timeaxis
+from qsl.traces import exact, export, holding, pace, timeaxis
 from qsl.traces.columns import Layout
 from qsl.traces.holding import Silences, fill
 from qsl.traces.names import Names
 from qsl.traces.series import Array, Integers, Listed, Rows, Series, from_python
 from qsl.traces.structures import with_fields
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Source: TypeAlias = Callable[[Channel], Series]
 
@@ -190,6 +193,13 @@ class Trace:
         values = self._held(Column(name)).plain().view()
         values.flags.writeable = False
         return values
+
+    def to_polars(self, *signals: str) -> pl.DataFrame:
+        """`time`, and the held values of these signals or, with none, of all but long lists."""
+        return export.frame(self, {}, export.signals_of(self, signals))
+
+    def to_pandas(self, *signals: str) -> Any:
+        return self.to_polars(*signals).to_pandas()
 
     def series(self, channel: Channel) -> Series:
         if channel not in self._series:

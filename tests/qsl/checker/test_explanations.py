@@ -22,13 +22,13 @@ def check(text, definitions="", **columns):
 def test_each_run_that_breaks_an_always_is_a_violation():
     result = check("always(speed < 1)")
     spans = [(each.start, each.end, each.start_time, each.end_time) for each in result.violations]
-    assert spans == [(2, 3, 0.2, 0.3), (5, 5, 0.5, 0.5)]
+    assert spans == [(5, 5, 0.5, 0.5), (2, 3, 0.2, 0.3)]
     assert str(result) == (
         "always(speed < 1) fails, with 2 violations\n"
-        "  from 0.2 s to 0.3 s (rows 2 to 3): `speed < 1` is false\n"
-        "    speed = 1.3\n"
         "  at 0.5 s (row 5): `speed < 1` is false\n"
-        "    speed = 1.5"
+        "    speed = 1.5\n"
+        "  from 0.2 s to 0.3 s (rows 2 to 3): `speed < 1` is false\n"
+        "    worst at 0.2 s (row 2): speed = 1.3"
     )
 
 
@@ -84,16 +84,16 @@ def test_each_run_that_breaks_an_always_is_a_violation():
     ],
 )
 def test_the_part_at_fault(text, rows, part, values, words):
-    violation = check(text).violations[0]
+    violation = min(check(text).violations, key=lambda each: each.start)
     assert (violation.start, violation.end, violation.row) == rows
     assert (violation.part, violation.values) == (part, values)
     assert words in violation.description
 
 
-def test_conjuncts_are_listed_by_time_and_names_are_looked_into():
+def test_conjuncts_are_listed_worst_first_and_names_are_looked_into():
     definitions = "formula calm = always(not estop)  # a comment\nformula slow = always(speed <\n  1.25)"
     found = [(each.start, each.part) for each in check("calm and slow and slow", definitions).violations]
-    assert found == [(2, "speed < 1.25"), (3, "estop"), (5, "speed < 1.25")]
+    assert found == [(5, "speed < 1.25"), (2, "speed < 1.25"), (3, "estop")]
 
 
 def test_a_relation_is_one_atom():

@@ -14,10 +14,11 @@ from qsl.core.channels import Channel, Entry, Nested, Ragged, Reduced, Reports, 
 from qsl.errors import Error, Place
 from qsl.traces import arrays, timeaxis
 from qsl.traces.columns import compute, signals_read
-from qsl.traces.formats.bags import clocks, links, runs, transforms
+from qsl.traces.formats.bags import clocks, layout, links, runs, transforms
 from qsl.traces.formats.bags.files import Files
 from qsl.traces.formats.bags.messages.fields import Leaf, Lengths, Position
 from qsl.traces.formats.bags.rows import Timing
+from qsl.traces.formats.bags.storage import Stream
 from qsl.traces.formats.bags.topics import Topic, Want, end_to_end, load, topic_of
 from qsl.traces.names import Names, fold
 from qsl.traces.series import Array, Rows, Series, Stored
@@ -94,6 +95,9 @@ class Bag:
         )
         if not streams:
             raise Error(f"{name} is {'truncated before its first message' if self.is_truncated else 'empty'}")
+        stored = {stream.topic for stream in streams}
+        declared = (Stream(topic, kind, "cdr", b"") for topic, kind in layout.empty_topics(path))
+        streams |= dict.fromkeys(stream for stream in declared if stream.topic not in stored)
         self._topics = {
             stream: topic_of(stream, path if path.is_dir() else path.parent) for stream in streams
         }

@@ -5,6 +5,7 @@ from collections import defaultdict
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 from qsl.errors import Error
 from qsl.traces.formats.bags.signatures import MCAP
@@ -99,18 +100,38 @@ def listed_parts(folder: Path) -> list[Path]:
     return parts
 
 
+def empty_topics(folder: Path) -> list[tuple[str, str]]:
+    """The name and type of each that the metadata lists with no message. An MCAP file may not have them."""
+    metadata = folder / METADATA
+    try:
+        topics = (
+            _information(metadata.read_bytes())["topics_with_message_count"] if metadata.is_file() else []
+        )
+        empty = [topic["topic_metadata"] for topic in topics if topic["message_count"] == "0"]
+        return [(str(topic["name"]), str(topic["type"])) for topic in empty]
+    except (KeyError, TypeError):
+        return []
+
+
 @lru_cache(maxsize=8)
-def _listed_names(metadata: bytes) -> tuple[str, ...]:
+def _information(metadata: bytes) -> Any:
     """Nothing if the file is another program's, or the recorder died while writing it."""
     import yaml
 
     try:
         document = yaml.load(metadata, getattr(yaml, "CBaseLoader", yaml.BaseLoader))  # only ever text
-        bag = document.get("rosbag2_bagfile_information", document)
+        return document.get("rosbag2_bagfile_information", document)
+    except (yaml.YAMLError, AttributeError):
+        return {}
+
+
+def _listed_names(metadata: bytes) -> tuple[str, ...]:
+    bag = _information(metadata)
+    try:
         paths = bag.get("relative_file_paths") or [file["path"] for file in bag["files"]]
         # Early versions put the folder's name first.
         return tuple(dict.fromkeys(re.split(r"[/\\]", path)[-1] for path in paths))
-    except (yaml.YAMLError, AttributeError, KeyError, TypeError):
+    except (AttributeError, KeyError, TypeError):
         return ()
 
 
