@@ -49,6 +49,7 @@ def draw(figure: Figure, result: Result, evaluation: Evaluation) -> Figure:
             if result.size.term in panel.lines and result.size.value is not None:
                 axes.plot(clock[row], result.size.value, "o", color="black", markersize=4)
     figure.axes[-1].set_xlabel(unit)
+    figure.axes[-1].update_datalim([(clock[0], 0), (clock[-1], 0)], updatey=False)
     title = [result.explanation.partition("\n")[0], *([str(result.size)] if result.size else [])]
     figure.suptitle("\n".join(map(_short, title)), x=0.01, ha="left", fontsize=10, parse_math=False)
     return figure

@@ -186,7 +186,7 @@ class Trace:
             raise TypeError("a trace is indexed by a signal's name or by a slice of rows")
         name = self.names.require(key)
         if name in self.names.arrays:
-            width = int(self.series(Reduced(name, "length")).values.max(initial=1))
+            width = int(np.fmax.reduce(self.series(Reduced(name, "length")).values, initial=1))
             return np.column_stack(
                 [self._held(Entry(name, position, flat=True)).plain() for position in range(width)]
             )
