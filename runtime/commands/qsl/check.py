@@ -1,5 +1,6 @@
 import json
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +14,14 @@ from runtime.commands.checking import Selection, formula_options, json_lines_opt
 from runtime.commands.logs import Reading, log_options
 from runtime.commands.options import overwrite_option
 from runtime.commands.parallel import worker_options
-from runtime.commands.verdicts import exit_status, junit_option, strict_option, summary
+from runtime.commands.verdicts import (
+    allow_option,
+    allowing,
+    exit_status,
+    junit_option,
+    strict_option,
+    summary,
+)
 from runtime.process.workers import Workers
 
 _COLOURS = {"held": "green", "failed": "red", "unknown": "yellow"}
@@ -22,6 +30,7 @@ _COLOURS = {"held": "green", "failed": "red", "unknown": "yellow"}
 @click.command("check")
 @formula_options
 @strict_option
+@allow_option
 @json_lines_option
 @junit_option
 @overwrite_option
@@ -31,6 +40,7 @@ def command(
     selection: Selection,
     paths: tuple[str, ...],
     strict: bool,
+    allowed: tuple[str, ...],
     as_json: bool,
     junit: Path | None,
     overwrite: bool,
@@ -44,7 +54,8 @@ def command(
     formulas = selection.load()
     results = Output(junit, "JUnit report", overwrite=overwrite) if junit else None
     verdicts = []
-    with survey(partial(_judge, strict, as_json), formulas, paths, reading, workers) as findings:
+    judge = partial(_judge, strict, allowing(allowed, formulas), as_json)
+    with survey(judge, formulas, paths, reading, workers) as findings:
         for finding in findings:
             if isinstance(finding.answer, Error):
                 verdict = Verdict(finding.trace, finding.formula, "error", str(finding.answer))
@@ -59,11 +70,14 @@ def command(
     sys.exit(exit_status(verdicts))
 
 
-def _judge(strict: bool, as_json: bool, formula: Formula, log: Log) -> tuple[Verdict, str]:
+def _judge(
+    strict: bool, excuse: Callable[[Verdict], Verdict], as_json: bool, formula: Formula, log: Log
+) -> tuple[Verdict, str]:
     result = formula.check(log)
-    verdict = Verdict.of(result, strict)
+    verdict = excuse(Verdict.of(result, strict))
     if as_json:
-        return verdict, json.dumps(result.summary() | {"passed": verdict.outcome == "held"})
+        outcome = {"passed": verdict.outcome == "held", "allowed": verdict.allowed}
+        return verdict, json.dumps(result.summary() | outcome)
     headline, newline, reasons = visible(verdict.explanation).partition("\n")
     headline = click.style(headline, _COLOURS[verdict.outcome])
     return verdict, f"{visible(verdict.trace)}: {headline}{newline}{reasons}"

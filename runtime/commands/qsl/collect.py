@@ -133,7 +133,8 @@ def _gather_each(formula: Formula, log: Log) -> _Table:
         cells |= event.collected
         rows.append([cells.get(column) for column in columns])
     remarks = result.remarks if is_timed else ("it has no time; give --time or --rate", *result.remarks)
-    if gaps := result.where(None):
+    # What is unknown before a late start has its own remark.
+    if gaps := [gap for gap in result.where(None) if gap.end >= result.start]:
         others = f", the first of {len(gaps):,} times" if len(gaps) > 1 else ""
         remarks = (f"it is unknown {gaps[0]}{others}, so events may be missing or split", *remarks)
     return _Table(None if gaps else bool(rows), remarks, columns, rows)
