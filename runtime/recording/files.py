@@ -104,13 +104,16 @@ class Recorder:
 
     def require_in_place(self) -> None:
         """Writing to a file that has lost its name succeeds, and saves nothing."""
-        if not self._is_in_place(self._header, self._status):
-            raise self._failure(OSError(0, "it has been deleted, moved or replaced"))
+        self._require_name()
         file = self._file.fileno()
         written = S_ISREG(self._status.st_mode) and os.lseek(file, 0, os.SEEK_CUR)
         # A write to a file that has been emptied restores its size, with zeros.
         if written and (os.fstat(file).st_size != written or os.pread(file, 1, 0) == b"\0"):
             raise self._failure(OSError(0, "something else has cut it short or written to it"))
+
+    def _require_name(self) -> None:
+        if not self._is_in_place(self._header, self._status):
+            raise self._failure(OSError(0, "it has been deleted, moved or replaced"))
 
     def sync(self) -> None:
         """Wait until what has been flushed would outlast a power cut. Another thread may call this."""
@@ -180,6 +183,7 @@ class Recorder:
         is_file = S_ISREG(self._status.st_mode)
         if is_file and not is_full and self._rows <= MOST_REWRITTEN:
             with self._rewriting([self._header], header):
+                self._require_name()  # which it may have lost during the copy
                 self._status = os.fstat(self._file.fileno())
             return
         ended = _Part(self._header, self._rows, self._status)
@@ -220,7 +224,7 @@ class Recorder:
             yield writer
             draft.replace(target)
         except Truncated:
-            raise OSError(0, "something else has cut it short") from None
+            raise OSError(0, "it has been deleted, replaced or cut short") from None
         finally:
             draft.unlink(missing_ok=True)
 
