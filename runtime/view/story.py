@@ -72,9 +72,9 @@ class Story:
         # A newcomer may hear of forms before the daemon has begun afresh for it.
         if any(str(place) not in self._place_numbers for place, *_ in told["forms"]):
             return
-        forms = [[self._place_numbers[str(place)], *rest] for place, *rest in told["forms"]]
+        forms: list[Any] = [[self._place_numbers[str(place)], *rest] for place, *rest in told["forms"]]
         self._new["frames"].append([told["time"], [self._number("forms", form) for form in forms]])
-        lanes = {}
+        lanes: dict[tuple[str, str, int], str] = {}
         for place, _, state, _, position, _ in forms:
             label, kind, called = self._places[place][3:]
             if position and kind in _LANES:
