@@ -1,0 +1,48 @@
+"""Comparing two sets of runs."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from qsl.baseline import Runs, compare
+from qsl.checker.measuring import Measurement
+
+
+def runs(*metrics, held=None):
+    measured = {str(name): [Measurement("", "", float(v)) for v in each] for name, each in enumerate(metrics)}
+    return Runs(measured, {} if held is None else {"f": held})
+
+
+def test_p_is_scipys_with_holms_adjustment_and_constants_cost_nothing():
+    old, new = [-1, 0, 2, 1], [5, 7, 4]
+    metric, same, formula = compare(runs(new, [1] * 3, held=[False] * 3), runs(old, [1] * 4, held=[True] * 4))
+    assert metric.p == pytest.approx(2 * stats.ttest_ind(old, new).pvalue)
+    assert (metric.verdict, same.verdict, formula.p) == ("higher", "within scatter", pytest.approx(1 / 35))
+
+
+@pytest.mark.parametrize("sizes", [(3, 3), (1, 10)])
+@pytest.mark.parametrize("distribution", ["normal", "lognormal"])
+def test_false_alarms_over_ten_metrics_stay_near_one_in_twenty(distribution, sizes):
+    draw = getattr(np.random.default_rng(7), distribution)
+    nights = (compare(*(runs(*draw(size=(10, size))) for size in sizes)) for _ in range(300))
+    assert np.mean([any(each.differs for each in night) for night in nights]) < 0.085  # 3 standard errors
+
+
+@pytest.mark.parametrize(
+    ("new", "old", "verdict", "passed"),
+    [
+        (runs([2]), runs([1]), "too few runs", False),
+        (runs([0.1 + 0.2] * 3), runs([0.3] * 3), "within scatter", True),
+        (runs([1, 1]), runs([2, 2]), "lower", False),
+        (runs([1, 2, 1.5, 3]), runs([math.inf] * 4), "lower", False),
+        (runs([math.nan] * 3), runs([1, 2, 3]), "too few runs", False),
+        (runs(held=[False] * 3), runs(held=[True] * 3), "too few runs", False),
+        (runs(held=[True] * 5), runs(held=[False] * 5), "higher", True),
+        (runs(held=[True, True, None]), runs(held=[True] * 3), "within scatter", False),
+    ],
+)
+def test_edges(new, old, verdict, passed):
+    (found,) = compare(new, old)
+    assert (found.verdict, found.passed) == (verdict, passed)
