@@ -1,4 +1,4 @@
-"""Makes images/report.png from three synthetic logs. Needs Chromium: python docs/draw_report.py"""
+"""Makes images/report.png from synthetic logs. Needs Chromium: python docs/draw_report.py"""
 
 import os
 import subprocess
@@ -17,10 +17,15 @@ object dock = box(x: 11, y: 6, size: (4, 3))
 formula stays_in_yard = always(inside(robot, yard))
 formula slows_at_dock = always(inside(robot, dock) implies eventually[0, 1s](speed < 0.5))
 formula scan_clear = always(range > 0.3)
+
+metric lap_time = duration(speed > 0)
+metric dock_speed = mean_over(speed, while: inside(robot, dock))
+metric least_range = min_over(range)
 """
 BROWSER = (
     "chromium --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --hide-scrollbars --window-size=1200,993"
+    "--disable-component-update --disable-sync --hide-scrollbars --window-size=1200,1435 "
+    "--virtual-time-budget=5000"
 )
 
 
@@ -43,7 +48,11 @@ with TemporaryDirectory() as name:
     (folder / "logs").mkdir()
     for seed, (day, lateness) in enumerate({"monday": 0, "tuesday": 4, "wednesday": -0.3}.items()):
         patrol(folder / "logs" / f"{day}.csv", seed, lateness)
-    subprocess.run([Path(sys.executable).with_name("qsl"), "report", "patrol.qsl", "logs"], cwd=folder)
+    (folder / "before").mkdir()
+    for seed, lateness in enumerate((-0.2, 0.1, -0.4, 0, -0.1), 3):
+        patrol(folder / "before" / f"{seed}.csv", seed, lateness)
+    qsl = Path(sys.executable).with_name("qsl")
+    subprocess.run([qsl, "report", "patrol.qsl", "logs", "--baseline", "before"], cwd=folder)
     picture = Path(__file__).resolve().parent / "images" / "report.png"
     options = [f"--user-data-dir={folder / 'profile'}", f"--screenshot={picture}"]
     options += ["--no-sandbox"] * (os.geteuid() == 0)

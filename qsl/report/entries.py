@@ -1,123 +1,124 @@
-"""The shapes that a quantifier's entries have on one row, and the way that its offender took."""
+"""The entries of a quantifier's list in the scene: its offender through time, and the others around then."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from qsl import core
 from qsl.calculi import Body
-from qsl.checker import Evaluation, Result
-from qsl.checker.lists.offenders import Offender, entries_on
-from qsl.core.channels import Ragged, Step, Variable
-from qsl.report.view import Floats
-from qsl.traces import fold
+from qsl.checker import Evaluation
+from qsl.checker.lists.offenders import Offender
+from qsl.checker.lists.scopes import EntryScope
+from qsl.core.channels import Ragged, Step
+from qsl.report.moving import digits_for, stored_number
+from qsl.report.scene import moving_body, terms_of, variables_of
+from qsl.report.thinning import Floats, Integers, Mask, Stored, Thinning
+from qsl.traces import Trace, fold
 
-MOST_BYSTANDERS = 300
-
-
-@dataclass(frozen=True)
-class Entry:
-    at: tuple[float, float]
-    corners: list[tuple[float, float]]
-    heading: float
-    offender: Offender | None
-    way: tuple[Floats, Floats] | None = None  # the offender's position on every row, if it has an identity
+MOST_BYSTANDERS = 300  # on one row
+_MOST_ROWS_AROUND = 100
 
 
-def terms_of(body: Body) -> list[core.Term]:
-    return [
-        *body.position,
-        *(term for corner in body.outline() for term in corner),
-        *filter(None, [body.heading]),
-    ]
+class Listing:
+    """The entries that a quantifier keeps, each as a body."""
 
-
-def variables_of(body: Body) -> frozenset[Variable]:
-    terms = terms_of(body)
-    free = core.free_variables(*terms)
-    return frozenset().union(*(free[term] for term in terms))
-
-
-def entries(root: core.Formula, bodies: Sequence[Body], result: Result) -> Iterator[Entry]:
-    """`root` and `bodies` come from another binding than the result's, and so have other variables."""
-    if (row := result.focus) is None:
-        return
-    ours = _quantifiers(root)
-    theirs = dict(zip(ours, _quantifiers(result.bound.root).values(), strict=True))
-    evaluation = Evaluation(result.trace)
-    for variable, node in ours.items():
+    def __init__(self, evaluation: Evaluation, node: core.Quantifier, body: Body) -> None:
         free = core.free_variables(node)
-        if any(free[each] for each in node.over):
-            continue
-        own = [body for body in bodies if variables_of(body) == {variable}]
-        # The pose that places a box is met too, and would only repeat it.
-        for body in [body for body in own if not body.is_point] or own[:1]:
-            where = node.where if node.where and free[node.where] <= {variable} else None
-            listing = replace(core.for_every(node, core.Constant(True)), where=where)
-            yield from _shapes(evaluation, listing, body, row, _offender(result, theirs[variable]))
+        where = node.where if node.where and free[node.where] <= {node.variable} else None
+        self._node = evaluation.share(replace(core.for_every(node, core.Constant(True)), where=where))
+        self._evaluation, self._body = evaluation, body
+        evaluation.lists.admit(self._node)
 
+    def has(self, offender: Offender, row: int) -> bool:
+        """Two quantifiers may have one variable's name."""
+        node = self._node
+        if (offender.variable, fold(offender.list)) != (node.variable.name, fold(node.over[0].list)):
+            return False
+        scope = self._on(np.array([row]))
+        return bool(not len(scope) or (self._is(scope, offender, row) & self._is_kept(scope)).any())
 
-def _quantifiers(root: core.Node) -> dict[Variable, core.Quantifier]:
-    return {node.variable: node for node in core.walk(root) if isinstance(node, core.Quantifier)}
+    def offender(self, offender: Offender, row: int, thinning: Thinning) -> Stored:
+        """One with no identity is known only on its own row."""
 
+        def table(rows: Integers) -> Floats:
+            found, scope = np.full((len(rows), len(terms_of(self._body))), np.nan), self._on(rows)
+            if len(scope) and len(own := scope.only(np.flatnonzero(self._is(scope, offender, row)))):
+                found[np.searchsorted(rows, own.parents)] = self._table(own)
+            return found
 
-def _offender(result: Result, node: core.Quantifier) -> Offender | None:
-    """Two quantifiers may have one variable name, but only the right one's fields have values."""
-    own = (part for part, free in core.free_variables(node).items() if free == {node.variable})
-    if all(result.offender_value(part) is None for part in own if isinstance(part, core.Member)):
+        node, evaluation = self._node, self._evaluation
+        if is_it := self._identifies(offender):
+            x, y = (
+                evaluation.series(
+                    core.Aggregate(node.variable, node.over, node.key, is_it, "min", term)
+                ).values
+                for term in self._body.position
+            )
+        else:
+            x, y = np.full((2, evaluation.rows), np.nan)
+            x[row], y[row] = table(np.array([row]))[0, :2]
+        return moving_body(str(offender), x, y, table, thinning) | {"isOffender": True}
+
+    def crowd(self, offender: Offender | None, row: int, thinning: Thinning) -> Stored:
+        """The others, on as many rows around this one as there is room for: a list of shapes for each."""
+        clock = thinning.clock
+        each = max(1, len(self._on(np.array([row]))))
+        reach = min(_MOST_ROWS_AROUND, thinning.columns // each // 2)
+        rows = np.arange(max(0, row - reach), min(len(clock), row + reach + 1))
+        frames: list[list[list[object]]] = [[] for _ in rows]
+        if len(scope := self._on(rows)):
+            is_shown = self._is_kept(scope) & ~(self._is(scope, offender, row) if offender else np.False_)
+            table = np.delete(self._table(scope), 2, axis=1)
+            table = table[:, 2:] if table.shape[1] > 2 else table  # its corners, or else its centre
+            is_shown &= np.isfinite(table).all(axis=1)
+            digits = max(digits_for(table[is_shown, axis].tolist()) for axis in (0, 1)) - 1
+            for parent, shape in zip(scope.parents[is_shown], table[is_shown].tolist(), strict=True):
+                if len(frame := frames[parent - rows[0]]) < MOST_BYSTANDERS:
+                    frame.append([stored_number(value, digits) for value in shape])
+        return {"times": (clock[rows[0] : rows[-1] + 2] / 1e6).tolist(), "frames": frames}
+
+    def _on(self, rows: Integers) -> EntryScope:
+        return self._evaluation.lists.whole.entries(self._node, rows)
+
+    def _table(self, scope: EntryScope) -> Floats:
+        share = self._evaluation.share
+        return np.column_stack([scope.series(share(term)).values for term in terms_of(self._body)])
+
+    def _is_kept(self, scope: EntryScope) -> Mask:
+        return scope.truth(self._node.where).high if self._node.where else np.ones(len(scope), bool)
+
+    def _is(self, scope: EntryScope, offender: Offender, row: int) -> Mask:
+        if is_it := self._identifies(offender):
+            return scope.truth(self._evaluation.share(is_it)).low
+        skipped = scope.outer.extent(self._node.over[0]).skipped[row]
+        is_there: Mask = scope.position(self._node.variable) + skipped == offender.position
+        return is_there & (scope.parents == row)
+
+    def _identifies(self, offender: Offender) -> core.Formula | None:
+        if offender.identity is None or not (key := self._node.key or self._named_identity()):
+            return None
+        if isinstance(offender.identity, str):
+            assert isinstance(key, core.Text)
+            return core.TextIs(key, offender.identity)
+        return core.Compare("==", key, core.Scalar(offender.identity))
+
+    def _named_identity(self) -> core.Member | None:
+        """The field that `--objects` named."""
+        listed = self._node.over[0]
+        if name := self._evaluation.trace.names.identities.get(fold(listed.list)):
+            steps = (*listed.steps, Step(listed.list, self._node.variable))
+            return core.Member(replace(listed.signal, channel=Ragged(name)), steps)
         return None
-    return next(
-        (each for each in result.violations[0].offenders if each.variable == node.variable.name), None
-    )
 
 
-def _shapes(
-    evaluation: Evaluation, node: core.Quantifier, body: Body, row: int, offender: Offender | None
-) -> Iterator[Entry]:
-    scope, share = entries_on(evaluation.lists.whole, node, row), evaluation.share
-    if not len(scope):
-        return
-    table = np.column_stack([scope.series(share(term)).values for term in terms_of(body)])
-    is_kept = scope.truth(share(node.where)).high if node.where else np.ones(len(scope), bool)
-    is_offender, way = np.zeros(len(scope), bool), None
-    if offender and offender.identity is not None and (key := node.key or _identity(evaluation, node)):
-        is_offender = scope.series(share(key)).plain() == offender.identity
-        way = _way(evaluation, node, body, _has(key, offender.identity))
-    elif offender:
-        is_offender = (
-            np.arange(len(scope)) + scope.outer.extent(node.over[0]).skipped[row] == offender.position
-        )
-    for index in [*np.flatnonzero(is_offender), *np.flatnonzero(is_kept & ~is_offender)[:MOST_BYSTANDERS]]:
-        values = table[index].tolist()
-        heading = values.pop() if body.heading else np.nan
-        at, *corners = zip(values[::2], values[1::2], strict=True)
-        yield Entry(at, corners, heading, *((offender, way) if is_offender[index] else (None, None)))
-
-
-def _identity(evaluation: Evaluation, node: core.Quantifier) -> core.Member | None:
-    """The field that `--objects` named."""
-    listed = node.over[0]
-    if name := evaluation.trace.names.identities.get(fold(listed.list)):
-        steps = (*listed.steps, Step(listed.list, node.variable))
-        return core.Member(replace(listed.signal, channel=Ragged(name)), steps)
-    return None
-
-
-def _has(key: core.Term, identity: float | str) -> core.Formula:
-    if isinstance(identity, str):
-        assert isinstance(key, core.Text)
-        return core.TextIs(key, identity)
-    return core.Compare("==", key, core.Scalar(identity))
-
-
-def _way(
-    evaluation: Evaluation, node: core.Quantifier, body: Body, is_it: core.Formula
-) -> tuple[Floats, Floats]:
-    x, y = (
-        evaluation.series(core.Aggregate(node.variable, node.over, node.key, is_it, "min", term)).values
-        for term in body.position
-    )
-    return x, y
+def listings(root: core.Formula, bodies: Sequence[Body], trace: Trace) -> Iterator[Listing]:
+    evaluation, free = Evaluation(trace), core.free_variables(root)
+    for node in free:
+        if isinstance(node, core.Quantifier) and not any(free[each] for each in node.over):
+            own = [body for body in bodies if variables_of(body) == {node.variable}]
+            # The pose that places a box is met too, and would only repeat it.
+            for body in [body for body in own if not body.is_point] or own[:1]:
+                yield Listing(evaluation, node, body)

@@ -2,51 +2,92 @@
 
 from __future__ import annotations
 
-import zlib
-from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from qsl.report.rendering import ASSETS, rendered, template
+from qsl.report.rendering import ASSETS, rendered
 from qsl.report.verdicts import Verdict, tally
 
 if TYPE_CHECKING:
+    from qsl.baseline import Difference
+    from qsl.checker import Size
+    from qsl.checker.measuring import Measurement
     from qsl.spec import Formula
     from qsl.traces import Log
 
-# Later figures stay compressed until they are opened, which keeps a fleet's report small and quick.
-_MOST_OPEN = 10
+# Other figures are not drawn until they are opened, which keeps a fleet's report quick.
+_MOST_OPEN, _MOST_PASSES_OPEN = 10, 3
 
 
-def illustrated(formula: Formula, log: Log, strict: bool = False) -> Verdict:
-    """The verdict, with figures unless it is a pass."""
-    from qsl.report.plan import plan
-    from qsl.report.strips import strips
+def illustrated(formula: Formula, log: Log, strict: bool = False, among: int = 1) -> Verdict:
+    """The verdict with its figures, in the detail that suits a page of so many verdicts."""
+    from qsl.report.figures import figures
+    from qsl.report.moving import packed
 
     result = formula.check(log)
-    verdict = Verdict.of(result, strict)
-    if verdict.outcome == "held":
-        return verdict
-    figures = template(ASSETS / "figures.html").render(strips=strips(result), plan=plan(formula, log, result))
-    return replace(verdict, figures=zlib.compress(figures.encode()))
+    drawn = packed(figures(formula, log, result, among))
+    return replace(Verdict.of(result, strict), figures=drawn, size=_brief(result.size))
 
 
-def html_page(verdicts: Sequence[Verdict], formulas: Sequence[Formula], title: str) -> str:
+def _brief(size: Size | None) -> str:
+    from qsl.checker import show
+
+    if size is None:
+        return ""
+    number = size.margin if size.value is None else size.value
+    short = float(f"{number:.4g}")
+    is_clear = size.limit is None or abs(short - number) * 2 < abs(number - size.limit)
+    words = f"{'margin ' * (size.value is None)}{show(short if is_clear else number)}"
+    return f"{words} (partial)" if size.partial else words
+
+
+def html_page(
+    verdicts: Sequence[Verdict],
+    formulas: Sequence[Formula],
+    title: str,
+    measurements: Sequence[Measurement] = (),
+    baseline: Sequence[Measurement] = (),
+    differences: Sequence[Difference] = (),
+    allowed: Collection[str] = (),
+) -> str:
+    """`formulas` has the metrics too. `baseline` is their measurements on the baseline's logs."""
+    from qsl.report.comparison import cells
+    from qsl.report.moving import SCRIPTS, STYLES
+    from qsl.report.spread import spread
+    from qsl.spec import Metric
+
     table: dict[str, dict[str | None, tuple[int, Verdict]]] = {}
     for number, verdict in enumerate(verdicts):
         table.setdefault(verdict.trace, {})[verdict.formula] = number, verdict
-    drawn = [number for number, verdict in enumerate(verdicts) if verdict.figures]
+    measured: dict[str, dict[str, Measurement]] = {}
+    for each in measurements:
+        table.setdefault(each.trace, {})
+        measured.setdefault(each.trace, {})[each.name] = each
+    metrics = {each.name: each for each in formulas if isinstance(each, Metric)}
+    sides = {
+        name: [[each for each in side if each.name == name] for side in (measurements, baseline)]
+        for name in metrics
+    }
+    cases = sorted(enumerate(verdicts), key=lambda case: (case[1].outcome == "held", case[1].allowed))
+    problems = [number for number, verdict in cases if verdict.outcome != "held" and verdict.figures]
     return rendered(
         ASSETS / "page.html",
-        [ASSETS / "page.css"],
-        [ASSETS / "page.js"],
+        STYLES,
+        [*SCRIPTS, ASSETS / "page.js"],
         title=title,
         verdicts=verdicts,
+        cases=cases,
         table=table,
         tally=tally,
-        formulas={formula.name: formula for formula in formulas},
+        formulas={each.name: each for each in formulas if each.name not in metrics},
+        metrics=metrics,
+        measured=measured,
+        spreads={name: spread(new, old) for name, (new, old) in sides.items() if len(new) + len(old) > 1},
+        compared=[
+            (cells(each), "held" if each.passed else "allowed" if each.name in allowed else "failed")
+            for each in differences
+        ],
         sources=formulas[0].spec.sources,
-        opened=drawn[:_MOST_OPEN],
-        base64=lambda data: b64encode(data).decode(),
+        opened=problems[:_MOST_OPEN] or range(_MOST_PASSES_OPEN),
     )

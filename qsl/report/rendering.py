@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zlib
 from base64 import b64encode
 from collections.abc import Sequence
 from functools import cache
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
     from jinja2 import Template
 
 ASSETS = Path(__file__).parent / "assets"
+_FIGURES = '<div class="figures" data-figures="{}"><p>Figures need JavaScript.</p></div>'
 
 
 def rendered(path: Path, styles: Sequence[Path], scripts: Sequence[Path], **values: Any) -> str:
@@ -26,14 +26,13 @@ def rendered(path: Path, styles: Sequence[Path], scripts: Sequence[Path], **valu
     for name, files in (("style", styles), ("script", scripts)):
         text = "\n".join(file.read_text(encoding="utf-8") for file in files)
         values |= {name: Markup(text), f"{name}_hash": b64encode(sha256(text.encode()).digest()).decode()}
-    return template(path).render(
-        figures=lambda verdict: Markup(zlib.decompress(verdict.figures).decode() if verdict.figures else ""),
-        **values,
+    return _template(path).render(
+        figures=lambda verdict: Markup(_FIGURES).format(verdict.figures) if verdict.figures else "", **values
     )
 
 
 @cache
-def template(path: Path) -> Template:
+def _template(path: Path) -> Template:
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     environment = Environment(

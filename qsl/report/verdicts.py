@@ -31,7 +31,7 @@ class Verdict:
     explanation: str
     violations: int = 0
     has_notes: bool = False
-    figures: bytes = b""  # compressed
+    figures: str = ""  # packed for the page
     allowed: bool = False  # --allow: it is reported, but does not fail the run
     size: str = ""  # the worst value, or that of the closest call
 

@@ -9,7 +9,7 @@ from typing import Any
 import qsl
 from qsl import core
 from qsl.errors import Error
-from qsl.report import illustrated, moving
+from qsl.report import illustrated, scene
 from qsl.traces.columns import signals_read
 from runtime.control.faults import ACTUAL
 from runtime.control.jobs import Job, Script
@@ -133,6 +133,6 @@ def _add_formulas(data: dict[str, Any], formulas: Sequence[qsl.Formula], trace: 
     data["focus"] = min(firsts, default=data["focus"])
     drawn = [name.removesuffix(".x") for name in data["chapter"]["truth"] if name.endswith(".x")]
     for formula in formulas:
-        for body in moving.bodies(formula, trace, leave_out=drawn):
+        for body in scene.bodies(formula, trace, leave_out=drawn):
             drawn.append(body["name"])
             data["bodies"].append(body)

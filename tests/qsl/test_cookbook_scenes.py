@@ -9,8 +9,7 @@ import shapely
 from shapely import affinity
 
 import qsl
-from qsl.report.plan import plan
-from qsl.report.strips import strips
+from tests.qsl.test_report import corners_of, drawn
 from tests.qsl.traces.bags import EPOCH, write_bag
 
 RECIPES = ("traffic", "vibration", "latency", "diagnostics", "errors")
@@ -110,18 +109,14 @@ def test_traffic_in_argoverse(programs, real_data):
 
 def test_the_report_draws_the_offender_among_the_others(programs, street):
     formula, log = recipe(programs, "traffic")["clear"], qsl.open_log(street, rate=10, objects="track_id")
-    result = formula.check(log)
-    drawn = plan(formula, log, result)
-    ego, offender = drawn.figures
-    assert 'which is "7"' in offender.name and offender.path and len(drawn.bystanders) == 1
-    shapes = [
-        shapely.Polygon([tuple(map(float, corner.split())) for corner in each.outline.strip("MZ").split("L")])
-        for each in (ego, offender)
-    ]
-    metre = math.sqrt(shapes[0].area / (4.8 * 2.0))
-    clearance = next(iter(result.violations[0].values.values()))
-    assert shapes[0].distance(shapes[1]) / metre == pytest.approx(clearance, abs=0.02)
-    assert strips(result).charts[0].names[0].startswith("min over p, of clearance")
+    data = drawn(formula, log)
+    (ego, offender), (crowd,) = data["scene"]["bodies"], data["scene"]["crowds"]
+    assert 'which is "7"' in offender["name"] and len(offender["x"]["values"] + offender["y"]["values"]) > 2
+    assert len(crowd["frames"][crowd["times"].index(data["moment"]["at"])]) == 1
+    shapes = [shapely.Polygon(corners_of(each, data["moment"]["at"])) for each in (ego, offender)]
+    assert shapes[0].area == pytest.approx(4.8 * 2.0, abs=0.01)
+    assert shapes[0].distance(shapes[1]) == pytest.approx(formula.check(log).size.value, abs=0.002)
+    assert data["charts"][0]["names"][0].startswith("min over p, of clearance")
 
 
 def imu(shaking=0.1, delay=0.02):

@@ -2,6 +2,7 @@
 // Plots and lanes over one time axis, with zoom and a cursor. Needs time.js and moving.css.
 
 // Bars in order of their starts. Each is {start, end, tone, text}, and a tone names a colour of the page.
+// It may have a `reading`, to show under the cursor in place of its text.
 // One whose tone is "gap" is a thin line over the others.
 class Bars {
   bars = [];
@@ -30,18 +31,17 @@ class TimePlots {
   #line = element("div", "cursor");
   #readout = element("span", "readout");
   #band = element("div", "band");
+  #buttons = element("div", "zoom");
   redraw = eachFrame(() => this.#draw());
 
   constructor(container, time) {
     Object.assign(this, { container, time });
-    const button = (text, title, onclick) => Object.assign(element("button", "", text), { title, onclick });
-    const zoom = element("div", "zoom",
-      button("+", "Zoom in (+, Ctrl and the wheel, or Shift and drag)", () => time.zoom(0.4)),
-      button("−", "Zoom out (−)", () => time.zoom(2.5)),
-      button("All", "Show all (0, or a double click)", () => time.show(time.start, time.end)));
+    this.button("+", "Zoom in (+, Ctrl and the wheel, or Shift and drag)", () => time.zoom(0.4));
+    this.button("−", "Zoom out (−)", () => time.zoom(2.5));
+    this.button("All", "Show all (0, or a double click)", () => time.show(time.start, time.end));
     Object.assign(this.#axis, { tabIndex: 0, role: "slider", ariaLabel: "Time" });
     container.classList.add("time-plots");
-    container.append(element("div", "row ruler", zoom, this.#axis, this.#readout), this.#line, this.#band);
+    container.append(element("div", "row ruler", this.#buttons, this.#axis, this.#readout), this.#line, this.#band);
     this.#band.hidden = true;
     time.on("view", this.redraw);
     time.on("cursor", () => this.#follow());
@@ -50,20 +50,36 @@ class TimePlots {
     this.#listen();
   }
 
+  button(text, title, onclick) {
+    this.#buttons.append(Object.assign(element("button", "", text), { title, onclick }));
+  }
+
   // A heading, under which rows can be added.
   group(title) {
     return this.container.appendChild(element("section", "", element("h2", "", title)));
   }
 
   lane(group, name, bars) {
-    const reading = (time) => visible(bars.between(time, time).at(-1)?.text ?? "");
+    const reading = (time) => {
+      const bar = bars.between(time, time).findLast((each) => each.reading === undefined || each.end > time || each.start === time || time >= this.time.end);
+      return visible(bar?.reading ?? bar?.text ?? "");
+    };
     return this.#add(group, name, "bars", reading, (canvas) => this.#drawBars(canvas, bars));
   }
 
   // `shade` is Bars to draw behind it.
-  plot(group, name, steps, shade = new Bars()) {
-    const draw = (canvas) => (steps.isText ? this.#drawText(canvas, steps) : this.#drawPlot(canvas, steps, shade));
-    return this.#add(group, name, steps.isText ? "bars" : "plot", (time) => shown(steps.at(time)), draw);
+  plot(group, name, steps, shade) {
+    return this.chart(group, [name], [steps], { shade });
+  }
+
+  // Several Steps on one scale, with dashed `limits`, and a dot at the `mark`, which is {time, tone}.
+  chart(group, names, series, { shade = new Bars(), limits = [], mark = null }) {
+    const isText = () => series.some((steps) => steps.isText);
+    const draw = (canvas) => (isText() ? this.#drawText(canvas, series) : this.#drawChart(canvas, series, shade, limits, mark));
+    const reading = (time) => series.map((steps) => steps.reading(time)).join("\n");
+    const row = this.#add(group, names.join("\n"), isText() && series.length === 1 ? "bars" : "plot", reading, draw);
+    if (names.length > 1) row.label.replaceChildren(...names.map((name, number) => element("div", `ink${number}`, visible(name))));
+    return row;
   }
 
   key(event) {
@@ -144,7 +160,7 @@ class TimePlots {
   #follow() {
     const { cursor, start, end } = this.time;
     this.#place(this.#line, cursor, cursor);
-    this.#readout.textContent = `${cursor.toFixed(3)} s`;
+    this.#readout.textContent = this.time.label(cursor);
     Object.assign(this.#axis, { ariaValueNow: cursor, ariaValueMin: start, ariaValueMax: end });
     for (const row of this.#rows) {
       const text = row.reading(cursor);
@@ -156,7 +172,7 @@ class TimePlots {
     const { pen, width, height, colour } = brush(this.#axis), { from, to, start, end } = this.time;
     pen.textAlign = "center";
     pen.fillStyle = colour("faint");
-    for (const mark of roundNumbers(from, to, width / 80)) {
+    for (const mark of roundNumbers(from, to, Math.min(width / 80, (to - from) / this.time.finest))) {
       const x = this.#x(mark, width), half = pen.measureText(mark).width / 2;
       pen.fillRect(Math.round(x), height - 5, 1, 5);
       pen.fillText(mark, Math.max(half, Math.min(width - half, x)), height - 13);
@@ -171,23 +187,25 @@ class TimePlots {
     this.#follow();
   }
 
-  #drawBars(canvas, bars) {
-    const paint = brush(canvas), { pen, width, height, colour } = paint, seen = bars.between(this.time.from, this.time.to);
+  #drawBars(canvas, bars, paint = brush(canvas), top = 0, height = paint.height) {
+    const { pen, width, colour } = paint, seen = bars.between(this.time.from, this.time.to);
     const thick = seen.filter((bar) => bar.tone !== "gap");
-    this.#fill(paint, thick, 2, height - 4);
-    this.#fill(paint, seen.filter((bar) => bar.tone === "gap"), height - 4, 4);
+    this.#fill(paint, thick, top + 2, height - 4);
+    this.#fill(paint, seen.filter((bar) => bar.tone === "gap"), top + height - 4, 4);
     pen.fillStyle = colour("card");
     thick.forEach((bar, index) => {
       const left = Math.max(0, this.#x(bar.start, width)), end = Math.min(bar.end, thick[index + 1]?.start ?? Infinity);
       const room = Math.min(width, this.#x(end, width)) - left;
-      if (room > 30 && pen.measureText(bar.text).width < room - 8) pen.fillText(visible(bar.text), left + 4, height / 2);
+      if (room > 30 && pen.measureText(bar.text).width < room - 8) pen.fillText(visible(bar.text), left + 4, top + height / 2);
     });
   }
 
-  // Failures go on top, so that none is lost among a thousand successes.
+  // Narrow bars go over wide ones, and failures on top, so that none is lost among a thousand others.
   #fill({ pen, width, colour }, bars, top, height) {
     const drawn = {};
-    for (const bar of [...bars.filter((each) => each.tone !== "failed"), ...bars.filter((each) => each.tone === "failed")]) {
+    const isNarrow = (bar) => this.#x(bar.end, width) - this.#x(bar.start, width) < 3;
+    const layer = (bar) => (bar.tone === "failed" ? 2 : Number(isNarrow(bar)));
+    for (const bar of [0, 1, 2].flatMap((each) => bars.filter((one) => layer(one) === each))) {
       const left = Math.max(0, Math.min(width - 2, Math.round(this.#x(bar.start, width))));
       const right = Math.max(left + 2, Math.min(width, Math.round(this.#x(bar.end, width)) - 1));
       if (right - left > 4) pen.clearRect(left - 1, top, right - left + 2, height); // so that one within another shows
@@ -198,51 +216,77 @@ class TimePlots {
     }
   }
 
-  #drawText(canvas, { times, values }) {
-    const between = (from, to) => {
-      const found = [];
-      for (let index = Math.max(0, latest(times, from)); times[index] <= to; index++) {
-        const text = values[index], bar = { start: times[index], end: times[index + 1] ?? this.time.end, text };
-        if (typeof text === "string") found.push({ ...bar, tone: `ink${[...text].reduce((sum, each) => sum + each.codePointAt(0), 0) % 6}` });
-      }
-      return found;
-    };
-    this.#drawBars(canvas, { between });
+  #drawText(canvas, series) {
+    const paint = brush(canvas), height = paint.height / series.length;
+    series.forEach(({ times, values }, number) => {
+      const between = (from, to) => {
+        const found = [];
+        for (let index = Math.max(0, latest(times, from)); times[index] <= to; index++) {
+          const text = values[index], bar = { start: times[index], end: times[index + 1] ?? this.time.end, text };
+          if (typeof text === "string") found.push({ ...bar, tone: `ink${[...text].reduce((sum, each) => sum + each.codePointAt(0), 0) % 6}` });
+        }
+        return found;
+      };
+      this.#drawBars(canvas, { between }, paint, number * height, height);
+    });
   }
 
-  #drawPlot(canvas, steps, shade) {
-    const paint = brush(canvas), { pen, width, height, colour } = paint, { from, to } = this.time, { times, values } = steps;
+  #drawChart(canvas, series, shade, limits, mark) {
+    const paint = brush(canvas), { pen, width, height, colour } = paint, { from, to } = this.time;
     pen.globalAlpha = 0.16;
     this.#fill(paint, shade.between(from, to), 0, height);
-    const [low, high] = steps.range(from, to), line = [], gaps = [];
+    const ranges = series.map((steps) => steps.range(from, to));
+    const least = Math.min(...ranges.map(([low]) => low)), most = Math.max(...ranges.map(([, high]) => high));
+    const low = Math.min(least, ...limits), high = Math.max(most, ...limits);
     const y = (value) => {
-      const share = high > low ? (value / 2 - low / 2) / (high / 2 - low / 2) : 0.5 + (Math.sign(value - low) || 0);
-      return Math.max(0, Math.min(height, height - 4 - share * (height - 8)));
+      const share = high / 2 > low / 2 ? (value / 2 - low / 2) / (high / 2 - low / 2) : 0.5 + (Number.isFinite(value) ? 0 : Math.sign(value));
+      return Math.max(0, Math.min(height, height - 6 - share * (height - 12)));
     };
-    // The steps within one column of pixels become one stroke over all their values, so no spike is lost.
-    for (let index = Math.max(0, latest(times, from)), held = NaN; times[index] <= to; ) {
+    const label = (value, at, tone, isRight) => {
+      const room = pen.measureText(value).width + 6, left = isRight ? width - room : 0;
+      Object.assign(pen, { strokeStyle: colour("well"), lineWidth: 3, lineJoin: "round", globalAlpha: 0.85 }).strokeText(value, left + 3, at);
+      Object.assign(pen, { fillStyle: colour(tone), globalAlpha: 1 }).fillText(value, left + 3, at);
+    };
+    series.forEach((steps, number) => this.#drawLine(paint, steps, y, `ink${number}`));
+    for (const limit of limits) {
+      Object.assign(pen, { fillStyle: colour("text"), globalAlpha: 0.6 });
+      for (let x = 0, end = width - pen.measureText(limit).width - 10; x < end; x += 9) pen.fillRect(x, Math.floor(y(limit)), 5, 1);
+      label(limit, y(limit), "text", true);
+    }
+    if (least < most) {
+      const upper = Math.min(y(most), height - 18);
+      label(most, upper, "faint");
+      label(least, Math.max(y(least), upper + 12), "faint");
+    } else if (least === most && limits.length) label(most, y(most), "faint");
+    for (const value of mark ? series.map((steps) => steps.at(mark.time)).filter((each) => each === each) : []) {
+      const dot = new Path2D();
+      dot.arc(this.#x(mark.time, width), y(value), 3.5, 0, 2 * Math.PI);
+      Object.assign(pen, { fillStyle: colour(mark.tone) }).fill(dot);
+    }
+  }
+
+  // The steps within one column of pixels become one stroke over all their values, so no spike is lost.
+  #drawLine({ pen, width, height, colour }, { times, values, highs, holes }, y, tone) {
+    const { from, to } = this.time, line = [], bands = [], gaps = [];
+    for (let index = Math.max(0, latest(times, from)), low = NaN, high = NaN; times[index] <= to; ) {
       const x = Math.max(0, Math.floor(this.#x(times[index], width)));
-      let least = held === held ? held : Infinity, most = held === held ? held : -Infinity, hasGap = false;
+      // It reaches to the nearer end of the range before it.
+      let least = high === high ? high : Infinity, most = low === low ? low : -Infinity, hasGap = false, isMissing;
       do {
-        held = values[index++];
-        if (held < least) least = held;
-        if (held > most) most = held;
-        hasGap ||= held !== held;
-      } while (times[index] <= to && this.#x(times[index], width) < x + 1);
+        [low, high, isMissing] = [values[index], highs[index], holes.has(index) || values[index] !== values[index]];
+        if (low < least) least = low;
+        if (high > most) most = high;
+        hasGap ||= isMissing;
+      } while (times[++index] <= to && this.#x(times[index], width) < x + 1);
       const next = Math.floor(Math.min(width, this.#x(times[index] ?? this.time.end, width)));
       if (least <= most) line.push([x, y(most) - 0.6, 1.2, y(least) - y(most) + 1.2]);
-      if (held === held && next > x + 1) line.push([x, y(held) - 0.6, next - x, 1.2]);
-      if (hasGap) gaps.push([x, 0, held === held ? 1 : Math.max(1, next - x), height]);
+      const isBand = next > x + 4 && y(low) - y(high) > 3;
+      if (low === low && next > x + 1) (isBand ? bands : line).push([x, y(high) - 0.6, next - x, y(low) - y(high) + 1.2]);
+      if (hasGap) gaps.push([x, 0, isMissing ? Math.max(1, next - x) : 1, height]);
     }
-    pen.globalAlpha = 0.25;
-    pen.fillStyle = colour("gap");
-    for (const box of gaps) pen.fillRect(...box);
-    pen.globalAlpha = 1;
-    pen.fillStyle = colour("ink0");
-    for (const box of line) pen.fillRect(...box);
-    for (const [value, at] of low < high ? [[high, 8], [low, height - 7]] : []) {
-      Object.assign(pen, { fillStyle: colour("well"), globalAlpha: 0.8 }).fillRect(0, at - 6, pen.measureText(value).width + 6, 12);
-      Object.assign(pen, { fillStyle: colour("faint"), globalAlpha: 1 }).fillText(value, 3, at);
+    for (const [boxes, fill, globalAlpha] of [[gaps, "gap", 0.25], [bands, tone, 0.45], [line, tone, 1]]) {
+      Object.assign(pen, { fillStyle: colour(fill), globalAlpha });
+      for (const box of boxes) pen.fillRect(...box);
     }
   }
 }

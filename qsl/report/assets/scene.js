@@ -2,10 +2,12 @@
 // The scene from above, at the cursor, with the paths over the span in view. Needs time.js.
 //
 // A body is {name, x, y} with Steps for x and y. It may have functions of time: `heading`, in radians, and
-// `outline`, which gives its corners.
+// `outline`, which gives its corners. Its path may be `isDotted`, or `isAside` from any violation.
+// A crowd is {times, frames}: for each time, some shapes as [x, y, x, y, ...].
 
 class Scene {
   #bodies = [];
+  #crowds = [];
   #backdrop = element("canvas");
   #front = element("canvas");
   #place = null;
@@ -23,7 +25,8 @@ class Scene {
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", this.#redraw);
   }
 
-  show(bodies) {
+  show(bodies, crowds = []) {
+    this.#crowds = crowds;
     this.#bodies = bodies;
     this.#redrawSoon();
   }
@@ -36,14 +39,20 @@ class Scene {
     else this.#redraw();
   }
 
+  #crowdAt(time) {
+    const shapes = this.#crowds.flatMap(({ times, frames }) => frames[latest(times, time)] ?? []);
+    return shapes.map((shape) => Array.from({ length: shape.length / 2 }, (_, index) => shape.slice(2 * index, 2 * index + 2)));
+  }
+
   #bounds() {
     const { from, to } = this.time, points = [];
     for (const body of this.#bodies) {
-      const [xs, ys] = [body.x.range(from, to), body.y.range(from, to)], corners = body.outline?.(from) ?? [];
-      const reach = Math.max(0, ...corners.map(([x, y]) => Math.hypot(x - body.x.at(from), y - body.y.at(from)) || 0));
+      const [xs, ys] = [body.x.range(from, to), body.y.range(from, to)], when = Math.max(from, body.x.times[0]), corners = body.outline?.(when) ?? [];
+      const reach = Math.max(0, ...corners.map(([x, y]) => Math.hypot(x - body.x.at(when), y - body.y.at(when)) || 0));
       if (xs[0] === xs[1] && ys[0] === ys[1]) points.push([xs[0], ys[0]], ...corners);
       else points.push([xs[0] - reach, ys[0] - reach], [xs[1] + reach, ys[1] + reach]);
     }
+    if (!this.#bodies.some((body) => body.isOffender)) points.push(...this.#crowdAt(this.time.cursor).flat());
     const finite = points.filter((point) => point.every(Number.isFinite));
     return [0, 1].map((axis) => [Math.min, Math.max].map((pick) => pick(...finite.map((point) => point[axis]))));
   }
@@ -74,23 +83,23 @@ class Scene {
     pen.lineJoin = pen.lineCap = "round";
     this.#bodies.forEach((body, number) => {
       const wrong = new Path2D(), moves = body.x.times.length + body.y.times.length > 2;
-      for (const bar of (moves && this.shade?.between(from, to)) || []) {
-        this.#trace(wrong, body, Math.max(from, bar.start), Math.min(to, bar.end));
+      for (const bar of (moves && !body.isAside && this.shade?.between(from, to)) || []) {
+        this.#trace(wrong, body, Math.max(from, bar.start), Math.min(to, Math.max(bar.start, bar.end - 5e-7)));
       }
-      Object.assign(pen, { strokeStyle: colour("failed"), lineWidth: 6, globalAlpha: 0.25 }).stroke(wrong);
-      Object.assign(pen, { strokeStyle: colour(`ink${number % 6}`), lineWidth: 1, globalAlpha: 0.4 });
+      Object.assign(pen, { strokeStyle: colour("failed"), lineWidth: 7, globalAlpha: 0.4 }).stroke(wrong);
+      Object.assign(pen, { strokeStyle: colour(inkOf(body, number)), lineWidth: body.isDotted ? 2.5 : 1.2, globalAlpha: 0.55 });
       pen.stroke(this.#trace(new Path2D(), body, from, to));
     });
   }
 
-  #trace(path, { x, y }, from, to) {
+  #trace(path, { x, y, isDotted }, from, to) {
     let across = latest(x.times, from), along = latest(y.times, from), last = null;
     for (let time = from; time <= to; time = Math.min(x.times[across + 1] ?? Infinity, y.times[along + 1] ?? Infinity)) {
       while (x.times[across + 1] <= time) across++;
       while (y.times[along + 1] <= time) along++;
       const point = this.#place(x.values[across], y.values[along]);
       if (!Number.isFinite(point[0] + point[1])) last = null;
-      else if (!last) {
+      else if (!last || isDotted) {
         path.moveTo(...(last = point));
         path.lineTo(point[0] + 0.01, point[1]);
       } else if (Math.abs(point[0] - last[0]) + Math.abs(point[1] - last[1]) > 2) path.lineTo(...(last = point));
@@ -100,6 +109,14 @@ class Scene {
 
   #drawBodies() {
     const { pen, width, colour } = brush(this.#front), { cursor } = this.time, taken = [];
+    for (const corners of this.#place ? this.#crowdAt(cursor) : []) {
+      const shape = new Path2D();
+      if (corners.length === 1) shape.arc(...this.#place(...corners[0]), 2.5, 0, 2 * Math.PI);
+      else for (const corner of corners) shape.lineTo(...this.#place(...corner));
+      shape.closePath();
+      Object.assign(pen, { fillStyle: colour("faint"), globalAlpha: 0.15 }).fill(shape);
+      Object.assign(pen, { strokeStyle: colour("faint"), globalAlpha: 1, lineWidth: 1 }).stroke(shape);
+    }
     const movesMore = ([, one], [, other]) => one.x.times.length - other.x.times.length; // and so goes on top
     [...this.#bodies.entries()].sort(movesMore).forEach(([number, body]) => {
       const [x, y] = this.#place?.(body.x.at(cursor), body.y.at(cursor)) ?? [];
@@ -108,7 +125,7 @@ class Scene {
       for (const corner of body.outline?.(cursor) ?? []) outline.lineTo(...this.#place(...corner));
       outline.closePath();
       Object.assign(pen, { strokeStyle: colour("well"), lineWidth: 5 }).stroke(outline); // to stand out from the paths
-      pen.fillStyle = pen.strokeStyle = colour(`ink${number % 6}`);
+      pen.fillStyle = pen.strokeStyle = colour(inkOf(body, number));
       Object.assign(pen, { globalAlpha: 0.12 }).fill(outline);
       Object.assign(pen, { globalAlpha: 1, lineWidth: 1.4 }).stroke(outline);
       if (Number.isFinite(heading)) {
@@ -129,9 +146,18 @@ class Scene {
   }
 }
 
-// From what `bodies` in qsl/report/moving.py gave.
-function storedBody({ name, x, y, heading, corners }) {
-  const facing = heading && new Steps(heading), points = corners.map((corner) => corner.map((each) => new Steps(each)));
-  const outline = (time) => points.map((point) => point.map((each) => each.at(time)));
-  return { name, x: new Steps(x), y: new Steps(y), heading: facing && ((time) => facing.at(time)), outline };
+function inkOf(body, number) {
+  return body.isOffender ? "failed" : `ink${number % 6}`;
+}
+
+// From what qsl/report/scene.py gave, where corners are in the body's own frame.
+function storedBody(stored) {
+  const [x, y, facing] = [stored.x, stored.y, stored.heading].map((each) => new Steps(each));
+  const corners = stored.corners.map((corner) => corner.map((each) => new Steps(each)));
+  const outline = (time) => {
+    const turn = Number.isFinite(facing.at(time)) ? facing.at(time) : 0, cosine = Math.cos(turn), sine = Math.sin(turn);
+    const offsets = corners.map((corner) => corner.map((each) => each.at(time)));
+    return offsets.map(([ahead, left]) => [x.at(time) + ahead * cosine - left * sine, y.at(time) + ahead * sine + left * cosine]);
+  };
+  return { ...stored, x, y, heading: (time) => facing.at(time), outline };
 }

@@ -71,9 +71,12 @@ function brush(canvas) {
 }
 
 // Each value holds until the next. A missing one is NaN.
+// Where rows were thinned, a step stands for all values from its own to its `highs`, and may be among the `holes`.
 class Steps {
   times = [];
   values = [];
+  highs = [];
+  holes = new Set();
   isText = false;
   #microseconds = 0;
 
@@ -82,11 +85,14 @@ class Steps {
   }
 
   // Takes what `steps` in qsl/report/moving.py gave.
-  append({ start, gaps, values }) {
+  append({ start, gaps, values, highs, holes = [] }) {
+    const read = (value) => (value === null ? NaN : Array.isArray(value) ? value[0] * Infinity : value);
     this.#microseconds = start;
+    for (const index of holes) this.holes.add(this.times.length + index);
     values.forEach((value, index) => {
       this.times.push((this.#microseconds += gaps[index]) / 1e6);
-      this.values.push(value === null ? NaN : Array.isArray(value) ? value[0] * Infinity : value);
+      this.values.push(read(value));
+      this.highs.push(read(highs?.[index] ?? value));
       this.isText ||= typeof value === "string";
     });
   }
@@ -95,14 +101,22 @@ class Steps {
     return this.values[latest(this.times, time)] ?? NaN;
   }
 
+  reading(time) {
+    const index = latest(this.times, time), low = this.values[index], high = this.highs[index];
+    if (low === undefined || low !== low) return shown(low);
+    return shown(low) + (high === low ? "" : ` to ${shown(high)}`) + (this.holes.has(index) ? ", partly missing" : "");
+  }
+
   // The least and the greatest finite value that it has between two times.
   range(from = -Infinity, to = Infinity) {
     let low = Infinity, high = -Infinity;
     for (let index = Math.max(0, latest(this.times, from)), last = latest(this.times, to); index <= last; index++) {
-      const value = this.values[index];
-      if (!Number.isFinite(value)) continue;
-      if (value < low) low = value;
-      if (value > high) high = value;
+      for (let side = 0; side < 2; side++) {
+        const value = (side ? this.highs : this.values)[index];
+        if (!Number.isFinite(value)) continue;
+        if (value < low) low = value;
+        if (value > high) high = value;
+      }
     }
     return [low, high];
   }
@@ -116,6 +130,8 @@ class Timebase extends EventTarget {
   to = 0;
   cursor = 0;
   rows = null; // if given, the times on which the cursor rests
+  finest = 0; // of the marks on its axis
+  label = (time) => `${time.toFixed(3)} s`;
 
   on(kinds, listener) {
     for (const kind of kinds.split(" ")) this.addEventListener(kind, listener);
