@@ -72,5 +72,5 @@ def _files(given: dict[str, Any]) -> Iterator[Path]:
         return
     for option, value in given.items():
         for each in value if isinstance(value, tuple) else [value]:
-            if option != "output" and str(each).lower().endswith((".acl", ".qsl")):
+            if option not in ("output", "export") and str(each).lower().endswith((".acl", ".qsl")):
                 yield Path(each)

@@ -155,6 +155,12 @@ def test_an_allowed_failure_is_reported_but_does_not_fail_the_run(cli):
     assert cli(*check, "-f", "odd", "--allow", "low", "--allow", "odd").exit_code == 2
 
 
+def test_junit_has_the_metrics(cli):
+    Path("s.qsl").write_text("metric peak = max_over(x) formula low = always(x < 9)")
+    assert cli("qsl", "check", "s.qsl", "a.csv", "--junit", "out.xml").exit_code == 0
+    assert 'name="peak"' in Path("out.xml").read_text()
+
+
 def test_a_constant_reaches_guards_and_programs(cli, monkeypatch):
     monkeypatch.setenv("ACL_SOCKET", "unused.sock")
     Path("go.acl").write_text("(define-control-program go (wait 1))")

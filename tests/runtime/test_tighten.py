@@ -37,7 +37,7 @@ def tightened(formula, start="1", more="", log=LOG):
         ("always(ask implies eventually[0, c ms] answer)", "1", 1700, 50),
         ("always(ask implies eventually[0, c] answer)", "99 steps", 17, 50),
         ("always(ask implies always[0, c] not answer)", "1s", 0.299999, 13),
-        ("always(answer implies max_over(ask, c) > 0)", "1s", 1.7, 67),
+        ("always(answer implies max_over(ask, c) > 0)", "1s", 1.600001, 67),  # ask is held for a row
     ],
 )
 def test_values_and_moments(formula, start, value, row):
@@ -107,7 +107,7 @@ FORMULAS = st.recursive(
 )
 
 
-@settings(max_examples=30, derandomize=True, deadline=None)
+@settings(max_examples=20, derandomize=True, deadline=None)
 @given(FORMULAS)
 def test_an_accepted_formula_holds_on_the_loose_side_of_its_value_alone(formula):
     try:

@@ -1,14 +1,17 @@
+from __future__ import annotations
+
 import json
 import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from qsl import Error, Formula
+from qsl import Error, Formula, Metric
 from qsl.outputs import Output
-from qsl.report import Verdict, junit_xml, visible
+from qsl.report import Verdict, junit_xml, measured, visible
 from qsl.traces import Log
 from runtime.commands.checking import Selection, formula_options, json_lines_option, survey
 from runtime.commands.logs import Reading, log_options
@@ -23,6 +26,9 @@ from runtime.commands.verdicts import (
     summary,
 )
 from runtime.process.workers import Workers
+
+if TYPE_CHECKING:
+    from qsl.checker.measuring import Measurement
 
 _COLOURS = {"held": "green", "failed": "red", "unknown": "yellow"}
 
@@ -53,10 +59,14 @@ def command(
     """
     formulas = selection.load()
     results = Output(junit, "JUnit report", overwrite=overwrite) if junit else None
-    verdicts = []
+    metrics = list(formulas[0].spec.metrics.values()) if junit else []
+    verdicts, measurements = [], []
     judge = partial(_judge, strict, allowing(allowed, formulas), as_json)
-    with survey(judge, formulas, paths, reading, workers) as findings:
+    with survey(judge, [*formulas, *metrics], paths, reading, workers) as findings:
         for finding in findings:
+            if not isinstance(finding.answer, Error | tuple):
+                measurements.append(finding.answer)
+                continue
             if isinstance(finding.answer, Error):
                 verdict = Verdict(finding.trace, finding.formula, "error", str(finding.answer))
             else:
@@ -66,13 +76,15 @@ def command(
     if len(verdicts) > 1 and not as_json:
         click.echo(summary(verdicts))
     if results:
-        results.write(junit_xml(verdicts))
+        results.write(junit_xml(verdicts, measurements))
     sys.exit(exit_status(verdicts))
 
 
 def _judge(
     strict: bool, excuse: Callable[[Verdict], Verdict], as_json: bool, formula: Formula, log: Log
-) -> tuple[Verdict, str]:
+) -> tuple[Verdict, str] | Measurement:
+    if isinstance(formula, Metric):
+        return measured(formula, log)
     result = formula.check(log)
     verdict = excuse(Verdict.of(result, strict))
     if as_json:
