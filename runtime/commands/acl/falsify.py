@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -102,6 +103,7 @@ def command(
 
     runner = Runner.of(robot, seed, map(qsl.load, guards))
     subject = Subject.of(runner, acl.load(file), program, qsl.load(spec_file), formulas, arguments, settings)
+    subject = replace(subject, constants=click.get_current_context().params.get("constants", {}))
     possible = hazards(faults, runner.driver().robot, subject.used())
     with _resumable(), progress_bar("searching", runs) as advance:
         outcome = Campaign(
@@ -118,7 +120,7 @@ def command(
         click.echo(f"skipped {why}", err=True)
     summary = _summary(subject, outcome)
     lines = (
-        _violation_lines(summary, outcome, spec_file)
+        _violation_lines(summary, outcome, subject)
         if outcome.violation
         else _evidence_lines(summary, outcome)
     )
@@ -179,7 +181,7 @@ def _summary(subject: Subject, outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def _violation_lines(summary: dict[str, Any], outcome: Outcome, spec_file: str) -> Iterator[str]:
+def _violation_lines(summary: dict[str, Any], outcome: Outcome, subject: Subject) -> Iterator[str]:
     violation, runs = outcome.violation, summary["runs"]
     assert violation is not None
     yield (
@@ -192,7 +194,8 @@ def _violation_lines(summary: dict[str, Any], outcome: Outcome, spec_file: str) 
     if not violation.confirmed:
         yield "it did not happen again: the simulator does not keep to its seed"
     yield from (f"{key}: {summary[key]}" for key in ("recording", "report"))
-    view = ["acl", "view", summary["recording"], spec_file, "-f", violation.formula, "-o", "run.html"]
+    spec = [subject.spec_sources[0][0], *subject.definitions(subject.spec_sources)]
+    view = ["acl", "view", summary["recording"], *spec, "-f", violation.formula, "-o", "run.html"]
     yield f"to see it: {shlex.join(view)}"
     yield f"to repeat it: {violation.command}"
 

@@ -51,7 +51,7 @@ class Outcome:
     saved: Path | None = None
     closest: dict[str, Call] = field(default_factory=dict)  # by formula, the nearest first
     regressions: int = 0  # saved violations that were run
-    mended: int = 0  # those of them that were judged, and passed
+    mended: int = 0  # those of them in which the formula was tested, and held
     resumed: int = 0
     coasting: list[str] = field(
         default_factory=list
@@ -169,10 +169,12 @@ class Campaign:
 
     def _regression(self, folder: Folder) -> Hit | None:
         scenarios: dict[str, Scenario] = {}
+        broken: dict[str, str] = {}  # the formula that each violated
         for path, violation in folder.violations().items():
             try:
                 scenario = self._fitted(violation.scenario)
                 scenarios.setdefault(str(scenario), scenario)
+                broken.setdefault(str(scenario), violation.formula)
             except Error as error:
                 self.outcome.skipped.append(f"{path}: {error}")
         if not scenarios:
@@ -182,8 +184,8 @@ class Campaign:
                 self.outcome.regressions += 1
                 if self._take(scenario, finding):
                     return Hit(scenario, finding)
-                is_judged = finding.verdicts and "unknown" not in finding.verdicts.values()
-                self.outcome.mended += bool(is_judged) and finding.outcome != "error"
+                has_held = finding.verdicts.get(broken[str(scenario)]) == "held"
+                self.outcome.mended += has_held and finding.outcome != "error"
         return None
 
     def _fitted(self, saved: Scenario) -> Scenario:

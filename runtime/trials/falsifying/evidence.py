@@ -58,9 +58,11 @@ class Evidence:
             verdict = "unknown" if is_broken else finding.verdicts[name]
             if verdict == "vacuous":
                 self._note(f"did not test {name}", finding.notes[name], scenario, is_trouble=False)
+            elif verdict == "cut":
+                self._note(f"ended with {name} pending", finding.notes[name], scenario, is_trouble=False)
             elif verdict == "unknown" and not is_broken:
                 self._note(f"left {name} unknown", finding.notes[name], scenario, not scenario.faults)
-            if verdict != "unknown":
+            if verdict in ("held", "vacuous"):
                 self._judged.add(name)
             if is_uniform and verdict != "vacuous":
                 self._uniform[name][verdict == "held"] += 1

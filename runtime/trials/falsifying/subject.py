@@ -8,7 +8,7 @@ import shlex
 import sys
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal, TypeAlias
@@ -22,7 +22,8 @@ from acl.engine.forms import Form
 from qsl import Error, Trace, core
 from qsl.checker import check
 from qsl.checker.attacks import Attack, Gauge, attacks
-from qsl.errors import suggestion
+from qsl.errors import Source, suggestion
+from qsl.language.constants import Constants
 from qsl.traces import Names
 from runtime.control.faults import ACTUAL, unfaulted
 from runtime.control.jobs import Job
@@ -34,8 +35,8 @@ from runtime.trials.falsifying.scenarios import Scenario
 from runtime.trials.falsifying.search import Approach
 from runtime.trials.runner import Runner, Texts, prepared_of, script_of
 
-# A pass that tested nothing is "vacuous"; so is a failure only of a window that the time limit cut short.
-Verdict: TypeAlias = Literal["held", "violated", "vacuous", "unknown"]
+# A pass that tested nothing is "vacuous". A failure only of a window that the time limit cut short is "cut".
+Verdict: TypeAlias = Literal["held", "violated", "vacuous", "cut", "unknown"]
 IMPOSSIBLE, CRASHED = "impossible", "crashed"
 
 
@@ -69,6 +70,7 @@ class Subject:
     settings: Mapping[str, float] = field(default_factory=dict)
     # By parameter of the spec, the program's parameter that it goes to. The others are settings.
     routes: Mapping[str, str] = field(default_factory=dict)
+    constants: Mapping[str, str] = field(default_factory=dict)  # from -D; the texts have them already
     coasting: float = 0.0  # seconds for which a run goes on at rest after its program
 
     @staticmethod
@@ -152,7 +154,21 @@ class Subject:
         for name, value in self._arguments(scenario).items():
             words += ["--arg", f"{name}={_spelt(value)}"]
         words += [word for guard in self.runner.guards for word in ("--guard", guard[0][0])]
+        words += self.definitions([*self.sources, *(each for guard in self.runner.guards for each in guard)])
         return shlex.join([*words, *self._setup(scenario).command_line()])
+
+    def definitions(self, files: Sequence[tuple[str, str]]) -> list[str]:
+        """The -D options for a command that reads these files, since it refuses any other."""
+        words = []
+        for name, value in self.constants.items():
+            constant = Constants({name: value})
+            for file, text in files:
+                if file.lower().endswith(".qsl"):
+                    constant.edited(Source(file, text))
+            with suppress(Error):
+                constant.require_all_set()
+                words += ["-D", f"{name}={value}"]
+        return words
 
     def run(self, scenario: Scenario) -> Finding:
         """A mistake in a formula is raised. Whatever the simulator raises is a finding."""
@@ -169,7 +185,7 @@ class Subject:
                 loop.idle(round(self.coasting / loop.driver.period))
         except ImpossibleScene as error:
             return Finding(IMPOSSIBLE, str(error))
-        except Exception as error:  # the user's simulator may raise anything
+        except (Exception, SystemExit) as error:  # the user's simulator may raise anything
             frame = traceback.extract_tb(error.__traceback__)[-1]
             where = f"{frame.filename}:{frame.lineno}: {type(error).__name__}: "
             return Finding(CRASHED, f"{'' if isinstance(error, Error) else where}{error}")
@@ -239,10 +255,12 @@ def judged(
     }
     if result.holds is None:
         return "unknown", str(result.unknown), approaches
+    if result.holds and not core.looks_ahead(bound.root):
+        return "vacuous", "it is only about the first tick; for every tick, write always(...)", approaches
     if result.holds:
         return ("vacuous", result.doubts[0], approaches) if result.doubts else ("held", "", approaches)
     if was_cut and gauge.may_hold(bound.root):
-        return "vacuous", "the time limit cut a window short", approaches
+        return "cut", "the time limit cut a window short", approaches
     return "violated", "", approaches
 
 

@@ -142,6 +142,7 @@ def test_the_bound_rests_on_the_random_runs_that_tested_the_formula(falsify):
     ("trouble", "signal", "what", "status"),
     [
         (":1/0", "gap", "crashed", 2),
+        (":raise_SystemExit(0)", "gap", "crashed", 2),
         (":os.kill(os.getpid(),9)", "gap", "crashed", 2),
         ("", "shaky", "left f unknown", 2),
         (":raise_ImpossibleScene('full')", "gap", "had an impossible scene", 0),
@@ -158,7 +159,8 @@ def test_neither_the_time_limit_nor_the_programs_end_decides(falsify):
     cut = falsify(
         PARK, "formula f = always(gap < 3.6 implies eventually[0, 5s](gap < 2))", "--limit", 1, "--runs", 2
     )
-    assert (cut["found"], cut["bounds"]) == (False, {"f": None})
+    assert (cut["found"], cut["bounds"], cut["status"]) == (False, {"f": None}, 2)
+    assert falsify(PARK, "formula f = gap > 3", "--runs", 2)["bounds"] == {"f": None}
     coasting = falsify(
         PARK.replace("(wait 2)", ""), PARKING.replace("3]", "1.3]").replace("0.5", "2.4"), "--runs", 3
     )
