@@ -163,4 +163,5 @@ def _fisher(old: Sequence[float], new: Sequence[float]) -> float | None:
         return 1.0
     from scipy.stats import fisher_exact  # slow to import
 
-    return float(fisher_exact([[side.count(1), side.count(0)] for side in (old, new)]).pvalue)
+    counts = np.array([[side.count(1), side.count(0)] for side in (old, new)])
+    return float(fisher_exact(counts).pvalue)

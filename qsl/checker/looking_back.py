@@ -9,6 +9,7 @@ import numpy as np
 
 from qsl import core
 from qsl.checker import history, moving
+from qsl.checker.even_windows import slide_evenly
 from qsl.checker.history import Values
 from qsl.checker.operators import boundwise
 from qsl.checker.percentiles import moving_percentile
@@ -144,6 +145,8 @@ def _percentile(evaluation: Evaluation, node: core.Over, values: Values, kept: M
 
 def _slide(node: core.Over, values: Values, kept: Mask, slopes: Values, times: Times) -> Values:
     out, span = np.empty(len(values)), min(node.span.length, _FOR_EVER) if node.span else _FOR_EVER
+    if not len(kept) and not len(slopes) and slide_evenly(node, values, times, out):
+        return out
     fronts = np.empty(4 * len(values))  # only a window's worth is ever touched
     if node.statistic in ("min", "max"):
         moving.extreme(values, kept, slopes, times, span, 1 if node.statistic == "max" else -1, fronts, out)

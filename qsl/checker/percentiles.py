@@ -18,7 +18,7 @@ def moving_percentile(
     order = np.argsort(samples)
     ranks = np.empty_like(order)
     ranks[order] = np.arange(len(order))
-    starts, stops = np.searchsorted(clock[counted], clock - span), np.cumsum(counted)
+    starts, stops = np.searchsorted(clock[counted], clock - span), np.cumsum(counted, dtype=np.int64)
     out, tree = np.empty(len(values)), np.zeros(len(order) + 1, np.int64)
     _percentiles(samples[order], ranks, starts, stops, np.array([percent / 100]), tree, out)
     latest_gap = np.maximum.accumulate(np.where(kept & is_missing, clock, np.iinfo(np.int64).min))

@@ -359,3 +359,15 @@ def test_a_monitor_follows_a_reduction_between_rows(text, expected):
 def test_the_curves_of_entries(text, expected):
     rows = {time: {"ps": [{"id": 1, "stamp": time}, {"id": 2, "stamp": time + 1}]} for time in (0, 1, 9, 9.5)}
     assert both(text, rows).holds is expected
+
+
+@pytest.mark.parametrize("statistic", ["min", "max", "mean"])
+def test_evenly_spaced_rows_over_many_blocks(statistic):
+    for seed in range(30):
+        rng = random.Random(seed)
+        rows = [{"x": rng.uniform(1, 9)} for _ in range(rng.randint(2, 30))]
+        rng.choice(rows)["x"] = rng.choice([0.5, 1e18, math.inf, math.nan])
+        log, width = Log(rows, [row * TICK for row in range(len(rows))]), rng.randint(1, 7)
+        span = rng.choice([core.Span(width, True), core.Span(width * TICK - rng.choice([0, 0, 7]), False)])
+        term, oracle = core.Over(statistic, X, span), OnRows(log.rows, log.times)
+        assert agrees(term, log, [oracle.term(term, i) for i in range(len(rows))]), seed

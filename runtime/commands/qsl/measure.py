@@ -13,10 +13,11 @@ from typing import TYPE_CHECKING
 import click
 
 from qsl import Error, Formula, Metric
-from qsl.baseline import Difference, Runs, Sample, compare
-from qsl.checker.measuring import Measurement, Measurements, figure
+from qsl.baseline import Difference, Runs, compare
+from qsl.checker.measuring import Measurement, Measurements
 from qsl.outputs import Output
 from qsl.report import visible
+from qsl.report.comparison import cells
 from qsl.traces import Log, write_csv
 from runtime.commands.baseline import WithBaseline, baseline_option
 from runtime.commands.checking import Finding, Selection, formula_options, survey
@@ -166,35 +167,11 @@ def _parquet(rows: Sequence[Measurements]) -> bytes:
 
 
 def _compared(differences: Sequence[Difference]) -> str:
-    lines = [["", "baseline", "new", "change", "p", ""]]
-    for each in differences:
-        change = each.change / abs(each.baseline.mean) if each.baseline.mean else math.nan
-        gaps = [
-            f"{side.incomplete} {which} with missing data"
-            for which, side in (("new", each.new), ("baseline", each.baseline))
-            if side.incomplete
-        ]
-        verdict = f"{each.verdict}, beyond the scatter" if each.differs else each.verdict
-        lines.append(
-            [
-                each.name,
-                *(_side(each.kind, side) for side in (each.baseline, each.new)),
-                f"{change:+.1%}" if each.kind == "metric" and math.isfinite(change) else "",
-                "" if each.p is None else "<0.001" if each.p < 0.001 else f"{each.p:.3f}",
-                "; ".join([verdict, *gaps]),
-            ]
-        )
+    lines = [["", "baseline", "new", "change", "p", ""], *(list(cells(each)) for each in differences)]
     failed = ", ".join(visible(each.name) for each in differences if not each.passed)
     return f"\n{_aligned(lines)}\n" + (
         f"fails against the baseline: {failed}" if failed else "no regression found"
     )
-
-
-def _side(kind: str, side: Sample) -> str:
-    if kind == "formula":
-        return f"held {round(side.mean * side.runs) if side.runs else 0} of {side.runs}"
-    scatter = f" ± {side.deviation:.2g}" if math.isfinite(side.deviation) else ""
-    return f"{figure(side.mean)}{scatter} (n={side.runs})" if side.runs else "unknown"
 
 
 def _aligned(rows: list[list[str]]) -> str:
