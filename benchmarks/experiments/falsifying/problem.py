@@ -8,7 +8,7 @@ import numpy as np
 
 import qsl
 from qsl.checker import margin
-from qsl.checker.attacks import attacks
+from qsl.checker.objectives import objectives
 from runtime.trials.falsifying.scenarios import SEEDS, Space
 from runtime.trials.falsifying.search import Search
 from runtime.trials.falsifying.subject import extremes, judged
@@ -43,7 +43,7 @@ class Problem:
 
 def ours(problem, seed, budget):
     """As `Campaign.search`, without the interpreter, which would be most of the cost."""
-    space, ways = Space(problem.ranges, 60.0, problem.period), attacks(problem.bound.root)
+    space, ways = Space(problem.ranges, 60.0, problem.period), objectives(problem.bound.root)
     search, points, runs = Search(space.cube, seed), [space.middle], 0
     while True:
         for point in points:

@@ -124,8 +124,8 @@ class Campaign:
                     break
         if journal:
             journal.end(self._budget)
-        for attack, number in search.closest():
-            call = _call(attack, approaches[number][attack], scenarios[number])
+        for objective, number in search.closest():
+            call = _call(objective, approaches[number][objective], scenarios[number])
             self.outcome.closest.setdefault(call.formula, call)
         return None
 
@@ -225,8 +225,8 @@ class Campaign:
         return Hit(scenario, findings[str(scenario)])
 
 
-def _call(attack: str, approach: Approach, scenario: Scenario) -> Call:
-    formula, _, conjunct = attack.split(" ", 2)
+def _call(objective: str, approach: Approach, scenario: Scenario) -> Call:
+    formula, _, conjunct = objective.split(" ", 2)
     missed = ((at, -margin) for at, margin in enumerate(approach.margins) if margin <= 0)
     demand, margin = next(missed, (len(approach.margins), math.nan))
     return Call(formula, conjunct, round(margin, 12), demand < approach.premises, scenario)

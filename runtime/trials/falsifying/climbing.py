@@ -1,4 +1,4 @@
-"""The pursuit of one attack: Bayesian optimisation in a trust region, and CMA-ES for long searches."""
+"""The pursuit of one objective: Bayesian optimisation in a trust region, and CMA-ES for long searches."""
 
 from __future__ import annotations
 

@@ -17,12 +17,12 @@ _EXTREME_EVERY = 10
 _OPENING = 6
 _MOST_MODELLED, _MOST_CLIMBS = 10, 3  # in a round, which keeps a long search's own cost low
 _LARGEST_ROUND = 512
-_NO_ATTACK = ""
-_EXPLORING = 0.04  # its weight, where that of an attack that makes progress is about 1
+_NO_OBJECTIVE = ""
+_EXPLORING = 0.04  # its weight, where that of an objective that makes progress is about 1
 
 
 class Approach(NamedTuple):
-    """How near a run came to one attack."""
+    """How near a run came to one objective."""
 
     margins: Sequence[float]
     premises: int = 0
@@ -40,10 +40,10 @@ class Search:
         self._cube = cube
         self._uniform, self._random = np.random.default_rng(seed).spawn(2)
         self._points: list[Floats] = []
-        self._margins: dict[str, dict[int, Sequence[float]]] = defaultdict(dict)  # by attack and run
+        self._margins: dict[str, dict[int, Sequence[float]]] = defaultdict(dict)  # by objective and run
         self._premises: dict[str, int] = {}
         self._features: dict[str, dict[int, float]] = defaultdict(dict)
-        self._climbs: dict[str, Climb] = {}  # by attack or feature
+        self._climbs: dict[str, Climb] = {}  # by objective or feature
         self._scouts: dict[str, Climb] = {}
         self._evolutions: dict[str, Evolution] = {}
 
@@ -51,8 +51,8 @@ class Search:
         """Where margins are flat, it goes for runs in which some feature is greater than ever."""
         run = len(self._points)
         self._points.append(point)
-        for attack, (margins, premises) in approaches.items():
-            self._margins[attack][run], self._premises[attack] = margins, premises
+        for objective, (margins, premises) in approaches.items():
+            self._margins[objective][run], self._premises[objective] = margins, premises
         for name, value in features.items():
             self._features[name][run] = value
 
@@ -71,7 +71,7 @@ class Search:
         return [fixed[run] for run in sorted(fixed)]
 
     def closest(self) -> list[tuple[str, int]]:
-        """Each attack with its best run. The nearest to success, on its own scale, comes first."""
+        """Each objective with its best run. The nearest to success, on its own scale, comes first."""
         standings = self._standings()
         order = sorted(
             standings, key=lambda each: (standings[each].is_flat, standings[each].shortfalls.min())
@@ -82,40 +82,42 @@ class Search:
 
     def _standings(self) -> dict[str, Standings]:
         standings = {}
-        for attack, by_run in self._margins.items():
+        for objective, by_run in self._margins.items():
             margins = np.full((len(self._points), len(next(iter(by_run.values())))), np.nan)
             margins[list(by_run)] = list(by_run.values())
-            standings[attack] = Standings(margins, self._premises[attack])
+            standings[objective] = Standings(margins, self._premises[objective])
         return standings
 
     def _guided(self, runs: list[int]) -> dict[int, Floats]:
         if not runs:
             return {}
         points, standings = np.array(self._points), self._standings()
-        for attack, standing in standings.items():
-            self._climb(attack).review(points, standing)
-            if attack in self._evolutions and not self._evolutions[attack].review(standing):
-                del self._evolutions[attack]
+        for objective, standing in standings.items():
+            self._climb(objective).review(points, standing)
+            if objective in self._evolutions and not self._evolutions[objective].review(standing):
+                del self._evolutions[objective]
         shares = self._shared_out(runs, standings)
-        chosen = self._explored(shares.pop(_NO_ATTACK, []), points, len(runs))
-        for rank, (attack, share) in enumerate(shares.items()):
+        chosen = self._explored(shares.pop(_NO_OBJECTIVE, []), points, len(runs))
+        for rank, (objective, share) in enumerate(shares.items()):
             modelled = share[: _quota(share, len(runs)) if rank < _MOST_CLIMBS else 0]
-            chosen |= self._climbed(attack, points, standings[attack], modelled)
+            chosen |= self._climbed(objective, points, standings[objective], modelled)
             for run in share[len(modelled) :]:
-                if attack not in self._evolutions:
-                    self._evolutions[attack] = Evolution(self._cube, points, standings[attack], self._random)
-                chosen[run] = self._evolutions[attack].propose(run)
+                if objective not in self._evolutions:
+                    self._evolutions[objective] = Evolution(
+                        self._cube, points, standings[objective], self._random
+                    )
+                chosen[run] = self._evolutions[objective].propose(run)
         return chosen
 
     def _climbed(
-        self, attack: str, points: Floats, standings: Standings, runs: list[int]
+        self, objective: str, points: Floats, standings: Standings, runs: list[int]
     ) -> dict[int, Floats]:
         """The longer the main climb is stuck, the more runs go to a scout."""
-        climb = self._climb(attack)
+        climb = self._climb(objective)
         scouted = self._random.binomial(len(runs), min(0.7, climb.futility / (10 + self._cube.size)))
         chosen = climb.propose(points, standings, runs[scouted:])
         if scouted:
-            scout = self._scouts.setdefault(attack, Climb(self._cube, self._random, is_scout=True))
+            scout = self._scouts.setdefault(objective, Climb(self._cube, self._random, is_scout=True))
             scout.review(points, standings)
             chosen |= scout.propose(points, standings, runs[:scouted])
         return chosen
@@ -124,16 +126,16 @@ class Search:
         return self._climbs.setdefault(name, Climb(self._cube, self._random))
 
     def _shared_out(self, runs: list[int], standings: Mapping[str, Standings]) -> dict[str, list[int]]:
-        """An attack gets more runs the nearer it is, and fewer the longer it has come no nearer.
+        """An objective gets more runs the nearer it is, and fewer the longer it has come no nearer.
 
         What is left, which is everything if all margins are flat, is for exploring.
         """
         weights = {
-            attack: 1 / (1 + standing.shortfalls.min()) / (1 + self._climb(attack).futility / 10)
-            for attack, standing in standings.items()
+            objective: 1 / (1 + standing.shortfalls.min()) / (1 + self._climb(objective).futility / 10)
+            for objective, standing in standings.items()
             if not standing.is_flat
         }
-        weights[_NO_ATTACK] = _EXPLORING * (1 if weights and len(weights) == len(standings) else 3)
+        weights[_NO_OBJECTIVE] = _EXPLORING * (1 if weights and len(weights) == len(standings) else 3)
         shares = defaultdict(list)
         for run in runs:
             shares[self._drawn(weights)].append(run)
@@ -158,7 +160,7 @@ class Search:
         return chosen
 
     def _records(self, points: Floats) -> dict[str, Standings]:
-        """The features whose record is not common, as if going well past it were an attack."""
+        """The features whose record is not common, as if going well past it were an objective."""
         records = {}
         for name, by_run in self._features.items():
             values = np.full(len(points), np.nan)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import shlex
+import signal
 import sys
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,7 +22,7 @@ from acl.engine.expressions import Constant, Expression, Sensor
 from acl.engine.forms import Form
 from qsl import Error, Trace, core
 from qsl.checker import check
-from qsl.checker.attacks import Attack, Gauge, attacks
+from qsl.checker.objectives import Gauge, Objective, objectives
 from qsl.errors import Source, suggestion
 from qsl.language.constants import Constants
 from qsl.traces import Names
@@ -49,7 +50,7 @@ class Finding:
     duration: float = 0.0
     verdicts: Mapping[str, Verdict] = field(default_factory=dict)
     notes: Mapping[str, str] = field(default_factory=dict)  # by formula, why it is vacuous or unknown
-    approaches: Mapping[str, Approach] = field(default_factory=dict)  # by attack: FORMULA NUMBER CONJUNCT
+    approaches: Mapping[str, Approach] = field(default_factory=dict)  # by objective: FORMULA NUMBER CONJUNCT
     features: Mapping[str, float] = field(default_factory=dict)  # +SIGNAL: its greatest; -SIGNAL: minus least
     reached: Sequence[int] = ()  # positions among the program's branches
     recording: tuple[Header, list[Tick]] | None = None  # of a violation
@@ -186,6 +187,8 @@ class Subject:
         except ImpossibleScene as error:
             return Finding(IMPOSSIBLE, str(error))
         except (Exception, SystemExit) as error:  # the user's simulator may raise anything
+            if isinstance(error, SystemExit) and error.code == 128 + signal.SIGTERM:
+                raise  # this worker has been told to end
             frame = traceback.extract_tb(error.__traceback__)[-1]
             where = f"{frame.filename}:{frame.lineno}: {type(error).__name__}: "
             return Finding(CRASHED, f"{'' if isinstance(error, Error) else where}{error}")
@@ -244,14 +247,14 @@ class Subject:
 
 
 def judged(
-    bound: core.Bound, ways: Sequence[Attack], trace: Trace, was_cut: bool
+    bound: core.Bound, ways: Sequence[Objective], trace: Trace, was_cut: bool
 ) -> tuple[Verdict, str, dict[str, Approach]]:
-    """A formula's verdict, why that proves nothing if it does not, and how near each attack came."""
+    """A formula's verdict, why that proves nothing if it does not, and how near each objective came."""
     result = check(bound, trace)
     gauge = Gauge(result, was_cut)
     approaches = {
-        f"{bound.name} {number} {attack.text}": Approach(gauge.margins(attack), attack.premises)
-        for number, attack in enumerate(ways)
+        f"{bound.name} {number} {objective.text}": Approach(gauge.margins(objective), objective.premises)
+        for number, objective in enumerate(ways)
     }
     if result.holds is None:
         return "unknown", str(result.unknown), approaches
@@ -324,6 +327,6 @@ def _spec(texts: Texts) -> qsl.Spec:
 
 
 @lru_cache(maxsize=256)
-def _bound(texts: Texts, formula: str, signals: tuple[str, ...]) -> tuple[core.Bound, list[Attack]]:
+def _bound(texts: Texts, formula: str, signals: tuple[str, ...]) -> tuple[core.Bound, list[Objective]]:
     bound = _spec(texts)[formula].bind(Names(signals, owner="the run"))
-    return bound, attacks(bound.root)
+    return bound, objectives(bound.root)

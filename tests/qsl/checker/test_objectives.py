@@ -1,28 +1,28 @@
-"""Attacks against the checker's verdict, which has an oracle of its own."""
+"""Objectives against the checker's verdict, which has an oracle of its own."""
 
 import pytest
 from hypothesis import given, settings
 
 import qsl
 from qsl.checker import check
-from qsl.checker.attacks import Gauge, attacks
+from qsl.checker.objectives import Gauge, objectives
 from tests.qsl.strategies import bound, formulas, logs, trace_of
 
 
 @settings(max_examples=150)
 @given(formulas(), logs())
-def test_some_attack_succeeds_just_where_the_formula_fails(root, log):
+def test_some_objective_is_met_just_where_the_formula_fails(root, log):
     result = check(bound(root), trace_of(log))
     gauge = Gauge(result, was_cut=False)
     if result.start == 0:  # after a late start the checker passes over early gaps, and a guide need not
-        succeeded = [min(gauge.margins(attack)) > 0 for attack in attacks(root)]
-        assert any(succeeded) == (result.holds is False)
+        met = [min(gauge.margins(objective)) > 0 for objective in objectives(root)]
+        assert any(met) == (result.holds is False)
     assert result.holds is False or result.start or Gauge(result, was_cut=True).may_hold(root)
 
 
 def margins(text, **columns):
     result = qsl.formula(text).check(qsl.Trace(columns, time=range(len(columns["x"]))))
-    return [Gauge(result, was_cut=False).margins(attack) for attack in attacks(result.bound.root)]
+    return [Gauge(result, was_cut=False).margins(objective) for objective in objectives(result.bound.root)]
 
 
 def test_each_conjunct_has_its_own_margin_and_a_conclusion_counts_where_its_premise_does_best():

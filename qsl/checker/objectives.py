@@ -1,8 +1,8 @@
 """The ways in which a formula can be violated, and how near a trace came to each. A search follows these.
 
 One margin is a poor guide: its least conjunct hides the others, and it mixes units. So the negated formula
-is split into attacks, any of which violates it. An attack is a sequence of demands, all of which it needs,
-and each demand has a margin of its own, taken on the rows where those before it did best.
+is split into its disjuncts, the objectives: to meet any is to violate the formula. An objective is a sequence
+of demands, each with a margin of its own, taken on the rows where those before it did best.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from qsl.checker.reals import Margins, Reals
 from qsl.checker.result import Result
 from qsl.checker.wording import text_of
 
-MOST_ATTACKS = 64  # from one part of a formula; past that, the part is left whole
+MOST_OBJECTIVES = 64  # from one part of a formula; past that, the part is left whole
 MOST_DEMANDS = 12
 _SOON = 20  # rows. A truth value that changes this far away has half its margin.
 
@@ -46,7 +46,7 @@ Steps = tuple[Demand | Sometime, ...]
 
 
 @dataclass(frozen=True)
-class Attack:
+class Objective:
     steps: Steps
     conjunct: core.Formula  # the smallest written part of the formula that it goes against
 
@@ -60,22 +60,22 @@ class Attack:
         return text_of(self.conjunct)
 
 
-def attacks(root: core.Formula) -> list[Attack]:
+def objectives(root: core.Formula) -> list[Objective]:
     return _Splitter().ways(root, False)
 
 
 class _Splitter:
     def __init__(self) -> None:
-        self._found: dict[tuple[core.Formula, bool], list[Attack]] = {}
+        self._found: dict[tuple[core.Formula, bool], list[Objective]] = {}
 
-    def ways(self, node: core.Formula, value: bool) -> list[Attack]:
+    def ways(self, node: core.Formula, value: bool) -> list[Objective]:
         """To give a part this value."""
         if (node, value) not in self._found:
             found = self._split(node, value)
-            if not 0 < len(found) <= MOST_ATTACKS or any(
+            if not 0 < len(found) <= MOST_OBJECTIVES or any(
                 len(_demands(a.steps)) > MOST_DEMANDS for a in found
             ):
-                found = [Attack((Demand(node if value else core.Not(node)),), node)]
+                found = [Objective((Demand(node if value else core.Not(node)),), node)]
             is_blamed = node.place is not None and core.is_atom(node)
             self._found[node, value] = [
                 replace(each, conjunct=node) if is_blamed or not each.conjunct.place else each
@@ -83,7 +83,7 @@ class _Splitter:
             ]
         return self._found[node, value]
 
-    def _split(self, node: core.Formula, value: bool) -> list[Attack]:
+    def _split(self, node: core.Formula, value: bool) -> list[Objective]:
         ways = self.ways
         match node:
             case core.Named(_, operand) | core.Mark(_, operand) | core.Not(operand):
@@ -104,7 +104,7 @@ class _Splitter:
                 if isinstance(node, core.Eventually) == value:
                     return [replace(each, steps=(Sometime(window, past, each.steps),)) for each in inner]
                 held = [_all_of((step,)) for step in inner[0].steps] if len(inner) == 1 else [_any_of(inner)]
-                return [Attack(tuple(Demand(core.Always(each, window, past)) for each in held), node)]
+                return [Objective(tuple(Demand(core.Always(each, window, past)) for each in held), node)]
             case core.Compare("<" | "<=" | ">" | ">=" as operator, core.Unary("abs", term), limit):
                 # Each side of a band is smooth, where the distance from its middle is not.
                 sides = tuple(core.Compare(operator, side, limit) for side in (term, core.Unary("neg", term)))
@@ -112,10 +112,10 @@ class _Splitter:
         return []
 
 
-def _together(node: core.Formula, parts: list[list[Attack]]) -> list[Attack]:
-    if prod(map(len, parts)) > MOST_ATTACKS:
-        parts = [[Attack((Demand(_any_of(part)),), node)] for part in parts]
-    return [Attack(sum((each.steps for each in choice), ()), node) for choice in product(*parts)]
+def _together(node: core.Formula, parts: list[list[Objective]]) -> list[Objective]:
+    if prod(map(len, parts)) > MOST_OBJECTIVES:
+        parts = [[Objective((Demand(_any_of(part)),), node)] for part in parts]
+    return [Objective(sum((each.steps for each in choice), ()), node) for choice in product(*parts)]
 
 
 def _demands(steps: Steps) -> list[Demand]:
@@ -142,7 +142,7 @@ def _all_of(steps: Steps) -> core.Formula:
     )
 
 
-def _any_of(choices: list[Attack]) -> core.Formula:
+def _any_of(choices: list[Objective]) -> core.Formula:
     return core.Or(tuple(_all_of(each.steps) for each in choices))
 
 
@@ -158,10 +158,10 @@ class Gauge:
         self._operators = Operators(Reals(evaluation.rows), evaluation.timeline)
         self._margins: dict[core.Formula, Bounds[Margins]] = {}
 
-    def margins(self, attack: Attack) -> list[float]:
-        """One for each demand. If all are above zero, the attack has succeeded."""
+    def margins(self, objective: Objective) -> list[float]:
+        """One for each demand. If all are above zero, the objective is met."""
         found: list[float] = []
-        self._follow(attack.steps, np.arange(self._evaluation.rows) == self._evaluation.start, found)
+        self._follow(objective.steps, np.arange(self._evaluation.rows) == self._evaluation.start, found)
         return found
 
     def may_hold(self, root: core.Formula) -> bool:
