@@ -91,7 +91,7 @@ class Violations:
     """
 
     def __init__(self, evaluation: Evaluation, root: core.Formula) -> None:
-        self._evaluation, self._blame, self._sizes = evaluation, _Blame(evaluation), Sizes(evaluation)
+        self._evaluation, self._blame, self._sizes = evaluation, _Blame(evaluation), Sizes(evaluation, root)
         self._demands = [demand for demand in self._blame.demands(root) if len(demand.rows)]
         self._ends = np.cumsum([len(demand.rows) for demand in self._demands])
         self._starts = np.concatenate([demand.rows[:, 0] for demand in self._demands])

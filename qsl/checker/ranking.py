@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from qsl import core
-from qsl.checker.measured import conjuncts
 from qsl.checker.reals import Margins
 from qsl.checker.sizes import Sizes
 from qsl.traces.series import Integers
@@ -19,7 +18,7 @@ class Depths:
     """The least margin within each run of rows on which a formula is false; infinite if it has no size."""
 
     def __init__(self, sizes: Sizes, formula: core.Formula, runs: Integers) -> None:
-        self._sizes, self._runs, self._parts = sizes, runs, conjuncts(formula)
+        self._sizes, self._runs, self._parts = sizes, runs, sizes.conjuncts(formula)
         self.margins = np.full(len(runs), np.inf)
         self._deepest = np.zeros(len(runs), np.int8)
         first, stop = int(runs[0, 0]), int(runs[-1, 1]) + 1

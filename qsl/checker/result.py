@@ -21,7 +21,7 @@ from qsl.checker.lists.doubts import cut_windows_within, idle_filters
 from qsl.checker.lists.offenders import single
 from qsl.checker.lists.scopes import EntryScope
 from qsl.checker.quantities import terms
-from qsl.checker.sizes import Size, Sizes
+from qsl.checker.sizes import Size, Sizes, is_too_costly
 from qsl.checker.timeline import Interval
 from qsl.checker.wording import quote, show, text_of
 from qsl.errors import Error
@@ -228,7 +228,7 @@ class Result:
         """How near each requirement in the formula came to failing, the nearest first; none if it fails."""
         if self.holds is False:
             return []
-        return Sizes(self._evaluation).closest_calls(self.bound.root, is_open=self.holds is None)
+        return Sizes(self._evaluation, self.bound.root).closest_calls(is_open=self.holds is None)
 
     @cached_property
     def size(self) -> Size | None:
@@ -284,7 +284,9 @@ class Result:
         impossible = [part for part in impossible_parts(self.bound) if not self.where(True, part)]
         never = (f"{quote(part)} at {part.place} can never hold, on any trace" for part in impossible)
         started = [late] if self.start > self._evaluation.timeline.log_row(0) else []
-        return tuple(dict.fromkeys([*self.trace.notes, *started, *absent, *negative, *never]))
+        costly = "no size is given, as the windows nest too deeply for so many rows; judge a stretch for one"
+        unsized = [costly] if is_too_costly(self.bound.root, self._evaluation.rows) else []
+        return tuple(dict.fromkeys([*self.trace.notes, *started, *absent, *negative, *never, *unsized]))
 
     @property
     def notes(self) -> tuple[str, ...]:

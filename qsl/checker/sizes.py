@@ -20,6 +20,9 @@ from qsl.checker.reals import Margins
 from qsl.checker.timeline import Interval
 from qsl.checker.wording import blamed, listed, quote, show, text_of
 
+_USUAL_DEPTH = 4
+_MOST_FLOATS = 20_000_000
+
 
 @dataclass(frozen=True)
 class Size:
@@ -60,16 +63,29 @@ class _Point(NamedTuple):
         return self._replace(node=node, side=-self.side, is_negated=not self.is_negated)
 
 
+def is_too_costly(root: core.Formula, rows: int) -> bool:
+    """Truth takes a bit a row for each level of windows, but a size takes a float."""
+    depths: dict[core.Formula, int] = {}
+    for node in core.upward(root):
+        below = max((depths[operand] for operand in core.operands(node)), default=0)
+        depths[node] = below + isinstance(node, core.Windowed)
+    return depths[root] > _USUAL_DEPTH and depths[root] * rows > _MOST_FLOATS
+
+
 class Sizes:
-    def __init__(self, evaluation: Evaluation) -> None:
+    def __init__(self, evaluation: Evaluation, root: core.Formula) -> None:
+        self._root, self._is_too_costly = root, is_too_costly(root, evaluation.rows)
         self._evaluation, self._timeline = evaluation, evaluation.timeline
         self._nested: dict[core.Formula, Bounds[Margins]] = {}
         self._known: dict[_Point, float] = {}
 
-    def closest_calls(self, root: core.Formula, is_open: bool) -> list[Size]:
+    def conjuncts(self, part: core.Formula) -> list[core.Formula]:
+        return [] if self._is_too_costly else conjuncts(part)
+
+    def closest_calls(self, is_open: bool) -> list[Size]:
         """One for each conjunct, the tightest first. An open verdict's come from the known rows."""
         found: dict[str, Size] = {}
-        for part in conjuncts(root):
+        for part in self.conjuncts(self._root):
             for side in (1, -1) if is_open else (-1,):
                 point = self._decisive(_Point(part, self._evaluation.start, side))
                 size = point and self._size(point, "closest call", is_open)

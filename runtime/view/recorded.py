@@ -120,12 +120,11 @@ def _add_formulas(data: dict[str, Any], formulas: Sequence[qsl.Formula], trace: 
         result = formula.check(trace)
         if result.holds is not False:
             continue
-        spans = [
-            (each.start_time, each.end_time) for each in result.violations if each.start_time is not None
-        ]
+        violations = sorted(result.violations, key=lambda each: each.start)
+        spans = [(each.start_time, each.end_time) for each in violations if each.start_time is not None]
         for start, end in spans or [(float(trace.time[-1]),) * 2]:
             bars.append(Bar("Formulas", formula.name, start, end, "failed", "violated"))
-        blamed = result.violations[0].time if spans else None
+        blamed = violations[0].time if spans else None
         firsts.append(bars[-1].start if blamed is None else blamed)
         for signal in core.signals(result.bound.root):
             for name in signals_read(signal.channel, trace.names):

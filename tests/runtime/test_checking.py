@@ -51,7 +51,8 @@ def test_json_has_a_line_for_each_trace_and_formula(cli):
 def test_text_explains_and_counts(cli):
     result = cli("qsl", "check", "spec.qsl", "-f", "low", "a.csv", "b.csv")
     assert result.stdout == (
-        "a.csv: low holds\nb.csv: low fails\n  at 0.5 s (row 1): `z < limit` is false\n    z = inf\n"
+        "a.csv: low holds\n  closest call at 0 s (row 0): z = 2\n"
+        "b.csv: low fails\n  at 0.5 s (row 1): `z < limit` is false\n    z = inf\n"
         "1 held, 1 failed\n"
     )
 

@@ -69,7 +69,7 @@ def test_a_bad_file_is_reported_in_its_place_on_any_number_of_cores(cli):
     Path("logs/ab.bag").write_bytes(b"\0" * 100)
     alone, shared = (cli("qsl", "check", *LOW, "logs", "-j", jobs) for jobs in (1, 3))
     assert (alone.exit_code, alone.output) == (shared.exit_code, shared.output)
-    assert shared.exit_code == 2 and "ab.bag" in shared.output.splitlines()[1]
+    assert shared.exit_code == 2 and "ab.bag" in shared.output.splitlines()[2]
     assert shared.output.endswith("2 held, 1 failed, 1 unknown, 1 in error\n")
 
 
@@ -95,7 +95,7 @@ finally:
     print({"rich", "jinja2", "distributed", "xml.etree", "multiprocessing.popen_fork"} & sys.modules.keys())
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert done.stdout.endswith("holds\nset()\n")
+    assert done.stdout.endswith("x = 1\nset()\n")
 
 
 @pytest.mark.parametrize("command", ["check", "report"])

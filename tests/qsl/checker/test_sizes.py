@@ -123,6 +123,13 @@ def test_the_entry_that_came_nearest(limit, holds):
         assert (result.holds, size.value, size.row, size.offenders[0].identity) == (holds, 0.2, 1, 12)
 
 
+def test_deep_windows_on_a_long_log_say_that_they_have_no_size():
+    formula = qsl.formula("always(" + "eventually(x < 2 and " * 20 + "x < 3" + ")" * 21)
+    assert formula.check({"x": np.ones(10)}).size.value == 1
+    result = formula.check({"x": np.ones(1_000_000)})
+    assert result.holds and result.size is None and "no size is given" in result.explanation
+
+
 def test_a_metric_has_no_moment():
     result = qsl.parse("metric top = max_over(speed)\nformula f = top < 5")["f"].check(RUN | {"t": range(8)})
     assert result.size.value == 9 and "speed =" not in result.explanation
@@ -133,7 +140,7 @@ def test_a_metric_has_no_moment():
 def test_a_size_is_the_margin_of_its_conjunct(formula, log):
     oracle, evaluation = Semantics(log.rows, log.times), Evaluation(trace_of(log))
     margins = [oracle.margins(part, 0)[0] for part in conjuncts(formula)]
-    sizes = Sizes(evaluation).closest_calls(formula, is_open=False)
+    sizes = Sizes(evaluation, formula).closest_calls(is_open=False)
     assert {size.margin for size in sizes} <= set(margins)
     if oracle.verdicts(formula)[0]:
         assert min(margins, default=0) >= 0
