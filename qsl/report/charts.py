@@ -41,7 +41,7 @@ def _compared(root: core.Formula) -> list[Quantity]:
     for node in free:
         if isinstance(node, core.Compare) and node.place:
             written = [side for side in (node.left, node.right) if side.place]
-            varying = [side for side in written if not isinstance(side, core.Scalar)]
+            varying: list[core.Term] = [side for side in written if not isinstance(side, core.Scalar)]
             terms = _extreme(node, free) if free[node] else {text_of(side): side for side in varying}
             if terms:
                 quantity = found.setdefault(frozenset(map(share, terms.values())), Quantity(terms))

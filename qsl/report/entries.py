@@ -95,7 +95,8 @@ class Listing:
             return scope.truth(self._evaluation.share(is_it)).low
         skipped = scope.outer.extent(self._node.over[0]).skipped[row]
         is_there: Mask = scope.position(self._node.variable) + skipped == offender.position
-        return is_there & (scope.parents == row)
+        is_there &= scope.parents == row
+        return is_there
 
     def _identifies(self, offender: Offender) -> core.Formula | None:
         if offender.identity is None or not (key := self._node.key or self._named_identity()):

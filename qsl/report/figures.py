@@ -137,7 +137,8 @@ def _scene(
     placed, read = list(in_the_plane(met)), set(channels(root))
     own = [body for body in placed if not variables_of(body)]
     used = [body for body in own if not read.isdisjoint(channels(*terms_of(body)[:2]))]
-    bodies, crowds = [], []
+    bodies: list[Stored] = []
+    crowds = []
     for body in own[:MOST_BODIES]:
         with suppress(Error):  # such as a frame that this log lacks, and that the formula does not use
             # It is read by itself, since a bag gives a formula only the rows of its own topics.

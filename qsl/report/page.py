@@ -27,10 +27,14 @@ def illustrated(formula: Formula, log: Log, strict: bool = False, among: int = 1
 
     result = formula.check(log)
     drawn = packed(figures(formula, log, result, among))
-    return replace(Verdict.of(result, strict), figures=drawn, size=_brief(result.size))
+    return replace(
+        Verdict.of(result, strict),
+        figures=drawn,
+        size=_brief(result.size, "worst" if result.holds is False else "closest"),
+    )
 
 
-def _brief(size: Size | None) -> str:
+def _brief(size: Size | None, word: str) -> str:
     from qsl.checker import show
 
     if size is None:
@@ -38,7 +42,7 @@ def _brief(size: Size | None) -> str:
     number = size.margin if size.value is None else size.value
     short = float(f"{number:.4g}")
     is_clear = size.limit is None or abs(short - number) * 2 < abs(number - size.limit)
-    words = f"{'margin ' * (size.value is None)}{show(short if is_clear else number)}"
+    words = f"{'margin' if size.value is None else word} {show(short if is_clear else number)}"
     return f"{words} (partial)" if size.partial else words
 
 

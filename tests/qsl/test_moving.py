@@ -371,3 +371,15 @@ def test_evenly_spaced_rows_over_many_blocks(statistic):
         span = rng.choice([core.Span(width, True), core.Span(width * TICK - rng.choice([0, 0, 7]), False)])
         term, oracle = core.Over(statistic, X, span), OnRows(log.rows, log.times)
         assert agrees(term, log, [oracle.term(term, i) for i in range(len(rows))]), seed
+
+
+def test_endless_bends_are_refused(monkeypatch):
+    monkeypatch.setattr("qsl.checker.cutting._MOST_BENDS", 10)
+    monkeypatch.setattr("qsl.core.drift.MOST_TURNS", 10)
+    formula = qsl.formula("always(open or now() * (60 - now()) < 999)")
+    with pytest.raises(qsl.Error, match="curves too much"):
+        formula.check(qsl.Trace({"open": [0, 0, 0]}, time=[0, 1, 99]))
+    monitor = formula.monitor()
+    with pytest.raises(qsl.Error, match="curves too much"):
+        for time in 0, 1, 99:
+            monitor.step(time, {"open": 0})

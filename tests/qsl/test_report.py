@@ -201,7 +201,7 @@ def test_a_reader_explores_a_pass(page, nights):
     assert nights("qsl", "report", "spec.qsl", "new/2.csv").exit_code == 0
     page.open(Path("report.html").absolute().as_uri())
     settled(page, 1)
-    assert page.texts("tbody td") == ["holds 0.95", "0.95"]
+    assert page.texts("tbody td") == ["holds closest 0.95", "0.95"]
     assert page.texts(".readout, .plot .value") == ["70.000 s", "0.95"]
     robot, plot = pixels(page, ".scene canvas + canvas"), pixels(page, ".plot canvas")
     page.drag(".plot canvas", 0.1, 0.2035)

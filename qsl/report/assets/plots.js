@@ -253,10 +253,12 @@ class TimePlots {
       for (let x = 0, end = width - pen.measureText(limit).width - 10; x < end; x += 9) pen.fillRect(x, Math.floor(y(limit)), 5, 1);
       label(limit, y(limit), "text", true);
     }
+    const short = (value) => [5, 8].map((digits) => Number(value.toPrecision(digits)))
+      .find((each) => !limits.includes(each) && Math.abs(each - value) <= (most - least) / 100) ?? value;
     if (least < most) {
       const upper = Math.min(y(most), height - 18);
-      label(most, upper, "faint");
-      label(least, Math.max(y(least), upper + 12), "faint");
+      label(short(most), upper, "faint");
+      label(short(least), Math.max(y(least), upper + 12), "faint");
     } else if (least === most && limits.length) label(most, y(most), "faint");
     for (const value of mark ? series.map((steps) => steps.at(mark.time)).filter((each) => each === each) : []) {
       const dot = new Path2D();

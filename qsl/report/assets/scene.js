@@ -136,6 +136,14 @@ class Scene {
       mark.closePath();
       Object.assign(pen, { strokeStyle: colour("well"), lineWidth: 3 }).stroke(mark);
       pen.fill(mark);
+      const isViolated = this.shade?.between(cursor, cursor).some((bar) => bar.end > cursor || bar.start === cursor);
+      if (isViolated && !body.isAside && !body.outline?.(cursor).length && body.x.times.length + body.y.times.length > 2) {
+        pen.save();
+        pen.beginPath();
+        pen.arc(x, y, 12, 0, 2 * Math.PI);
+        Object.assign(pen, { strokeStyle: colour("failed"), lineWidth: 1.5 }).stroke();
+        pen.restore();
+      }
       const name = visible(body.name), left = Math.min(x + 9, width - pen.measureText(name).width - 2);
       let at = y - 10;
       while (taken.some((other) => Math.abs(other[0] - left) < 45 && Math.abs(other[1] - at) < 12)) at += 12;
