@@ -145,7 +145,7 @@ def sizes(rng, heights, time):
     with tempfile.TemporaryDirectory() as folder:
         log = f"{folder}/run.parquet"
         pl.DataFrame({"time": time, "z": heights, "y": rng.random(ROWS)}).write_parquet(log)
-        for text in [*SIZED[:2], *SIZED[3:5], nested("B", 3)]:
+        for text in [*SIZED[:2], *SIZED[3:5]]:
             commands = (
                 [sys.executable, "-c", code, "check", "-e", text, log] for code in (QSL, UNSIZED + QSL)
             )

@@ -37,7 +37,7 @@ __all__ = [
 
 
 def check(bound: core.Bound, trace: Trace, origin: Origin | None = None) -> Result:
-    return Result(bound, evaluate(bound, trace), origin and partial(_look_up, origin, bound))
+    return Result(bound, evaluate(bound, trace), partial(_look_up, origin, bound) if origin else None)
 
 
 def _look_up(origin: Origin, beside: core.Bound, text: str) -> tuple[Evaluation, core.Term]:

@@ -82,9 +82,9 @@ def _panels(result: Result, evaluation: Evaluation) -> Iterator[_Panel]:
     relations = [node for node in atoms if isinstance(node, core.Spatial | core.Quantified | core.Named)]
     for node in relations:
         yield _Panel({f"margin of {text_of(node)}": Series(evaluation.margin(node))}, {0.0})
-    for node in () if quantities or relations else atoms:
+    for atom in () if quantities or relations else atoms:
         yield _Panel(
-            {text_of(node): Series(result.mask(True, node).astype(np.int32), None, ("false", "true"))}, set()
+            {text_of(atom): Series(result.mask(True, atom).astype(np.int32), None, ("false", "true"))}, set()
         )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from qsl import core
@@ -35,7 +35,7 @@ class Origin:
 class Quantity:
     """Terms that are compared with each other, and the constants that they are compared with."""
 
-    terms: dict[str, core.Term]
+    terms: Mapping[str, core.Term]
     limits: set[float] = field(default_factory=set)
 
 

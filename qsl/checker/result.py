@@ -237,7 +237,7 @@ class Result:
 
     @property
     def size_row(self) -> int | None:
-        return self.size and self._evaluation.timeline.locate(self.size.row, self.size.time)
+        return self._evaluation.timeline.locate(self.size.row, self.size.time) if self.size else None
 
     @cached_property
     def violation_rows(self) -> NDArray[np.int64]:
