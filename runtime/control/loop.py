@@ -21,7 +21,7 @@ from runtime.control.jobs import TYPED, Job
 from runtime.control.pace import Pace, time_with_sleep
 from runtime.control.report import Activations, Report
 from runtime.drivers import Driver, Observation
-from runtime.drivers.driver import LONGEST_STALL, DriverError
+from runtime.drivers.driver import LONGEST_STALL, refuse_exit
 from runtime.guards import Guards, Stop, Watch
 from runtime.process.link import ENDING_SIGNALS
 from runtime.recording import IDLE, Event, Tick, Value
@@ -149,11 +149,8 @@ class Loop:
             self._conclude(tick.time)
             self._publish(tick)
         except BaseException as error:
-            # A driver's sys.exit(0) would pass for a success. A worker that is told to end exits too.
-            if isinstance(error, SystemExit) and error.code != 128 + signal.SIGTERM:
-                self.fail(reason := f"the driver called sys.exit({error.code!r})")
-                raise DriverError(reason) from error
             self.fail(str(error) or type(error).__name__)
+            refuse_exit(error)
             raise
         return self.latest
 

@@ -1,6 +1,7 @@
 """The one interface between the control loop and any robot."""
 
 import math
+import signal
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -16,6 +17,12 @@ REST = "rest"  # the action of an actuator that has no command
 
 class DriverError(Error):
     """The robot cannot be reached, or has stopped answering."""
+
+
+def refuse_exit(error: BaseException) -> None:
+    """A driver's sys.exit(0) would pass for a success. Only a worker that is told to end may exit."""
+    if isinstance(error, SystemExit) and error.code != 128 + signal.SIGTERM:
+        raise DriverError(f"the driver called sys.exit({error.code!r})") from error
 
 
 class ImpossibleScene(Error):
@@ -100,8 +107,9 @@ class Driver(ABC):
     def __enter__(self) -> Self:
         try:
             self.open()
-        except BaseException:
+        except BaseException as error:
             self.close()
+            refuse_exit(error)
             raise
         return self
 

@@ -74,7 +74,7 @@ def _module(path: Path, text: str) -> ModuleType:
         exec(compile(text, path, "exec", dont_inherit=True), vars(module))
     except SyntaxError as error:
         raise Error(f"{error.filename}:{error.lineno}: {error.msg}") from None
-    except Exception as error:  # the user's own code may raise anything
+    except (Exception, SystemExit) as error:  # the user's own code may raise anything
         lines = [
             each.lineno for each in traceback.extract_tb(error.__traceback__) if each.filename == str(path)
         ]

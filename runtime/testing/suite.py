@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import chdir, suppress
 from dataclasses import dataclass
@@ -56,6 +57,8 @@ class Suite:
         except Error as error:
             placed = (Diagnostic(each.message, each.place or test.place) for each in error.diagnostics)
             return Verdict(self.path, test.name, "error", "\n".join(map(str, placed)))
+        except Exception:  # the user's simulator may raise anything
+            return Verdict(self.path, test.name, "error", traceback.format_exc(limit=-2).rstrip())
         return Verdict(self.path, test.name, "failed" if failure else "held", failure or "passed")
 
     def coverage(self) -> Coverage:
@@ -76,12 +79,16 @@ class Suite:
         if case.seeds and not driver.simulated:
             raise Error(f"a test with seeds needs a simulator, and {robot} is a real robot")
         doubts: dict[int, list[str]] = {}  # by formula, one for each run on which it proved nothing
+        longest = 0.0
         for played in self._runs(case, robot, driver):
             if failures := played.failures or [
                 *_mismatches(case, played),
                 *_violations(case, played, doubts),
             ]:
                 return "\n".join([*map(str, failures), *filter(None, [played.repeat])])
+            longest = max(longest, round(played.ticks[-1].time - played.ticks[0].time, 6))
+        if idle := [fault for fault in case.faults if fault.at > longest]:
+            return str(Diagnostic(f'"{idle[0]}" never began: no run lasted over {longest:g} s', case.place))
         return "\n".join(
             str(Diagnostic(f"this holds, but proves nothing: {notes[0]}", case.formulas[index][1]))
             for index, notes in doubts.items()

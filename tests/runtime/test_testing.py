@@ -67,6 +67,7 @@ def test_a_true_test_passes(clauses):
         ("(seeds 0) (limit 1) (outcome cancelled)", "had not ended by itself"),
         ('(seeds 3) (holds "always(n < 4)")', "acl run t.acl main --robot counter.py:Counter --seed 3"),
         ('(seeds 0 to 1) (holds "always(n > 50 implies n < 0)")', "proves nothing"),
+        ('(seeds 0 1) (fault "stuck n at 50") (outcome success)', '"stuck n at 50" never began'),
     ],
 )
 def test_a_false_test_fails(clauses, message):
@@ -95,6 +96,20 @@ def test_a_false_test_fails(clauses, message):
 )
 def test_a_mistake_is_an_error(clauses, message):
     verdict, _ = judge(clauses)
+    assert verdict.outcome == "error" and message in verdict.explanation, verdict.explanation
+
+
+@pytest.mark.parametrize(
+    ("addition", "message"),
+    [
+        ("Counter.write = lambda *_: 1 / 0", "ZeroDivisionError"),
+        ("Counter.open = lambda _: sys.exit(0)", "the driver called sys.exit(0)"),
+        ("sys.exit(0)", "SystemExit"),
+    ],
+)
+def test_a_simulator_that_crashes_is_the_error_of_its_test(addition, message):
+    Path("counter.py").write_text(f"{COUNTER}\nimport sys\n{addition}")
+    verdict, _ = judge("(seeds 0) (outcome success)")
     assert verdict.outcome == "error" and message in verdict.explanation, verdict.explanation
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import math
 import shlex
-import signal
 import sys
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
@@ -186,9 +185,7 @@ class Subject:
                 loop.idle(round(self.coasting / loop.driver.period))
         except ImpossibleScene as error:
             return Finding(IMPOSSIBLE, str(error))
-        except (Exception, SystemExit) as error:  # the user's simulator may raise anything
-            if isinstance(error, SystemExit) and error.code == 128 + signal.SIGTERM:
-                raise  # this worker has been told to end
+        except Exception as error:  # the user's simulator may raise anything
             frame = traceback.extract_tb(error.__traceback__)[-1]
             where = f"{frame.filename}:{frame.lineno}: {type(error).__name__}: "
             return Finding(CRASHED, f"{'' if isinstance(error, Error) else where}{error}")
