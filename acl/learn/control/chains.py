@@ -81,10 +81,19 @@ def _step(activity: Term, until: Term) -> Term:
 
 class Carry(Chain):
     def __init__(
-        self, scene: Scene, controls: Controls, seconds: float, switches: Mapping[int, bool], descends: bool
+        self,
+        scene: Scene,
+        controls: Controls,
+        seconds: float,
+        switches: Mapping[int, bool],
+        descends: bool,
+        height: float = 0.0,
     ) -> None:
+        """`height` is how far above the thing the hand's sensors are when it takes hold."""
         super().__init__(scene, controls, seconds, switches)
         self.label = self._named("carrying, from above," if descends else "carrying").rstrip(",")
+        if height:
+            self.label += f", holding it from {height:g} up"
         span = scene.span
         self.knobs |= {
             "close": Knob(span / 16, 0.5),
@@ -93,9 +102,9 @@ class Carry(Chain):
             "slip": Knob(span / 3, 0.4),
         }
         if scene.up:
-            self.knobs["hold"] = Knob(0.0, span / 25, adds=True)
+            self.knobs["hold"] = Knob(height, span / 25, adds=True)
         if descends:
-            self.knobs |= {"above": Knob(span / 4, 0.4), "over": Knob(span / 10, 0.5)}
+            self.knobs |= {"above": Knob(height + span / 4, 0.4), "over": Knob(span / 10, 0.5)}
 
     def write(self, settings: Settings, draft: Draft) -> list[Any]:
         self._operators(settings, draft)
@@ -205,6 +214,13 @@ def chains(scene: Scene, controls: Controls, seconds: float) -> Iterator[Design]
     axes = len(scene.thing)
     for hops, switches in product([False, True][: axes - 1], switchings):
         yield Push(scene, controls, seconds, switches, hops)
+
+
+def long_tools(scene: Scene, controls: Controls, seconds: float) -> Iterator[Design]:
+    """For a hand whose position is measured at its wrist or carriage, and not where it holds."""
+    heights = [figure(scene.span * tenths / 10, 2) for tenths in range(1, 5)] if scene.up else []
+    for height, switches in product(heights, _switchings(scene, controls)):
+        yield Carry(scene, controls, seconds, switches, descends=True, height=height)
 
 
 def probes(scene: Scene, controls: Controls, seconds: float) -> Iterator[Design]:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from acl.learn.control.design import Aim, Design, Draft, Knob, Settings, comments
+from acl.learn.control.dynamics import Dynamics, loaded_dynamics
 from acl.learn.control.experience import Experience
 from acl.learn.control.regression import sparse_fit
 from acl.learn.control.servo import response_of
@@ -65,6 +66,8 @@ def _postures(aim: Aim, experience: Experience, joints: Sequence[Joint]) -> list
     sensors = [name for name in dict.fromkeys([*named, *experience.sensors]) if name not in speeds]
     sensors = [name for name in sensors if name in experience.sensors][:MOST_SENSORS]
     sizes = {name: np.nanmax(np.abs(experience[name])) for name in sensors if name not in named}
+    if not any(map(experience.moves, sizes)):  # the goal is about the joints themselves
+        sizes = {name: np.nanmax(np.abs(experience[name])) for name in sensors}
     turning = [name for name, size in sizes.items() if size > 1 and experience.moves(name)]
     angles: list[Term] = [("radians", name) if sizes[name] > 20 else name for name in turning[:8]]
     # The links of a planar arm lie along the running sums of its angles.
@@ -108,8 +111,15 @@ class ResolvedRate(Design):
     """
 
     def __init__(
-        self, label: str, aim: Aim, experience: Experience, jacobian: Jacobian, shares: bool
+        self,
+        label: str,
+        aim: Aim,
+        experience: Experience,
+        jacobian: Jacobian,
+        shares: bool,
+        dynamics: Dynamics | None = None,
     ) -> None:
+        self._dynamics = dynamics
         self.label, self._aim, self._jacobian, self._shares = label, aim, jacobian, shares
         self._controls, self._steps = experience.controls, len(experience.steps)
         self._moving = [at for at in range(len(jacobian.joints)) if jacobian.moves(at)]
@@ -135,16 +145,18 @@ class ResolvedRate(Design):
                 note = ""
         damping = figure(settings["damping"], 2)
         pulls = self._least_squares(list(columns.values()), damping, draft) if self._shares else errors
-        laws: dict[int, Term] = {}
+        speeds: dict[int, Term] = {}
         for at, column in columns.items():
             wanted: Term = _dot(column, pulls)
             if not self._shares:
                 wanted = ("/", wanted, total(_dot(column, column), damping))
             name = f"{self._controls.all[joints[at].control].parameter}-wanted"
-            speed = draft.function(
-                name, times(-settings["gain"], wanted), "" if laws else "The joints' speeds."
-            )
-            laws[joints[at].control] = self._law(at, (speed,), settings)
+            note = "" if speeds else "The joints' speeds."
+            speeds[at] = (draft.function(name, times(-settings["gain"], wanted), note),)
+        if self._dynamics:
+            laws = self._computed_torques(self._dynamics, speeds, settings, draft)
+        else:
+            laws = {joints[at].control: self._law(at, speed, settings) for at, speed in speeds.items()}
         note = "Give each joint the speed that reduces the errors."
         return [*comments(note), self._controls.activity(laws)]
 
@@ -164,12 +176,31 @@ class ResolvedRate(Design):
 
     def _law(self, at: int, wanted: Term, settings: Settings) -> Term:
         joint = self._jacobian.joints[at]
-        if joint.speed is None:
-            return wanted
+        return wanted if joint.speed is None else self._speeding(at, wanted, settings, joint.pull)
+
+    def _speeding(self, at: int, wanted: Term, settings: Settings, pull: float = 1.0) -> Term:
+        """The change of speed to make in a tick, over `pull`."""
+        speed = self._jacobian.joints[at].speed
+        assert speed is not None
         most = figure(settings["speed"] * self._fastest[at])
-        return times(
-            min(settings["tracking"], 1.2) / joint.pull, minus(("clamp", wanted, -most, most), joint.speed)
-        )
+        return times(min(settings["tracking"], 1.2) / pull, minus(("clamp", wanted, -most, most), speed))
+
+    def _computed_torques(
+        self, dynamics: Dynamics, speeds: dict[int, Term], settings: Settings, draft: Draft
+    ) -> dict[int, Term]:
+        joints = self._jacobian.joints
+        names = [self._controls.all[joint.control].parameter for joint in joints]
+        changes: list[Term] = [
+            (draft.function(f"{name}-change", self._speeding(at, speeds.get(at, 0.0), settings)),)
+            for at, name in enumerate(names)
+        ]
+        laws, note = {}, "What it takes to hold each joint still."
+        for joint, name, load, inertias in zip(joints, names, dynamics.loads, dynamics.inertias, strict=True):
+            laws[joint.control] = total(
+                (draft.function(f"{name}-load", load, note),), _dot(inertias, changes)
+            )
+            note = ""
+        return laws
 
 
 def _dot(left: Sequence[Term], right: Sequence[Term]) -> Term:
@@ -224,10 +255,19 @@ def jacobians(aim: Aim, experience: Experience) -> Iterator[Design]:
     fitted = [Jacobian.fitted(aim, experience, joints) for joints in choices if joints]
     for jacobian in sorted(fitted, key=lambda each: -round(each.explained, 2)):
         is_constant = not any(names_in(*column) for column in jacobian.entries)
-        if not math.isfinite(jacobian.explained) or jacobian.explained < 0.6 or is_constant:
+        if not math.isfinite(jacobian.explained) or jacobian.explained < 0.6:
             continue
         is_direct = jacobian.joints[0].speed is None
         label = f"a learned Jacobian of the {'controls' if is_direct else 'speeds'}"
+        if speeds := [joint.speed for joint in jacobian.joints if joint.speed is not None]:
+            controls = [joint.control for joint in jacobian.joints]
+            postures = _postures(aim, experience, jacobian.joints)
+            dynamics = loaded_dynamics(controls, speeds, postures, experience)
+            if dynamics and any(map(jacobian.moves, range(len(controls)))):
+                shares = len(aim.errors) == 2
+                yield ResolvedRate("computed torque", aim, experience, jacobian, shares, dynamics)
+        if is_constant:
+            continue
         if is_direct:
             yield from _steering(aim, experience, jacobian)
         if len(aim.errors) == 2:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from acl.learn.control.design import Aim
 from acl.learn.control.experience import Experience
+from acl.learn.control.regression import sparse_fit
 from acl.learn.control.servo import Response, Servo, response_of
 from acl.learn.control.terms import Floats, Term, combination, linear_form, minus, names_in
 
@@ -46,6 +47,7 @@ def scenes_of(aim: Aim, experience: Experience, touched: Experience) -> list[Sce
     responses = {name: found for name in experience.sensors if (found := response_of(name, experience))}
     if not responses or responses.keys() >= {names_in(error)[0] for error in aim.errors}:
         return []
+    places = {name: each for name, each in responses.items() if not _is_speed(name, responses, experience)}
     ranked = []
     for prior, (thing, target, tolerance) in enumerate(_things(aim, experience, responses)):
         span = max(
@@ -56,7 +58,7 @@ def scenes_of(aim: Aim, experience: Experience, touched: Experience) -> list[Sce
         if (onsets - starts < experience.ticks / 4).sum() == len(experience.episodes):
             continue  # it never lies still, so it is no loose thing
         onsets = _onsets(thing, tolerance, touched)
-        for doubt, hand in _hands(thing, span, responses, experience):
+        for doubt, hand in _hands(thing, span, places, experience):
             servo = Servo(hand, [responses[name] for name in hand], experience.controls, experience.period)
             if not servo.is_complete:
                 continue
@@ -70,6 +72,14 @@ def scenes_of(aim: Aim, experience: Experience, touched: Experience) -> list[Sce
             up = _up(hand, thing, target, span, experience)
             ranked.append((doubt, Scene(servo, thing, target, tolerance, span, up, touch)))
     return [scene for _, scene in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def _is_speed(name: str, others: Iterable[str], experience: Experience) -> bool:
+    """Whether it tells how fast another sensor changes. A speed can be steered, but touches nothing."""
+    steps = experience.steps
+    readings = experience[name][steps + 1]
+    changes = (experience.change(other, steps)[:, None] for other in others if other != name)
+    return any(sparse_fit(change, readings, trims=False).explained > 0.8 for change in changes)
 
 
 def _things(

@@ -22,7 +22,7 @@ from typing import Protocol
 
 import numpy as np
 
-from acl.learn.control.chains import chains, probes
+from acl.learn.control.chains import chains, long_tools, probes
 from acl.learn.control.design import Aim, Design, aims_of
 from acl.learn.control.experience import Episode, Experience
 from acl.learn.control.jacobian import jacobians
@@ -202,6 +202,8 @@ class Search:
             return
         if scene:
             yield from chains(scene, task.controls, task.seconds / len(self._aims))
+            if self._entrants and not any(entrant.successes for entrant in self._entrants):
+                yield from long_tools(scene, task.controls, task.seconds / len(self._aims))
         yield from regulators(aim, experience, is_kept=not task.goal.stages)
         yield from jacobians(aim, experience)
         yield from pumps(experience)

@@ -69,6 +69,14 @@ def disguised(name, episodes):
     return Task(f"disguised:{PROGRAMS / 'gym' / name}.toml", requirement, episodes, 2, ends_in_success)
 
 
+def written(plant, requirement, episodes=100):
+    return Task(f"gym:{__package__}.environments:{plant}-v0", requirement, episodes, 10)
+
+
+def entries_near(*pairs, within):
+    return near(*((f"observation_{one}", f"observation_{other}") for one, other in pairs), within=within)
+
+
 MAIN = {
     "fetch-reach": shipped("fetch-reach", 20, 2, ends_in_success),
     "inverted-pendulum": shipped("inverted-pendulum", 40, 40, lasts(1000)),
@@ -112,6 +120,9 @@ OTHERS = {
     "hoverer": Task("hoverer", stays("abs(altitude - setpoint) < 0.05"), 100, 6),
     "scara": Task("scara", near(("tool_x", "hole_x"), ("tool_y", "hole_y"), within=5), 100, 5),
     "table": Task("table", near(("s3", "s5"), ("s4", "s6"), within=3), 300, 10),
+    "claw": written("Claw", entries_near((0, 3), (1, 4), within=0.03), 150),
+    "puck": written("Puck", entries_near((4, 6), (5, 7), within=0.07)),
+    "upright-arm": written("UprightArm", entries_near((4, 6), (5, 7), within=0.04)),
 }
 
 # Nothing was changed to suit these.
@@ -119,6 +130,12 @@ UNSEEN = {
     "disguised-push": disguised("fetch-push", 300),
     "plain-reacher": Task("gym:Reacher-v5", stays("hypot(observation_8, observation_9) < 0.01"), 300, 1),
     "u-maze": Task("gym:PointMaze_UMaze-v3", at_goal(0.45), 100, 6, ends_in_success),
+    "drifter": written("Drifter", entries_near((0, 4), (1, 5), within=0.1), 40),
+    "crane": written("Crane", entries_near((0, 4), (1, 5), (2, 6), within=3)),
+    "cart": written("Cart", entries_near((2, 4), within=0.1) + " and always(abs(observation_0) < 15)", 40),
+    "beam": written("Beam", entries_near((0, 4), within=0.03), 40),
+    "arm": written("Arm", entries_near((4, 6), (5, 7), within=0.04)),
+    "swing": written("Swing", stays("cos(observation_0) < -0.97")),
 }
 
 TASKS = MAIN | OTHERS | UNSEEN
