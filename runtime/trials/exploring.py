@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
+
+import numpy as np
 
 import acl
 from acl.engine import forms
@@ -15,6 +17,7 @@ from acl.engine.expressions import Constant
 from acl.learn import ActivityNote, ActivityNotes, activity_call, read_model, write_model
 from acl.learn.operators.timing import DURATION
 from qsl.errors import Error
+from qsl.traces import Trace
 from runtime.control.jobs import Job, Script
 from runtime.control.loop import Loop
 from runtime.control.report import Report
@@ -22,6 +25,9 @@ from runtime.control.setup import Setup
 from runtime.process.workers import Workers
 from runtime.trials.experiences import NOTES, ends_itself
 from runtime.trials.runner import Runner, Texts, Trial, script_of
+
+_FAVOURED = 0.7  # the share of episodes
+_RARE = 0.3  # the share of episodes below which a sensor seldom changes
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,7 @@ class Exploration:
     durations: Mapping[str, tuple[float, float]]  # seconds, for activities that never end; else DURATION
     limit: float  # seconds, for one that does
     pause: float
+    favoured: tuple[str, ...] = ()  # most episodes open with one of these
 
     def run(self, episodes: int, workers: Workers, advance: Callable[[], object]) -> Report | None:
         """Add episodes to the folder. Gives the report of the activity that cut them short, if any."""
@@ -104,11 +111,31 @@ class Exploration:
         if self.steps == 1 or not openers:
             openers = list(self.activities)
         label = openers[(number - 1) % len(openers)]
+        if self.favoured and random.random() < _FAVOURED:
+            label = random.choice(self.favoured)
         for _ in range(self.steps):
             duration = self.durations.get(label, DURATION)
             seconds = self.limit if notes[label].ends_itself else round(random.uniform(*duration), 3)
             yield label, seconds
             label = random.choice([other for other in self.activities if other != label] or [label])
+
+
+def rare_causes(traces: Sequence[Trace], sensors: Iterable[str], labels: Collection[str]) -> tuple[str, ...]:
+    """For sensors that seldom change, the activity that first changed each in each episode.
+
+    What a plan needs of such a sensor rests on a few lucky tries, so those activities are worth more.
+    """
+    causes: list[str] = []
+    for sensor in sensors:
+        found = []
+        for trace in traces:
+            readings, activities = trace[sensor], trace["activity"]
+            changes = np.flatnonzero(np.abs(np.diff(readings)) > 0)
+            if len(changes):  # it may have come while the machine coasted
+                found += [label for label in activities[: changes[0] + 1] if label in labels][-1:]
+        if len(found) < _RARE * len(traces):
+            causes += found
+    return tuple(causes)
 
 
 def basic_activities(robot: acl.Robot) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,6 +21,7 @@ from acl.learn.control.goals import read_goal
 from acl.learn.control.planned import Planned, plain_goal
 from acl.learn.control.programs import PROGRAM, Task
 from acl.learn.control.search import Search
+from acl.learn.control.terms import names_in
 from acl.learn.operators.timing import DURATION, PAUSE
 from qsl import Error, Spec, Trace
 from runtime.control.report import Report
@@ -29,7 +30,7 @@ from runtime.process.workers import Workers
 from runtime.recording import Tick
 from runtime.trials.episodes import EpisodeFolder
 from runtime.trials.experiences import Sources
-from runtime.trials.exploring import Exploration, basic_activities
+from runtime.trials.exploring import Exploration, basic_activities, rare_causes
 from runtime.trials.runner import ProgramTrial, Result, Runner
 
 GOOD_RATE = 0.8
@@ -38,6 +39,7 @@ MOST_TICKS = 100_000
 _FIRST_TEST = 1_000_000  # far beyond any scene that is learned from
 _REAL_STRENGTH = 0.5
 _MOST_ACTIVITIES = 5  # in an episode of exploring them
+_ROUND = 12  # such episodes, between looks at what they showed
 
 
 class HaltedError(Exception):
@@ -142,6 +144,8 @@ class _Trials:
             [[text for _, text in guard] for guard in runner.guards],
             [source.text for source in spec.sources],
         ]
+        if code := getattr(driver, "environment_code", ""):
+            conditions.append(code)
         self._folder = EpisodeFolder(folder, json.dumps(conditions))
         self._tripped: dict[str, Episode] = {}  # programs that a guard stopped on a real robot
         self._waiting: list[list[_Try]] = []
@@ -153,9 +157,11 @@ class _Trials:
         self._results = None
 
     def run(self, program: str, scene: int) -> Episode:
+        # A simulator may have been edited since, and the rate must be that of the one that there is now.
+        is_reusable = scene < _FIRST_TEST or not self._driver.simulated
         if program in self._tripped and scene < _FIRST_TEST:
             episode = self._tripped[program]
-        elif kept := self._folder.get(program, scene):
+        elif is_reusable and (kept := self._folder.get(program, scene)):
             episode = kept
             self.resumed += 1
         else:
@@ -212,18 +218,31 @@ class _Trials:
         labels = basic_activities(task.robot)
         steps = max(1, min(_MOST_ACTIVITIES, int(task.seconds / (DURATION[1] + PAUSE))))
         exploration = Exploration(runner, folder, labels, (), steps, {}, task.seconds, PAUSE)
-        earlier = min(episodes, len(list(folder.glob("episode-*.csv"))))
-        self.resumed += earlier
-        if stopped := exploration.run(episodes - earlier, Workers(1), self._advance):
-            raise HaltedError(stopped)
-        sources = Sources(sorted(folder.glob("episode-*.csv"))[:episodes], lambda path: [qsl.open_log(path)])
+        traces = self._explored(exploration, episodes)
         try:
-            experiences = learn.cut_experiences(sources.traces(lambda: None))
-            model = learn.learn_operators(experiences, notes=sources.notes(labels))
+            experiences = learn.cut_experiences(traces)
+            model = learn.learn_operators(experiences, notes=exploration.load()[1])
             for nudge in (None, *labels):
                 yield Planned(model, plain_goal(task.goal) or "", nudge)
         except (learn.UnreachableError, Error) as reason:
             self._say(f"no plan: {reason}")
+
+    def _explored(self, exploration: Exploration, episodes: int) -> list[tuple[Trace, Sequence[str] | None]]:
+        """In rounds, each of which favours the activities that have had a rare effect on the goal."""
+        folder = exploration.folder
+        logs: list[tuple[Trace, Sequence[str] | None]] = []
+        named = names_in(*(stage.test for stage in self._task.goal.stages))
+        sensors = [name for name in named if name not in self._driver.text_sensors]
+        self.resumed += min(episodes, len(list(folder.glob("episode-*.csv"))))
+        for first in range(0, episodes, _ROUND):
+            last = min(first + _ROUND, episodes)
+            if (missing := last - len(list(folder.glob("episode-*.csv")))) > 0:
+                favoured = rare_causes([trace for trace, _ in logs], sensors, exploration.activities)
+                if stopped := replace(exploration, favoured=favoured).run(missing, Workers(1), self._advance):
+                    raise HaltedError(stopped)
+            paths = sorted(folder.glob("episode-*.csv"))[first:last]
+            logs += Sources(paths, lambda path: [qsl.open_log(path)]).traces(lambda: None)
+        return logs
 
 
 def _number(reading: object) -> float:

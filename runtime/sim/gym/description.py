@@ -1,5 +1,6 @@
 """Which entries of an environment's observation are which sensors, and of its action which arguments."""
 
+import inspect
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -63,6 +64,7 @@ class Description:
     sensors: Mapping[str, Entry]
     arguments: Mapping[str, list[int]]  # by action, the entries that its arguments set
     held: list[int]  # the entries that keep their last value at rest
+    code: str  # of the module that defines the environment
 
 
 def describe(argument: str) -> Description:
@@ -74,6 +76,13 @@ def describe(argument: str) -> Description:
     bare = TomlFile(Source("--robot", 'environment = ""'), _SCHEMA)
     bare.content["environment"] = argument
     return _Reader(bare, argument, is_written=False).description
+
+
+def _code_of(kind: type) -> str:
+    try:
+        return inspect.getsource(inspect.getmodule(kind) or kind)
+    except (OSError, TypeError):  # it is compiled, or was typed at a prompt
+        return ""
 
 
 def _plain_name(array: str, size: int, at: int) -> str:
@@ -95,6 +104,7 @@ class _Reader:
             seconds = getattr(environment.unwrapped, "dt", None)
             period = content["period"] or seconds or 1 / (environment.metadata.get("render_fps") or 10)
             steps = environment.spec.max_episode_steps
+            code = _code_of(type(environment.unwrapped))
         sensors = self._named_sensors() or self._numbered_sensors()
         actions, arguments = self._named_actions() if content["actions"] else self._numbered_action()
         holding = [key for key, action in content["actions"].items() if action["at_rest"] == "holds"]
@@ -107,7 +117,7 @@ class _Reader:
         )
         held = [entry for key in holding for entry in arguments[key]]
         self.description = Description(
-            self._id, content["options"], robot, float(period), steps, sensors, arguments, held
+            self._id, content["options"], robot, float(period), steps, sensors, arguments, held, code
         )
 
     def _limits(self, space: Any) -> tuple[list[float], list[float]]:

@@ -23,6 +23,7 @@ class GymRobot(Driver):
         description = self._description = describe(argument)
         self.robot, self.period = description.robot, description.period
         self.longest_episode = description.steps * self.period if description.steps else math.inf
+        self.environment_code = description.code  # episodes that were kept from other code are stale
         self._options = options
         self._stack = ExitStack()
         self._environment: Any = None

@@ -90,11 +90,47 @@ def test_the_test_is_within_the_budget_and_on_scenes_of_its_own(train):
 def test_it_resumes_and_writes_the_same_program(train):
     train()
     program, steps = Path("out.acl").read_text(), Slider.steps
-    for file in sorted(Path("out.episodes").iterdir())[::4]:
+    for file in sorted(Path("out.episodes").glob("10??-*"))[:3]:
         file.unlink()
-    assert "resumed: 15 episodes" in train().output
-    assert Slider.steps - steps == 5 * 30
+    assert "resumed: 13 episodes" in train().output
+    assert Slider.steps - steps == (3 + 4) * 30  # a simulator's test is always run afresh
     assert Path("out.acl").read_text() == program
+
+
+def test_an_edited_environment_starts_afresh(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    code = (
+        "import gymnasium\nfrom tests.runtime.sliders import Slider\n"
+        "class Own(Slider):\n    pass\ngymnasium.register('Own-v0', Own)\n"
+    )
+    Path("task.qsl").write_text("formula there = eventually(observation_0 > 1)")
+    given = ["--robot", "gym:own_slider:Own-v0", "--episodes", 10, "--limit", 2, "-o", "out.acl"]
+    resumed = []
+    for text in (code, code, f"{code}Own.mass = 2\n"):
+        Path("own_slider.py").write_text(text)
+        resumed.append("resumed" in cli("acl", "train", "task.qsl", *given).output)
+    assert resumed == [False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("plant", "entries", "within", "episodes", "design"),
+    [
+        ("Puck", (4, 6, 5, 7), 0.07, 25, "pushing"),
+        ("Claw", (0, 3, 1, 4), 0.03, 75, "holding it from"),
+        ("UprightArm", (4, 6, 5, 7), 0.04, 25, "computed torque"),
+    ],
+)
+def test_speed_sensors_long_tools_and_gravity_are_allowed_for(
+    cli, tmp_path, plant, entries, within, episodes, design
+):
+    gap = "hypot(observation_{} - observation_{}, observation_{} - observation_{})".format(*entries)
+    (tmp_path / "task.qsl").write_text(f"formula there = eventually(always({gap} < {within}))")
+    robot = f"gym:benchmarks.experiments.training.environments:{plant}-v0"
+    given = ["--robot", robot, "--episodes", episodes, "--limit", 8, "-o", tmp_path / "out.acl"]
+    result = cli("acl", "train", tmp_path / "task.qsl", *given)
+    assert result.exit_code == 0, result.output
+    assert design in result.output.partition("wrote")[2]
 
 
 def test_a_changed_task_reuses_no_verdict(train):
