@@ -134,7 +134,7 @@ def margins(rng, heights, time):
         rows.append([f"`{text}`", duration(ours), f"{ours / copying:.1f}", f"{ours / reading:.1f}"])
     table(
         f"Margins on {ROWS:,} rows. A margin writes a column, so a copy is the least that it can cost",
-        ["formula", "QSL", "copies of its columns (limit 5)", "numpy.sums of them"],
+        ["formula", "QSL", "copies of its columns", "passes (limit 5)"],
         rows,
     )
 

@@ -20,6 +20,7 @@ from qsl.checker.reals import Margins
 from qsl.checker.timeline import Interval
 from qsl.checker.wording import blamed, listed, quote, show, text_of
 
+_BLOCK = 1 << 18  # rows at a time, so that a closest call needs no column of its own
 _USUAL_DEPTH = 4
 _MOST_FLOATS = 20_000_000
 
@@ -161,8 +162,12 @@ class Sizes:
             point = point._replace(is_best=is_least == point.is_negated)
         if isinstance(node, core.Until):
             return self._end_of_wait(point, node, rows)
-        margins = self._passed_over(point, node, node.operand, rows, is_least)
-        row = rows[int(margins.argmin() if is_least else margins.argmax())]
+        found = []
+        for block in (rows[first : first + _BLOCK] for first in range(0, len(rows), _BLOCK)):
+            margins = self._passed_over(point, node, node.operand, block, is_least)
+            index = int(margins.argmin() if is_least else margins.argmax())
+            found.append((margins[index], block[index]))
+        _, row = (min if is_least else max)(found, key=lambda each: each[0])
         return point._replace(node=node.operand, row=row)
 
     def _end_of_wait(self, point: _Point, node: core.Until, rows: range) -> _Point:

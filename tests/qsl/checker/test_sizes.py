@@ -130,6 +130,12 @@ def test_deep_windows_on_a_long_log_say_that_they_have_no_size():
     assert result.holds and result.size is None and "no size is given" in result.explanation
 
 
+def test_the_closest_call_of_a_long_log_is_the_first_of_its_equals():
+    x = np.zeros(600_000)
+    x[[5, 300_000, 599_999]] = 1, 2, 2
+    assert qsl.formula("always(x < 3)").check({"x": x}).size.row == 300_000
+
+
 def test_a_metric_has_no_moment():
     result = qsl.parse("metric top = max_over(speed)\nformula f = top < 5")["f"].check(RUN | {"t": range(8)})
     assert result.size.value == 9 and "speed =" not in result.explanation
