@@ -1,9 +1,9 @@
 """A command whose subcommands are the modules of a package."""
 
-import pkgutil
 import sys
+from collections.abc import Mapping, Sequence
 from importlib import import_module
-from typing import Any
+from typing import Any, ClassVar
 
 import click
 
@@ -17,17 +17,27 @@ BAD_INPUT = 2
 class Subcommands(click.Group):
     """Imports only the module that is asked for, and runs its `command`."""
 
-    def _package(self) -> str:
-        return f"runtime.commands.{self.name}"
+    jobs: ClassVar[Mapping[str, Sequence[str]]]  # the commands under each heading of --help
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [module.name for module in pkgutil.iter_modules(import_module(self._package()).__path__)]
+        return [name for names in self.jobs.values() for name in names]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        command: click.Command = import_module(f"{self._package()}.{cmd_name}").command
+        command: click.Command = import_module(f"runtime.commands.{self.name}.{cmd_name}").command
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.list_commands(ctx)))
+        for job, names in self.jobs.items():
+            rows = [
+                (name.ljust(width), command.get_short_help_str(limit=200))
+                for name in names
+                if (command := self.get_command(ctx, name))
+            ]
+            with formatter.section(job):
+                formatter.write_dl(rows)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -1,5 +1,7 @@
 """The `acl` command. Each module here is a subcommand."""
 
+from typing import ClassVar
+
 import click
 
 from runtime.commands.constants import with_constants
@@ -12,6 +14,14 @@ _READING_QSL = (
 
 
 class _Commands(Subcommands):
+    jobs: ClassVar = {
+        "Write programs": ("examples", "check", "fmt", "lsp"),
+        "Run them": ("run", "repl", "offer", "emulate"),
+        "Keep a daemon on the robot": ("serve", "status", "pause", "resume", "cancel", "stop"),
+        "Find bugs": ("test", "falsify", "view", "replay"),
+        "Learn controllers": ("train", "explore", "learn", "babble", "fit", "plan"),
+    }
+
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         command = super().get_command(ctx, cmd_name)
         return with_constants(command) if command and cmd_name in _READING_QSL else command

@@ -1,6 +1,6 @@
 """The `qsl` command. Each module here is a subcommand."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import click
 
@@ -9,6 +9,12 @@ from runtime.commands.startup import start_quickly
 
 
 class _Commands(Subcommands):
+    jobs: ClassVar = {
+        "Check requirements": ("check", "report", "monitor"),
+        "Ask about logs": ("signals", "find", "collect", "measure", "tighten"),
+        "Write formulas": ("fmt", "reason"),
+    }
+
     def invoke(self, ctx: click.Context) -> Any:
         start_quickly()
         return super().invoke(ctx)
