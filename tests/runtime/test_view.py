@@ -93,6 +93,8 @@ def test_an_hour_in_a_browser(bench, cli, page):
         1,
         [],
     )
+    page.value("((why) => (why.open = true) && openFigures(why))(document.querySelector('#left details'))")
+    assert page.texts(".figures .plot .value") == ["0.5"] and not page.complaints
 
 
 def test_a_guard_and_an_injected_fault_are_shown(bench, cli, page):

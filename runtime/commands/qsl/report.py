@@ -86,6 +86,8 @@ def command(
     page.write(html_page(shown, asked, title, new.measurements, old.measurements, differences, allowed))
     if results:
         results.write(junit_xml([*shown, *compared], new.measurements))
+    for each in {each.name: each for each in reversed(new.measurements) if each.gap}.values():
+        click.echo(visible(f"{each.trace}: {each.name}: {each.gap}"), err=True)  # the first log for each
     click.echo(visible(f"{output}: {_summary(verdicts, new.measurements, compared)}"))
 
     sys.exit(exit_status([*shown, *compared]))
