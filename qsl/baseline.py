@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from qsl.checker.measuring import Measurement
 
 LEVEL = 0.05
+_SHARE_ALONE = 0.2  # of the chance of a false alarm, spent on single runs
 _ROUNDING = 1e-12  # values that differ by this share of their size are the same
 
 
@@ -143,7 +144,13 @@ def _student(old: Sequence[float], new: Sequence[float]) -> float | None:
         values = rankdata(values)
     # Worst cases and latencies have long tails, so a difference must show on a log scale too.
     scales = [values / np.abs(values).max(), *([np.log(values)] if values.min() > 0 else [])]
-    return max(_t_test(*np.split(each, [len(old)])) for each in scales)
+    sides = [np.split(each, [len(old)]) for each in scales]
+    together = max(_t_test(*each) for each in sides)
+    if len(new) == 1 or len(old) == 1 or (_is_constant(old) and not (values % 1).any()):
+        return together  # a few counts are often equal by chance, which says little of their scatter
+    # One wild run widens its own side's scatter enough to hide in it, so each is also tested alone.
+    alone = min(max(_t_test(first, second[[run]]) for first, second in sides) for run in range(len(new)))
+    return min(together / (1 - _SHARE_ALONE), alone * len(new) / _SHARE_ALONE, 1.0)
 
 
 def _t_test(first: NDArray[np.float64], second: NDArray[np.float64]) -> float:
@@ -152,7 +159,7 @@ def _t_test(first: NDArray[np.float64], second: NDArray[np.float64]) -> float:
     freedom = len(first) + len(second) - 2
     variance = (first.var() * len(first) + second.var() * len(second)) / freedom
     error = math.sqrt(variance * (1 / len(first) + 1 / len(second)))
-    distance = abs(second.mean() - first.mean())
+    distance = 0.0 if _is_constant([first.mean(), second.mean()]) else abs(second.mean() - first.mean())
     return float(2 * stdtr(freedom, -distance / error)) if error else float(distance == 0)
 
 

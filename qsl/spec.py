@@ -86,12 +86,17 @@ class Formula:
         binder = Binder(self.spec.scope, names)
         root = binder.bind(self._definition).root
         undeclared = [*binder.undeclared.values(), *binder.bodies()]
-        for definition in self.spec.scope.definitions.values():
+        defined = self.spec.scope.definitions
+        for definition in defined.values():
             if definition.kind == "object":
                 with suppress(Error):
                     binder.body(Written(definition.name, binder.top))
         return root, [
-            *(body for name, body in binder.objects.items() if name not in binder.undeclared),
+            *(
+                body
+                for name, body in binder.objects.items()
+                if name in defined or name not in binder.undeclared
+            ),
             *undeclared,
         ]
 
