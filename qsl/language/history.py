@@ -154,6 +154,8 @@ class _Turning:
             return None
         if objects.DEGREES.search(column) or (angle["unit"] or "").casefold().startswith("deg"):
             return _unwrapped_degrees(term)
+        if angle["name"].casefold() == "roll" and not angle["unit"]:
+            return None  # a few degrees of roll would pass for radians, and a real jolt for a whole turn
         is_large = core.Compare(">", core.Unary("abs", term), core.Scalar(_TURNS[self._unit]))
         self.doubts.append(core.And((core.Known(term), is_large)))
         return core.Unwrap(term) if self._unit == "radians" else _unwrapped_degrees(term)

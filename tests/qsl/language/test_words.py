@@ -175,6 +175,10 @@ def test_a_heading_that_is_too_large_for_radians_is_in_degrees_or_does_not_wrap(
     assert truths("rate(heading) == 500", {"heading": [0, 500, 1000]}) == "?TT"
 
 
+def test_a_jolt_of_a_few_degrees_of_roll_is_no_whole_turn():
+    assert truths("rate(ATT.Roll) == 6", {"ATT.Roll": [-3, 3]}) == "?T"
+
+
 def test_the_rate_of_any_other_column_is_left_alone():
     assert (
         truths("rate(yaw_rate) == 5 and rate(gyro.yaw) == 5", {"yaw_rate": [0, 5], "gyro.yaw": [0, 5]})
