@@ -54,7 +54,8 @@ def _speeds(joint: Joint, experience: Experience) -> Floats:
     """During each step."""
     steps = experience.steps
     if joint.speed is None:
-        return experience.commands[steps, joint.control]
+        commands: Floats = experience.commands[steps, joint.control]
+        return commands
     after: Floats = experience[joint.speed][steps + 1]
     before: Floats = experience[joint.speed][steps]
     return after if isinstance(joint.speed, tuple) else (before + after) / 2
