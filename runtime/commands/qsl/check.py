@@ -53,9 +53,10 @@ def command(
     reading: Reading,
     workers: Workers,
 ) -> None:
-    """Give a verdict, with its reasons, for each trace and formula. A TRACE may be a folder or a glob.
+    """Check formulas on logs, and explain each verdict.
 
-    Exits with 0 if every formula holds, 1 if one fails or is unknown, and 2 on bad input.
+    A TRACE may be a folder or a glob. Exits with 0 if every formula holds, 1 if one fails or is unknown,
+    and 2 on bad input.
     """
     formulas = selection.load()
     results = Output(junit, "JUnit report", overwrite=overwrite) if junit else None

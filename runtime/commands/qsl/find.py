@@ -30,7 +30,7 @@ _WORTH_SAYING = 1.0  # seconds
 def command(
     selection: Selection, paths: tuple[str, ...], as_json: bool, reading: Reading, workers: Workers
 ) -> None:
-    """List the stretches of each trace on which a formula holds.
+    """List the stretches on which a formula holds.
 
     Exits with 0 if there is one, 1 if there is none, and 2 on bad input.
     """

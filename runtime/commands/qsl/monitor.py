@@ -51,10 +51,11 @@ def command(
     exit_early: bool,
     as_json: bool,
 ) -> None:
-    """Give verdicts on CSV or JSON lines from standard input, or on ROS topics, as soon as each is settled.
+    """Check formulas live, on standard input or ROS topics.
 
-    The rest follow at the end of the input, or on Ctrl-C. Exits with 0 if every formula holds, 1 if one
-    fails or is unknown, and 2 on bad input.
+    Standard input may be CSV or JSON lines. Each verdict is printed as soon as it is certain, and the rest
+    at the end of the input or on Ctrl-C. Exits with 0 if every formula holds, 1 if one fails or is unknown,
+    and 2 on bad input.
     """
     from qsl.monitor import Stream
 

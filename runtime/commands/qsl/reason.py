@@ -58,10 +58,10 @@ def command(
     time_limit: float,
     as_json: bool,
 ) -> None:
-    """Say whether any scene satisfies each formula, with coordinates or the constraints that conflict.
+    """Say whether any scene satisfies a formula.
 
-    Exits with 0 if every formula is consistent and every --follows fact follows, 1 if not or if that is
-    undecided, and 2 on bad input.
+    Prints the coordinates of a scene, or the constraints that conflict. Exits with 0 if every formula is
+    consistent and every --follows fact follows, 1 if not or if that is undecided, and 2 on bad input.
     """
     if spec is None and (names or not expressions):
         raise click.UsageError(f"give a .qsl file{'' if names else ', or a formula with -e'}")
