@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 LEVEL = 0.05
 _SHARE_ALONE = 0.2  # of the chance of a false alarm, spent on single runs
+_LEAST_COVERAGE = 0.99  # of a baseline run with a gap
 _ROUNDING = 1e-12  # values that differ by this share of their size are the same
 
 
@@ -78,7 +79,7 @@ class Difference:
     @property
     def passed(self) -> bool:
         """Nothing says which way is better for a metric, so either fails. So does missing data."""
-        is_better = self.kind == "formula" and self.change > 0
+        is_better = self.kind == "formula" and (self.change > 0 or self.new.mean == 1)
         return not self.new.incomplete and (is_better or self.verdict == "within scatter")
 
     def summary(self) -> dict[str, Any]:
@@ -105,7 +106,7 @@ def compare(new: Runs, baseline: Runs) -> list[Difference]:
     tests: dict[int, float] = {}  # by position. What never varies can raise no alarm, so it is not counted.
     for name in {**new.metrics, **baseline.metrics}:
         sides = [side.metrics.get(name, ()) for side in (baseline, new)]
-        old, fresh = ([each.value for each in side if not math.isnan(each.value)] for side in sides)
+        old, fresh = values_of(yardsticks(sides[0])), values_of(sides[1])
         old_gaps, fresh_gaps = (sum(not each.is_whole for each in side) for side in sides)
         p = _student(old, fresh)
         if p is not None and not _is_constant([*old, *fresh]):
@@ -113,7 +114,9 @@ def compare(new: Runs, baseline: Runs) -> list[Difference]:
         found.append(Difference(name, "metric", Sample.of(old, old_gaps), Sample.of(fresh, fresh_gaps), p))
     for name in {**new.formulas, **baseline.formulas}:
         verdicts = [side.formulas.get(name, ()) for side in (baseline, new)]
-        old, fresh = ([float(bool(held)) for held in side] for side in verdicts)
+        # An unknown in the baseline is no failure, and so cannot excuse a new one.
+        old = [float(held) for held in verdicts[0] if held is not None]
+        fresh = [float(bool(held)) for held in verdicts[1]]
         old_gaps, fresh_gaps = (side.count(None) for side in verdicts)
         p = _fisher(old, fresh)
         if p is not None and not _is_constant([*old, *fresh]):
@@ -124,6 +127,15 @@ def compare(new: Runs, baseline: Runs) -> list[Difference]:
         adjusted = min(max(adjusted, tests[index] * (len(tests) - done)), 1.0)
         found[index] = replace(found[index], p=adjusted)
     return found
+
+
+def yardsticks(baseline: Sequence[Measurement]) -> list[Measurement]:
+    """A run that lost much of its data would widen the scatter, and a regression could hide in that."""
+    return [each for each in baseline if each.is_whole or each.coverage >= _LEAST_COVERAGE]
+
+
+def values_of(runs: Sequence[Measurement]) -> list[float]:
+    return [each.value for each in runs if not math.isnan(each.value)]
 
 
 def _is_constant(values: Sequence[float]) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from qsl.baseline import Sample
+from qsl.baseline import Sample, values_of, yardsticks
 from qsl.checker.measuring import Measurement, figure
 
 
@@ -54,7 +54,7 @@ def spread(new: Sequence[Measurement], baseline: Sequence[Measurement]) -> Sprea
             )
             for number, each in enumerate(runs)
         ]
-        sample = Sample.of([each.value for each in runs if not math.isnan(each.value)], 0)
+        sample = Sample.of(values_of(yardsticks(runs) if runs is baseline else runs), 0)
         mean, deviation = sample.mean, sample.deviation
         band = (height(mean + deviation), height(mean - deviation)) if math.isfinite(deviation) else None
         return Side(name, left, right, dots, height(mean) if math.isfinite(mean) else None, band)

@@ -48,3 +48,16 @@ def test_false_alarms_over_ten_metrics_stay_near_one_in_twenty(distribution, siz
 def test_edges(new, old, verdict, passed):
     (found,) = compare(new, old)
     assert (found.verdict, found.passed) == (verdict, passed)
+
+
+def test_a_baseline_run_that_lost_its_data_hides_no_regression():
+    old = runs([10, 10.1, 10.2])
+    old.metrics["0"].append(Measurement("", "", 1.0, 0.1, "a dropout"))
+    (found,) = compare(runs([6, 6.1, 6.2]), old)
+    assert (found.verdict, found.baseline.runs, found.baseline.incomplete) == ("lower", 3, 1)
+
+
+@pytest.mark.parametrize("held", [True, False])
+def test_an_unknown_baseline_excuses_no_failure(held):
+    (found,) = compare(runs(held=[held] * 4), runs(held=[None] * 4))
+    assert found.passed == held
