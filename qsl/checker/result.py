@@ -261,13 +261,20 @@ class Result:
 
     @cached_property
     def doubts(self) -> tuple[str, ...]:
-        """The notes that make a pass fail under --strict: an idle premise, or a window cut short."""
+        """The notes that make a pass fail under --strict: an idle premise, a cut window, an empty total."""
         if not self.holds:
             return ()
         checks = (vacuity.idle_premises, vacuity.cut_windows, idle_filters, cut_windows_within)
-        return tuple(
-            dict.fromkeys(note for check in checks for note in check(self._evaluation, self.bound.root))
-        )
+        notes = (note for check in checks for note in check(self._evaluation, self.bound.root))
+        early = map(vacuity.judged_too_soon, vacuity.running_totals(self.bound.root))
+        return tuple(dict.fromkeys([*early, *notes]))
+
+    @cached_property
+    def too_soon(self) -> bool:
+        """Whether a pass such as that of `rms_over(error) < 1` is of the start, and the log's end differs."""
+        verdict, start, end = self._evaluation.verdict, self._evaluation.start, self._evaluation.rows - 1
+        parts = vacuity.running_totals(self.bound.root) if self.holds else []
+        return any(verdict(part, start) != verdict(part, end) for part in parts)
 
     @cached_property
     def remarks(self) -> tuple[str, ...]:
@@ -295,7 +302,7 @@ class Result:
     @cached_property
     def _forgotten_always(self) -> tuple[str, ...]:
         """`speed < 1` holds on a log that speeds, if not on its first row."""
-        if not self.holds or core.looks_ahead(self.bound.root):
+        if not self.holds or self.too_soon or core.looks_ahead(self.bound.root):
             return ()
         row = self._evaluation.seek(
             self.bound.root, False, range(self._evaluation.start, self._evaluation.rows)

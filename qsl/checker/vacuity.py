@@ -13,6 +13,7 @@ from qsl.checker.evaluation import Evaluation, Truth
 from qsl.checker.operators import Bounds
 from qsl.checker.requirements import stored
 from qsl.checker.wording import quote
+from qsl.core.graph import looking_ahead
 from qsl.errors import suggestion
 
 
@@ -111,6 +112,31 @@ def _with_open_ends(
             )
         changed[node] = truth
     return changed[order[-1]]
+
+
+def running_totals(root: core.Formula) -> list[core.Formula]:
+    """The parts that read a statistic of the log so far and are judged at the start, before it has any."""
+    ahead, totals = looking_ahead(root), set[core.Node]()
+    for each in core.walk(root):
+        is_total = isinstance(each, core.Over | core.Count) and not each.span
+        if is_total or not (isinstance(each, core.AtEnd) or totals.isdisjoint(each.children)):
+            totals.add(each)
+    found, stack, seen = [], [root], set()
+    while stack:
+        if (node := stack.pop()) in totals and node not in seen:
+            seen.add(node)
+            if node not in ahead:
+                found.append(node)
+            elif not (core.is_atom(node) or isinstance(node, core.Temporal)):
+                stack += reversed(core.operands(node))
+    return found
+
+
+def judged_too_soon(part: core.Formula) -> str:
+    return (
+        f"{quote(part)} is judged at the log's start, and a statistic there knows nothing of the rest; "
+        "for the whole log, name the statistic with `metric`, or write always(...)"
+    )
 
 
 def absent_texts(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:

@@ -39,7 +39,9 @@ class Verdict:
     def of(result: Result, strict: bool = False) -> Verdict:
         outcome: Outcome = "held" if result.holds else "unknown" if result.holds is None else "failed"
         headline, newline, reasons = result.explanation.partition("\n")
-        if strict and result.doubts:
+        if result.too_soon:
+            outcome, headline = "failed", f"{headline} only at the start, so it fails"
+        elif strict and result.doubts:
             outcome, headline = "failed", f"{headline}, but fails --strict"
         return Verdict(
             result.trace.name,

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 from qsl import core
 from qsl.checker import Interval, Result, check
+from qsl.checker.vacuity import judged_too_soon, running_totals
 from qsl.errors import Error
 from qsl.language.durations import SECONDS
 from qsl.tightening.direction import direction
@@ -49,7 +50,9 @@ class Threshold:
 
 def threshold(knob: Knob, log: Log) -> Threshold:
     """Raises NotMonotone."""
-    knob.bound(knob.value, log.names)  # its mistakes are the user's, unlike those at other values
+    bound = knob.bound(knob.value, log.names)  # its mistakes are the user's, unlike those at other values
+    if parts := running_totals(bound.root):
+        raise Error(judged_too_soon(parts[0]), parts[0].place)
     root, tracer = knob.traced(log.names)
     way = direction(root, knob.name)
     scale = Scale(way or 1, _ticks(knob.unit, tracer.units))

@@ -31,3 +31,14 @@ def test_a_file_gives_every_failure_and_cannot_be_empty():
         qsl.assert_holds(qsl.parse("formula a = x > 1 formula b = x > 0 formula c = x > 2"), TRACE)
     with pytest.raises(qsl.Error, match="has no formulas"):
         qsl.assert_holds(qsl.parse("const a = 1"), TRACE)
+
+
+@pytest.mark.parametrize(
+    "text", ["rms_over(x) < 2", "count(x > 5) == 0", "always(x > 0) and duration(x > 5) < 1s"]
+)
+def test_a_statistic_of_no_data_yet_is_no_pass(text):
+    log = qsl.Trace({"x": [1, 9, 9]}, time=[0, 1, 2])
+    with pytest.raises(AssertionError, match="only at the start"):
+        qsl.assert_holds(text, log)
+    qsl.assert_holds(text, qsl.Trace({"x": [1, 1, 1]}, time=[0, 1, 2]))
+    qsl.assert_holds(qsl.parse("metric top = max_over(x) formula f = top == 9"), log, strict=True)

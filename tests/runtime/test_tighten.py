@@ -144,3 +144,9 @@ def test_an_unknown_log_never_counts_as_holding(cli, logs):
 def test_an_unreadable_log_gives_no_value(cli, logs):
     result = cli(*logs, "absent.csv")
     assert (result.exit_code, result.stdout) == (2, "")
+
+
+def test_a_statistic_is_tightened_as_a_metric_and_refused_at_the_start():
+    assert tightened("top <= c", more="metric top = max_over(x)").value == X.max()
+    with pytest.raises(qsl.Error, match="name the statistic with `metric`"):
+        tightened("max_over(x) <= c")

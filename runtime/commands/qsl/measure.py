@@ -107,7 +107,10 @@ def _table_file(path: Path, metrics: list[str], overwrite: bool) -> Output:
 
 
 def _answer(asked: Formula, log: Log) -> Answer:
-    return asked.measure(log) if isinstance(asked, Metric) else asked.check(log).holds
+    if isinstance(asked, Metric):
+        return asked.measure(log)
+    result = asked.check(log)
+    return result.holds and not result.too_soon
 
 
 @dataclass
