@@ -49,6 +49,9 @@ class _Anchoring:
             return part
         if isinstance(part, syntax.Name):
             return self._time(part)
+        match part:
+            case syntax.Arithmetic(operator="-", left=a, right=b) if self._is_time(a) and self._is_time(b):
+                return _in_whole_microseconds(replace(part, left=self.rewritten(a), right=self.rewritten(b)))
         part = replace(
             part, **{each.name: self.rewritten(getattr(part, each.name)) for each in fields(part)[1:]}
         )
@@ -60,11 +63,16 @@ class _Anchoring:
             raise Error("at takes a mark and a term, as in at(start, speed)", part.place)
         return self._at(part.place, *part.arguments)
 
-    def _time(self, name: syntax.Name) -> syntax.Expression:
+    def _is_time(self, name: syntax.Expression) -> bool:
+        if not isinstance(name, syntax.Name):
+            return False
         mark, *rest = name.parts
-        if rest != ["time"] or mark not in self._marks or self._binder.signals.has(str(name)):
+        return rest == ["time"] and mark in self._marks and not self._binder.signals.has(str(name))
+
+    def _time(self, name: syntax.Name) -> syntax.Expression:
+        if not self._is_time(name):
             return name
-        return self._at(name.place, replace(name, parts=(mark,)), _call(name.place, "now"))
+        return self._at(name.place, replace(name, parts=name.parts[:1]), _call(name.place, "now"))
 
     def _spanning(self, call: syntax.Call) -> syntax.Expression:
         given = {str(keyword.name): keyword for keyword in call.keywords}
@@ -102,3 +110,10 @@ def _call(place: Place, name: str, *arguments: syntax.Expression) -> syntax.Call
 
 def _true(place: Place) -> syntax.Name:
     return syntax.Name(place, ("true",))
+
+
+def _in_whole_microseconds(seconds: syntax.Expression) -> syntax.Expression:
+    """As times are. Floats would make 0.2 s between two Unix times 0.2000000477."""
+    place, million = seconds.place, syntax.Numeral(seconds.place, 1e6)
+    scaled = syntax.Arithmetic(place, operator="*", left=seconds, right=million)
+    return syntax.Arithmetic(place, operator="/", left=_call(place, "round", scaled), right=million)

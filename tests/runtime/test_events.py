@@ -170,3 +170,14 @@ def test_a_constant_reaches_guards_and_programs(cli, monkeypatch):
     assert cli(*run).exit_code == 0
     misspelt = cli(*run, "-D", "limt=0.3")
     assert (misspelt.exit_code, misspelt.stdout) == (2, "")
+
+
+def test_events_go_to_parquet_with_exact_latencies_on_unix_time(cli):
+    import polars as pl
+
+    Path("b.csv").write_text("time,e\n1700000000.1,0\n1700000000.2,1\n1700000000.3,1\n1700000000.4,0\n")
+    Path("b.qsl").write_text(
+        "formula f = @a rises(e) and eventually(@b not e)\n collect lag = b.time - a.time at b"
+    )
+    assert cli("qsl", "collect", "--each", "b.qsl", "b.csv", "-o", "b.parquet").exit_code == 0
+    assert pl.read_parquet("b.parquet").select("trace", "lag").rows() == [("b.csv", 0.2)]

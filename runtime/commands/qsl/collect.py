@@ -45,7 +45,7 @@ class _Table:
     "-o",
     "--output",
     type=OUTPUT_FILE,
-    help="Write the table to this file.",
+    help="Write the table to this file: CSV, or Parquet if it ends in .parquet.",
 )
 @overwrite_option
 @log_options
@@ -152,6 +152,9 @@ def _cells(result: Result) -> dict[str, object]:
 
 
 def _write(header: list[str], rows: list[list[object]], output: Output | None) -> None:
+    if output and output.path.suffix.lower() == ".parquet":
+        output.write(_parquet(header, rows))
+        return
     table = io.StringIO(newline="")
     write_csv(table, header, rows)
     content = table.getvalue().encode(errors="backslashreplace")  # a file's name need not be UTF-8
@@ -159,3 +162,13 @@ def _write(header: list[str], rows: list[list[object]], output: Output | None) -
         click.echo(content, nl=False)
     else:
         output.write(content)
+
+
+def _parquet(header: list[str], rows: list[list[object]]) -> bytes:
+    import polars as pl
+
+    if header.count("trace") > 1:
+        header = ["trace.name", *header[1:]]
+    content = io.BytesIO()
+    pl.DataFrame(rows, header, orient="row", infer_schema_length=None, strict=False).write_parquet(content)
+    return content.getvalue()
