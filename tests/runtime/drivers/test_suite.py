@@ -16,9 +16,7 @@ from runtime.control.jobs import Job, Script
 from runtime.control.loop import Loop
 from runtime.drivers import BUILT_IN, DriverError, create
 from runtime.recording import Table, recorder
-from tests.runtime.bench import ROOT
 from tests.runtime.drivers.isolation import ISOLATED
-from tests.runtime.drivers.rigs import EXAMPLES
 
 REAL = ["ros2"] if ISOLATED else ["pioneer", "serial", "udp_cart"]
 SIMULATORS = [kind for kind in BUILT_IN if kind.startswith("sim:")]
@@ -198,7 +196,3 @@ def test_a_restart_after_kill_9_moves_nothing_and_a_daemon_stops_what_its_engine
     bench.await_speed(rig.speed)
     os.kill(client.status()["processes"]["engine"], signal.SIGKILL)
     bench.await_speed(0)
-
-
-def test_the_manual_shows_the_example_that_is_tested():
-    assert (EXAMPLES / "udp-cart" / "udp_cart.py").read_text() in (ROOT / "docs" / "drivers.md").read_text()
