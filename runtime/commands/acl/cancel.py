@@ -11,7 +11,10 @@ _POLL = 0.05  # seconds; another program may have started by the next look
 @click.command("cancel")
 @socket_option
 def command(socket_path: Path | None) -> None:
-    """End the daemon's program after its cleanups, which may move the robot, and wait for that."""
+    """End the daemon's program after its cleanups.
+
+    The cleanups may move the robot. This command waits for them.
+    """
     from runtime.daemon import Client
 
     with Client(socket_path) as client:

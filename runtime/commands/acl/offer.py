@@ -61,8 +61,9 @@ def command(
     setup: Setup | None,
     connect: str | None,
 ) -> None:
-    """Offer a program as a ROS 2 action: run it for each goal, one at a time.
+    """Offer a program as a ROS 2 action.
 
+    It runs once for each goal, one goal at a time.
     Ctrl-C cancels the program, after its cleanups, and leaves; a second Ctrl-C aborts it.
     """
     from runtime.control.event_log import without_waiting

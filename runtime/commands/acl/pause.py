@@ -8,7 +8,10 @@ from runtime.commands.options import socket_option
 @click.command("pause")
 @socket_option
 def command(socket_path: Path | None) -> None:
-    """Rest the daemon's robot, and hold its program where it is. The guards go on."""
+    """Pause the daemon's program.
+
+    The robot rests, and guards stay active.
+    """
     from runtime.daemon import Client
 
     with Client(socket_path) as client:

@@ -20,7 +20,7 @@ _WORDS = {"held": ("passed", "green"), "failed": ("failed", "red"), "error": ("e
 @junit_option
 @overwrite_option
 def command(paths: tuple[Path, ...], part: str, junit: Path | None, overwrite: bool) -> None:
-    """Run the define-test forms of ACL files, and list the branches that no test reached.
+    """Run define-test forms, and list untested branches.
 
     A PATH is a file or a folder, by default this one. Exits with 0 if every test passes, 1 if one fails,
     and 2 on a mistake or if there is no test.

@@ -31,8 +31,9 @@ def command(
     connect: str | None,
     port: int | None,
 ) -> None:
-    """Draw a run as one HTML file: its timeline, source, signals and scene, and the formulas that fail.
+    """Draw a recorded run as one HTML file.
 
+    It shows the timeline, source, signals and scene, and the formulas that fail.
     With --connect, show the daemon's run live, at an address on this machine, until Ctrl-C.
     """
     if connect is not None:
