@@ -53,7 +53,9 @@ def command(
     limit: float,
     workers: Workers,
 ) -> None:
-    """Try a program with many values of a task's parameters, and record the trials for `acl fit`.
+    """Try an action many times, and record the trials.
+
+    Each trial has its own values of the task's parameters. `acl fit` learns from them.
 
     A real robot stops, with status 1, at the first trial that a guard or the time limit ends. After that
     or any other interruption, the same command goes on with the next trial.

@@ -63,7 +63,10 @@ def command(
     overwrite: bool,
     as_json: bool,
 ) -> None:
-    """Learn a forward model from `acl babble`'s folders or from a table, and print it and its errors."""
+    """Learn a forward model from trials or a table.
+
+    A FOLDER is one that `acl babble` wrote. Prints the model and its cross-validated errors.
+    """
     from acl.learn import forward, write_model
     from acl.learn.model_files import model_output
     from runtime.commands.forward_models import gather, relocated

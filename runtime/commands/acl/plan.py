@@ -76,7 +76,7 @@ def command(
     output_path: Path | None,
     overwrite: bool,
 ) -> None:
-    """Write an ACL program that reaches a goal, from a learned MODEL.
+    """Write a program that reaches a goal, from a learned MODEL.
 
     Exits with 1, and says why, if nothing that was learned leads to the goal. A forward model's nearest
     action is still written.

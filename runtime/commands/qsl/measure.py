@@ -19,7 +19,7 @@ from qsl.outputs import Output
 from qsl.report import visible
 from qsl.report.comparison import cells
 from qsl.traces import Log, write_csv
-from runtime.commands.baseline import WithBaseline, baseline_option
+from runtime.commands.baseline import WithBaseline, apart, baseline_option
 from runtime.commands.checking import Finding, Selection, formula_options, survey
 from runtime.commands.group import BAD_INPUT, NOT_SATISFIED
 from runtime.commands.logs import Reading, log_options
@@ -54,7 +54,9 @@ def command(
     reading: Reading,
     workers: Workers,
 ) -> None:
-    """Print the metrics of SPEC.qsl, with a row for each log. Here -e takes a term, and -f a metric too.
+    """Print the metrics of SPEC.qsl, with a row for each log.
+
+    Here -e takes a term, and -f a metric too.
 
     Exits with 2 on bad input. With --baseline it exits with 1 if a metric has changed, a formula holds less
     often, or either rests on missing data.
@@ -62,6 +64,7 @@ def command(
     asked = _chosen(selection, with_formulas=bool(baseline))
     metrics = [each.name for each in asked if isinstance(each, Metric)]
     table = _table_file(output, metrics, overwrite) if output else None
+    paths, baseline = apart(paths, baseline, reading)
     new, old = _Side(), _Side()
     for side, logs in (new, paths), (old, baseline):
         if logs:

@@ -15,7 +15,7 @@ from qsl.outputs import Output
 from qsl.report import Verdict, html_page, illustrated, junit_xml, measured, visible
 from qsl.report.comparison import as_verdict
 from qsl.traces import Log
-from runtime.commands.baseline import WithBaseline, baseline_option
+from runtime.commands.baseline import WithBaseline, apart, baseline_option
 from runtime.commands.checking import Finding, Selection, formula_options, survey
 from runtime.commands.logs import Reading, log_options
 from runtime.commands.options import overwrite_option
@@ -62,7 +62,9 @@ def command(
     reading: Reading,
     workers: Workers,
 ) -> None:
-    """Write the verdicts, metrics and figures as one HTML file. A TRACE may be a folder or a glob.
+    """Write the verdicts, metrics and figures as one HTML file.
+
+    A TRACE may be a folder or a glob.
 
     Exits with 0 if every formula holds, 1 if one fails or is unknown or the logs fail against --baseline, and
     2 on bad input.
@@ -73,6 +75,7 @@ def command(
     excuse = allowing(allowed, asked)
     page = Output(output, "report", overwrite=overwrite)
     results = Output(junit, "JUnit report", overwrite=overwrite) if junit else None
+    paths, baseline = apart(paths, baseline, reading)
     among = len(reading.find(paths)) * sum(not isinstance(each, Metric) for each in asked)
     new, old = _Answers(), _Answers()
     for side, logs, drawn_among in (new, paths, among), (old, baseline, 0):

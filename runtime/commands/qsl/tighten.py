@@ -57,7 +57,9 @@ def command(
     reading: Reading,
     workers: Workers,
 ) -> None:
-    """Find the tightest value of a constant at which a formula holds, and the log and moment that set it.
+    """Find the tightest limit at which a formula holds.
+
+    Prints the constant's value, and the log and moment that set it.
 
     Exits with 0 if there is one, 1 if the formula holds at no value or at every value, and 2 on bad input.
     """
