@@ -120,6 +120,29 @@ FUNCTIONS = _table(
     ("false", "The test that never holds."),
 )
 
+TEST_CLAUSES = _table(
+    ('(robot "ROBOT")', "The robot of this test, in place of the one that the file names."),
+    ("(run PROGRAM) or (run (PROGRAM VALUE...))", "The program to test, and its arguments."),
+    ("(limit SECONDS)", "The longest that a run may last."),
+    ("(at SECONDS STEP...)", "What happens on one tick of a scripted test."),
+    ("(answers SKILL RESULT...)", "Each goal gets the next result; the last repeats."),
+    ("(seeds N...) or (seeds N to N)", "Runs the test on the simulator, once for each seed."),
+    ("(settings (NAME NUMBER)...)", "Settings of the simulator, like --set."),
+    ('(fault "FAULT")', "Injects a fault into the simulator, like --fault."),
+    ("(outcome OUTCOME VALUE...)", "How the program must end."),
+    ("(goals (SKILL VALUE...)...)", "Every goal that the program must send, in order."),
+    ('(holds "FORMULA") or (holds NAME)', "A QSL formula that must hold on the run."),
+)
+TEST_STEPS = _table(
+    ("(given (SENSOR VALUE)...)", "Readings, which last until they are changed."),
+    ("(answer SKILL RESULT)", "The result of a running goal."),
+    ("(expect DEED...)", "Every command, log and finish of this tick."),
+    ("(cancel)", "Cancels the program, so that its cleanups run."),
+    ("(abort)", "Aborts the program, with no cleanup."),
+    ("(pause)", "Pauses the program."),
+    ("(resume)", "Resumes a paused program."),
+)
+
 DEFINING_FORMS = (
     "define-control-program",
     "define",

@@ -11,6 +11,7 @@ from typing import Literal, TypeAlias
 import acl
 import qsl
 from acl.language.definitions import named_in_comment
+from acl.language.vocabulary import TEST_CLAUSES, TEST_STEPS
 from qsl.calculi import CALCULUS_NAMES, calculus
 from qsl.errors import Diagnostic, Error, Place, Source
 from qsl.language import KEYWORDS, Reader, gather, standard, syntax
@@ -84,6 +85,8 @@ def _analyse_acl(source: Source, read: Reader, default_robot: str) -> Analysis:
     found = Analysis()
     found.entries += [Entry(name, "keyword", each.signature, each.help) for name, each in acl.FORMS.items()]
     found.entries += [Entry(name, "function", f.signature, f.help) for name, f in acl.FUNCTIONS.items()]
+    if "(define-test" in source.text.casefold():  # by pattern, since half-typed text does not parse
+        found.entries += [Entry(name, "keyword", *each) for name, each in (TEST_CLAUSES | TEST_STEPS).items()]
     robot, module = None, acl.parse("")
     named = named_in_comment(source, ";", "robot")
     with found.step(named):
@@ -137,7 +140,8 @@ def _analyse_qsl(source: Source, read: Reader, default_robot: str) -> Analysis:
         scope = gather(source, read)
         found.entries += map(_qsl_entry, scope.definitions.values())
         found.is_whole = True
-        for formula in qsl.Spec(scope).values():
+        spec = qsl.Spec(scope)
+        for formula in (*spec.values(), *spec.metrics.values()):
             with found.step():
                 if names:
                     formula.bind(names)

@@ -43,7 +43,7 @@ class QslLexer(RegexLexer):  # type: ignore[misc]
         "root": [
             # Elsewhere than at a line's start, these words are names like any other.
             (
-                rf"^([ \t]*)({'|'.join(STATEMENT_WORDS)})(?= +[\w`\"])",
+                rf"^([ \t]*)({'|'.join(STATEMENT_WORDS)})(?= +[-\w`\"])",
                 bygroups(Whitespace, Keyword.Declaration),
             ),
             (r"\n|[^\S\n]+", Whitespace),

@@ -12,6 +12,7 @@ import qsl
 from acl import List, Number, Result, Robot, String, Symbol
 from acl.checks.formulas import contents
 from acl.language.syntax import Code
+from acl.language.vocabulary import TEST_CLAUSES, TEST_STEPS
 from qsl import core
 from qsl.errors import Error, Place, suggestion
 from runtime.control.loop import Request
@@ -20,27 +21,8 @@ from runtime.drivers.faults import Fault
 ANY = ...  # written _, it matches any value
 MOST_SEEDS = 10_000
 
-_SIGNATURES = {
-    "robot": '(robot "ROBOT")',
-    "run": "(run PROGRAM) or (run (PROGRAM VALUE...))",
-    "limit": "(limit SECONDS)",
-    "at": "(at SECONDS STEP...)",
-    "answers": "(answers SKILL RESULT...)",
-    "seeds": "(seeds N...) or (seeds N to N)",
-    "settings": "(settings (NAME NUMBER)...)",
-    "fault": '(fault "FAULT")',
-    "outcome": "(outcome OUTCOME VALUE...)",
-    "goals": "(goals (SKILL VALUE...)...)",
-    "holds": '(holds "FORMULA") or (holds NAME)',
-}
 _REPEATABLE = ("at", "answers", "fault", "holds")
 _REQUESTS: dict[str, Request] = {"cancel": "cancel", "abort": "abort", "pause": "pause", "resume": "resume"}
-_STEPS = {
-    "given": "(given (SENSOR VALUE)...)",
-    "answer": "(answer SKILL RESULT)",
-    "expect": "(expect DEED...)",
-    **{request: f"({request})" for request in _REQUESTS},
-}
 _READINGS = {"missing": None, "true": 1.0, "false": 0.0, "inf": math.inf, "-inf": -math.inf, "nan": math.nan}
 
 
@@ -94,7 +76,7 @@ def named_robot(test: acl.Definition) -> String | None:
             case List(head="robot", code=[_, String() as robot]):
                 return robot
             case List(head="robot"):
-                raise Error(f"expected {_SIGNATURES['robot']}", clause.place)
+                raise Error(f"expected {TEST_CLAUSES['robot'].signature}", clause.place)
     return None
 
 
@@ -102,7 +84,7 @@ def read_case(test: acl.Definition, module: acl.Module, robot: Robot) -> Case:
     reader = _Reader(Case(test.place), module, robot)
     seen: dict[str, Code] = {}
     for clause in test.body:
-        head, parts = _split(clause, _SIGNATURES)
+        head, parts = _split(clause, TEST_CLAUSES)
         if seen.setdefault(head, clause) is not clause and head not in _REPEATABLE:
             raise Error(f"a test has only one {head}", clause.place)
         if not (
@@ -110,7 +92,7 @@ def read_case(test: acl.Definition, module: acl.Module, robot: Robot) -> Case:
             or reader.scripting(head, parts, clause.place)
             or reader.expecting(head, parts, clause.place)
         ):
-            raise Error(f"expected {_SIGNATURES[head]}", clause.place)
+            raise Error(f"expected {TEST_CLAUSES[head].signature}", clause.place)
     case = reader.case
     for head in seen.keys() & (("at", "answers") if case.seeds else ("settings", "fault")):
         belongs = "a scripted test, which has no seeds" if case.seeds else "a test with seeds"
@@ -180,7 +162,7 @@ class _Reader:
 
     def _step(self, step: Step, nodes: Sequence[Code]) -> Step:
         for node in nodes:
-            head, parts = _split(node, _STEPS)
+            head, parts = _split(node, TEST_STEPS)
             match head, parts:
                 case "given", _:
                     step.readings.update(map(self._reading, parts))
@@ -194,7 +176,7 @@ class _Reader:
                 case _, [] if head in _REQUESTS:
                     step.requests.append(_REQUESTS[head])
                 case _:
-                    raise Error(f"expected {_STEPS[head]}", node.place)
+                    raise Error(f"expected {TEST_STEPS[head].signature}", node.place)
         return step
 
     def _reading(self, node: Code) -> tuple[str, float | str | None]:

@@ -28,6 +28,7 @@ def test_pygments_reads_every_example(programs):
             "object o = always.x until[0, 2s] object",
             [Keyword.Declaration, Name, Name, Keyword, Number, Number, Name],
         ),
+        ("a.qsl", "to -2s", [Keyword.Declaration, Number]),
         (
             "a.qsl",
             "all(p in xs where p < 0x1F: where)",

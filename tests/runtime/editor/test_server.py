@@ -96,6 +96,23 @@ def test_acl_completion_hover_and_definition(editor):
     assert offered["with-timeout"].text_edit.range.start == types.Position(3, 27)
 
 
+def test_the_clauses_of_a_test_are_offered_only_beside_tests(editor):
+    program = "(define-control-program a (wait 1))\n"
+    editor.type("t.acl", program)
+    assert "seeds" not in editor.completions("t.acl", "(wai")
+    editor.type("t.acl", f"{program}(define-test t (outcome success) (see")
+    assert {"seeds", "given", "expect"} <= editor.completions("t.acl", "(see").keys()
+    assert editor.ask("hover", "t.acl", "(outc").contents.value.startswith("(outcome OUTCOME VALUE...)")
+
+
+def test_a_metric_is_checked_against_the_log(editor):
+    (editor.folder / "laps.csv").write_text("time,speed\n0,1\n")
+    assert editor.type("m.qsl", "# log: laps.csv\nmetric top = max_over(speed)") == []
+    [(line, column, message)] = editor.type("m.qsl", "# log: laps.csv\nmetric top = max_over(sped)")
+    assert (line, column) == (1, 22)
+    assert "speed" in message
+
+
 def test_a_comment_names_the_robot(editor):
     (editor.folder / "tank.csv").write_text("time,level\n0,1\n")
     program = "(define-control-program fill (wait-until (> level 3)))"
