@@ -1,6 +1,13 @@
 """`--baseline LOG...`, which takes all the words up to the next one, so that a shell's glob works."""
 
+from os.path import realpath
+
 import click
+
+from qsl.wording import counted
+from runtime.commands.logs import Reading
+
+Logs = tuple[str, ...]
 
 baseline_option = click.option(
     "--baseline",
@@ -8,6 +15,20 @@ baseline_option = click.option(
     multiple=True,
     help="Compare with these logs, and say which differences are beyond the scatter between runs.",
 )
+
+
+def apart(paths: Logs, baseline: Logs, reading: Reading) -> tuple[Logs, Logs]:
+    """A log on both sides would blur their difference. It is new, unless that would leave no baseline."""
+    if not baseline:
+        return paths, baseline
+    new, old = ({name: realpath(name) for name in reading.find(side)} for side in (paths, baseline))
+    shared = {*new.values()} & {*old.values()}
+    only_new, only_old = (tuple(name for name in side if side[name] not in shared) for side in (new, old))
+    if not shared or not (only_new or only_old):
+        return paths, baseline
+    side = "new" if only_old else "the baseline"
+    click.echo(f"note: {counted(len(shared), 'log')} on both sides, taken as {side}", err=True)
+    return (paths, only_old) if only_old else (only_new, baseline)
 
 
 class WithBaseline(click.Command):

@@ -73,3 +73,11 @@ def test_the_gate_passes_like_runs_but_not_missing_data(cli):
 def test_on_a_cluster(cli, cluster):  # noqa: F811
     arguments = ("qsl", "measure", "spec.qsl", "new", "--baseline", "old", "--json")
     assert lines(cli(*arguments, "--cluster", cluster.address)) == lines(cli(*arguments, "-j", "1"))
+
+
+@pytest.mark.parametrize("logs", [("new", "--baseline", "old", "./new"), ("old", "new", "--baseline", "old")])
+def test_a_log_on_both_sides_counts_on_one(cli, logs):
+    result = cli("qsl", "measure", "spec.qsl", "-f", "top", "--json", *logs)
+    top = lines(result)[-1]
+    assert (top["baseline"]["mean"], top["new"]["mean"]) == pytest.approx((5.2, 20.2))
+    assert "5 logs on both sides" in result.stderr
