@@ -26,6 +26,7 @@ from acl.engine import forms
 from acl.engine.compiler import first_outcome, quick_command
 from acl.engine.expressions import Constant, Expression, Invalid, Kind, Reads, Slot, Variable
 from acl.engine.forms import FAILURE, INTERRUPTED, SUCCESS, Condition, Form
+from acl.engine.memory import HeldFor, Integral, Memory, Rate
 from acl.language.definitions import Definition
 from acl.language.syntax import Code, List, Symbol, show
 from acl.language.vocabulary import DEFINING_FORMS, FORMS
@@ -33,6 +34,12 @@ from acl.robot import Action, Skill
 from qsl.errors import Error, Place, suggestion
 
 RULES = control.RULES | bindings.RULES
+_TESTS_AGAIN = ("wait-until", "while", "with-interrupt")  # the other RULES evaluate only on entry
+_FIRST_VALUES: dict[type[Memory], str] = {
+    Rate: "rate would always be 0",
+    Integral: "integral could never grow",
+    HeldFor: "held-for could never see time pass",
+}
 _CHANGING = Reads.WORLD | Reads.STORED
 
 
@@ -134,8 +141,17 @@ class ProgramChecker:
                 return self._initiate(node, arguments[0], clauses, scope)
         site = Site(name.key, node, scope, before, self.context, self.values, self.steps)
         if name.key in RULES and (form := RULES[name.key](site, arguments)):
+            if name.key not in _TESTS_AGAIN:
+                self._refuse_history(site.own.memories)
             return form
         raise Error(_misuse(name.key, arguments), node.place)
+
+    def _refuse_history(self, memories: Sequence[Memory]) -> None:
+        """A form that evaluates once would only ever see what these are on their first tick."""
+        for memory in memories:
+            if always := _FIRST_VALUES.get(type(memory)):
+                advice = "use it in wait-until, a termination condition or a primitive's argument"
+                self.context.complain(f"this is evaluated only once, so {always}; {advice}", memory.place)
 
     def _initiate(self, node: Code, written: Code, clauses: Sequence[Code], scope: Scope) -> Form:
         context = self.context
@@ -210,6 +226,7 @@ class ProgramChecker:
                 message = f"expected a number or a string, but this is {value.kind.value}"
                 self.context.complain(message, written.place)
         self._require_fit(name, skill, node, nodes, arguments)
+        self._refuse_history(own.memories)
         outcomes = {SUCCESS, FAILURE, *(outcome.casefold() for outcome in skill.outcomes)}
         if not skill.resumable:
             outcomes.add(INTERRUPTED)
@@ -248,6 +265,7 @@ class ProgramChecker:
             self.values.argument(nodes[index], own, parameter.kind) if index < len(nodes) else None
             for index, parameter in enumerate(program.parameters)
         ]
+        self._refuse_history(own.memories)
         return call(program, arguments, excerpt(node), node.place, own.memories)
 
     def _conditions(self, clauses: Sequence[Code], scope: Scope) -> tuple[Condition, ...]:

@@ -91,7 +91,8 @@ def test_an_internal_fault_rests_everything(monkeypatch):
 def test_nothing_piles_up():
     run = start("""
       (with-interrupt ((= bump 1) (log "bump"))
-        (repeat (unwind-protect (race ahead (turn (rate x)) (wait 2)) (log (if (= bump 2) (rate y) 0)))))""")
+        (repeat (unwind-protect (race ahead (turn (rate x)) (wait 2))
+                  (wait-until (or (/= bump 2) (> (rate y) 0))))))""")
 
     def objects_after(ticks):
         for tick in ticks:
