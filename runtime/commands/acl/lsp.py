@@ -12,7 +12,7 @@ from qsl.extras import require
     help="The robot for files that name none in a comment.",
 )
 def command(robot: str) -> None:
-    """Serve .acl and .qsl files to an editor, over standard input and output."""
+    """Run the language server on standard input and output."""
     require("pygls", "editor", "the language server")
     from runtime.editor.server import serve
 

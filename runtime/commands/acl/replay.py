@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 def command(
     log: str, file: str | None, program: str | None, arguments: dict[str, Any], as_json: bool
 ) -> None:
-    """Run a recording again, and find the first tick at which the commands differ.
+    """Run a recording again, and find the first difference.
 
     The readings and outside events come from LOG. So does the program, unless an edited FILE is given.
     Exits with 0 if every run in LOG comes out the same, and 1 if one differs.
