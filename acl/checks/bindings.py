@@ -16,6 +16,7 @@ from acl.engine.forms import SUCCESS, Form
 from acl.language.syntax import Code, List, Symbol
 from acl.language.vocabulary import FUNCTIONS, RESERVED_VALUES
 from qsl.errors import Error, suggestion
+from qsl.wording import counted
 
 
 def _variables(symbols: Sequence[Symbol], kinds: Sequence[Kind]) -> tuple[Variable, ...]:
@@ -116,7 +117,7 @@ def _result_kinds(activity: Form, names: Sequence[Symbol], written: Code) -> lis
     shapes = [shape or () for shape in activity.results]
     for count in sorted({len(shape) for shape in shapes} - {len(names)}):
         listed = f" ({', '.join(own_names)})" if own_names else ""
-        given = f"{count} result{'s' * (count != 1)}{listed}"
+        given = counted(count, "result") + listed
         raise Error(f"this can succeed with {given}, but with-result names {len(names)}", written.place)
     require_order(names, own_names, "the results")
     return [common_kind(shape[index] for shape in shapes) for index in range(len(names))]

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from acl.language import limits
+from qsl.wording import counted
 
 
 class ListError(Exception):
@@ -51,5 +52,5 @@ def unpacked(entry: Any, width: int) -> Sequence[Any]:
     """One entry as the values of `width` names."""
     row = entry if isinstance(entry, Items) else (entry,)
     if len(row) != width:
-        raise ListError(f"an entry of this list has {len(row)} value{'s' * (len(row) != 1)}, not {width}")
+        raise ListError(f"an entry of this list has {counted(len(row), 'value')}, not {width}")
     return row

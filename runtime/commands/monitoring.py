@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from qsl.errors import Diagnostic, Error
-from qsl.wording import json_value
+from qsl.wording import in_seconds, json_value
 from runtime.commands.group import NOT_SATISFIED
 
 if TYPE_CHECKING:
@@ -116,8 +116,8 @@ class Verdicts:
         """The likeliest reason for an unknown verdict: a signal, a row, and the two in words."""
         gap, stale = self._first_gaps.get(index), self._monitors[index].stale
         if stale and (gap is None or stale.row <= gap[1]):
-            advice = f"--stale never holds its last value, and --to {stale.until:.6f}".rstrip("0").rstrip(".")
-            words = f"{stale.signal} fell silent, and is unknown after {stale.time} s; {advice}s stops there"
+            advice = f"--stale never holds its last value, and --to {in_seconds(stale.until, 's')}"
+            words = f"{stale.signal} fell silent, and is unknown after {stale.time} s; {advice} stops there"
             return stale.signal, stale.row, words
         if gap:
             return *gap, f"{gap[0]} was first unknown on row {gap[1]}"

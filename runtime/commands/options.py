@@ -24,7 +24,7 @@ class _Seconds(click.FloatRange):
 
 
 SECONDS = _Seconds(0, 86400, min_open=True)
-ROBOT_HELP = "KIND[:ARGUMENT] or FILE.py:CLASS, such as sim:pioneer, replay:LOG or pioneer:/dev/ttyUSB0."
+_ROBOT_HELP = "KIND[:ARGUMENT] or FILE.py:CLASS, such as sim:pioneer, replay:LOG or pioneer:/dev/ttyUSB0."
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 overwrite_option = click.option(
@@ -101,23 +101,20 @@ argument_option = click.option(
 )
 
 seed_option = partial(click.option, "--seed", metavar="N", type=click.IntRange(min=0), default=0)
-_robot_option = partial(click.option, "--robot", metavar="ROBOT", callback=_portable, help=ROBOT_HELP)
-_guard_option = partial(click.option, "--guard", "guards", metavar="FILE.qsl", multiple=True)
+robot_option = partial(click.option, "--robot", metavar="ROBOT", callback=_portable, help=_ROBOT_HELP)
+guard_option = partial(click.option, "--guard", "guards", metavar="FILE.qsl", multiple=True)
+set_option = partial(
+    click.option, "--set", "settings", metavar="NAME=NUMBER", multiple=True, callback=named_numbers
+)
+gui_option = click.option("--gui", is_flag=True, help="Show the simulator in a window.")
 
 _SETUP_OPTIONS = (
-    _robot_option(),
+    robot_option(),
     seed_option(help="A simulator's scene and noise."),
-    click.option(
-        "--set",
-        "settings",
-        metavar="NAME=NUMBER",
-        multiple=True,
-        callback=named_numbers,
-        help="A setting that the simulator declares, such as friction. May be repeated.",
-    ),
+    set_option(help="A setting that the simulator declares, such as friction. May be repeated."),
     click.option("--gui", is_flag=True, help="Show the simulator in a window. Implies --realtime."),
     click.option("--realtime", is_flag=True, help="Run a simulated robot at its true speed, not flat out."),
-    _guard_option(help="Abort a program that violates a formula of this file. May be repeated."),
+    guard_option(help="Abort a program that violates a formula of this file. May be repeated."),
     click.option(
         "--cancel-guard",
         "cancel_guards",
@@ -154,10 +151,10 @@ def trial_options(*, output: str, limit: str) -> Decorator:
     """The options of every command that runs trials, given the help for two of them."""
     folder = click.Path(file_okay=False, path_type=Path)
     options = (
-        _robot_option(required=True),
+        robot_option(required=True),
         click.option("-o", "--output", metavar="FOLDER", required=True, type=folder, help=output),
         seed_option(help="Varies scenes and choices."),
-        _guard_option(help="Abort a trial that violates a formula of this file. A real robot needs one."),
+        guard_option(help="Abort a trial that violates a formula of this file. A real robot needs one."),
         click.option("--limit", metavar="SECONDS", type=SECONDS, default=60.0, show_default=True, help=limit),
     )
     return partial(_with_options, options)

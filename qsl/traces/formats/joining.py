@@ -18,6 +18,7 @@ from qsl.traces.formats.options import ReadOptions, column_names
 from qsl.traces.formats.registry import is_bag
 from qsl.traces.formats.search import find_logs
 from qsl.traces.trace import Log
+from qsl.wording import in_seconds
 
 _LONGEST_PAUSE = 10 * 10**6  # microseconds between two logs that follow on
 _LONGEST_OVERLAP = 10**6  # and between the parts of one recording
@@ -150,7 +151,7 @@ def _usual_step(part: Part) -> float:
 
 
 def _seconds(microseconds: int) -> str:
-    return f"{microseconds / 1e6:.6f}".rstrip("0").rstrip(".")
+    return in_seconds(microseconds / 1e6, "")
 
 
 def join_logs(

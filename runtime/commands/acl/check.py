@@ -1,12 +1,12 @@
 import click
 
 from qsl.errors import Diagnostic
-from runtime.commands.options import ROBOT_HELP
+from runtime.commands.options import robot_option
 
 
 @click.command("check")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
-@click.option("--robot", metavar="ROBOT", required=True, help=ROBOT_HELP)
+@robot_option(required=True)
 @click.option(
     "--guard",
     "--cancel-guard",

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from qsl.errors import Error
-from runtime.commands.options import seed_option
+from runtime.commands.options import gui_option, seed_option
 
 
 @click.command("emulate")
@@ -18,7 +18,7 @@ from runtime.commands.options import seed_option
 )
 @click.option("--link", type=click.Path(path_type=Path), help="Give the port this name too, while it lasts.")
 @seed_option(help="The scene and its noise.")
-@click.option("--gui", is_flag=True, help="Show the simulator in a window.")
+@gui_option
 def command(world: str, firmware: str, link: Path | None, seed: int, gui: bool) -> None:
     """Play a Pioneer on a pseudo-terminal, and print the port.
 

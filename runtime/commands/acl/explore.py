@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from runtime.commands.options import SECONDS, trial_options
+from runtime.commands.options import SECONDS, gui_option, trial_options
 from runtime.commands.progress import progress_bar
 from runtime.process.workers import Workers
 
@@ -14,7 +14,14 @@ from runtime.process.workers import Workers
     output="Where to record. Episodes that are already there are kept.",
     limit="The longest to run an activity that ends by itself.",
 )
-@click.option("--episodes", metavar="N", type=click.IntRange(1, 99_999), default=200, show_default=True)
+@click.option(
+    "--episodes",
+    metavar="N",
+    type=click.IntRange(1, 99_999),
+    default=200,
+    show_default=True,
+    help="How many to add to the folder.",
+)
 @click.option(
     "--activity",
     "activities",
@@ -42,7 +49,7 @@ from runtime.process.workers import Workers
     type=SECONDS,
     help="Rest around each activity: long enough for the robot to stop.  [default: found likewise]",
 )
-@click.option("--gui", is_flag=True, help="Show the simulator in a window.")
+@gui_option
 def command(
     robot: str,
     output: Path,

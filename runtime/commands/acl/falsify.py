@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from qsl.wording import counted
 from runtime.commands.group import BAD_INPUT, NOT_SATISFIED
-from runtime.commands.options import argument_option, json_option, named_numbers, trial_options
+from runtime.commands.options import argument_option, json_option, set_option, trial_options
 from runtime.commands.parallel import worker_options
 from runtime.commands.progress import progress_bar
 from runtime.commands.startup import start_quickly
@@ -58,14 +59,7 @@ _MOST_LISTED = 20
     "--most-faults", metavar="N", type=click.IntRange(1, 6), default=2, show_default=True, help="In one run."
 )
 @argument_option
-@click.option(
-    "--set",
-    "settings",
-    metavar="NAME=NUMBER",
-    multiple=True,
-    callback=named_numbers,
-    help="Fix a setting of the simulator. May be repeated.",
-)
+@set_option(help="Fix a setting of the simulator. May be repeated.")
 @worker_options
 @json_option
 def command(
@@ -187,7 +181,7 @@ def _violation_lines(summary: dict[str, Any], outcome: Outcome, subject: Subject
     yield (
         "a saved violation is still there"
         if runs <= outcome.regressions
-        else f"found a violation in {_runs(runs)}"
+        else f"found a violation in {counted(runs, 'run')}"
     )
     yield f"with {violation.scenario}"
     yield violation.explanation
@@ -205,7 +199,7 @@ def _evidence_lines(summary: dict[str, Any], outcome: Outcome) -> Iterator[str]:
     from runtime.trials.falsifying.evidence import CONFIDENCE
 
     earlier = f", {outcome.resumed:,} of them made earlier" if outcome.resumed else ""
-    yield f"found no violation in {_runs(summary['runs'])}{earlier}"
+    yield f"found no violation in {counted(summary['runs'], 'run')}{earlier}"
     if outcome.regressions:
         yield f"saved violations that no longer happen: {outcome.mended} of {outcome.regressions}"
     for call in summary["closest"]:
@@ -215,7 +209,7 @@ def _evidence_lines(summary: dict[str, Any], outcome: Outcome) -> Iterator[str]:
         if call["fails_at_rest"]:
             yield f"  within {COASTING:g} s of the program's end it fails; if that matters, end with a wait"
     for what, gap in summary["inconclusive"].items():
-        yield f"{_runs(gap['runs'])} {what}, such as: {gap['why']}\n  {gap['command']}"
+        yield f"{counted(gap['runs'], 'run')} {what}, such as: {gap['why']}\n  {gap['command']}"
     if outcomes := summary["unreached_outcomes"]:
         yield f"outcomes never reached: {', '.join(outcomes)}"
     if branches := summary["unreached_branches"]:
@@ -229,7 +223,3 @@ def _evidence_lines(summary: dict[str, Any], outcome: Outcome) -> Iterator[str]:
         share = f"under {math.ceil(1000 * bound['chance']) / 1000:.1%} of uniformly random runs"
         basis = f"from {bound['runs']:,}{unjudged}"
         yield f"{name}: with {CONFIDENCE:.0%} confidence, {share} violate it ({basis})"
-
-
-def _runs(count: int) -> str:
-    return f"{count:,} run{'' if count == 1 else 's'}"

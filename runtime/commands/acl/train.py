@@ -4,13 +4,13 @@ from pathlib import Path
 import click
 
 from runtime.commands.group import NOT_SATISFIED
-from runtime.commands.options import ROBOT_HELP, SECONDS, overwrite_option, seed_option
+from runtime.commands.options import SECONDS, guard_option, overwrite_option, robot_option, seed_option
 from runtime.commands.progress import progress_bar
 
 
 @click.command("train")
 @click.argument("task", metavar="TASK.qsl")
-@click.option("--robot", metavar="ROBOT", required=True, help=ROBOT_HELP)
+@robot_option(required=True)
 @click.option(
     "--episodes",
     metavar="N",
@@ -20,13 +20,7 @@ from runtime.commands.progress import progress_bar
 )
 @click.option("--limit", metavar="SECONDS", type=SECONDS, required=True, help="The length of an episode.")
 @seed_option(help="Varies scenes and choices.")
-@click.option(
-    "--guard",
-    "guards",
-    metavar="FILE.qsl",
-    multiple=True,
-    help="Abort an episode that violates a formula of this file. A real robot needs one.",
-)
+@guard_option(help="Abort an episode that violates a formula of this file. A real robot needs one.")
 @click.option(
     "-o",
     "--output",

@@ -31,7 +31,11 @@ _FOLLOWS = {True: "follows", False: "does not follow", None: "undecided whether 
 )
 @click.option("--consequences", is_flag=True, help="List what follows about each pair of objects.")
 @click.option(
-    "--picture", metavar="FILE", type=click.Path(path_type=Path), help="Draw the scene: PNG, SVG or PDF."
+    "--picture",
+    "--plot",
+    metavar="FILE",
+    type=click.Path(path_type=Path),
+    help="Draw the scene: PNG, SVG or PDF.",
 )
 @overwrite_option
 @click.option("--measured", is_flag=True, help="Count ends within the tolerance as equal, as on a trace.")
