@@ -5,6 +5,8 @@ import operator
 from collections.abc import Callable
 from functools import reduce
 
+from qsl.core.functions import UNARY
+
 
 def clamp(value: float, low: float, high: float) -> float:
     if low > high:
@@ -20,16 +22,6 @@ def _divide(first: float, *others: float) -> float:
     return reduce(operator.truediv, others, first) if others else 1 / first
 
 
-def _floor(value: float) -> float:
-    return float(math.floor(value)) if math.isfinite(value) else value
-
-
-def _round(value: float) -> float:
-    """A half goes away from zero."""
-    whole = _floor(abs(value))
-    return math.copysign(whole + (abs(value) - whole >= 0.5), value) + 0.0
-
-
 # Each function with the least and the most arguments that it takes.
 ARITHMETIC: dict[str, tuple[Callable[..., float], int, float]] = {
     # Not sum(), whose rounding differs between Python versions: a replay must give the same commands.
@@ -42,9 +34,9 @@ ARITHMETIC: dict[str, tuple[Callable[..., float], int, float]] = {
     "sign": (lambda value: float((value > 0) - (value < 0)), 1, 1),
     "min": (lambda *values: min(values), 1, math.inf),
     "max": (lambda *values: max(values), 1, math.inf),
-    "floor": (_floor, 1, 1),
-    "ceil": (lambda value: 0.0 - _floor(-value), 1, 1),
-    "round": (_round, 1, 1),
+    "floor": (UNARY["floor"], 1, 1),
+    "ceil": (UNARY["ceil"], 1, 1),
+    "round": (UNARY["round"], 1, 1),
     "mod": (operator.mod, 2, 2),
     "sqrt": (math.sqrt, 1, 1),
     "exp": (math.exp, 1, 1),
@@ -58,7 +50,7 @@ ARITHMETIC: dict[str, tuple[Callable[..., float], int, float]] = {
     "atan2": (math.atan2, 2, 2),
     "degrees": (math.degrees, 1, 1),
     "radians": (math.radians, 1, 1),
-    "wrap": (lambda angle: (angle + math.pi) % math.tau - math.pi, 1, 1),
+    "wrap": (UNARY["wrap"], 1, 1),
     "wrap-degrees": (lambda angle: (angle + 180) % 360 - 180, 1, 1),
     "clamp": (clamp, 3, 3),
 }

@@ -13,6 +13,7 @@ def _floor(value: float) -> float:
 
 
 def _round(value: float) -> float:
+    """A half goes away from zero."""
     whole = _floor(abs(value))
     return math.copysign(whole + (abs(value) - whole >= 0.5), value) + 0.0
 
