@@ -31,6 +31,7 @@ FUNCTIONS = ("count", "ago", "at_last", "rate", "age", "now", "frequency", "unwr
 _ANGLE = re.compile(r"(?P<name>heading|theta|yaw|roll)(\W*_?(?P<unit>rad(ians)?|deg(rees)?)\W*)?", re.I)
 _ATTITUDE = re.compile(r"att|attitude|ahrs?\d?|euler|rpy|orientation|pose|odom|compass", re.I)
 _TURNS = {"radians": 6.3, "degrees": 360.5}  # a whole turn, however it was rounded
+_HALF_TURN = 3.15
 
 
 def lower_history(binder: Binder, written: Written, name: str) -> core.Term:
@@ -156,21 +157,30 @@ class _Turning:
             return _unwrapped_degrees(term)
         if angle["name"].casefold() == "roll" and not angle["unit"]:
             return None  # a few degrees of roll would pass for radians, and a real jolt for a whole turn
-        is_large = core.Compare(">", core.Unary("abs", term), core.Scalar(_TURNS[self._unit]))
+        # Only a column that is known to be in radians may wrap at 0: from 0 to 6 could be a jolt in degrees.
+        is_guess = self._unit == "radians" and not (angle["unit"] or self._is_an_objects(name))
+        limit = _HALF_TURN if is_guess else _TURNS[self._unit]
+        is_large = core.Compare(">", core.Unary("abs", term), core.Scalar(limit))
         self.doubts.append(core.And((core.Known(term), is_large)))
         return core.Unwrap(term) if self._unit == "radians" else _unwrapped_degrees(term)
 
     def _is_direction(self, name: syntax.Name, word: str) -> bool:
         """`gyro.yaw` is a rate and `stick.roll` a command, and either may really jump."""
-        owner = syntax.Name(name.place, name.parts[:-1])
-        if word == "heading" or not owner.parts or _ATTITUDE.fullmatch(owner.parts[-1]):
+        if word == "heading" or len(name.parts) == 1 or _ATTITUDE.fullmatch(name.parts[-2]):
             return True
+        return self._is_an_objects(name)
+
+    def _is_an_objects(self, name: syntax.Name) -> bool:
+        owner = syntax.Name(name.place, name.parts[:-1])
         route = self._binder.routes.of_name(str(name))
-        return bool(route.variables or objects.found_by_columns(self._binder, owner))
+        return bool(owner.parts and (route.variables or objects.found_by_columns(self._binder, owner)))
 
 
 def _unwrapped_degrees(term: core.Term) -> core.Term:
-    return algebra.scale(core.Unwrap(algebra.scale(term, math.pi / 180)), 180 / math.pi)
+    """Adds whole turns, so that converting to radians and back rounds nothing."""
+    radians = algebra.scale(term, math.pi / 180)
+    turns = algebra.scale(algebra.subtract(core.Unwrap(radians), radians), 1 / math.tau)
+    return algebra.add(term, algebra.scale(core.Unary("round", turns), 360))
 
 
 def _sampled(term: core.Term, function: str) -> core.Term:

@@ -175,6 +175,13 @@ def test_a_heading_that_is_too_large_for_radians_is_in_degrees_or_does_not_wrap(
     assert truths("rate(heading) == 500", {"heading": [0, 500, 1000]}) == "?TT"
 
 
+def test_only_a_heading_known_to_be_in_radians_wraps_at_zero():
+    assert truths("rate(yaw) == 6", {"yaw": [0, 6]}) == "?T"
+    assert truths("abs(rate(yaw_rad)) < 0.3", {"yaw_rad": [0, 6]}) == "?T"
+    pose = {"a.x": [0, 0], "a.y": [0, 0], "a.heading": [0, 6]}
+    assert truths("abs(rate(a.heading)) < 0.3", pose) == "?T"
+
+
 def test_a_jolt_of_a_few_degrees_of_roll_is_no_whole_turn():
     assert truths("rate(ATT.Roll) == 6", {"ATT.Roll": [-3, 3]}) == "?T"
 
