@@ -17,10 +17,11 @@ import numpy as np
 from qsl.core.channels import Channel, Column, Entry, Nested, Ragged, Reduced, Reports, Step, Transform
 from qsl.errors import Error, Place
 from qsl.traces import ties
+from qsl.traces.formats.whole import Whole
 from qsl.traces.holding import Chained, Link
 from qsl.traces.names import Names, fold
-from qsl.traces.series import Integers, Rows, Series, concatenated
-from qsl.traces.trace import Log, Source, Trace
+from qsl.traces.series import Integers, Series, concatenated
+from qsl.traces.trace import Log, Trace
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +131,7 @@ class Merged:
         return _Rows(self, {part: part.read(wanted.get(part, [])) for part in parts}).trace()
 
     def whole(self) -> Trace:
-        return _Whole(self, self.read([]))
+        return Whole(self, self.read([]))
 
     def split(self, column: str) -> Mapping[str, Log]:
         return self.whole().split(column)
@@ -281,26 +282,3 @@ def _moved(series: Series, rows: Integers, length: int) -> Series:
     links = tuple(Link(link.sampled[latest] & is_own, link.used[latest]) for link in series.links)
     values = series.values[latest] if series.interpolated else moved.values
     return replace(series, values=values, sampled=moved.sampled, links=links)
-
-
-class _Whole(Trace):
-    """Every row of every part, or some of them. A formula still sees only those of its own parts."""
-
-    def __init__(self, log: Merged, rows: Trace, is_all: bool = True) -> None:
-        vars(self).update(vars(rows))
-        self._log, self._is_all = log, is_all
-
-    def take(self, rows: Rows, name: str, source: Source | None = None) -> Trace:
-        return _Whole(self._log, super().take(rows, name, source), is_all=False)
-
-    def read(self, channels: Iterable[Channel]) -> Trace:
-        if self._is_all:
-            return self._log.read(channels)
-        masks = [self.series(channel).sampled for channel in channels]
-        seen = np.full(len(self), not masks)
-        for mask in masks:
-            seen |= True if mask is None else mask
-        seen[0] |= not seen.any()  # a trace needs a row
-        trace = Trace.take(self, np.flatnonzero(seen), self.name)
-        trace.log_ends = self.extent
-        return trace

@@ -20,9 +20,10 @@ from qsl.traces.formats.bags.messages.fields import Leaf, Lengths, Position
 from qsl.traces.formats.bags.rows import Timing
 from qsl.traces.formats.bags.storage import Stream
 from qsl.traces.formats.bags.topics import Topic, Want, end_to_end, load, topic_of
+from qsl.traces.formats.whole import Whole
 from qsl.traces.names import Names, fold
-from qsl.traces.series import Array, Rows, Series, Stored
-from qsl.traces.trace import Log, Source, Trace
+from qsl.traces.series import Array, Series, Stored
+from qsl.traces.trace import Log, Trace
 
 _FIRST_MESSAGES = 100  # show the fields of a JSON topic that has no schema, until another is asked for
 
@@ -305,28 +306,9 @@ class _Messages:
         return pose.parts[channel.part]
 
 
-class _WholeBag(Trace):
-    """Every message of a bag, or some of them. A formula still sees only those of its own topics."""
-
-    def __init__(self, bag: Bag, rows: Trace, is_all: bool = True) -> None:
-        vars(self).update(vars(rows))
-        self.bag, self._is_all = bag, is_all
-
-    def take(self, rows: Rows, name: str, source: Source | None = None) -> Trace:
-        return _WholeBag(self.bag, super().take(rows, name, source), is_all=False)
-
-    def read(self, channels: Iterable[Channel]) -> Trace:
-        if self._is_all:
-            return self.bag.read(channels)
-        channels = list(channels)
-        seen = np.full(len(self), not channels)
-        wants = self.bag.wants(channels)
-        self.bag.load(wants)
-        for channel in [*channels, *(Reports(topic.name) for topic in wants)]:
-            sampled = self.series(channel).sampled
-            if not isinstance(channel, Transform) or self.bag.clock == "header":
-                seen |= True if sampled is None else sampled
-        seen[0] |= not seen.any()  # a trace needs a row
-        trace = Trace.take(self, np.flatnonzero(seen), self.name)
-        trace.log_ends = self.extent
-        return trace
+class _WholeBag(Whole[Bag]):
+    def _giving_rows(self, channels: Sequence[Channel]) -> Iterable[Channel]:
+        wants = self._log.wants(channels)
+        self._log.load(wants)
+        own = [each for each in channels if not isinstance(each, Transform) or self._log.clock == "header"]
+        return [*own, *(Reports(topic.name) for topic in wants)]
