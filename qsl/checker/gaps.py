@@ -11,9 +11,10 @@ import numpy as np
 from qsl import core
 from qsl.checker import bits, remedies
 from qsl.checker.evaluation import Evaluation
-from qsl.checker.timeline import Timeline, counts_rows, in_seconds
+from qsl.checker.timeline import Timeline, counts_rows
 from qsl.checker.wording import quote, show
 from qsl.core.channels import Transform
+from qsl.wording import in_seconds
 
 
 @dataclass(frozen=True)

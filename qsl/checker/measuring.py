@@ -16,11 +16,10 @@ from qsl import core
 from qsl.checker import evaluate
 from qsl.checker.evaluation import Evaluation
 from qsl.checker.gaps import Gap, find_gap
-from qsl.checker.timeline import in_seconds
 from qsl.core.vigilance import certainly, is_known
 from qsl.traces import Trace
 from qsl.traces.series import Mask
-from qsl.wording import json_value
+from qsl.wording import in_seconds, json_value
 
 if TYPE_CHECKING:
     import polars as pl

@@ -8,10 +8,10 @@ import numpy as np
 
 from qsl import core
 from qsl.checker.evaluation import Evaluation
-from qsl.checker.timeline import in_seconds
 from qsl.core.channels import Entry, Nested, Ragged, Reduced, Transform
 from qsl.traces import Trace, fold
 from qsl.traces.holding import reports
+from qsl.wording import in_seconds
 
 _ROUNDED_TO = 100_000  # microseconds
 

@@ -18,7 +18,6 @@ from qsl.checker.events import Event
 from qsl.checker.gaps import Gap, find_gap
 from qsl.checker.intervals import OnDemand, intervals
 from qsl.checker.lists.doubts import cut_windows_within, idle_filters
-from qsl.checker.lists.offenders import single
 from qsl.checker.lists.scopes import EntryScope
 from qsl.checker.quantities import terms
 from qsl.checker.sizes import Size, Sizes, is_too_costly
@@ -180,12 +179,6 @@ class Result:
     def series(self, term: core.Term) -> Series:
         """`values`, with text as codes and their labels."""
         return self._evaluation.series(term)
-
-    def offender_value(self, term: core.Term) -> Value:
-        """A term of a quantifier's body, for the worst violation's offenders; None if it has none."""
-        needed = self._evaluation.lists.free(term)
-        entries = self._offenders
-        return next((single(entry.series(term)) for entry in entries if needed <= entry.variables), None)
 
     @cached_property
     def _offenders(self) -> list[EntryScope]:

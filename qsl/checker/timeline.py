@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from qsl import core
 from qsl.checker.instants import Instants
+from qsl.wording import in_seconds
 
 Times = NDArray[np.int64]
 
@@ -155,7 +156,3 @@ def read_only(array: NDArray[Any]) -> NDArray[Any]:
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
-
-
-def in_seconds(seconds: float, unit: str = " s") -> str:
-    return f"{seconds:.6f}".rstrip("0").rstrip(".") + unit
