@@ -2,7 +2,7 @@
 
     python -m benchmarks.experiments.training [TASK...] [--seeds N...] [--scenes N] [--keep FOLDER]
 
-The method was developed on seeds below 100. The default tasks take about a quarter of an hour on one core.
+The method was developed on seeds below 100. The default tasks take about 20 minutes on one core.
 """
 
 import argparse
