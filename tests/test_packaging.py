@@ -90,3 +90,16 @@ def test_a_missing_extra_is_named_with_its_install_command(run, programs):
         result = run(*command)
         assert result.returncode == 2
         assert f"pip install 'acl-qsl[{extra}]'" in result.stderr
+
+
+def test_a_table_is_checked_without_what_windows_lacks(tmp_path):
+    (tmp_path / "run.csv").write_text("time,speed\n0,0.5\n1,0.7\n")
+    script = (
+        "import logging, os, random, signal, sys, concurrent.futures.thread;"  # these look before they use it
+        "del os.register_at_fork, os.sched_getaffinity, os.getuid, signal.SIGHUP, signal.SIGKILL;"
+        "sys.modules.update(fcntl=None, termios=None);"
+        "from runtime.commands.qsl import main; main()"
+    )
+    command = [sys.executable, "-c", script, "check", "-e", "always(speed < 1)", "run.csv"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, "")

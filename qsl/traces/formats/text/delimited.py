@@ -51,7 +51,8 @@ def _after_fork() -> None:
     _polars_may_hang = "polars" in sys.modules
 
 
-os.register_at_fork(after_in_child=_after_fork)
+if hasattr(os, "register_at_fork"):  # Windows has no fork
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def _has_line(block: bytes, start: bytes) -> bool:
