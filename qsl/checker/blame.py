@@ -104,11 +104,6 @@ class Violations:
         """The row on which the earliest begins."""
         return int(self._starts.min())
 
-    def offending_entries(self) -> list[EntryScope]:
-        """Those that the worst one names."""
-        owner, run = self._located(0)
-        return self._blame.entries(self._demands[owner].at(run))
-
     @cached_property
     def _depths(self) -> list[Depths]:
         depths = []
@@ -209,9 +204,6 @@ class _Blame:
             place=culprit.node.place,
             offenders=named,
         )
-
-    def entries(self, suspect: _Suspect) -> list[EntryScope]:
-        return [entry for _, entry in self._offenders(self._culprit(suspect))]
 
     def _offenders(self, culprit: _Suspect) -> list[tuple[core.Quantifier, EntryScope]]:
         parts = [(culprit.node, culprit.row), *culprit.context]

@@ -18,7 +18,6 @@ from qsl.checker.events import Event
 from qsl.checker.gaps import Gap, find_gap
 from qsl.checker.intervals import OnDemand, intervals
 from qsl.checker.lists.doubts import cut_windows_within, idle_filters
-from qsl.checker.lists.scopes import EntryScope
 from qsl.checker.quantities import terms
 from qsl.checker.sizes import Size, Sizes, is_too_costly
 from qsl.checker.timeline import Interval
@@ -179,10 +178,6 @@ class Result:
     def series(self, term: core.Term) -> Series:
         """`values`, with text as codes and their labels."""
         return self._evaluation.series(term)
-
-    @cached_property
-    def _offenders(self) -> list[EntryScope]:
-        return self._broken.offending_entries() if self._broken else []
 
     @cached_property
     def marks(self) -> dict[str, int]:
