@@ -26,8 +26,10 @@ lint: .venv/.dev
 docs: .venv/.dev
 	$(BIN)/mkdocs build --quiet
 
+# One worker more than cores, since tests of real time mostly wait. BLAS threads would only compete with them.
+WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 test: lint
-	$(BIN)/pytest --quiet --numprocesses auto
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses $(WORKERS) --dist worksteal
 
 # make bench ONLY=checker runs benchmarks/checker.py alone.
 ONLY ?= $(filter-out __init__ measure,$(basename $(notdir $(wildcard benchmarks/*.py))))
