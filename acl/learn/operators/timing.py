@@ -45,10 +45,16 @@ def coast(sensors: Sequence[Sensor], runs: Sequence[Experience], tick: float) ->
     for one in runs:
         for column in _moved(sensors, one):
             stopping = _own(one, column)[one.off :]
-            noise = 4 * sensors[column].noise
+            noise = max(4 * sensors[column].noise, _flicker(stopping))
             if np.fmax.reduce(stopping) - np.fmin.reduce(stopping) > 2 * noise:
                 rows.append(_rows_until_near(stopping, 0.03, noise))
     return float(np.median(rows or [0])) * tick
+
+
+def _flicker(readings: Array) -> float:
+    """How far the late readings jump about. A far echo is noisier than a near one, but a coast is smooth."""
+    steps = np.abs(np.diff(readings[len(readings) // 2 :]))
+    return 1.5 * float(np.fmax.reduce(steps, initial=0.0))
 
 
 def _own(one: Experience, column: int) -> Array:

@@ -122,3 +122,11 @@ def test_the_waits_in_a_recorded_run_are_rests(cli, tmp_path, monkeypatch, recor
         pytest.approx(30, abs=1),
         pytest.approx(7, abs=2),
     )
+
+
+def test_sensors_that_flicker_at_rest_are_not_taken_for_a_long_coast(cli, tmp_path):
+    """Here far echoes and the distance to the blob jump about, but the base stops within a second."""
+    result = cli(
+        "acl", "explore", "--robot", "sim:pioneer", "--episodes", 1, "--seed", 211, "-o", tmp_path / "logs"
+    )
+    assert "each rest lasts 1.5 s" in result.output
