@@ -194,7 +194,7 @@ class Effects:
             for value, tolerance, tried, arrived in evidence.arrivals(column):
                 yield from self._arrival(column, value, tolerance, tried, arrived)
             is_sought = sensor.can_vanish and not sensor.seen_with
-            if is_sought and not rest.flips_anyway(evidence.members, column, np.isfinite):
+            if is_sought and not rest.flips_anyway(evidence.members, column, rest.has_lasting_reading):
                 tried = np.isnan(evidence.starts[:, column])
                 found = np.array([not np.isnan(one.active[:, column]).all() for one in evidence.members])
                 if evidence.ends_itself:

@@ -7,6 +7,7 @@ import numpy as np
 from acl.learn.operators.experiences import Array, Experience, Mask
 
 _LEAST_SHARE = 0.25  # of a rate, that must be the activity's own
+_VOTERS = 7  # rows
 _WILD = 5  # times the rate in question: a steeper slope is a jump, and counts as no more than this
 
 
@@ -58,6 +59,12 @@ def flips_anyway(members: Sequence[Experience], column: int, is_there: Callable[
             chances[phase] += (~rows[:-1]).sum()
     resting, active = flips / np.maximum(chances, 1)
     return bool(flips[0] >= 2 and resting > active / 2)
+
+
+def has_lasting_reading(readings: Array) -> Mask:
+    """By a vote of neighbouring rows, since the end of a dropout, or a stray reading, finds nothing."""
+    known = np.pad(np.isfinite(readings), _VOTERS // 2, "reflect")
+    return np.convolve(known, np.ones(_VOTERS), "valid") > _VOTERS / 2
 
 
 def _mean_and_error(shares: Array) -> tuple[float, float]:
