@@ -307,6 +307,11 @@ class _Messages:
 
 
 class _WholeBag(Whole[Bag]):
+    @property
+    def bag(self) -> Bag:
+        """By this, a summary lists the topics and decodes none."""
+        return self._log
+
     def _giving_rows(self, channels: Sequence[Channel]) -> Iterable[Channel]:
         wants = self._log.wants(channels)
         self._log.load(wants)
