@@ -141,7 +141,8 @@ def polynomials():
 def notes():
     rng, rows = np.random.default_rng(0), []
     names = [f"{name}.{kind}{axis}" for name in ("jar", "robot") for kind in ("", "size_") for axis in "xyz"]
-    trace = qsl.Trace({name: rng.uniform(0.1, 1, 1_000_000) for name in [*names, "speed", "estop"]})
+    columns = {name: rng.uniform(0.1, 1, 1_000_000) for name in [*names, "speed"]}
+    trace = qsl.Trace({**columns, "estop": rng.random(1_000_000).round()})
     for text in (
         "always(estop implies speed < 0.01)",
         "always(0.1 < speed and speed < 2)",
