@@ -1,4 +1,4 @@
-"""`--baseline LOG...`, which takes all the words up to the next one, so that a shell's glob works."""
+"""`--baseline LOG...`, which takes every word up to the next option, so that a shell's glob works."""
 
 from os.path import realpath
 
@@ -21,9 +21,11 @@ def apart(paths: Logs, baseline: Logs, reading: Reading) -> tuple[Logs, Logs]:
     """A log on both sides would blur their difference. It is new, unless that would leave no baseline."""
     if not baseline:
         return paths, baseline
-    new, old = ({name: realpath(name) for name in reading.find(side)} for side in (paths, baseline))
-    shared = {*new.values()} & {*old.values()}
-    only_new, only_old = (tuple(name for name in side if side[name] not in shared) for side in (new, old))
+    new = {name: realpath(name) for name in reading.find(paths)}
+    old = {name: realpath(name) for name in reading.find(baseline)}
+    shared = set(new.values()) & set(old.values())
+    only_new = tuple(name for name, real in new.items() if real not in shared)
+    only_old = tuple(name for name, real in old.items() if real not in shared)
     if not shared or not (only_new or only_old):
         return paths, baseline
     side = "new" if only_old else "the baseline"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial, wraps
 from pathlib import Path
 from typing import Any, Generic, TypeAlias, TypeVar
@@ -26,26 +26,28 @@ from runtime.process.workers import Workers
 Answer = TypeVar("Answer")
 # Runs in a worker, so it is a module's function and its answer is plain data that holds on to no trace.
 Question: TypeAlias = Callable[[qsl.Formula, Log], Answer]
-Settings: TypeAlias = tuple[tuple[str, str], ...]  # a statement's word or `const NAME`, and its new value
-_CONST = "const "
 
 
-def constant_settings(constants: Mapping[str, str]) -> Settings:
-    return tuple((_CONST + name, value) for name, value in constants.items())
+@dataclass(frozen=True)
+class Overrides:
+    """What options put in place of a file's own statements."""
+
+    constants: Mapping[str, str] = field(default_factory=dict)
+    statements: Mapping[str, str] = field(default_factory=dict)  # by `from`, `to` or `stale`
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Which formulas to check. It can be sent to another process."""
+    """Which formulas to check."""
 
     spec: str | None = None
     names: tuple[str, ...] = ()
     expressions: tuple[str, ...] = ()
-    settings: Settings = ()
+    overrides: Overrides = field(default_factory=Overrides)
 
     @staticmethod
     def of(
-        files: tuple[str, ...], expressions: tuple[str, ...], names: tuple[str, ...], settings: Settings = ()
+        files: tuple[str, ...], expressions: tuple[str, ...], names: tuple[str, ...], overrides: Overrides
     ) -> tuple[Selection, tuple[str, ...]]:
         """What a command line selects, and the files on it that come after any SPEC.qsl."""
         has_spec = bool(files) and files[0].lower().endswith(".qsl")
@@ -53,12 +55,11 @@ class Selection:
             raise click.UsageError(f"{stray[0]} is not a log; give one .qsl file, before the logs")
         if not has_spec and (names or not expressions):
             raise click.UsageError(f"give a .qsl file first{'' if names else ', or a formula with -e'}")
-        return Selection(files[0] if has_spec else None, names, expressions, settings), files[has_spec:]
+        return Selection(files[0] if has_spec else None, names, expressions, overrides), files[has_spec:]
 
     def specification(self) -> qsl.Spec:
         """The file, with the values that options give to its constants and settings."""
-        given = {word.removeprefix(_CONST): text for word, text in self.settings if word.startswith(_CONST)}
-        constants = Constants(given)
+        constants = Constants(self.overrides.constants)
 
         def read(path: str, place: Place | None) -> Source:
             return constants.edited(Source.read(path, place))
@@ -66,9 +67,7 @@ class Selection:
         scope = gather(Source("<formula>", "") if self.spec is None else read(self.spec, None), read)
         constants.supply(scope, (parse_expression(whole(Source("<formula>", e))) for e in self.expressions))
         constants.require_all_set()
-        return qsl.Spec(scope).overruled(
-            {word: text for word, text in self.settings if not word.startswith(_CONST)}
-        )
+        return qsl.Spec(scope).overruled(self.overrides.statements)
 
     def load(self) -> list[qsl.Formula]:
         """The formulas that were named or given, or else all those of the file."""
@@ -96,7 +95,7 @@ def choice_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def evidence_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds -D, --from, --to and --stale, and passes them to the command as `settings`."""
+    """Adds -D, --from, --to and --stale, and passes them to the command as `overrides`."""
     counted = "this long after its start or, if negative, before its end"
 
     @define_option
@@ -104,14 +103,14 @@ def evidence_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @click.option("--to", "end", metavar="TIME", help=f"Judge each log up to {counted}.")
     @click.option("--stale", metavar="SPAN", help="How long every silent signal keeps its value: 2s, never.")
     @wraps(command)
-    def with_settings(
+    def with_overrides(
         start: str | None, end: str | None, stale: str | None, constants: dict[str, str], **rest: Any
     ) -> Any:
         given = {"from": start, "to": end, "stale": stale}
-        settings = tuple((word, text) for word, text in given.items() if text is not None)
-        return command(settings=settings + constant_settings(constants), **rest)
+        statements = {word: text for word, text in given.items() if text is not None}
+        return command(overrides=Overrides(constants, statements), **rest)
 
-    return with_settings
+    return with_overrides
 
 
 json_lines_option = click.option(
@@ -132,10 +131,10 @@ def formula_options(command: Callable[..., Any]) -> Callable[..., Any]:
         files: tuple[str, ...],
         expressions: tuple[str, ...],
         names: tuple[str, ...],
-        settings: Settings,
+        overrides: Overrides,
         **rest: Any,
     ) -> Any:
-        selection, paths = Selection.of(files, expressions, names, settings)
+        selection, paths = Selection.of(files, expressions, names, overrides)
         if not paths:
             raise click.UsageError("give at least one trace")
         return command(selection=selection, paths=paths, **rest)
@@ -191,9 +190,7 @@ def ask_file(
     question: Question[Answer], formulas: Sequence[qsl.Formula], reading: Reading, folder: str, name: str
 ) -> list[Finding[Answer]]:
     logs = reading.open(Path(folder, name), name)
-    for constant, definition in formulas[0].spec.scope.definitions.items() if formulas else ():
-        if definition.place.source.name == SUPPLIED and logs[0].names.find(constant):
-            raise qsl.Error(f"-D {constant}: it is a signal of {name}, not a constant")
+    _refuse_signals_as_constants(formulas, logs[0], name)
     if len(formulas) > 1:
         _read_once(logs[0], formulas)
     findings = []
@@ -206,6 +203,14 @@ def ask_file(
                 answer = _as_error(name, error)
             findings.append(Finding(log.name, formula.name, answer))
     return findings
+
+
+def _refuse_signals_as_constants(formulas: Sequence[qsl.Formula], log: Log, name: str) -> None:
+    """-D may supply a name that nothing defines, but must not hide a signal."""
+    definitions = formulas[0].spec.scope.definitions if formulas else {}
+    for constant, definition in definitions.items():
+        if definition.place.source.name == SUPPLIED and log.names.find(constant):
+            raise qsl.Error(f"-D {constant}: it is a signal of {name}, not a constant")
 
 
 def _read_once(log: Log, formulas: Sequence[qsl.Formula]) -> None:

@@ -9,19 +9,7 @@ from typing import Any
 import click
 
 from qsl.errors import Source
-
-
-def _pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    values: dict[str, str] = {}
-    for pair in given:
-        name, _equals, value = map(str.strip, pair.partition("="))
-        if not (name and value):
-            raise click.BadParameter(f"{pair} is not NAME=VALUE")
-        if name in values:
-            raise click.BadParameter(f"{name} is given twice")
-        values[name] = value
-    return values
-
+from runtime.commands.values import named_texts
 
 define_option = click.option(
     "-D",
@@ -29,7 +17,7 @@ define_option = click.option(
     "constants",
     metavar="NAME=VALUE",
     multiple=True,
-    callback=_pairs,
+    callback=named_texts,
     help="Set a constant of the .qsl files. May be repeated.",
 )
 

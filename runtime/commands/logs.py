@@ -61,21 +61,28 @@ def _offset(text: str) -> tuple[str, float]:
     raise click.UsageError(f"--offset takes a prefix or a file, and a time, as in est=-250ms; not {text}")
 
 
+def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds the options that a stream shares with a table in a file."""
+    time = click.option(
+        "--time", metavar="COLUMN", help="A table's time column, with its unit if need be: 'stamp[ms]'."
+    )
+    rate = click.option("--rate", metavar="HZ", type=float, help="Rows a second, for a table with no time.")
+    encoding = click.option(
+        "--encoding", metavar="NAME", help="The encoding of text that is not UTF-8: cp1252."
+    )
+    columns = click.option(
+        "--columns", metavar="NAMES", help="Name the columns of a headerless table: time,x,y."
+    )
+    return time(rate(encoding(columns(command))))
+
+
 def log_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Adds the options, and passes them to the command as `reading`.
 
     The command takes its logs as `paths` or `logs`. With --join it gets just one, which `reading` opens.
     """
 
-    @click.option(
-        "--time", metavar="COLUMN", help="A table's time column, with its unit if need be: 'stamp[ms]'."
-    )
-    @click.option(
-        "--rate",
-        metavar="HZ",
-        type=float,
-        help="Time a table's rows evenly; with --time, only the tables that lack that column.",
-    )
+    @table_options
     @click.option(
         "--clock",
         type=click.Choice(CLOCKS),
@@ -87,8 +94,6 @@ def log_options(command: Callable[..., Any]) -> Callable[..., Any]:
         metavar="COLUMN",
         help="Treat each value of this column as a trace of its own; with 'resets', each run of the clock.",
     )
-    @click.option("--encoding", metavar="NAME", help="The encoding of text that is not UTF-8, as in cp1252.")
-    @click.option("--columns", metavar="NAMES", help="Name the columns of a table with no header: time,x,y.")
     @click.option(
         "--objects",
         metavar="COLUMN",

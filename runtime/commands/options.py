@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import partial, wraps
@@ -12,18 +11,11 @@ from typing import Any, TypeAlias
 
 import click
 
+from runtime.commands.values import SECONDS, named, named_numbers
+
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-class _Seconds(click.FloatRange):
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        seconds = super().convert(value, param, ctx)
-        if math.isnan(seconds):  # which passes any range
-            self.fail("it must be a number", param, ctx)
-        return seconds
-
-
-SECONDS = _Seconds(0, 86400, min_open=True)
 _ROBOT_HELP = "KIND[:ARGUMENT] or FILE.py:CLASS, such as sim:pioneer, replay:LOG or pioneer:/dev/ttyUSB0."
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -59,30 +51,10 @@ class Connectable(click.Command):
         return super().parse_args(ctx, args)
 
 
-def _arguments(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:
+def _literal(text: str) -> Any:
     import acl
 
-    arguments = {}
-    for pair in given:
-        name, equals, value = pair.partition("=")
-        if not name or not equals:
-            raise click.BadParameter(f"{pair} is not NAME=VALUE")
-        if name in arguments:
-            raise click.BadParameter(f"{name} is given twice")
-        arguments[name] = acl.literal(value)
-    return arguments
-
-
-def named_numbers(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
-    """The callback of an option that takes NAME=NUMBER."""
-    numbers = {}
-    for pair in given:
-        name, _equals, number = pair.partition("=")
-        try:
-            numbers[name.strip()] = float(number)
-        except ValueError:
-            raise click.BadParameter(f"{pair} is not {option.metavar}") from None
-    return numbers
+    return acl.literal(text)
 
 
 def _portable(_: click.Context, __: click.Parameter, robot: str | None) -> str | None:
@@ -96,7 +68,7 @@ argument_option = click.option(
     "arguments",
     metavar="NAME=VALUE",
     multiple=True,
-    callback=_arguments,
+    callback=named(_literal),
     help="An argument of the program. May be repeated.",
 )
 
@@ -139,9 +111,11 @@ def setup_options(command: Callable[..., Any]) -> Callable[..., Any]:
             if values["robot"] is None:
                 raise click.UsageError("give --robot, for instance --robot sim:pioneer")
             return command(setup=Setup(**values), **given)
-        if named := [name.removesuffix("s").replace("_", "-") for name, value in values.items() if value]:
-            option = named[0].replace("setting", "set")
-            raise click.UsageError(f"--{option} belongs to `acl serve`, so it cannot go with --connect")
+        for option in click.get_current_context().command.params:
+            if values.get(option.name or ""):
+                raise click.UsageError(
+                    f"{option.opts[0]} belongs to `acl serve`, so it cannot go with --connect"
+                )
         return command(setup=None, **given)
 
     return _with_options(_SETUP_OPTIONS, with_setup)

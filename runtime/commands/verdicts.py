@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import click
 
@@ -11,8 +10,7 @@ from qsl import Formula
 from qsl.errors import Error, suggestion
 from qsl.report import Verdict, tally
 from runtime.commands.group import BAD_INPUT, NOT_SATISFIED
-
-OUTPUT_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
+from runtime.commands.values import OUTPUT_FILE
 
 strict_option = click.option(
     "--strict", is_flag=True, help="Fail a pass whose premise never held or whose window was cut short."

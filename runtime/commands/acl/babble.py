@@ -4,9 +4,10 @@ from pathlib import Path
 
 import click
 
-from runtime.commands.options import named_numbers, trial_options
+from runtime.commands.options import trial_options
 from runtime.commands.parallel import worker_options
 from runtime.commands.progress import progress_bar
+from runtime.commands.values import named_numbers
 from runtime.process.workers import Workers
 
 _TRIALS = 200

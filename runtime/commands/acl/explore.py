@@ -4,8 +4,9 @@ from pathlib import Path
 
 import click
 
-from runtime.commands.options import SECONDS, gui_option, trial_options
+from runtime.commands.options import gui_option, trial_options
 from runtime.commands.progress import progress_bar
+from runtime.commands.values import SECONDS
 from runtime.process.workers import Workers
 
 

@@ -8,17 +8,10 @@ import click
 
 from runtime.commands.options import Connectable, connect_option, setup_options
 from runtime.commands.ros import python_option
+from runtime.commands.values import named_texts
 
 if TYPE_CHECKING:
     from runtime.control.setup import Setup
-
-
-def _named_fields(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    pairs = [pair.partition("=") for pair in given]
-    for name, equals, path in pairs:
-        if not (name and path):
-            raise click.BadParameter(f"{name}{equals}{path} is not {option.metavar}")
-    return {name: path for name, _equals, path in pairs}
 
 
 @click.command("offer", cls=Connectable)
@@ -31,7 +24,7 @@ def _named_fields(_: click.Context, option: click.Parameter, given: tuple[str, .
     "fields",
     metavar="PARAMETER=FIELD",
     multiple=True,
-    callback=_named_fields,
+    callback=named_texts,
     help="The goal's field for a parameter.  [default: the one of the same name]",
 )
 @click.option(
@@ -42,7 +35,7 @@ def _named_fields(_: click.Context, option: click.Parameter, given: tuple[str, .
     "--feedback",
     metavar="NAME=FIELD",
     multiple=True,
-    callback=_named_fields,
+    callback=named_texts,
     help="The feedback's field for a variable, a sensor or `activity`.",
 )
 @python_option

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from qsl.outputs import Output
-from runtime.commands.options import named_numbers, overwrite_option, seed_option
+from runtime.commands.options import overwrite_option, seed_option
+from runtime.commands.values import named_numbers
 
 if TYPE_CHECKING:
     from acl.learn import Operators

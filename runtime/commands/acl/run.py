@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from runtime.commands.options import (
-    SECONDS,
     Connectable,
     argument_option,
     connect_option,
     json_option,
     setup_options,
 )
+from runtime.commands.values import POSITIVE, SECONDS
 
 if TYPE_CHECKING:
     from runtime.control.jobs import Job
@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 @click.option(
     "--cleanup-limit",
     metavar="SECONDS",
-    type=click.FloatRange(0, 1e9, min_open=True),
+    type=POSITIVE,
     default=10.0,
     show_default=True,
     help="How long a cleanup may take.",

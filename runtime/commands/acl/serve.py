@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from runtime.commands.options import setup_options, socket_option
+from runtime.commands.values import POSITIVE, Number
 
 if TYPE_CHECKING:
     from runtime.control.setup import Setup
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     "--rotate",
     "megabytes",
     metavar="MB",
-    type=click.FloatRange(0, 1e9, min_open=True),
+    type=POSITIVE,
     default=64,
     show_default=True,
     help="The size at which the recording goes on in a new file.",
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 @click.option(
     "--silence",
     metavar="SECONDS",
-    type=click.FloatRange(0.1, 3600),
+    type=Number(0.1, 3600),
     help="Abort a program whose client has been silent for this long.  [default: 0.4]",
 )
 @socket_option

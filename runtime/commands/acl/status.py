@@ -37,7 +37,9 @@ def _lines(status: dict[str, Any]) -> Iterator[str]:
     from runtime.control.report import Report
 
     yield f"robot      {status['robot']} at {1 / status['period']:g} Hz"
-    program = f" {status['program']}{', detached' * status['detached']}" if status["program"] else ""
+    program = f" {status['program']}" if status["program"] else ""
+    if program and status["detached"]:
+        program += ", detached"
     at = f", at {status['paused_at']}" if status["paused_at"] else ""
     yield f"state      {status['state']}{program}{at}"
     yield from (f"           {line}" for line in tree_lines(status["tree"]))

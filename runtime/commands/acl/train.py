@@ -4,8 +4,9 @@ from pathlib import Path
 import click
 
 from runtime.commands.group import NOT_SATISFIED
-from runtime.commands.options import SECONDS, guard_option, overwrite_option, robot_option, seed_option
+from runtime.commands.options import guard_option, overwrite_option, robot_option, seed_option
 from runtime.commands.progress import progress_bar
+from runtime.commands.values import SECONDS
 
 
 @click.command("train")

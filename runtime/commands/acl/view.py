@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from qsl.errors import Error
-from runtime.commands.checking import Selection, choice_options
+from runtime.commands.checking import Overrides, Selection, choice_options
 from runtime.commands.options import connect_option, overwrite_option
 
 
@@ -51,7 +51,10 @@ def command(
     from qsl.outputs import Output
     from runtime.view.recorded import recording_page
 
-    formulas = Selection.of(specs, expressions, names)[0].load() if specs or expressions or names else []
+    formulas = []
+    if specs or expressions or names:
+        selection, _ = Selection.of(specs, expressions, names, Overrides())
+        formulas = selection.load()
     path = output or Path("view.html")
     if any(path.resolve() == Path(name).resolve() for name in files):
         raise Error(f"{path} is one of the files to read; choose another name")

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import io
 import sys
 from collections import Counter
 from dataclasses import dataclass
@@ -14,14 +13,15 @@ from qsl.core.marks import marks_of
 from qsl.language.signals import OpenNames
 from qsl.outputs import Output
 from qsl.report import visible
-from qsl.traces import Log, write_csv
+from qsl.traces import Log
 from qsl.wording import counted
 from runtime.commands.checking import Selection, formula_options, survey
 from runtime.commands.group import BAD_INPUT, NOT_SATISFIED
 from runtime.commands.logs import Reading, log_options
 from runtime.commands.options import overwrite_option
 from runtime.commands.parallel import worker_options
-from runtime.commands.verdicts import OUTPUT_FILE
+from runtime.commands.tables import write_table
+from runtime.commands.values import OUTPUT_FILE
 from runtime.process.workers import Workers
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ def command(
             header = ["trace", *finding.answer.columns]
             rows += ([finding.trace, *cells] for cells in finding.answer.rows)
     if header:
-        _write(header, rows, table)
+        write_table(header, rows, table)
         left_out = f"{verdicts[False]:,} failed, {verdicts[None]:,} unknown"
         tally = f"{len(rows):,} of {verdicts.total():,} traces ({left_out})"
         if each:
@@ -149,26 +149,3 @@ def _cells(result: Result) -> dict[str, object]:
             cells[f"{node.name}.row"] = result.marks.get(node.name)
             cells[f"{node.name}.time"] = result.mark_times.get(node.name)
     return cells
-
-
-def _write(header: list[str], rows: list[list[object]], output: Output | None) -> None:
-    if output and output.path.suffix.lower() == ".parquet":
-        output.write(_parquet(header, rows))
-        return
-    table = io.StringIO(newline="")
-    write_csv(table, header, rows)
-    content = table.getvalue().encode(errors="backslashreplace")  # a file's name need not be UTF-8
-    if output is None:
-        click.echo(content, nl=False)
-    else:
-        output.write(content)
-
-
-def _parquet(header: list[str], rows: list[list[object]]) -> bytes:
-    import polars as pl
-
-    if header.count("trace") > 1:
-        header = ["trace.name", *header[1:]]
-    content = io.BytesIO()
-    pl.DataFrame(rows, header, orient="row", infer_schema_length=None, strict=False).write_parquet(content)
-    return content.getvalue()

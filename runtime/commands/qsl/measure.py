@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import io
 import json
 import math
 import sys
@@ -18,14 +17,15 @@ from qsl.checker.measuring import Measurement, Measurements
 from qsl.outputs import Output
 from qsl.report import visible
 from qsl.report.comparison import cells
-from qsl.traces import Log, write_csv
+from qsl.traces import Log
 from runtime.commands.baseline import WithBaseline, apart, baseline_option
 from runtime.commands.checking import Finding, Selection, formula_options, survey
 from runtime.commands.group import BAD_INPUT, NOT_SATISFIED
 from runtime.commands.logs import Reading, log_options
 from runtime.commands.options import overwrite_option
 from runtime.commands.parallel import worker_options
-from runtime.commands.verdicts import OUTPUT_FILE
+from runtime.commands.tables import write_table
+from runtime.commands.values import OUTPUT_FILE
 from runtime.process.workers import Workers
 
 if TYPE_CHECKING:
@@ -76,7 +76,8 @@ def command(
             _aligned([["trace", *metrics], *([row.trace, *map(str, row.each.values())] for row in new.rows)])
         )
     if table and new.rows:
-        table.write(_parquet(new.rows) if table.path.suffix.lower() == ".parquet" else _csv(new.rows))
+        records = [row.row() for row in new.rows]
+        write_table(list(records[0]), [list(record.values()) for record in records], table)
     differences = compare(new.runs, old.runs) if baseline else []
     if differences:
         click.echo(
@@ -156,20 +157,6 @@ def _announce(row: Measurements, as_json: bool, more: dict[str, bool]) -> None:
         by_gap.setdefault(gap, []).append(name)
     for remark in (*line["notes"], *(f"{', '.join(names)}: {gap}" for gap, names in by_gap.items())):
         click.echo(visible(f"{row.trace}: {remark}"), err=True)
-
-
-def _csv(rows: Sequence[Measurements]) -> bytes:
-    text = io.StringIO(newline="")
-    write_csv(text, rows[0].row(), (row.row().values() for row in rows))
-    return text.getvalue().encode(errors="backslashreplace")  # a file's name need not be UTF-8
-
-
-def _parquet(rows: Sequence[Measurements]) -> bytes:
-    import polars as pl
-
-    content = io.BytesIO()
-    pl.concat(row.to_polars() for row in rows).write_parquet(content)
-    return content.getvalue()
 
 
 def _compared(differences: Sequence[Difference]) -> str:

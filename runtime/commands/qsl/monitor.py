@@ -6,7 +6,8 @@ from contextlib import suppress
 import click
 
 from qsl.traces.formats.options import ReadOptions, column_names
-from runtime.commands.checking import Selection, Settings, choice_options, evidence_options
+from runtime.commands.checking import Overrides, Selection, choice_options, evidence_options
+from runtime.commands.logs import table_options
 from runtime.commands.monitoring import Interruption, Verdicts
 from runtime.commands.ros import python_option
 
@@ -17,10 +18,7 @@ _INPUT = "stdin"
 @click.argument("files", nargs=-1, metavar="(SPEC.qsl | -e FORMULA)")
 @choice_options
 @evidence_options
-@click.option("--time", metavar="COLUMN", help="The time column, with its unit if need be: 'stamp[ms]'.")
-@click.option("--rate", metavar="HZ", type=float, help="Rows a second, for a stream with no time column.")
-@click.option("--encoding", metavar="NAME", help="The input's encoding, if it is not UTF-8: cp1252.")
-@click.option("--columns", metavar="NAMES", help="Name the columns of input that has no header: time,x,y.")
+@table_options
 @click.option(
     "--signal",
     "signals",
@@ -39,7 +37,7 @@ def command(
     files: tuple[str, ...],
     expressions: tuple[str, ...],
     names: tuple[str, ...],
-    settings: Settings,
+    overrides: Overrides,
     time: str | None,
     rate: float | None,
     encoding: str | None,
@@ -59,7 +57,7 @@ def command(
     """
     from qsl.monitor import Stream
 
-    selection, logs = Selection.of(files, expressions, names, settings)
+    selection, logs = Selection.of(files, expressions, names, overrides)
     if logs:
         raise click.UsageError(f"rows come from standard input, as in: < {logs[0]}")
     if time is not None and rate is not None:

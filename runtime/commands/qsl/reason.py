@@ -9,7 +9,7 @@ import click
 
 import qsl
 from qsl import reasoner
-from runtime.commands.checking import Selection, choice_options, constant_settings
+from runtime.commands.checking import Overrides, Selection, choice_options
 from runtime.commands.constants import define_option
 from runtime.commands.group import NOT_SATISFIED
 from runtime.commands.options import overwrite_option
@@ -69,7 +69,7 @@ def command(
     """
     if spec is None and (names or not expressions):
         raise click.UsageError(f"give a .qsl file{'' if names else ', or a formula with -e'}")
-    formulas = Selection(spec, names, expressions, constant_settings(constants)).load()
+    formulas = Selection(spec, names, expressions, Overrides(constants)).load()
     if not names and not expressions:
         formulas = _about_one_scene(formulas)
     if picture and len(formulas) > 1:

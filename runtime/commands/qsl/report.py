@@ -20,8 +20,8 @@ from runtime.commands.checking import Finding, Selection, formula_options, surve
 from runtime.commands.logs import Reading, log_options
 from runtime.commands.options import overwrite_option
 from runtime.commands.parallel import worker_options
+from runtime.commands.values import OUTPUT_FILE
 from runtime.commands.verdicts import (
-    OUTPUT_FILE,
     allow_option,
     allowing,
     exit_status,

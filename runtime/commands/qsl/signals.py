@@ -1,7 +1,8 @@
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from itertools import groupby
 
@@ -15,6 +16,7 @@ from runtime.commands.logs import Reading, log_options
 
 _MOST_TEXTS = 6
 _WIDEST_TEXT = 30
+_PLAIN = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
 
 
 @click.command("signals")
@@ -22,10 +24,15 @@ _WIDEST_TEXT = 30
 @log_options
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each trace.")
 def command(paths: tuple[str, ...], reading: Reading, as_json: bool) -> None:
-    """List a log's signals, by the names that formulas use."""
+    """List a log's signals, by the names that formulas use.
+
+    A TRACE may be a folder or a glob.
+    """
     failed = False
-    for path in paths:
+    for path, problem in reading.find(paths).items():
         try:
+            if problem:
+                raise problem
             summaries = [summarize(log) for log in reading.open(path)]
         except Error as error:
             report(error)
@@ -75,17 +82,16 @@ def _lines(summary: Summary) -> Iterator[str]:
 
 def _spellings(names: list[str]) -> list[str]:
     """Each name as a formula would have it: plain where that finds it, else in backticks."""
-    folded = [fold(name) for name in names]
-    shared = {name for name, group in groupby(sorted(folded)) if len(list(group)) > 1}
-    plain = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
-    return [
-        name
-        if plain.fullmatch(name)
-        else key
-        if plain.fullmatch(key) and key not in shared
-        else f"`{_printable(name)}`"
-        for name, key in zip(names, folded, strict=True)
-    ]
+    uses = Counter(map(fold, names))
+    spellings = []
+    for name in names:
+        if _PLAIN.fullmatch(name):
+            spellings.append(name)
+        elif _PLAIN.fullmatch(fold(name)) and uses[fold(name)] == 1:
+            spellings.append(fold(name))
+        else:
+            spellings.append(f"`{_printable(name)}`")
+    return spellings
 
 
 def _printable(text: str) -> str:
@@ -100,27 +106,27 @@ def _description(signal: SignalSummary, rows: int) -> str:
     if signal.kind == "array":
         parts = [f"array of up to {signal.length}"]
     elif signal.kind == "text":
-        shown = [
-            text if len(text) <= _WIDEST_TEXT else f"{text[:_WIDEST_TEXT]}..."
-            for text in signal.texts[:_MOST_TEXTS]
-        ]
-        more = len(signal.texts) - len(shown)
-        parts = [
-            "text: " + ", ".join(f'"{_printable(text)}"' for text in shown) + f" and {more} more" * (more > 0)
-        ]
+        parts = [_texts(signal.texts)]
     elif signal.low is None:
         parts = ["no values"]
+    elif signal.low == signal.high:
+        parts = [f"always {signal.low:.13g}"]
     else:
-        parts = [
-            f"{signal.low:.13g} to {signal.high:.13g}"
-            if signal.low != signal.high
-            else f"always {signal.low:.13g}"
-        ]
+        parts = [f"{signal.low:.13g} to {signal.high:.13g}"]
     if 0 < signal.samples < rows:
         parts.append(_pace(signal, "sample"))
     if signal.unknown:
         parts.append(f"{signal.unknown:,} unknown")
     return "; ".join(parts)
+
+
+def _texts(texts: Sequence[str]) -> str:
+    shown = [
+        text if len(text) <= _WIDEST_TEXT else f"{text[:_WIDEST_TEXT]}..." for text in texts[:_MOST_TEXTS]
+    ]
+    listed = ", ".join(f'"{_printable(text)}"' for text in shown)
+    more = len(texts) - len(shown)
+    return f"text: {listed} and {more} more" if more else f"text: {listed}"
 
 
 def _pace(signal: SignalSummary, noun: str) -> str:

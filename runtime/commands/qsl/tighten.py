@@ -13,6 +13,7 @@ import click
 
 from qsl import Error, Formula, core
 from qsl.checker import check
+from qsl.errors import Diagnostic
 from qsl.report import visible
 from qsl.tightening import Knob, NotMonotone, Threshold, threshold
 from qsl.traces import Log
@@ -89,14 +90,14 @@ def command(
     sys.exit(NOT_SATISFIED if decisive.value is None else 0)
 
 
-def _threshold(name: str, formula: Formula, log: Log) -> Threshold | list[Any]:
+def _threshold(name: str, formula: Formula, log: Log) -> Threshold | list[Diagnostic]:
     try:
         return threshold(Knob(formula, name), log)
     except NotMonotone as refusal:  # it is the formula's fault, and is told once
         return list(refusal.diagnostics)
 
 
-def _answers(findings: Iterator[Finding[Threshold | list[Any]]]) -> Iterator[Threshold | Error]:
+def _answers(findings: Iterator[Finding[Threshold | list[Diagnostic]]]) -> Iterator[Threshold | Error]:
     for finding in findings:
         if isinstance(finding.answer, list):
             raise Error.of(finding.answer)
