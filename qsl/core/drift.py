@@ -66,7 +66,7 @@ def sides(node: core.Node) -> list[tuple[core.Term, core.Term]]:
             return [(operand, _ONE), (operand, _MINUS_ONE)]
         case core.Binary("/", _, divisor):
             return [(divisor, _ZERO)]
-        case core.Binary("*" | "hypot", left, right):
+        case core.Binary("*" | "hypot" | "atan2", left, right):
             return [(left, _ZERO), (right, _ZERO)]
         case core.Over("min" | "max", term, span) if not (span and span.in_steps):
             return [(node, term)]  # it may fall as an old peak leaves, until the term overtakes it
