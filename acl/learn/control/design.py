@@ -12,9 +12,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 import acl
+from acl.learn.arrays import Floats
 from acl.learn.control.experience import Experience
 from acl.learn.control.goals import Goal, Residual, residuals_of
-from acl.learn.control.terms import Floats, Term, figure, names_in, simplified
+from acl.learn.control.terms import Term, figure, names_in, simplified
 from qsl.traces.names import fold
 
 Settings: TypeAlias = Mapping[str, float]

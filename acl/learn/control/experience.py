@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import acl
+from acl.learn.arrays import Floats
 from acl.learn.control.controls import Controls
-from acl.learn.control.terms import Floats, Term, compute
+from acl.learn.control.terms import Term, compute
 
 MOST_STEPS = 2000  # that a model is fitted to
 MOST_DELAY = 5

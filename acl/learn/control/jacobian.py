@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from acl.learn.arrays import Floats
 from acl.learn.control.design import Aim, Design, Draft, Knob, Settings, comments
 from acl.learn.control.dynamics import Dynamics, loaded_dynamics
 from acl.learn.control.experience import Experience
 from acl.learn.control.regression import sparse_fit
 from acl.learn.control.servo import response_of
-from acl.learn.control.terms import Floats, Term, combination, figure, minus, names_in, times, total
+from acl.learn.control.terms import Term, combination, figure, minus, names_in, times, total
 
 MOST_SENSORS = 30
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acl.learn.control.terms import Floats
+from acl.learn.arrays import Floats
 
 _KEPT = 0.85  # of the rows; the rest may be collisions and end stops, which follow other laws
 _GAIN = 0.08  # the least share of the remaining error that a term must remove

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from acl.learn.arrays import Floats
 from acl.learn.control.design import Aim, Design, Draft, Knob, Settings, comments
 from acl.learn.control.experience import Experience
 from acl.learn.control.goals import Residual
 from acl.learn.control.regression import sparse_fit
-from acl.learn.control.terms import Floats, Term, combination, figure, names_in, total
+from acl.learn.control.terms import Term, combination, figure, names_in, total
 
 MOST_STATES = 16
 _EFFORTS = 10.0 ** np.arange(4, -3, -1)

@@ -9,11 +9,12 @@ from itertools import permutations
 
 import numpy as np
 
+from acl.learn.arrays import Floats
 from acl.learn.control.design import Aim
 from acl.learn.control.experience import Experience
 from acl.learn.control.regression import sparse_fit
 from acl.learn.control.servo import Response, Servo, response_of
-from acl.learn.control.terms import Floats, Term, combination, linear_form, minus, names_in
+from acl.learn.control.terms import Term, combination, linear_form, minus, names_in
 
 MOST_STEERED = 9
 _AXIS = re.compile(r"(?<![a-zA-Z])[xyzXYZ](?![a-zA-Z])|(?<=[a-z])[XYZ]$|(?<=^[a-z])[xyz]$")

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from acl.learn.arrays import Floats
 from acl.learn.control.controls import Controls
 from acl.learn.control.design import Aim, Design, Draft, Knob, Settings, comments, shown
 from acl.learn.control.experience import Experience
 from acl.learn.control.regression import sparse_fit
-from acl.learn.control.terms import Floats, Term, combination, figure, minus, times, total
+from acl.learn.control.terms import Term, combination, figure, minus, times, total
 
 _INERTIAL = 0.6  # the share of its speed that a term keeps for a tick, from which it must be braked
 

@@ -6,10 +6,10 @@ from functools import reduce
 from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
-from numpy.typing import NDArray
+
+from acl.learn.arrays import Floats
 
 Term: TypeAlias = float | str | tuple[Any, ...]  # a number, a sensor, or a call
-Floats: TypeAlias = NDArray[np.float64]
 
 _UNARY: dict[str, Callable[[Floats], Floats]] = {
     "-": np.negative,

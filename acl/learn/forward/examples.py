@@ -7,20 +7,17 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import compress
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 import qsl
+from acl.learn.arrays import Flags, Floats
 from acl.learn.forward.summaries import summary_rows
-from acl.learn.forward.tree import LARGEST, Floats
+from acl.learn.forward.tree import LARGEST
 from qsl import Error, Spec, Trace, core
 from qsl.core.channels import Channel, Column
 from qsl.traces import Names, Series
 from qsl.wording import counted
-
-Flags: TypeAlias = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from acl.learn.forward import process
-from acl.learn.forward.examples import Examples, Flags
-from acl.learn.forward.model import Effect, ForwardModel, Process, Range, shares
-from acl.learn.forward.tree import Floats, ModelTree, Node, folds_of, predict
+from acl.learn.arrays import Flags, Floats
+from acl.learn.forward.examples import Examples
+from acl.learn.forward.model import MOST_ROWS, Effect, ForwardModel, Process, Range, shares
+from acl.learn.forward.tree import ModelTree, Node, folds_of, predict
+from acl.learn.gaussian_process import Posterior, tune
 from qsl import Error
 
 FEWEST_ROWS = 10  # one for each fold
+_MOST_PROCESS_INPUTS = 30
 _FEW_ROWS = 60  # up to here each fold tunes its own kernel, since a shared one would flatter the error
 
 
@@ -39,8 +41,8 @@ def fit_model(
     inputs = tuple(
         Range(name, float(x.min()), float(x.max())) for name, x in zip(examples.inputs, X.T, strict=True)
     )
-    has_process = validate and not tree_only and len(inputs) <= process.MOST_INPUTS
-    remembered = np.random.default_rng(0).permutation(len(X)) < process.MOST_ROWS * has_process
+    has_process = validate and not tree_only and len(inputs) <= _MOST_PROCESS_INPUTS
+    remembered = np.random.default_rng(0).permutation(len(X)) < MOST_ROWS * has_process
     effects = []
     for name, y in zip(examples.effects, Y.T, strict=True):
         effect = Effect(name, float(y.min()), float(y.max()), _tree(X, y, smooth))
@@ -63,13 +65,13 @@ def _process(
     X: Floats, y: Floats, remembered: Flags, by_tree: Floats | None, folds: Sequence[tuple[Flags, Floats]]
 ) -> Process:
     """Each fold is the rows that it holds out, and the predictions that its process is to correct."""
-    kernel = process.tune(X[remembered], (y if by_tree is None else y - by_tree)[remembered])
+    kernel = tune(X[remembered], (y if by_tree is None else y - by_tree)[remembered])
     errors = []
     for held, base in folds:
         known, left = remembered & ~held, y - base
-        own = process.tune(X[known], left[known], kernel) if len(y) <= _FEW_ROWS else kernel
-        scored = np.flatnonzero(held)[: process.MOST_ROWS]
-        errors.append(process.Posterior(own, X[known], left[known]).mean(X[scored]) - left[scored])
+        own = tune(X[known], left[known], kernel) if len(y) <= _FEW_ROWS else kernel
+        scored = np.flatnonzero(held)[:MOST_ROWS]
+        errors.append(Posterior(own, X[known], left[known]).mean(X[scored]) - left[scored])
     return Process(kernel, tuple(y[remembered].tolist()), by_tree is not None, *_sizes(errors))
 
 

@@ -5,16 +5,10 @@ sorted by that input; a split partitions the lines and keeps them sorted, so not
 Children are numbered after their parent, the right one straight after the left.
 """
 
-from typing import TypeAlias
-
 import numpy as np
-from numpy.typing import NDArray
 
+from acl.learn.arrays import Flags, Floats, Integers
 from qsl.kernel import kernel
-
-Floats: TypeAlias = NDArray[np.float64]
-Integers: TypeAlias = NDArray[np.int64]
-Flags: TypeAlias = NDArray[np.bool_]
 
 LEAF = -1
 _FEWEST_ROWS = 4

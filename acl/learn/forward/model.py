@@ -8,9 +8,12 @@ from typing import ClassVar
 
 import acl
 import qsl
-from acl.learn.forward.process import MOST_ROWS, Kernel
-from acl.learn.forward.tree import Floats, Leaf, Node, Split, walk
+from acl.learn.arrays import Floats
+from acl.learn.forward.tree import Leaf, Node, Split, walk
+from acl.learn.gaussian_process import Kernel
 from qsl.task import Task
+
+MOST_ROWS = 600  # that a process remembers; time grows with the cube of this
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,13 @@ class Process:
     corrects_tree: bool
     mae: float
     rmse: float
+
+    def __post_init__(self) -> None:
+        kernel = self.kernel
+        if not all(
+            1e-4 < value < 1e3 for value in (*kernel.lengths, kernel.signal, kernel.slope, kernel.noise)
+        ):
+            raise ValueError("no tuning gives these settings")
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from acl.learn.arrays import Floats
 from acl.learn.forward.model import Effect, ForwardModel, shares
 from acl.learn.forward.predictor import Forecast, Predictor
 from acl.learn.forward.sampler import Sampler, drawn_from
-from acl.learn.forward.tree import Floats, predict_one
+from acl.learn.forward.tree import predict_one
 from qsl import Error
 from qsl.errors import suggestion
 from qsl.monitor import Template

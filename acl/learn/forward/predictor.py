@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from acl.learn.arrays import Floats
 from acl.learn.forward.model import ForwardModel, shares
-from acl.learn.forward.process import Posterior
-from acl.learn.forward.tree import Floats, predict
+from acl.learn.forward.tree import predict
+from acl.learn.gaussian_process import Posterior
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,11 @@ class Predictor:
 
     def forecast(self, actions: Floats) -> Forecast:
         model, X = self._model, shares(self._model.inputs, actions)
-        means, deviations = self.means(actions), np.transpose([own.deviation(X) for _, own in self._parts])
+        deviations = np.transpose([np.hypot(own.predict(X)[1], own.noise) for _, own in self._parts])
         gaps = self._nearest.query(X)[0] / self._usual_gap
         straying = np.outer(gaps, [effect.errors[1] for effect in model.effects])
         risks = 1 - predict(model.chance, actions).clip(0, 1) if model.chance else np.zeros(len(X))
         # The remembered trials all passed, which is better evidence close to one than the tree is.
-        return Forecast(means, deviations, straying, 1 - risks * (1 - 0.75 * np.exp(-(gaps**2))))
+        return Forecast(
+            self.means(actions), deviations, straying, 1 - risks * (1 - 0.75 * np.exp(-(gaps**2)))
+        )

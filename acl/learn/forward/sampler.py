@@ -11,8 +11,9 @@ import math
 
 import numpy as np
 
+from acl.learn.arrays import Floats
 from acl.learn.forward.model import ForwardModel
-from acl.learn.forward.tree import Floats, predict
+from acl.learn.forward.tree import predict
 from qsl.reasoner import Region
 
 _CANDIDATES = 1024

@@ -4,9 +4,8 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from acl.learn.forward.tree import Floats
+from acl.learn.arrays import Flags, Floats
 
 _LABEL = re.compile(
     r"(.*\s)?(sub-?)?totals?\b.*|(sum|average|avg|mean|median|min(imum)?|max(imum)?|count|overall"
@@ -16,7 +15,7 @@ _LABEL = re.compile(
 _FEWEST_ABOVE = 4  # rows, before a row that equals their sum is no coincidence
 
 
-def summary_rows(numbers: Floats, texts: Sequence[Sequence[str | None]]) -> NDArray[np.bool_]:
+def summary_rows(numbers: Floats, texts: Sequence[Sequence[str | None]]) -> Flags:
     """`numbers` has a row for each of the table's, with NaN for any other cell; `texts` are its text columns.
 
     A label alone may be a category, such as `max`. So a labelled row must also add up, or stand at the foot

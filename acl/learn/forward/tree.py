@@ -8,11 +8,10 @@ from operator import mul
 from typing import Self, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from acl.learn.arrays import Flags, Floats
 from qsl.errors import Error
-
-Floats: TypeAlias = NDArray[np.float64]
 
 MOST_INPUTS = 200
 LARGEST = 1e100  # squares of such numbers can still be summed
@@ -109,7 +108,7 @@ def cross_validate(X: Floats, y: Floats, folds: int = 10, seed: int = 0, smooth:
     return predicted
 
 
-def folds_of(rows: int, folds: int = 10, seed: int = 0) -> Iterator[NDArray[np.bool_]]:
+def folds_of(rows: int, folds: int = 10, seed: int = 0) -> Iterator[Flags]:
     """The rows that each fold holds out."""
     fold_of = np.random.default_rng(seed).permutation(rows) % folds
     return (fold_of == fold for fold in range(min(folds, rows)))

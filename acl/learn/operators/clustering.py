@@ -6,11 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from acl.learn.arrays import Floats, Integers
 from acl.learn.operators.dtw import dtw_matrix
 from qsl.errors import Error
-
-Labels = NDArray[np.int64]
-Matrix = NDArray[np.float64]
 
 LINKAGES = ("average", "ward", "complete", "single")
 RULES = ("silhouette", "paper")
@@ -27,7 +25,7 @@ _ALPHA = 0.05
 
 def cluster(
     series: Iterable[ArrayLike], k: int | None = None, *, linkage: str = "average", rule: str = "silhouette"
-) -> Labels:
+) -> Integers:
     """A label for each series, numbered in order of first appearance.
 
     Without `k`, `rule` finds the number of clusters: "silhouette", or "paper" for the t-test of
@@ -37,13 +35,13 @@ def cluster(
 
 
 def cluster_distances(
-    distances: Matrix,
+    distances: Floats,
     k: int | None = None,
     *,
     linkage: str = "average",
     rule: str = "silhouette",
     alike: float = 0.0,
-) -> Labels:
+) -> Integers:
     """As `cluster`. The silhouette rule keeps together clusters whose mean distance is within `alike`."""
     for what, given, known in (("linkage", linkage, LINKAGES), ("rule", rule, RULES)):
         if given not in known:
@@ -62,12 +60,12 @@ def cluster_distances(
     return renumbered(_by_silhouette(distances, linkage, alike))
 
 
-def renumbered(labels: NDArray[Any]) -> Labels:
+def renumbered(labels: NDArray[Any]) -> Integers:
     _, first, inverse = np.unique(labels, axis=0, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first))[inverse.ravel()]
 
 
-def silhouette(lengths: Matrix, labels: Labels) -> float:
+def silhouette(lengths: Floats, labels: Integers) -> float:
     """How much nearer series are to their own cluster than to the next one, from -1 to 1."""
     sizes = np.bincount(labels)
     if len(sizes) < 2:
@@ -81,7 +79,7 @@ def silhouette(lengths: Matrix, labels: Labels) -> float:
     return float(np.where(sizes[labels] > 1, scores, 0).mean())
 
 
-def _tree(distances: Matrix, linkage: Any) -> Matrix:
+def _tree(distances: Floats, linkage: Any) -> Floats:
     from scipy.cluster import hierarchy
     from scipy.spatial.distance import squareform
 
@@ -90,7 +88,7 @@ def _tree(distances: Matrix, linkage: Any) -> Matrix:
     return np.asarray(hierarchy.linkage(np.sqrt(condensed) if linkage == "ward" else condensed, linkage))
 
 
-def _cut(tree: Matrix, k: int) -> Labels:
+def _cut(tree: Floats, k: int) -> Integers:
     count = len(tree) + 1
     root = np.arange(2 * count - 1)
     for step in reversed(range(count - k)):
@@ -98,7 +96,7 @@ def _cut(tree: Matrix, k: int) -> Labels:
     return np.unique(root[:count], return_inverse=True)[1]
 
 
-def _by_silhouette(distances: Matrix, linkage: str, alike: float) -> Labels:
+def _by_silhouette(distances: Floats, linkage: str, alike: float) -> Integers:
     """Take the cut with the best silhouette, then look inside each cluster for a clear one.
 
     One cut alone merges two near outcomes whenever a third lies far from both.
@@ -132,19 +130,19 @@ def _by_silhouette(distances: Matrix, linkage: str, alike: float) -> Labels:
     return labels
 
 
-def _adds_to(coarse: Labels, fine: Labels) -> bool:
+def _adds_to(coarse: Integers, fine: Integers) -> bool:
     """Whether the finer cut has more real clusters, not just strays, than a coarse one that has several."""
     least = max(3, len(fine) / 25)
     return bool((np.bincount(fine) >= least).sum() > (np.bincount(coarse) >= least).sum() > 1)
 
 
-def _narrowest_gap(lengths: Matrix, labels: Labels) -> float:
+def _narrowest_gap(lengths: Floats, labels: Integers) -> float:
     shares = np.eye(labels.max() + 1)[labels] / np.bincount(labels)
     between = shares.T @ lengths @ shares
     return float(between[np.triu_indices(len(between), 1)].min())
 
 
-def _until_significant(distances: Matrix, tree: Matrix) -> Labels:
+def _until_significant(distances: Floats, tree: Floats) -> Integers:
     """Merge until the distances between two clusters are significantly above those within them."""
     from scipy.special import stdtr
 

@@ -4,14 +4,15 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from acl.learn.arrays import Floats
 from qsl.errors import Error
 
 MOST_SERIES = 20_000  # whose matrix takes 3.2 GB
 
 
-def dtw_matrix(series: Iterable[ArrayLike], *, threads: int | None = None) -> NDArray[np.float64]:
+def dtw_matrix(series: Iterable[ArrayLike], *, threads: int | None = None) -> Floats:
     """The least sum of squared differences over all warpings of each pair, over their mean length.
 
     A series has the shape (rows,) or (rows, channels). Every core is used unless `threads` is given.
@@ -44,8 +45,8 @@ def dtw_matrix(series: Iterable[ArrayLike], *, threads: int | None = None) -> ND
     return distances
 
 
-def _checked(series: Iterable[ArrayLike]) -> list[NDArray[np.float64]]:
-    arrays: list[NDArray[np.float64]] = []
+def _checked(series: Iterable[ArrayLike]) -> list[Floats]:
+    arrays: list[Floats] = []
     for index, given in enumerate(series):
         if index == MOST_SERIES:
             raise Error(f"at most {MOST_SERIES:,} series can be compared at once")

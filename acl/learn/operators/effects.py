@@ -11,9 +11,9 @@ from itertools import compress
 
 import numpy as np
 
+from acl.learn.arrays import Flags, Floats, Integers
 from acl.learn.operators import rest
-from acl.learn.operators.clustering import Labels
-from acl.learn.operators.experiences import Array, Experience, Mask
+from acl.learn.operators.experiences import Experience
 from acl.learn.operators.model import ENOUGH_STOPS, Arrival, Condition, Prediction, Ramp, Sensor, Sign
 from acl.learn.operators.preconditions import predict
 from acl.learn.operators.prototypes import prototype
@@ -34,29 +34,29 @@ class Evidence:
     ends_itself: bool
 
     @cached_property
-    def starts(self) -> Array:
+    def starts(self) -> Floats:
         return np.array([one.start for one in self.members])
 
     @cached_property
-    def ends(self) -> Array:
+    def ends(self) -> Floats:
         return np.array([one.values[-1] for one in self.members])
 
     @cached_property
-    def notable(self) -> Array:
+    def notable(self) -> Floats:
         return np.array([sensor.notable for sensor in self.sensors])
 
     @cached_property
-    def rates(self) -> Array:
+    def rates(self) -> Floats:
         """While active, over the rows with readings; 0 where the change is within the noise."""
         return np.array([self._rate(one.active, self.notable / 2) for one in self.members])
 
     @cached_property
-    def changes(self) -> Array:
+    def changes(self) -> Floats:
         """While active, over the rows with readings."""
         return np.array([np.nansum(np.diff(one.active, axis=0), axis=0) for one in self.members])
 
     @cached_property
-    def late_rates(self) -> Array:
+    def late_rates(self) -> Floats:
         """Over the second half of the activation."""
         return np.array([self._rate(one.active[(one.off - one.on) // 2 :], 0) for one in self.members])
 
@@ -81,13 +81,13 @@ class Evidence:
         shares = ((np.abs(self.ends - self.starts) > self.notable) | lost).mean(axis=0)
         return tuple(sensor.name for sensor, share in zip(self.sensors, shares, strict=True) if share > 0.02)
 
-    def _rate(self, readings: Array, least: Array | float) -> Array:
+    def _rate(self, readings: Floats, least: Floats | float) -> Floats:
         changes = np.diff(readings, axis=0)
         total, count = np.nansum(changes, axis=0), (~np.isnan(changes)).sum(axis=0)
         rates = np.where(np.abs(total) > least, total, 0) / (np.maximum(count, 1) * self.tick)
         return np.where(count >= min(_FEWEST_CHANGES, max(len(changes), 1)), rates, np.nan)
 
-    def steady(self, column: int, direction: int) -> tuple[Mask, Mask]:
+    def steady(self, column: int, direction: int) -> tuple[Flags, Flags]:
         """The experiences in which it moves this way at its usual rate, and those that do to the end."""
         rates, late = direction * self.rates[:, column], direction * self.late_rates[:, column]
         if self.sensors[column].levels or not (rates > 0).any():
@@ -101,7 +101,7 @@ class Evidence:
             steady[:] = False
         return steady, steady & (np.abs(late / usual - 1) < 0.5) & ~np.isnan(self.ends[:, column])
 
-    def at_an_end(self, column: int) -> Mask:
+    def at_an_end(self, column: int) -> Flags:
         """Who met the end of the sensor's range while stopping. A limit cuts a coast short or reverses it."""
         sensor = self.sensors[column]
         inside = np.array([sensor.low + sensor.notable, sensor.high - sensor.notable])
@@ -121,11 +121,11 @@ class Evidence:
                 found.add(sensor.name)
         return found
 
-    def arrivals(self, column: int) -> Iterator[tuple[float, float, Mask, Mask]]:
+    def arrivals(self, column: int) -> Iterator[tuple[float, float, Flags, Flags]]:
         """Each value that the sensor ends at, a tolerance, who began elsewhere, and who then ended there."""
         sensor, starts, ends = self.sensors[column], self.starts[:, column], self.ends[:, column]
 
-        def near(readings: Array, value: float, tolerance: float) -> Mask:
+        def near(readings: Floats, value: float, tolerance: float) -> Flags:
             half = (sensor.period or 0) / 2
             gaps = (readings - value + half) % (2 * half) - half if half else readings - value
             return np.abs(gaps) <= tolerance
@@ -159,7 +159,7 @@ class Evidence:
 @dataclass(frozen=True)
 class Effects:
     evidence: Evidence
-    outcomes: Sequence[Labels]  # of each group
+    outcomes: Sequence[Integers]  # of each group
     controlled: Collection[str]  # by any activity
 
     def ramps(self) -> tuple[Ramp, ...]:
@@ -201,7 +201,7 @@ class Effects:
                     found = ~np.isnan(evidence.ends[:, column])
                 yield from self._arrival(column, None, 0.0, tried, tried & found)
 
-    def _ramp(self, column: int, prediction: Prediction, steady: Mask, throughout: Mask) -> Ramp:
+    def _ramp(self, column: int, prediction: Prediction, steady: Flags, throughout: Flags) -> Ramp:
         evidence, name = self.evidence, self.evidence.sensors[column].name
         stopped = throughout & [one.was_watched_stopping for one in evidence.members]
         if (in_the_clear := stopped & ~evidence.at_an_end(column)).sum() >= _FEWEST_CLEAR_STOPS:
@@ -237,7 +237,7 @@ class Effects:
         lull = round(float(np.quantile(lulls, 0.9)) * evidence.tick, 6)
         return Ramp(name, prediction, rate, course.deactivation, len(weights), scatter, signs, lull=lull)
 
-    def _signs(self, spans: Sequence[Array], wanted: Mask, column: int) -> tuple[Sign, ...]:
+    def _signs(self, spans: Sequence[Floats], wanted: Flags, column: int) -> tuple[Sign, ...]:
         evidence = self.evidence
         if evidence.ends_itself:  # such a program has its own conditions, and knows better when to give up
             return ()
@@ -246,7 +246,7 @@ class Effects:
         )
 
     def _arrival(
-        self, column: int, value: float | None, tolerance: float, tried: Mask, arrived: Mask
+        self, column: int, value: float | None, tolerance: float, tried: Flags, arrived: Flags
     ) -> Iterator[Arrival]:
         evidence = self.evidence
         if arrived.sum() < min(2, len(tried)):
@@ -263,7 +263,7 @@ class Effects:
         signs = self._signs(spans, arrived, column) if value is not None else ()
         yield Arrival(evidence.sensors[column].name, prediction, value, tolerance, longest, signs)
 
-    def _predict(self, column: int, tried: Mask, happened: Mask) -> Prediction:
+    def _predict(self, column: int, tried: Flags, happened: Flags) -> Prediction:
         evidence = self.evidence
         # A sensor that nearly always changes along with this one only reports the same effect.
         moved = np.abs(evidence.ends - evidence.starts)[tried & happened] > evidence.notable
@@ -291,7 +291,7 @@ class Effects:
             evidence.sensors, evidence.starts[began], ~np.isnan(evidence.ends[began, column]), likely=likely
         ).conditions
 
-    def _meeting(self, conditions: Sequence[Condition]) -> Mask:
+    def _meeting(self, conditions: Sequence[Condition]) -> Flags:
         meeting = np.ones(len(self.evidence.members), bool)
         for column, sensor in enumerate(self.evidence.sensors):
             for condition in conditions:
@@ -314,7 +314,7 @@ def _without_drift(one: Experience, drift: float) -> Experience:
     return replace(one, values=one.values - drift * resting[:, None])
 
 
-def _longest_lull(rising: Array, stride: float) -> int:
+def _longest_lull(rising: Floats, stride: float) -> int:
     """The most rows that the readings took to rise by one more stride."""
     readings = rising[~np.isnan(rising)].tolist()
     longest = marked = 0

@@ -6,13 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from acl.learn.arrays import Floats, Integers
 from acl.learn.operators.model import Origin
 from qsl.errors import Error
 from qsl.traces import Trace
 from qsl.traces.names import fold
-
-Array = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 
 IDLE = "idle"
 _BOOKKEEPING = ("time", "activity", "events")
@@ -25,17 +23,17 @@ class Experience:
 
     activity: str
     origin: Origin
-    values: Array
+    values: Floats
     on: int
     off: int
 
     @property
-    def start(self) -> Array:
-        row: Array = self.values[self.on]
+    def start(self) -> Floats:
+        row: Floats = self.values[self.on]
         return row
 
     @property
-    def active(self) -> Array:
+    def active(self) -> Floats:
         """From the reading at activation to the one at deactivation."""
         return self.values[self.on : self.off + 1]
 
@@ -55,7 +53,7 @@ class Experiences:
 class _Cut:
     experience: Experience
     sensors: tuple[str, ...]
-    time: Array
+    time: Floats
 
 
 def cut_experiences(logs: Iterable[tuple[Trace, Sequence[str] | None]]) -> Experiences:
@@ -129,7 +127,7 @@ def _is_sensor(trace: Trace, name: str) -> bool:
     return not _is_clock(trace[name], trace.microseconds)
 
 
-def _is_clock(values: Array, microseconds: NDArray[np.int64] | None) -> bool:
+def _is_clock(values: Floats, microseconds: Integers | None) -> bool:
     """A time stamp or a row counter rises through idle and active rows alike."""
     if microseconds is None or len(values) < 3 or not (np.diff(values) > 0).all():
         return False

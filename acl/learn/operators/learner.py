@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from acl.learn.arrays import Flags, Integers
 from acl.learn.operators.activities import ActivityNote
-from acl.learn.operators.clustering import Labels
 from acl.learn.operators.effects import Effects, Evidence
-from acl.learn.operators.experiences import Experience, Experiences, Mask
+from acl.learn.operators.experiences import Experience, Experiences
 from acl.learn.operators.model import Group, Mark, Operator, Operators, Outcome
 from acl.learn.operators.outcomes import Clustering, find_outcomes
 from acl.learn.operators.preconditions import predict
@@ -90,7 +90,7 @@ def _operator(
     )
 
 
-def _outcomes(evidence: Evidence, labels: Labels, columns: Sequence[int]) -> tuple[Outcome, ...]:
+def _outcomes(evidence: Evidence, labels: Integers, columns: Sequence[int]) -> tuple[Outcome, ...]:
     outcomes = []
     for label in range(labels.max() + 1):
         indices = np.flatnonzero(labels == label).tolist()
@@ -108,7 +108,7 @@ def _outcomes(evidence: Evidence, labels: Labels, columns: Sequence[int]) -> tup
     return tuple(outcomes)
 
 
-def _marks(evidence: Evidence, members: Mask) -> tuple[Mark, ...]:
+def _marks(evidence: Evidence, members: Flags) -> tuple[Mark, ...]:
     """What most sets these experiences apart from the activity's others."""
     if members.all():
         return ()

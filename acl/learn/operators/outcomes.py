@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acl.learn.operators.clustering import Labels, Matrix, cluster_distances, renumbered
+from acl.learn.arrays import Floats, Integers
+from acl.learn.operators.clustering import cluster_distances, renumbered
 from acl.learn.operators.dtw import dtw_matrix
-from acl.learn.operators.experiences import Array, Experience
+from acl.learn.operators.experiences import Experience
 from acl.learn.operators.model import Sensor
 
 _RELATED = 0.55  # correlation
@@ -26,7 +27,7 @@ class Clustering:
     linkage: str = "average"
     rule: str = "silhouette"
 
-    def labels(self, distances: Matrix) -> Labels:
+    def labels(self, distances: Floats) -> Integers:
         labels = cluster_distances(distances, linkage=self.linkage, rule=self.rule, alike=_ALIKE)
         return labels if self.rule == "paper" else _without_strays(labels, distances)
 
@@ -37,7 +38,7 @@ def find_outcomes(
     groups: Sequence[Sequence[int]] | None,
     clustering: Clustering,
     advance: Callable[[float], object],
-) -> tuple[list[tuple[Sequence[int], Labels]], Labels]:
+) -> tuple[list[tuple[Sequence[int], Integers]], Integers]:
     """Each group's columns with its labels, and the labels of all groups together."""
     columns = (
         sorted({column for group in groups for column in group}) if groups else _responding(sensors, members)
@@ -62,8 +63,8 @@ def find_outcomes(
 
 
 def _together(
-    found: Sequence[tuple[Sequence[int], Labels]], matrices: Sequence[NDArray[Any]], count: int
-) -> Matrix:
+    found: Sequence[tuple[Sequence[int], Integers]], matrices: Sequence[NDArray[Any]], count: int
+) -> Floats:
     """The distances summed over the groups that tell outcomes apart.
 
     What really happens shows in several sensors. A distinction that only one draws, such as whether x
@@ -89,7 +90,7 @@ def _responding(sensors: Sequence[Sensor], members: Sequence[Experience]) -> lis
     return [int(column) for column in np.flatnonzero(changes.sum(axis=0) > 0.02 * len(members))]
 
 
-def _courses(sensor: Sensor, column: int, members: Sequence[Experience]) -> list[Array]:
+def _courses(sensor: Sensor, column: int, members: Sequence[Experience]) -> list[Floats]:
     """For each experience, how the sensor departs from its usual course, in units of its range.
 
     Where it began and how long it ran do not make an outcome, so both are taken out. Rows with no reading
@@ -118,7 +119,7 @@ def _courses(sensor: Sensor, column: int, members: Sequence[Experience]) -> list
     return _shortened([course / scale for course in courses], members)
 
 
-def _absence(sensor: Sensor, readings: Array) -> list[Array]:
+def _absence(sensor: Sensor, readings: Floats) -> list[Floats]:
     """Where there is no reading, and from which end of its range it was last lost."""
     missing = np.isnan(readings)
     last = readings[np.maximum.accumulate(np.where(missing, 0, np.arange(len(readings))))]
@@ -126,7 +127,7 @@ def _absence(sensor: Sensor, readings: Array) -> list[Array]:
     return [missing.astype(float), missing * side]
 
 
-def _shortened(series: Sequence[NDArray[Any]], members: Sequence[Experience]) -> list[Array]:
+def _shortened(series: Sequence[NDArray[Any]], members: Sequence[Experience]) -> list[Floats]:
     """Means of neighbouring rows: less noise, and warping takes the square of the length.
 
     No mean straddles activation or deactivation, or odd and even durations would look different.
@@ -142,16 +143,16 @@ def _shortened(series: Sequence[NDArray[Any]], members: Sequence[Experience]) ->
     return shortened
 
 
-def _likeness(series: Array) -> Matrix:
+def _likeness(series: Floats) -> Floats:
     """The size of the correlation between each pair of columns."""
     centred = series - series.mean(axis=0)
     units = centred / np.maximum(np.linalg.norm(centred, axis=0), np.finfo(float).tiny)
-    likeness: Matrix = np.minimum(np.abs(units.T @ units), 1)
+    likeness: Floats = np.minimum(np.abs(units.T @ units), 1)
     np.fill_diagonal(likeness, 1)
     return likeness
 
 
-def _related(courses: dict[int, list[Array]]) -> list[list[int]]:
+def _related(courses: dict[int, list[Floats]]) -> list[list[int]]:
     from scipy.cluster import hierarchy
     from scipy.spatial.distance import squareform
 
@@ -169,13 +170,13 @@ def _related(courses: dict[int, list[Array]]) -> list[list[int]]:
     ]
 
 
-def _without_repeats(series: list[Array]) -> list[Array]:
+def _without_repeats(series: list[Floats]) -> list[Floats]:
     """Four sensors that report one fact count once between them."""
     weights = 1 / np.sqrt((_likeness(np.concatenate(series)) ** 4).sum(axis=0))
     return [one * weights for one in series]
 
 
-def _without_strays(labels: Labels, distances: Matrix) -> Labels:
+def _without_strays(labels: Integers, distances: Floats) -> Integers:
     """Clusters too small to average join the nearest that is not. The commonest outcome comes first."""
     sizes = np.bincount(labels)
     kept = np.flatnonzero(sizes >= min(max(3, _RAREST * len(labels)), 10, sizes.max()))

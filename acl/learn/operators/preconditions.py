@@ -4,9 +4,8 @@ import math
 from collections.abc import Collection, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from acl.learn.operators.experiences import Array, Mask
+from acl.learn.arrays import Flags, Floats, Integers
 from acl.learn.operators.model import Condition, Prediction, Sensor
 
 _MOST_CONDITIONS = 3
@@ -16,8 +15,8 @@ _ALPHA_LIKELY, _ALPHA_OTHER = 0.1, 0.005
 
 def predict(
     sensors: Sequence[Sensor],
-    starts: Array,
-    happened: Mask,
+    starts: Floats,
+    happened: Flags,
     *,
     likely: Collection[str] = (),
     others: Collection[str] = (),
@@ -60,7 +59,7 @@ def predict(
     return Prediction(tuple(conditions), int(happened[inside].sum()), int(inside.sum()))
 
 
-def _only_setting(sensor: Sensor, values: Array, happened: Mask) -> Condition | None:
+def _only_setting(sensor: Sensor, values: Floats, happened: Flags) -> Condition | None:
     """Where one setting had every success and others failed, it costs little to presume it matters."""
     seen = values[happened]
     if len(seen) >= 2 and np.ptp(seen) <= sensor.notable / 2:
@@ -71,7 +70,7 @@ def _only_setting(sensor: Sensor, values: Array, happened: Mask) -> Condition | 
     return None
 
 
-def _best_range(sensor: Sensor, values: Array, happened: Mask) -> tuple[float, Condition] | None:
+def _best_range(sensor: Sensor, values: Floats, happened: Flags) -> tuple[float, Condition] | None:
     """The range that holds most of the successes and predicts best, with the log of its odds against luck."""
     known = ~np.isnan(values)
     candidates = []
@@ -85,14 +84,14 @@ def _best_range(sensor: Sensor, values: Array, happened: Mask) -> tuple[float, C
     return max(candidates, key=lambda candidate: candidate[0], default=None)
 
 
-def _best_bounds(sensor: Sensor, values: Array, good: Mask, happened: Mask) -> tuple[float, Condition]:
+def _best_bounds(sensor: Sensor, values: Floats, good: Flags, happened: Flags) -> tuple[float, Condition]:
     if period := sensor.period:
         middle = np.angle(np.exp(2j * np.pi * values[good] / period).mean()) * period / (2 * np.pi)
         values = middle + (values - middle + period / 2) % period - period / 2
     ordered, successes = np.sort(values), np.sort(values[good])
     bounds = np.unique(np.quantile(successes, np.linspace(0, 1, _MOST_BOUNDS), method="nearest"))
 
-    def within(sample: Array) -> NDArray[np.int64]:
+    def within(sample: Floats) -> Integers:
         return np.searchsorted(sample, bounds, "right")[None, :] - np.searchsorted(sample, bounds)[:, None]
 
     evidence = _evidence(within(successes), within(ordered), happened)
@@ -115,12 +114,12 @@ def _best_bounds(sensor: Sensor, values: Array, good: Mask, happened: Mask) -> t
     return float(evidence.max()) - math.log(len(bounds)), condition
 
 
-def _evidence(hits: NDArray[np.int64], chosen: NDArray[np.int64], happened: Mask) -> Array:
+def _evidence(hits: Integers, chosen: Integers, happened: Flags) -> Floats:
     """The log likelihood ratio of a split, where it keeps most successes and raises their share; else 0."""
 
-    def fit(successes: Array, trials: Array) -> Array:
+    def fit(successes: Floats, trials: Floats) -> Floats:
         counts = np.maximum(np.stack([successes, trials - successes]), 0)
-        total: Array = (counts * np.log(np.maximum(counts, 1) / np.maximum(trials, 1))).sum(axis=0)
+        total: Floats = (counts * np.log(np.maximum(counts, 1) / np.maximum(trials, 1))).sum(axis=0)
         return total
 
     every, count = np.float64(happened.sum()), np.float64(len(happened))

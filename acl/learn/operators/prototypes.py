@@ -5,7 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from acl.learn.operators.experiences import Array, Experience
+from acl.learn.arrays import Floats
+from acl.learn.operators.experiences import Experience
 from acl.learn.operators.model import Prototype
 from acl.learn.operators.segments import Piece, fit_segments
 
@@ -13,7 +14,7 @@ _MOST_STORED = 150  # points of the average itself, which serve only to draw it
 
 
 def prototype(
-    name: str, column: int, members: Sequence[Experience], tick: float, weights: Array | None = None
+    name: str, column: int, members: Sequence[Experience], tick: float, weights: Floats | None = None
 ) -> Prototype:
     time, values, on, off = _average(members, column, np.ones(len(members)) if weights is None else weights)
     time = np.round(time * tick, 9)
@@ -37,7 +38,7 @@ def prototype(
     )
 
 
-def _average(members: Sequence[Experience], column: int, weights: Array) -> tuple[Array, Array, int, int]:
+def _average(members: Sequence[Experience], column: int, weights: Floats) -> tuple[Floats, Floats, int, int]:
     """Ticks since activation, the average at each, and the rows of activation and deactivation.
 
     Experiences are lined up at both ends of the activation, and only their middles are stretched, so
@@ -71,7 +72,7 @@ def _average(members: Sequence[Experience], column: int, weights: Array) -> tupl
     return time, values, before, before + active
 
 
-def _joined_pieces(time: Array, values: Array, switches: Sequence[float], tick: float) -> list[Piece]:
+def _joined_pieces(time: Floats, values: Floats, switches: Sequence[float], tick: float) -> list[Piece]:
     """Pieces that meet end to end, so that their changes add up to the sensor's whole change."""
     found = fit_segments(time, values)
     fixed = [time[0], time[-1], *(moment for moment in switches if time[0] < moment < time[-1])]

@@ -4,14 +4,15 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from acl.learn.operators.experiences import Array, Experience, Mask
+from acl.learn.arrays import Flags, Floats
+from acl.learn.operators.experiences import Experience
 
 _LEAST_SHARE = 0.25  # of a rate, that must be the activity's own
 _VOTERS = 7  # rows
 _WILD = 5  # times the rate in question: a steeper slope is a jump, and counts as no more than this
 
 
-def slope(readings: Array) -> float:
+def slope(readings: Floats) -> float:
     """By least squares, per row; NaN with fewer than two readings."""
     rows = np.flatnonzero(~np.isnan(readings))
     if len(rows) < 2:
@@ -20,16 +21,16 @@ def slope(readings: Array) -> float:
     return float(centred @ (readings[rows] - readings[rows[0]]) / (centred @ centred))
 
 
-def slopes_before(members: Iterable[Experience], column: int) -> Array:
+def slopes_before(members: Iterable[Experience], column: int) -> Floats:
     return np.array([slope(one.values[: one.on + 1, column]) for one in members])
 
 
-def slopes_after(members: Iterable[Experience], column: int) -> Array:
+def slopes_after(members: Iterable[Experience], column: int) -> Floats:
     """Over the second half of the rest, when most of the coast is over."""
     return np.array([slope(one.values[(one.off + len(one.values)) // 2 :, column]) for one in members])
 
 
-def is_explained(shares: Array) -> bool:
+def is_explained(shares: Floats) -> bool:
     """Whether slopes at rest, each as a share of the slope while active, leave too little to the activity."""
     mean, error = _mean_and_error(shares)
     return mean > _LEAST_SHARE and 1 - mean < max(_LEAST_SHARE, 2 * error)
@@ -49,7 +50,7 @@ def slides_there(members: Sequence[Experience], column: int, value: float, toler
     return is_explained(slopes_before(members, column) * np.maximum(rows, 1) / gaps)
 
 
-def flips_anyway(members: Sequence[Experience], column: int, is_there: Callable[[Array], Mask]) -> bool:
+def flips_anyway(members: Sequence[Experience], column: int, is_there: Callable[[Floats], Flags]) -> bool:
     """Whether a state sets in about as readily before activation as after it."""
     flips, chances = np.zeros(2), np.zeros(2)
     for one in members:
@@ -61,12 +62,12 @@ def flips_anyway(members: Sequence[Experience], column: int, is_there: Callable[
     return bool(flips[0] >= 2 and resting > active / 2)
 
 
-def has_lasting_reading(readings: Array) -> Mask:
+def has_lasting_reading(readings: Floats) -> Flags:
     """By a vote of neighbouring rows, since the end of a dropout, or a stray reading, finds nothing."""
     known = np.pad(np.isfinite(readings), _VOTERS // 2, "reflect")
     return np.convolve(known, np.ones(_VOTERS), "valid") > _VOTERS / 2
 
 
-def _mean_and_error(shares: Array) -> tuple[float, float]:
+def _mean_and_error(shares: Floats) -> tuple[float, float]:
     known = shares[~np.isnan(shares)].clip(-_WILD, _WILD)
     return (float(known.mean()), float(known.std() / np.sqrt(len(known)))) if len(known) else (0.0, 0.0)

@@ -5,11 +5,10 @@ from functools import cache
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from acl.learn.arrays import Floats
 from qsl.errors import Error
-
-Array = NDArray[np.float64]
 
 _SHORTEST = 3  # samples in a piece
 _ROUNDING = 1e-6  # of the values' range: smaller errors are arithmetic, not noise
@@ -53,7 +52,7 @@ def fit_segments(time: ArrayLike, values: ArrayLike, *, alpha: float = 0.01) -> 
     return [Piece(float(a), float(b), *line) for (a, b), line in zip(pairwise(bounds), lines, strict=True)]
 
 
-def _checked(time: ArrayLike, values: ArrayLike) -> tuple[Array, Array]:
+def _checked(time: ArrayLike, values: ArrayLike) -> tuple[Floats, Floats]:
     try:
         times, readings = np.asarray(time, np.float64), np.asarray(values, np.float64)
     except (TypeError, ValueError):
@@ -74,16 +73,16 @@ def _checked(time: ArrayLike, values: ArrayLike) -> tuple[Array, Array]:
     return times[known], readings[known]
 
 
-def _line(time: Array, values: Array) -> tuple[float, float]:
+def _line(time: Floats, values: Floats) -> tuple[float, float]:
     centred = time - time.mean()
     slope = centred @ (values - values[0]) / (centred @ centred) if len(time) > 1 else 0.0
     return float(slope), float(values.mean() - slope * time.mean())
 
 
-def _residuals(time: Array, values: Array) -> Array:
+def _residuals(time: Floats, values: Floats) -> Floats:
     time = time - time[0]
     slope, intercept = _line(time, values)
-    residuals: Array = values - intercept - slope * time
+    residuals: Floats = values - intercept - slope * time
     return residuals
 
 
@@ -98,18 +97,18 @@ def _meeting(
     return min(max(crossing, earliest), latest) if near else latest
 
 
-def _prefix_errors(time: Array, values: Array) -> Array:
+def _prefix_errors(time: Floats, values: Floats) -> Floats:
     """The squared error of a line through the first 1, 2, 3... samples."""
     time, count = time - time[0], np.arange(1, len(time) + 1)
     t, v = np.cumsum(time), np.cumsum(values)
     tt = np.cumsum(time**2) - t * t / count
     tv = np.cumsum(time * values) - t * v / count
     vv = np.cumsum(values**2)
-    errors: Array = vv - v * v / count - np.divide(tv * tv, tt, out=np.zeros_like(tt), where=tt > 0)
+    errors: Floats = vv - v * v / count - np.divide(tv * tv, tt, out=np.zeros_like(tt), where=tt > 0)
     return errors
 
 
-def _best_cut(time: Array, values: Array) -> tuple[int, float]:
+def _best_cut(time: Floats, values: Floats) -> tuple[int, float]:
     """Where a second line should start, and how much squared error that saves."""
     values = _residuals(time, values)
     left, right = _prefix_errors(time, values), _prefix_errors(time[::-1], values[::-1])[::-1]
@@ -128,7 +127,7 @@ def _needed(samples: int, freedom: int, alpha: float) -> float:
     return float(freedom * ((alpha / cuts) ** (-2 / freedom) - 1))
 
 
-def _divided(time: Array, values: Array, alpha: float) -> list[int]:
+def _divided(time: Floats, values: Floats, alpha: float) -> list[int]:
     """Too many cuts rather than too few: noise is judged from neighbours, which corners hardly touch."""
     share = (time[1:-1] - time[:-2]) / (time[2:] - time[:-2])
     bends = values[1:-1] - (1 - share) * values[:-2] - share * values[2:]
@@ -147,7 +146,7 @@ def _divided(time: Array, values: Array, alpha: float) -> list[int]:
     return sorted(cuts)
 
 
-def _pruned(time: Array, values: Array, cuts: list[int], alpha: float) -> list[int]:
+def _pruned(time: Floats, values: Floats, cuts: list[int], alpha: float) -> list[int]:
     """Move each cut to its best place and drop those that are not significant, until none changes."""
 
     @cache

@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from acl.learn.operators.experiences import Array, Experience, Experiences, Mask
+from acl.learn.arrays import Flags, Floats
+from acl.learn.operators.experiences import Experience, Experiences
 from acl.learn.operators.model import Sensor
 
 GLITCH_ROWS = 3  # the longest run of rows that is taken for a glitch
@@ -64,7 +65,7 @@ def study(experiences: Experiences) -> tuple[tuple[Sensor, ...], list[Experience
     return tuple(sensors), _between_resets(sensors, cleaned)
 
 
-def _unwrapped(values: Array, sensors: Sequence[Sensor]) -> Array:
+def _unwrapped(values: Floats, sensors: Sequence[Sensor]) -> Floats:
     for column, sensor in enumerate(sensors):
         if sensor.period and (known := ~np.isnan(values[:, column])).any():
             values[known, column] = np.unwrap(values[known, column], period=sensor.period)
@@ -89,7 +90,7 @@ def _between_resets(sensors: Sequence[Sensor], experiences: list[Experience]) ->
 
 
 def _profile(
-    name: str, values: Array, recorded: Mask, resting: Mask, absences: list[Mask], codes: Set[float]
+    name: str, values: Floats, recorded: Flags, resting: Flags, absences: list[Flags], codes: Set[float]
 ) -> Sensor | None:
     """Cleans `values` in place. A sensor that never has a lasting reading gives None."""
     if np.isnan(values).all():
@@ -135,23 +136,23 @@ def _profile(
     )
 
 
-def _saturation(values: Array, extreme: float, active: Mask) -> float | None:
+def _saturation(values: Floats, extreme: float, active: Flags) -> float | None:
     """An extreme that readings ran into again and again, and stayed at though the activity went on."""
     held = (values[1:-2] == extreme) & (values[3:] == extreme) & active[1:-2] & active[3:]
     return extreme if (held & (np.abs(values[:-3] - extreme) > 0)).sum() >= 3 else None
 
 
-def steps(values: Array, period: float | None = None) -> Array:
+def steps(values: Floats, period: float | None = None) -> Floats:
     changes = np.diff(values, axis=0)
     return changes if period is None else (changes + period / 2) % period - period / 2
 
 
-def _usual_step(values: Array, period: float | None = None) -> float:
+def _usual_step(values: Floats, period: float | None = None) -> float:
     sizes = np.abs(steps(values, period))
     return float(np.median(sizes[sizes > 0])) if (sizes > 0).any() else 0.0
 
 
-def _period(values: Array) -> float | None:
+def _period(values: Floats) -> float | None:
     """A sensor wraps if its only big steps go from one end of its range to the other, both ends in use."""
     low, high = np.nanmin(values), np.nanmax(values)
     sizes = np.abs(np.diff(values))
@@ -170,7 +171,7 @@ def _period(values: Array) -> float | None:
     return float(span + _usual_step(values) / 2) if middle.mean() > 0.2 else None
 
 
-def _sentinel(values: Array, resting: Mask, codes: Set[float]) -> float | None:
+def _sentinel(values: Floats, resting: Flags, codes: Set[float]) -> float | None:
     """An extreme value that readings leap to and do not glide to: far from the rest, or much repeated."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     if len(distinct) <= _MOST_LEVELS:
@@ -203,7 +204,7 @@ def _sentinel(values: Array, resting: Mask, codes: Set[float]) -> float | None:
     return ceiling
 
 
-def _drop_wild_readings(values: Array) -> None:
+def _drop_wild_readings(values: Floats) -> None:
     """A few rows that lie further from all the others than those lie apart would spoil the sensor's range."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     for end, inner in ((-1, -2), (0, 1)) if len(distinct) > 2 * _MOST_LEVELS else ():
@@ -211,19 +212,19 @@ def _drop_wild_readings(values: Array) -> None:
             values[values == distinct[end]] = np.nan
 
 
-def _is_no_echo(crossings: Array, leaps: Mask) -> bool:
+def _is_no_echo(crossings: Floats, leaps: Flags) -> bool:
     """A range finder's top value is also its code for no echo, so it is often reached gently too."""
     goes_both_ways = np.ptp(np.sign(crossings[leaps])) > 0
     return bool(leaps.mean() > 0.15 and goes_both_ways)
 
 
-def _glitch_threshold(values: Array, period: float | None) -> float:
+def _glitch_threshold(values: Floats, period: float | None) -> float:
     """How far from its neighbours a reading must lie to be a glitch."""
     span = float(np.nanmax(values) - np.nanmin(values))
     return min(max(8 * _usual_step(values, period), 0.02 * span), 0.45 * span)
 
 
-def _has_glitches(values: Array, recorded: Mask, period: float | None) -> bool:
+def _has_glitches(values: Floats, recorded: Flags, period: float | None) -> bool:
     known = ~np.isnan(values)
     inside = recorded[:-2] & recorded[2:]
     lone = (known[1:-1] != known[:-2]) & (known[1:-1] != known[2:])
@@ -234,10 +235,10 @@ def _has_glitches(values: Array, recorded: Mask, period: float | None) -> bool:
     return bool(((lone | spikes) & inside).sum() > 0.05 * events)
 
 
-def _median_filter(values: Array, recorded: Mask, period: float | None) -> None:
+def _median_filter(values: Floats, recorded: Flags, period: float | None) -> None:
     """Believe each row only as far as most of the rows around it agree."""
 
-    def around(series: Array) -> Array:
+    def around(series: Floats) -> Floats:
         return sliding_window_view(np.pad(series, GLITCH_ROWS, constant_values=np.nan), 2 * GLITCH_ROWS + 1)
 
     known = ~np.isnan(values)

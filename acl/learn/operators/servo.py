@@ -8,8 +8,8 @@ import numpy as np
 
 import acl
 from acl.language.syntax import Part
+from acl.learn.arrays import Floats
 from acl.learn.operators.activities import activity_call
-from acl.learn.operators.experiences import Array
 from acl.learn.operators.goals import all_of, beyond, figure, has_reading, rounded, symbol, weighted
 from acl.learn.operators.model import Operator, Operators, Ramp, Sensor
 from acl.learn.operators.remarks import comment, rounded_up
@@ -41,7 +41,7 @@ class Servo:
     action: str
     operators: Sequence[Operator]
     axes: Sequence[Axis]
-    inverse: Array  # for each argument, how much of it gives a unit of each axis's rate
+    inverse: Floats  # for each argument, how much of it gives a unit of each axis's rate
     tick: float
 
     @property

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acl.learn.operators.clustering import Labels
-from acl.learn.operators.experiences import Array, Mask
+from acl.learn.arrays import Flags, Floats, Integers
 from acl.learn.operators.model import Condition, Operator, Operators, Sensor, Sign
 
 _FEWEST = 3  # experiences that show a sign
@@ -20,14 +19,14 @@ class _Candidate:
     column: int
     side: int  # 1 for above the limit, -1 for below its negative
     limit: float
-    explains: Mask
+    explains: Flags
 
 
 def find_signs(
     sensors: Sequence[Sensor],
-    spans: Sequence[Array],
-    wanted: Mask,
-    outcomes: Sequence[Labels],
+    spans: Sequence[Floats],
+    wanted: Flags,
+    outcomes: Sequence[Integers],
     column: int,
     drifting: Collection[str],
     tick: float,
@@ -56,9 +55,9 @@ def find_signs(
 
 def _candidates(
     sensors: Sequence[Sensor],
-    spans: Sequence[Array],
-    wanted: Mask,
-    outcomes: Sequence[Labels],
+    spans: Sequence[Floats],
+    wanted: Flags,
+    outcomes: Sequence[Integers],
     ignored: Collection[str],
     lead: int,
 ) -> Iterator[_Candidate]:
@@ -78,14 +77,14 @@ def _candidates(
                 yield _Candidate(index, side, limit, (peak > limit) & ~wanted)
 
 
-def _failures(outcomes: Sequence[Labels], switched: list[Mask], wanted: Mask) -> list[Mask]:
+def _failures(outcomes: Sequence[Integers], switched: list[Flags], wanted: Flags) -> list[Flags]:
     """The unwanted experiences of each kind that is mostly unwanted."""
     kinds = [labels == label for labels in outcomes for label in range(labels.max() + 1)] + switched
     return [failed for kind in kinds if (failed := kind & ~wanted).sum() >= max(_FEWEST, 0.6 * kind.sum())]
 
 
 def _limits(
-    sensor: Sensor, peak: Array, wanted: Mask, failures: list[Mask], changed: Mask
+    sensor: Sensor, peak: Floats, wanted: Flags, failures: list[Flags], changed: Flags
 ) -> Iterator[float]:
     """Halfway from the usual peak to that of each kind of failure which goes well beyond it."""
     ours = np.sort(peak[wanted & ~np.isnan(peak)])
@@ -116,7 +115,7 @@ def _greedy_cover(
         yield best
 
 
-def _onset(courses: Sequence[Array], span: float) -> float | None:
+def _onset(courses: Sequence[Floats], span: float) -> float | None:
     """The reading at which a sign shows, if that is always the same and the sensor then moves on."""
     onsets, ends = np.transpose([(course[0], course[-1]) for course in courses])
     is_consistent = np.subtract(*np.quantile(onsets, [0.75, 0.25])) < 0.05 * span

@@ -9,8 +9,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from acl.learn.arrays import Floats
 from acl.learn.operators import rest
-from acl.learn.operators.experiences import Array, Experience
+from acl.learn.operators.experiences import Experience
 from acl.learn.operators.model import Sensor
 
 Span: TypeAlias = tuple[float, float]  # the least and the most seconds
@@ -51,13 +52,13 @@ def coast(sensors: Sequence[Sensor], runs: Sequence[Experience], tick: float) ->
     return float(np.median(rows or [0])) * tick
 
 
-def _flicker(readings: Array) -> float:
+def _flicker(readings: Floats) -> float:
     """How far the late readings jump about. A far echo is noisier than a near one, but a coast is smooth."""
     steps = np.abs(np.diff(readings[len(readings) // 2 :]))
     return 1.5 * float(np.fmax.reduce(steps, initial=0.0))
 
 
-def _own(one: Experience, column: int) -> Array:
+def _own(one: Experience, column: int) -> Floats:
     """The readings less the drift before activation, where that stands clear of the noise."""
     readings = one.values[:, column]
     before = readings[: one.on + 1]
@@ -83,7 +84,7 @@ def _moved(sensors: Sequence[Sensor], one: Experience) -> Iterator[int]:
     return (column for column, share in shares.items() if share >= max(shares.values()) / 3)
 
 
-def _rows_until_near(readings: Array, share: float, noise: float = 0.0) -> int:
+def _rows_until_near(readings: Floats, share: float, noise: float = 0.0) -> int:
     """How long until the readings stay this near their last, as a share of the furthest that they were."""
     gaps = np.nan_to_num(np.abs(readings - readings[~np.isnan(readings)][-1]))
     return int(np.flatnonzero(gaps > max(share * gaps.max(), noise)).max(initial=-1)) + 1

@@ -13,8 +13,8 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import extending
-from numpy.typing import NDArray
 
+from acl.learn.arrays import Floats, Integers
 from qsl.kernel import kernel
 
 LANES = 16
@@ -78,9 +78,7 @@ def _plus_squared_gap(_: Any, total: Any, one: Any, other: Any) -> Any:
 
 
 @kernel()
-def warp_block(
-    rows: NDArray[np.float64], offsets: NDArray[np.int64], first: int, costs: NDArray[np.float64]
-) -> None:
+def warp_block(rows: Floats, offsets: Integers, first: int, costs: Floats) -> None:
     """Fill `costs[other, lane]` with the least cost of warping series `other` onto `first + lane`.
 
     Series n is `rows[offsets[n]:offsets[n + 1]]`, and lengths ascend. Short lanes are padded: a cell

@@ -3,11 +3,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import optimize, stats
 
 import acl
 from acl.learn import ForwardModel, read_model, write_model
-from acl.learn.forward import Examples, Planner, fit_model, process
+from acl.learn.forward import Examples, Planner, fit_model
+from acl.learn.forward.model import MOST_ROWS
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.random((40, 2))
@@ -19,29 +19,6 @@ def smooth(X):
 
 def fitted(X, y, **options):
     return fit_model(Examples(tuple("abcde"[: X.shape[1]]), ("y",), X, y[:, None]), **options)
-
-
-def test_the_likelihood_is_a_normal_density_and_has_its_gradient():
-    logs, y = np.array([-0.5, 0.3, 0.1, -1, -2]), smooth(X)
-    kernel = process.Kernel(tuple(np.exp(logs[:2])), *np.exp(logs[2:]))
-    covariance = kernel.between(X, X) + kernel.noise**2 * np.eye(len(X))
-
-    def density(logs):
-        return process._negative_log_likelihood(logs, (X[:, None] - X) ** 2, process._linear(X, X), y)
-
-    expected = -stats.multivariate_normal(cov=covariance).logpdf(y) - len(y) / 2 * np.log(2 * np.pi)
-    assert density(logs)[0] == pytest.approx(expected)
-    numeric = optimize.approx_fprime(logs, lambda at: density(at)[0], 1e-6)
-    np.testing.assert_allclose(density(logs)[1], numeric, atol=1e-3)
-
-
-def test_its_uncertainty_covers_new_trials_and_grows_away_from_the_data():
-    random = np.random.default_rng(1)
-    y, new = smooth(X) + random.normal(0, 0.05, len(X)), random.random((500, 2))
-    posterior = process.Posterior(process.tune(X, y), X, y)
-    errors = smooth(new) + random.normal(0, 0.05, len(new)) - posterior.mean(new)
-    assert 0.85 < (abs(errors) < 2 * posterior.deviation(new)).mean() < 0.995
-    assert posterior.deviation(np.array([[3.0, 3.0]]))[0] > 5 * posterior.deviation(X).mean()
 
 
 def test_cross_validation_chooses_the_model():
@@ -72,7 +49,7 @@ def test_a_plan_stays_near_what_was_tried():
         assert np.ptp([*planner.plan({"y": goal}).action.values()]) < 0.15
 
 
-@pytest.mark.parametrize("rows", [12, process.MOST_ROWS + 50])
+@pytest.mark.parametrize("rows", [12, MOST_ROWS + 50])
 def test_constant_columns_and_repeated_rows_do_no_harm(rows):
     repeated = np.column_stack([np.arange(rows) % 3, np.ones(rows)])
     assert Planner(fitted(repeated, repeated[:, 0] * 2)).plan({"y": 2}).action["a"] == pytest.approx(
