@@ -78,7 +78,7 @@ def _path(signal: core.Signal) -> str:
 def _topic(trace: Trace, signal: core.Signal) -> str:
     """In a bag, one line for a topic covers all of its fields."""
     path = _path(signal)
-    topics = (topic.strip("/").replace("/", ".") for topic in getattr(trace.names, "topics", ()))
+    topics = (topic.strip("/").replace("/", ".") for topic in trace.names.topics)
     around = [topic for topic in topics if fold(path).startswith(f"{fold(topic)}.")]
     return _written(max(around, key=len, default=path))
 

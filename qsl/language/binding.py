@@ -129,9 +129,7 @@ class Binder:
 
     def term(self, written: Written) -> core.Term:
         term = self._meaning(written, lower_term)
-        is_event = isinstance(term, core.Signal) and str(term.channel) in getattr(
-            self.signals.names, "events", ()
-        )
+        is_event = isinstance(term, core.Signal) and str(term.channel) in self.signals.names.events
         return core.Received(term, place=term.place) if is_event else term
 
     def body(self, written: Written) -> Body:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from qsl.errors import Error, Place, suggestion
 
@@ -29,6 +29,8 @@ class Names:
         self._lists: Mapping[str, tuple[str, ...]] = arrays if isinstance(arrays, Mapping) else {}
         self.empty_lists: frozenset[str] = frozenset()  # whose entries' fields no row shows
         self.identities: Mapping[str, str] = {}  # by a list's folded path, the field that is its key
+        self.topics: Sequence[str] = ()  # the groups of signals that report together
+        self.events: Collection[str] = ()  # the topics that have no fields
         self.all = tuple(dict.fromkeys([*names, *sorted(self.arrays)]))
         self.owner = owner
         self._by_folded: dict[str, list[str]] = defaultdict(list)
