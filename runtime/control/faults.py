@@ -61,8 +61,14 @@ class Faulty(Driver):
     def write(self, commands: Commands) -> None:
         self._inner.write(self._skills.passed_on(self._time, commands))
 
+    def is_at_rest(self) -> bool | None:
+        return self._inner.is_at_rest()
+
     def close(self) -> None:
         self._inner.close()
+
+    def has_met_a_goal(self, fault: Fault) -> bool:
+        return fault in self._skills.met
 
 
 def unfaulted(tick: Tick) -> Tick:
@@ -103,6 +109,7 @@ class _SkillFaults:
 
     def __init__(self, faults: Sequence[Fault]) -> None:
         self._faults = faults
+        self.met: set[Fault] = set()  # those that have acted on a goal
         self._sent: dict[int, str] = {}  # the skill of each goal that the robot has yet to answer
         self._withdrawn: set[int] = set()  # goals that the robot must not see any more
         self._failures: dict[int, Result] = {}
@@ -137,7 +144,10 @@ class _SkillFaults:
 
     def _active(self, kind: str, skill: str, time: float) -> Fault | None:
         matching = (each for each in self._faults if (each.kind, each.target) == (kind, skill))
-        return next((each for each in matching if each.is_on(time)), None)
+        fault = next((each for each in matching if each.is_on(time)), None)
+        if fault:
+            self.met.add(fault)
+        return fault
 
 
 class CancelAfter:

@@ -101,6 +101,10 @@ class Driver(ABC):
         Start a goal when its number appears, and cancel it when the number goes. Answer it either way.
         """
 
+    def is_at_rest(self) -> bool | None:
+        """Whether a simulator's scene has stopped moving. With None, that is judged from its signals."""
+        return None
+
     def close(self) -> None:  # noqa: B027
         """Cancel every goal, rest every actuator and disconnect. It may be called twice, or after a fault."""
 
