@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -115,6 +115,8 @@ class Module:
     sources: Mapping[str, str] = field(repr=False)  # the text of every file read, this one first
     specifications: tuple[Spec, ...] = field(repr=False)
     tests: tuple[Definition, ...] = field(default=(), repr=False)  # of this file itself
+    # It comes from a recording. Tests that guard nothing are let through, as they may be why it went wrong.
+    has_run: bool = False
 
     @property
     def programs(self) -> dict[str, Definition]:
@@ -177,11 +179,11 @@ class Module:
     def extended(self, text: str, robot: Robot, name: str = "<repl>", read: Read = Source.read) -> Module:
         """A module with these definitions and loads added, in place of any of the same name."""
         added = parse(text, name, read)
-        module = Module(
-            self.name,
-            {**self.definitions, **added.definitions},
-            {**self.sources, **added.sources},
-            (*self.specifications, *added.specifications),
+        module = replace(
+            self,
+            definitions={**self.definitions, **added.definitions},
+            sources={**self.sources, **added.sources},
+            specifications=(*self.specifications, *added.specifications),
         )
         with checking(module._context(robot)) as programs:
             check_definitions(programs, module.definitions)
@@ -229,7 +231,7 @@ class Module:
         return [each for each in programs if each.place and each.place.source.name == self.name] or programs
 
     def _context(self, robot: Robot) -> Context:
-        return Context(self.definitions, self.specifications, self.sources, robot)
+        return Context(self.definitions, self.specifications, self.sources, robot, self.has_run)
 
 
 def _scope_with(names: Iterable[str]) -> tuple[Scope, list[Variable]]:

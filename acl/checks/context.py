@@ -43,8 +43,10 @@ class Context:
         specifications: Sequence[Spec],
         sources: Mapping[str, str],
         robot: Robot,
+        has_run: bool,
     ) -> None:
         self.robot = robot
+        self.has_run = has_run
         self.specifications = specifications
         self.sources = sources
         self.actions = {name.casefold(): name for name in robot.actions}
@@ -55,7 +57,7 @@ class Context:
         self.library = {**common, **library(robot.library)}
         self.everything = {**self.library, **definitions}
         self.variables: dict[str, Value] = {}  # as they are at the start of a run
-        self.tables: dict[tuple[str, tuple[str, ...]], Items] = {}
+        self.tables: dict[tuple[str, tuple[str, ...], bool | None], Items] = {}
         self.needs = Dependencies()
         self.visited: set[Definition] = set()
         self.problems: dict[tuple[object, ...], Diagnostic] = {}

@@ -51,7 +51,7 @@ def formula_test(
     values |= {fold(name): value for name, value in scope.visible_from(node).items()}
     bound = _bound(context, node, scope, *_vocabulary(context, values))
     _require_answerable(question, bound.root, node, place)
-    watch = Watch(bound, question)
+    watch = Watch(bound, question, must_last=not context.has_run)
     inputs = {name: values.get(name) or context.sensor(name, node.place) for name in watch.signals}
     for name, source in inputs.items():
         if source is None:

@@ -149,7 +149,7 @@ class ProgramChecker:
     def _refuse_history(self, memories: Sequence[Memory]) -> None:
         """A form that evaluates once would only ever see what these are on their first tick."""
         for memory in memories:
-            if always := _FIRST_VALUES.get(type(memory)):
+            if (always := _FIRST_VALUES.get(type(memory))) and not self.context.has_run:
                 advice = "use it in wait-until, a termination condition or a primitive's argument"
                 self.context.complain(f"this is evaluated only once, so {always}; {advice}", memory.place)
 

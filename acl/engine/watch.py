@@ -24,15 +24,20 @@ _ALLOW = "say what holds while a term has no value, as in known(TERM) implies ..
 class Watch:
     """A bound formula and the question put to it: violated, satisfied or holds. It has no state."""
 
-    def __init__(self, bound: core.Bound, question: str, layout: Layout | None = None) -> None:
-        """A `layout` says which numbered sensors make up each array."""
+    def __init__(
+        self, bound: core.Bound, question: str, layout: Layout | None = None, *, must_last: bool = True
+    ) -> None:
+        """A `layout` says which numbered sensors make up each array.
+
+        With `must_last`, a formula that can be violated only at the start is refused.
+        """
         from qsl.monitor import Template  # slow to import, and many programs have no formula
 
         self.fires_on = question != "violated"
         self.settles = question != "holds"
         bound = replace(bound, root=past_warm_ups(bound.root))
         require_warm_up(bound.root, self.fires_on, from_first_row=self.settles)
-        if question == "violated":
+        if question == "violated" and must_last:
             require_lasting(bound.root)
         known, timed = _asked(bound.root, core.Known), _asked(bound.root, *_TIMING)
         sensors = {

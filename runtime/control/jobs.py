@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -31,9 +31,13 @@ class Script:
         return Script(module, (dict(module.sources),))
 
     @staticmethod
-    def rebuild(steps: Sequence[Sources], robot: acl.Robot, earlier: Script | None = None) -> Script:
+    def rebuild(
+        steps: Sequence[Sources], robot: acl.Robot, earlier: Script | None = None, *, has_run: bool = False
+    ) -> Script:
         """The script that had these `steps`, going on from `earlier` if it can. It reads no file."""
-        script = earlier if earlier and earlier.steps == tuple(steps[: len(earlier.steps)]) else Script()
+        script = Script(replace(acl.parse(""), has_run=has_run))
+        if earlier and earlier.steps and earlier.steps == tuple(steps[: len(earlier.steps)]):
+            script = earlier
         for sources in steps[len(script.steps) :]:
             name, text = next(iter(sources.items()))
             script = script.extended(text, robot, name, acl.reader(sources))
@@ -48,7 +52,7 @@ class Script:
             sources[source.name] = source.text
             return source
 
-        base = self.module if self.steps else acl.parse("", name)
+        base = self.module if self.steps else replace(self.module, name=name)
         return Script(base.extended(text, robot, name, read=remember), (*self.steps, sources))
 
 
@@ -84,6 +88,5 @@ class Job:
 
     @staticmethod
     def from_json(stored: Mapping[str, Any], script: Script) -> Job:
-        return Job(
-            script, stored["program"], stored["arguments"], stored["form"], None, stored["cleanup_limit"]
-        )
+        program, arguments = stored["program"], stored["arguments"]
+        return Job(script, program, arguments, stored["form"], cleanup_limit=stored["cleanup_limit"])

@@ -9,11 +9,12 @@ from typing import Any
 
 import acl
 from acl import Commands, Result
-from qsl.errors import Error
+from qsl.errors import Diagnostic, Error
 from runtime.control.goals import Goals
 from runtime.control.jobs import Job, Script
 from runtime.control.loop import variables_of
 from runtime.recording import Event, Tick, read_header, read_ticks
+from runtime.recording.model import VERSION
 from runtime.recording.signals import as_tuples
 
 _OUTSIDE_EVENTS = ("pause", "resume", "cancel", "abort")
@@ -69,28 +70,40 @@ def replay(
             f"{path} was not recorded by acl, so it has no commands to compare; "
             f"to run a program on its readings, use acl run --robot replay:{path}"
         )
-    follower = None
+    is_changed = bool(edited or program or arguments)
+    script, follower = edited, None
     for row, tick in enumerate(read_ticks(path, header, note)):
         if follower and _event(tick, "reset"):  # its robot's log ran out, so no tick holds its end
             yield follower.comparison
             follower = None
-        started = _event(tick, "run")
-        if started:
-            job = Job.from_json(started, Script())
+        if started := _event(tick, "run"):
+            script = edited or _recorded_script(path, started, header.robot, script)
+            job = Job.from_json(started, script)
             job = replace(
                 job,
-                script=edited or Script.rebuild(started["sources"], header.robot),
                 program=program or started["name"],
                 form=None if program else job.form,
                 arguments={**job.arguments, **(arguments or {})},
             )
-            is_changed = bool(edited or program or arguments)
             follower = Follower(job.start(header.robot), started, tick.time, is_changed)
         if follower and follower.follow(row, tick):
+            if follower.comparison.difference and header.version < VERSION and note and not is_changed:
+                note(f"{path} comes from an earlier release; CHANGELOG.md lists what has changed its meaning")
             yield follower.comparison
             follower = None
     if follower:
         yield follower.comparison
+
+
+def _recorded_script(path: str | Path, started: Event, robot: acl.Robot, earlier: Script | None) -> Script:
+    try:
+        return Script.rebuild(started["sources"], robot, earlier, has_run=True)
+    except Error as error:
+        advice = (
+            f"this release refuses the program that is recorded in {path}. qsl still reads its data; "
+            f"to replay it, mend the program and give acl replay {path} FILE"
+        )
+        raise Error.of([*error.diagnostics, Diagnostic(advice, None)]) from None
 
 
 class Follower:
@@ -99,7 +112,7 @@ class Follower:
     def __init__(self, run: acl.Run, started: Event, began: float, is_changed: bool = False) -> None:
         self.run = run
         self._goals = Goals(started.get("first_goal", 1) - 1)  # version 1 has no goals
-        self._is_changed = is_changed  # then its variables are its own affair
+        self._is_changed = is_changed  # an edited program may have other variables
         self._began = began
         self.comparison = Comparison(run.program)
 

@@ -47,6 +47,7 @@ class Header:
     defined: Defined = field(default_factory=Defined)
     seed: int | None = None
     started: str | None = None  # the wall clock at the first tick, in ISO 8601
+    version: int = VERSION  # of the file that it was read from
 
     @staticmethod
     def of(driver: Driver) -> Header:
@@ -116,7 +117,7 @@ class Header:
             robot, stored["period"], tuple(stored["truth"]), frozenset(stored["text"]), stored["part"]
         )
         if stored["version"] == 1:
-            return header
+            return replace(header, version=1)
         defined = Defined(tuple(stored["programs"]), tuple(stored["variables"]))
         return replace(header, defined=defined, seed=stored["seed"], started=stored["started"])
 

@@ -89,7 +89,7 @@ class _Rerun:
         self.program, self._follower = event["name"], None
         self.ending = "unknown", f"{self.program}: still running where the recording ends"
         try:
-            self._script = Script.rebuild(event["sources"], self._robot, self._script)
+            self._script = Script.rebuild(event["sources"], self._robot, self._script, has_run=True)
             self._follower = Follower(Job.from_json(event, self._script).start(self._robot), event, time)
         except Error as error:
             self._notes.append(f"no forms are lit in {self.program}: {error.diagnostics[0].message}")

@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import acl
 from runtime.control.jobs import Job, Script
 from runtime.control.loop import Loop
 from runtime.control.replay import replay
-from runtime.recording import recorder
+from runtime.recording import read_header, read_ticks, recorder
 from tests.runtime.carts import CART, PROGRAMS, Cart
 
 SCRIPT = Script().extended(PROGRAMS, CART)
@@ -82,6 +83,31 @@ def test_any_outside_events_replay(tmp_path_factory, happenings, suffix):
                 loop.request(happening)
             loop.tick()
     assert [comparison.difference for comparison in replay(path)] == [None] * runs
+
+
+def released(tmp_path, old="", new=""):
+    """Made by 0.1.0, from a program that has tests which could never hold, and names now built in."""
+    text = (Path(__file__).parent / "recording/version1-idle-tests.csv").read_text()
+    (tmp_path / "old.csv").write_text(text.replace(old, new))
+    return tmp_path / "old.csv"
+
+
+def test_a_recorded_program_replays_although_it_may_no_longer_start(cli, tmp_path):
+    log = released(tmp_path)
+    assert cli("acl", "replay", log).output == "main: the same commands on all 3 ticks, ending in success\n"
+    [started] = next(read_ticks(log, read_header(log))).events[:1]
+    with pytest.raises(acl.Error) as refusal:
+        Script.rebuild(started["sources"], CART)
+    assert len(refusal.value.diagnostics) == 3
+
+
+@pytest.mark.parametrize(
+    ("new", "status", "message"),
+    [("(drive nothing)", 2, "qsl still reads its data"), ("(drive 3)", 1, "from an earlier release")],
+)
+def test_a_change_since_the_recording_is_named(cli, tmp_path, new, status, message):
+    result = cli("acl", "replay", released(tmp_path, "(drive list)", new))
+    assert (result.exit_code, message in result.stderr) == (status, True)
 
 
 def test_only_a_recording_can_be_replayed(cli, bench):
