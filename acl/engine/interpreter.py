@@ -11,8 +11,9 @@ The rules of a tick:
    interrupt's handler that has just ended waits for the next, so the work of a tick is bounded.
 5. Cancelling a form stops everything in it at once, except cleanups, which whatever cancelled it waits for.
    While a form runs nothing but cleanups its tests are put off, until anything else in it would run.
-   Interrupts are never put off. Cleanups, and cancelled interrupts that hold them up, have a time limit, so
-   whatever is cancelled ends. A cancelled goal is waited for like a cleanup, until the driver answers it.
+   Interrupts are never put off, and a cancelled one still guards any cleanup that uses an actuator.
+   Cleanups, and cancelled interrupts that hold them up, have a time limit, so whatever is cancelled ends.
+   A cancelled goal is waited for like a cleanup, until the driver answers it.
 6. Last, the primitives that are running and awake have their arguments evaluated. They are the commands,
    with the goals of the skills that are, and every other actuator is at rest. Only now is a new goal sent.
 7. A fault of any kind ends the run on that tick with `error`, with no commands and no cleanups. The one
@@ -163,7 +164,7 @@ class Run:
 
     def _owes_nothing(self, root: Activity[Any]) -> bool:
         """Whether a cancelled run was waiting only for answers, and has them."""
-        return root.ending == CANCELLED and not self._world.goals.unanswered and not root.owes_cleanups()
+        return root.ending == CANCELLED and not self._world.goals.unanswered and not root.owed_cleanups()
 
     def _commands(self) -> dict[str, Command]:
         world = self._world

@@ -104,6 +104,8 @@ class EventLog:
 
     def _activity(self, event: Event, tick: Tick) -> str | None:
         match event["event"], event.get("subject"):
+            case "cancel", _ if event["reason"] == "Ctrl-C":
+                return "cancel requested; Ctrl-C again stops at once, without cleanups"
             case "pause" | "resume" | "cancel" | "abort" as request, _:
                 return f"{request} requested"
             case _, "program":

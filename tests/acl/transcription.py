@@ -388,7 +388,7 @@ class Transcription:
         return outcome
 
     def is_interrupted(self, node):
-        has_body = any(map(owes_cleanups, node.inner)) or not node.ending
+        has_body = any(owes_motion(each, self.programs) for each in node.inner) or not node.ending
         try:
             return has_body and not node.gave_up and self.holds(node.form[1][0], node)
         except Missing:
@@ -492,6 +492,16 @@ def everything(node):
 
 def owes_cleanups(node):
     return any(each.kind == "unwind-protect" for each in everything(node))
+
+
+def owes_motion(node, programs):
+    return any(each.kind == "unwind-protect" and moves(each.form[2:], programs) for each in everything(node))
+
+
+def moves(form, programs):
+    if not isinstance(form, tuple):
+        return form in (*PRIMITIVES, *SKILLS)
+    return any(moves(part, programs) for part in (programs[form[1]] if form[:1] == ("call",) else form))
 
 
 def withdraw(node):

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from acl.engine.compiler import FirstOutcome
 from acl.engine.expressions import Clock, Frame
-from acl.engine.forms import CANCELLED, Form
+from acl.engine.forms import CANCELLED, Form, Protect
 from acl.engine.world import World
 
 F = TypeVar("F", bound=Form)
@@ -93,9 +93,9 @@ class Activity(Generic[F]):
         children = self.awake()
         return bool(children) and all(child.is_cleaning() for child in children)
 
-    def owes_cleanups(self) -> bool:
-        """Whether an `unwind-protect` within it has yet to end."""
-        return any(child.owes_cleanups() for child in (*self.awake(), *self.asleep()))
+    def owed_cleanups(self) -> list[Protect]:
+        """Each `unwind-protect` within it that has yet to end."""
+        return [each for child in (*self.awake(), *self.asleep()) for each in child.owed_cleanups()]
 
     def position_text(self) -> str:
         """Which pass or state it is in, for the live tree."""

@@ -19,7 +19,7 @@ def _within_limit(activity: Activity[Any], duration: int, what: str, place: Plac
 
 @runs(forms.Interrupt)
 class Interrupting(Activity[forms.Interrupt]):
-    """`child` is the body. A cancelled form still interrupts the body's cleanups, until it gives up.
+    """`child` is the body. A cancelled form still interrupts cleanups that use an actuator, until it gives up.
 
     Their clock stands still meanwhile, so these interruptions have a time limit of their own.
     """
@@ -84,8 +84,9 @@ class Interrupting(Activity[forms.Interrupt]):
             return False
         if self.ending is None:
             return bool(self.form.test.value(self.frame))
-        if self.child is None or not self.child.owes_cleanups():
-            return False
+        owed = self.child.owed_cleanups() if self.child else []
+        if not any(cleanup.actuators for each in owed for cleanup in each.cleanups):
+            return False  # nothing is left to guard, so the handler must not move the robot
         try:
             return bool(self.form.test.value(self.frame))
         except Missing:
@@ -209,8 +210,8 @@ class Protecting(Activity[forms.Protect]):
     def is_cleaning(self) -> bool:
         return bool(self.id) or super().is_cleaning()
 
-    def owes_cleanups(self) -> bool:
-        return True
+    def owed_cleanups(self) -> list[forms.Protect]:
+        return [self.form, *super().owed_cleanups()]
 
 
 @runs(forms.OnMissing)
