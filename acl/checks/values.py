@@ -62,7 +62,7 @@ _COUNTS: dict[str, tuple[int, float]] = {
         name: (len(each.takes), math.inf if each.takes_more else len(each.takes))
         for name, each in _APPLICATIONS.items()
     },
-    "table": (1, 3),
+    "table": (1, 5),
     **dict.fromkeys(COMPARISONS, (2, math.inf)),
     **dict.fromkeys(("and", "or"), (0, math.inf)),
     **dict.fromkeys(("not", "known", "rate", "unwrap", "violated", "satisfied", "holds"), (1, 1)),

@@ -15,7 +15,7 @@ import qsl
 from acl.language import limits
 from acl.language.formatter import one_line
 from acl.language.parser import read_source
-from acl.language.syntax import Code, Comment, List, Node, String, Symbol
+from acl.language.syntax import Code, Comment, List, Node, String, Symbol, walk
 from acl.language.tables import named_tables, table_path
 from acl.language.vocabulary import DEFINING_FORMS, FORMS, RESERVED_FORMS, RESERVED_VALUES
 from qsl import Formula, Spec
@@ -54,6 +54,10 @@ class Definition:
         if self.kind in ("constant", "variable", "formula"):
             return self.name
         return f"({' '.join([self.name, *map(str, self.parameters)])})"
+
+    def nodes(self) -> Iterator[Code]:
+        """All that is written in its defaults and its body, at any depth."""
+        return walk([*(each.default for each in self.parameters if each.default), *self.body])
 
 
 def reader(sources: Mapping[str, str]) -> Read:
@@ -107,8 +111,7 @@ class Loader:
         if own and own.kind in ("function", "macro", "program"):
             return
         for definition in self.definitions.values():
-            defaults = [each.default for each in definition.parameters if each.default]
-            for name in named_tables([*defaults, *definition.body]):
+            for name in named_tables(definition.nodes()):
                 try:
                     if (path := table_path(name)) not in self.sources:
                         self.sources[path] = self._read(path, name.place).text

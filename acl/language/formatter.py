@@ -79,6 +79,8 @@ def _header_length(node: List) -> int | None:
     """How many items after the head belong on the first line of a form; None if it is no form with a body."""
     length = _HEADER_LENGTHS.get(node.head or "")
     match node.code:
+        case (*_, Symbol(key="&rest"), _):  # the signature of a macro that is named like a form
+            return None
         case (_, Number() | Symbol(), _, *_) if node.head == "repeat":
             return 1
         case (_, _, Keyword(), _, Keyword(), _, *_) if node.head == "retry":

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -81,6 +81,16 @@ Part: TypeAlias = "Node | Value | Sequence[Part]"
 def code(nodes: Sequence[Node]) -> tuple[Code, ...]:
     """The nodes that have a meaning."""
     return tuple([node for node in nodes if not isinstance(node, (Comment, Blank))])
+
+
+def walk(nodes: Sequence[Code]) -> Iterator[Code]:
+    """These nodes and all within them, in written order."""
+    waiting = list(reversed(nodes))
+    while waiting:
+        node = waiting.pop()
+        yield node
+        if isinstance(node, List):
+            waiting += reversed(node.code)
 
 
 def form(*parts: Part) -> List:

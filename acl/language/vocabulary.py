@@ -103,7 +103,7 @@ FUNCTIONS = _table(
     ("(nth N LIST)", "An entry of a list; the first is 0."),
     ("(length LIST)", "The number of entries."),
     ("(append LIST X...)", "The lists joined. Any other value is one more entry."),
-    ('(table "FILE" [:text (COLUMN...)])', "The rows of a CSV file, which is read at loading."),
+    ('(table "FILE" [:text (COLUMN...)] [:header TRUTH])', "The rows of a CSV file, read at loading."),
     ("(first LIST)", "The first entry."),
     ("(last LIST)", "The last entry."),
     ("(empty LIST)", "Whether the list has no entries."),

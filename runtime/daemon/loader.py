@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import acl
 from acl import CLEANUP_LIMIT, Robot
+from acl.language.syntax import walk
 from qsl.errors import Error
 from runtime.control.breakpoints import Breakpoint
 from runtime.control.jobs import Job, Script
@@ -46,9 +47,8 @@ def _checked_job(request: Message, script: Script, robot: Robot) -> Job:
     defaults: Message = {"program": None, "arguments": {}, "form": None, "cleanup_limit": CLEANUP_LIMIT}
     job = Job.from_json(defaults | request, script)
     name = job.start(robot).program
-    wanted = acl.read(job.form) if job.form is not None else [acl.Symbol(name)]
-    module = _needed(script.module, robot, [*wanted])
-    program = None if job.form is not None else name
+    module = _needed(script.module, robot, [name if job.form is None else job.form])
+    program = name if job.form is None else None
     return replace(job, script=replace(script, module=module), program=program, defined=job.names(robot))
 
 
@@ -56,27 +56,18 @@ def _checked_breakpoints(request: Message, script: Script, robot: Robot) -> tupl
     texts = request["breakpoints"]
     for text in texts:
         Breakpoint(text, script.module, robot)
-    return texts, _needed(script.module, robot, [node for text in texts for node in acl.read(text)])
+    return texts, _needed(script.module, robot, texts)
 
 
-def _needed(module: acl.Module, robot: Robot, nodes: list[acl.Node]) -> acl.Module:
-    """The module without the programs that `nodes` cannot reach, which the engine need not unpack."""
+def _needed(module: acl.Module, robot: Robot, texts: list[str]) -> acl.Module:
+    """The module without the programs that `texts` cannot reach, which the engine need not unpack."""
     library = acl.parse("").visible(robot)
     unused = {key: program for key, program in module.programs.items() if key not in library}
-
-    def need(definition: acl.Definition) -> None:
-        nodes.extend(definition.body)
-        nodes.extend(each.default for each in definition.parameters if each.default is not None)
-
-    for key, definition in module.definitions.items():
-        if key not in unused:
-            need(definition)
+    nodes = [node for text in texts for node in walk(acl.code(acl.read(text)))]
+    nodes += [node for key, each in module.definitions.items() if key not in unused for node in each.nodes()]
     while nodes:
         node = nodes.pop()
-        if isinstance(node, acl.List):
-            nodes.extend(node.code)
-        elif isinstance(node, acl.Symbol) and node.key in unused:
-            need(unused.pop(node.key))
-    return replace(
-        module, definitions={key: each for key, each in module.definitions.items() if key not in unused}
-    )
+        if isinstance(node, acl.Symbol) and node.key in unused:
+            nodes += unused.pop(node.key).nodes()
+    kept = {key: each for key, each in module.definitions.items() if key not in unused}
+    return replace(module, definitions=kept)

@@ -93,6 +93,7 @@ def test_a_table_travels_with_the_sources(tmp_path):
         "room,x\nlab,1.5\nhall,-2\n",
         "lab,1.5\nhall,-2",
         "Room;X\r\nlab;1,5\r\n;\r\nhall;-2\r\n",
+        "sep=;\nroom;x\nlab;1,500\nhall;−2\n",
         "room\tx\nlab\t1.5\nhall\t-2\n",
         'Morning round,\n\n# by Ann, in May\nroom, x,\n"lab", 1.5,\n\nhall, -2,\n',
     ],
@@ -110,13 +111,33 @@ def test_a_table_as_people_save_it(text):
         ("x,room\n1,lab\n", "room is out of order"),
         ("room,x\nlab,far\n", "expected a number"),
         ("room,x,y\nlab,1,2\n", "has 3 values, not 2"),
+        ("room\tx\nlab\t1,200\n", "route.csv:2:1: 1,200 could be 1200"),
+        ("room;x\nlab;1.200\nhall;2,5\n", "route.csv:2:1: 1.200 could be 1200"),
+        ("lab,near\nhall,far\n", "route.csv:1:1: this table is all text"),
+        ("lab,near\n", "route.csv:1:1: this table is all text"),
         ("room,x\n" + "a,1\n" * 60_000, "at most 100,000"),
     ],
-    ids=range(7),
+    ids=range(11),
 )
 def test_a_bad_table_is_refused_before_anything_moves(text, message):
     with pytest.raises(acl.Error, match=message):
         with_table(text).check(ROBOT)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("Room\nlab\nhall\n", ""),
+        ("name\nlab\nhall\n", ""),
+        ("place\nlab\nhall\n", ":header true"),
+        ("2025\nlab\nhall\n", ":header true"),
+        ("lab\nhall\n", ":header false"),
+    ],
+)
+def test_a_table_of_text_loses_no_row(text, options):
+    rooms = f'(define rooms (table "route.csv" {options}))'
+    program = f"{rooms} (define-control-program main (for-each (room rooms) (log room)))"
+    assert logged(with_table(text, program)) == ["lab", "hall"]
 
 
 def test_one_column_is_a_plain_list_and_may_be_text():
