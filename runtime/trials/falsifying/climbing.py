@@ -9,8 +9,9 @@ import numpy as np
 from cmaes import CMA
 from numpy.random import Generator
 
+from acl.learn.arrays import Floats
+from acl.learn.gaussian_process import surrogate
 from runtime.trials.falsifying.cube import Cube
-from runtime.trials.falsifying.surrogate import Floats, Surrogate
 
 _FIRST_RADIUS = 0.5
 _MOST_HALVINGS = 5  # in a row, after which a climb is stuck
@@ -145,14 +146,14 @@ class _Forecast:
         self._units = np.median(np.abs(margins[:, open_]), axis=0) + 1e-3 * standings.scales[open_]
         self._scales = standings.scales[open_]
         squeezed = np.arcsinh(margins[:, open_] / self._units)
-        self._surrogates = [Surrogate(points, column, cube.is_choice) for column in squeezed.T]
+        self._surrogates = [surrogate(points, column, cube.is_choice) for column in squeezed.T]
         self._best = _shortfall(standings.margins[centre, open_], self._scales)
         self._draws = random.standard_normal((_DRAWS, len(self._surrogates)))
 
     def promise(self, points: Floats) -> Floats:
         margins = np.empty((len(points), *self._draws.shape))
-        for demand, surrogate in enumerate(self._surrogates):
-            mean, deviation = surrogate.predict(points)
+        for demand, process in enumerate(self._surrogates):
+            mean, deviation = process.predict(points)
             margins[..., demand] = mean[:, None] + deviation[:, None] * self._draws[:, demand]
         margins = np.sinh(np.clip(margins, -30, 30)) * self._units
         gains = np.maximum(self._best - _shortfall(margins, self._scales), 0).mean(axis=1)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from runtime.trials.falsifying.surrogate import Floats
+from acl.learn.arrays import Floats
 
 
 class Axis(NamedTuple):

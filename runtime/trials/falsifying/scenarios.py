@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from acl import Robot
+from acl.learn.arrays import Floats
 from qsl import Error
 from runtime.drivers.faults import SENSOR_FAULTS, SKILL_FAULTS, Fault
 from runtime.trials.falsifying.cube import Axis, Cube
-from runtime.trials.falsifying.surrogate import Floats
 
 SEEDS = 1_000_000
 EVERY_FAULT = "all"

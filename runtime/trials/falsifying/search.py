@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from acl.learn.arrays import Floats
 from runtime.trials.falsifying.climbing import Climb, Evolution, Standings
 from runtime.trials.falsifying.cube import Cube
-from runtime.trials.falsifying.surrogate import Floats
 
 UNIFORM_EVERY = 5  # runs. The confidence bound rests on these alone.
 _EXTREME_EVERY = 10

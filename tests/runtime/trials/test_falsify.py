@@ -3,13 +3,10 @@ import shlex
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
-from scipy.optimize import check_grad
 from scipy.stats import binomtest
 
 from runtime.trials.falsifying.shrinking import plainer
-from runtime.trials.falsifying.surrogate import Surrogate
 from tests.runtime.cluster import cluster  # noqa: F401
 
 SIMULATOR = """
@@ -225,14 +222,3 @@ def test_plainer_values_start_from_the_default_and_stay_in_range():
         1.8735,
     ]
     assert plainer(-300, -1000, 1000) == [0, -1000, -500]
-
-
-def test_the_surrogate_has_the_right_gradient_and_predicts():
-    points = np.random.default_rng(0).random((60, 3))
-    values = np.sin(4 * points[:, 0]) + points[:, 1] ** 2
-    surrogate = Surrogate(points[:50], values[:50], np.array([False, False, True]))
-    assert (
-        check_grad(*(lambda x, at=at: surrogate._misfit(x)[at] for at in (0, 1)), np.array([0, 0, 1, -3.0]))
-        < 1e-3
-    )
-    assert surrogate.predict(points[50:])[0] == pytest.approx(values[50:], abs=0.05)
