@@ -1,5 +1,6 @@
 """What writes ACL: operator models, forward models and planners."""
 
+from acl.learn.errors import UnreachableError
 from acl.learn.forward import ForwardModel, ModelTree
 from acl.learn.model_files import read_model, write_model
 from acl.learn.operators.activities import ActivityNote, ActivityNotes, activity_call
@@ -10,7 +11,6 @@ from acl.learn.operators.learner import learn_operators
 from acl.learn.operators.model import Operators
 from acl.learn.operators.planner import plan_program
 from acl.learn.operators.plot import plot_operators
-from acl.learn.operators.search import UnreachableError
 from acl.learn.operators.segments import Piece, fit_segments
 from acl.learn.operators.summary import summarize
 

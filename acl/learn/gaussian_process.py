@@ -18,6 +18,7 @@ import numpy as np
 from acl.learn.arrays import Flags, Floats
 
 _TUNING_ROWS = 120
+_BLOCK = 1000  # rows whose means are found at once, which bounds the memory
 # The centre and the spread of the logarithm of each length, and of the signal, the slope and the noise.
 _LENGTH_PRIOR, _OTHER_PRIORS = (0.0, 1.0), ((-0.3, 1.0), (0.0, 1.0), (-2.3, 1.5))
 _LOG_BOUNDS = (-6.0, 4.0)
@@ -58,7 +59,9 @@ class Posterior:
         self.noise = self._scale * kernel.noise  # in the target's own unit
 
     def mean(self, X: Floats) -> Floats:
-        return self._mean + self._kernel.between(X, self._X, self._is_choice) @ self._weights
+        blocks = np.array_split(X, len(X) // _BLOCK + 1)
+        parts = [self._kernel.between(block, self._X, self._is_choice) @ self._weights for block in blocks]
+        return self._mean + np.concatenate(parts)
 
     def predict(self, X: Floats) -> tuple[Floats, Floats]:
         """Means and standard deviations. One more trial would also have the `noise`."""

@@ -1,8 +1,11 @@
 """Learned models on disk: strict JSON that names its kind and version, read into dataclasses."""
 
 import dataclasses
+import hashlib
 import json
+import os
 import types
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, TypeVar, get_args, get_origin, get_type_hints
@@ -58,6 +61,16 @@ def read_model(path: str | Path, *kinds: type[Model]) -> Model:
         )
     model: Model = _decoded(kind, data, f"{path}: model")
     return model
+
+
+def moved_file(file: str, old: Path, new: Path) -> str:
+    """A model names files relative to its own folder. This is a name in one folder, as seen from another."""
+    return Path(os.path.relpath(old / file, new)).as_posix()
+
+
+def digest(texts: Iterable[str]) -> str:
+    """What a stored file keeps of the texts that it depends on."""
+    return hashlib.sha256(json.dumps(list(texts)).encode()).hexdigest()[:16]
 
 
 def _decoded(kind: Any, data: Any, where: str) -> Any:

@@ -1,6 +1,7 @@
 """Throwing from 50 trials: the planner, beside the paper's tree and replaying the nearest trial."""
 
 import math
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy import stats
 
 import acl
 import qsl
-from acl.learn.forward import Performer, Planner, best_model, fit_model, write_plan
+from acl.learn.forward import Performer, Planner, best_model, fit_filters, fit_model, write_plan
 from benchmarks.experiments import ball_throws, pr2_throws
 from benchmarks.experiments.throws import side_by_side
 from benchmarks.measure import table
@@ -32,29 +33,28 @@ def nearest_trial(examples, label, effect, goal):
     return dict(zip(kept.inputs, kept.X[row].tolist(), strict=True))
 
 
-def fitted(examples, filters):
-    """As `acl fit` chooses among filters."""
-    labels = [label for label in (None, *filters) if examples.usable(label).sum() >= 10]
-    return best_model([fit_model(examples, label) for label in labels])
-
-
 def throws_at_bins(seed):
-    """For each method and bin, whether it is a hit by each of the two tests."""
+    """For each method and bin, whether it is a hit by each of the two tests. No plan is no hit."""
     lab = pr2_throws.lab()
     examples = lab.perform(Randomly(lab.task, seed).between(0, TRIALS), seed)
     performer = Performer(lab.module.name, "throw", tuple(lab.task.parameters), "")
-    model = replace(fitted(examples, pr2_throws.FILTERS), performer=performer)
+    model = replace(best_model([*fit_filters(examples).values()]), performer=performer)
     planner = Planner(model, lab.task)
-    hits = {}
+    hits, refusals = defaultdict(list), 0
     for index in range(GOALS):
         random, scene = np.random.default_rng([seed, index]), (seed << 16) + index
         distance, bearing = random.uniform(*pr2_throws.REACH), random.uniform(-math.pi, math.pi)
         plan = planner.plan({"reach": distance}, seed=scene)
         replay = replace(plan, action=nearest_trial(examples, "proper", "reach", distance))
-        programs = {"acl plan": write_plan(model, plan), REPLAY: write_plan(model, replay)}
         robot = f"sim:pr2:{distance * math.cos(bearing)},{distance * math.sin(bearing)}"
-        for method, program in programs.items():
-            hits.setdefault(method, []).append(is_hit(program, robot, scene))
+        ours, theirs = (
+            is_hit(write_plan(model, one, despite_doubts=True), robot, scene) for one in (plan, replay)
+        )
+        hits["acl plan"].append([False, False] if plan.doubts else ours)
+        hits["acl plan --despite-doubts"].append(ours)
+        hits[REPLAY].append(theirs)
+        refusals += bool(plan.doubts)
+    print(f"seed {seed}: the filter is {model.filter}; no plan for {refusals} of {GOALS} bins", flush=True)
     return hits
 
 

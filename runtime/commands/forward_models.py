@@ -5,19 +5,20 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import click
 
 import acl
 import qsl
-from acl.learn import forward
+from acl.learn import UnreachableError, forward
 from acl.learn.forward import Examples, ForwardModel, Performer
+from acl.learn.model_files import digest, moved_file
 from qsl import Error
-from qsl.outputs import Output
+from qsl.task import Task
 from runtime.commands.progress import progress_bar
-from runtime.trials.babbling import digest
 from runtime.trials.folder import TrialFolder
 
 
@@ -67,49 +68,56 @@ def relocated(model: ForwardModel, old: Path, new: Path) -> ForwardModel:
     return replace(model, performer=model.performer and _moved(model.performer, old, new))
 
 
+@dataclass(frozen=True)
+class ActionRequest:
+    """The options of `acl plan` for a forward model."""
+
+    goals: Sequence[str]
+    name: str
+    samples: int
+    seed: int
+    rules: str | None
+    despite_doubts: bool
+
+
 def plan_action(
-    path: Path,
-    model: ForwardModel,
-    goals: Sequence[str],
-    name: str,
-    output: Output | None,
-    samples: int,
-    seed: int,
-    rules: str | None,
-) -> int:
-    """Write the best action found, and give the exit status."""
-    task = model.task() if rules is None else None if rules == "none" else qsl.load(rules).task
-    planner, goal = forward.Planner(model, task), _goal(goals, model)
-    doubts = _changes(path, model, name)
-    model = relocated(model, path.parent, output.path.parent if output else Path())
+    path: Path, model: ForwardModel, request: ActionRequest, folder: Path
+) -> tuple[str, Sequence[str]]:
+    """The program, as it is to be written in this folder, and any doubts that the request lets pass."""
+    planner, goal = forward.Planner(model, _task(model, request.rules)), _goal(request.goals, model)
+    doubts = _changes(path, model, request.name)
+    model = relocated(model, path.parent, folder)
     numbers = {effect: value for effect, value in goal.items() if not isinstance(value, str)}
     if numbers == goal:
-        plan = planner.plan(numbers, samples, seed)
-        doubts = (*plan.doubts, *doubts)
+        plan = planner.plan(numbers, request.samples, request.seed)
         for effect, value in plan.predicted.items():
             predicted = f"{forward.printable(effect)} = {value:.4g}"
             click.echo(f"predicted {predicted}, give or take {plan.spread[effect]:.2g}", err=True)
-        program = forward.write_plan(model, replace(plan, doubts=doubts), name)
+        doubts = (*plan.doubts, *doubts)
+        program = forward.write_plan(model, replace(plan, doubts=doubts), request.name, despite_doubts=True)
+    elif model.performer is None:
+        example = f"{model.effects[0].name}=1.5"
+        raise Error(f"expected a number, as in {example}: only a model of trials can take a sensor's goal")
     else:
-        if model.performer is None:
-            raise Error(
-                f"expected a number, as in {model.effects[0].name}=1.5: "
-                f"only a model of trials can take its goal from a sensor"
-            )
-        table = forward.plan_table(planner, goal, samples, seed)
+        table = forward.plan_table(planner, goal, request.samples, request.seed)
         sound = sum(not plan.doubts for plan in table.plans.values())
         ranges = (f"{one.effect} from {one.edges[0]:.4g} to {one.edges[-1]:.4g}" for one in table.sensed)
         click.echo(
             f"has an action for {sound} of {len(table.plans)} goals, with {' and '.join(ranges)}", err=True
         )
-        doubts = doubts if sound else (*next(iter(table.plans.values())).doubts, *doubts)
-        program = forward.write_table(model, table, name, doubts)
+        program = forward.write_table(model, table, request.name, doubts)
+    if doubts and not request.despite_doubts:
+        reasons = forward.printable("; ".join(doubts))
+        raise UnreachableError(f"{reasons}; make more trials, or give --despite-doubts")
     for doubt in doubts:
         click.echo(f"doubt: {forward.printable(doubt)}", err=True)
-    if output:
-        output.write(program)
-    click.echo(f"wrote {output.path}" if output else program.rstrip())
-    return 1 if doubts else 0
+    return program, doubts
+
+
+def _task(model: ForwardModel, rules: str | None) -> Task | None:
+    if rules is None:
+        return model.task()
+    return None if rules == "none" else qsl.load(rules).task
 
 
 def _changes(path: Path, model: ForwardModel, name: str) -> tuple[str, ...]:
@@ -125,25 +133,25 @@ def _changes(path: Path, model: ForwardModel, name: str) -> tuple[str, ...]:
 
 
 def _goal(goals: Sequence[str], model: ForwardModel) -> dict[str, float | str]:
-    """A value that is no number is kept as text, to be read from the sensors."""
     goal: dict[str, float | str] = {}
     for text in goals:
-        named = re.fullmatch(r"([^(].*?)=\s*(\(.*|[^=]*)", text.strip(), re.DOTALL)
-        name, written = (part.strip() for part in named.groups()) if named else ("", text)
-        value: float | str
-        try:
-            value = float(written)
-        except ValueError:
-            value = written
-        is_sensed = isinstance(value, str) and (
-            written.startswith("(") or (acl.is_name(written) and not written[0].isdigit())
-        )
-        if not (name or len(model.effects) == 1) or (isinstance(value, str) and not (name and is_sensed)):
-            raise Error(f"expected a goal such as {model.effects[0].name}=1.5, not {text}")
-        if (name := name or model.effects[0].name) in goal:
+        name, value = _goal_part(text, model)
+        if name in goal:
             raise Error(f"the goal for {name} is given twice")
         goal[name] = value
     return goal
+
+
+def _goal_part(text: str, model: ForwardModel) -> tuple[str, float | str]:
+    """A value that is no number is kept as text, to be read from the sensors. Either side may hold an `=`."""
+    named = re.fullmatch(r"([^(].*?)=\s*(\(.*|[^=]*)", text.strip(), re.DOTALL)
+    name, value = (part.strip() for part in named.groups()) if named else (model.effects[0].name, text)
+    if named or len(model.effects) == 1:
+        with suppress(ValueError):
+            return name, float(value)
+    if named and (value.startswith("(") or (acl.is_name(value) and not value[0].isdigit())):
+        return name, value
+    raise Error(f"expected a goal such as {model.effects[0].name}=1.5, not {text}")
 
 
 def _table(path: Path) -> qsl.Trace:
@@ -160,4 +168,4 @@ def _performer(folders: Sequence[TrialFolder]) -> Performer:
 
 
 def _moved(performer: Performer, old: Path, new: Path) -> Performer:
-    return replace(performer, file=Path(os.path.relpath(old / performer.file, new)).as_posix())
+    return replace(performer, file=moved_file(performer.file, old, new))

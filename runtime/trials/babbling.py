@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -12,6 +9,7 @@ from pathlib import Path
 
 import acl
 from acl.learn.forward import Examiner, Performer
+from acl.learn.model_files import digest, moved_file
 from qsl import Error, Spec
 from qsl.errors import suggestion
 from qsl.traces.names import Names, fold
@@ -108,7 +106,7 @@ class Babbling:
     def _settings(self) -> Settings:
         runner, program = self.runner, self.program
         performer = Performer(
-            Path(os.path.relpath(program.sources[0][0], self.folder.path)).as_posix(),
+            moved_file(program.sources[0][0], Path(), self.folder.path),
             program.name,
             tuple(program.arguments),
             digest(text for _, text in program.sources),
@@ -138,10 +136,6 @@ class Babbling:
             kept = kept or bool(finding.passes)
             effects = dict(finding.effects) if kept and self.design.learns else {}
         return Entry(trial.number, trial.action, outcome, kept, effects)
-
-
-def digest(texts: Iterable[str]) -> str:
-    return hashlib.sha256(json.dumps(list(texts)).encode()).hexdigest()[:16]
 
 
 def _program_for(spec: Spec, module: acl.Module) -> str:

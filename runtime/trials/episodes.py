@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import io
 import json
 import zipfile
@@ -12,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from acl.learn.control.experience import Episode
+from acl.learn.model_files import digest
 from qsl.errors import Error
 from qsl.outputs import replace_file
 
@@ -26,7 +26,7 @@ class EpisodeFolder:
     conditions: str
 
     def digest(self, text: str) -> str:
-        return hashlib.sha256(json.dumps([self.conditions, text]).encode()).hexdigest()[:16]
+        return digest([self.conditions, text])
 
     def _file(self, program: str, scene: int) -> Path:
         return self.path / f"{scene}-{self.digest(program)}.npz"

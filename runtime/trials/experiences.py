@@ -1,6 +1,5 @@
 """Finding logs to learn from, and what is known of their sensors and activities."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import acl
 import qsl.traces
 from acl.learn import ActivityNote, ActivityNotes, Operators, activity_call, read_model
+from acl.learn.model_files import moved_file
 from qsl.errors import Error
 from qsl.traces import Log, Trace
 from runtime.recording import IDLE, REST, Header, header_of_copy, read_header
@@ -92,4 +92,4 @@ def relocated(model: Operators, old: Path, new: Path) -> Operators:
 
 
 def _moved(note: ActivityNote, old: Path, new: Path) -> ActivityNote:
-    return replace(note, file=note.file and Path(os.path.relpath(old / note.file, new)).as_posix())
+    return replace(note, file=note.file and moved_file(note.file, old, new))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -15,6 +14,7 @@ import acl
 from acl.engine import forms
 from acl.engine.expressions import Constant
 from acl.learn import ActivityNote, ActivityNotes, activity_call, read_model, write_model
+from acl.learn.model_files import moved_file
 from acl.learn.operators.timing import DURATION
 from qsl.errors import Error
 from qsl.traces import Trace
@@ -94,7 +94,7 @@ class Exploration:
         for label in self.activities:
             defined = script.module.definitions.get(activity_call(label).head or "")
             place = defined.place if defined else None
-            file = os.path.relpath(place.source.name, self.folder) if place else None
+            file = moved_file(place.source.name, Path(), self.folder) if place else None
             notes[label] = ActivityNote(ends_itself(script.module, label, robot), file)
         sources = tuple(script.steps[0].items()) if loads else ()
         return sources, notes

@@ -2,7 +2,7 @@
 
 from acl.learn.forward.bootstrap import planned_actions, round_after
 from acl.learn.forward.examples import Examiner, Examples, Finding, require_task, table_examples
-from acl.learn.forward.fitting import FEWEST_ROWS, best_model, fit_model
+from acl.learn.forward.fitting import Fitted, best_model, errors_on_rows_of, fit_filters, fit_model
 from acl.learn.forward.model import Effect, ForwardModel, Performer, Range
 from acl.learn.forward.planner import Plan, Planner
 from acl.learn.forward.sampler import drawn_from
@@ -11,11 +11,11 @@ from acl.learn.forward.tree import ModelTree, cross_validate, depth, leaves, pre
 from acl.learn.forward.writing import export_model, printable, tree_lines, write_plan, write_table
 
 __all__ = [
-    "FEWEST_ROWS",
     "Effect",
     "Examiner",
     "Examples",
     "Finding",
+    "Fitted",
     "ForwardModel",
     "ModelTree",
     "Performer",
@@ -27,7 +27,9 @@ __all__ = [
     "cross_validate",
     "depth",
     "drawn_from",
+    "errors_on_rows_of",
     "export_model",
+    "fit_filters",
     "fit_model",
     "leaves",
     "plan_table",

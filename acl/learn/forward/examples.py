@@ -115,7 +115,10 @@ def table_examples(
     cells = np.hstack([X, Y])
     summaries = summary_rows(cells, _texts(table))
     if summaries.any():
-        notes.append(f"{counted(int(summaries.sum()), 'row')} of totals or the like left out")
+        first = np.flatnonzero(summaries)[0] + 1
+        notes.append(
+            f"{counted(int(summaries.sum()), 'row')} of totals or the like left out, from row {first:,}"
+        )
     lacking = ~_complete(cells) & ~summaries
     if lacking.any():
         gaps = ", ".join(compress((*inputs, *targets), ~_complete(cells[lacking].T)))

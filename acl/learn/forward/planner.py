@@ -8,8 +8,10 @@ what was tried, since a search finds just those places where a model is wrong.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
+from itertools import accumulate
+from typing import TypeAlias
 
 import numpy as np
 
@@ -34,6 +36,8 @@ _CAUTION = 3.0  # straying by the usual gap between trials counts as so many cro
 _REFINING_STEPS = (0.1, 0.05, 0.02, 0.01, 0.004, 0.0015)  # shares of each range
 _KEPT, _VARIANTS = 6, 16
 
+Wanted: TypeAlias = Sequence[tuple[Effect, float]]  # each effect that has a goal, with that goal
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -46,6 +50,21 @@ class Plan:
     spread: dict[str, float]  # the standard deviation of each prediction
 
 
+@dataclass(frozen=True)
+class _Attempt:
+    point: list[float]
+    predicted: dict[str, float]
+    chance: float
+    cost: float
+
+
+@dataclass(frozen=True)
+class _Rule:
+    goals: Set[str]  # the effects whose goals it reads
+    premise: Template
+    conclusion: Conclusion
+
+
 class Planner:
     """Plans with a model, under the rules of `task` if there is one."""
 
@@ -54,57 +73,48 @@ class Planner:
         self._names = [each.name for each in model.inputs]
         self._predictor = Predictor(model) if model.tried else None
         self._goal_names = task.goals if task else {}
-        self._rules = []
-        if task:
-            declared, learned = [*task.parameters, *task.predictions], (*model.inputs, *model.effects)
-            if unknown := [name for name in declared if all(each.name != name for each in learned)]:
-                raise Error(f"the task declares {unknown[0]}, which the model has not learned")
-            primed = [f"{name}'" for name in self._names]
-            scale = [_RULE_REACH * each.span for each in model.inputs]
-            self._rules = [
-                (
-                    rule.goals,
-                    Template(rule.premise, every_row=True),
-                    Conclusion(rule.conclusion, primed, scale),
-                )
-                for rule in task.rules
-            ]
+        self._rules = _rules_of(task, model) if task else []
 
     def plan(self, goal: Mapping[str, float], samples: int = SAMPLES, seed: int = 0) -> Plan:
         if not 1 <= samples <= MOST_SAMPLES:
             raise Error(f"a plan takes from 1 to {MOST_SAMPLES:,} samples, not {samples:,}")
         wanted = self._wanted(goal)
         goal = {effect.name: value for effect, value in wanted}
+        attempts = list(self._attempts(wanted, samples, seed))
+        leaders = list(accumulate(attempts, lambda best, new: new if new.cost < best.cost else best))
+        progress = tuple(
+            math.hypot(*(best.predicted[name] - value for name, value in goal.items())) for best in leaders
+        )
+        if self._predictor:
+            point = self._refined(self._predictor, np.array([each.point for each in attempts]), wanted, seed)
+            forecast = self._predictor.forecast(np.array([point]))
+            chance = float(forecast.chances[0])
+            spreads = np.maximum(forecast.deviations, forecast.straying)[0].tolist()
+        else:
+            point, chance = leaders[-1].point, leaders[-1].chance
+            spreads = [effect.rmse for effect in self._model.effects]
+        action, predicted = dict(zip(self._names, point, strict=True)), self._predicted(point)
+        doubts, spread = (
+            _doubts(wanted, predicted, chance, samples),
+            dict(zip(predicted, spreads, strict=True)),
+        )
+        return Plan(goal, action, predicted, chance, doubts, progress, spread)
+
+    def _attempts(self, wanted: Wanted, samples: int, seed: int) -> Iterator[_Attempt]:
+        """Each is drawn where the rules, applied to those before it, say to look."""
+        goal = {effect.name: value for effect, value in wanted}
         goals = {name: goal[effect] for name, effect in self._goal_names.items() if effect in goal}
+        rules = [rule for rule in self._rules if rule.goals <= goal.keys()]
         sampler = Sampler(self._model, samples, seed)
-        least, progress, points = math.inf, list[float](), []
         for _ in range(samples):
             point, chance = sampler.draw()
-            action = dict(zip(self._names, point, strict=True))
             predicted = self._predicted(point)
-            points.append(point)
-            cost = math.hypot(*((predicted[effect.name] - value) / effect.span for effect, value in wanted))
-            cost += _RISK_COST * (1 - chance)
-            if cost < least or not progress:
-                least, best = cost, (action, predicted, chance)
-            progress.append(math.hypot(*(best[1][name] - value for name, value in goal.items())))
-            values = action | predicted | goals
-            for needs, premise, conclusion in self._rules:
-                if needs <= goal.keys() and premise.start().step(0.0, values):
-                    sampler.prefer(conclusion.region(values))
-        spread = {effect.name: effect.rmse for effect in self._model.effects}
-        if self._predictor:
-            point = self._refined(self._predictor, np.array(points), wanted, seed)
-            forecast = self._predictor.forecast(np.array([point]))
-            best = (
-                dict(zip(self._names, point, strict=True)),
-                self._predicted(point),
-                float(forecast.chances[0]),
-            )
-            spread = dict(
-                zip(spread, np.maximum(forecast.deviations, forecast.straying)[0].tolist(), strict=True)
-            )
-        return Plan(goal, *best, _doubts(wanted, best[1], best[2], samples), tuple(progress), spread)
+            miss = math.hypot(*((predicted[effect.name] - value) / effect.span for effect, value in wanted))
+            yield _Attempt(point, predicted, chance, miss + _RISK_COST * (1 - chance))
+            values = dict(zip(self._names, point, strict=True)) | predicted | goals
+            for rule in rules:
+                if rule.premise.start().step(0.0, values):
+                    sampler.prefer(rule.conclusion.region(values))
 
     def effect(self, name: str) -> Effect:
         effects = {effect.name: effect for effect in self._model.effects}
@@ -121,9 +131,7 @@ class Planner:
         means = self._predictor.means(np.array([point]))[0].tolist()
         return {effect.name: mean for effect, mean in zip(effects, means, strict=True)}
 
-    def _refined(
-        self, predictor: Predictor, samples: Floats, wanted: Sequence[tuple[Effect, float]], seed: int
-    ) -> list[float]:
+    def _refined(self, predictor: Predictor, samples: Floats, wanted: Wanted, seed: int) -> list[float]:
         """Keep the best few actions and vary them, by ever smaller steps."""
         inputs, random = self._model.inputs, np.random.default_rng(seed)
         actions = np.vstack([predictor.tried, samples])
@@ -141,7 +149,7 @@ class Planner:
             costs = self._costs(predictor.forecast(actions), wanted)
         return list(map(float, actions[costs.argmin()]))
 
-    def _costs(self, forecast: Forecast, wanted: Sequence[tuple[Effect, float]]) -> Floats:
+    def _costs(self, forecast: Forecast, wanted: Wanted) -> Floats:
         """The root mean square miss to expect, in shares of the effects' ranges, and the risk of failing."""
         squares = np.zeros(len(forecast.chances))
         for effect, value in wanted:
@@ -154,7 +162,7 @@ class Planner:
             squares += sum((miss / effect.span) ** 2 for miss in misses)
         return np.sqrt(squares) + _RISK_COST * (1 - forecast.chances)
 
-    def _wanted(self, goal: Mapping[str, float]) -> list[tuple[Effect, float]]:
+    def _wanted(self, goal: Mapping[str, float]) -> Wanted:
         wanted = {}
         for name, value in goal.items():
             effect = self.effect(name)
@@ -166,9 +174,19 @@ class Planner:
         return list(wanted.values())
 
 
-def _doubts(
-    wanted: Sequence[tuple[Effect, float]], predicted: Mapping[str, float], chance: float, samples: int
-) -> tuple[str, ...]:
+def _rules_of(task: Task, model: ForwardModel) -> list[_Rule]:
+    learned = {each.name for each in (*model.inputs, *model.effects)}
+    if unknown := [name for name in (*task.parameters, *task.predictions) if name not in learned]:
+        raise Error(f"the task declares {unknown[0]}, which the model has not learned")
+    primed = [f"{each.name}'" for each in model.inputs]
+    scale = [_RULE_REACH * each.span for each in model.inputs]
+    return [
+        _Rule(rule.goals, Template(rule.premise, every_row=True), Conclusion(rule.conclusion, primed, scale))
+        for rule in task.rules
+    ]
+
+
+def _doubts(wanted: Wanted, predicted: Mapping[str, float], chance: float, samples: int) -> tuple[str, ...]:
     doubts = []
     for effect, value in wanted:
         if not effect.low <= value <= effect.high:

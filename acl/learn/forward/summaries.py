@@ -1,6 +1,17 @@
-"""Finding the rows of a spreadsheet that sum up the others, and so are no examples."""
+"""Finding the rows of a spreadsheet that sum up the others, and so are no examples.
 
+A label alone proves nothing, since `max` may be a category. Nor is one needed, since it may be missing or in
+any language. So a row is a summary if:
+
+1. it has a summary's label, used once, and stands above or below all the examples;
+2. it totals the rows above it, and either has a summary's label or dwarfs each of them;
+3. it is first or last, dwarfs every other row and is about their sum, as a total that has gone stale is;
+4. it stands at the foot, holds statistics of the examples, and has an odd label or a total beside it.
+"""
+
+import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,43 +23,110 @@ _LABEL = re.compile(
     r"|st(andar)?d\.? ?(dev(iation)?)?|stdev|sd|summe|gesamt|mittelwert|somme|moyenne|suma|promedio)\W*",
     re.IGNORECASE,
 )
-_FEWEST_ABOVE = 4  # rows, before a row that equals their sum is no coincidence
+_ROUNDING = 2e-3  # of a number, as a spreadsheet shows it
+_DWARFS = 2.5  # times the largest term; a series that doubles is also the sum of its earlier terms
+_LONGEST_FOOT = 8  # rows
 
 
 def summary_rows(numbers: Floats, texts: Sequence[Sequence[str | None]]) -> Flags:
-    """`numbers` has a row for each of the table's, with NaN for any other cell; `texts` are its text columns.
-
-    A label alone may be a category, such as `max`. So a labelled row must also add up, or stand at the foot
-    with a label of its own.
-    """
-    found = np.zeros(len(numbers), bool)
-    labelled, unique = found.copy(), found.copy()
-    for column in texts:
-        for label in {cell for cell in column if cell and _LABEL.fullmatch(cell.strip())}:
-            rows = np.array([cell == label for cell in column])
-            labelled |= rows
-            unique |= rows & (rows.sum() == 1)
-    is_empty = np.isnan(numbers).all(axis=1)
-    last = int(np.flatnonzero(~unique & ~is_empty).max(initial=-1))
-    found[last + 1 :] = unique[last + 1 :]
-
-    before = np.vstack([np.zeros(numbers.shape[1]), np.nancumsum(numbers, axis=0)])
-    start, summed = 0, before[0].copy()
-    for row in np.flatnonzero(labelled).tolist():
-        # A subtotal covers the rows since the last one, and a total all those that are not subtotals.
-        sums = (before[row] - before[start], before[row] - summed)
-        found[row] |= row - start > 1 and _agreeing(numbers[row], sums[0]) > 0.5
-        found[row] |= row > 1 and _agreeing(numbers[row], sums[1]) > 0.5
-        if found[row]:
-            start, summed = row + 1, summed + np.nan_to_num(numbers[row])
-    # With no label, or one in another language.
-    for row in (last, 0) if last >= _FEWEST_ABOVE else ():
-        others = np.nansum(numbers[~found], axis=0) - numbers[row]
-        found[row] |= _agreeing(numbers[row], others) > 0.5
+    """`numbers` is the table, with NaN in any cell that has no number; `texts` are its text columns."""
+    labelled, labelled_once, odd = _labels(texts, len(numbers))
+    is_filled = np.isfinite(numbers).any(axis=1)
+    body = np.flatnonzero(is_filled & ~labelled_once)
+    found = labelled_once.copy()
+    if len(body) < 2:
+        return found
+    found[body[0] : body[-1]] = False
+    rows = np.flatnonzero(is_filled & ~found)
+    found[rows] = _totals(numbers[rows], labelled[rows])
+    for end in (rows[0], rows[-1]):
+        found[end] |= _is_about_the_sum(numbers[end], numbers[rows[~found[rows] & (rows != end)]])
+    for size in range(min(_LONGEST_FOOT, len(rows) // 2), 0, -1):
+        above, foot = rows[:-size], rows[-size:]
+        if found[rows[-size - 1] :].any() or odd[foot].all():
+            statistics = _statistics(numbers[above[~found[above]]])
+            if all(found[row] or _mostly(_agrees(numbers[row], statistics), numbers[row]) for row in foot):
+                found[foot] = True
+                break
     return found
 
 
-def _agreeing(row: Floats, sums: Floats) -> float:
-    """The share of the row's numbers that equal these sums, but for rounding. Zeros prove nothing."""
+def _labels(texts: Sequence[Sequence[str | None]], count: int) -> tuple[Flags, Flags, Flags]:
+    """The rows with a summary's label, those that alone have theirs, and those with any odd one."""
+    labelled, labelled_once, odd = np.zeros((3, count), bool)
+    for column in texts:
+        counts = Counter(column)
+        summaries = {cell for cell in counts if cell and _LABEL.fullmatch(cell.strip())}
+        is_summary = np.array([cell in summaries for cell in column])
+        is_unique = np.array([bool(cell) and counts[cell] == 1 for cell in column])
+        labelled |= is_summary
+        labelled_once |= is_summary & is_unique
+        if is_unique.sum() <= _LONGEST_FOOT:  # or else every row has a name of its own
+            odd |= is_unique
+    return labelled, labelled_once, odd
+
+
+def _totals(numbers: Floats, labelled: Flags) -> Flags:
+    """A subtotal covers the rows since the last one, and a total all those that are not subtotals."""
+    found = np.zeros(len(numbers), bool)
+    section, whole = _Sums(numbers.shape[1]), _Sums(numbers.shape[1])
+    for at, row in enumerate(np.nan_to_num(numbers, posinf=0, neginf=0).tolist()):
+        if section.totalled_by(row, labelled[at]) or whole.totalled_by(row, labelled[at]):
+            found[at], section = True, _Sums(len(row))
+        else:
+            section.add(row)
+            whole.add(row)
+    return found
+
+
+class _Sums:
+    """Of each column, over the rows so far."""
+
+    def __init__(self, width: int) -> None:
+        self._rows, self._sums, self._largest = 0, [0.0] * width, [0.0] * width
+
+    def add(self, row: Sequence[float]) -> None:
+        self._rows += 1
+        self._sums = [total + cell for total, cell in zip(self._sums, row, strict=True)]
+        self._largest = list(map(max, self._largest, map(abs, row)))
+
+    def totalled_by(self, row: Sequence[float], is_labelled: bool) -> bool:
+        """A total may hold the means of some columns. Zeros prove nothing."""
+        if self._rows < 2:
+            return False
+        cells = agreeing = dwarfing = 0
+        for cell, total, largest in zip(row, self._sums, self._largest, strict=True):
+            if cell:
+                is_sum = math.isclose(cell, total, rel_tol=_ROUNDING)
+                cells += 1
+                agreeing += is_sum or math.isclose(cell, total / self._rows, rel_tol=_ROUNDING)
+                dwarfing += is_sum and abs(cell) > _DWARFS * largest
+        return agreeing > cells / 2 and (is_labelled or dwarfing > 0)
+
+
+def _is_about_the_sum(row: Floats, others: Floats) -> bool:
+    terms = np.nan_to_num(others, posinf=0, neginf=0)
+    sums, largest = terms.sum(axis=0), np.abs(terms).max(axis=0, initial=0)
+    is_near = np.abs(row - sums) < np.abs(sums) / 2
+    return _mostly(is_near & (np.abs(row) > _DWARFS * largest), row)
+
+
+def _statistics(numbers: Floats) -> Floats:
+    """A row for each statistic that a spreadsheet offers."""
+    known = np.ma.masked_invalid(numbers)
+    middles = [known.mean(axis=0), np.ma.median(known, axis=0)]
+    spreads = [known.std(axis=0), known.std(axis=0, ddof=1)]
+    sizes = [known.sum(axis=0), known.count(axis=0), known.min(axis=0), known.max(axis=0)]
+    return np.array([np.ma.filled(each, np.nan) for each in (*middles, *spreads, *sizes)])
+
+
+def _agrees(row: Floats, statistics: Floats) -> Flags:
+    """The cells that equal the statistic which most of them do."""
+    equal = np.isclose(row, statistics, rtol=_ROUNDING, atol=0)
+    agreeing: Flags = equal[equal.sum(axis=1).argmax()]
+    return agreeing
+
+
+def _mostly(holds: Flags, row: Floats) -> bool:
     cells = np.isfinite(row) & (row != 0)
-    return float(np.isclose(row[cells], sums[cells], rtol=2e-3, atol=0).sum() / max(cells.sum(), 1))
+    return bool(holds[cells].sum() > cells.sum() / 2)

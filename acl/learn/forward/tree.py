@@ -47,14 +47,7 @@ class ModelTree:
         self.root: Node | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        inputs, targets = _table(X), _numbers(y, "y")
-        if targets.shape != (len(inputs),):
-            raise Error(f"X has {len(inputs)} rows, so y must be as many numbers, not {targets.shape}")
-        if not inputs.size:
-            raise Error("a model tree needs at least one row and one input")
-        if inputs.shape[1] > MOST_INPUTS:
-            raise Error(f"a model tree takes up to {MOST_INPUTS} inputs, not {inputs.shape[1]:,}")
-        self.root = _learn(inputs, targets, self.smooth)
+        self.root = learn_tree(_table(X), _numbers(y, "y"), self.smooth)
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
@@ -132,9 +125,15 @@ def _table(X: ArrayLike) -> Floats:
     return inputs if inputs.ndim == 2 else inputs[:, None]
 
 
-def _learn(inputs: Floats, targets: Floats, smooth: bool) -> Node:
+def learn_tree(inputs: Floats, targets: Floats, smooth: bool) -> Node:
     from acl.learn.forward.growing import LEAF, grow, prune
 
+    if targets.shape != (len(inputs),):
+        raise Error(f"X has {len(inputs)} rows, so y must be as many numbers, not {targets.shape}")
+    if not inputs.size:
+        raise Error("a model tree needs at least one row and one input")
+    if inputs.shape[1] > MOST_INPUTS:
+        raise Error(f"a model tree takes up to {MOST_INPUTS} inputs, not {inputs.shape[1]:,}")
     columns = np.array(inputs.T, order="C")
     scale = float(targets.std()) if np.ptp(targets) else 0.0
     if not scale:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +11,10 @@ import numpy as np
 import acl
 from acl.language.syntax import Part
 from acl.language.vocabulary import DEFINING_FORMS, RESERVED_VALUES
+from acl.learn.arrays import Floats
+from acl.learn.errors import UnreachableError
+from acl.learn.expressions import weighted
+from acl.learn.forward.domain import Bound, bounds_of
 from acl.learn.forward.model import ForwardModel, Performer
 from acl.learn.forward.planner import Plan
 from acl.learn.forward.sampler import drawn_from
@@ -18,44 +22,56 @@ from acl.learn.forward.sensed import PlanTable
 from acl.learn.forward.tree import Leaf, Node
 
 
-def export_model(model: ForwardModel) -> str:
-    """A function `predict-EFFECT` of the inputs for each effect, and `predict-chance` if some failed."""
+def export_model(model: ForwardModel, actions: Floats | None = None) -> str:
+    """Functions of the inputs: `predict-EFFECT`, `can-predict-EFFECT`, and `predict-chance` if some failed.
+
+    `actions` are those that it was learned from, if they are more than it remembers.
+    """
     parameters = _symbols(each.name for each in model.inputs)
-    parts = [
-        (effect.name, effect.tree, f"Predicts {effect.name!r}, with a mean error of {effect.mae:.3g}.")
-        for effect in model.effects
-    ]
+    names = [f"{verb}-{effect.name}" for effect in model.effects for verb in ("can-predict", "predict")]
+    *functions, chance = _symbols([*names, "predict-chance"], parameters)
+    bounds = bounds_of(model.inputs, np.array(model.tried) if actions is None else actions)
+    is_near = ("and", *(_bounded(bound, parameters) for bound in bounds))
+    nodes: list[acl.Node] = [acl.Comment(f"Written by acl fit, from {model.rows:,} examples.")]
+    for symbol, each in zip(parameters, model.inputs, strict=True):
+        nodes.append(
+            acl.Comment(f"{symbol} is {each.name!r}, learned from {each.low:.4g} to {each.high:.4g}.")
+        )
+
+    def define(function: str, help: str, body: Part) -> None:
+        nodes.extend([acl.Blank(), acl.Comment(help), acl.form("define", (function, *parameters), body)])
+
+    for effect, can_predict, function in zip(model.effects, functions[::2], functions[1::2], strict=True):
+        define(can_predict, "Whether the inputs are near those of the examples.", is_near)
+        is_near = (can_predict, *parameters)
+        # Text that is no number has no value, so the run ends in an error that quotes it.
+        refusal = ("number", acl.String(f"{function} beyond its examples; test {can_predict} first"))
+        help = f"Predicts {effect.name!r}, with a mean error of {effect.mae:.3g}. Elsewhere it is an error."
+        define(function, help, ("if", is_near, _expression(effect.tree, parameters), refusal))
     if model.chance:
-        parts.append(("chance", model.chance, "Roughly the chance that the other predictions apply."))
-    ranges = [
-        acl.Comment(f"{symbol} is {each.name!r}, learned from {each.low:.4g} to {each.high:.4g}.")
-        for symbol, each in zip(parameters, model.inputs, strict=True)
-    ]
-    nodes: list[acl.Node] = [acl.Comment(f"Written by acl fit, from {model.rows:,} examples."), *ranges]
-    functions = _symbols((f"predict-{name}" for name, _, _ in parts), parameters)
-    for function, (_, tree, help) in zip(functions, parts, strict=True):
-        definition = acl.form("define", (function, *parameters), _expression(tree, parameters))
-        nodes += [acl.Blank(), acl.Comment(help), definition]
+        clamped = ("clamp", _expression(model.chance, parameters), 0, 1)
+        define(chance, "Roughly the chance that the other predictions apply.", ("if", is_near, clamped, 0))
     return acl.write(*nodes)
 
 
-def write_plan(model: ForwardModel, plan: Plan, name: str = "main") -> str:
-    """A program that performs the action; or, if the model came from a table, a constant for each input."""
+def write_plan(model: ForwardModel, plan: Plan, name: str = "main", *, despite_doubts: bool = False) -> str:
+    """A program that performs the action; or, if the model came from a table, a constant for each input.
+
+    A plan that has doubts raises UnreachableError, unless `despite_doubts`.
+    """
     _require_name(name)
-    remarks = [f"Written by acl plan for {_listed(plan.goal.items())}."]
+    if plan.doubts and not despite_doubts:
+        raise UnreachableError(printable("; ".join(plan.doubts)))
+    remarks = [f"Written by acl plan for {_listed(plan.goal)}."]
     remarks += [
-        f"Predicted: {_listed([(effect, value)])}, give or take {plan.spread[effect]:.2g}."
+        f"Predicted: {effect} = {value:.6g}, give or take {plan.spread[effect]:.2g}."
         for effect, value in plan.predicted.items()
     ]
-    comments = [acl.Comment(printable(text)) for text in (*remarks, *(f"Doubt: {d}." for d in plan.doubts))]
+    heading = _heading(remarks, plan.doubts)
     if model.performer is None:
         constants = zip(_symbols(f"{name}-{each}" for each in plan.action), plan.action.values(), strict=True)
-        return acl.write(*comments, *(acl.form("define", *constant) for constant in constants))
-    performer = model.performer
-    program = acl.form(
-        "define-control-program", acl.Symbol(name), ("run-to-completion", _call(performer, plan))
-    )
-    return acl.write(*comments, acl.form("load", acl.String(performer.file)), acl.Blank(), program)
+        return acl.write(*heading, *(acl.form("define", *constant) for constant in constants))
+    return _program(heading, model.performer, name, ("run-to-completion", _call(model.performer, plan)))
 
 
 def write_table(model: ForwardModel, table: PlanTable, name: str = "main", doubts: Sequence[str] = ()) -> str:
@@ -63,9 +79,9 @@ def write_table(model: ForwardModel, table: PlanTable, name: str = "main", doubt
     _require_name(name)
     performer = model.performer
     if performer is None:
-        raise acl.Error(
-            "a goal from a sensor needs a model of trials: one from a table has no program to run"
-        )
+        raise acl.Error("only a model of trials can take its goal from a sensor: this one has no program")
+    if all(plan.doubts for plan in table.plans.values()):
+        raise UnreachableError(printable("; ".join(next(iter(table.plans.values())).doubts)))
     goals = _symbols(f"goal-{one.effect}" for one in table.sensed)
     refusal = ("finish", "out-of-reach")
 
@@ -85,10 +101,17 @@ def write_table(model: ForwardModel, table: PlanTable, name: str = "main", doubt
         return ("conditional", *clauses, ("else", refusal)) if clauses else refusal
 
     readings = [(goal, one.reading) for goal, one in zip(goals, table.sensed, strict=True)]
-    remarks = ["Written by acl plan. It reads its goal as it starts, and takes the action planned for that."]
-    comments = [acl.Comment(printable(text)) for text in (*remarks, *(f"Doubt: {d}." for d in doubts))]
-    program = acl.form("define-control-program", acl.Symbol(name), ("let", readings, choice(())))
-    return acl.write(*comments, acl.form("load", acl.String(performer.file)), acl.Blank(), program)
+    remark = "Written by acl plan. It reads its goal as it starts, and takes the action planned for that."
+    return _program(_heading([remark], doubts), performer, name, ("let", readings, choice(())))
+
+
+def _heading(remarks: Sequence[str], doubts: Sequence[str]) -> list[acl.Comment]:
+    return [acl.Comment(printable(text)) for text in (*remarks, *(f"Doubt: {doubt}." for doubt in doubts))]
+
+
+def _program(heading: Sequence[acl.Comment], performer: Performer, name: str, body: Part) -> str:
+    program = acl.form("define-control-program", acl.Symbol(name), body)
+    return acl.write(*heading, acl.form("load", acl.String(performer.file)), acl.Blank(), program)
 
 
 def _require_name(name: str) -> None:
@@ -127,8 +150,12 @@ def _equation(leaf: Leaf, inputs: Sequence[str]) -> str:
     return f"{leaf.intercept:.4g}{terms}  ({leaf.rows:,} rows)"
 
 
-def _listed(values: Iterable[tuple[str, float]]) -> str:
-    return ", ".join(f"{name} = {value:.6g}" for name, value in values)
+def _listed(values: Mapping[str, float]) -> str:
+    return ", ".join(f"{name} = {value:.6g}" for name, value in values.items())
+
+
+def _bounded(bound: Bound, inputs: Sequence[str]) -> Part:
+    return ("<=", bound.low, weighted(list(zip(inputs, bound.weights, strict=True))), bound.high)
 
 
 def _expression(node: Node, inputs: Sequence[str]) -> Part:

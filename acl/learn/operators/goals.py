@@ -1,12 +1,13 @@
-"""Goals as users write them, and conditions in words and in ACL."""
+"""Goals as users write them, read into a condition on each sensor."""
 
 import itertools
 import math
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import acl
 from acl.language.syntax import Code, Part, code
+from acl.learn.expressions import all_of, weighted
+from acl.learn.operators.conditions import has_reading, symbol
 from acl.learn.operators.model import Condition, Operators, Sensor
 from acl.learn.operators.relations import Sum, read_sum, with_sum
 from qsl.errors import Error
@@ -183,101 +184,3 @@ def _conjuncts(goal: Code) -> Iterator[Code]:
 def _inset(test: str, value: float, sensor: Sensor) -> float:
     """How far inside a strict bound the nearest allowed reading lies."""
     return max(sensor.notable / 10, abs(value) * 1e-9, 1e-9) if test in ("<", ">") else 0.0
-
-
-def figure(value: float, digits: int = 4) -> str:
-    """A number for people: so many significant digits, but never fewer than its whole part has."""
-    return f"{rounded(value, value, digits):.10g}"
-
-
-def rounded(value: float, size: float, digits: int = 4) -> float:
-    """To the decimal place that gives a quantity of this size so many significant digits."""
-    if not size or not math.isfinite(size):
-        return value
-    return round(value, max(0, digits - 1 - math.floor(math.log10(abs(size))))) + 0.0  # no negative zero
-
-
-def in_words(condition: Condition) -> str:
-    name, low, high = condition.sensor, condition.low, condition.high
-    if low is None:
-        if high is None:
-            return f"{name} has {'no' if condition.absent else 'a'} reading"
-        return f"{name} <= {figure(high)}"
-    if high is None:
-        return f"{name} >= {figure(low)}"
-    return f"{name} = {figure(low)}" if low == high else f"{name} is {figure(low)} to {figure(high)}"
-
-
-def symbol(sensor: Sensor) -> str:
-    """The sensor's name in ACL. A column such as `Lift height (m)` is the sensor lift-height."""
-    name = sensor.name
-    if not acl.is_name(name):
-        name = re.sub(r"\s*\(.*\)$", "", name.strip()).replace(" ", "-")
-    if not acl.is_name(name):
-        raise Error(f"the sensor {sensor.name!r} cannot be written as a name in ACL; rename that column")
-    return name
-
-
-def has_reading(sensor: Sensor, condition: Condition | None = None) -> Part:
-    """Leaves out the sentinels that the condition's own range rules out."""
-    name = symbol(sensor)
-    sentinels = (
-        value for value in sensor.sentinels if condition is None or condition.holds(value, sensor.period)
-    )
-    return all_of(("known", name), *(("/=", name, sentinel) for sentinel in sentinels))
-
-
-def beyond(sensor: Sensor, value: float) -> Part:
-    """How far the reading is above the value; for a sensor that wraps, the shorter way round."""
-    name = symbol(sensor)
-    return shorter_way(
-        sensor, name if value == 0 else ("-", name, value) if value > 0 else ("+", name, -value)
-    )
-
-
-def shorter_way(sensor: Sensor, gap: Part) -> Part:
-    """A difference of two readings, allowing for a sensor that wraps."""
-    if sensor.period in (None, 360):
-        return ("wrap-degrees", gap) if sensor.period else gap
-    degrees = round(360 / sensor.period, 9)
-    return ("/", ("wrap-degrees", ("*", gap, degrees)), degrees)
-
-
-def within(sensor: Sensor, condition: Condition, exactly: bool = False) -> Part:
-    """The condition's range as a test. It needs a reading. Numbers are shortened, unless `exactly`."""
-
-    def number(value: float, size: float, digits: int) -> float:
-        return float(f"{rounded(value, size, 12):.15g}") if exactly else rounded(value, size, digits)
-
-    name, low, high = symbol(sensor), condition.low, condition.high
-    if low is None:
-        return True if high is None else ("<=", name, number(high, sensor.span, 6))
-    if high is None or low == high:
-        return (">=" if high is None else "=", name, number(low, sensor.span, 6))
-    half = (high - low) / 2
-    size = max(abs(low), abs(high)) if exactly else half
-    return ("<=", ("abs", beyond(sensor, number(low + half, size, 3))), number(half, size, 3))
-
-
-def holds(sensor: Sensor, condition: Condition, exactly: bool = False) -> Part:
-    """The condition as a test that is safe whatever is missing."""
-    if condition.absent:
-        return ("not", has_reading(sensor))
-    return all_of(has_reading(sensor, condition), within(sensor, condition, exactly))
-
-
-def all_of(*tests: Part) -> Part:
-    flat: list[Part] = []
-    for test in tests:
-        for part in test[1:] if isinstance(test, tuple) and test[0] == "and" else [test]:
-            if part is not True and part not in flat:
-                flat.append(part)
-    return ("and", *flat) if len(flat) > 1 else flat[0] if flat else True
-
-
-def weighted(parts: Sequence[tuple[Part, float]]) -> Part:
-    """A weighted sum, without its zeros."""
-    terms = [part if weight == 1 else ("*", weight, part) for part, weight in parts if weight]
-    if [weight for _, weight in parts] == [1, -1]:
-        return ("-", parts[0][0], parts[1][0])
-    return ("+", *terms) if len(terms) > 1 else terms[0] if terms else 0

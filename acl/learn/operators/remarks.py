@@ -4,7 +4,8 @@ import math
 import textwrap
 
 import acl
-from acl.learn.operators.goals import figure, in_words
+from acl.learn.expressions import figure
+from acl.learn.operators.conditions import in_words
 from acl.learn.operators.model import Prediction, Ramp
 from qsl.wording import counted
 

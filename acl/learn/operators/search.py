@@ -8,9 +8,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
+from acl.learn.errors import UnreachableError
+from acl.learn.expressions import figure, rounded
 from acl.learn.operators import tolerances
 from acl.learn.operators.activities import activity_call
-from acl.learn.operators.goals import figure, in_words, rounded
+from acl.learn.operators.conditions import in_words
 from acl.learn.operators.model import Arrival, Condition, Operator, Operators, Ramp, Sensor
 from acl.learn.operators.steps import Arrive, Drive, Means, Require, Steer, Step
 from qsl.errors import Error
@@ -22,10 +24,6 @@ _DEEPEST = 4
 _MOST_TRIED = 50_000
 _RELIABLE = 0.8
 _STEP_COST, _DISTURBANCE_COST, _UNMET_COST = 0.3, 0.3, 2.0
-
-
-class UnreachableError(Error):
-    """The goal is well formed, and nothing that was learned leads to it."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from acl.learn.operators.goals import figure, in_words
+from acl.learn.expressions import figure
+from acl.learn.operators.conditions import in_words
 from acl.learn.operators.model import Mark, Operator, Operators, Prediction, Sensor
 from qsl.wording import counted
 

@@ -1,21 +1,21 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from qsl.outputs import Output
 from runtime.commands.options import json_option, overwrite_option
+from runtime.commands.values import OUTPUT_FILE
 
 if TYPE_CHECKING:
     from acl.learn import ForwardModel
-    from acl.learn.forward import Examples
+    from acl.learn.forward import Examples, Fitted
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
 _MOST_LEAVES_SHOWN = 60
 
 
@@ -32,8 +32,8 @@ _MOST_LEAVES_SHOWN = 60
     "filters",
     metavar="FORMULA",
     multiple=True,
-    help="Learn only from the trials, or rows, on which this holds. Given several, they are compared with "
-    "each other and with none, and the best is used.",
+    help="Learn only from the trials, or rows, on which this holds. Given several, it uses the one that "
+    "most improves the predictions of what it keeps, or none.",
 )
 @click.option("--target", "targets", metavar="COLUMN", multiple=True, help="What to predict, with no task.")
 @click.option(
@@ -47,8 +47,10 @@ _MOST_LEAVES_SHOWN = 60
     "--no-smoothing", is_flag=True, help="Use each leaf's own model: better for data with no noise."
 )
 @click.option("--tree-only", is_flag=True, help="Learn the paper's M5' tree alone, with no Gaussian process.")
-@click.option("-o", "--output", metavar="MODEL.json", type=_FILE, help="Store the model for `acl plan`.")
-@click.option("--export", metavar="FILE.acl", type=_FILE, help="Write the model as ACL functions.")
+@click.option(
+    "-o", "--output", metavar="MODEL.json", type=OUTPUT_FILE, help="Store the model for `acl plan`."
+)
+@click.option("--export", metavar="FILE.acl", type=OUTPUT_FILE, help="Write the model as ACL functions.")
 @overwrite_option
 @json_option
 def command(
@@ -77,30 +79,43 @@ def command(
     examples, performer, task_sources = gather(paths, filters, targets, inputs)
     for note in examples.notes:
         click.echo(f"note: {forward.printable(note)}", err=True)
-    labels: list[str | None] = list(examples.passes)
-    labels = labels if len(labels) == 1 else [None, *labels]
-    enough = [label for label in labels if examples.usable(label).sum() >= forward.FEWEST_ROWS]
-    models = {
-        label: forward.fit_model(examples, label, smooth=not no_smoothing, tree_only=tree_only)
-        for label in enough or labels
-    }
-    model = replace(forward.best_model(list(models.values())), performer=performer, task_sources=task_sources)
+    fits = forward.fit_filters(examples, smooth=not no_smoothing, tree_only=tree_only)
+    model = replace(forward.best_model(list(fits.values())), performer=performer, task_sources=task_sources)
+    compared = [_Scores.of(examples, label, fits) for label in dict.fromkeys([*fits, *examples.passes])]
     if as_json:
-        compared = [_errors(examples, label, models.get(label)) for label in labels]
-        click.echo(json.dumps({"examples": len(examples.X), "filter": model.filter, "compared": compared}))
+        listed = list(map(asdict, compared))
+        click.echo(json.dumps({"examples": len(examples.X), "filter": model.filter, "compared": listed}))
     else:
-        click.echo("\n".join([*_trees(model), *_comparison(examples, labels, models, model)]))
+        click.echo("\n".join([*_trees(model), *_comparison(examples, compared)]))
+        if len(compared) > 1:
+            click.echo(f"the best filter is {model.filter or 'none'}")
     if exported:
-        exported.write(forward.export_model(model))
+        exported.write(forward.export_model(model, examples.X[examples.usable(model.filter)]))
     if output:
         write_model(output, relocated(model, Path(), output.parent), overwrite=overwrite)
 
 
-def _errors(examples: Examples, label: str | None, model: ForwardModel | None) -> dict[str, Any]:
-    errors = model and {
-        effect.name: dict(zip(("mae", "rmse"), effect.errors, strict=True)) for effect in model.effects
-    }
-    return {"filter": label, "rows": int(examples.usable(label).sum()), "errors": errors}
+@dataclass(frozen=True)
+class _Scores:
+    """One filter's, as --json prints them."""
+
+    filter: str | None
+    rows: int
+    errors: dict[str, dict[str, float]] | None  # by effect and measure; None with too few rows
+
+    @staticmethod
+    def of(examples: Examples, label: str | None, fits: Mapping[str | None, Fitted]) -> _Scores:
+        from acl.learn.forward import errors_on_rows_of
+
+        rows = int(examples.usable(label).sum())
+        if label not in fits:
+            return _Scores(label, rows, None)
+        errors = {}
+        for column, effect in enumerate(fits[label].model.effects):
+            errors[effect.name] = dict(zip(("mae", "rmse"), effect.errors, strict=True))
+            if None in fits and len(fits) > 1:
+                errors[effect.name]["unfiltered"] = errors_on_rows_of(fits[label], fits[None])[column]
+        return _Scores(label, rows, errors)
 
 
 def _trees(model: ForwardModel) -> Iterator[str]:
@@ -124,23 +139,21 @@ def _trees(model: ForwardModel) -> Iterator[str]:
         yield ""
 
 
-def _comparison(
-    examples: Examples,
-    labels: Sequence[str | None],
-    models: dict[str | None, ForwardModel],
-    best: ForwardModel,
-) -> Iterator[str]:
+def _comparison(examples: Examples, compared: Sequence[_Scores]) -> Iterator[str]:
     from acl.learn.forward import printable
 
-    titles = [f"{printable(name)} {measure}" for name in examples.effects for measure in ("MAE", "RMSE")]
-    rows = [["filter", "rows", *titles]]
-    for label in labels:
-        effects = models[label].effects if label in models else ()
-        errors = [f"{error:.4g}" for effect in effects for error in effect.errors]
-        rows.append([label or "none", f"{examples.usable(label).sum():,}", *(errors or "-" * len(titles))])
+    measures = {"mae": "MAE", "rmse": "RMSE", "unfiltered": "unfiltered"}
+    first = compared[0].errors or {}
+    columns = [(effect, measure) for effect in first for measure in first[effect]]
+    rows = [["filter", "rows", *(f"{printable(effect)} {measures[measure]}" for effect, measure in columns)]]
+    for each in compared:
+        errors = [
+            f"{each.errors[effect][measure]:.4g}" if each.errors else "-" for effect, measure in columns
+        ]
+        rows.append([each.filter or "none", f"{each.rows:,}", *errors])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     yield f"errors by 10-fold cross-validation, of {len(examples.X):,} examples:"
-    for first, *rest in rows:
-        yield "  " + "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
-    if len(labels) > 1:
-        yield f"the best filter is {best.filter or 'none'}"
+    for label, *rest in rows:
+        yield "  " + "  ".join([label.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
+    if any(measure == "unfiltered" for _, measure in columns):
+        yield "a filter must beat `unfiltered`: the MAE, on the same rows, of the model with no filter"

@@ -7,13 +7,12 @@ import click
 from runtime.commands.logs import Reading, log_options
 from runtime.commands.options import overwrite_option
 from runtime.commands.progress import progress_bar
-
-_FILE = click.Path(dir_okay=False, path_type=Path)
+from runtime.commands.values import OUTPUT_FILE
 
 
 @click.command("learn")
 @click.argument("logs", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("-o", "--output", metavar="MODEL.json", type=_FILE, help="Where to keep the model.")
+@click.option("-o", "--output", metavar="MODEL.json", type=OUTPUT_FILE, help="Where to keep the model.")
 @click.option(
     "--sensors",
     "groups",
@@ -33,9 +32,15 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     type=click.Choice(["average", "ward", "complete", "single"]),
     default="average",
     show_default=True,
+    help="How to measure the distance between two clusters.",
 )
 @click.option(
-    "--plot", metavar="PICTURE", type=_FILE, help="Draw prototypes and their pieces (.png, .svg, .pdf)."
+    "--plot",
+    "--picture",
+    "plot",
+    metavar="PICTURE",
+    type=OUTPUT_FILE,
+    help="Draw prototypes and their pieces (.png, .svg, .pdf).",
 )
 @click.option("--pieces", is_flag=True, help="Also print each group's outcomes, with every piece.")
 @overwrite_option

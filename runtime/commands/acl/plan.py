@@ -2,14 +2,16 @@ from __future__ import annotations
 
 import math
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from qsl.outputs import Output
+from runtime.commands.group import NOT_SATISFIED
 from runtime.commands.options import overwrite_option, seed_option
-from runtime.commands.values import named_numbers
+from runtime.commands.values import OUTPUT_FILE, named_numbers
 
 if TYPE_CHECKING:
     from acl.learn import Operators
@@ -55,13 +57,18 @@ if TYPE_CHECKING:
     metavar="TASK.qsl|none",
     help="For a forward model, the rules to sample by.  [default: those that it was fitted with]",
 )
-@click.option("--name", help="The program's name.")
+@click.option(
+    "--despite-doubts",
+    is_flag=True,
+    help="For a forward model, write the nearest action though it may miss the goal. The status is still 1.",
+)
+@click.option("--name", default="main", show_default=True, help="The program's name.")
 @click.option(
     "-o",
     "--output",
     "output_path",
     metavar="FILE.acl",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=OUTPUT_FILE,
     help="Where to write the program.  [default: standard output]",
 )
 @overwrite_option
@@ -73,16 +80,17 @@ def command(
     samples: int,
     seed: int,
     rules: str | None,
-    name: str | None,
+    despite_doubts: bool,
+    name: str,
     output_path: Path | None,
     overwrite: bool,
 ) -> None:
     """Write a program that reaches a goal, from a learned MODEL.
 
-    Exits with 1, and says why, if nothing that was learned leads to the goal. A forward model's nearest
-    action is still written.
+    Exits with 1, and says why, if nothing that was learned leads to the goal.
     """
     from acl import learn
+    from acl.learn.operators.planner import promise_of
 
     if infinite := [sensor for sensor, reading in start.items() if math.isinf(reading)]:
         raise click.BadParameter(
@@ -90,16 +98,29 @@ def command(
         )
     output = Output(output_path, "plan", overwrite=overwrite, suffix=".acl") if output_path else None
     kinds: tuple[type[Any], ...] = (learn.Operators, learn.ForwardModel)
-    match learn.read_model(model_path, *kinds):
-        case learn.Operators() as model:
-            sys.exit(_plan_with_operators(model_path, model, goals, start, tolerance, name, output))
-        case learn.ForwardModel() as model:
-            from runtime.commands.forward_models import plan_action
+    model = learn.read_model(model_path, *kinds)
+    folder = output.path.parent if output else Path()
+    if isinstance(model, learn.ForwardModel) and (start or tolerance):
+        option = "--start" if start else "--tolerance"
+        raise click.UsageError(f"{option} is for operators, and this is a forward model")
+    doubts: Sequence[str] = ()
+    try:
+        if isinstance(model, learn.Operators):
+            program = _plan_with_operators(model_path, model, goals, start, tolerance, name, output_path)
+        else:
+            from runtime.commands.forward_models import ActionRequest, plan_action
 
-            if start or tolerance:
-                option = "--start" if start else "--tolerance"
-                raise click.UsageError(f"{option} is for operators, and this is a forward model")
-            sys.exit(plan_action(model_path, model, goals, name or "main", output, samples, seed, rules))
+            request = ActionRequest(goals, name, samples, seed, rules, despite_doubts)
+            program, doubts = plan_action(model_path, model, request, folder)
+    except learn.UnreachableError as reason:
+        click.echo(f"no plan: {reason}", err=True)
+        sys.exit(NOT_SATISFIED)
+    if output:
+        output.write(program)
+    click.echo(f"wrote {output.path}" if output else program.rstrip())
+    if output and isinstance(model, learn.Operators):
+        click.echo(promise_of(program), err=True)
+    sys.exit(NOT_SATISFIED if doubts else 0)
 
 
 def _plan_with_operators(
@@ -108,28 +129,15 @@ def _plan_with_operators(
     goals: tuple[str, ...],
     start: dict[str, float],
     tolerance: dict[str, float],
-    name: str | None,
-    output: Output | None,
-) -> int:
+    name: str,
+    output: Path | None,
+) -> str:
     import acl
     from acl import learn
-    from acl.learn.operators.planner import promise_of
     from runtime.trials.experiences import relocated
 
-    folder = output.path.parent if output else Path()
-    model = relocated(model, path.parent, folder)
-    if output and any(operator.note.file == output.path.name for operator in model.operators):
-        raise acl.Error(f"{output.path} defines an activity of this model; write the plan to another file")
+    model = relocated(model, path.parent, output.parent if output else Path())
+    if output and any(operator.note.file == output.name for operator in model.operators):
+        raise acl.Error(f"{output} defines an activity of this model; write the plan to another file")
     goal = goals[0] if len(goals) == 1 else "(and {}\n)".format("\n".join(goals))
-    try:
-        program = learn.plan_program(model, goal, name=name or "main", start=start, tolerance=tolerance)
-    except learn.UnreachableError as reason:
-        click.echo(f"no plan: {reason}", err=True)
-        return 1
-    if output is None:
-        click.echo(program, nl=False)
-        return 0
-    output.write(program)
-    click.echo(f"wrote {output.path}")
-    click.echo(promise_of(program), err=True)
-    return 0
+    return learn.plan_program(model, goal, name=name, start=start, tolerance=tolerance)

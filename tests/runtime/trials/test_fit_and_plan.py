@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import qsl
+from acl.learn.forward.summaries import summary_rows
 
 ROWS = [(t, a, 2 * t - a) for t, a in np.random.default_rng(0).integers(0, 50, (40, 2)).tolist()]
 TABLE = "time,a,note,y\n" + "".join(f"{t},{a},fine,{y}\n" for t, a, y in ROWS)
@@ -20,8 +21,11 @@ def test_from_trials_to_a_program_that_reaches_the_goal(babble, cli):
     assert cli("acl", "run", "p/q/plan.acl", "--robot", "cart", "--record", "run.csv").exit_code == 0
     assert qsl.read_trace("run.csv")["position"][-1] == pytest.approx(0.9, abs=0.15)
 
-    beyond = cli("acl", "plan", "m/m.json", "--goal", "9")
-    assert beyond.exit_code == 1 and "outside what the model has seen" in beyond.stderr
+    for options, is_written in (((), False), (("--despite-doubts",), True)):
+        beyond = cli("acl", "plan", "m/m.json", "--goal", "9", "-o", "far.acl", *options)
+        assert beyond.exit_code == 1 and "outside what the model has seen" in beyond.stderr
+        assert Path("far.acl").exists() == is_written
+    assert "; Doubt: travel = 9 is outside" in Path("far.acl").read_text()
     for options, message in (
         (("--goal", "travle=1"), "did you mean travel"),
         (("--goal", "(= travel 1)"), "a goal such as travel=1.5"),
@@ -34,7 +38,9 @@ def test_from_trials_to_a_program_that_reaches_the_goal(babble, cli):
         result = cli("acl", "plan", "m/m.json", *options)
         assert result.exit_code == 2 and message in result.stderr
     Path("roll.acl").write_text(Path("roll.acl").read_text().replace("wait seconds", "wait 1"))
-    assert "roll.acl has changed" in cli("acl", "plan", "m/m.json", "--goal", "1").stderr
+    for goal in ("1", "travel=position"):
+        stale = cli("acl", "plan", "m/m.json", "--goal", goal, "--samples", 1)
+        assert stale.exit_code == 1 and "roll.acl has changed" in stale.stderr and not stale.stdout
 
 
 def test_the_tutorial_shows_the_puck_files_as_they_are(programs):
@@ -95,6 +101,8 @@ def test_mistakes(cli, tmp_path, monkeypatch, options, message):
 
 SUMS = ",".join(str(sum(column)) for column in zip(*ROWS, strict=True))
 HALF = ",".join(str(sum(column)) for column in zip(*ROWS[:20], strict=True))
+MEANS = ",".join(f"{np.mean(column):.2f}" for column in zip(*ROWS, strict=True))
+STALE = ",".join(str(sum(column)) for column in zip(*ROWS[:-4], strict=True))
 LINES = [f"{'max' if t % 2 else 'min'},{t},{a},{y}\n" for t, a, y in ROWS]
 
 
@@ -108,14 +116,51 @@ LINES = [f"{'max' if t % 2 else 'min'},{t},{a},{y}\n" for t, a, y in ROWS]
         [*LINES, f",{SUMS}\n"],
         [*LINES, f"合計,{SUMS}\n"],
         [f"All,{SUMS}\n", *LINES],
+        [*LINES[:20], f",{HALF}\n", *LINES[20:], f",{SUMS}\n", f",{MEANS}\n"],
+        [*LINES, f"Keskiarvo,{MEANS}\n"],
+        [*LINES, f"Yhteensä,{STALE}\n"],
+        [*LINES, f"Итого,{MEANS.rpartition(',')[0]},{SUMS.rpartition(',')[2]}\n"],
+        [*LINES, f"Σ,{SUMS}\n", "Exported by Ann,,,\n"],
+        ["Total,7,7,7\n", *LINES],
     ],
-    ids=["categories", "total", "stale and more", "subtotal", "no label", "another language", "on top"],
+    ids=[
+        *("categories", "total", "stale and more", "subtotal", "no label", "another language", "on top"),
+        *(
+            "bare subtotal and mean",
+            "foreign mean",
+            "foreign and stale",
+            "means and a sum",
+            "a note",
+            "stale on top",
+        ),
+    ],
 )
 def test_a_spreadsheet_s_totals_are_no_examples(cli, tmp_path, lines):
     (tmp_path / "t.csv").write_text("mode,t,a,y\n" + "".join(lines), encoding="utf-8")
     result = cli("acl", "fit", tmp_path / "t.csv", "--target", "y", "--json", "--tree-only")
     assert json.loads(result.stdout)["examples"] == len(ROWS)
     assert ("of totals" in result.stderr) == (lines is not LINES)
+
+
+def test_a_total_s_label_may_stand_in_a_column_of_numbers(cli, tmp_path):
+    rows = [f"{t},{a},{y}\n" for t, a, y in ROWS]
+    (tmp_path / "t.csv").write_text("t,a,y\n" + "".join(rows) + f"Total,{SUMS.partition(',')[2]}\n")
+    result = cli("acl", "fit", tmp_path / "t.csv", "--target", "y", "--tree-only")
+    assert "+ 2 t - 1 a  (40 rows)" in result.stdout
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [(2**power, 3 * 2**power) for power in range(14)],
+        [(10**power, 10**power / 7) for power in range(12)],
+        [(a, 2 * a + 1) for a in (*range(1, 10), *range(1, 10), 5, 5)],
+        np.random.default_rng(0).integers(-1, 2, (2000, 2)).tolist(),
+    ],
+    ids=["doubling", "decades", "centre points", "coded levels"],
+)
+def test_examples_that_happen_to_add_up_are_kept(rows):
+    assert not summary_rows(np.array(rows, float), []).any()
 
 
 def test_a_plan_takes_its_goal_from_a_sensor(babble, cli):

@@ -6,8 +6,17 @@ import pytest
 
 import acl
 import qsl
-from acl.learn import ForwardModel, read_model
-from acl.learn.forward import Examples, Planner, best_model, export_model, fit_model, predict
+from acl.learn import ForwardModel, UnreachableError, read_model
+from acl.learn.forward import (
+    Examples,
+    Planner,
+    best_model,
+    export_model,
+    fit_filters,
+    fit_model,
+    predict,
+    write_plan,
+)
 
 DECLARATIONS = """
 parameter a in [0, 1]
@@ -58,6 +67,8 @@ def test_it_says_when_a_goal_is_beyond_the_model(model):
     planner = Planner(model)
     assert planner.plan({"range": 0.5}).doubts == ()
     assert "range = 5 is outside what the model has seen" in planner.plan({"range": 5}).doubts[0]
+    with pytest.raises(UnreachableError, match="outside what"):
+        write_plan(model, planner.plan({"range": 5}))
     tied = fit_model(Examples(("a", "b"), ("x", "y"), X, X[:, [0, 0]]))
     assert "not near" in Planner(tied).plan({"x": 0.1, "y": 0.9}).doubts[0]
 
@@ -69,19 +80,63 @@ def test_it_avoids_actions_that_fail_the_filter():
     assert min(abs(b - 0.5) for b in chosen) > 0.3
 
 
+def best_filter(examples):
+    return best_model(list(fit_filters(examples, tree_only=True).values())).filter
+
+
 def test_the_filter_that_removes_outliers_is_best():
     calm = np.random.default_rng(1).random(400) < 0.7
     Y = RANGES + np.where(calm, 0, np.random.default_rng(2).normal(size=400))[:, None]
     examples = Examples(("a", "b"), ("range",), X, Y, {"calm": calm, "low": X[:, 0] < 0.8})
-    assert best_model([fit_model(examples, label) for label in (None, "calm", "low")]).filter == "calm"
+    assert best_filter(examples) == "calm"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_filter_gains_nothing_by_keeping_only_easy_rows(seed):
+    """The noise grows with a, so a narrow filter has a far lower error, and no better a model."""
+    Y = RANGES[:150] + np.random.default_rng(seed).normal(0, 0.1 * X[:150, :1])
+    examples = Examples(("a", "b"), ("range",), X[:150], Y, {"easy": X[:150, 0] < 0.2, "all": X[:150, 0] < 2})
+    fits = fit_filters(examples)
+    assert fits["easy"].model.effects[0].errors[0] < fits[None].model.effects[0].errors[0] / 2
+    assert best_model(list(fits.values())).filter is None
+
+
+def test_every_row_of_a_long_table_counts_in_its_error():
+    x = np.linspace(0, 1, 8000)[:, None]
+    noise = np.random.default_rng(0).normal(size=x.shape) * (x > 0.8)
+    (effect,) = fit_model(Examples(("x",), ("y",), x, x + noise)).effects
+    assert effect.errors[1] == pytest.approx(noise.std(), rel=0.1)
+
+
+def exported(model, call, *values):
+    robot = acl.Robot(["p", "q"], {})
+    return acl.parse(export_model(model)).evaluate(
+        f"({call} p q)", robot, dict(zip("pq", values, strict=True))
+    )
+
+
+def test_an_exported_model_refuses_to_extrapolate():
+    few = fit_model(Examples(("a", "b"), ("y",), X[:40], RANGES[:40], {"low": X[:40, 0] < 0.7}), "low")
+    assert exported(few, "can-predict-y", 0.0, 1.0) and 0.5 < exported(few, "predict-chance", 0.2, 0.5) <= 1
+    for beyond in ((0.9, 0.5), (0.5, -0.3)):
+        assert not exported(few, "can-predict-y", *beyond) and exported(few, "predict-chance", *beyond) == 0
+        with pytest.raises(acl.Error, match="predict-y beyond its examples"):
+            exported(few, "predict-y", *beyond)
+
+
+def test_inputs_that_varied_together_are_no_evidence_for_the_corners():
+    together = np.column_stack([X[:40, 0], 100 * X[:40, 0] + X[:40, 1]])
+    model = fit_model(Examples(("a", "b"), ("y",), together, RANGES[:40]))
+    assert all(exported(model, "can-predict-y", *row) for row in [*together[:5].tolist(), (0.5, 52.0)])
+    assert not exported(model, "can-predict-y", 0.2, 80.0)
 
 
 def test_exported_functions_predict_the_same_whatever_the_names():
     inputs, effect = ("if", 'x) (load "y")\n(define z 1'), "range\r\n(oops"
-    model = fit_model(Examples(inputs, (effect,), X, RANGES))
+    model = fit_model(Examples(inputs, (effect,), X, RANGES), tree_only=True)
     module, robot = acl.parse(export_model(model)), acl.Robot(["p", "q"], {})
     module.check(robot)
-    assert list(module.definitions) == ["predict-range-oops"]
+    assert list(module.definitions) == ["can-predict-range-oops", "predict-range-oops"]
     values = [module.evaluate("(predict-range-oops p q)", robot, {"p": p, "q": q}) for p, q in X[:8].tolist()]
     np.testing.assert_allclose(values, predict(model.effects[0].tree, X[:8]))
 
