@@ -101,6 +101,24 @@ def test_links_are_interpolated_at_their_own_stamps(tmp_path):
     np.testing.assert_allclose(found, expected, atol=1e-9)
 
 
+@pytest.mark.parametrize("clock", ["log", "header"])
+@pytest.mark.parametrize(("period", "phase"), [(0.1, 0), (0.1, 0.03), (0.02, 0.01), (1, 0.55)])
+def test_two_moving_frames_are_compared_at_one_time(tmp_path, clock, period, phase):
+    """Both drive at 1 m/s, a metre apart."""
+    messages = [sent(now, transform(100 + now, now)) for now in np.arange(0, 6, 0.1)]
+    leads = np.arange(phase, 6, period)
+    messages += [sent(now + 0.001, transform(100 + now, now + 1, child="leader")) for now in leads]
+    log = opened(tmp_path, messages, clock)
+    assert qsl.formula('always(abs(tf("base", "leader").x - 1) < 0.0001)').check(log).holds
+
+
+@pytest.mark.parametrize("times", [[0.35], [0.05, 1.05, 2.05]])
+def test_a_frame_at_rest_holds_no_other_back(tmp_path, times):
+    messages = [sent(step / 10, transform(100 + step / 10, step == 15)) for step in range(25)]
+    messages += [sent(now, transform(100 + now, child="dock")) for now in times]
+    assert qsl.formula('always(tf("dock", "base").x < 1)').check(opened(tmp_path, messages)).holds is False
+
+
 @pytest.mark.parametrize(("count", "holds"), [(100, True), (60, None)])
 def test_a_link_stamped_ahead_invents_no_dropout_of_another(tmp_path, count, holds):
     messages = [sent(step / 10, transform(102 + step / 10, child="odom")) for step in range(100)]

@@ -3,14 +3,20 @@
 import math
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from mcap.reader import make_reader
+from scipy.spatial.transform import Rotation
 
 import qsl
+from qsl.core.channels import Transform
 from runtime.commands import live_topics
 from runtime.drivers.ros2 import watching
+from runtime.drivers.ros2.bridge.frames import Pose, Tree
+from runtime.drivers.ros2.live_poses import LivePose
 from tests.qsl.traces.bags import write_bag
-from tests.qsl.traces.test_transforms import sent, transform
+from tests.qsl.traces.reading import samples
+from tests.qsl.traces.test_transforms import opened, sent, transform
 
 TURNED = (0, 0, math.sqrt(0.5), math.sqrt(0.5))
 LASER = 'tf("map", "laser")'
@@ -55,3 +61,46 @@ def test_a_live_pose_gets_the_verdict_of_its_bag(tmp_path, text, localised_until
     path = write_bag(tmp_path / "run.mcap", "mcap", sorted(scene(localised_until), key=lambda each: each[2]))
     formula = qsl.parse(f"formula safe = {text}")["safe"]
     assert (live_verdict(path, formula), formula.check(qsl.read_trace(path)).holds) == (verdict, verdict)
+
+
+def test_transforms_chain_as_matrices_do():
+    random, tree, poses = np.random.default_rng(0), Tree(), [np.eye(4)]
+    for child in range(1, 12):
+        parent, link = random.integers(child), np.eye(4)
+        turn = Rotation.from_quat(random.normal(size=4))
+        link[:3, :3], link[:3, 3] = turn.as_matrix(), random.normal(size=3)
+        poses.append(poses[parent] @ link)
+        tree.add(f"/{parent}", f"{child}", 0, Pose(tuple(link[:3, 3]), tuple(turn.as_quat())), False)
+    for parent, child in np.ndindex(12, 12):
+        pose = tree.chain(str(parent), str(child)).pose()
+        expected = np.linalg.inv(poses[parent]) @ poses[child]
+        assert pose.position == pytest.approx(expected[:3, 3])
+        assert Rotation.from_quat(pose.rotation).as_matrix() == pytest.approx(expected[:3, :3])
+    assert tree.chain("0", "elsewhere") is None
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_live_pose_has_the_samples_of_its_bag(tmp_path, seed):
+    """Links move, rest, come late or malformed, and change parent."""
+    random, messages = np.random.default_rng(seed), []
+    for parent, child in [("map", "odom"), ("odom", "base"), ("map", "cart")]:
+        period, lead = random.choice([0.1, 0.25, 0.7]), random.choice([0, 0, -0.3, 1, 5])
+        for step, logged in enumerate(np.arange(random.random(), 6, period)):
+            if step < 2 or random.random() < 0.8:
+                x, rotation = random.normal(), Rotation.random(rng=random).as_quat()
+            stamp, scale = 100 + logged + lead, 1
+            if step >= 2:
+                stamp, scale = stamp - 0.8 * (random.random() < 0.05), 1 + (random.random() < 0.05)
+            parent = "odom" if child == "cart" and step == 30 else parent
+            messages.append((logged, stamp, x, parent, child, rotation * scale))
+    messages.sort()
+    log = opened(tmp_path, [sent(logged, transform(*rest)) for logged, *rest in messages])
+    for part in ("x", "heading", "pitch"):
+        channel = Transform("cart", "base", part)
+        live, found = LivePose(channel, "never"), []
+        for logged, stamp, x, parent, child, rotation in messages:
+            values = [[each] for each in (parent, child, stamp * 1e9, x, 0, 0, *rotation)]
+            found.append(
+                live.take(round(logged * 1e6), dict(zip(watching.links.FIELDS, values, strict=True)), False)
+            )
+        assert [each for each in found if each is not None] == pytest.approx(samples(log, channel), abs=1e-3)

@@ -9,14 +9,12 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace as Message
 
-import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
 import acl
 from runtime.drivers import DriverError, create
 from runtime.drivers.ros2 import fields
-from runtime.drivers.ros2.bridge.frames import Tree
 from runtime.drivers.ros2.bridge.reading import Unmentioned, read
 from runtime.drivers.ros2.connection import Connection
 from runtime.drivers.ros2.description import Description
@@ -96,26 +94,6 @@ def test_ranges_keys_quaternions_and_times(field):
     assert yaw(orientation=Message(x=0, y=0, z=-1, w=1)) == -math.pi / 2
     assert yaw(orientation=Message(x=0, y=0, z=0, w=0)) is None
     assert field("std_msgs/Header", "stamp")(stamp=Message(sec=3, nanosec=250_000_000)) == 3.25
-
-
-def test_transforms_chain_as_matrices_do():
-    random, tree, poses = np.random.default_rng(0), Tree(), [np.eye(4)]
-    for child in range(1, 12):
-        parent, link = random.integers(child), np.eye(4)
-        turn = Rotation.from_quat(random.normal(size=4))
-        link[:3, :3], link[:3, 3] = turn.as_matrix(), random.normal(size=3)
-        poses.append(poses[parent] @ link)
-        shift, quaternion = (dict(zip("xyzw", each, strict=False)) for each in (link[:3, 3], turn.as_quat()))
-        transform = Message(translation=Message(**shift), rotation=Message(**quaternion))
-        tree.add(
-            Message(header=Message(frame_id=f"/{parent}"), child_frame_id=f"{child}", transform=transform),
-            child,
-        )
-    for parent, child in np.ndindex(12, 12):
-        pose, expected = tree.pose(str(parent), str(child)), np.linalg.inv(poses[parent]) @ poses[child]
-        assert pose.position == pytest.approx(expected[:3, 3])
-        assert Rotation.from_quat(pose.rotation).as_matrix() == pytest.approx(expected[:3, :3])
-    assert (tree.pose("0", "1").measured, tree.pose("0", "elsewhere")) == (1, None)
 
 
 @pytest.mark.parametrize("resting", [0, 1])

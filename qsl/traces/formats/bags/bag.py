@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -35,8 +35,6 @@ class _BagNames(Names):
         super().__init__((), (), owner)
         self._look_further = look_further
         self.problems: dict[str, str] = {}
-        self.topics: Sequence[str] = ()
-        self.events: Collection[str] = ()  # the topics that have no fields
 
     def update(self, topics: Sequence[Topic], sources: Mapping[str, list[tuple[Topic, str | None]]]) -> None:
         firsts = {name: own[0] for name, own in sources.items()}
@@ -86,7 +84,9 @@ def list_paths(signal: str, leaf: Leaf) -> tuple[str, ...]:
     )
 
 
-class Bag:
+class Bag(Log):
+    names: _BagNames
+
     def __init__(self, path: Path, name: str, clock: str, files: Files | None = None) -> None:
         self.name, self.clock = name, clock
         self._files = files or Files(path, name)
@@ -307,13 +307,8 @@ class _Messages:
 
 
 class _WholeBag(Whole[Bag]):
-    @property
-    def bag(self) -> Bag:
-        """By this, a summary lists the topics and decodes none."""
-        return self._log
-
     def _giving_rows(self, channels: Sequence[Channel]) -> Iterable[Channel]:
-        wants = self._log.wants(channels)
-        self._log.load(wants)
-        own = [each for each in channels if not isinstance(each, Transform) or self._log.clock == "header"]
+        wants = self.log.wants(channels)
+        self.log.load(wants)
+        own = [each for each in channels if not isinstance(each, Transform) or self.log.clock == "header"]
         return [*own, *(Reports(topic.name) for topic in wants)]

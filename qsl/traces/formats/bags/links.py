@@ -20,7 +20,7 @@ POSE = [f"transforms.transform.translation.{axis}" for axis in "xyz"]
 POSE += [f"transforms.transform.rotation.{axis}" for axis in "xyzw"]
 FIELDS = (PARENT, CHILD, STAMP, *POSE)
 
-NORM_TOLERANCE = 0.01  # tf2's, on a quaternion's squared length
+_NORM_TOLERANCE = 0.01  # tf2's, on a quaternion's squared length
 _CACHE = 10 * 10**9  # tf2 ignores what is this much older than a link's newest transform
 _LONGEST_LATE_RUN = 32
 
@@ -81,7 +81,7 @@ def well_formed(topic: Topic) -> Mask:
     parents, children = frame_codes(topic, PARENT, codes), frame_codes(topic, CHILD, codes)
     pose = [entries(topic, path).entries.values for path in POSE]
     with np.errstate(all="ignore"):
-        is_unit = np.abs(sum(part * part for part in pose[3:]) - 1) < NORM_TOLERANCE
+        is_unit = np.abs(sum(part * part for part in pose[3:]) - 1) < _NORM_TOLERANCE
     has_frames = (parents >= 0) & (children >= 0) & (parents != children)
     is_good: Mask = has_frames & is_unit & ~np.isnan(pose[:3]).any(axis=0)
     return is_good

@@ -1,10 +1,12 @@
 """A bag whose clock was reset or leapt, as a bag for each run."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,19 +14,13 @@ from qsl.traces.formats.bags import clocks
 from qsl.traces.formats.bags.files import Files
 from qsl.traces.formats.bags.jumps import Jump, Timeline, is_latched, timelines
 from qsl.traces.formats.bags.storage import Batch, Storage, Stream, placed
-from qsl.traces.formats.bags.topics import Topic, Want
 from qsl.traces.leaps import RESETS
 from qsl.traces.trace import Log, part_name
 
+if TYPE_CHECKING:
+    from qsl.traces.formats.bags.bag import Bag
+
 _END = 2**63 - 1
-
-
-class _Bag(Log, Protocol):
-    clock: str
-    notes: tuple[str, ...]
-    topics: list[Topic]
-
-    def load(self, wants: Mapping[Topic, set[Want]]) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -112,7 +108,7 @@ def _drawn_back(cut: _Cut, jump: Jump, lines: Sequence[Timeline]) -> _Cut:
     return _Cut(max(int(orders.max(initial=0)) for orders in old) + 1, cut.own)
 
 
-def _find_cuts(bag: _Bag, files: Files) -> list[_Cut]:
+def _find_cuts(bag: Bag, files: Files) -> list[_Cut]:
     if found := files.find_jumps():
         by_order, lines = {jump.order: jump for jump in found}, timelines(files.storages)
         return [_drawn_back(cut, by_order[cut.order], lines) for cut in _cuts(found)]
@@ -124,7 +120,7 @@ def _find_cuts(bag: _Bag, files: Files) -> list[_Cut]:
     return _cuts([jump for topic in stamped for jump in clocks.stamp_jumps(topic)])
 
 
-def split(bag: _Bag, files: Files, column: str, open_run: Callable[[Files, str], _Bag]) -> Mapping[str, Log]:
+def split(bag: Bag, files: Files, column: str, open_run: Callable[[Files, str], Bag]) -> Mapping[str, Log]:
     """A log for each run or, given a signal, for each of its values in each run."""
     by_resets = column == RESETS and bag.names.find(column) is None
     cuts = _find_cuts(bag, files)

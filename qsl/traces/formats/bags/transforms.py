@@ -1,4 +1,9 @@
-"""The pose of one frame in another, chained through /tf and /tf_static."""
+"""The pose of one frame in another, chained through /tf and /tf_static.
+
+Each link holds its latest transform, or is interpolated if the clock is the stamps'. When both frames move,
+that would compare them at two different times. So, as in tf2, the moving links are then taken back to their
+latest common time. The ROS bridge's frames.py has the same rules for live topics.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -8,6 +13,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from qsl import quaternions
 from qsl.errors import Error, suggestion
 from qsl.traces.formats.bags import links as sent
 from qsl.traces.formats.bags.topics import Topic
@@ -17,32 +23,54 @@ from qsl.traces.series import Integers, Mask, Series, gaps
 Floats: TypeAlias = NDArray[np.float64]
 
 _PARTS = ("x", "y", "z", "heading", "roll", "pitch")
+_LONGEST_LAG = 2_000_000  # microseconds. Links that are further apart have no common time.
+_NO_TIME = np.iinfo(np.int64).max
+
+
+class _History:
+    """A frame's transforms in order. A stretch is a run of them that can be interpolated."""
+
+    def __init__(self, poses: Floats, times: Integers, parents: Integers, is_static: Mask) -> None:
+        self.times = times  # microseconds
+        self._poses = np.vstack([poses[:3], poses[3:] / np.linalg.norm(poses[3:], axis=0)])
+        steps = np.diff(times)
+        joins = (parents[1:] == parents[:-1]) & ~is_static[1:] & ~is_static[:-1] & (steps >= 0)
+        self.spans = np.append(steps * joins, 0)  # to the next transform of the stretch
+        self._elapsed = np.cumsum(self.spans) - self.spans  # which rises even where the clock was reset
+        self._stretch_starts = np.maximum.accumulate(np.arange(len(times)) * np.append(False, ~joins))
+        changes = joins & (poses[:, 1:] != poses[:, :-1]).any(axis=0)
+        self.is_moving = np.append(changes[:1].any(), changes)
+
+    def pose(self, latest: Integers, times: Integers) -> Floats:
+        """x y z qx qy qz qw at these times, each within the stretch of its latest transform."""
+        elapsed = self._elapsed[latest] + times - self.times[latest]
+        before = np.searchsorted(self._elapsed, elapsed, "right") - 1
+        before = np.clip(before, self._stretch_starts[latest], latest)
+        since = elapsed - self._elapsed[before]
+        pose, between = self._poses[:, before], np.flatnonzero(since > 0)
+        share = since[between] / self.spans[before[between]]
+        pose[:, between] = _interpolated(pose[:, between], self._poses[:, before[between] + 1], share)
+        return pose
 
 
 @dataclass(frozen=True, eq=False)
 class _Link:
-    """A frame's transforms that count, and which of them is in force on each row of the trace."""
-
-    poses: Floats  # x y z qx qy qz qw
-    stamps: Integers  # of those that are not static
-    logged: Integers
-    latest: Integers  # a position in `poses`
-    onward: Floats  # the share of the way from that transform to the next
-    parents: Integers  # -1 before the first
+    history: _History
+    stamps: Integers  # of the transforms that are not static
+    logged: Integers  # likewise
+    # The rest are by row of the trace.
+    latest: Integers  # a position in the history
+    known_until: Integers  # the latest time for which the pose needs no extrapolation
+    is_moving: Mask
+    parents: Integers  # -1 before the first transform
     is_static: Mask
     reports: Mask
 
-    def pose(self, rows: Integers) -> Floats:
-        """As in tf2, the position moves along a line and the rotation along the shorter arc."""
-        pose, between = self.poses[:, self.latest[rows]], np.flatnonzero(self.onward[rows])
-        first, share = pose[:, between], self.onward[rows[between]]
-        second = self.poses[:, self.latest[rows[between]] + 1]
-        cosine = (first[3:] * second[3:]).sum(axis=0)
-        turns = np.arccos(np.minimum(np.abs(cosine), 1)) / np.pi
-        weights = [part * np.sinc(part * turns) / np.sinc(turns) for part in (1 - share, share)]
-        pose[:3, between] += share * (second[:3] - first[:3])
-        pose[3:, between] = weights[0] * first[3:] + np.copysign(weights[1], cosine) * second[3:]
-        return pose
+    def pose(self, rows: Integers, common: Integers) -> Floats:
+        own = self.known_until[rows]
+        return self.history.pose(
+            self.latest[rows], np.where(self.is_moving[rows], np.minimum(own, common), own)
+        )
 
 
 @dataclass(frozen=True)
@@ -70,26 +98,26 @@ class Tree:
         ends = [self._frame(child), self._frame(parent)]
         links = self._links_above(ends)
         values = np.full((len(_PARTS), len(self._times)), np.nan)
-        sampled, connected = np.zeros((2, len(self._times)), bool)
+        sampled, connected, too_early = np.zeros((3, len(self._times)), bool)
         used = {link: np.zeros_like(sampled) for link in links.values()}
-        for link in links.values():
+        for link in links.values():  # a change of parent is a sample
             sampled[1:] |= (link.parents[1:] != link.parents[:-1]) & (link.parents[:-1] >= 0)
         for rows in _same_parents(links.values(), len(self._times)):
             if (chains := _chains(ends, links, rows[0])) is None:
                 continue
+            chain, common = [*chains[0], *chains[1]], _common_time(chains, rows)
             connected[rows] = True
-            is_still = np.ones(len(rows), bool)
-            for link in (*chains[0], *chains[1]):
-                sampled[rows] |= link.reports[rows]
+            sampled[rows] |= _has_news(chain, rows, common)
+            for link in chain:
                 used[link][rows] = ~link.is_static[rows]
-                is_still &= link.is_static[rows]
-            sampled[rows] |= is_still
-            rows = rows if self._by_stamps else rows[sampled[rows]]
+                too_early[rows] |= link.is_moving[rows] & (common < link.history.times[0])
+            wanted = sampled[rows] | self._by_stamps
             with np.errstate(invalid="ignore"):  # tf2 takes an infinite translation
-                values[:, rows] = _relative(*(_composed(chain, rows) for chain in chains))
+                poses = (_composed(side, rows[wanted], common[wanted]) for side in chains)
+                values[:, rows[wanted]] = _relative(*poses)
         if not connected.any():
             raise Error(f'{self._owner} does not connect the frames "{parent}" and "{child}"')
-        sampled[: connected.argmax()] = False
+        sampled[: max(connected.argmax(), (connected & ~too_early).argmax())] = False
         moving = [link for link, rows in used.items() if rows.any()]
         paced = tuple(Link(link.reports, used[link]) for link in moving)
         parts: dict[str, Series] = {
@@ -125,18 +153,21 @@ class Tree:
         latest = np.maximum(counts - 1, 0)
         has_begun = (counts > 0) | is_static[0]  # a static link holds from the start, whenever it was logged
         reports = (np.diff(counts, prepend=0) > 0) & (~is_static[latest] | (latest > 0))
-        onward = np.zeros(len(self._times))
+        times = self._times[rows] if self._by_stamps else stamps[kept] // 1000
+        history = _History(np.array(pose)[:, kept], times, parents, is_static)
+        known_until = times[latest]
         if self._by_stamps:
-            times = self._times[rows]
-            is_smooth = (parents[1:] == parents[:-1]) & ~is_static[1:] & ~is_static[:-1]
-            spans = np.append(np.diff(times) * is_smooth, 0)[latest]
-            np.divide(self._times - times[latest], spans, out=onward, where=(spans > 0) & (counts > 0))
-        poses = np.array(pose)[:, kept]
-        poses[3:] /= np.linalg.norm(poses[3:], axis=0)
-        in_force = np.where(has_begun, parents[latest], -1)
-        moving = kept[~is_static]
+            known_until = np.clip(self._times, known_until, known_until + history.spans[latest])
         return _Link(
-            poses, stamps[moving], logged[moving], latest, onward, in_force, is_static[latest], reports
+            history,
+            stamps=stamps[kept[~is_static]],
+            logged=logged[kept[~is_static]],
+            latest=latest,
+            known_until=known_until,
+            is_moving=history.is_moving[latest],
+            parents=np.where(has_begun, parents[latest], -1),
+            is_static=is_static[latest],
+            reports=reports,
         )
 
     def _columns(self, topic: Topic, own: Integers) -> list[NDArray[np.generic]]:
@@ -165,11 +196,35 @@ def _chains(ends: list[int], links: Mapping[int, _Link], row: int) -> list[list[
     return [[links[frame] for frame in path if frame not in shared] for path in paths] if shared else None
 
 
-def _composed(chain: list[_Link], rows: Integers) -> tuple[Floats, Floats]:
+def _common_time(chains: list[list[_Link]], rows: Integers) -> Integers:
+    """The latest time that all moving links have reached, on the rows where each of the two frames moves."""
+    earliest, latest = np.full(len(rows), _NO_TIME), np.full(len(rows), -_NO_TIME)
+    both_move = np.ones(len(rows), bool)
+    for chain in chains:
+        both_move &= np.any([link.is_moving[rows] for link in chain], axis=0)
+        for link in chain:
+            np.minimum(earliest, link.known_until[rows], out=earliest, where=link.is_moving[rows])
+            np.maximum(latest, link.known_until[rows], out=latest, where=link.is_moving[rows])
+    return np.where(both_move & (latest - _LONGEST_LAG <= earliest), earliest, _NO_TIME)
+
+
+def _has_news(chain: list[_Link], rows: Integers, common: Integers) -> Mask:
+    """Where a link reports, or all are static. A link that only gets further ahead changes nothing."""
+    reports, is_ahead = np.zeros((2, len(rows)), bool)
+    all_static = np.ones(len(rows), bool)
+    for link in chain:
+        reports |= link.reports[rows]
+        is_ahead |= link.is_moving[rows] & (link.known_until[rows] > common)
+        all_static &= link.is_static[rows]
+    is_waiting = is_ahead & np.append(False, common[1:] == common[:-1])
+    return all_static | (reports & ~is_waiting)
+
+
+def _composed(chain: list[_Link], rows: Integers, common: Integers) -> tuple[Floats, Floats]:
     position, rotation = np.zeros((3, len(rows))), np.zeros((4, len(rows)))
     rotation[3] = 1
     for link in chain:
-        pose = link.pose(rows)
+        pose = link.pose(rows, common)
         position, rotation = pose[:3] + _rotated(pose[3:], position), _product(pose[3:], rotation)
     return position, rotation
 
@@ -177,11 +232,18 @@ def _composed(chain: list[_Link], rows: Integers) -> tuple[Floats, Floats]:
 def _relative(child: tuple[Floats, Floats], parent: tuple[Floats, Floats]) -> Floats:
     (position, rotation), (origin, turn) = child, parent
     back = turn * [[-1], [-1], [-1], [1]]
-    qx, qy, qz, qw = _product(back, rotation)
-    heading = np.arctan2(2 * (qw * qz + qx * qy), 1 - 2 * (qy * qy + qz * qz))
-    left, up = 2 * (qw * qx + qy * qz), 1 - 2 * (qx * qx + qy * qy)
-    pitch = np.arctan2(2 * (qw * qy - qz * qx), np.hypot(left, up))
-    return np.vstack([_rotated(back, position - origin), heading, np.arctan2(left, up), pitch])
+    x, y, z, w = _product(back, rotation)
+    angles = quaternions.angles(x, y, z, w, np)
+    return np.vstack([_rotated(back, position - origin), *(angles[name] for name in _PARTS[3:])])
+
+
+def _interpolated(first: Floats, second: Floats, share: Floats) -> Floats:
+    """As in tf2, the position moves along a line and the rotation along the shorter arc."""
+    cosine = (first[3:] * second[3:]).sum(axis=0)
+    turns = np.arccos(np.minimum(np.abs(cosine), 1)) / np.pi
+    near, far = (part * np.sinc(part * turns) / np.sinc(turns) for part in (1 - share, share))
+    position = first[:3] + share * (second[:3] - first[:3])
+    return np.vstack([position, near * first[3:] + np.copysign(far, cosine) * second[3:]])
 
 
 def _rotated(quaternion: Floats, vector: Floats) -> Floats:

@@ -5,7 +5,7 @@ import time
 from functools import partial
 from typing import Any
 
-from .frames import IDENTITY, Pose, Tree, yaw
+from .frames import IDENTITY, Chain, Link, Pose, Tree, yaw
 from .graph import hint, is_latched, publisher_problem
 from .node import BasePart, Node, interface, quality
 from .reading import Unmentioned, read
@@ -29,6 +29,7 @@ class Part(BasePart):
         self._looked = -math.inf
         self._unplaced: dict[str, str] = {}  # by sensor, the frame of a laser that no transform reaches
         self._trees: list[Tree] = []
+        self._measured: dict[Link, float] = {}  # when each link was; infinite if it is static
         self._qualities: dict[str, Any] = {}
         channels: dict[tuple[str, str, str], list[str]] = {}
         for name, sensor in sensors.items():
@@ -128,12 +129,12 @@ class Part(BasePart):
         laser = message.header.frame_id if plan["degrees"] else ""
         if not plan["degrees"] or laser.lstrip("/") == sensor["frame"].lstrip("/"):
             return read(plan, message, IDENTITY)
-        pose = self._pose(sensor["frame"], laser)
-        if pose is None or time.monotonic() - pose.measured > sensor["timeout"]:
+        chain = self._chain(sensor["frame"], laser)
+        if chain is None or time.monotonic() - self._oldest(chain) > sensor["timeout"]:
             self._unplaced[name] = laser
             return None
         self._unplaced.pop(name, None)
-        return read(plan, message, pose.rotation)
+        return read(plan, message, chain.pose().rotation)
 
     def _note(self, name: str, value: Any, measured: float) -> None:
         last, _, flips = self._latest.get(name, (self._sensors[name]["default"], 0, 0))
@@ -163,17 +164,25 @@ class Part(BasePart):
                 self._node.ros.create_subscription(kind, f"{prefix}/{topic}", take, quality(qos, 100))
 
     def _take_links(self, tree: Tree, is_static: bool, message: Any) -> None:
-        for link in message.transforms:
-            if is_static:
-                tree.add(link, math.inf)
-            elif (delay := self._delay(link)) is not None:
-                tree.add(link, time.monotonic() - max(0.0, delay))  # a localiser dates its own ahead
+        for each in message.transforms:
+            if (delay := 0.0 if is_static else self._delay(each)) is None:
+                continue
+            shift, turn, stamp = each.transform.translation, each.transform.rotation, each.header.stamp
+            pose = Pose((shift.x, shift.y, shift.z), (turn.x, turn.y, turn.z, turn.w))
+            microseconds = stamp.sec * 10**6 + stamp.nanosec // 1000
+            if link := tree.add(each.header.frame_id, each.child_frame_id, microseconds, pose, is_static):
+                # A localiser dates its own ahead.
+                self._measured[link] = math.inf if is_static else time.monotonic() - max(0.0, delay)
         for name, plan in self._transforms.items():
-            if pose := self._pose(*plan["frames"]):
+            if chain := self._chain(*plan["frames"]):
+                pose = chain.pose()
                 value = (*pose.position, yaw(*pose.rotation))[plan["part"]]
-                self._note(name, value if math.isfinite(value) else None, pose.measured)
+                self._note(name, value if math.isfinite(value) else None, self._oldest(chain))
 
-    def _pose(self, parent: str, child: str) -> Pose | None:
+    def _chain(self, parent: str, child: str) -> Chain | None:
         """A robot with a tree in its namespace does not share frames with those outside it."""
         tree = next((tree for tree in self._trees if tree.links), None)
-        return tree.pose(parent, child) if tree else None
+        return tree.chain(parent, child) if tree else None
+
+    def _oldest(self, chain: Chain) -> float:
+        return min((self._measured[link] for link in chain.links), default=math.inf)
