@@ -129,6 +129,7 @@ TEST_CLAUSES = _table(
     ("(seeds N...) or (seeds N to N)", "Runs the test on the simulator, once for each seed."),
     ("(settings (NAME NUMBER)...)", "Settings of the simulator, like --set."),
     ('(fault "FAULT")', "Injects a fault into the simulator, like --fault."),
+    ("(coast SECONDS)", "How long a simulator runs on after the program, like --coast."),
     ("(outcome OUTCOME VALUE...)", "How the program must end."),
     ("(goals (SKILL VALUE...)...)", "Every goal that the program must send, in order."),
     ('(holds "FORMULA") or (holds NAME)', "A QSL formula that must hold on the run."),

@@ -258,6 +258,11 @@ class Result:
         return tuple(dict.fromkeys([*early, *notes]))
 
     @cached_property
+    def idle_premises(self) -> tuple[str, ...]:
+        """Those of the `doubts` that say that a premise never held."""
+        return tuple(vacuity.idle_premises(self._evaluation, self.bound.root)) if self.doubts else ()
+
+    @cached_property
     def too_soon(self) -> bool:
         """Whether a pass such as that of `rms_over(error) < 1` is of the start, and the log's end differs."""
         verdict, start, end = self._evaluation.verdict, self._evaluation.start, self._evaluation.rows - 1

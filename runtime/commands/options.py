@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import click
 
-from runtime.commands.values import SECONDS, named, named_numbers
+from runtime.commands.values import SECONDS, Number, named, named_numbers
 
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -78,6 +78,7 @@ guard_option = partial(click.option, "--guard", "guards", metavar="FILE.qsl", mu
 set_option = partial(
     click.option, "--set", "settings", metavar="NAME=NUMBER", multiple=True, callback=named_numbers
 )
+coast_option = partial(click.option, "--coast", metavar="SECONDS", type=Number(0, SECONDS.max))
 gui_option = click.option("--gui", is_flag=True, help="Show the simulator in a window.")
 
 _SETUP_OPTIONS = (
