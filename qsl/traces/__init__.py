@@ -3,10 +3,9 @@
 from qsl.traces.formats.joining import join_logs
 from qsl.traces.formats.opening import as_log, open_log, open_logs, read_trace
 from qsl.traces.formats.options import CLOCKS
-from qsl.traces.formats.overview import summarize
 from qsl.traces.formats.own import LogFormat
 from qsl.traces.formats.search import find_logs
-from qsl.traces.formats.summary import SignalSummary, Summary
+from qsl.traces.formats.summary import SignalSummary, Summary, summarize
 from qsl.traces.formats.text.own_csv import private_csv
 from qsl.traces.formats.text.writing import write_csv
 from qsl.traces.names import Names, fold

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qsl.core.channels import Column, Reduced
+from qsl.core.channels import Channel, Column, Reduced
 from qsl.errors import Error
+from qsl.traces.names import Names
 
 if TYPE_CHECKING:
     import polars as pl
@@ -36,11 +37,16 @@ def frame(trace: Trace, own: Mapping[str, Any], signals: Mapping[str, NDArray[An
     return pl.DataFrame(columns)
 
 
+def channels(names: Names, signals: Sequence[str]) -> list[Channel]:
+    """A channel for each signal, by which a log can read them all in one pass."""
+    found = map(names.require, signals)
+    return [Reduced(name, "length") if name in names.arrays else Column(name) for name in found]
+
+
 def signals_of(trace: Trace, chosen: Sequence[str]) -> dict[str, NDArray[Any]]:
     """With none chosen, all that can be read but long lists."""
-    names = list(map(trace.names.require, chosen)) or trace.names.all
     with suppress(Error):  # only so that a bag is read once, and not once for each signal
-        trace.read(Reduced(name, "length") if name in trace.names.arrays else Column(name) for name in names)
+        trace.read(channels(trace.names, chosen or trace.names.all))
     return {name: trace[name] for name in chosen} or dict(_all_signals(trace))
 
 

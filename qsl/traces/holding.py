@@ -51,6 +51,12 @@ class Silences:
         firsts = np.searchsorted(times, self.starts)
         series.values[runs(firsts, np.maximum(stops - firsts, 0))] = series.unknown
 
+    def adding(self, starts: Integers, series: Series, times: Integers) -> Silences:
+        """With more, each from one of these times until the next sample of `series`."""
+        rows = series.sample_rows()
+        stops = np.append(rows, len(times))[np.searchsorted(times[rows], starts)]
+        return Silences(np.append(self.starts, starts), np.append(self.stops, stops))
+
 
 def fill(series: Series, times: Integers | None, default: float | None = None) -> Series:
     """The series with a value on every row. With `times`, it is unknown in its silences."""

@@ -48,6 +48,13 @@ def start_limit(first_sample_times: Sequence[int]) -> int:
     return max(round(2 * found), LATE_START)
 
 
+def outage_after(end: int, sample_times: Sequence[int]) -> int:
+    """When a signal becomes unknown if its file ends at `end`: like a late start, seen from the other end."""
+    found = period(sample_times)
+    due = end if found is None else sample_times[-1] + round(2 * found)
+    return max(end + LATE_START, due) + 1
+
+
 def period(sample_times: Sequence[int]) -> float | None:
     """The time from one report, or one burst of them, to the next; None unless they come steadily."""
     times = list(sample_times)[-REMEMBERED_SAMPLES:]

@@ -42,6 +42,9 @@ class Series:
     def unknown(self) -> float:
         return math.nan if self.labels is None else UNKNOWN_TEXT
 
+    def sample_rows(self) -> Integers:
+        return np.arange(len(self)) if self.sampled is None else np.flatnonzero(self.sampled)
+
     def take(self, rows: Rows) -> Series:
         sampled = None if self.sampled is None else gaps(self.sampled[rows])
         return Series(np.ascontiguousarray(self.values[rows]), sampled, self.labels)
@@ -175,6 +178,14 @@ def runs(starts: Integers, counts: Integers, stride: int = 1) -> Integers:
     firsts = np.cumsum(counts) - counts
     positions: Integers = np.repeat(starts - firsts * stride, counts) + np.arange(counts.sum()) * stride
     return positions
+
+
+def members(keys: NDArray[Any]) -> dict[Any, Integers]:
+    """The positions of each key, in order of the keys."""
+    order = np.argsort(keys, kind="stable")
+    ordered = keys[order]
+    pieces = np.split(order, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1) if len(keys) else []
+    return {keys[piece[0]].item(): piece for piece in pieces}
 
 
 def text_series(texts: Iterable[str | None], sampled: Mask | None = None) -> Series:

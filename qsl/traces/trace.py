@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,26 +26,37 @@ if TYPE_CHECKING:
 Source: TypeAlias = Callable[[Channel], Series]
 
 
-class Log(Protocol):
+class Log(ABC):
     """Signals that can be listed without decoding them."""
 
-    @property
-    def name(self) -> str: ...
+    name: str
+    names: Names
+    time_column: str | None = None
 
-    @property
-    def names(self) -> Names: ...
-
+    @abstractmethod
     def read(self, channels: Iterable[Channel]) -> Trace:
         """The rows that a formula reading these channels sees, with `series` ready for each."""
 
     def whole(self) -> Trace:
         """Every row and every signal."""
+        return self.read([])
 
     def split(self, column: str) -> Mapping[str, Log]:
         """A log for each value of the column, in the order in which they first appear."""
+        return self.whole().split(column)
+
+    def to_polars(self, *signals: str) -> pl.DataFrame:
+        """`time`, and the held values of these signals or, with none, of all but long lists."""
+        trace = self.read(export.channels(self.names, signals)) if signals else self.whole()
+        if trace.why_untimed:
+            raise Error(trace.why_untimed)
+        return trace.to_polars(*signals)
+
+    def to_pandas(self, *signals: str) -> Any:
+        return self.to_polars(*signals).to_pandas()
 
 
-class Trace:
+class Trace(Log):
     """Named columns over an optional time axis, given in seconds.
 
     A column holds numbers, text, or a list a row, perhaps of lists or dictionaries. None is no sample, so
@@ -95,6 +107,8 @@ class Trace:
         self.log_ends: tuple[int, int] | None = None  # in microseconds, if the log has more than these rows
         # Where latency kept a channel's last samples out of the log, the time after which it is not silent.
         self.heard_until: dict[Channel, int] = {}
+        # Times from which a channel is known to be missing until its next sample, as when its file has ended.
+        self.outages: dict[Channel, Integers] = {}
         self._rows = rows
         self._source = source
         self._silences: dict[tuple[Channel, int | str], Silences] = {}
@@ -166,7 +180,11 @@ class Trace:
             ):
                 limit = "never"  # which saves a pass over the times
             end = min(self.extent[1], self.heard_until.get(signal.channel, self.extent[1]))
-            self._silences[key] = holding.silences(series, times, end, limit)
+            found = holding.silences(series, times, end, limit)
+            if signal.stale_after == "steady" and signal.channel in self.outages:
+                starts = self.outages[signal.channel]
+                found = found.adding(starts[starts <= self.extent[1]], series, times)
+            self._silences[key] = found
         return self._silences[key]
 
     @overload
@@ -195,11 +213,7 @@ class Trace:
         return values
 
     def to_polars(self, *signals: str) -> pl.DataFrame:
-        """`time`, and the held values of these signals or, with none, of all but long lists."""
         return export.frame(self, {}, export.signals_of(self, signals))
-
-    def to_pandas(self, *signals: str) -> Any:
-        return self.to_polars(*signals).to_pandas()
 
     def series(self, channel: Channel) -> Series:
         if channel not in self._series:
@@ -207,9 +221,6 @@ class Trace:
         return self._series[channel]
 
     def read(self, channels: Iterable[Channel]) -> Trace:
-        return self
-
-    def whole(self) -> Trace:
         return self
 
     def split(self, column: str) -> dict[str, Trace]:
@@ -221,7 +232,7 @@ class Trace:
 
     def take(self, rows: Rows, name: str, source: Source | None = None) -> Trace:
         """Some rows, in order, with only the samples that were taken on them."""
-        return Trace.of(
+        taken = Trace.of(
             name,
             self.names,
             len(range(len(self))[rows] if isinstance(rows, slice) else rows),
@@ -230,9 +241,11 @@ class Trace:
             from_file=self.from_file,
             notes=self.notes,
         )
+        taken.why_untimed, taken.outages = self.why_untimed, self.outages
+        return taken
 
     def _held(self, channel: Channel) -> Series:
-        return fill(self.series(channel), self.microseconds)
+        return hold(self, Signal(channel))
 
     def _taken(self, rows: Rows, channel: Channel) -> Series:
         return self.series(channel).take(rows)

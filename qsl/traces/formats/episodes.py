@@ -9,7 +9,7 @@ from qsl.traces.names import fold
 from qsl.traces.trace import Log
 
 
-class Episodes:
+class Episodes(Log):
     """`open_logs` gives its traces. `keys` are the words by which it is split already, such as "sheet"."""
 
     def __init__(self, name: str, logs: Mapping[str, Log], *keys: str) -> None:
@@ -17,9 +17,6 @@ class Episodes:
         self.names = next(iter(logs.values())).names
 
     def read(self, channels: Iterable[Channel]) -> NoReturn:
-        self.whole()
-
-    def whole(self) -> NoReturn:
         raise Error(
             f"{self.name} holds {len(self.logs):,} traces, one for each {self.keys[0]}; "
             "they cannot be joined, and from Python qsl.open_logs gives them"

@@ -80,7 +80,7 @@ def open_joined(members: Sequence[Member], options: ReadOptions) -> Log:
             logs = _bags(group, options)
         else:
             logs = [_opened(member, options) for member in group]
-        parts += [Part(log, prefix, offset) for log in logs]
+        parts += [Part(log, prefix, offset, is_file=True) for log in logs]
     if len(parts) == 1 and not parts[0].prefix and not parts[0].offset:
         return parts[0].log
     parts.sort(key=lambda part: part.extent)

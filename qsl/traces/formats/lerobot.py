@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -61,36 +60,22 @@ def _metadata(folder: Path, name: str) -> _Metadata:
         raise Error(f"cannot read the metadata of {name} as LeRobot's: {error!r}") from None
 
 
-@dataclass
-class _Episode:
-    name: str
-    rows: Log
-    metadata: _Metadata
-    notes: tuple[str, ...] = ()
+class _Episode(Log):
+    """Some rows of a Parquet file, with the names and the task that the metadata adds."""
 
-    @cached_property
-    def _named(self) -> dict[str, Channel]:
-        stored = self.rows.names
-        return {
+    def __init__(self, name: str, rows: Log, metadata: _Metadata) -> None:
+        self.name, self.rows, self.metadata = name, rows, metadata
+        self.notes: tuple[str, ...] = ()
+        stored = rows.names
+        self._named: dict[str, Channel] = {
             f"{array}.{entry}": Entry(array, position)
-            for array, entries in self.metadata.entries.items()
+            for array, entries in metadata.entries.items()
             for position, entry in enumerate(entries)
             if array in stored.arrays and f"{array}.{entry}" not in stored.all
         }
-
-    @cached_property
-    def _has_task(self) -> bool:
-        return (
-            bool(self.metadata.tasks)
-            and _TASK_INDEX in self.rows.names.all
-            and _TASK not in self.rows.names.all
-        )
-
-    @cached_property
-    def names(self) -> Names:
-        stored = self.rows.names
-        arrays = {array: stored.lists(array) for array in stored.arrays}
-        return Names([*stored.all, *self._named, *[_TASK] * self._has_task], arrays, self.name)
+        self._has_task = bool(metadata.tasks) and _TASK_INDEX in stored.all and _TASK not in stored.all
+        added = [*self._named, _TASK] if self._has_task else list(self._named)
+        self.names = Names([*stored.all, *added], {each: stored.lists(each) for each in stored.arrays}, name)
 
     def _stored(self, channel: Channel) -> Channel:
         match channel:
@@ -124,12 +109,6 @@ class _Episode:
         return Trace.of(
             self.name, self.names, len(trace), trace.microseconds, series, from_file=True, notes=notes
         )
-
-    def whole(self) -> Trace:
-        return self.read([])
-
-    def split(self, column: str) -> Mapping[str, Log]:
-        return self.whole().split(column)
 
 
 def open_data_set(folder: Path, files: list[Path], name: str, options: ReadOptions) -> Log:

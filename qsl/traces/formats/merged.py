@@ -16,7 +16,7 @@ import numpy as np
 
 from qsl.core.channels import Channel, Column, Entry, Nested, Ragged, Reduced, Reports, Step, Transform
 from qsl.errors import Error, Place
-from qsl.traces import ties
+from qsl.traces import pace, ties
 from qsl.traces.formats.whole import Whole
 from qsl.traces.holding import Chained, Link
 from qsl.traces.names import Names, fold
@@ -29,6 +29,7 @@ class Part:
     log: Log
     prefix: str = ""
     offset: int = 0  # microseconds that are added to its times
+    is_file: bool = False  # so nothing is known after its end, where a topic may only have nothing new
 
     def prefixed(self, name: str) -> str:
         return f"{self.prefix}.{name.lstrip('/# ')}" if self.prefix else name
@@ -37,6 +38,9 @@ class Part:
         """The part's own name for something under its prefix."""
         head = f"{fold(self.prefix)}." if self.prefix else ""
         return name[len(head) :] if fold(name).startswith(head) else None
+
+    def own_steps(self, steps: Iterable[Step]) -> tuple[Step, ...]:
+        return tuple(Step(self.unprefixed(step.list) or step.list, step.choice) for step in steps)
 
     def read(self, channels: Iterable[Channel]) -> Trace:
         trace = self.log.read(channels)
@@ -64,7 +68,7 @@ class _MergedNames(Names):
         super().__init__(
             self.sources, (part.prefixed(own) for part in parts for own in part.log.names.arrays), owner
         )
-        self.events = {part.prefixed(own) for part in parts for own in getattr(part.log.names, "events", ())}
+        self.events = {part.prefixed(own) for part in parts for own in part.log.names.events}
         self.identities = {
             fold(part.prefixed(path)): part.prefixed(key)
             for part in parts
@@ -112,7 +116,9 @@ class _MergedNames(Names):
         return self._prefixes if all(self._prefixes) else self.all
 
 
-class Merged:
+class Merged(Log):
+    names: _MergedNames
+
     def __init__(self, name: str, parts: Sequence[Part], notes: Iterable[str] = ()) -> None:
         self.name, self.parts, self.notes = name, parts, tuple(notes)
         self.names = _MergedNames(parts, name)
@@ -133,24 +139,13 @@ class Merged:
     def whole(self) -> Trace:
         return Whole(self, self.read([]))
 
-    def split(self, column: str) -> Mapping[str, Log]:
-        return self.whole().split(column)
-
     def routes(self, channel: Channel) -> list[Route]:
         match channel:
             case Column(name):
                 return [(part, Column(own)) for part, own in self._sources[self.names.require(name)]]
             case Nested(array, steps):
-                return [
-                    (
-                        part,
-                        Nested(
-                            own,
-                            tuple(Step(part.unprefixed(one.list) or one.list, one.choice) for one in steps),
-                        ),
-                    )
-                    for part, own in self._sources[self.names.require(array)]
-                ]
+                found = self._sources[self.names.require(array)]
+                return [(part, Nested(own, part.own_steps(steps))) for part, own in found]
             case Entry(array) | Reduced(array) | Ragged(array):
                 found = self._sources[self.names.require(array)]
                 return [(part, replace(channel, array=own)) for part, own in found]
@@ -201,6 +196,7 @@ class _Rows:
         ends = np.cumsum([len(traces[part]) for part in parts])
         self._rows = dict(zip(parts, np.split(rows, ends[:-1]), strict=True))
         self._heard_until: dict[Channel, int] = {}
+        self._outages: dict[Channel, Integers] = {}
 
     def _lanes(self) -> list[list[Part]]:
         """Parts that must not share a row: one takes up another's signals at the instant that it ends."""
@@ -208,8 +204,7 @@ class _Rows:
         by_end: dict[tuple[str, int], list[Part]] = {}
         for part in self._traces:
             first, last = self._own_times(part)[[0, -1]].tolist()
-            time = getattr(part.log, "time_column", None)
-            signals = [part.prefixed(name) for name in part.log.names.all if name != time]
+            signals = [part.prefixed(name) for name in part.log.names.all if name != part.log.time_column]
             lane = next(filter(None, (by_end.get((signal, first)) for signal in signals)), None)
             if lane is None:
                 lanes.append(lane := [])
@@ -228,20 +223,36 @@ class _Rows:
         trace = Trace.of(log.name, log.names, len(times), times, self._series, from_file=True, notes=notes)
         first, last = log.extent
         trace.log_ends = min(first, int(times[0])), max(last, int(times[-1]))
-        trace.heard_until = self._heard_until
+        trace.heard_until, trace.outages = self._heard_until, self._outages
         return trace
 
     def _series(self, channel: Channel) -> Series:
-        pieces = []
+        pieces, outages = [], []
         for part, own in self._log.routes(channel):
             if part not in self._traces:
                 raise Error(f"{channel} is in {part.log.name}, which was not among the parts that were read")
             trace, rows = self._traces[part], self._rows[part]
             series = trace.series(own) if own else Series(np.ones(len(trace)))
-            pieces.append(_Piece(part, _moved(series, rows, len(self._times)), rows))
-            if own in trace.heard_until and own:
+            pieces.append(_Piece(part, _moved(series, rows, len(self._times))))
+            if own and own in trace.heard_until:
                 self._heard_until[channel] = trace.heard_until[own] + part.offset
+            if own and own in trace.outages:
+                outages.append(trace.outages[own] + part.offset)
+        if len(starts := np.concatenate([*outages, self._file_outages(pieces)])):
+            self._outages[channel] = starts
         return pieces[0].series if len(pieces) == 1 else self._continued(channel, pieces)
+
+    def _file_outages(self, pieces: list[_Piece]) -> Integers:
+        """Soon after the end of each file that no other goes on from."""
+        files = [piece for piece in pieces if piece.part.is_file and not piece.is_static]
+        extents = np.array([piece.part.extent for piece in files])
+        outages = []
+        for piece in files:
+            end = piece.part.extent[1]
+            time = pace.outage_after(end, self._times[piece.samples[-pace.REMEMBERED_SAMPLES :]].tolist())
+            if not ((extents[:, 0] <= time) & (extents[:, 1] > end)).any():
+                outages.append(time)
+        return np.array(outages, np.int64)
 
     def _continued(self, channel: Channel, pieces: list[_Piece]) -> Series:
         filled = sorted((piece for piece in pieces if len(piece.samples)), key=lambda piece: piece.samples[0])
@@ -264,11 +275,14 @@ class _Rows:
 class _Piece:
     part: Part
     series: Series  # on all rows
-    rows: Integers
 
     @cached_property
     def samples(self) -> Integers:
-        return self.rows if self.series.sampled is None else np.flatnonzero(self.series.sampled)
+        return self.series.sample_rows()
+
+    @property
+    def is_static(self) -> bool:
+        return isinstance(self.series, Chained) and not self.series.links
 
 
 def _moved(series: Series, rows: Integers, length: int) -> Series:

@@ -32,7 +32,7 @@ def as_objects(log: Log, options: ReadOptions) -> Log:
     return Objects(log, options, log.name)
 
 
-class Objects:
+class Objects(Log):
     """`rows` are those of the table that belong to it, or None for all."""
 
     def __init__(
@@ -65,9 +65,6 @@ class Objects:
         return Trace.of(
             self.name, self.names, len(frames), frames, self._series, from_file=table.from_file, notes=notes
         )
-
-    def whole(self) -> Trace:
-        return self.read([])
 
     def split(self, column: str) -> Mapping[str, Log]:
         key = Column(self._table.names.require(column))

@@ -95,9 +95,8 @@ def as_log(thing: Any, time: str | None = None, rate: float | None = None) -> Lo
     """A trace or a log as it is; else a path, a mapping of columns, or a pandas, Polars or Arrow table."""
     if isinstance(thing, str | os.PathLike):
         return open_log(thing, time, rate)
-    if hasattr(type(thing), "whole"):
-        log: Log = thing
-        return log
+    if isinstance(thing, Log):
+        return thing
     if isinstance(thing, Mapping):
         return Trace(thing)
     from qsl.traces.formats.frames import Frame

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -18,7 +18,6 @@ from qsl.traces.columns import Layout
 from qsl.traces.formats import times
 from qsl.traces.formats.cells import AmbiguousError
 from qsl.traces.holding import fill
-from qsl.traces.names import Names
 from qsl.traces.series import Integers, Series, Stored
 from qsl.traces.trace import Log, Trace, groups, part_name
 
@@ -45,7 +44,7 @@ class Fetched:
     stamps: Stamps | None
 
 
-class TabularLog(ABC):
+class TabularLog(Log):
     """A format gives `_fetch`, and `_where` if it has lines."""
 
     from_file = True
@@ -105,7 +104,7 @@ class TabularLog(ABC):
         key = Column(self.names.require(column))
         self.prepare([key])
         return {
-            value: _Part(part_name(self.name, key.name, value), self, rows)
+            value: TablePart(part_name(self.name, key.name, value), self, rows)
             for value, rows in groups(self._series(None, None, key)).items()
         }
 
@@ -113,7 +112,7 @@ class TabularLog(ABC):
         self.prepare([])
         starts = [0] if self._microseconds is None else leaps.run_starts(self._microseconds)
         return {
-            str(number): _Part(part_name(self.name, "run", str(number)), self, np.arange(*ends))
+            str(number): TablePart(part_name(self.name, "run", str(number)), self, np.arange(*ends))
             for number, ends in enumerate(pairwise([*starts, self._rows]), 1)
         }
 
@@ -209,17 +208,11 @@ def _has_hole(microseconds: Integers) -> bool:
     return bool(len(steps) and steps.max() > _HOLE * np.median(steps))
 
 
-@dataclass(frozen=True)
-class _Part:
-    """The rows of a table that share a value."""
+class TablePart(Log):
+    """Some rows of a table, such as those that share a value."""
 
-    name: str
-    table: TabularLog
-    rows: Integers
-
-    @property
-    def names(self) -> Names:
-        return self.table.names
+    def __init__(self, name: str, table: TabularLog, rows: Integers) -> None:
+        self.name, self.names, self.table, self.rows = name, table.names, table, rows
 
     def read(self, channels: Iterable[Channel]) -> Trace:
         self.table.prepare(channels)

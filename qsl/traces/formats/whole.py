@@ -19,14 +19,14 @@ class Whole(Trace, Generic[AnyLog]):
 
     def __init__(self, log: AnyLog, rows: Trace, is_all: bool = True) -> None:
         vars(self).update(vars(rows))
-        self._log, self._is_all = log, is_all
+        self.log, self._is_all = log, is_all
 
     def take(self, rows: Rows, name: str, source: Source | None = None) -> Trace:
-        return type(self)(self._log, super().take(rows, name, source), is_all=False)
+        return type(self)(self.log, super().take(rows, name, source), is_all=False)
 
     def read(self, channels: Iterable[Channel]) -> Trace:
         if self._is_all:
-            return self._log.read(channels)
+            return self.log.read(channels)
         channels = list(channels)
         seen = np.full(len(self), not channels)
         for channel in self._giving_rows(channels):

@@ -13,7 +13,7 @@ from pymavlink import DFReader
 from qsl.errors import Error
 from qsl.traces.formats.drones import flight, stamps
 from qsl.traces.formats.drones.flight import Flight, Topic
-from qsl.traces.series import Integers, Series, Stored
+from qsl.traces.series import Integers, Series, Stored, members
 
 _DEFINITIONS = ("FMT", "FMTU", "UNIT", "MULT", "FILE")
 _HEADER = 3  # bytes
@@ -169,7 +169,7 @@ def _instances(file: _File, format: Any, offsets: Integers) -> Iterator[tuple[st
         yield format.name, np.arange(len(offsets))
         return
     keys = _plain(file.column(format, offsets, format.instance_field))
-    for key, rows in flight.members(keys.astype(str if keys.dtype == object else np.int64)).items():
+    for key, rows in members(keys.astype(str if keys.dtype == object else np.int64)).items():
         yield flight.instance_name(format.name, key), rows
 
 

@@ -18,7 +18,7 @@ from qsl.errors import Error
 from qsl.traces import exact, leaps, timeaxis
 from qsl.traces.columns import Layout
 from qsl.traces.formats.merged import Merged, Part
-from qsl.traces.names import Names
+from qsl.traces.formats.rotation import truncation_note
 from qsl.traces.series import Integers, Series, Stored, from_python, text_series
 from qsl.traces.trace import Log, Trace, part_name
 
@@ -26,8 +26,8 @@ PARAMETERS = "parameters"
 _RESET = 1_000_000  # microseconds by which a topic's time goes back
 
 
-@dataclass(frozen=True, eq=False)
-class Topic:
+@dataclass(eq=False)
+class Topic(Log):
     """The messages of one kind from one source. It is a log itself, with its fields as signals."""
 
     name: str
@@ -40,23 +40,16 @@ class Topic:
     notes: tuple[str, ...] = ()
     kept: Integers | None = None  # the messages of one run
 
-    @cached_property
-    def _layout(self) -> Layout:
-        return Layout(self.fields, self.lists, self.name)
-
-    @cached_property
-    def _stored(self) -> dict[str, Stored | Error]:
-        return {}
+    def __post_init__(self) -> None:
+        self._layout = Layout(self.fields, self.lists, self.name)
+        self.names = self._layout.names
+        self._stored: dict[str, Stored | Error] = {}
 
     @cached_property
     def messages(self) -> Integers:
         """In order of time."""
         kept = np.arange(len(self.times)) if self.kept is None else self.kept
         return kept[np.argsort(self.times[kept], kind="stable")]
-
-    @property
-    def names(self) -> Names:
-        return self._layout.names
 
     def read(self, channels: Iterable[Channel]) -> Trace:
         times = self.times[self.messages]
@@ -66,12 +59,6 @@ class Topic:
         if self.name == PARAMETERS:  # a parameter that stops changing has not gone silent
             trace.heard_until = {Column(self.fields[0]): int(times[-1])}
         return trace
-
-    def whole(self) -> Trace:
-        return self.read([])
-
-    def split(self, column: str) -> Mapping[str, Log]:
-        return self.whole().split(column)
 
     def _series(self, channel: Channel) -> Series:
         if isinstance(channel, Reports):
@@ -109,14 +96,6 @@ def instance_name(topic: str, instance: object) -> str:
     return f"{topic}_{instance}" if instance else topic
 
 
-def members(keys: NDArray[Any]) -> dict[Any, Integers]:
-    """The positions of each key."""
-    order = np.argsort(keys, kind="stable")
-    ordered = keys[order]
-    pieces = np.split(order, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1) if len(keys) else []
-    return {keys[piece[0]].item(): piece for piece in pieces}
-
-
 def gathered(data: NDArray[np.uint8], starts: Integers, kind: Any) -> NDArray[Any]:
     """The value of this type at each of these offsets."""
     size = np.dtype(kind).itemsize
@@ -125,8 +104,10 @@ def gathered(data: NDArray[np.uint8], starts: Integers, kind: Any) -> NDArray[An
 
 
 def loss_notes(name: str, is_truncated: bool, is_damaged: bool) -> list[str]:
-    notes = [f"{name} is truncated; it was read as far as it is intact"] * is_truncated
-    return notes + [f"{name} is damaged; what is no message was passed over"] * is_damaged
+    notes = [truncation_note(name)] if is_truncated else []
+    if is_damaged:
+        notes.append(f"{name} is damaged; bytes that are not a message were skipped")
+    return notes
 
 
 @contextmanager

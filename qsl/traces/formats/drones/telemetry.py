@@ -18,7 +18,7 @@ from pymavlink.dialects.v20 import all as mavlink
 from qsl.errors import Error
 from qsl.traces.formats.drones import flight
 from qsl.traces.formats.drones.flight import Flight, Topic
-from qsl.traces.series import Integers, text_series
+from qsl.traces.series import Integers, members, text_series
 
 _STAMP = 8  # bytes
 _START = struct.Struct(">QBBB")  # the stamp, the marker, the payload's length and, in version 2, the flags
@@ -93,7 +93,7 @@ class _Packets:
         keys = self._data[np.minimum(self._payloads[rows, None] + within, len(self._data) - 1)]
         keys[within >= self._data[self.starts[rows, None] + 1]] = 0  # version 2 leaves out trailing zeros
         found = flight.terminated(map(bytes, keys)).plain().astype(str) if is_text else keys[:, 0]
-        return {key: rows[own] for key, own in flight.members(found).items()}
+        return {key: rows[own] for key, own in members(found).items()}
 
 
 class _Messages:
@@ -137,19 +137,19 @@ def open_telemetry(path: Path, name: str) -> Flight:
     if len({source >> 8 for source in vehicles}) > 1 and main is not None:
         notes.append(f"{name} has several vehicles; names with no sender are those of system {main >> 8}")
     topics = []
-    for number, rows in flight.members(packets.kinds).items():
+    for number, rows in members(packets.kinds).items():
         if (kind := mavlink.mavlink_map.get(number)) is None:
             continue
-        senders = flight.members(packets.sources[rows])
+        senders = members(packets.sources[rows])
         for source, own in senders.items():
             is_other_vehicle = main is not None and any(
                 source >> 8 == each >> 8 != main >> 8 for each in vehicles
             )
             is_plain = source == main or (len(senders) == 1 and not is_other_vehicle)
             label = kind.msgname if is_plain else f"{kind.msgname}_{source >> 8}_{source & 255}"
-            for instance, members in packets.instances(kind, rows[own]).items():
+            for instance, chosen in packets.instances(kind, rows[own]).items():
                 topics.append(
-                    _Messages(packets, kind, members, name).topic(flight.instance_name(label, instance))
+                    _Messages(packets, kind, chosen, name).topic(flight.instance_name(label, instance))
                 )
             if is_plain and number == mavlink.MAVLINK_MSG_ID_PARAM_VALUE:
                 is_px4 = vehicles.get(source) == mavlink.MAV_AUTOPILOT_PX4
@@ -162,7 +162,7 @@ def _vehicles(packets: _Packets) -> dict[int, int]:
     beats = np.flatnonzero(packets.kinds == _HEARTBEAT)
     return {
         source: beat.autopilot
-        for source, own in flight.members(packets.sources[beats]).items()
+        for source, own in members(packets.sources[beats]).items()
         for beat in packets.decode(beats[own[:3]])
         if beat is not None
         and beat.autopilot != mavlink.MAV_AUTOPILOT_INVALID

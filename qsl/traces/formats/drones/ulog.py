@@ -11,7 +11,7 @@ from pyulog import ULog
 
 from qsl.traces.formats.drones import flight, stamps
 from qsl.traces.formats.drones.flight import Flight, Topic
-from qsl.traces.series import Integers, text_series
+from qsl.traces.series import Integers, members, text_series
 
 _ENTRY = re.compile(r"\[\d+\]$")
 _LATE_TEXT = 1_000_000  # microseconds by which logged text may follow the last data
@@ -61,7 +61,7 @@ def _ends_with(path: Path, header: Any) -> bool:
 def open_ulog(path: Path, name: str) -> Flight:
     with flight.through_library(name, "a ULog"):
         read = _Ordered(path)
-    log, by_id = read.log, flight.members(read.ids)
+    log, by_id = read.log, members(read.ids)
     notes = flight.loss_notes(name, read.is_truncated, log.file_corruption)
     if not log.data_list:
         return Flight(name, [], notes)

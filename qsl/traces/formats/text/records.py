@@ -1,10 +1,12 @@
 """JSON lines: an object a row."""
 
+from __future__ import annotations
+
 import json
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,7 @@ import numpy as np
 from qsl.errors import Error
 from qsl.traces import exact
 from qsl.traces.formats.table import Fetched, Stamps, TabularLog
-from qsl.traces.series import Integers, Stored, from_python
+from qsl.traces.series import Integers, Stored, from_python, members, offsets_of, runs
 from qsl.traces.structures import Field, Structure, field_of
 from qsl.traces.timeaxis import Where
 
@@ -62,6 +64,35 @@ def _note_lists(structure: Structure, record: dict[str, Any], where: str) -> Non
                 structure.note(key, [value])
     except RecursionError:
         raise Error(f"{where}: the nesting is too deep") from None
+
+
+class SparseColumns:
+    """Each column's name, rows, and values on those rows alone: where keys vary, most cells are empty."""
+
+    def __init__(self, columns: Iterable[tuple[str, Integers, Stored | Error]]) -> None:
+        self.all = list(columns)
+
+    @cached_property
+    def _cells_by_row(self) -> tuple[Integers, Integers, Integers]:
+        """Where each row's cells start, then each cell's column and its position in that."""
+        counts = np.array([len(rows) for _, rows, _ in self.all])
+        rows = np.concatenate([rows for _, rows, _ in self.all])
+        order = np.argsort(rows, kind="stable")
+        columns = np.repeat(np.arange(len(counts)), counts)[order]
+        return offsets_of(np.bincount(rows)), columns, order - offsets_of(counts)[columns]
+
+    def on(self, rows: Integers) -> Iterator[tuple[str, Integers, Stored | Error]]:
+        """The columns that have values on these rows, as if the table had no other rows."""
+        offsets, columns, positions = self._cells_by_row
+        starts, stops = offsets.take(rows, mode="clip"), offsets.take(rows + 1, mode="clip")
+        cells, owners = runs(starts, stops - starts), np.repeat(np.arange(len(rows)), stops - starts)
+        for column, own in members(columns[cells]).items():
+            name, _, stored = self.all[column]
+            yield (
+                name,
+                owners[own],
+                stored if isinstance(stored, Error) else stored.take(positions[cells[own]]),
+            )
 
 
 class JsonLines(TabularLog):
@@ -114,10 +145,12 @@ class JsonLines(TabularLog):
                 stored[key] = self._column(key, values, self._where)
         return Fetched(len(self._lines), stored, stamps)
 
-    def samples(self) -> Iterator[tuple[str, Integers, Stored | Error]]:
-        """Each column's rows, and its values on those alone: where keys vary, most cells are empty."""
-        for key, rows, values in self._gathered(self.columns):
-            yield key, rows, self._column(key, values, partial(self._where_among, rows))
+    @cached_property
+    def sparse(self) -> SparseColumns:
+        return SparseColumns(
+            (key, rows, self._column(key, values, partial(self._where_among, rows)))
+            for key, rows, values in self._gathered(self.columns)
+        )
 
     def _where_among(self, rows: Integers, position: int) -> str:
         return self._where(int(rows[position]))
