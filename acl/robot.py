@@ -106,6 +106,14 @@ class Robot:
                     f"the text sensor {name} is not a sensor of {self.name}{suggestion(name, sensors)}"
                 )
 
+    @property
+    def activities(self) -> dict[str, Action | Skill]:
+        """Its actions and its skills."""
+        return {**self.actions, **self.skills}
+
+    def signature(self, activity: str) -> str:
+        return f"({' '.join([activity, *self.activities[activity].parameters])})"
+
     def to_data(self) -> dict[str, Any]:
         """As data for strict JSON, in which an unbounded limit is None."""
         return {

@@ -246,7 +246,7 @@ class ProgramChecker:
         """One argument for each parameter, and the constant ones within their limits."""
         parameters = action.parameters
         with self.context.noting():
-            signature = f"({' '.join([name, *parameters])})"
+            signature = self.context.robot.signature(name)
             require_count(name, signature, len(nodes), len(parameters), len(parameters), node.place)
         for written, value, parameter in zip(nodes, values, parameters, strict=False):
             if isinstance(value, Constant) and parameter in action.limits:

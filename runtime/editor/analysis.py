@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Literal, TypeAlias
 
 import acl
 import qsl
+from acl.checks.formulas import contents
 from acl.language.definitions import named_in_comment
 from acl.language.vocabulary import TEST_CLAUSES, TEST_STEPS
 from qsl.calculi import CALCULUS_NAMES, calculus
@@ -18,6 +19,7 @@ from qsl.language import KEYWORDS, Reader, gather, standard, syntax
 from qsl.language.calls import FUNCTIONS
 from qsl.traces import Names
 from runtime.drivers import create
+from runtime.testing.syntax import named_robot, read_case
 
 Kind: TypeAlias = Literal["keyword", "function", "value"]
 
@@ -39,13 +41,23 @@ class Analysis:
 
     @contextmanager
     def step(self, blamed: Place | None = None) -> Iterator[None]:
-        """A mistake ends this step only. One from outside the file is shown at `blamed`, which led to it."""
+        """A mistake ends this step only."""
         try:
-            yield
-        except OSError as error:
-            self.problems.append(Diagnostic(str(error), blamed))
+            with _blaming(blamed):
+                yield
         except Error as error:
-            self.problems += [moved(each, blamed) if blamed else each for each in error.diagnostics]
+            self.problems += error.diagnostics
+
+
+@contextmanager
+def _blaming(place: Place | None) -> Iterator[None]:
+    """A mistake from outside the file is shown at the place that led to it."""
+    try:
+        yield
+    except OSError as error:
+        raise Error(str(error), place) from None
+    except Error as error:
+        raise Error.of(moved(each, place) if place else each for each in error.diagnostics) from None
 
 
 def moved(problem: Diagnostic, place: Place) -> Diagnostic:
@@ -81,31 +93,65 @@ def _sensors(robot: acl.Robot) -> list[Entry]:
     return [Entry(name, "value", name, robot.sensor_help.get(name, "A sensor.")) for name in robot.sensors]
 
 
+def _acl_vocabulary(with_tests: bool) -> list[Entry]:
+    forms = acl.FORMS | (TEST_CLAUSES | TEST_STEPS if with_tests else {})
+    options = [
+        Entry(option, "keyword", *each)
+        for each in (acl.FORMS | acl.FUNCTIONS).values()
+        for option in re.findall(r":[a-z-]+|\belse\b", each.signature)
+    ]
+    functions = [Entry(name, "function", *each) for name, each in acl.FUNCTIONS.items()]
+    return [*options, *functions, *(Entry(name, "keyword", *each) for name, each in forms.items())]
+
+
 def _analyse_acl(source: Source, read: Reader, default_robot: str) -> Analysis:
-    found = Analysis()
-    found.entries += [Entry(name, "keyword", each.signature, each.help) for name, each in acl.FORMS.items()]
-    found.entries += [Entry(name, "function", f.signature, f.help) for name, f in acl.FUNCTIONS.items()]
-    if "(define-test" in source.text.casefold():  # by pattern, since half-typed text does not parse
-        found.entries += [Entry(name, "keyword", *each) for name, each in (TEST_CLAUSES | TEST_STEPS).items()]
+    # By pattern, since half-typed text does not parse.
+    found = Analysis(entries=_acl_vocabulary(with_tests="define-test" in source.text.casefold()))
     robot, module = None, acl.parse("")
-    named = named_in_comment(source, ";", "robot")
-    with found.step(named):
-        robot = _robot(named, default_robot)
-        found.entries += _sensors(robot)
-        actions: dict[str, acl.Action | acl.Skill] = {**robot.actions, **robot.skills}
-        for name, action in actions.items():
-            found.entries.append(
-                Entry(name, "function", f"({' '.join([name, *action.parameters])})", action.help)
-            )
-        found.entries += map(_acl_entry, module.visible(robot).values())
     with found.step():
         module = acl.parse(source.text, source.name, read)
         found.is_whole = True
+    named = named_in_comment(source, ";", "robot")
+    with found.step():
+        named = named or next(filter(None, map(_robot_clause, module.tests)), None)
+    with found.step(named):
+        robot = _robot(named, default_robot)
+        found.entries += _sensors(robot)
+        for name, action in robot.activities.items():
+            found.entries.append(Entry(name, "function", robot.signature(name), action.help))
+        found.entries += map(_acl_entry, module.visible(robot).values())
     found.entries += map(_acl_entry, module.definitions.values())
     with found.step():
-        if robot and module.definitions and not found.problems:
-            module.check(robot)
+        if robot and not found.problems:
+            if module.definitions:
+                module.check(robot)
+            _check_tests(found, module, robot)
     return found
+
+
+def _robot_clause(test: acl.Definition) -> Place | None:
+    name = named_robot(test)
+    return contents(name) if name else None
+
+
+def _check_tests(found: Analysis, module: acl.Module, usual_robot: acl.Robot) -> None:
+    """What `acl test` would refuse before the first tick. Tests share robots and programs, for speed."""
+    robots = {"": usual_robot}
+
+    @cache
+    def prepared(program: str | None, robot: str) -> acl.Prepared:
+        return module.prepare(program, robots[robot])
+
+    for test in module.tests:
+        with found.step():
+            clause = _robot_clause(test)
+            robot = clause.text if clause else ""
+            if robot not in robots:
+                with _blaming(clause):
+                    robots[robot] = _robot(clause, robot)
+            case = read_case(test, module, robots[robot])
+            with _blaming(test.place):
+                prepared(case.program, robot).start(case.arguments)
 
 
 def _acl_entry(definition: acl.Definition) -> Entry:

@@ -3,16 +3,18 @@
 import re
 from typing import Any, ClassVar
 
-from pygments.lexer import RegexLexer, bygroups, words
+from pygments.lexer import RegexLexer, bygroups, include, words
 from pygments.token import Comment, Keyword, Name, Number, Operator, Punctuation, String, Whitespace
 
 import acl
+from acl.language.vocabulary import TEST_CLAUSES, TEST_STEPS
 from qsl.language.calls import FUNCTIONS
 from qsl.language.parser import BINARY_WORDS, PREFIX_WORDS, STATEMENT_WORDS
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _SYMBOL_END = r'(?![^\s()";])'
 _NAME_END = r"(?![\w.'])"
+_TEST_WORDS = [*TEST_CLAUSES, *TEST_STEPS]
 
 
 class AclLexer(RegexLexer):  # type: ignore[misc]
@@ -25,13 +27,21 @@ class AclLexer(RegexLexer):  # type: ignore[misc]
             (r"\s+", Whitespace),
             (r";.*", Comment.Single),
             (r'"(?:\\[\s\S]|[^"\\])*"?', String),
+            (rf"(\()(\s*)(define-test){_SYMBOL_END}", bygroups(Punctuation, Whitespace, Keyword), "test"),
             (r"[()]", Punctuation),
             (rf"[+-]?(?:0x[\da-f]+|{_NUMBER}){_SYMBOL_END}", Number),
             (r':[^\s()";]+', String.Symbol),
             (words([*acl.FORMS, "else"], suffix=_SYMBOL_END), Keyword),
             (words(list(acl.FUNCTIONS), suffix=_SYMBOL_END), Name.Builtin),
             (r'[^\s()";]+', Name),
-        ]
+        ],
+        # Outside a test, the names of its clauses are free for programs.
+        "test": [
+            (words(_TEST_WORDS, prefix=r"(?<=\()", suffix=_SYMBOL_END), Keyword),
+            (r"\(", Punctuation, "#push"),
+            (r"\)", Punctuation, "#pop"),
+            include("root"),
+        ],
     }
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from acl import Action, Command, Commands, Module, Robot, Skill
+from acl import Command, Commands, Module, Robot
 from runtime.drivers.driver import REST
 
 RUNNING = "running."
@@ -72,7 +72,7 @@ class CommandColumns:
 
     def __init__(self, robot: Robot, text: Iterable[str] = ()) -> None:
         self._primitives = robot.actions
-        actions: dict[str, Action | Skill] = {**robot.actions, **robot.skills}
+        actions = robot.activities
         self._actuators = {action.actuator: f"command.{action.actuator}" for action in actions.values()}
         self.arguments = {
             name: [f"command.{name}.{parameter}" for parameter in action.parameters]

@@ -335,14 +335,13 @@ class Session:
     def vocabulary(self) -> dict[str, acl.Builtin]:
         """Every name that can be used now, in lower case."""
         robot = self.robot
-        actions: dict[str, acl.Action | acl.Skill] = {**robot.actions, **robot.skills}
         return {
             **acl.FORMS,
             **acl.FUNCTIONS,
             **{name.casefold(): acl.Builtin(name, robot.sensor_help.get(name, "")) for name in robot.sensors},
             **{
-                name.casefold(): acl.Builtin(f"({' '.join([name, *action.parameters])})", action.help)
-                for name, action in actions.items()
+                name.casefold(): acl.Builtin(robot.signature(name), action.help)
+                for name, action in robot.activities.items()
             },
             **{
                 key: acl.Builtin(each.signature, each.help)

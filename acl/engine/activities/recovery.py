@@ -19,7 +19,7 @@ def _within_limit(activity: Activity[Any], duration: int, what: str, place: Plac
 
 @runs(forms.Interrupt)
 class Interrupting(Activity[forms.Interrupt]):
-    """`child` is the body. A cancelled form still interrupts cleanups that use an actuator, until it gives up.
+    """`child` is the body. Once cancelled, it still interrupts cleanups that use an actuator.
 
     Their clock stands still meanwhile, so these interruptions have a time limit of their own.
     """

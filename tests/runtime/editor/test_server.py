@@ -92,7 +92,7 @@ def test_acl_completion_hover_and_definition(editor):
     assert editor.ask("definition", "b.acl", "fov").uri.endswith("pioneer/library.acl")
     assert len(editor.type("b.acl", text + "\n(define-control-program c (with-t")) == 1
     offered = editor.completions("b.acl", "(with-t")
-    assert {"with-timeout", "sonar-3", "move", "gripper-up", "creep"} <= offered.keys()
+    assert {"with-timeout", ":at-most", "else", "sonar-3", "move", "gripper-up", "creep"} <= offered.keys()
     assert offered["with-timeout"].text_edit.range.start == types.Position(3, 27)
 
 
@@ -103,6 +103,27 @@ def test_the_clauses_of_a_test_are_offered_only_beside_tests(editor):
     editor.type("t.acl", f"{program}(define-test t (outcome success) (see")
     assert {"seeds", "given", "expect"} <= editor.completions("t.acl", "(see").keys()
     assert editor.ask("hover", "t.acl", "(outc").contents.value.startswith("(outcome OUTCOME VALUE...)")
+
+
+@pytest.mark.parametrize(
+    ("clauses", "blamed", "message"),
+    [
+        ("(seed 1)", "(seed", "did you mean seeds"),
+        ("(at 0 (given (sonr-3 1)))", "sonr", "did you mean sonar-3"),
+        ("(run b) (outcome success)", "slip", "has no program b"),
+        ('(robot "sim:pioner") (outcome success)', "sim:pioner", "sim:pioneer"),
+        ('(holds "always(bump ==)")', ')")', "expected"),
+    ],
+)
+def test_a_slip_in_a_test_is_shown(editor, clauses, blamed, message):
+    test = f"(define-test slip {clauses})"
+    [found] = editor.type("slip.acl", f"; robot: sim:pioneer\n(define-control-program a (wait 1))\n{test}")
+    assert found[:2] == (2, test.index(blamed)) and message in found[2]
+
+
+def test_the_robot_of_a_test_stands_in_for_a_comment(editor):
+    test = '(define-test t (robot "sim:ball") (seeds 1) (outcome success))'
+    assert editor.type("ball.acl", f"(define-control-program a (launch 1 1 1))\n{test}") == []
 
 
 def test_a_metric_is_checked_against_the_log(editor):
