@@ -176,6 +176,8 @@ def _in_term(evaluation: Evaluation, node: core.Term, row: int) -> _Step | str:
             return f"the size that it reads from {core.signals(size)[0].channel} is negative"
         case core.Aggregate() | core.Entries():
             return evaluation.lists.why_unknown(node, row)
+        case core.Withheld(condition) if evaluation.verdict(condition, row):
+            return node.reason
         case core.If(condition, then, otherwise):
             verdict = evaluation.verdict(condition, row)
             return condition if verdict is None else then if verdict else otherwise, row

@@ -163,7 +163,7 @@ def _earliest(node: core.Node, value: bool, earliest: Mapping[Outcome, float]) -
             return wait + (0 if span.in_steps else span.length) if span else math.inf
         case core.Unary() | core.Binary() | core.Unwrap() | core.Compare() | core.Spatial():
             return max((earliest[term, value] for term in _terms(node)), default=0)
-        case core.Named(operand=operand) | core.Mark(operand=operand):
+        case core.Named(operand=operand) | core.Mark(operand=operand) | core.Withheld(otherwise=operand):
             return earliest[operand, value]
         case core.Not() | core.And() | core.Or() | core.Implies():
             one_decides, outcomes = _connective(node, value)

@@ -97,6 +97,13 @@ class If(Node):
 
 
 @dataclass(frozen=True, eq=False)
+class Withheld(If):
+    """`otherwise`, but unknown where the condition holds, for the `reason` that an explanation gives."""
+
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
 class Number(Node):
     """The number that a text spells, with any space around it; unknown if it spells none."""
 

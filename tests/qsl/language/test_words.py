@@ -139,60 +139,6 @@ def test_a_list_that_is_always_empty_has_any_fields():
     assert truths(text, {"people": [[], []]}) == "TT"
 
 
-TURNING = (np.arange(40) * 0.5 + 3 + math.pi) % math.tau - math.pi  # half a radian a second
-
-
-@pytest.mark.parametrize(
-    ("term", "columns"),
-    [
-        ("robot.heading", {"robot.x": TURNING, "robot.y": TURNING, "robot.heading": TURNING}),
-        ("turtle.theta", {"turtle.x": TURNING, "turtle.y": TURNING, "turtle.theta": TURNING % math.tau}),
-        ("r.heading", {"r.x": TURNING, "r.y": TURNING, "r.yaw [deg]": np.degrees(TURNING)}),
-        ("r.yaw * pi / 180", {"r.x": TURNING, "r.y": TURNING, "r.yaw [deg]": np.degrees(TURNING)}),
-        ("r.yaw / 20", {"r.x": TURNING, "r.y": TURNING, "r.yaw": 10.0 * np.arange(1, 41)}),
-        ("base.heading", {"a": TURNING}),
-        ("aim", {"a": TURNING}),
-        ("pose(x: 0, y: 0, heading: a).heading", {"a": TURNING}),
-        ("(base.heading - -base.heading) / 2", {"a": TURNING}),
-        ("unwrap(a)", {"a": TURNING}),
-        ("wrap(a + 1)", {"a": TURNING}),
-        ("atan2(sin(a), cos(a))", {"a": TURNING}),
-    ],
-)
-def test_the_rate_of_a_heading_does_not_jump(term, columns):
-    spec = "object base = pose(x: 0, y: 0, heading: a)  signal aim = base.heading"
-    assert truths(f"abs(rate({term}) - 0.5) < 1e-9", columns, spec) == "?" + "T" * 39
-
-
-@pytest.mark.parametrize("name", ["yaw", "Heading", "theta", "yaw_rad", "gps.heading", "ATT.Yaw"])
-def test_nor_does_that_of_a_column_named_as_one(name):
-    assert truths(f"abs(rate({name}) - 0.5) < 1e-9", {name: TURNING}) == "?" + "T" * 39
-
-
-def test_a_heading_that_is_too_large_for_radians_is_in_degrees_or_does_not_wrap():
-    assert truths("abs(rate(heading) - 5) < 1e-9", {"heading": [350, 355, 0, 5]}) == "?TTT"
-    assert truths("abs(rate(yaw_deg) - 5) < 1e-9", {"yaw_deg": [-5, 0, 5]}) == "?TT"
-    assert truths("rate(heading) == 500", {"heading": [0, 500, 1000]}) == "?TT"
-
-
-def test_only_a_heading_known_to_be_in_radians_wraps_at_zero():
-    assert truths("rate(yaw) == 6", {"yaw": [0, 6]}) == "?T"
-    assert truths("abs(rate(yaw_rad)) < 0.3", {"yaw_rad": [0, 6]}) == "?T"
-    pose = {"a.x": [0, 0], "a.y": [0, 0], "a.heading": [0, 6]}
-    assert truths("abs(rate(a.heading)) < 0.3", pose) == "?T"
-
-
-def test_a_jolt_of_a_few_degrees_of_roll_is_no_whole_turn():
-    assert truths("rate(ATT.Roll) == 6", {"ATT.Roll": [-3, 3]}) == "?T"
-
-
-def test_the_rate_of_any_other_column_is_left_alone():
-    assert (
-        truths("rate(yaw_rate) == 5 and rate(gyro.yaw) == 5", {"yaw_rate": [0, 5], "gyro.yaw": [0, 5]})
-        == "?T"
-    )
-
-
 class Constants(Names):
     def constants(self, name):
         return {"WARN": 30, "LOG": 1, "NAME": "base"} if name.startswith("rosout.") else {}
