@@ -1,10 +1,7 @@
 """Telling a clock that was set from one that ran on through a pause."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from qsl.errors import Error
 from qsl.traces.series import Integers
 
 RESETS = "resets"  # what --split-by takes, in place of a signal, to cut a log where its clock was set
@@ -31,11 +28,6 @@ def find_leaps(microseconds: Integers) -> Integers:
 def jump(before: float, after: float) -> str:
     """Words for a step between two times in seconds."""
     return f"time {'runs backwards' if after < before else 'leaps'}, from {before} s to {after} s"
-
-
-def refuse_leap(microseconds: Integers, where: Callable[[int], str], hint: str = "") -> None:
-    for row in find_leaps(microseconds)[:1].tolist():
-        raise Error(f"{where(row)}: {jump(*(microseconds[row - 1 : row + 1] / 1e6).tolist())}{hint}")
 
 
 def run_starts(microseconds: Integers) -> list[int]:

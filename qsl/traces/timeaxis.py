@@ -62,9 +62,9 @@ def at_rate(rows: int, rate: float) -> Integers:
 
 def in_order(microseconds: Integers, where: Where, hint: str = "") -> Integers:
     backwards = microseconds[1:] < microseconds[:-1]
-    if backwards.any():
-        row = int(backwards.argmax()) + 1
+    jumps = np.flatnonzero(backwards) + 1 if backwards.any() else leaps.find_leaps(microseconds)
+    if len(jumps):
+        row = int(jumps[0])
         before, after = (microseconds[row - 1 : row + 1] / 1e6).tolist()
-        raise Error(f"{where(row)}: time runs backwards, from {before} s to {after} s{hint}")
-    leaps.refuse_leap(microseconds, where, hint)
+        raise Error(f"{where(row)}: {leaps.jump(before, after)}{hint}")
     return microseconds

@@ -108,8 +108,8 @@ def test_split_by(cli):
 
 
 def test_a_file_is_read_once_and_its_verdicts_are_plain_data(monkeypatch):
-    fetches, fetch = [], Delimited._fetch
-    monkeypatch.setattr(Delimited, "_fetch", lambda *arguments: fetches.append(1) or fetch(*arguments))
+    fetches, fetch = [], Delimited.fetch
+    monkeypatch.setattr(Delimited, "fetch", lambda *arguments: fetches.append(1) or fetch(*arguments))
     selection = Selection("spec.qsl", ("low", "landing"), ("y > 0",))
     findings = ask_file(
         lambda formula, log: formula.check(log).summary(), selection.load(), Reading(), "", "a.csv"

@@ -62,16 +62,16 @@ class _Plain(TabularLog):
     def _text(self) -> TabularLog:
         return _as_text(self._sheet, self.name, self._options)
 
-    def _where(self, row: int) -> str:
+    def where(self, row: int) -> str:
         return f"{self.name}:{self._start + row + 1} (row {row})"
 
-    def _fetch(self, columns: list[str], time: str | None) -> Fetched:
+    def fetch(self, columns: list[str], time: str | None) -> Fetched:
         found = {}
         for label in [*columns, *filter(None, [time])]:
             position = self.columns.index(label)
             cells = [row[position] for row in self._sheet[self._start :]]
             if not set(map(type, cells)) <= _NUMBERS or len(exact.suspects(values := np.array(cells, float))):
-                return self._text._fetch(columns, time)
+                return self._text.fetch(columns, time)
             found[label] = values
         stamps = None if time is None else Stamps(found[time])
         return Fetched(

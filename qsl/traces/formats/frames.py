@@ -11,8 +11,13 @@ import pyarrow as pa
 from qsl.errors import Error
 from qsl.traces.formats import arrow
 from qsl.traces.formats.table import Fetched, TabularLog
+from qsl.traces.series import Series, Stored
 
 _BATCH_ROWS = 1 << 16
+_PANDAS_NAN = (
+    "the frame has NaN, which is a sample of unknown value; "
+    "if it stands for an empty cell, check frame.convert_dtypes() instead"
+)
 _WIDE = {pa.float64(): np.float64, pa.int64(): np.int64}
 
 
@@ -61,7 +66,7 @@ class _Typed(TabularLog):
             label: arrow.stored(leaf(label), label, f"column {label} of {self.name}") for label in columns
         }
         return Fetched(
-            table.num_rows, stored, None if time is None else arrow.stamps(leaf(time), time, self._where)
+            table.num_rows, stored, None if time is None else arrow.stamps(leaf(time), time, self.where)
         )
 
 
@@ -82,7 +87,7 @@ class Parquet(_Typed):
         except (pa.ArrowException, OSError) as error:
             raise Error(f"cannot read {self.name} as Parquet: {error}") from None
 
-    def _fetch(self, columns: list[str], time: str | None) -> Fetched:
+    def fetch(self, columns: list[str], time: str | None) -> Fetched:
         tops = {self._paths[label][0] for label in [*columns, time] if label is not None}
         return self._fetched(self._open(sorted(tops)), columns, time)
 
@@ -119,7 +124,8 @@ class Frame(_Typed):
     from_file = False
 
     def __init__(self, frame: Any, time: str | None, rate: float | None) -> None:
-        if type(frame).__module__.startswith("pandas") and hasattr(frame, "columns"):
+        self._is_pandas = type(frame).__module__.startswith("pandas") and hasattr(frame, "columns")
+        if self._is_pandas:
             self._table = _from_pandas(frame)
         elif hasattr(frame, "__arrow_c_stream__") and hasattr(frame, "schema"):
             self._table = frame.to_arrow() if hasattr(frame, "to_arrow") else pa.table(frame)
@@ -127,8 +133,15 @@ class Frame(_Typed):
             raise Error(f"expected a trace, a path or a data frame, not {type(frame).__name__}")
         super().__init__("the frame", self._table.schema, time, rate)
 
-    def _fetch(self, columns: list[str], time: str | None) -> Fetched:
-        return self._fetched(self._table, columns, time)
+    def fetch(self, columns: list[str], time: str | None) -> Fetched:
+        fetched = self._fetched(self._table, columns, time)
+        if self._is_pandas and any(map(_has_nan, fetched.columns.values())):
+            self.note(_PANDAS_NAN)
+        return fetched
+
+
+def _has_nan(column: Stored | Error) -> bool:
+    return isinstance(column, Series) and column.sampled is None and bool(np.isnan(column.values).any())
 
 
 def _from_pandas(frame: Any) -> Any:

@@ -112,7 +112,7 @@ class _Table(TabularLog):
         timed = self._columns[self.time_column].shape if self.time_column else ()
         self._length = timed[0] if timed else max(lengths, key=lengths.__getitem__, default=0)
 
-    def _fetch(self, columns: list[str], time: str | None) -> Fetched:
+    def fetch(self, columns: list[str], time: str | None) -> Fetched:
         if not self._length:
             return Fetched(0, {}, None)
         with _opened(self._path, self.name) as file:
@@ -161,7 +161,7 @@ class _Table(TabularLog):
             native = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
             chunk = arrow.from_numpy(native, np.ones(len(values), bool))
         return arrow.stamps(
-            pa.chunked_array([chunk.cast(pa.timestamp(unit)) if unit else chunk]), label, self._where
+            pa.chunked_array([chunk.cast(pa.timestamp(unit)) if unit else chunk]), label, self.where
         )
 
 

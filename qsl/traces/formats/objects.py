@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,12 +16,21 @@ from qsl.traces.formats import times
 from qsl.traces.formats.episodes import Episodes
 from qsl.traces.formats.options import ReadOptions
 from qsl.traces.formats.table import TabularLog
-from qsl.traces.names import Names
-from qsl.traces.series import Array, Integers, Listed, Series, Stored
+from qsl.traces.names import Names, fold
+from qsl.traces.series import Array, Integers, Listed, Mask, Series, Stored
 from qsl.traces.trace import Log, Trace, groups, part_name
 
 LIST = "objects"
 _FRAME_COUNTERS = ("frame", "frame_id", "frame_index", "timestep", "step")
+_LATE = 1.5  # usual steps, after which a frame is missing
+
+
+@dataclass(frozen=True)
+class _Frames:
+    times: Integers
+    rows: Integers  # those of the table that are objects, in order of time
+    lengths: Integers  # how many of them each frame has
+    outages: Integers  # the times at which a frame was due and did not come
 
 
 def as_objects(log: Log, options: ReadOptions) -> Log:
@@ -33,12 +42,18 @@ def as_objects(log: Log, options: ReadOptions) -> Log:
 
 
 class Objects(Log):
-    """`rows` are those of the table that belong to it, or None for all."""
+    """`rows` are those of the table that belong to it, or None for all. `split_by` chose them."""
 
     def __init__(
-        self, table: TabularLog, options: ReadOptions, name: str, rows: Integers | None = None
+        self,
+        table: TabularLog,
+        options: ReadOptions,
+        name: str,
+        rows: Integers | None = None,
+        split_by: tuple[str, ...] = (),
     ) -> None:
-        self.name, self._table, self._options, self._rows = name, table, options, rows
+        self.name, self._table, self._options = name, table, options
+        self._rows, self._split_by = rows, split_by
         own, self._counter = table.names, _frame_counter(table, options)
         self._identity = table.identity = own.require(options.objects or "")
         if self._identity in own.arrays:
@@ -53,25 +68,41 @@ class Objects(Log):
         self._arrays: dict[str, Array] = {}
 
     def read(self, channels: Iterable[Channel]) -> Trace:
-        fields = [field for channel in channels for field in signals_read(channel, self.names)]
+        table = self._table
         columns = [
-            *(self._columns[field] for field in fields),
-            self._identity,
-            *filter(None, [self._counter]),
+            self._columns[field] for channel in channels for field in signals_read(channel, self.names)
         ]
-        self._table.unordered(list(map(self._channel, columns)))
-        frames, table = self._frames[0], self._table
-        notes = () if self._counter else table.notes
-        return Trace.of(
-            self.name, self.names, len(frames), frames, self._series, from_file=table.from_file, notes=notes
+        columns += [self._identity, self._counter] if self._counter else [self._identity]
+        table.unordered(map(self._channel, columns))  # all in one pass
+        frames, notes = self._frames, () if self._counter else table.notes
+
+        def series(channel: Channel) -> Series:
+            trace.outages[channel] = frames.outages
+            return self._series(channel)
+
+        trace = Trace.of(
+            self.name,
+            self.names,
+            len(frames.times),
+            frames.times,
+            series,
+            from_file=table.from_file,
+            notes=notes,
         )
+        return trace
 
     def split(self, column: str) -> Mapping[str, Log]:
-        key = Column(self._table.names.require(column))
-        rows = self._own_rows()
+        key, rows = self._table.names.require(column), self._own_rows()
+        values = self._table.unordered([]).series(Column(key)).take(rows)
         return {
-            value: Objects(self._table, self._options, part_name(self.name, key.name, value), rows[chosen])
-            for value, chosen in groups(self._table.unordered([key]).series(key).take(rows)).items()
+            value: Objects(
+                self._table,
+                self._options,
+                part_name(self.name, key, value),
+                rows[own],
+                (*self._split_by, key),
+            )
+            for value, own in groups(values).items()
         }
 
     def _own_rows(self) -> Integers:
@@ -93,15 +124,38 @@ class Objects(Log):
         return timeaxis.from_numbers(seconds, timeaxis.SECOND, self._table.where)
 
     @cached_property
-    def _frames(self) -> tuple[Integers, Integers, Integers]:
-        """The distinct times, the table's rows in order of time, and how many of them each time has."""
+    def _frames(self) -> _Frames:
         rows, stamps = self._own_rows(), self._times()
         rows = rows[np.argsort(stamps[rows], kind="stable")]
         stamps = stamps[rows]
-        firsts = np.flatnonzero(np.diff(stamps, prepend=stamps[0] - 1))
         self._refuse_repeats(rows, stamps)
+        firsts = np.flatnonzero(np.diff(stamps, prepend=stamps[0] - 1))
         frames = timeaxis.in_order(stamps[firsts], lambda frame: self._table.where(int(rows[firsts[frame]])))
-        return frames, rows, np.diff(firsts, append=len(rows))
+        is_object = self._are_objects(rows)
+        lengths = np.add.reduceat(is_object, firsts, dtype=np.int64)
+        period = round(1e6 / self._options.rate) if self._counter and self._options.rate else None
+        return _Frames(frames, rows[is_object], lengths, _missing_frames(frames, period))
+
+    def _are_objects(self, rows: Integers) -> Mask:
+        """A row that says only when it is stands for an empty frame."""
+        is_object = _is_filled(self._cells(self._identity).take(rows))
+        if is_object.all():
+            return is_object
+        skipped = {*self._table.timing_columns, self._counter, *self._split_by}
+        columns = [
+            column
+            for column in self._table.columns
+            if column not in skipped
+            and fold(column) not in _FRAME_COUNTERS
+            and not times.is_time_name(column)
+        ]
+        self._table.unordered(map(self._channel, columns))
+        for column in columns:
+            try:
+                is_object |= _is_filled(self._cells(column).take(rows))
+            except Error:  # what it holds is not known
+                return np.ones(len(rows), bool)
+        return is_object
 
     def _refuse_repeats(self, rows: Integers, stamps: Integers) -> None:
         identities = _blanked(self._cells(self._identity)).take(rows)
@@ -119,7 +173,7 @@ class Objects(Log):
 
     def _array(self, field: str) -> Array:
         if field not in self._arrays:
-            _, rows, lengths = self._frames
+            rows, lengths = self._frames.rows, self._frames.lengths
             cells = self._cells(self._columns[field])
             if isinstance(cells, Listed):
                 self._arrays[field] = Array.around(cells.array.take(cells.lists[rows]), lengths)
@@ -132,6 +186,28 @@ class Objects(Log):
         series = compute(channel, stored)
         # An object that is absent is unknown, where a topic's entry would hold.
         return replace(series, sampled=None) if isinstance(channel, Entry | Nested) else series
+
+
+def _missing_frames(frames: Integers, period: int | None) -> Integers:
+    """When a frame was due and did not come. The table cannot show whether it was empty or lost.
+
+    `period` is that of a frame counter, though a table may keep only every tenth frame.
+    """
+    steps = np.diff(frames)
+    known = np.sort(steps if period is None else np.append(steps, period))
+    if not len(steps) or (period is None and len(steps) < 3):
+        return steps[:0]
+    usual = known[(len(known) - 1) // 2]
+    # A frame that only came late is followed by a short step.
+    shortfall = np.maximum(usual - np.append(steps[1:], usual), 0)
+    due: Integers = frames[:-1][steps - shortfall > _LATE * usual] + usual
+    return due
+
+
+def _is_filled(cells: Series) -> Mask:
+    values = _blanked(cells).values
+    filled: Mask = ~np.isnan(values) if cells.labels is None else values != cells.unknown
+    return filled
 
 
 def _blanked(cells: Series) -> Series:

@@ -3,6 +3,7 @@
 import re
 
 START = 4096  # bytes that are looked at
+CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd", ".lz4": "lz4"}  # Arrow's, by ending
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _COMPRESSED = (b"\x1f\x8b", b"BZh", b"\x28\xb5\x2f\xfd", b"\x04\x22\x4d\x18")
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")

@@ -143,7 +143,7 @@ def _noting_options(flight: Merged, options: ReadOptions) -> Log:
 
 
 _BAG = Format(_open_bag, layout.ENDINGS, layout.COMPRESSIONS, signatures.MAGIC, parts=layout.bag_parts)
-_TEXT = Format(_open_text, (".csv", ".tsv", ".jsonl", ".ndjson"), (".gz", ".bz2", ".zst", ".lz4"))
+_TEXT = Format(_open_text, (".csv", ".tsv", ".jsonl", ".ndjson"), tuple(recognition.CODECS))
 FORMATS = {
     "ROS bags and MCAP": _BAG,
     "CSV and JSON lines": _TEXT,

@@ -6,18 +6,18 @@ import re
 from pathlib import Path
 
 from qsl.errors import Error
+from qsl.traces.formats.recognition import CODECS
 
 RUNNING = "running."  # such a signal is 0 in a part from before its program was loaded
 _MARK = b"acl-recording"  # in a CSV's first row, and in an MCAP's channel
 _HEAD = 1 << 16
-_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd", ".lz4": "lz4"}
 _NAME = re.compile(r"(.+?)(?:\.(\d{4}|[1-9]\d{4}))?(\.(?:csv|mcap))(\.(?:gz|bz2|zstd?|lz4))?", re.I)
 _CSV_NAMES = re.compile(rb"time,.*,events\r?\n")
 _LOOK_AHEAD = 10  # parts; listing the folder for each of its files would be quadratic
 
 
 def _head(path: Path) -> bytes:
-    codec = _CODECS.get(path.suffix.lower())
+    codec = CODECS.get(path.suffix.lower())
     stream: io.BufferedIOBase
     if codec is None:
         stream = path.open("rb")
@@ -49,7 +49,7 @@ def rotated_parts(path: Path) -> list[Path]:
     stem, first, ending = name[1], int(name[2] or 0), name[3]
 
     def part(number: int) -> Path | None:
-        paths = (path.with_name(f"{stem}.{number:04}{ending}{packed}") for packed in ("", *_CODECS))
+        paths = (path.with_name(f"{stem}.{number:04}{ending}{packed}") for packed in ("", *CODECS))
         found = next(filter(Path.is_file, paths), None)
         return found if found and _is_part(found, head) else None
 

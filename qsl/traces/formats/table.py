@@ -21,7 +21,6 @@ from qsl.traces.holding import fill
 from qsl.traces.series import Integers, Series, Stored
 from qsl.traces.trace import Log, Trace, groups, part_name
 
-_SLOW_STEP = 10
 _HOLE = 10  # steps
 _RESTART_HINT = (
     f"; if the file holds several runs, use --split-by COLUMN or --split-by {leaps.RESETS}, "
@@ -45,7 +44,7 @@ class Fetched:
 
 
 class TabularLog(Log):
-    """A format gives `_fetch`, and `_where` if it has lines."""
+    """A format gives `fetch`, and `where` if it has lines."""
 
     from_file = True
     identity: str | None = None  # a column that is text unless every cell is a number that a float holds
@@ -58,16 +57,17 @@ class TabularLog(Log):
         self.names, self.columns = self._layout.names, self._layout.columns
         self._timing = times.find_timing(self.names, time, rate)
         self.time_column, self.notes = self._timing.column, self._timing.notes
+        self.timing_columns = self.time_column, self._timing.rest
         self._doubt = ""  # why the time's unit is not known
         self._stored: dict[str, Stored | Error] = {}
         self._rows, self._in_any_order = 0, False
         self._microseconds: Integers | None = None
 
     @abstractmethod
-    def _fetch(self, columns: list[str], time: str | None) -> Fetched:
+    def fetch(self, columns: list[str], time: str | None) -> Fetched:
         """Read these columns, and `time` as stamps."""
 
-    def _where(self, row: int) -> str:
+    def where(self, row: int) -> str:
         return f"{self.name}, row {row}"
 
     def read(self, channels: Iterable[Channel]) -> Trace:
@@ -90,8 +90,8 @@ class TabularLog(Log):
             raise Error(self._doubt or f"{self.name} has no time column; name it with --time")
         return self._microseconds
 
-    def where(self, row: int) -> str:
-        return self._where(row)
+    def note(self, *notes: str) -> None:
+        self.notes = tuple(dict.fromkeys([*self.notes, *notes]))
 
     def prepare_all(self) -> None:
         self.prepare(map(Column, self._layout.columns))
@@ -123,7 +123,7 @@ class TabularLog(Log):
         if not self._rows:
             self._fetch_first(missing)
         elif missing:
-            fetched = self._fetch(missing, None)
+            fetched = self.fetch(missing, None)
             if fetched.rows != self._rows:
                 raise Error(f"{self.name} changed while it was being read")
             self._stored.update(fetched.columns)
@@ -135,7 +135,7 @@ class TabularLog(Log):
             columns = [*columns, rest]
         if not columns and time is None:
             columns = list(self._layout.columns[:1])
-        fetched = self._fetch(columns, time)
+        fetched = self.fetch(columns, time)
         if not fetched.rows:
             raise Error(f"{self.name} is empty: it has no rows of data")
         if time is not None and fetched.stamps is not None:
@@ -149,9 +149,9 @@ class TabularLog(Log):
         if self._timing.rate is not None:
             microseconds = timeaxis.at_rate(count, self._timing.rate)
         elif microseconds is not None and rows is None:
-            timeaxis.in_order(microseconds, self._where, _RESTART_HINT)
+            timeaxis.in_order(microseconds, self.where, _RESTART_HINT)
         elif microseconds is not None and rows is not None:
-            microseconds = timeaxis.in_order(microseconds[rows], lambda row: self._where(int(rows[row])))
+            microseconds = timeaxis.in_order(microseconds[rows], lambda row: self.where(int(rows[row])))
         if self._doubt:
             if microseconds is not None and _has_hole(microseconds):  # only the unit tells if it is silence
                 raise Error(self._doubt)
@@ -175,14 +175,16 @@ class TabularLog(Log):
 
     def _times(self, column: str, stamps: Stamps, columns: Mapping[str, Stored | Error]) -> Integers:
         found = timeaxis.from_numbers(
-            stamps.values, stamps.unit or self._unit(column, stamps.values), self._where
+            stamps.values, stamps.unit or self._unit(column, stamps.values), self.where
         )
         rest = columns.get(self._timing.rest or "")
+        if self._timing.fraction and isinstance(rest, Error):
+            raise rest
         if not isinstance(rest, Series):
             return found
         if self._timing.fraction:
-            return times.with_fractions(found, rest.values)
-        return times.on_days(found, fill(rest, None), self._where) if stamps.unit == times.WRITTEN else found
+            return times.with_fractions(found, rest, self._timing.fraction, self.where)
+        return times.on_days(found, fill(rest, None), self.where) if stamps.unit == times.WRITTEN else found
 
     def _unit(self, column: str, stamps: np.ndarray[Any, Any]) -> int:
         start = (np.unique(stamps) if self._in_any_order else stamps)[:1000].astype(np.float64)
@@ -191,12 +193,12 @@ class TabularLog(Log):
         steps = np.sort(steps[steps > 0])
         first, step = start[0] if len(start) else 0, steps[len(steps) // 4] if len(steps) else 0
         try:
-            unit = times.unit(column, self._timing.wanted, first, step, times.counts_steadily(start))
+            unit = times.unit(column, self._timing.wanted, first, step, times.resembles_milliseconds(start))
         except AmbiguousError as error:
-            self._doubt = f"{self._where(0)}: {error}"
+            self._doubt = f"{self.where(0)}: {error}"
             return 1 if abs(first) > 1e14 else 1000  # enough to tell whether time runs backwards
         is_assumed = not times.stated_unit(column, self._timing.wanted) and not times.epoch_unit(first)
-        if is_assumed and step >= _SLOW_STEP:
+        if is_assumed and step >= times.SLOW_STEP:
             hint = f"for another unit, write --time '{times.with_unit(column, 'ms')}'"
             self.notes += (f"{column} is read as seconds, so rows are {step:g} s apart; {hint}",)
         return unit

@@ -34,6 +34,9 @@ _SUFFIXED = re.compile(r"(.*?)[_.]+(?:in_)?([a-zμ]+)|(time|timestamp)([mun]s|se
 _WHOLE_SECONDS = re.compile(r"(.+[_.])secs?")
 _SLOWEST_STEP = 1000  # seconds: a longer one is more likely counted in a smaller unit
 _MANY_STEPS = 20
+_MANY_EVENTS = 100
+_SLOW_FRACTIONAL_STEP = 3  # seconds: loggers that write fractions of one are seldom slower
+SLOW_STEP = 10  # seconds
 _EPOCH_SECONDS = (9e8, 4.2e9)  # 1998 to 2103
 _SPREADSHEET_DAYS = (36_526, 73_051)  # 2000 to 2100
 
@@ -130,23 +133,34 @@ def epoch_unit(stamp: float) -> int | None:
     return next((size for size in (1, 10**3, 10**6, SECOND) if low <= stamp * size / SECOND <= high), None)
 
 
-def counts_steadily(stamps: NDArray[Any]) -> bool:
-    """Whether stamps rise by much the same whole number above 1, as milliseconds would. Changes do not."""
+def resembles_milliseconds(stamps: NDArray[Any]) -> bool:
+    """Whether stamps rise as those of a quick logger would in a small unit. Occasional changes do not."""
     steps = np.diff(stamps)
     steps = steps[steps > 0]
-    if len(steps) < 2 or (stamps % 1).any():
+    if len(steps) < 2:
         return False
-    if _are_alike(steps, len(steps) >= _MANY_STEPS):
+    usual, are_many = np.median(steps), len(steps) >= _MANY_STEPS
+    if (stamps % 1).any():
+        jitter = usual / 2 if are_many else usual / 4
+        return len(steps) >= 3 and usual > _SLOW_FRACTIONAL_STEP and _are_mostly_within(steps, jitter)
+    if not are_many:
+        return _are_steady_counts(steps)
+    if usual > 1 and _are_mostly_within(steps, usual):
+        return True
+    if usual >= SLOW_STEP and len(steps) >= _MANY_EVENTS:
         return True
     # Rows may come in bursts. Then it is the time from one to the next that is steady.
     bursts = np.diff(np.cumsum(steps)[steps > steps.mean()])
-    return len(steps) >= _MANY_STEPS and len(bursts) >= 3 and steps.mean() >= 2 and _are_alike(bursts, False)
+    return len(bursts) >= 3 and steps.mean() >= 2 and _are_steady_counts(bursts)
 
 
-def _are_alike(steps: NDArray[Any], is_lenient: bool) -> bool:
-    usual = np.median(steps)
-    jitter = usual if is_lenient else max(1, usual / 4)
-    return bool(usual > 1 and np.mean(np.abs(steps - usual) <= jitter) >= 0.75)
+def _are_steady_counts(steps: NDArray[Any]) -> bool:
+    usual = float(np.median(steps))
+    return usual > 1 and _are_mostly_within(steps, max(1, usual / 4))
+
+
+def _are_mostly_within(steps: NDArray[Any], jitter: float) -> bool:
+    return bool(np.mean(np.abs(steps - np.median(steps)) <= jitter) >= 0.75)
 
 
 def unit(column: str, wanted: str | None, first: float, step: float = 0, is_count: bool = False) -> int:
@@ -183,14 +197,22 @@ def with_unit(column: str, symbol: str) -> str:
 
 def _is_split(seconds: Any, nanoseconds: Any) -> Any:
     """Two columns that are not a split stamp are the same time in two units, and the first will do."""
-    return (seconds % 10**6 == 0) & (nanoseconds >= 0) & (nanoseconds < SECOND)
+    return (seconds % 10**6 == 0) & (nanoseconds < SECOND)
 
 
-def with_fractions(seconds: Integers, nanoseconds: NDArray[Any]) -> Integers:
-    if not _is_split(seconds, nanoseconds).all():
+def with_fractions(seconds: Integers, nanoseconds: Series, column: str, where: Where) -> Integers:
+    values = nanoseconds.values
+    is_given = values >= 0 if nanoseconds.labels is None else np.zeros(len(values), bool)
+    if not _is_split(seconds, np.where(is_given, values, 0)).all():
         return seconds
-    joined: Integers = seconds + scaled(nanoseconds.astype(np.int64), 1)
+    if not is_given.all():
+        raise Error(f"{where(int(is_given.argmin()))}: {_no_fraction(column)}")
+    joined: Integers = seconds + scaled(values.astype(np.int64), 1)
     return joined
+
+
+def _no_fraction(column: str) -> str:
+    return f"the row has no nanoseconds in {column}"
 
 
 def on_days(microseconds: Integers, dates: Series, where: Where) -> Integers:
@@ -244,10 +266,12 @@ class TimeReader:
             raise ValueError(f"the time {cell!r:.50} is not a {'number' if self._is_numeric else 'date'}")
         if number is None:
             return time + self._start_of_day(rest) if self._timing.date and time < DAY else time
-        nanoseconds = cells.number(str(rest), self._decimal) if self._timing.fraction else None
-        if nanoseconds is not None and _is_split(time, nanoseconds):
-            time += int(scaled(int(nanoseconds), 1))
-        return time
+        if not self._timing.fraction or not _is_split(time, 0):
+            return time
+        nanoseconds = cells.number(str(rest), self._decimal)
+        if nanoseconds is None or not nanoseconds >= 0:
+            raise ValueError(_no_fraction(self._timing.fraction))
+        return time + int(scaled(int(nanoseconds), 1)) if _is_split(time, nanoseconds) else time
 
     def _scaled(self, number: float) -> int:
         if self._unit is None and math.isfinite(number):
@@ -255,7 +279,7 @@ class TimeReader:
         elif 0 < len(self._start) <= _MANY_STEPS and self._start[-1] < number < math.inf:
             self._start.append(number)
             first, second, *_ = self._start
-            is_count = counts_steadily(np.array(self._start, np.float64))
+            is_count = resembles_milliseconds(np.array(self._start, np.float64))
             unit(self._column, self._timing.wanted, first, second - first, is_count)
         if self._unit is None or not abs(number) * self._unit <= LATEST * 1000:
             raise ValueError(f"{number} is not a time")

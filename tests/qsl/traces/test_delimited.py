@@ -297,6 +297,17 @@ def test_vicon(saved):
     assert read_trace(saved(text), rate=100)["Ann:heel.y"].tolist() == [4, 8]
 
 
+@pytest.mark.parametrize(
+    "header", ["Format Version,1.23\n\nFrame,Time,X,Y", "Trajectories\n100\nFrame,Sub Frame,X,Y"]
+)
+def test_a_marker_that_was_not_seen_is_unknown(saved, header):
+    text = f"{header}\n0,0,1,1\n1,0,,\n2,0,3,3\n"
+    formula = qsl.formula("always(x < 9)")
+    assert formula.check(open_log(saved(text), rate=100)).unknown.row == 1
+    stream = Stream(io.BytesIO(text.encode()), "stdin", [formula.bind], None, 100)
+    assert math.isnan(list(stream)[1].samples["X"])
+
+
 def test_a_late_bad_cell_is_named_and_spoils_only_its_column(saved, small_blocks):
     rows = [f"{row},{'oops' if row == 700 else row},{row}\n" for row in range(900)]
     trace = read_trace(saved("t,x,y\n\n" + "".join(rows)))

@@ -269,6 +269,29 @@ def test_a_packet_with_a_wrong_checksum_is_unknown(tmp_path):
     assert holds("always(ATTITUDE.roll < 1)", path) is None
 
 
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(("damaged", "marker"), [(0, 0), (20, 0), (39, 0), (20, 0xFD), (20, 0xFE)])
+def test_a_packet_with_a_broken_start_byte_is_still_read(tmp_path, version, damaged, marker):
+    packets = [
+        (step / 10, VEHICLE, "ATTITUDE", {"roll": 9 if step == damaged else 0.5}) for step in range(40)
+    ]
+    path = write_tlog(tmp_path / "a.tlog", packets, version)
+    data = bytearray(path.read_bytes())
+    data[len(data) // 40 * damaged + 8] = marker
+    path.write_bytes(data)
+    assert read(path, "ATTITUDE.roll")[1].tolist() == [fields["roll"] for *_, fields in packets]
+    assert path.read_bytes() == data
+
+
+def test_a_broken_length_hides_no_later_packet(tmp_path):
+    path = as_tlog(tmp_path, steady("ATTITUDE", end=12))
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2 + 9] = 201
+    path.write_bytes(data)
+    _, rolls = read(path, "ATTITUDE.roll")
+    assert (len(rolls), np.flatnonzero(np.isnan(rolls)).tolist()) == (40, [20])
+
+
 def test_the_real_ulog_has_the_values_of_pyulog(real_data):
     path = real_data / "logs/px4_short_flight.ulg"
     log, theirs = qsl.open_log(path), ULog(str(path))

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
+import qsl
 from qsl import Error
 from qsl.core.channels import Entry, Reduced
 from qsl.traces import as_log, open_log, read_trace
@@ -73,6 +74,14 @@ def test_pandas():
     )
     with pytest.raises(Error, match="column mixed"):
         trace["mixed"]
+
+
+def test_pandas_cannot_tell_nan_from_an_empty_cell_so_the_verdict_says_how_to():
+    frame, formula = pd.DataFrame({"t": [0, 0.1, 0.2], "x": [1.5, None, 1.5]}), qsl.formula("always(x > 1)")
+    result = formula.check(frame)
+    assert result.holds is None and "frame.convert_dtypes()" in result.explanation
+    result = formula.check(frame.convert_dtypes())
+    assert result.holds and not result.notes
 
 
 def test_polars_categories():

@@ -67,6 +67,34 @@ def test_a_file_that_ends_early_or_a_pause_is_silence():
     assert holds("always(x < 99)", qsl.join_logs([table("a.csv"), table("b.csv", 9, 12)])) is None
 
 
+@pytest.mark.parametrize("rows", ["0,1", "0,1\n0.5,2", "0,1\n0.1,2\n0.2,1\n2,2", "0,1\n1,1\n2,1"])
+def test_a_file_says_nothing_after_its_end_however_it_reported(rows, cli):
+    Path("a.csv").write_text(f"time,mode\n{rows}\n")
+    log = qsl.join_logs(["a.csv", table("b.csv")])
+    assert [holds(f"always{span}(mode < 9)", log) for span in ("", "[0, 1s]")] == [None, True]
+    assert np.isnan(log.whole()["mode"][-1])
+    check = ("qsl", "check", "-e", "always(mode < 9)", "--join", "a.csv", "b.csv")
+    assert cli(*check, "--stale", "never").exit_code == 0
+
+
+def test_a_value_holds_into_the_next_file_only_if_that_follows_at_once():
+    Path("a.csv").write_text("time,x,mode\n0,1,1\n1,1,\n")
+    for start, verdict in [(1.5, True), (4, None)]:
+        Path("b.csv").write_text(f"time,x,mode\n{start},1,\n9,1,\n")
+        assert holds("always(mode == 1)", qsl.join_logs(["a.csv", "b.csv"])) is verdict
+
+
+def test_a_static_transform_outlasts_its_bag():
+    log = qsl.join_logs({"a": bag("a.bag", "ros1", 0, 1, static=True), "b": table("b.csv", shift=EPOCH)})
+    assert holds('always(tf("base", "laser").x == 1 and b.x < 9)', log) is True
+
+
+def test_any_log_is_a_data_frame():
+    log = qsl.open_log(bag("a.bag", "ros1", 0, 1))
+    assert log.to_pandas("x")["x"].tolist() == [step / 10 for step in range(10)]
+    assert qsl.open_log(table("a.csv")).to_polars().equals(qsl.read_trace("a.csv").to_polars())
+
+
 def test_two_files_never_take_turns_at_one_signal():
     with pytest.raises(qsl.Error, match=r"a.csv and b.csv both have x.*prefix"):
         holds("always(x < 9)", qsl.join_logs([table("a.csv"), table("b.csv", 1, 4)]))

@@ -122,6 +122,13 @@ def test_other_steps_are_seconds(tmp_path, times):
     assert read_trace(path).time.tolist() == [row.time for row in streamed(path.read_text())] == times
 
 
+def test_only_a_long_log_of_irregular_whole_steps_is_in_doubt(tmp_path):
+    times = np.cumsum(np.random.default_rng(0).lognormal(3, 2, 200).astype(int) + 1).tolist()
+    assert read_trace(stored(tmp_path, "csv", {"time": times[:40], "x": [1] * 40})).time[-1] == times[39]
+    with pytest.raises(Error, match="unit in doubt"):
+        read_trace(stored(tmp_path, "csv", {"time": times, "x": [1] * 200}))
+
+
 def test_a_hole_needs_the_unit(tmp_path):
     path = stored(tmp_path, "csv", {"time": [*range(0, 200, 5), 9000], "x": [1] * 41})
     with pytest.raises(Error, match="unit in doubt"):

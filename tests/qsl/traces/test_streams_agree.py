@@ -21,6 +21,8 @@ DATED = [
     "date,time,x\nMonday,10:00:00,1\nMonday,10:00:02,2\n",
     "date,time,x\n2024-01-31,0,1\n2024-02-01,2,2\n",
     "stamp.sec,stamp.nanosec,x\n1700000000,999999600,1\n1700000003,1500,2\n",
+    "time,x\n0,1\n2.5,1\n5,1\n7.5,1\n10,1\n",
+    "time,x\n0,1\n12.4,1\n47.9,1\n51.2,1\n140.5,1\n",
     "stamp.sec,stamp.nanosec,x\n5.0,500000000.0,1\n7.0,5e8,2\n",
     '{"date": "31/1/2024", "time": "23:59:59", "x": 1}\n{"date": "1/2/2024", "time": "00:00:01", "x": 2}\n',
 ]
@@ -63,6 +65,10 @@ def test_a_first_date_is_understood_once_a_later_one_shows_the_order(saved):
         ("time,x\n01/02/2024 10:00,1\n", "could start with the day"),
         ("date,time,x\n01/02/2024,10:00:00,1\n01/03/2024,10:00:01,1\n", "could start with the day"),
         ("time,x\n31/01/2024 10:00,1\n02/13/2024 10:00,1\n", "neither a number nor a date"),
+        ("stamp.sec,stamp.nanosec,x\n5,100,1\n5,,1\n6,0,1\n", ":3.*no nanoseconds in stamp.nanosec"),
+        ("time,x\n0,1\n33.3,1\n66.7,1\n100,1\n", "unit in doubt"),
+        ("time,x\n0.12,1\n5.1,1\n10.2,1\n15.08,1\n", "unit in doubt"),
+        ("time,x\n0,1\n33,1\n67,1\n100,1\n134,1\n", "unit in doubt"),
         ("time,x\n0,1\n1,1\n2024-01-31 10:00,1\n", "is not a number"),
     ],
 )

@@ -7,6 +7,7 @@ import tracemalloc
 
 import pytest
 
+import qsl
 from qsl import Error
 from qsl.traces import open_log, read_trace, summarize
 from qsl.traces.formats.text import blocks, delimited
@@ -101,16 +102,20 @@ def test_columns_must_fit(saved, columns):
         read_trace(saved("0.5 9 1\n1.5 2 1\n"), columns=columns)
 
 
-def test_a_summary_of_varying_keys_needs_no_cell_for_each_row_and_key(saved):
-    lines = ({"t": row, f"k{row // 2}": row, "a": {str(row % 2): 1}} for row in range(4000))
-    log = open_log(saved("".join(json.dumps(line) + "\n" for line in lines)))
+@pytest.mark.parametrize("split_by", [None, "run"])
+def test_a_summary_of_varying_keys_needs_no_cell_for_each_row_and_key(saved, split_by):
+    lines = (
+        {"t": row, "run": row // 1000, f"k{row // 2}": row, "a": {str(row % 2): 1}} for row in range(2000)
+    )
+    logs = qsl.open_logs(saved("".join(json.dumps(line) + "\n" for line in lines)), split_by=split_by)
     tracemalloc.start()
-    found = {signal.name: signal for signal in summarize(log).signals}
+    found = {signal.name: signal for signal in summarize(logs[-1]).signals}
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert (found["k7"].low, found["k7"].high, found["k7"].samples, found["k7"].rate) == (14, 15, 2, 1)
-    assert (found["a"].kind, found["a"].length, found["a"].samples) == ("array", 2, 4000)
-    assert peak < 4000 * 2000
+    key, array = found["k700"], found["a"]
+    assert (key.low, key.high, key.samples, key.rate) == (1400, 1401, 2, 1)
+    assert (array.kind, array.length, array.samples) == ("array", 2, 2000 // len(logs))
+    assert peak < 2000 * 1500
 
 
 def test_a_summary_of_json_lines_is_that_of_its_trace(saved):
@@ -122,7 +127,7 @@ def test_a_summary_of_json_lines_is_that_of_its_trace(saved):
 def test_a_large_table_is_read_after_a_fork(saved, monkeypatch):
     monkeypatch.setattr(delimited, "_WORTH_POLARS", 0)
     log = open_log(saved("t,x,y\n0,1,2\n1,3,4\n"))
-    assert (samples(log, "x"), len(log._fetch(["y"], None).columns["y"])) == ([1, 3], 2)
+    assert (samples(log, "x"), len(log.fetch(["y"], None).columns["y"])) == ([1, 3], 2)
     child = multiprocessing.get_context("fork").Process(target=log.whole, daemon=True)
     child.start()
     child.join(30)

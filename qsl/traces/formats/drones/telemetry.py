@@ -8,7 +8,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
-from mmap import ACCESS_READ, mmap
+from mmap import ACCESS_COPY, mmap
 from pathlib import Path
 from typing import Any
 
@@ -22,29 +22,33 @@ from qsl.traces.series import Integers, members, text_series
 
 _STAMP = 8  # bytes
 _START = struct.Struct(">QBBB")  # the stamp, the marker, the payload's length and, in version 2, the flags
+_HEADER = 6  # bytes that every packet has
 _V1, _V2 = mavlink.PROTOCOL_MARKER_V1, mavlink.PROTOCOL_MARKER_V2
 _USUAL_STEP = 60 * 10**6  # microseconds; after any other, a packet must show by its checksum that it is one
 _HEARTBEAT = mavlink.MAVLINK_MSG_ID_HEARTBEAT
 _WHOLE_KINDS = dict(enumerate(["B", "b", "H", "h", "I", "i"], mavlink.MAV_PARAM_TYPE_UINT8))
 
 
+def _packet_size(marker: int, length: int, flags: int) -> int:
+    if marker == _V1:
+        return length + 8
+    return length + (25 if flags & mavlink.MAVLINK_IFLAG_SIGNED else 12)
+
+
 class _Packets:
     def __init__(self, path: Path) -> None:
         with path.open("rb") as file:
-            self._bytes = mmap(file.fileno(), 0, access=ACCESS_READ)
+            self._bytes = mmap(file.fileno(), 0, access=ACCESS_COPY)  # so that a marker can be restored
         self._decoder = mavlink.MAVLink(None)
         self.starts, self.ends = self._frames()
         data, at = np.frombuffer(self._bytes, np.uint8), self.starts
-        self._data, last = data, len(data) - 1
+        self._data = data
         self.times = flight.gathered(data, at - _STAMP, ">i8").astype(np.int64) if len(at) else at
         is_v2 = data[at] == _V2
         source = at + np.where(is_v2, 5, 3)
         self.sources = data[source].astype(np.int64) << 8 | data[source + 1]
-        high = (
-            data[np.minimum(source + 3, last)].astype(np.int64)
-            | data[np.minimum(source + 4, last)].astype(np.int64) << 8
-        )
-        self.kinds = data[source + 2] | np.where(is_v2, high << 8, 0)
+        low, middle, high = (data.take(source + byte, mode="clip").astype(np.int64) for byte in (2, 3, 4))
+        self.kinds = np.where(is_v2, low | middle << 8 | high << 16, low)
         self._payloads = at + np.where(is_v2, 10, 6)
         end = int(self.ends[-1]) if len(at) else 0
         self.is_truncated = end < len(data)
@@ -55,25 +59,47 @@ class _Packets:
         starts, ends, at, previous = list[int](), list[int](), 0, 0
         while at + _START.size <= size:
             time, marker, length, flags = unpack(data, at)
-            end = at + _STAMP + length + (8 if marker == _V1 else 25 if flags & 1 else 12)
+            end = at + _STAMP + _packet_size(marker, length, flags)
             is_framed = marker in (_V1, _V2) and end <= size
             if is_framed and (abs(time - previous) < _USUAL_STEP or self._is_packet(at, end, previous, ends)):
                 starts.append(at + _STAMP)
                 ends.append(end)
                 at, previous = end, time
-            else:
+            elif at != (ends[-1] if ends else 0):
+                at += 1
+            elif ends and self._fails_checksum(starts[-1], at):  # and so may not end here
+                if self._restore_marker(starts[-1]):
+                    at = starts.pop() - _STAMP
+                    ends.pop()
+                else:
+                    at = ends[-1] = starts[-1] + _HEADER
+            elif is_framed or not self._restore_marker(at + _STAMP):
                 at += 1
         return np.array(starts, np.int64), np.array(ends, np.int64)
 
+    def _restore_marker(self, start: int) -> bool:
+        """The checksum leaves out a packet's first byte, so it proves the rest of one that lost only that."""
+        found, length, flags = self._bytes[start : start + 3]
+        for marker in _V2, _V1:
+            self._bytes[start] = marker
+            if self._is_known(start, start + _packet_size(marker, length, flags)):
+                return True
+        self._bytes[start] = found
+        return False
+
+    def _fails_checksum(self, start: int, end: int) -> bool:
+        """False for one that has already been cut down to its header."""
+        return end > start + _HEADER and self._decoded(start, end) is None
+
+    def _is_known(self, start: int, end: int) -> bool:
+        return not isinstance(self._decoded(start, end), mavlink.MAVLink_unknown | None)
+
     def _is_packet(self, at: int, end: int, previous: int, ends: list[int]) -> bool:
         """After bytes that were passed over, the eight before a packet may be no stamp."""
-        if (
-            ends
-            and ends[-1] != at
-            and abs(_START.unpack_from(self._bytes, at)[0] - previous) > 1000 * _USUAL_STEP
-        ):
+        time, *_ = _START.unpack_from(self._bytes, at)
+        if ends and ends[-1] != at and abs(time - previous) > 1000 * _USUAL_STEP:
             return False
-        return not isinstance(self._decoded(at + _STAMP, end), mavlink.MAVLink_unknown | None)
+        return self._is_known(at + _STAMP, end)
 
     def _decoded(self, start: int, end: int) -> Any:
         with suppress(mavlink.MAVError):

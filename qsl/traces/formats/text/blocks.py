@@ -10,17 +10,17 @@ from typing import Any
 import pyarrow as pa
 
 from qsl.errors import Error
+from qsl.traces.formats.recognition import CODECS
 from qsl.traces.formats.text.rows import LONGEST_LINE, not_text
 
 BLOCK_SIZE = 1 << 21
 _LOOK_AHEAD = 1 << 14
-_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 
 
 def blocks(path: Path, encoding: str | None = None, is_large: bool = False) -> Iterator[bytes]:
     """In UTF-8, whatever the file's `encoding`."""
     try:
-        with pa.input_stream(pa.OSFile(os.fsencode(path)), _CODECS.get(path.suffix.lower())) as stream:
+        with pa.input_stream(pa.OSFile(os.fsencode(path)), CODECS.get(path.suffix.lower())) as stream:
             pieces = _pieces(stream, BLOCK_SIZE * (8 if is_large else 1))
             if encoding is not None:
                 pieces = _as_utf8(pieces, encoding, str(path))

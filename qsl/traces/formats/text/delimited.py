@@ -13,6 +13,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
@@ -97,7 +98,7 @@ class Delimited(TabularLog):
         if columns is not None and not header.is_given:
             self.notes += (f"{name} has a header of its own, so --columns is not used",)
 
-    def _fetch(self, columns: list[str], time: str | None) -> Fetched:
+    def fetch(self, columns: list[str], time: str | None) -> Fetched:
         twice = self._header.repeated(self.name)
         if time in twice:
             raise twice[time]
@@ -111,13 +112,13 @@ class Delimited(TabularLog):
                 chunks[label].append(chunk)
         rows = sum(self._block_rows)
         if self._is_torn:
-            self.notes = tuple(dict.fromkeys([*self.notes, rotation.truncation_note(self.name)]))
+            self.note(rotation.truncation_note(self.name))
         if not rows:
             return Fetched(0, {}, None)
         stamps = None
         if time is not None:
             stamps = arrow.stamps(
-                of_one_type(chunks[time], self._header.decimal), time, self._where, self._header.decimal
+                of_one_type(chunks[time], self._header.decimal), time, self.where, self._header.decimal
             )
         stored = {label: twice.get(label) or self._column(label, chunks.pop(label)) for label in columns}
         return Fetched(rows, stored, stamps)
@@ -183,8 +184,8 @@ class Delimited(TabularLog):
             return 0
         rows = list(deque(self._numbered_rows(index), _SAMPLED_LINES))
         if count := self._header.totals(rows, self._sample, self.name):
-            note = f"{self.name}:{rows[-count][0]}: the rows from here on sum up the others, and are left out"
-            self.notes = tuple(dict.fromkeys([*self.notes, note]))
+            line, _ = rows[-count]
+            self.note(f"{self.name}:{line}: the rows from here on sum up the others, and are left out")
         return count
 
     def _parse_quickly(self, block: bytes, types: dict[int, Any]) -> list[Any] | None:
@@ -277,7 +278,7 @@ class Delimited(TabularLog):
         first_line = self._header.length + 1 + sum(map(count_lines, islice(every, index)))
         return self._rows_of(next(every), first_line)
 
-    def _where(self, row: int) -> str:
+    def where(self, row: int) -> str:
         starts = np.cumsum([0, *self._block_rows])
         index = int(np.searchsorted(starts, row, "right")) - 1
         line, _ = next(islice(self._numbered_rows(index), row - starts[index], None))
@@ -293,11 +294,11 @@ class Delimited(TabularLog):
             self._check_integers(label, series)
         except BadCellError as bad:
             if label != self.identity:
-                return Error(f"{self._where(bad.row)}: in column {label}, {bad.problem}")
+                return Error(f"{self.where(bad.row)}: in column {label}, {bad.problem}")
             written = self._written(label)
             known = text_series([*(cell.strip() or None for cell in written.labels or ()), None])
             return Series(known.values[written.values], None, known.labels)
-        return series
+        return replace(series, sampled=None) if self._header.is_motion_capture else series
 
     def _written(self, label: str) -> Series:
         chunks = [chunk for (chunk,) in self._parsed({self._positions[label]: pa.string()})]

@@ -318,6 +318,15 @@ def _header(table: list[_Line], found: _Line, separator: str, owner: str) -> Hea
         tuple(found.cells),
         found.is_comment,
         tuple(unit_cells),
+        is_motion_capture=_is_motion_capture(table[0], found),
+    )
+
+
+def _is_motion_capture(first: _Line, names: _Line) -> bool:
+    """Whether it is an export of Motive, by its first line, or of Vicon, by its first columns."""
+    start = [fold(cell) for cell in names.cells[:2]]
+    return start == ["frame", "sub_frame"] or (
+        start[0] == "frame" and fold(first.cells[0]) == "format_version"
     )
 
 

@@ -31,15 +31,15 @@ class Recording(TabularLog):
         super().__init__(name, columns, (), time, rate)
         self.notes += tuple(notes)
 
-    def _fetch(self, columns: list[str], time: str | None) -> Fetched:
+    def fetch(self, columns: list[str], time: str | None) -> Fetched:
         pieces = []
         for part in self._parts:
             if time is not None and time not in part.columns:
                 raise Error(f"{part.name} has no column {time}")
             pieces.append(
-                part._fetch([column for column in columns if column in part.columns], time or "time")
+                part.fetch([column for column in columns if column in part.columns], time or "time")
             )
-            self.notes = tuple(dict.fromkeys([*self.notes, *part.notes]))
+            self.note(*part.notes)
         self._part_rows = [piece.rows for piece in pieces]
         if not (pieces := [piece for piece in pieces if piece.rows]):
             return Fetched(0, {}, None)
@@ -75,7 +75,7 @@ class Recording(TabularLog):
         assert isinstance(whole, Series)
         return Series(whole.values, gaps(sampled), whole.labels)
 
-    def _where(self, row: int) -> str:
+    def where(self, row: int) -> str:
         starts = np.cumsum([0, *self._part_rows])
         index = int(np.searchsorted(starts, row, "right")) - 1
-        return self._parts[index]._where(int(row - starts[index]))
+        return self._parts[index].where(int(row - starts[index]))

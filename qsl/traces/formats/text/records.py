@@ -130,10 +130,10 @@ class JsonLines(TabularLog):
                 if (record := parse(line, self.name, number)) is not None:
                     yield number, record
 
-    def _where(self, row: int) -> str:
+    def where(self, row: int) -> str:
         return f"{self.name}:{self._lines[row]} (row {row})"
 
-    def _fetch(self, columns: list[str], time: str | None) -> Fetched:
+    def fetch(self, columns: list[str], time: str | None) -> Fetched:
         stored, stamps = {}, None
         for key, rows, values in self._gathered(dict.fromkeys([*columns, *filter(None, [time])])):
             if len(rows) < len(self._lines):
@@ -142,7 +142,7 @@ class JsonLines(TabularLog):
             if key == time:
                 stamps = self._stamps(key, values)
             if key != time or key in columns:
-                stored[key] = self._column(key, values, self._where)
+                stored[key] = self._column(key, values, self.where)
         return Fetched(len(self._lines), stored, stamps)
 
     @cached_property
@@ -153,7 +153,7 @@ class JsonLines(TabularLog):
         )
 
     def _where_among(self, rows: Integers, position: int) -> str:
-        return self._where(int(rows[position]))
+        return self.where(int(rows[position]))
 
     def _gathered(self, keys: Iterable[str]) -> Iterator[tuple[str, Integers, list[Any]]]:
         """For each key, the rows that have a value for it, and those values."""
@@ -198,4 +198,4 @@ class JsonLines(TabularLog):
         from qsl.traces.formats import arrow
 
         texts = arrow.texts([None if value is None else str(value) for value in values])
-        return arrow.stamps(pa.chunked_array([texts]), key, self._where)
+        return arrow.stamps(pa.chunked_array([texts]), key, self.where)

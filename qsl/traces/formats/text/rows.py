@@ -52,6 +52,7 @@ class Header:
     is_commented: bool = False
     units: tuple[str, ...] = ()  # the cells of a row of units, which comes again with the header
     is_given: bool = False  # the names are those of --columns
+    is_motion_capture: bool = False  # an empty cell is then a marker that was not seen, and holds no value
 
     @property
     def positions(self) -> dict[str, int]:
@@ -90,12 +91,17 @@ class Header:
                                 f"but {'--columns' if self.is_given else 'the header'} has {least}"
                             )
                         row = (row + [""] * width)[:width]
-                    yield number, row
+                    yield number, self._with_unseen_markers(row) if self.is_motion_capture else row
                 number = first_line + reader.line_num
         except csv.Error as error:
             raise Error(
                 f"{owner}:{number}: a quotation mark is out of place or never closed ({error})"
             ) from None
+
+    def _with_unseen_markers(self, row: list[str]) -> list[str]:
+        return [
+            cell if cell.strip() or not name else "NaN" for name, cell in zip(self.names, row, strict=True)
+        ]
 
     def may_come_again(self, block: bytes) -> bool:
         """Whether a header, changed or not, may be among these lines."""
