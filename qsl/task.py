@@ -11,7 +11,7 @@ from qsl.errors import Diagnostic, Error, suggestion
 from qsl.language import syntax
 from qsl.language.binding import Binder
 from qsl.language.environment import TooLarge, Written
-from qsl.language.scope import RESERVED, Scope
+from qsl.language.scope import Scope
 from qsl.language.signals import OpenNames
 from qsl.traces.names import Names, fold
 
@@ -78,7 +78,7 @@ class Task:
         head = name.parts[0]
         if str(name).endswith("'"):
             raise Error("a prime belongs in a rule's conclusion, where it means the next attempt", name.place)
-        if head in RESERVED or fold(head) == GOAL:
+        if head in core.RESERVED or fold(head) == GOAL:
             raise Error(f"{head} is built in", name.place)
         if definition := self._scope.definitions.get(head):
             raise Error(f"{head} is already defined at {definition.name.place}", name.place)

@@ -5,5 +5,8 @@ is one node however often it is used, so nodes compare by identity and a walk mu
 has been. Times are whole microseconds. A term is a float a row, NaN where it is unknown.
 """
 
+from qsl.core.bound import *  # noqa: F403
+from qsl.core.formulas import *  # noqa: F403
 from qsl.core.graph import *  # noqa: F403
-from qsl.core.nodes import *  # noqa: F403
+from qsl.core.node import *  # noqa: F403
+from qsl.core.terms import *  # noqa: F403

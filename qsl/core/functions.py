@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from qsl.core.nodes import BinaryFunction, UnaryFunction
+from qsl.core.terms import BinaryFunction, UnaryFunction
 
 HIGHEST_BIT = 63
 

@@ -5,23 +5,20 @@ from dataclasses import fields, replace
 from typing import Any, TypeVar, cast
 
 from qsl.core.channels import Channel, Variable
-from qsl.core.nodes import (
+from qsl.core.formulas import (
     Atom,
     Constraint,
-    Entries,
     Eventually,
     Formula,
     Mark,
-    Member,
     Named,
-    Node,
     Quantified,
-    Quantifier,
-    Signal,
     Temporal,
     Until,
     Windowed,
 )
+from qsl.core.node import Node
+from qsl.core.terms import Entries, Member, Quantifier, Signal
 
 
 def walk(*roots: Node) -> Iterator[Node]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from qsl.core.nodes import Compare
+from qsl.core.formulas import Compare
 from qsl.errors import Error, Place
 
 

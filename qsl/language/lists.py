@@ -13,7 +13,6 @@ from qsl.errors import Error, Place, suggestion
 from qsl.language import calls, syntax
 from qsl.language.environment import Environment, Written
 from qsl.language.routes import Route, start_of
-from qsl.language.scope import RESERVED
 
 if TYPE_CHECKING:
     from qsl.language.binding import Binder
@@ -181,7 +180,7 @@ def _kind(whole: syntax.Quantifier) -> str:
         raise Error(f"{kind} does not go through a list{hint}", whole.name.place)
     if len(whole.variable.parts) > 1:
         raise Error("the name of a variable cannot have a dot", whole.variable.place)
-    if str(whole.variable) in RESERVED:
+    if str(whole.variable) in core.RESERVED:
         raise Error(f"{whole.variable} is built in", whole.variable.place)
     return kind
 

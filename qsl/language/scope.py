@@ -10,13 +10,13 @@ from importlib.resources import files
 from pathlib import Path
 from typing import TypeAlias
 
+from qsl.core import RESERVED
 from qsl.errors import Error, Place, Source
 from qsl.language import syntax
 from qsl.language.parser import parse_expression, parse_file
 
 Reader: TypeAlias = Callable[[str, Place | None], Source]
 
-RESERVED = ("true", "false", "inf", "pi", "tolerance")
 USE_LIMIT = 100
 
 

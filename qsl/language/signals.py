@@ -96,9 +96,7 @@ class Signals:
     def is_unclaimed(self, written: Written) -> bool:
         """Whether nothing in the file, the language or the log has this name."""
         name = written.expression
-        is_defined = name.parts[0] in written.environment.scope.definitions or written.is_word(
-            *_WITHOUT_THE_WORD
-        )
+        is_defined = name.parts[0] in written.environment.scope.definitions or written.is_word(*core.RESERVED)
         if is_defined or str(name) in self._binder.constants:
             return False
         return self.locate(self._binder.routes.of_name(str(name)).path, name.place) is None
@@ -148,7 +146,7 @@ class Signals:
 
     def refuse_hidden(self, written: Written) -> None:
         """A built-in word, such as pi, that is also the name of a signal could mean either."""
-        if not written.is_word(*_WITHOUT_THE_WORD) or self.is_open:
+        if not written.is_word(*core.RESERVED) or self.is_open:
             return
         word, place = str(written.expression), written.expression.place
         if found := self.names.find(word, place) or self.names.find(f"{word}.data", place):
@@ -220,7 +218,7 @@ class Signals:
     def is_array(self, written: Written) -> bool:
         """With no log, any signal may be."""
         name = written.expression
-        is_builtin = written.is_word(*_WITHOUT_THE_WORD) or str(name) in self._binder.constants
+        is_builtin = written.is_word(*core.RESERVED) or str(name) in self._binder.constants
         is_defined = written.definition("object", "formula", "metric")
         route = None if is_builtin or is_defined else self._binder.routes.of(written)
         found = route and self.locate(route.path, name.place)

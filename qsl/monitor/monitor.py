@@ -26,7 +26,6 @@ MOST_VALUES_KEPT = 2_000_000
 MOST_BINDINGS = 1_000
 _MOST_IGNORED_KEYS = 10_000
 
-_BUILT_IN = ("true", "false", "inf", "pi", "tolerance")  # a signal that one of these hides is an error
 _DECLARE = "name all the stream's signals when the monitor is made (signals=, or --signal)"
 # It checks the times of rows that are kept for later.
 _CLOCK = Template(core.Bound("", core.Constant(True), {}))
@@ -158,7 +157,7 @@ class Monitor:
     def _matters(self, key: str) -> bool:
         if self._topics is None or key in self._seen.keys:
             return True
-        return _topic(str(key)) in self._topics or key in _BUILT_IN
+        return _topic(str(key)) in self._topics or key in core.RESERVED
 
     def _rebind(self) -> None:
         self._bindings += 1

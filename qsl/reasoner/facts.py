@@ -212,7 +212,7 @@ class Facts:
         arity = 2 if name == "point" else calculus(name).arity
         if len(objects) != arity:
             raise Error(f"{name} relates {arity} objects, not {len(objects)}")
-        known = {*self.formula.spec.scope.definitions, "ground", "pi", "inf"}
+        known = {*self.formula.spec.scope.definitions, *core.RESERVED, "ground"}
         known |= {signal.partition(".")[0] for signal in self._problem.terms.signals}
         for each in objects:
             if (plain := re.fullmatch(r"([^\W\d]\w*)(\.\w+)*", each)) and plain[1] not in known:
