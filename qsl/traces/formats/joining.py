@@ -99,27 +99,20 @@ def _bags(members: Sequence[Member], options: ReadOptions) -> list[Log]:
     from qsl.traces.formats.bags.bag import Bag
     from qsl.traces.formats.bags.files import Files
 
-    class Series(Files):
-        def __init__(self, parts: Sequence[Files]) -> None:
-            vars(self).update(vars(parts[0]))
-            self.parts, self.name = parts, " + ".join(part.name for part in parts)
-            self.storages = [storage for part in parts for storage in part.storages]
-            self.notes = [note for part in parts for note in part.notes]
+    def span(files: Files) -> tuple[int, int]:
+        if not files.ends:
+            raise Error(f"{files.name} has no messages")
+        return min(files.ends) // 1000, max(files.ends) // 1000
 
-    spans = []
-    for member in members:
-        files = Files(member.path, member.name)
-        if not (ends := [time // 1000 for storage in files.storages for time in storage.ends()]):
-            raise Error(f"{member.name} has no messages")
-        spans.append((min(ends), max(ends), files))
-    runs: list[list[tuple[int, int, Files]]] = []
-    for span in sorted(spans, key=lambda span: span[:2]):
-        run = next((run for run in runs if _continues(run[-1][:2], span[:2])), None)
-        runs.append([span]) if run is None else run.append(span)
-    series = [Series([files for _, _, files in run]) for run in runs]
-    if len(series) == 1:
-        series[0].name = joined_name(members)
-    return [Bag(files.path, files.name, options.clock, files) for files in series]
+    runs: list[list[Files]] = []
+    for files in sorted((Files.open(member.path, member.name) for member in members), key=span):
+        if run := next((run for run in runs if _continues(span(run[-1]), span(files))), None):
+            run.append(files)
+        else:
+            runs.append([files])
+    if len(runs) == 1:
+        return [Bag(replace(Files.joined(runs[0]), name=joined_name(members)), options.clock)]
+    return [Bag(Files.joined(run), options.clock) for run in runs]
 
 
 def _continues(earlier: tuple[int, int], later: tuple[int, int]) -> bool:

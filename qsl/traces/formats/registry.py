@@ -38,8 +38,9 @@ class Format:
 
 def _open_bag(path: Path, name: str, options: ReadOptions) -> Log:
     from qsl.traces.formats.bags.bag import Bag
+    from qsl.traces.formats.bags.files import Files
 
-    bag = Bag(path, name, options.clock)
+    bag = Bag(Files.open(path, name), options.clock)
     if path.is_dir():
         bag.notes += _other_logs_note(path, name)
     given = {"--time": options.time, "--rate": options.rate}

@@ -1,18 +1,21 @@
-"""The fields of message types: as the robot's ROS describes them, or without ROS, as rosbags does."""
+"""The fields of message types: as the robot's ROS describes them, or without ROS, as a bag's are found."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-from rosbags.interfaces import Nodetype
-from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
+from rosbags.typesys import Stores
 
+from qsl.traces.formats.bags.messages import msg
+from qsl.traces.formats.bags.messages.definitions import standard_types
+from qsl.traces.formats.bags.messages.fields import UndecodableError
 from runtime.drivers.robotfile import RobotFile
 
-DISTROS = {store.value.removeprefix("ros2_"): store for store in Stores if store.value.startswith("ros2_")}
+DISTROS = [store.value.removeprefix("ros2_") for store in Stores if store.value.startswith("ros2_")]
 
 _SPELLINGS = {"bool": "boolean", "byte": "octet", "char": "uint8", "float32": "float", "float64": "double"}
+_SPELLINGS |= {"time": "builtin_interfaces/msg/Time", "duration": "builtin_interfaces/msg/Duration"}
 _KIND = re.compile(r"(sequence<)?([\w/ ]+)(?:<\d+>)?(?:, ?(\d+))?>?(?:\[(\d+)\])?")
 
 
@@ -42,28 +45,27 @@ def from_bridge(described: Mapping[str, Mapping[str, str]]) -> Layouts:
 
 def without_ros(distro: str, file: RobotFile) -> Layouts:
     """The standard types, and those of the file's [messages]."""
-    definitions = dict(get_typestore(DISTROS[distro]).fielddefs)
-    own = file.content["messages"]
+    structs, own = dict(standard_types(f"ros2_{distro}")), file.content["messages"]
     for name, path in own.items():
         source = file.read_beside(path, ("messages", name))
         try:
-            definitions |= get_types_from_msg(source.text, in_full(name))
-        except TypesysError:
-            raise file.mistake(("messages", name), f"{path} is not a message definition") from None
-    layouts = {
-        name: {field: _slot(*kind) for field, kind in fields} for name, (_, fields) in definitions.items()
-    }
+            structs |= msg.parse(source.text, in_full(name), is_ros1=False)
+        except UndecodableError as problem:
+            raise file.mistake(("messages", name), f"{path} is not a message definition: {problem}") from None
+        if in_full(name) not in structs:
+            raise file.mistake(
+                ("messages", name), f"{path} is not a message definition: it has several parts"
+            )
+    layouts = {name: {field: _slot(kind) for field, kind in each.fields} for name, each in structs.items()}
     for name in own:
         _check_parts(layouts, (in_full(name),), name, file)
     return layouts
 
 
-def _slot(kind: Nodetype, detail: Any) -> Slot:
-    if kind == Nodetype.NAME:
-        return Slot(detail)
-    if kind == Nodetype.BASE:
-        return Slot(_SPELLINGS.get(detail[0]) or detail[0])
-    return Slot(_slot(*detail[0]).type, True, detail[1] or None)
+def _slot(kind: msg.Kind) -> Slot:
+    if isinstance(kind, msg.ListOf):
+        return Slot(_slot(kind.element).type, True, kind.length)
+    return Slot(_SPELLINGS.get(kind, kind))
 
 
 def _check_parts(layouts: Layouts, chain: tuple[str, ...], key: str, file: RobotFile) -> None:

@@ -4,7 +4,7 @@ import base64
 import math
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate, groupby, pairwise
 from pathlib import Path
@@ -14,12 +14,12 @@ from qsl import core
 from qsl.core.channels import Column, Reports, Transform
 from qsl.errors import Error
 from qsl.monitor import Monitor
-from qsl.traces import Names, fold
+from qsl.traces import Names
 from qsl.traces.columns import signals_read
 from qsl.traces.formats.bags import links
-from qsl.traces.formats.bags.bag import list_paths
 from qsl.traces.formats.bags.jumps import is_latched
-from qsl.traces.formats.bags.messages.fields import FieldError, Leaf, Lengths, MisfitError
+from qsl.traces.formats.bags.messages.fields import FieldError, Lengths, MisfitError
+from qsl.traces.formats.bags.names import TopicNames
 from qsl.traces.formats.bags.storage import Stream
 from qsl.traces.formats.bags.topics import Topic, topic_of
 from qsl.traces.nesting import key_lists
@@ -32,20 +32,13 @@ Samples: TypeAlias = dict[str, Any]
 
 OWNER = "the ROS graph"
 _DISCOVERY = 1.0  # seconds in which what is already there shows up
+_TIMING = core.Age | core.Received | core.Frequency
 
 
 class Message(NamedTuple):
     time: float  # seconds since the start
     topic: str
     fields: Mapping[str | None, Any]  # by path. None stands for the message itself.
-
-
-class _TopicNames(Names):
-    events: set[str]  # the topics that have no fields, and so mean `received`
-    leaves: dict[str, Leaf]
-
-    def constants(self, name: str) -> Mapping[str, float | str]:
-        return self.leaves[name].value.constants if name in self.leaves else {}
 
 
 class _Graph:
@@ -62,22 +55,7 @@ class _Graph:
                 self.topics[name] = topic
             else:
                 self.unreadable[name] = topic.problem if topic else f"ROS's Python has no {kind}"
-        self.sources = {
-            signal: (topic, path)
-            for topic in self.topics.values()
-            for signal, path in topic.signals().items()
-        }
-        leaves = {signal: topic.fields[path] for signal, (topic, path) in self.sources.items() if path}
-        arrays = {signal: list_paths(signal, leaf) for signal, leaf in leaves.items() if leaf.lists}
-        self.names = _TopicNames(self.sources, arrays, OWNER)
-        self.names.leaves = leaves
-        self.names.events = {signal for signal, (_, path) in self.sources.items() if path is None}
-
-    def reporting(self, group: Reports) -> set[str]:
-        """The topic of that name if there is one, leaving out those beneath it."""
-        return {name for name in self.topics if fold(name) == fold(group.group)} or {
-            self.sources[signal][0].name for signal in signals_read(group, self.names)
-        }
+        self.names = TopicNames(list(self.topics.values()), OWNER)
 
 
 class Follower:
@@ -88,49 +66,48 @@ class Follower:
         self.paths: dict[str, dict[str, str | None]] = defaultdict(dict)  # by topic and signal
         self.trees: dict[str, dict[str, LivePose]] = defaultdict(dict)  # likewise
         self._poses: dict[str, LivePose] = {}
-        rebuilt: dict[core.Node, Any] = {}
-        for node in core.walk(bound.root):
-            rebuilt[node] = replace(node, **core.fields_with(node, rebuilt))
-            if isinstance(node, core.Age | core.Received | core.Frequency):
-                rebuilt[node] = _without_lapses(rebuilt[node], self._poses)
-            if isinstance(node, core.Member | core.Entries):
-                self._subscribe(key_lists(graph.names, str(node.signal.channel), node.steps), graph)
-            if not isinstance(node, core.Signal):
-                continue
-            if isinstance(node.channel, Transform):
-                column = Column(str(node.channel))
-                rebuilt[node] = replace(node, channel=column, stale_after="never")
-                pose = self._poses.setdefault(column.name, LivePose(node.channel, node.stale_after))
-                for topic in links.topics_for(node.channel, list(graph.topics.values()), OWNER):
-                    self.trees[topic.name][column.name] = pose
-                    self.paths.setdefault(topic.name, {})
-                continue
-            if isinstance(node.channel, Reports):
-                column = Column(f"received({node.channel})")
-                rebuilt[node] = replace(node, channel=column)
-                for name in graph.reporting(node.channel):
-                    self.paths[name][column.name] = None
-                continue
-            self._subscribe(signals_read(node.channel, graph.names), graph)
-        root = rebuilt[bound.root]
+        self._graph = graph
+        root = _rebuilt(bound.root, self._follow)
         self.monitor = Monitor(lambda _: replace(bound, root=root), graph.names)
         # The signals whose values matter, and not only the times of their messages.
-        reading = [
-            node
-            for node in core.walk(root)
-            if not isinstance(node, core.Age | core.Received | core.Frequency)
-        ]
         self.valued = {
             str(child.channel)
-            for node in reading
+            for node in core.walk(root)
             for child in node.children
-            if isinstance(child, core.Signal)
+            if isinstance(child, core.Signal) and not isinstance(node, _TIMING)
         }
 
-    def _subscribe(self, signals: Sequence[str], graph: _Graph) -> None:
+    def _follow(self, node: core.Node) -> core.Node:
+        """Note the topics that a node reads, and give the node that reads the same from a row."""
+        names = self._graph.names
+        match node:
+            case core.Signal(channel=Transform() as channel):
+                signal = str(channel)
+                pose = self._poses.setdefault(signal, LivePose(channel, node.stale_after))
+                for topic in links.topics_for(channel, list(self._graph.topics.values()), OWNER):
+                    self.trees[topic.name][signal] = pose
+                    self.paths.setdefault(topic.name, {})
+                return replace(node, channel=Column(signal), stale_after="never")
+            case core.Signal(channel=Reports() as group):
+                for topic in names.reporting(group):
+                    self.paths[topic.name][_received(group)] = None
+                return replace(node, channel=Column(_received(group)))
+            case core.Signal():
+                self._subscribe(signals_read(node.channel, names))
+            case core.Member() | core.Entries():
+                self._subscribe(key_lists(names, str(node.signal.channel), node.steps))
+        return _rebuilt(node, self._without_lapses) if isinstance(node, _TIMING) else node
+
+    def _without_lapses(self, node: core.Node) -> core.Node:
+        """A pose's lapse is no message, so it must not make the pose any younger."""
+        if isinstance(node, core.Signal) and str(node.channel) in self._poses:
+            return replace(node, channel=Column(_received(node.channel)))
+        return node
+
+    def _subscribe(self, signals: Sequence[str]) -> None:
         for signal in signals:
-            topic, path = graph.sources[signal]
-            self.paths[topic.name][signal] = path
+            for topic, path in self._graph.names.sources[signal]:
+                self.paths[topic.name][signal] = path
 
     def rows(self, messages: Sequence[Message], until: float) -> Iterator[tuple[float, Samples]]:
         """Messages of different topics that have the same time share a row, the nth with the nth."""
@@ -143,7 +120,7 @@ class Follower:
                 rows[counts[topic]] |= {signal: fields[path] for signal, path in self.paths[topic].items()}
                 for signal, pose in self.trees.get(topic, {}).items():
                     if (value := pose.take(round(moment * 1e6), fields, is_latched(topic))) is not None:
-                        rows[counts[topic]] |= {signal: value, f"received({signal})": value}
+                        rows[counts[topic]] |= {signal: value, _received(signal): value}
                 counts[topic] += 1
             yield from ((moment, samples) for samples in rows.values())
         yield from self._lapses(until)
@@ -190,12 +167,10 @@ class Watcher:
             elif self._origin is None and time.monotonic() > self._subscribed + _DISCOVERY:
                 self._origin = report["until"]
             if (origin := self._origin) is not None:
-                messages = self.unfinished + [
-                    Message(
-                        (moment - origin) // 1000 / 1e6, topic, self._fields(topic, base64.b64decode(data))
-                    )
-                    for moment, topic, data in report["messages"]
+                new = [
+                    self._message(moment - origin, topic, data) for moment, topic, data in report["messages"]
                 ]
+                messages = self.unfinished + new
                 until = (report["until"] - origin) // 1000 / 1e6
                 self.unfinished = [message for message in messages if message.time >= until]
                 yield [message for message in messages if message.time < until], until
@@ -222,35 +197,39 @@ class Watcher:
                     problem = Error.of(each for one in (error, *notes) for each in one.diagnostics)
         raise problem
 
-    def _fields(self, name: str, payload: bytes) -> dict[str | None, Any]:
-        topic, paths = self._topics[name], self._paths[name]
-        assert topic.decoder is not None
-        depths = {path: len(topic.fields[path].lists) for path in paths if path in topic.fields}
-        levels = {
-            path: [Lengths(path, at) for at in range(depth) if depth > 1] for path, depth in depths.items()
-        }
-        parts: list[str | Lengths] = [*paths, *(level for own in levels.values() for level in own)]
-        try:
-            decoded = topic.decoder.decode([payload], parts) if paths else {}
-        except FieldError as error:
-            raise Error(f"cannot read {name}: {error}") from None
-        except MisfitError:
-            raise Error(f"a message on {name} does not fit this ROS's {topic.stream.type}") from None
-        samples: dict[str | None, Any] = {
-            path: _sample(decoded[path], *(decoded[each] for each in levels.get(path, ()))) for path in paths
-        }
-        return {None: 1.0, **samples}
+    def _message(self, nanoseconds: int, topic: str, data: str) -> Message:
+        fields = _fields(self._topics[topic], self._paths[topic], base64.b64decode(data))
+        return Message(nanoseconds // 1000 / 1e6, topic, fields)
 
 
-def _without_lapses(root: core.Node, poses: Container[str]) -> core.Node:
-    """A pose's lapse is no message, so it must not make the pose any younger."""
-    rebuilt: dict[core.Node, Any] = {}
+def _rebuilt(root: core.Node, change: Callable[[core.Node], core.Node]) -> core.Node:
+    """With every node changed, from the leaves up."""
+    rebuilt: dict[core.Node, core.Node] = {}
     for node in core.walk(root):
-        rebuilt[node] = replace(node, **core.fields_with(node, rebuilt))
-        if isinstance(node, core.Signal) and str(node.channel) in poses:
-            rebuilt[node] = replace(node, channel=Column(f"received({node.channel})"))
-    found: core.Node = rebuilt[root]
-    return found
+        rebuilt[node] = change(replace(node, **core.fields_with(node, rebuilt)))
+    return rebuilt[root]
+
+
+def _received(channel: object) -> str:
+    return f"received({channel})"
+
+
+def _fields(topic: Topic, paths: Collection[str], payload: bytes) -> dict[str | None, Any]:
+    """What `Message.fields` holds of one message."""
+    assert topic.decoder is not None
+    depths = {path: len(topic.fields[path].lists) for path in paths if path in topic.fields}
+    levels = {path: [Lengths(path, at) for at in range(depth)] for path, depth in depths.items() if depth > 1}
+    parts: list[str | Lengths] = [*paths, *(level for own in levels.values() for level in own)]
+    try:
+        decoded = topic.decoder.decode([payload], parts) if paths else {}
+    except FieldError as error:
+        raise Error(f"cannot read {topic.name}: {error}") from None
+    except MisfitError:
+        raise Error(f"a message on {topic.name} does not fit this ROS's {topic.stream.type}") from None
+    samples: dict[str | None, Any] = {
+        path: _sample(decoded[path], *(decoded[each] for each in levels.get(path, ()))) for path in paths
+    }
+    return {None: 1.0, **samples}
 
 
 def _sample(stored: Stored, *lengths: Stored) -> Any:

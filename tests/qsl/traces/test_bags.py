@@ -7,6 +7,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+import zstandard
 from mcap.writer import IndexType
 from mcap.writer import Writer as McapWriter
 from scipy.spatial.transform import Rotation
@@ -197,6 +198,14 @@ def test_a_wrong_checksum_is_reported(tmp_path):
     path.write_bytes(path.read_bytes().replace(struct.pack("<d", 77), struct.pack("<d", 78)))
     with pytest.raises(Error, match="checksum"):
         open_log(path).read([SPEED])
+
+
+def test_a_file_compressed_in_several_frames_is_read_whole(tmp_path):
+    data = write_bag(tmp_path / "run.mcap", "mcap", driving(50)).read_bytes()
+    frames = (zstandard.compress(data[start : start + 3000]) for start in range(0, len(data), 3000))
+    (tmp_path / "packed.mcap.zst").write_bytes(b"".join(frames))
+    whole, packed = (read_trace(tmp_path / name) for name in ("run.mcap", "packed.mcap.zst"))
+    assert (list(packed.time), packed.notes) == (list(whole.time), ())
 
 
 def test_a_bag_in_several_files(tmp_path):

@@ -1,7 +1,6 @@
 """`tf(...)` on live topics beside the bag of the same messages. The tests' ROS has no tf2_msgs."""
 
 import math
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -37,11 +36,10 @@ def live_verdict(path, formula):
         records = list(make_reader(file).iter_messages())
     graph = watching._Graph({each.topic: [schema.name, schema.data.decode()] for schema, each, _ in records})
     follower = watching.Follower(formula.bind, graph)
-    watcher = SimpleNamespace(_topics=graph.topics, _paths=dict.fromkeys(graph.topics, watching.links.FIELDS))
     judge = live_topics._Judge("formula", follower, as_json=False)
     for _, channel, record in records:
         moment = (record.log_time - records[0][2].log_time) / 1e9
-        fields = watching.Watcher._fields(watcher, channel.topic, record.data)
+        fields = watching._fields(graph.topics[channel.topic], watching.links.FIELDS, record.data)
         judge.take([watching.Message(moment, channel.topic, fields)], moment)
     judge.finish([])
     return judge.verdicts.said[0][0]

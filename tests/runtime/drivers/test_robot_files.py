@@ -79,6 +79,17 @@ def test_mistakes(tmp_path, kind, old, new, line, message):
     assert mistake.place.excerpt().strip().startswith(line)
 
 
+def test_a_definition_is_read_as_ros_reads_it(tmp_path):
+    (tmp_path / "Wheel.msg").write_bytes(
+        b'uint8 Slow=0x1\r\nwstring<=9 label "left"\r\nfloat32[<=2] speeds [0, 0]'
+    )
+    (file := tmp_path / "robot.toml").write_text("""
+        messages = { "our/Wheel" = "Wheel.msg" }
+        sensors.label = { topic = "wheel", type = "our/Wheel", field = "label" }
+        sensors.speed = { topic = "wheel", type = "our/Wheel", field = "speeds[1]" }""")
+    assert create(f"ros2:{file}").text_sensors == ["label"]
+
+
 def test_a_file_saved_on_windows_describes_the_same_robot(tmp_path):
     original, copy = EXAMPLES / "turtlebot" / "robot.toml", tmp_path / "robot.toml"
     copy.write_text(original.read_text(), encoding="utf-8-sig", newline="\r\n")

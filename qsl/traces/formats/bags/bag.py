@@ -3,94 +3,37 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
 from qsl.core.channels import Channel, Entry, Nested, Ragged, Reduced, Reports, Transform
-from qsl.errors import Error, Place
+from qsl.errors import Error
 from qsl.traces import arrays, timeaxis
 from qsl.traces.columns import compute, signals_read
 from qsl.traces.formats.bags import clocks, layout, links, runs, transforms
 from qsl.traces.formats.bags.files import Files
-from qsl.traces.formats.bags.messages.fields import Leaf, Lengths, Position
+from qsl.traces.formats.bags.messages.fields import Lengths, Position
+from qsl.traces.formats.bags.names import Source, TopicNames
 from qsl.traces.formats.bags.rows import Timing
 from qsl.traces.formats.bags.storage import Stream
 from qsl.traces.formats.bags.topics import Topic, Want, end_to_end, load, topic_of
 from qsl.traces.formats.whole import Whole
-from qsl.traces.names import Names, fold
+from qsl.traces.names import fold
 from qsl.traces.series import Array, Series, Stored
 from qsl.traces.trace import Log, Trace
 
 _FIRST_MESSAGES = 100  # show the fields of a JSON topic that has no schema, until another is asked for
 
 
-class _BagNames(Names):
-    """Says why a topic that cannot be decoded has no fields, and lists topics in place of columns."""
-
-    def __init__(self, owner: str, look_further: Callable[[str], None]) -> None:
-        super().__init__((), (), owner)
-        self._look_further = look_further
-        self.problems: dict[str, str] = {}
-
-    def update(self, topics: Sequence[Topic], sources: Mapping[str, list[tuple[Topic, str | None]]]) -> None:
-        firsts = {name: own[0] for name, own in sources.items()}
-        leaves = {name: topic.fields[field] for name, (topic, field) in firsts.items() if field is not None}
-        lists = {name: list_paths(name, leaf) for name, leaf in leaves.items() if leaf.lists}
-        Names.__init__(self, sources, lists, self.owner)
-        self._leaves = leaves
-        self.empty_lists = frozenset(
-            name for name, (topic, field) in firsts.items() if field in topic.empty_lists
-        )
-        self.problems = {topic.name: topic.problem for topic in topics if topic.problem}
-        self.problems |= {name: leaf.value.problem for name, leaf in leaves.items() if leaf.value.problem}
-        self.events = {name for name, (topic, field) in firsts.items() if field is None and not topic.problem}
-        self.topics = list(dict.fromkeys(topic.name for topic in topics))
-
-    def constants(self, name: str) -> Mapping[str, float | str]:
-        return self._leaves[name].value.constants if name in self._leaves else {}
-
-    def is_topic(self, name: str) -> bool:
-        return fold(name) in map(fold, self.topics)
-
-    def find(self, name: str, place: Place | None = None) -> str | None:
-        if super().find(name, place) is None and not self.is_topic(name):
-            self._look_further(name)
-        return super().find(name, place)
-
-    def _overview(self, name: str) -> Sequence[str]:
-        """The fields of the longest start of the name that the bag has, or else its topics."""
-        while name := name.rpartition(".")[0]:
-            if fields := self.within(name):
-                return fields
-        return self.topics
-
-    def require(self, name: str, place: Place | None = None) -> str:
-        if self.find(name) is None:
-            for topic, problem in self.problems.items():
-                if fold(name).startswith(f"{fold(topic)}."):
-                    raise Error(f"cannot read {topic} of {self.owner}: {problem}", place)
-        return super().require(name, place)
-
-
-def list_paths(signal: str, leaf: Leaf) -> tuple[str, ...]:
-    """The signal's name as far as each list on the way to it."""
-    return tuple(
-        signal.removesuffix(leaf.value.path[len(one.path) :] if one.path else f".{leaf.value.path}")
-        for one in leaf.lists
-    )
-
-
 class Bag(Log):
-    names: _BagNames
+    names: TopicNames
 
-    def __init__(self, path: Path, name: str, clock: str, files: Files | None = None) -> None:
-        self.name, self.clock = name, clock
-        self._files = files or Files(path, name)
-        self.notes, self.is_truncated = tuple(self._files.notes), bool(self._files.notes)
+    def __init__(self, files: Files, clock: str) -> None:
+        path, name = files.path, files.name
+        self._files, self.name, self.clock = files, name, clock
+        self.notes, self.is_truncated = tuple(files.notes), bool(files.notes)
         streams = dict.fromkeys(
             stream for storage in self._files.storages for stream in storage.streams.values()
         )
@@ -107,9 +50,11 @@ class Bag(Log):
         for topic in self._unsurveyed:
             if not topic.fields:
                 topic.survey(self._files.storages, _FIRST_MESSAGES)
-        self.sources = _sources(self.topics)
-        self.names = _BagNames(name, self._survey)
-        self.names.update(self.topics, self.sources)
+        self.names = TopicNames(self.topics, name, self._survey)
+
+    @property
+    def sources(self) -> dict[str, list[Source]]:
+        return self.names.sources
 
     def _survey(self, name: str | None = None) -> None:
         """Find every field of the JSON topics that this name may lie in, or of all."""
@@ -122,29 +67,18 @@ class Bag(Log):
             topic.survey(self._files.storages)
             self._unsurveyed.remove(topic)
         if found:
-            sources = _sources(self.topics)
-            # A name that a formula has already been given keeps its meaning.
-            self.sources = sources | {
-                old: own for old, own in self.sources.items() if old not in sources and own[0][1]
-            }
-            self.names.update(self.topics, self.sources)
+            self.names.update()
 
     def read(self, channels: Iterable[Channel]) -> Trace:
         self._files.check_clock()
-        return _Messages(self, list(channels)).trace()
-
-    @cached_property
-    def ends(self) -> list[int]:
-        return [time for storage in self._files.storages for time in storage.ends()]
+        return _Messages(self, self._files.ends, list(channels)).trace()
 
     def whole(self) -> Trace:
         self._survey()
         return _WholeBag(self, self.read([]))
 
     def split(self, column: str) -> Mapping[str, Log]:
-        return runs.split(
-            self, self._files, column, lambda files, name: Bag(files.path, name, self.clock, files)
-        )
+        return runs.split(self, self._files, column, lambda files: Bag(files, self.clock))
 
     def wants(self, channels: Iterable[Channel]) -> dict[Topic, set[Want]]:
         wants: dict[Topic, set[Want]] = defaultdict(set)
@@ -153,8 +87,8 @@ class Bag(Log):
                 for topic in links.topics_for(channel, self.topics, self.name):
                     wants[topic].update(links.FIELDS)
             elif isinstance(channel, Reports):
-                for topic in self.reporting(channel):
-                    wants[topic].update()
+                for topic in self.names.reporting(channel):
+                    wants.setdefault(topic, set())
             else:
                 for signal in signals_read(channel, self.names):
                     for topic, field in self.sources[signal]:
@@ -165,33 +99,8 @@ class Bag(Log):
                         wants[topic].update([] if field is None else _wants(channel, topic, field))
         return wants
 
-    def reporting(self, channel: Reports) -> list[Topic]:
-        """The topic of that name if there is one, leaving out those beneath it."""
-        return [topic for topic in self.topics if fold(topic.name) == fold(channel.group)] or list(
-            {topic: None for signal in signals_read(channel, self.names) for topic, _ in self.sources[signal]}
-        )
-
     def load(self, wants: Mapping[Topic, set[Want]]) -> None:
         load(self._files.storages, self._topics, wants, self.name)
-
-
-def _sources(topics: Iterable[Topic]) -> dict[str, list[tuple[Topic, str | None]]]:
-    """Each signal's topic and field. It has several where publishers' definitions differ at all."""
-    sources: dict[str, list[tuple[Topic, str | None]]] = {}
-    for topic in topics:
-        for signal, field in topic.signals().items():
-            if any(not _alike(topic, field, *other) for other in sources.get(signal, ())):
-                signal = f"{topic.name}.{field}" if field else topic.name
-                signal += f" ({topic.stream.type})" if signal in sources else ""
-            sources.setdefault(signal, []).append((topic, field))
-    return sources
-
-
-def _alike(topic: Topic, field: str | None, other: Topic, other_field: str | None) -> bool:
-    def kind(topic: Topic, field: str | None) -> object:
-        return field is not None and (topic.fields[field].value.is_text, len(topic.fields[field].lists))
-
-    return fold(topic.name) == fold(other.name) and kind(topic, field) == kind(other, other_field)
 
 
 def _wants(channel: Channel, topic: Topic, field: str) -> list[Want]:
@@ -214,15 +123,18 @@ def _wants(channel: Channel, topic: Topic, field: str) -> list[Want]:
 class _Messages:
     """Some topics' messages, merged in order of time."""
 
-    def __init__(self, bag: Bag, channels: list[Channel]) -> None:
+    def __init__(self, bag: Bag, file_ends: list[int], channels: list[Channel]) -> None:
         wants = bag.wants(channels) or {topic: set() for topic in bag.topics}
         self._bag, topics = bag, list(wants)
         clock = clocks.clock_topic(bag.topics, bag.name) if bag.clock == "sim" else None
-        for topic in [clock] if clock else topics if bag.clock == "header" else []:
-            wants.setdefault(topic, set()).update(clocks.stamp_fields(topic))
+        if clock:
+            wants.setdefault(clock, set()).update(clocks.stamp_fields(clock))
+        if bag.clock == "header":
+            for topic in topics:
+                wants[topic].update(clocks.stamp_fields(topic))
         bag.load(wants)
         ends = [
-            *bag.ends,
+            *file_ends,
             *(int(end(topic.logged)) for topic in topics if len(topic.logged) for end in (np.min, np.max)),
         ]
         if not ends:

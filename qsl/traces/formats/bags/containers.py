@@ -50,14 +50,17 @@ class Opener:
         return storage
 
     def _unpack(self, path: Path, name: str) -> tuple[Path, bool]:
-        unpacked, decompressor = self._new_file(), zstandard.ZstdDecompressor().decompressobj()
+        """The unpacked file, and whether the last of its frames was whole."""
+        unpacked, frame = self._new_file(), zstandard.ZstdDecompressor().decompressobj()
         try:
             with path.open("rb") as source, unpacked.open("wb") as target:
-                while not decompressor.eof and (data := source.read(1 << 14)):
-                    target.write(decompressor.decompress(data))
+                while data := frame.unused_data or source.read(1 << 14):
+                    if frame.eof:
+                        frame = zstandard.ZstdDecompressor().decompressobj()
+                    target.write(frame.decompress(data))
         except zstandard.ZstdError as error:
             raise Error(f"{name} is damaged: {error}") from None
-        return unpacked, decompressor.eof
+        return unpacked, frame.eof
 
     def _new_file(self) -> Path:
         if self._scratch is None:

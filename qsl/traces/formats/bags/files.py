@@ -1,7 +1,9 @@
 """The files that make up a bag."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -28,20 +30,41 @@ def _share_running_signals(storages: Sequence[Storage]) -> None:
         storage.streams[key] = replace(storage.streams[key], zeros=tuple(sorted(running.difference(signals))))
 
 
+@dataclass(frozen=True)
 class Files:
-    """`notes` are all about truncation."""
+    path: Path
+    name: str
+    storages: Sequence[Storage]
+    notes: Sequence[str]  # all about truncation
+    openers: Sequence[Opener]  # which keep the unpacked files
 
-    def __init__(self, path: Path, name: str) -> None:
-        self.path, self.name = path, name
-        self._opener = Opener()
+    @staticmethod
+    def open(path: Path, name: str) -> Files:
+        opener = Opener()
         parts = layout.bag_parts(path) if path.is_dir() else layout.parts_from(path)
         if absent := [part.name for part in parts if not part.is_file()]:
             raise Error(f"{name} lacks {absent[0]}; check the files that are there by their own names")
-        self.storages = [self._opener.open(part, name if part == path else str(part)) for part in parts]
-        _share_running_signals(self.storages)
-        self.notes = self._opener.notes
-        if path.is_dir() and not self.notes and not layout.listed_parts(path):
-            self.notes.append(f"{name} has no metadata.yaml, so the recording may be truncated")
+        storages = [opener.open(part, name if part == path else str(part)) for part in parts]
+        _share_running_signals(storages)
+        notes = opener.notes
+        if path.is_dir() and not notes and not layout.listed_parts(path):
+            notes = [f"{name} has no metadata.yaml, so the recording may be truncated"]
+        return Files(path, name, storages, notes, [opener])
+
+    @staticmethod
+    def joined(parts: Sequence[Files]) -> Files:
+        return Files(
+            parts[0].path,
+            " + ".join(part.name for part in parts),
+            [storage for part in parts for storage in part.storages],
+            [note for part in parts for note in part.notes],
+            [opener for part in parts for opener in part.openers],
+        )
+
+    @cached_property
+    def ends(self) -> list[int]:
+        """The times of each file's earliest and latest message."""
+        return [time for storage in self.storages for time in storage.ends()]
 
     def find_jumps(self) -> list[jumps.Jump]:
         """Where the log's clock resets or leaps, on any topic."""

@@ -28,6 +28,10 @@ def is_bag_file(name: str) -> bool:
     )
 
 
+def _numbered(name: str) -> re.Match[str] | None:
+    return _NUMBER_FIRST.fullmatch(name) or _NUMBER_LAST.fullmatch(name)
+
+
 def is_mcap(path: Path) -> bool:
     """Compressed or not."""
     if path.suffix.lower() in COMPRESSIONS:
@@ -45,7 +49,7 @@ def bag_parts(folder: Path) -> list[Path]:
 
 def parts_from(path: Path) -> list[Path]:
     """This file and those that are read with it, if it is the first of a recording among several."""
-    match = _NUMBER_FIRST.fullmatch(path.name) or _NUMBER_LAST.fullmatch(path.name)
+    match = _numbered(path.name)
     if match and int(match["number"]) == 0 and path.is_file():
         folder = path.parent
         for names in _recordings(folder.resolve(), folder.stat().st_mtime_ns):
@@ -60,11 +64,8 @@ def _recordings(folder: Path, _version: int) -> list[list[str]]:
     if bag_parts(folder):
         return []
     names = [path.name for path in folder.iterdir() if not path.name.startswith(".")]
-    matches = [_NUMBER_FIRST.fullmatch(name) or _NUMBER_LAST.fullmatch(name) for name in sorted(names)]
-    has_others = any(
-        not match and not name.endswith(_SIDE_FILES)
-        for name, match in zip(sorted(names), matches, strict=True)
-    )
+    matches = [_numbered(name) for name in sorted(names)]
+    has_others = any(not _numbered(name) and not name.endswith(_SIDE_FILES) for name in names)
     chains: dict[str, list[list[tuple[int, Path]]]] = defaultdict(list)
     for match in sorted(filter(None, matches), key=lambda match: int(match["number"])):
         part, is_recorders = (int(match["number"]), folder / match[0]), match.re is _NUMBER_FIRST
@@ -146,7 +147,7 @@ def _unlisted_parts(folder: Path) -> list[Path]:
     own_name = folder.resolve().name
     series: dict[tuple[bool, str], list[tuple[int, Path]]] = defaultdict(list)
     for path in files:
-        if match := _NUMBER_FIRST.fullmatch(path.name) or _NUMBER_LAST.fullmatch(path.name):
+        if match := _numbered(path.name):
             is_recorders = match.re is _NUMBER_FIRST or match["name"] == own_name
             series[is_recorders, match["name"]].append((int(match["number"]), path))
     recorded = [numbered for (is_recorders, _), numbered in series.items() if is_recorders]
@@ -183,7 +184,7 @@ def _joined(numbered: list[tuple[int, Path]], may_pause: bool) -> list[Path]:
 def _span(part: Path, *_version: int) -> tuple[int, int] | None:
     from qsl.traces.formats.bags.containers import Opener
 
-    opener = Opener()
+    opener = Opener()  # which must outlive the reading
     try:
         ends = opener.open(part, str(part)).ends()
     except Error:  # opening the bag reports it

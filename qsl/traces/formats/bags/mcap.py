@@ -10,10 +10,10 @@ import numpy as np
 
 from qsl.traces.formats.bags import signal_names
 from qsl.traces.formats.bags.chunks import Chunk, Chunked
+from qsl.traces.formats.bags.signatures import MCAP
 from qsl.traces.formats.bags.storage import Stream
 from qsl.traces.series import Integers
 
-MAGIC = b"\x89MCAP0\r\n"
 _FOOTER, _SCHEMA, _CHANNEL, _MESSAGE, _CHUNK, _MESSAGE_INDEX = range(2, 8)
 _RECORD = struct.Struct("<BQ")
 _MESSAGE_START = struct.Struct("<H4xQ8x")  # the channel and the log time
@@ -40,7 +40,7 @@ class Mcap(Chunked):
         super().__init__(path, name)
 
     def _walk(self, file: BinaryIO, size: int) -> bool:
-        position, loose = len(MAGIC), None
+        position, loose = len(MCAP), None
         while True:
             file.seek(position)
             kind, length = _RECORD.unpack(file.read(_RECORD.size))

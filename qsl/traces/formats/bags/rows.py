@@ -46,9 +46,7 @@ class Timing:
     def _merge(self, times: dict[Topic, Integers], stamped: list[Topic], start: int) -> None:
         """A message of a `stamped` topic has a further row for each other stamp among its transforms."""
         orders, places = {}, {}
-        lanes: dict[str, list[Topic]] = defaultdict(
-            list
-        )  # a topic comes once for each definition that it has
+        lanes: dict[str, list[Topic]] = defaultdict(list)  # a topic's several definitions share one
         for topic in times:
             assert topic.order is not None
             messages = np.arange(len(topic.logged))

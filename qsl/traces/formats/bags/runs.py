@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import TYPE_CHECKING
 
@@ -73,16 +73,11 @@ class _Window:
         return False
 
 
-class _Run(Files):
-    def __init__(self, files: Files, name: str, start: _Cut, end: _Cut) -> None:
-        self._whole = files  # which keeps the unpacked files
-        self.path, self.name, self.notes = files.path, name, files.notes
-        windows = [_Window(storage, number, start, end) for number, storage in enumerate(files.storages)]
-        lines = [line for line in timelines(windows) if not is_latched(line.topic)]
-        first_time = min((int(line.times.min()) for line in lines), default=0)
-        for window in windows:
-            window.first_time = first_time
-        self.storages = list(windows)
+def _run(files: Files, name: str, start: _Cut, end: _Cut) -> Files:
+    windows = [_Window(storage, number, start, end) for number, storage in enumerate(files.storages)]
+    lines = [line for line in timelines(windows) if not is_latched(line.topic)]
+    first_time = min((int(line.times.min()) for line in lines), default=0)
+    return replace(files, name=name, storages=[replace(window, first_time=first_time) for window in windows])
 
 
 def _cuts(jumps: Sequence[Jump]) -> list[_Cut]:
@@ -120,7 +115,7 @@ def _find_cuts(bag: Bag, files: Files) -> list[_Cut]:
     return _cuts([jump for topic in stamped for jump in clocks.stamp_jumps(topic)])
 
 
-def split(bag: Bag, files: Files, column: str, open_run: Callable[[Files, str], Bag]) -> Mapping[str, Log]:
+def split(bag: Bag, files: Files, column: str, open_run: Callable[[Files], Bag]) -> Mapping[str, Log]:
     """A log for each run or, given a signal, for each of its values in each run."""
     by_resets = column == RESETS and bag.names.find(column) is None
     cuts = _find_cuts(bag, files)
@@ -129,7 +124,7 @@ def split(bag: Bag, files: Files, column: str, open_run: Callable[[Files, str], 
     runs = {}
     for number, ends in enumerate(zip([_Cut(0, {}), *cuts], [*cuts, _Cut(_END, {})], strict=True), 1):
         name = part_name(bag.name, "run", str(number))
-        runs[str(number)] = run = open_run(_Run(files, name, *ends), name)
+        runs[str(number)] = run = open_run(_run(files, name, *ends))
         run.notes = bag.notes
     if by_resets:
         return runs

@@ -130,21 +130,24 @@ class _Builder:
 
 def _standard(name: str, is_ros1: bool) -> Struct | None:
     """Bags up to Humble store no definitions, and later ones leave out those around services."""
-    for release in ["ROS1_NOETIC"] if is_ros1 else ["ROS2_HUMBLE", "ROS2_JAZZY"]:
-        if definition := _standard_types(release).get(name):
-            constants, fields = definition
-            return Struct(
-                [(label, _kind(description, is_ros1)) for label, description in fields],
-                {label: value for label, _, value in constants},
-            )
+    for release in ["ros1_noetic"] if is_ros1 else ["ros2_humble", "ros2_jazzy"]:
+        if struct := standard_types(release).get(name):
+            return struct
     return None
 
 
 @cache
-def _standard_types(release: str) -> Any:
+def standard_types(release: str) -> dict[str, Struct]:
+    """Those that rosbags has for a release such as ros2_jazzy."""
     from rosbags.typesys import Stores, get_typestore
 
-    return get_typestore(Stores[release]).fielddefs
+    return {
+        name: Struct(
+            [(label, _kind(description, release.startswith("ros1"))) for label, description in fields],
+            {label: value for label, _, value in constants},
+        )
+        for name, (constants, fields) in get_typestore(Stores(release)).fielddefs.items()
+    }
 
 
 def _kind(description: Any, is_ros1: bool) -> Kind:
