@@ -1,9 +1,17 @@
-"""Numbers and expressions as learned programs show them."""
+"""Comments, numbers and expressions as learned programs show them."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 
+import acl
 from acl.language.syntax import Part
+
+
+def comment(text: str, width: int = 76) -> acl.Comment:
+    printable = "".join(character if character.isprintable() else " " for character in text)
+    lines = textwrap.wrap(printable, width, break_on_hyphens=False)
+    return acl.Comment("\n".join(f"; {line}" for line in lines))
 
 
 def figure(value: float, digits: int = 4) -> str:

@@ -22,6 +22,7 @@ from runtime.control.jobs import Job, Script
 from runtime.control.loop import Loop
 from runtime.control.report import Report
 from runtime.control.setup import Setup
+from runtime.drivers import BUILT_IN
 from runtime.process.workers import Workers
 from runtime.trials.experiences import NOTES, ends_itself
 from runtime.trials.runner import Runner, Texts, Trial, script_of
@@ -118,6 +119,12 @@ class Exploration:
             seconds = self.limit if notes[label].ends_itself else round(random.uniform(*duration), 3)
             yield label, seconds
             label = random.choice([other for other in self.activities if other != label] or [label])
+
+
+def in_exploring_world(runner: Runner) -> Runner:
+    """A simulator may have a world that is made for exploring. It is used unless the user names another."""
+    world, names_none = runner.driver().exploring, runner.robot in BUILT_IN or ":" not in runner.robot
+    return replace(runner, robot=f"{runner.robot}:{world}") if world and names_none else runner
 
 
 def rare_causes(traces: Sequence[Trace], sensors: Iterable[str], labels: Collection[str]) -> tuple[str, ...]:

@@ -25,12 +25,11 @@ from acl.learn.control.terms import names_in
 from acl.learn.operators.timing import DURATION, PAUSE
 from qsl import Error, Spec, Trace
 from runtime.control.report import Report
-from runtime.drivers import BUILT_IN
 from runtime.process.workers import Workers
 from runtime.recording import Tick
 from runtime.trials.episodes import EpisodeFolder
 from runtime.trials.experiences import Sources
-from runtime.trials.exploring import Exploration, basic_activities, rare_causes
+from runtime.trials.exploring import Exploration, basic_activities, in_exploring_world, rare_causes
 from runtime.trials.runner import ProgramTrial, Result, Runner
 
 GOOD_RATE = 0.8
@@ -211,9 +210,7 @@ class _Trials:
     def activities(self, episodes: int) -> Iterator[Design]:
         """What `acl explore`, `acl learn` and `acl plan` do."""
         self.close()
-        runner, task = self._runner, self._task
-        if self._driver.exploring and (runner.robot in BUILT_IN or ":" not in runner.robot):
-            runner = replace(runner, robot=f"{runner.robot}:{self._driver.exploring}")
+        runner, task = in_exploring_world(self._runner), self._task
         folder = self._folder.path / f"activities-{self._folder.digest('')}"
         labels = basic_activities(task.robot)
         steps = max(1, min(_MOST_ACTIVITIES, int(task.seconds / (DURATION[1] + PAUSE))))
@@ -224,7 +221,7 @@ class _Trials:
             model = learn.learn_operators(experiences, notes=exploration.load()[1])
             for nudge in (None, *labels):
                 yield Planned(model, plain_goal(task.goal) or "", nudge)
-        except (learn.UnreachableError, Error) as reason:
+        except Error as reason:
             self._say(f"no plan: {reason}")
 
     def _explored(self, exploration: Exploration, episodes: int) -> list[tuple[Trace, Sequence[str] | None]]:

@@ -8,9 +8,9 @@ from typing import Any
 
 import acl
 from acl.learn.control.controls import Controls
-from acl.learn.control.design import Design, Draft, Knob, Settings, comments
+from acl.learn.control.design import Controller, Design, Draft, Knob, Settings
 from acl.learn.control.scene import Scene
-from acl.learn.control.terms import Term, figure, length, minus, times, total
+from acl.learn.control.terms import Term, length, minus, significant, times, total
 
 MOST_SWITCHINGS = 8
 
@@ -61,14 +61,20 @@ class Chain(Design):
     def _towards(self, place: Sequence[Term], height: float = 0.0) -> list[Term]:
         """The shifts that bring the hand to this height above a place."""
         return [
-            total(aim, times(-1, hand), figure(self._up_sign * height, 2) if axis == self._up_axis else 0.0)
+            total(
+                aim, times(-1, hand), significant(self._up_sign * height, 2) if axis == self._up_axis else 0.0
+            )
             for axis, (aim, hand) in enumerate(zip(place, self._hand, strict=True))
         ]
 
     def _approach(self, draft: Draft, is_set: bool) -> str:
         """A step that is held up for long is left, since the next may do from where it is."""
         within = draft.local("within")
-        arrived = ("or", ("<", length(self._axes), within), (">", "elapsed", figure(self._seconds / 3, 2)))
+        arrived = (
+            "or",
+            ("<", length(self._axes), within),
+            (">", "elapsed", significant(self._seconds / 3, 2)),
+        )
         step = _step(self._shifting(self._axes, is_set), arrived)
         return draft.macro(
             "bring-hand", step, "Shift it until it is near, or is held up.", [*self._axes, within]
@@ -106,27 +112,26 @@ class Carry(Chain):
         if descends:
             self.knobs |= {"above": Knob(height + span / 4, 0.4), "over": Knob(span / 10, 0.5)}
 
-    def write(self, settings: Settings, draft: Draft) -> list[Any]:
+    def write(self, settings: Settings, draft: Draft) -> Controller:
         self._operators(settings, draft)
         thing, target = self._scene.thing, self._scene.target
         onto = self._towards(thing, settings.get("hold", 0.0))
         bring = self._approach(draft, is_set=False)
         steps: list[Any] = []
         if "above" in settings:
-            above = (bring, *self._towards(thing, settings["above"]), figure(settings["over"], 2))
+            above = (bring, *self._towards(thing, settings["above"]), significant(settings["over"], 2))
             steps += [acl.Comment(f"Go above the object. Up is along {thing[self._up_axis or 0]}."), above]
-        steps += [acl.Comment("Go to the object."), (bring, *onto, figure(settings["close"], 2))]
+        steps += [acl.Comment("Go to the object."), (bring, *onto, significant(settings["close"], 2))]
         if self._switches:
-            hold = _step(self._shifting(onto), (">=", "elapsed", figure(settings["pause"], 2)))
+            hold = _step(self._shifting(onto), (">=", "elapsed", significant(settings["pause"], 2)))
             steps += [acl.Comment("Take hold."), hold]
         pairs = zip(target, thing, strict=True)
         shifts = [
             0.0 if aim == axis else times(settings["speed"], minus(aim, axis), 2) for aim, axis in pairs
         ]
-        carry = _step(self._shifting(shifts), (">", length(onto), figure(settings["slip"], 2)))
-        return [
-            ("repeat", *steps, acl.Comment("Carry it to the target. If it is dropped, begin again."), carry)
-        ]
+        carry = _step(self._shifting(shifts), (">", length(onto), significant(settings["slip"], 2)))
+        steps += [acl.Comment("Carry it to the target. If it is dropped, begin again."), carry]
+        return Controller(("repeat", *steps))
 
 
 class Push(Chain):
@@ -153,18 +158,18 @@ class Push(Chain):
         if len(self._hand) == 3:
             self.knobs["level"] = Knob(0.0, touch / 6, adds=True)
 
-    def write(self, settings: Settings, draft: Draft) -> list[Any]:
+    def write(self, settings: Settings, draft: Draft) -> Controller:
         self._operators(settings, draft)
         thing, level = self._scene.thing, settings.get("level", 0.0)
         left = [minus(self._scene.target[axis], thing[axis]) for axis in self._plane]
         ahead = [minus(thing[axis], self._hand[axis]) for axis in self._plane]
         note = "How far and which way the object must go, and the angle by which the hand is not behind it."
-        gap = (draft.function("gap", length(left), note),)
-        course = (draft.function("course", ("atan2", *reversed(left))),)
+        gap = draft.define("gap", length(left), note)
+        course = draft.define("course", ("atan2", *reversed(left)))
         turn = ("radians", ("wrap-degrees", ("degrees", ("-", ("atan2", *reversed(ahead)), course))))
-        off = (draft.function("off-line", turn),)
-        enough = figure(min(settings["enough"], 0.9 * self._scene.tolerance), 2)
-        lined_up = ("<", ("abs", off), figure(settings["lined-up"], 2))
+        off = draft.define("off-line", turn)
+        enough = significant(min(settings["enough"], 0.9 * self._scene.tolerance), 2)
+        lined_up = ("<", ("abs", off), significant(settings["lined-up"], 2))
         steps: list[Any] = [("wait-until", (">", gap, enough))]
         if "above" in settings:
             behind = self._behind(course, settings["back"])
@@ -172,26 +177,23 @@ class Push(Chain):
             down = (
                 self._approach(draft, is_set=True),
                 *self._towards(behind, level),
-                figure(settings["above"] / 2, 2),
+                significant(settings["above"] / 2, 2),
             )
             steps += [acl.Comment("Go over the object, and come down behind it."), over, down]
         else:
-            sweep = figure(settings["sweep"], 2)
-            way = (draft.function("way-round", ("-", ("+", course, off), ("clamp", off, -sweep, sweep))),)
+            sweep = significant(settings["sweep"], 2)
+            way = draft.define("way-round", ("-", ("+", course, off), ("clamp", off, -sweep, sweep)))
             around = self._shifting(self._towards(self._behind(way, settings["back"]), level))
             steps += [acl.Comment("Go round until the hand is behind the object."), _step(around, lined_up)]
-        heading = (draft.function("way-ahead", ("+", course, times(settings["correction"], off, 2))),)
-        stride = (
-            draft.function(
-                "stride", ("min", figure(settings["speed"], 2), times(settings["slowing"], gap, 2))
-            ),
-        )
+        heading = draft.define("way-ahead", ("+", course, times(settings["correction"], off, 2)))
+        slowed = times(settings["slowing"], gap, 2)
+        stride = draft.define("stride", ("min", significant(settings["speed"], 2), slowed))
         shifts = self._towards(thing, level)
         for axis, function in zip(self._plane, ("cos", "sin"), strict=True):
             shifts[axis] = ("*", stride, (function, heading))
-        done = ("or", ("<", gap, enough), (">", ("abs", off), figure(settings["slip"], 2)))
+        done = ("or", ("<", gap, enough), (">", ("abs", off), significant(settings["slip"], 2)))
         note = "Push, steering back to the line, until it is there or the hand has slipped aside."
-        return [("repeat", *steps, *comments(note), _step(self._shifting(shifts), done))]
+        return Controller(("repeat", *steps, acl.Comment(note), _step(self._shifting(shifts), done)))
 
     def _behind(self, direction: Term, back: float) -> list[Term]:
         place: list[Term] = list(self._scene.thing)
@@ -218,7 +220,7 @@ def chains(scene: Scene, controls: Controls, seconds: float) -> Iterator[Design]
 
 def long_tools(scene: Scene, controls: Controls, seconds: float) -> Iterator[Design]:
     """For a hand whose position is measured at its wrist or carriage, and not where it holds."""
-    heights = [figure(scene.span * tenths / 10, 2) for tenths in range(1, 5)] if scene.up else []
+    heights = [significant(scene.span * tenths / 10, 2) for tenths in range(1, 5)] if scene.up else []
     for height, switches in product(heights, _switchings(scene, controls)):
         yield Carry(scene, controls, seconds, switches, descends=True, height=height)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import acl
-from acl.learn.control.terms import Term, figure
+from acl.learn.control.terms import Term, significant
 from qsl.errors import Error
 
 
@@ -86,7 +86,7 @@ class Controls:
     def _limited(self, at: int, value: Term) -> Term:
         low, high = self.all[at].low, self.all[at].high
         if not isinstance(value, str | tuple):
-            return value if value in (low, high) else min(max(figure(value, 4), low), high)
+            return value if value in (low, high) else min(max(significant(value, 4), low), high)
         if isinstance(value, tuple) and value[0] == "if" and set(value[2:]) <= {low, high}:
             return value
         return ("clamp", value, low, high)

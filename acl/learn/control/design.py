@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import math
-import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 import acl
 from acl.learn.arrays import Floats
 from acl.learn.control.experience import Experience
-from acl.learn.control.goals import Goal, Residual, residuals_of
-from acl.learn.control.terms import Term, figure, names_in, simplified
+from acl.learn.control.goals import Goal
+from acl.learn.control.residuals import Residual, residuals_of
+from acl.learn.control.terms import Term, names_in, significant, simplified
+from acl.learn.expressions import comment
 from qsl.traces.names import fold
 
 Settings: TypeAlias = Mapping[str, float]
+
+WIDTH = 92  # of a comment
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ class Aim:
 def _tenth(term: Term, experience: Experience) -> float:
     """For a goal that gives no tolerance: a tenth of the term's spread, or of the way that it has to go."""
     way = float(np.median(np.nan_to_num(experience[term][experience.firsts])))
-    return figure(max(experience.spread(term), way) / 10, 1) or 1e-3
+    return significant(max(experience.spread(term), way) / 10, 1) or 1e-3
 
 
 def _is_numeric(term: Term, experience: Experience) -> bool:
@@ -83,7 +86,7 @@ def _clear_of_edge(residual: Residual, experience: Experience) -> Residual:
     """A bound says where not to go, but not where to be. If the start is within it, that is a good place."""
     if not residual.is_bound or not _is_numeric(residual.term, experience):
         return residual
-    room = figure(-float(np.median(experience[residual.term][experience.firsts])), 2)
+    room = significant(-float(np.median(experience[residual.term][experience.firsts])), 2)
     return Residual(simplified(("+", residual.term, room)), room) if room > 0 else residual
 
 
@@ -110,30 +113,36 @@ class Draft:
             wanted = f"to-{wanted}"
         return wanted
 
-    def function(self, name: str, body: Term, comment: str = "", parameters: Sequence[str] = ()) -> str:
-        return self._define("define", name, parameters, body, comment)
+    def function(self, name: str, body: Term, note: str = "", parameters: Sequence[str] = ()) -> str:
+        return self._define("define", name, parameters, body, note)
 
-    def macro(self, name: str, body: Term, comment: str, parameters: Sequence[str]) -> str:
-        return self._define("define-macro", name, parameters, body, comment)
+    def define(self, name: str, body: Term, note: str = "") -> Term:
+        """A function of no parameters. Gives the call of it."""
+        return (self.function(name, body, note),)
 
-    def _define(self, word: str, wanted: str, parameters: Sequence[str], body: Term, comment: str) -> str:
+    def macro(self, name: str, body: Term, note: str, parameters: Sequence[str]) -> str:
+        return self._define("define-macro", name, parameters, body, note)
+
+    def _define(self, word: str, wanted: str, parameters: Sequence[str], body: Term, note: str) -> str:
         name = self.name(wanted)
-        if comment:
-            self.definitions += [acl.Blank(), *comments(comment)]
+        if note:
+            self.definitions += [acl.Blank(), comment(note, WIDTH)]
         self.definitions.append(acl.form(word, (name, *parameters), body))
-        self.note(body)
+        self.reads(body)
         return name
 
-    def note(self, *terms: Any) -> None:
-        self.sensors |= dict.fromkeys(name for name in names_in(*terms) if name in self._sensors)
-
-
-def comments(text: str, width: int = 92) -> list[acl.Comment]:
-    return [acl.Comment(line) for line in textwrap.wrap(text, width, break_on_hyphens=False)]
+    def reads(self, term: Term) -> None:
+        self.sensors |= dict.fromkeys(name for name in names_in(term) if name in self._sensors)
 
 
 def shown(term: Term) -> str:
     return term if isinstance(term, str) else acl.one_line(acl.form("-", term))[3:-1]
+
+
+@dataclass(frozen=True)
+class Controller:
+    activity: Term  # a form that pursues the aim and never succeeds by itself
+    note: str = ""  # the comment above it
 
 
 class Design(ABC):
@@ -141,5 +150,5 @@ class Design(ABC):
     knobs: Mapping[str, Knob]
 
     @abstractmethod
-    def write(self, settings: Settings, draft: Draft) -> list[Any]:
-        """Comments, and then one form that pursues the aim and never succeeds by itself."""
+    def write(self, settings: Settings, draft: Draft) -> Controller:
+        """Any definitions that it needs go into the draft."""

@@ -8,6 +8,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
+from acl.learn.arrays import Floats
 from acl.learn.control.experience import Experience
 from acl.learn.control.regression import sparse_fit
 from acl.learn.control.terms import Term, combination
@@ -32,7 +33,7 @@ def loaded_dynamics(
         return None
     steps = experience.steps
 
-    def during(terms: Sequence[Term]) -> np.ndarray:
+    def during(terms: Sequence[Term]) -> Floats:
         return (experience.table(terms, steps) + experience.table(terms, steps + 1)) / 2
 
     waves = [posture for posture in postures if isinstance(posture, tuple)]

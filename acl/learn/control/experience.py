@@ -40,14 +40,17 @@ class Experience:
         self.episodes, self.controls, self.period = episodes, controls, period
         self.ticks = ticks  # in a whole episode
         self.delay = delay  # ticks before a command begins to act; `commands` has those that are acting
-        waiting = np.tile([control.rest for control in controls.all], (delay, 1))
-        self.commands = np.concatenate(
-            [np.vstack([waiting, episode.commands])[: len(episode.commands)] for episode in episodes]
-        )
+        self.commands = self._delayed_commands(delay)
         sizes = np.array([len(episode.commands) for episode in episodes])
         self.lasts = np.cumsum(sizes) - 1
         self.firsts = self.lasts - sizes + 1
         self._values: dict[Term, Floats] = {}
+
+    def _delayed_commands(self, delay: int) -> Floats:
+        waiting = np.tile([control.rest for control in self.controls.all], (delay, 1))
+        return np.concatenate(
+            [np.vstack([waiting, episode.commands])[: len(episode.commands)] for episode in self.episodes]
+        )
 
     def __getitem__(self, term: Term) -> Floats:
         if term not in self._values:
@@ -104,9 +107,7 @@ class Experience:
         sizes = np.maximum((before**2).sum(axis=0), 1e-300)
         surprises = changes - before * (changes * before).sum(axis=0) / sizes  # what inertia does not explain
         for delay in range(MOST_DELAY + 1):
-            commands = Experience(self.episodes, self.controls, self.period, self.ticks, delay).commands[
-                steps
-            ]
+            commands = self._delayed_commands(delay)[steps]
             basis = np.linalg.qr(commands - commands.mean(axis=0))[0]
             shares = ((basis.T @ surprises) ** 2).sum(axis=0) / np.maximum((surprises**2).sum(axis=0), 1e-300)
             scores.append(float((shares**2).sum()))

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import acl
-from acl.learn.control.terms import Term, joined, linear_form, minus, simplified, total
+from acl.learn.control.terms import Term, joined
 from qsl import Spec, core
 from qsl.errors import Error, Place
 from qsl.traces import Names
@@ -17,16 +17,6 @@ _SHAPES = (
     "a task is made of eventually(P), eventually(always(P)), always(P), P until Q and "
     "eventually(P and eventually(Q)), with or without time bounds, where P and Q speak of one moment"
 )
-_OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "=": "/=", "/=": "="}
-
-
-@dataclass(frozen=True)
-class Residual:
-    """A term to bring within `tolerance` of zero; or, if it `is_bound`, to below zero."""
-
-    term: Term
-    tolerance: float | None = None
-    is_bound: bool = False
 
 
 @dataclass(frozen=True)
@@ -99,19 +89,18 @@ class _Reader:
         for part in _conjuncts(root):
             match part:
                 case core.Always(operand, window, past=False):
-                    self.invariants.append(Condition(name, self._test(operand), *self._span(window)))
+                    test = self._test(operand)
+                    self.invariants.append(Condition(name, test, *self._span(window)))
+                    if window.low and window.high is None:  # to hold from some time on, it must be reached
+                        self.stages.append(Stage(name, test, dwell=math.inf))
                 case core.Not(core.Eventually(operand, window, past=False)):
                     self.invariants.append(Condition(name, ("not", self._test(operand)), *self._span(window)))
-                    continue
                 case core.Eventually(operand, window, past=False):
                     self._reach(operand, window, follows=False)
                 case core.Until(left, right, window, past=False):
                     self._reach(right, window, follows=False, meanwhile=self._test(left))
                 case _:
                     raise self._refusal(part)
-            if isinstance(part, core.Always) and part.window.low and part.window.high is None:
-                # To hold from some time on, it has first to be reached.
-                self.stages.append(Stage(name, self.invariants[-1].test, dwell=math.inf))
 
     def _reach(
         self, operand: core.Formula, window: core.Window, follows: bool, meanwhile: Term | None = None
@@ -178,6 +167,8 @@ class _Reader:
                 return str(channel)
             case core.Unary("positive", operand):
                 return ("if", (">", self._term(operand), 0.0), 1.0, 0.0)
+            case core.Unary("nonnegative", size):
+                return self._term(size)
             case core.Unary(function, operand):
                 return ("-" if function == "neg" else function, self._term(operand))
             case core.Binary("bit", value, position):
@@ -209,73 +200,3 @@ def _conjuncts(node: core.Formula) -> Iterator[core.Formula]:
             yield from _conjuncts(operand)
     else:
         yield node
-
-
-def residuals_of(test: Term) -> list[Residual]:
-    """What to drive to zero so that a test holds. Of alternatives, the first is taken."""
-    found: list[Residual] = []
-    for residual in dict.fromkeys(_residuals(test, True)):
-        for at, earlier in enumerate(found):
-            weights, constant = linear_form(("+", earlier.term, residual.term))
-            if earlier.is_bound and residual.is_bound and not weights:  # the two ends of one range
-                found[at] = Residual(simplified(("-", residual.term, constant / 2)), -constant / 2 or None)
-                break
-        else:
-            found.append(residual)
-    return found
-
-
-def _residuals(test: Term, wanted: bool) -> Iterator[Residual]:
-    match test:
-        case ("not", inner):
-            yield from _residuals(inner, not wanted)
-        case ("and" | "or" as word, *parts):
-            for part in parts if (word == "and") == wanted else parts[:1]:
-                yield from _residuals(part, wanted)
-        case (str(operator), left, right) if operator in _OPPOSITE and not isinstance(right, acl.String):
-            operator = operator if wanted else _OPPOSITE[operator]
-            if operator == "=":
-                yield from (Residual(part) for part in _components(minus(left, right)))
-            elif operator == "/=":
-                yield Residual(minus(right, left), is_bound=True)
-            else:
-                yield from _below(left, right) if "<" in operator else _below(right, left)
-
-
-def _below(small: Term, large: Term) -> Iterator[Residual]:
-    match small, large:
-        case ("max", *parts), _:
-            for part in parts:
-                yield from _below(part, large)
-        case _, ("min", *parts):
-            for part in parts:
-                yield from _below(small, part)
-        case _ if (parts := _components(small)) != [small]:
-            tolerance = large if isinstance(large, float) and large > 0 else None
-            if tolerance and _squares(small):
-                tolerance = math.sqrt(tolerance)
-            yield from (Residual(part, tolerance) for part in parts)
-        case _:
-            yield Residual(simplified(total(small, ("-", large))), is_bound=True)
-
-
-def _components(term: Term) -> list[Term]:
-    """The terms of which this is a norm, or else itself."""
-    match term:
-        case ("hypot" | "abs", *parts):
-            return [inner for part in parts for inner in _components(part)]
-        case ("sqrt", inner) if roots := _squares(inner):
-            return roots
-        case ("+", *parts) if all(_components(part) != [part] for part in parts):
-            return [inner for part in parts for inner in _components(part)]
-    return _squares(term) or [term]
-
-
-def _squares(term: Term) -> list[Term]:
-    """The roots, if this is a sum of squares."""
-    match term:
-        case ("*", left, right) if left == right:
-            return [left]
-        case ("+", *parts) if all(map(_squares, parts)):
-            return [root for part in parts for root in _squares(part)]
-    return []

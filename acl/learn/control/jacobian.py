@@ -5,17 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from acl.learn.arrays import Floats
-from acl.learn.control.design import Aim, Design, Draft, Knob, Settings, comments
+from acl.learn.control.design import Aim, Controller, Design, Draft, Knob, Settings
 from acl.learn.control.dynamics import Dynamics, loaded_dynamics
 from acl.learn.control.experience import Experience
 from acl.learn.control.regression import sparse_fit
 from acl.learn.control.servo import response_of
-from acl.learn.control.terms import Term, combination, figure, minus, names_in, times, total
+from acl.learn.control.terms import Term, combination, minus, names_in, significant, times, total
 
 MOST_SENSORS = 30
 
@@ -135,7 +134,7 @@ class ResolvedRate(Design):
         if jacobian.joints[0].speed is not None:
             self.knobs |= {"tracking": Knob(0.7 / (1 + experience.delay), 0.3), "speed": Knob(1.0, 0.5)}
 
-    def write(self, settings: Settings, draft: Draft) -> list[Any]:
+    def write(self, settings: Settings, draft: Draft) -> Controller:
         errors, joints = self._aim.errors, self._jacobian.joints
         note = f"How fast each error changes with each joint: a Jacobian, fitted to {self._steps} steps."
         columns: dict[int, list[Term]] = {}
@@ -143,9 +142,9 @@ class ResolvedRate(Design):
             control = self._controls.all[joints[at].control]
             columns[at] = []
             for count, entry in enumerate(self._jacobian.entries[at], 1):
-                columns[at].append((draft.function(f"d{count}-{control.parameter}", entry, note),))
+                columns[at].append(draft.define(f"d{count}-{control.parameter}", entry, note))
                 note = ""
-        damping = figure(settings["damping"], 2)
+        damping = significant(settings["damping"], 2)
         pulls = self._least_squares(list(columns.values()), damping, draft) if self._shares else errors
         speeds: dict[int, Term] = {}
         for at, column in columns.items():
@@ -154,26 +153,26 @@ class ResolvedRate(Design):
                 wanted = ("/", wanted, total(_dot(column, column), damping))
             name = f"{self._controls.all[joints[at].control].parameter}-wanted"
             note = "" if speeds else "The joints' speeds."
-            speeds[at] = (draft.function(name, times(-settings["gain"], wanted), note),)
+            speeds[at] = draft.define(name, times(-settings["gain"], wanted), note)
         if self._dynamics:
             laws = self._computed_torques(self._dynamics, speeds, settings, draft)
         else:
             laws = {joints[at].control: self._law(at, speed, settings) for at, speed in speeds.items()}
         note = "Give each joint the speed that reduces the errors."
-        return [*comments(note), self._controls.activity(laws)]
+        return Controller(self._controls.activity(laws), note)
 
     def _least_squares(self, columns: list[list[Term]], damping: float, draft: Draft) -> list[Term]:
         """The solution w of (J J' + damping) w = error, by Cramer's rule."""
         first, second = ([column[axis] for column in columns] for axis in (0, 1))
         note = "Damped least squares: solve (J J' + damping) w = error."
-        a = (draft.function("j11", total(_dot(first, first), damping), note),)
-        b = (draft.function("j12", _dot(first, second)),)
-        c = (draft.function("j22", total(_dot(second, second), damping)),)
-        determinant = (draft.function("determinant", ("-", ("*", a, c), ("*", b, b))),)
+        a = draft.define("j11", total(_dot(first, first), damping), note)
+        b = draft.define("j12", _dot(first, second))
+        c = draft.define("j22", total(_dot(second, second), damping))
+        determinant = draft.define("determinant", ("-", ("*", a, c), ("*", b, b)))
         x, y = self._aim.errors
         return [
-            (draft.function("w1", ("/", ("-", ("*", c, x), ("*", b, y)), determinant)),),
-            (draft.function("w2", ("/", ("-", ("*", a, y), ("*", b, x)), determinant)),),
+            draft.define("w1", ("/", ("-", ("*", c, x), ("*", b, y)), determinant)),
+            draft.define("w2", ("/", ("-", ("*", a, y), ("*", b, x)), determinant)),
         ]
 
     def _law(self, at: int, wanted: Term, settings: Settings) -> Term:
@@ -184,7 +183,7 @@ class ResolvedRate(Design):
         """The change of speed to make in a tick, over `pull`."""
         speed = self._jacobian.joints[at].speed
         assert speed is not None
-        most = figure(settings["speed"] * self._fastest[at])
+        most = significant(settings["speed"] * self._fastest[at])
         return times(min(settings["tracking"], 1.2) / pull, minus(("clamp", wanted, -most, most), speed))
 
     def _computed_torques(
@@ -193,14 +192,12 @@ class ResolvedRate(Design):
         joints = self._jacobian.joints
         names = [self._controls.all[joint.control].parameter for joint in joints]
         changes: list[Term] = [
-            (draft.function(f"{name}-change", self._speeding(at, speeds.get(at, 0.0), settings)),)
+            draft.define(f"{name}-change", self._speeding(at, speeds.get(at, 0.0), settings))
             for at, name in enumerate(names)
         ]
         laws, note = {}, "What it takes to hold each joint still."
         for joint, name, load, inertias in zip(joints, names, dynamics.loads, dynamics.inertias, strict=True):
-            laws[joint.control] = total(
-                (draft.function(f"{name}-load", load, note),), _dot(inertias, changes)
-            )
+            laws[joint.control] = total(draft.define(f"{name}-load", load, note), _dot(inertias, changes))
             note = ""
         return laws
 
@@ -224,19 +221,17 @@ class Steering(Design):
         quick = min(0.2, 30 / experience.ticks) / experience.period
         self.knobs = {"drive": Knob(quick / 2, 0.7), "turn": Knob(quick, 0.7)}
 
-    def write(self, settings: Settings, draft: Draft) -> list[Any]:
+    def write(self, settings: Settings, draft: Draft) -> Controller:
         (x, y), (dx, dy) = self._aim.errors, self._ahead
         note = "How far the goal is along the way that the robot drives, and across it."
-        ahead = (draft.function("goal-ahead", ("-", _dot([dx, dy], [x, y])), note),)
-        aside = (draft.function("goal-aside", ("-", ("*", dy, x), ("*", dx, y))),)
+        ahead = draft.define("goal-ahead", ("-", _dot([dx, dy], [x, y])), note)
+        aside = draft.define("goal-aside", ("-", ("*", dy, x), ("*", dx, y)))
         laws = {
             self._drive: times(settings["drive"] / self._square, ahead),
             self._turn: times(settings["turn"] / self._turning, ("atan2", aside, ahead)),
         }
-        return [
-            *comments("Turn towards the goal, and drive as far as it is ahead."),
-            self._controls.activity(laws),
-        ]
+        note = "Turn towards the goal, and drive as far as it is ahead."
+        return Controller(self._controls.activity(laws), note)
 
 
 def _steering(aim: Aim, experience: Experience, jacobian: Jacobian) -> Iterator[Design]:

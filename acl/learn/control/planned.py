@@ -1,12 +1,10 @@
 """A plan of the robot's own activities, as one more design."""
 
-from typing import Any
-
 import acl
-from acl.learn import activity_call
-from acl.learn.control.design import Design, Draft, Settings, shown
+from acl.learn.control.design import Controller, Design, Draft, Settings, shown
 from acl.learn.control.goals import Goal
 from acl.learn.control.terms import Term, linear_form
+from acl.learn.operators.activities import activity_call
 from acl.learn.operators.model import Operators
 from acl.learn.operators.planner import plan_program
 
@@ -40,12 +38,12 @@ class Planned(Design):
         self.knobs = {}
         plan_program(model, goal)
 
-    def write(self, settings: Settings, draft: Draft) -> list[Any]:
+    def write(self, settings: Settings, draft: Draft) -> Controller:
         name = draft.name("plan")
         nodes = acl.read(plan_program(self._model, self._goal, name=name))
         draft.definitions += [acl.Blank(), *nodes]
         if self._nudge is None:
-            return [("repeat", (name,))]
+            return Controller(("repeat", (name,)))
         nudge = ("race", ("wait", _NUDGE_SECONDS), ("run-to-completion", activity_call(self._nudge)))
-        note = acl.Comment("When the plan fails, change the situation a little and begin again.")
-        return [note, ("repeat", ("fallback", (name,), nudge))]
+        note = "When the plan fails, change the situation a little and begin again."
+        return Controller(("repeat", ("fallback", (name,), nudge)), note)

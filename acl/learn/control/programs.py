@@ -10,9 +10,10 @@ from typing import Any
 
 import acl
 from acl.learn.control.controls import Controls
-from acl.learn.control.design import Design, Draft, comments
+from acl.learn.control.design import WIDTH, Design, Draft
 from acl.learn.control.goals import Condition, Goal, Stage
 from acl.learn.control.terms import Term, joined, names_in
+from acl.learn.expressions import comment
 
 PROGRAM = "main"
 _EXPLORING_TICKS = 150
@@ -56,9 +57,9 @@ class Writer:
     patchy: set[str] = field(default_factory=set)  # the sensors that have been seen without a reading
     ends_at_goal: bool = False  # the robot ends an episode there, so there is no staying
 
-    def program(self, candidate: Candidate, heading: Sequence[str] = (), name: str = PROGRAM) -> str:
+    def program(self, candidate: Candidate, heading: Sequence[str] = ()) -> str:
         draft = Draft(self.task.robot)
-        draft.name(name)
+        draft.name(PROGRAM)
         tests = self._define_tests(draft)
         began = draft.local("began")
         watch_until = self._last_window_edge()
@@ -68,8 +69,12 @@ class Writer:
         for at, design in enumerate(candidate.designs):
             settings = {key: knob.at(candidate.turned.get(key, 0.0)) for key, knob in design.knobs.items()}
             draft.sensors = {}
-            *notes, activity = design.write(settings, draft)
-            draft.note(activity)
+            controller = design.write(settings, draft)
+            activity, notes = (
+                controller.activity,
+                [comment(controller.note, WIDTH)] if controller.note else [],
+            )
+            draft.reads(activity)
             if known := self._known(draft.sensors):
                 activity = ("with-interrupt", (("not", known), ("wait-until", known)), activity)
             conditions = self._conditions(at, clock if at else "elapsed", tests)
@@ -82,12 +87,12 @@ class Writer:
             conditions = [*self._violations(clock, tests), ("success", (">=", clock, watch_until))]
             form = ("initiate", self.task.controls.activity({}), ("termination-conditions", *conditions))
             body.append(("let", ((began, "elapsed"),), form))
-        lines = [line for text in heading for line in comments(text)]
-        main = acl.form("define-control-program", name, *body)
+        lines = [comment(text, WIDTH) for text in heading]
+        main = acl.form("define-control-program", PROGRAM, *body)
         return acl.write(*lines, *draft.definitions, acl.Blank(), main)
 
     def _define_tests(self, draft: Draft) -> dict[Term, Term]:
-        goal, tests = self.task.goal, {}
+        goal, tests = self.task.goal, dict[Term, Term]()
         note = "The goal, read from the sensors."
         named = [(each.name, each.test) for each in (*goal.stages, *goal.invariants)]
         named += [(f"{stage.name}-so-far", stage.meanwhile) for stage in goal.stages if stage.meanwhile]
@@ -96,9 +101,9 @@ class Writer:
                 wanted = name.replace("_", "-").lower()
                 known = self._known(names_in(test))
                 body = ("and", known, test) if known else test
-                tests[test] = (draft.function(wanted if acl.is_name(wanted) else "goal", body, note),)
+                tests[test] = draft.define(wanted if acl.is_name(wanted) else "goal", body, note)
                 note = ""
-        return dict(tests)
+        return tests
 
     def _known(self, sensors: Collection[str]) -> Term | None:
         tests = [("known", name) for name in sensors if name in self.patchy]

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from acl.learn.control.design import Design, Draft, Knob, Settings, comments, shown
+from acl.learn.control.design import Controller, Design, Draft, Knob, Settings, shown
 from acl.learn.control.experience import Experience
 from acl.learn.control.jacobian import MOST_SENSORS, Joint, driven_joints
 from acl.learn.control.regression import sparse_fit
-from acl.learn.control.terms import Term, combination, figure, minus, simplified, total
+from acl.learn.control.terms import Term, combination, minus, significant, simplified, total
 
 MOST_JOINTS = 2
 
@@ -30,10 +29,10 @@ class Pump(Design):
         ends = (control.high, control.low)
         return ("if", test, *(ends if self._joint.pull > 0 else reversed(ends)))
 
-    def write(self, settings: Settings, draft: Draft) -> list[Any]:
-        law = self._push((">=", self._speed, figure(settings["threshold"], 2)))
+    def write(self, settings: Settings, draft: Draft) -> Controller:
+        law = self._push((">=", self._speed, significant(settings["threshold"], 2)))
         note = "Push the way that it is already going, so that each swing is higher than the last."
-        return [*comments(note), self._controls.activity({self._joint.control: law})]
+        return Controller(self._controls.activity({self._joint.control: law}), note)
 
 
 class SwingUp(Pump):
@@ -52,23 +51,23 @@ class SwingUp(Pump):
             "stiffness": Knob(0.35, 0.4),
         }
 
-    def write(self, settings: Settings, draft: Draft) -> list[Any]:
+    def write(self, settings: Settings, draft: Draft) -> Controller:
         speed, joint = self._speed, self._joint
         note = (
             "Potential energy above the goal's, as learned from how the speed changes; and the whole energy."
         )
-        height = (draft.function("height", self._height, note),)
-        energy = (draft.function("energy", ("+", height, ("*", 0.5, speed, speed))),)
-        lacking = minus(figure(settings["surplus"], 2), energy)
+        height = draft.define("height", self._height, note)
+        energy = draft.define("energy", ("+", height, ("*", 0.5, speed, speed)))
+        lacking = minus(significant(settings["surplus"], 2), energy)
         pumping = self._push((">=", ("*", lacking, speed), 0.0))
         rate = settings["stiffness"]
         holding = simplified(
             combination({self._place: -(rate**2) / self._period / joint.pull, speed: -2 * rate / joint.pull}),
             digits=3,
         )
-        law = ("if", (">", height, -figure(settings["catch"], 2)), holding, pumping)
+        law = ("if", (">", height, -significant(settings["catch"], 2)), holding, pumping)
         note = "Near the top, hold it there. Elsewhere, push so as to give it the energy of the top."
-        return [*comments(note), self._controls.activity({joint.control: law})]
+        return Controller(self._controls.activity({joint.control: law}), note)
 
 
 def _swing_up(joint: Joint, experience: Experience) -> Iterator[Design]:
@@ -85,14 +84,13 @@ def _swing_up(joint: Joint, experience: Experience) -> Iterator[Design]:
         return
     height = combination(dict(zip(terms, potential.weights, strict=True)))
     top = int(np.nanargmax(experience[height]))  # the goal is taken to be the summit
-    near = np.argsort(np.abs(experience[height][steps] - experience[height][top]))[
-        : max(len(steps) // 10, 10)
-    ]
+    depths = np.abs(experience[height][steps] - experience[height][top])
+    near = np.argsort(depths)[: max(len(steps) // 10, 10)]
     travel = sparse_fit(changes[near], middle[near] * experience.period, most=1)
     place = combination(dict(zip(terms, travel.weights, strict=True)))
     if travel.weights.any() and math.isfinite(origin := experience[place][top]):
-        place = total(place, -figure(origin) if abs(origin) > 0.2 * experience.spread(place) else 0.0)
-        yield SwingUp(joint, experience, total(height, -figure(experience[height][top])), place)
+        place = total(place, -significant(origin) if abs(origin) > 0.2 * experience.spread(place) else 0.0)
+        yield SwingUp(joint, experience, total(height, -significant(experience[height][top])), place)
 
 
 def pumps(experience: Experience) -> Iterator[Design]:

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from acl.learn.arrays import Floats
-from acl.learn.control.design import Aim, Design, Draft, Knob, Settings, comments
+from acl.learn.control.design import Aim, Controller, Design, Draft, Knob, Settings
 from acl.learn.control.experience import Experience
-from acl.learn.control.goals import Residual
 from acl.learn.control.regression import sparse_fit
-from acl.learn.control.terms import Term, combination, figure, names_in, total
+from acl.learn.control.residuals import Residual
+from acl.learn.control.terms import Term, combination, names_in, significant, total
 
 MOST_STATES = 16
 _EFFORTS = 10.0 ** np.arange(4, -3, -1)
@@ -126,7 +126,7 @@ class Regulator(Design):
         gains[:, -1] += self._holding
         return gains
 
-    def write(self, settings: Settings, draft: Draft) -> list[Any]:
+    def write(self, settings: Settings, draft: Draft) -> Controller:
         gains = self._gains(settings["effort"], settings.get("side", 0.0))
         laws = {
             control: self._law(row, reach)
@@ -137,7 +137,7 @@ class Regulator(Design):
         note = (
             f"Linear feedback (LQR), from a model of {states} that was fitted to {self._model.steps} steps."
         )
-        return [*comments(note), self._controls.activity(laws)]
+        return Controller(self._controls.activity(laws), note)
 
     def _law(self, gains: Floats, reach: float) -> Term:
         """Without the terms that hardly count."""
@@ -161,22 +161,30 @@ def _home(term: Term, experience: Experience) -> float:
     return 0.0 if abs(usual) < max(2 * float(np.nanstd(starts)), 0.1 * experience.spread(term)) else usual
 
 
+class _Choice(NamedTuple):
+    label: str
+    aim: Aim
+    extras: Sequence[Term]  # other states to keep near their start
+    rows: NDArray[np.intp]  # that the model is fitted to
+
+
 def regulators(aim: Aim, experience: Experience, is_kept: bool) -> Iterator[Design]:
     """One that minds only the goal, and others that keep the rest of the machine near its start."""
     named, steps = names_in(*aim.errors), experience.steps
     others = [name for name in experience.sensors if name not in named and experience.moves(name)]
     near = steps[np.argsort(aim.distance(experience)[steps], kind="stable")[: max(len(steps) // 3, 40)]]
-    choices: list[tuple[str, Aim, Sequence[Term], NDArray[np.intp]]] = [("linear feedback", aim, [], steps)]
+    choices = [_Choice("linear feedback", aim, [], steps)]
     calm = _near_start(others, experience)
     if others := _smooth(others, experience, calm if is_kept else steps)[: MOST_STATES - len(aim.errors)]:
-        choices.insert(0 if is_kept else 1, ("linear feedback on the whole machine", aim, others, steps))
+        choices.insert(
+            0 if is_kept else 1, _Choice("linear feedback on the whole machine", aim, others, steps)
+        )
     if len(near) < len(steps):
-        label, _, extras, _ = choices[0]
-        choices.append((f"{label}, modelled near the goal", aim, extras, near))
+        choices.append(_Choice(f"{choices[0].label}, modelled near the goal", aim, choices[0].extras, near))
     if is_kept and others:  # holding the rest of the machine still may be what keeps the goal
-        errors = [total(name, -figure(_home(name, experience))) for name in others]
+        errors = [total(name, -significant(_home(name, experience))) for name in others]
         start = Aim.of(map(Residual, errors), experience)
-        choices.append(("linear feedback to where it starts", start, errors, calm))
+        choices.append(_Choice("linear feedback to where it starts", start, errors, calm))
     for label, wanted, extras, rows in choices:
         if (design := Regulator(label, wanted, extras, experience, rows)).is_useful:
             yield design

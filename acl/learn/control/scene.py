@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import permutations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from acl.learn.arrays import Floats
 from acl.learn.control.design import Aim
@@ -65,11 +66,10 @@ def scenes_of(aim: Aim, experience: Experience, touched: Experience) -> list[Sce
                 continue
             gaps = np.linalg.norm(touched.table(hand, onsets) - touched.table(thing, onsets), axis=1)
             touch = float(np.nanmedian(gaps)) if len(onsets) else None
-            doubt += (
-                100 + prior / 2
-                if touch is None
-                else 8 * min(len(onsets), 5) * min(np.nanmean(gaps) / span, 2)
-            )
+            if touch is None:  # nothing has moved it yet, so any scene in which something did comes first
+                doubt += 100 + prior / 2
+            else:  # a true hand is near whenever the thing begins to move
+                doubt += 8 * min(len(onsets), 5) * min(np.nanmean(gaps) / span, 2)
             up = _up(hand, thing, target, span, experience)
             ranked.append((doubt, Scene(servo, thing, target, tolerance, span, up, touch)))
     return [scene for _, scene in sorted(ranked, key=lambda pair: pair[0])]
@@ -109,7 +109,7 @@ def _size(experience: Experience, offsets: Sequence[Term]) -> float:
     return float(np.nanmedian(np.linalg.norm(experience.table(offsets, experience.firsts), axis=1)))
 
 
-def _onsets(thing: Sequence[str], tolerance: float, experience: Experience) -> np.ndarray:
+def _onsets(thing: Sequence[str], tolerance: float, experience: Experience) -> NDArray[np.intp]:
     """The row in each episode on which the thing had just left its place, if it did."""
     onsets = []
     for first, last in zip(experience.firsts, experience.lasts, strict=True):
@@ -154,9 +154,8 @@ def _up(
     level = np.nanstd(starts, axis=0) < 0.03 * span
     if len(thing) < 3 and level.sum() != 1:
         return None
-    heights = np.vstack([experience.table(terms, rows) for terms in (hand, target)]) - np.nanmean(
-        starts, axis=0
-    )
+    places = np.vstack([experience.table(terms, rows) for terms in (hand, target)])
+    heights = places - np.nanmean(starts, axis=0)
     lowest, highest = np.nanquantile(heights, [0.02, 0.98], axis=0)
     lopsided = (highest + lowest) / np.maximum(highest - lowest, 1e-12)
     axis = int(np.argmax(2 * level + np.minimum(np.abs(lopsided), 1)))

@@ -22,6 +22,7 @@ from typing import Protocol
 
 import numpy as np
 
+from acl.learn.arrays import Flags, Floats
 from acl.learn.control.chains import chains, long_tools, probes
 from acl.learn.control.design import Aim, Design, aims_of
 from acl.learn.control.experience import Episode, Experience
@@ -118,15 +119,18 @@ class Search:
                     break
                 for _ in range(len(self._explored)):  # nothing is left to try, so look for twice as long
                     self._wander(len(self._explored))
-        return self._winner or max(self._entrants, key=lambda entrant: entrant.merit, default=None)
+        return self._winner or self._leader()
 
     def begins_at_goal(self, episode: Episode) -> bool:
         experience = self._experience([episode])
         are_met = (bool(aim.errors) and aim.distance(experience)[0] <= 1 for aim in self._aims)
         return bool(self._task.goal.stages) and all(are_met)
 
+    def _leader(self) -> Entrant | None:
+        return max(self._entrants, key=lambda entrant: entrant.merit, default=None)
+
     def _cycle(self, cycle: int) -> None:
-        leader = max(self._entrants, key=lambda entrant: entrant.merit, default=None)
+        leader = self._leader()
         if cycle < 2 or leader is None or leader.successes < 0.6 * len(leader.costs):
             leader = self._race(self._newcomers(cycle, leader))
         if not cycle and not (leader and leader.successes) and self._plan_with_activities(share=0.5):
@@ -217,7 +221,9 @@ class Search:
             for aim, scene in zip(self._aims, self._scene_readings, strict=True)
         ]
         entrants = [leader] if leader else []
-        for label in dict.fromkeys(label for designs in stages for label in designs) if all(stages) else ():
+        if not all(stages):
+            return entrants
+        for label in dict.fromkeys(label for designs in stages for label in designs):
             # A stage that has no such design takes its own first.
             candidate = Candidate(
                 tuple(designs.get(label) or next(iter(designs.values())) for designs in stages)
@@ -267,7 +273,7 @@ class Search:
         left = [_left(each, at_end=goal.lasts and each is distances[-1]) for each in distances]
         return 1 + fmean(left) + max(0.0, 1 - share)
 
-    def _note_ending(self, episode: Episode, is_there: np.ndarray) -> None:
+    def _note_ending(self, episode: Episode, is_there: Flags) -> None:
         """Some robots end an episode at the goal. One that only happened to end there proves nothing."""
         if episode.was_stopped:
             return
@@ -313,12 +319,12 @@ class Search:
             entrants.sort(key=lambda entrant: fmean(entrant.costs[scene] for scene in scenes))
             if len(entrants := entrants[: (len(entrants) + 1) // 2]) <= 1:
                 break
-        for entrant in entrants[:1]:
-            self._report(entrant)
-            return entrant
-        return None
+        if not entrants:
+            return None
+        self._report(entrants[0])
+        return entrants[0]
 
-    def _varied(self, candidate: Candidate, turns: Sequence[float] | np.ndarray) -> Candidate:
+    def _varied(self, candidate: Candidate, turns: Sequence[float] | Floats) -> Candidate:
         pairs = zip(candidate.knobs, turns, strict=True)
         turned = {name: float(np.clip(candidate.turned.get(name, 0.0) + turn, -5, 5)) for name, turn in pairs}
         return replace(candidate, turned=turned)
@@ -357,7 +363,7 @@ class Search:
         )
 
 
-def _left(distances: np.ndarray, at_end: bool) -> float:
+def _left(distances: Floats, at_end: bool) -> float:
     """How much of the way remains, on a scale that makes much of the last part."""
     remaining = distances[-max(1, len(distances) // 20) :].mean() if at_end else distances.min()
     return min(2.0, math.log1p(remaining) / math.log1p(max(distances[0], 2.0)))

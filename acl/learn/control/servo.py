@@ -5,16 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from acl.learn.arrays import Floats
 from acl.learn.control.controls import Controls
-from acl.learn.control.design import Aim, Design, Draft, Knob, Settings, comments, shown
+from acl.learn.control.design import Aim, Controller, Design, Draft, Knob, Settings, shown
 from acl.learn.control.experience import Experience
 from acl.learn.control.regression import sparse_fit
-from acl.learn.control.terms import Term, combination, figure, minus, times, total
+from acl.learn.control.terms import Term, combination, minus, significant, times, total
 
 _INERTIAL = 0.6  # the share of its speed that a term keeps for a tick, from which it must be braked
 
@@ -95,7 +94,7 @@ class Pid(Design):
         self._inverse = np.linalg.pinv(effects / np.array(aim.scales)[:, None]) / aim.scales
         self.knobs = {"gain": Knob(0.7, 1.0), "lead": Knob(0.1, 1.5), "reset": Knob(0.15, 1.0)}
 
-    def write(self, settings: Settings, draft: Draft) -> list[Any]:
+    def write(self, settings: Settings, draft: Draft) -> Controller:
         error, most = draft.local("error"), draft.local("most")
         integral = ("integral", error, ("-", most), most)
         reset = settings["reset"] / self._seconds
@@ -104,14 +103,16 @@ class Pid(Design):
         gains = -settings["gain"] * self._inverse
         # An integral alone can just bring a control to its limit.
         limits = 2 / np.maximum(np.abs(gains).max(axis=0) * reset, 1e-12)
-        calls = [(pid, each, figure(limit, 2)) for each, limit in zip(self._aim.errors, limits, strict=True)]
+        calls = [
+            (pid, each, significant(limit, 2)) for each, limit in zip(self._aim.errors, limits, strict=True)
+        ]
         laws = {
             at: combination(dict(zip(calls, row * self._controls.reach[at], strict=True)))
             for at, row in zip(self._controls.graded, gains, strict=True)
             if np.abs(row * self._aim.scales).max() > 1e-9
         }
         note = f"PID feedback on {', '.join(map(shown, self._aim.errors))}."
-        return [*comments(note), self._controls.activity(laws)]
+        return Controller(self._controls.activity(laws), note)
 
 
 def pids(aim: Aim, experience: Experience) -> Iterator[Design]:

@@ -8,18 +8,23 @@ from typing import Any, TypeAlias, TypeGuard
 import numpy as np
 
 from acl.learn.arrays import Floats
+from qsl.core.functions import BINARY, UNARY
 
 Term: TypeAlias = float | str | tuple[Any, ...]  # a number, a sensor, or a call
 
-_UNARY: dict[str, Callable[[Floats], Floats]] = {
+_UNARY: dict[str, Callable[[Floats], Any]] = {
+    **{name: np.vectorize(function, otypes=[float]) for name, function in UNARY.items()},
     "-": np.negative,
     "abs": np.abs,
     "sqrt": np.sqrt,
     "sin": np.sin,
     "cos": np.cos,
     "radians": np.radians,
+    "not": np.logical_not,
+    "known": np.isfinite,
 }
-_FOLDED: dict[str, Callable[[Floats, Floats], Floats]] = {
+_FOLDED: dict[str, Callable[[Floats, Floats], Any]] = {
+    **{name: np.vectorize(function, otypes=[float]) for name, function in BINARY.items()},
     "+": np.add,
     "-": np.subtract,
     "*": np.multiply,
@@ -28,19 +33,26 @@ _FOLDED: dict[str, Callable[[Floats, Floats], Floats]] = {
     "max": np.maximum,
     "hypot": np.hypot,
     "atan2": np.arctan2,
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+    "=": np.equal,
+    "/=": np.not_equal,
+    "and": np.logical_and,
+    "or": np.logical_or,
 }
 
 
-def compute(term: Term, value_of: Callable[[Term], Floats]) -> Floats:
-    """A call's value on each row, given a way to those of its arguments."""
-    assert isinstance(term, tuple)
-    head, *arguments = term
+def compute(call: tuple[Any, ...], value_of: Callable[[Term], Floats]) -> Floats:
+    """A call's value on each row, given a way to those of its arguments. A test is 1 or 0."""
+    head, arguments = call[0], list(map(value_of, call[1:]))
     with np.errstate(all="ignore"):
-        if head == "if":  # QSL's `positive`, the only one that a goal can have
-            return (value_of(arguments[0][1]) > 0).astype(float)
-        if len(arguments) == 1:
-            return _UNARY[head](value_of(arguments[0]))
-        return reduce(_FOLDED[head], map(value_of, arguments))
+        if head == "if":
+            test, then, otherwise = arguments
+            return np.where(test == 1, then, otherwise)
+        values = _UNARY[head](*arguments) if len(arguments) == 1 else reduce(_FOLDED[head], arguments)
+        return np.asarray(values, float)
 
 
 def names_in(*terms: Term) -> list[str]:
@@ -85,24 +97,23 @@ def _weighted(parts: Iterable[tuple[float, Term]]) -> tuple[dict[Term, float], f
     return {key: weight for key, weight in weights.items() if weight}, constant
 
 
-def figure(value: float, digits: int = 3) -> float:
+def significant(value: float, digits: int = 3) -> float:
     """Rounded, so that a program shows no more than was learned."""
     return float(f"{value:.{digits}g}") + 0.0 if math.isfinite(value) else 0.0
 
 
 def times(factor: float, term: Term, digits: int = 3) -> Term:
-    factor = figure(factor, digits)
+    factor = significant(factor, digits)
     if not isinstance(term, str | tuple):
-        return figure(factor * term, 12)
-    return (
-        0.0 if factor == 0 else term if factor == 1 else ("-", term) if factor == -1 else ("*", factor, term)
-    )
+        return significant(factor * term, 12)
+    simpler: dict[float, Term] = {0.0: 0.0, 1.0: term, -1.0: ("-", term)}
+    return simpler.get(factor, ("*", factor, term))
 
 
 def total(*terms: Term) -> Term:
     """A sum, without its zeros, and as a difference where that reads better."""
     flat = [part for term in terms for part in (term[1:] if _is_call(term, "+") else [term])]
-    constant = figure(sum(term for term in flat if not isinstance(term, str | tuple)), 12)
+    constant = significant(sum(term for term in flat if not isinstance(term, str | tuple)), 12)
     parts = [term for term in flat if isinstance(term, str | tuple)]
     taken: list[Term] = [part[1] for part in parts if _is_negation(part)]
     added: list[Term] = [part for part in parts if not _is_negation(part)]
@@ -129,7 +140,9 @@ def minus(left: Term, right: Term) -> Term:
 
 
 def combination(weights: Mapping[Term, float], constant: float = 0.0, digits: int = 3) -> Term:
-    return total(*(times(weight, term, digits) for term, weight in weights.items()), figure(constant, digits))
+    return total(
+        *(times(weight, term, digits) for term, weight in weights.items()), significant(constant, digits)
+    )
 
 
 def simplified(term: Term, digits: int = 12) -> Term:

@@ -7,13 +7,13 @@ from dataclasses import replace
 import acl
 from acl.language.syntax import Part, code
 from acl.learn.errors import UnreachableError
-from acl.learn.expressions import all_of, figure, rounded
+from acl.learn.expressions import all_of, comment, figure, rounded
 from acl.learn.operators import tolerances
 from acl.learn.operators.activities import NOT_ACTIVITIES, activity_call
 from acl.learn.operators.conditions import beyond, has_reading, holds, in_words, shorter_way, symbol, within
 from acl.learn.operators.goals import Goal, read_start
 from acl.learn.operators.model import Arrival, Condition, Operator, Operators, Ramp, Sensor, Sign
-from acl.learn.operators.remarks import comment, record, rounded_up, working
+from acl.learn.operators.remarks import record, rounded_up, working
 from acl.learn.operators.search import Search, is_reading_goal
 from acl.learn.operators.sensors import GLITCH_ROWS
 from acl.learn.operators.servo import Servo, servo_for

@@ -1,7 +1,6 @@
 """The comments of a plan, which say where its numbers came from, and its times as they are written."""
 
 import math
-import textwrap
 
 import acl
 from acl.learn.expressions import figure
@@ -35,10 +34,3 @@ def rounded_up(seconds: float) -> float:
     """Rounded up to three digits."""
     scale = 10.0 ** (2 - math.floor(math.log10(seconds)))
     return round(math.ceil(round(seconds * scale, 6)) / scale, 9)
-
-
-def comment(text: str) -> acl.Comment:
-    printable = "".join(character if character.isprintable() else " " for character in text)
-    return acl.Comment(
-        "\n".join(f"; {line}" for line in textwrap.wrap(printable, 76, break_on_hyphens=False))
-    )

@@ -9,11 +9,11 @@ import numpy as np
 import acl
 from acl.language.syntax import Part
 from acl.learn.arrays import Floats
-from acl.learn.expressions import all_of, figure, rounded, weighted
+from acl.learn.expressions import all_of, comment, figure, rounded, weighted
 from acl.learn.operators.activities import activity_call
 from acl.learn.operators.conditions import beyond, has_reading, symbol
 from acl.learn.operators.model import Operator, Operators, Ramp, Sensor
-from acl.learn.operators.remarks import comment, rounded_up
+from acl.learn.operators.remarks import rounded_up
 from acl.learn.operators.signs import alarms
 from acl.learn.operators.steps import Steer, Step
 from acl.learn.operators.watchdog import patience

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from acl.language.syntax import Part
-from acl.learn.expressions import all_of, figure, rounded
+from acl.learn.expressions import all_of, comment, figure, rounded
 from acl.learn.operators.conditions import has_reading, shorter_way, symbol
 from acl.learn.operators.model import Operators, Ramp
-from acl.learn.operators.remarks import comment, rounded_up
+from acl.learn.operators.remarks import rounded_up
 from acl.learn.operators.sensors import GLITCH_ROWS
 from acl.learn.operators.steps import Arrive
 

@@ -73,17 +73,13 @@ def command(
     import acl
     import qsl
     from acl.learn.operators.timing import PAUSE
-    from runtime.drivers import BUILT_IN, create
-    from runtime.trials.exploring import Exploration, basic_activities
+    from runtime.trials.exploring import Exploration, basic_activities, in_exploring_world
     from runtime.trials.probing import steps_that_fit, timed
     from runtime.trials.runner import Runner
 
     if duration and duration[0] > duration[1]:
         raise click.BadParameter("MIN is more than MAX", param_hint="--duration")
-    world = create(robot).exploring
-    if world and (robot in BUILT_IN or ":" not in robot):
-        robot = f"{robot}:{world}"
-    runner = Runner.of(robot, seed, map(qsl.load, guards), gui)
+    runner = in_exploring_world(Runner.of(robot, seed, map(qsl.load, guards), gui))
     chosen = activities or [acl.load(file).default_program() for file in files]
     labels = tuple(dict.fromkeys(" ".join(label.lower().split()) for label in chosen))
     labels = labels or basic_activities(runner.driver().robot)

@@ -178,6 +178,10 @@ def test_only_a_robot_that_always_ends_at_the_goal_need_not_stay(train, ends, mu
     assert ("(success (and (>= elapsed 3) (there)))" in Path("out.acl").read_text()) == must_stay
 
 
+def test_a_goal_may_wrap_an_angle(train):
+    assert train(task=STAYS.replace("place - mark", "wrap(place - mark)"), episodes=10).exit_code == 0
+
+
 def test_a_bound_is_kept_from_a_distance(train):
     assert train(task="formula clear = always(place > -1)").exit_code == 0
     run = acl.load("out.acl").start("main", create("gym:slider.toml").robot)

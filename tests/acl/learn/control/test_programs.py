@@ -1,12 +1,15 @@
 """Whatever a design does, its program ends in `success` only if the checker finds that the task holds."""
 
+import numpy as np
+import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import acl
 import qsl
 from acl.learn.control.controls import Controls
-from acl.learn.control.design import Design
+from acl.learn.control.design import Controller, Design
+from acl.learn.control.experience import Episode, Experience
 from acl.learn.control.goals import read_goal
 from acl.learn.control.programs import Candidate, Task, Writer
 
@@ -21,7 +24,7 @@ class Idle(Design):
         self.knobs = {}
 
     def write(self, settings, draft):
-        return [("go", 0.0)]
+        return Controller(("go", 0.0))
 
 
 states = st.sampled_from(["a > 0.5", "a < 1.5", "abs(a - b) < 0.5", "b >= 1 or a == 2", "not (b == 0)"])
@@ -71,3 +74,19 @@ def test_passing_through_is_not_staying():
     spec = qsl.parse("formula there = eventually(always(a > 0.5))")
     assert ending(spec, {"a": [0.0, *[1.0] * 7, 0.0], "b": [0.0] * 9})[0] == "timeout"
     assert ending(spec, {"a": [0.0, *[1.0] * 8], "b": [0.0] * 9})[0] == "success"
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        *(f"{name}(a - b)" for name in ("wrap", "floor", "ceil", "round", "sign", "exp", "tan")),
+        *(f"{name}(a / 9)" for name in ("log", "asin", "acos", "sqrt")),
+        *("mod(a, b)", "bit(round(a), 1)", "atan2(a, b)", "if(a > b and not (b <= 1 or a == 2), a, -b)"),
+    ],
+)
+def test_the_learner_computes_a_goal_s_terms_as_the_checker_does(term):
+    readings = {"a": np.array([0.5, 2.0, 7.5, 3.0]), "b": np.array([3.0, 1.5, 2.0, 0.5])}
+    goal = read_goal(qsl.parse(f"formula f = eventually({term} > 0)"), ROBOT, PERIOD)
+    episode = Episode(readings, np.zeros((4, 1)), "success", holds=True)
+    ours = Experience([episode], Controls(ROBOT), PERIOD, TICKS)[goal.stages[0].test[1]]
+    assert qsl.formula(f"always(abs({term} - ours) < 1e-9)").check(qsl.Trace(readings | {"ours": ours}))
