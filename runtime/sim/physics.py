@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeAlias
 
+from qsl import quaternions
 from qsl.extras import require
 from runtime.drivers import DriverError
 
@@ -106,12 +107,6 @@ class Physics:
                 self.disconnect()
 
 
-def heading_of(orientation: Vector) -> float:
-    """Radians anticlockwise from +x, of a quaternion."""
-    x, y, z, w = orientation
-    return math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
-
-
 def facing(heading: float) -> Vector:
     """The quaternion of an upright body."""
     return (0.0, 0.0, math.sin(heading / 2), math.cos(heading / 2))
@@ -135,7 +130,7 @@ def true_pose(name: str, centre: Vector, orientation: Vector, extent: Vector) ->
         f"{name}.x": round(centre[0], 6),
         f"{name}.y": round(centre[1], 6),
         f"{name}.z": round(centre[2], 6),
-        f"{name}.heading": round(heading_of(orientation), 6),
+        f"{name}.heading": round(quaternions.heading(*orientation), 6),
         f"{name}.size_x": round(extent[0], 6),
         f"{name}.size_y": round(extent[1], 6),
         f"{name}.size_z": round(extent[2], 6),

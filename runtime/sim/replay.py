@@ -60,6 +60,10 @@ class Replay(Driver):
         self._unanswered |= {goal: skill for goal, skill in wanted.items() if goal not in self._wanted}
         self._wanted = wanted
 
+    def is_at_rest(self) -> bool:
+        """The rest of the log is no effect of the program."""
+        return True
+
     def _recorded(self, header: Header) -> Iterator[Observation]:
         being_cancelled: dict[int | None, str] = {}  # the recorded goals that went before their answer
         before: Commands = {}

@@ -4,36 +4,39 @@ from __future__ import annotations
 
 import shlex
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import chdir, suppress
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 import acl
+import qsl
 from acl import Coverage
 from acl.language.definitions import named_in_comment
-from acl.language.syntax import quoted
-from qsl.errors import Diagnostic, Error, Source
+from qsl.errors import Diagnostic, Error, Place, Source
 from qsl.report import Verdict
-from runtime.control.faults import INJECTED, unfaulted
 from runtime.control.jobs import Job, Script
 from runtime.control.setup import Setup
 from runtime.drivers import Driver, create
-from runtime.recording import Header, Table, Tick
+from runtime.drivers.faults import SKILL_FAULTS, Fault
+from runtime.recording import Header, Tick
+from runtime.sim.runs import Judgement, SimulatedRun, coast_note, run_command, sees_only_the_start, true_table
 from runtime.testing.deeds import compare, ending_of, goals_of
 from runtime.testing.scripted import play
-from runtime.testing.syntax import Case, named_robot, read_case, require_about_the_run
+from runtime.testing.syntax import Case, named_robot, read_case
 
 
 @dataclass
 class _Played:
     """One run of a test."""
 
-    header: Header
-    ticks: list[Tick]
-    failures: list[Diagnostic]
-    was_cut: bool  # by the limit
-    repeat: str = ""  # how to see a simulated one again
+    ticks: list[Tick]  # up to the program's end
+    judge: Callable[[qsl.Formula], Judgement]
+    was_cut: bool  # by the limit, or by a simulator that ended its episode
+    failures: Sequence[Diagnostic] = ()
+    faults: Sequence[Fault] = ()  # those that acted
+    repeat: Callable[[float], str] = lambda coast: ""  # how to see a simulated one again
 
 
 class Suite:
@@ -78,22 +81,22 @@ class Suite:
         case = read_case(test, self._module, driver.robot)
         if case.seeds and not driver.simulated:
             raise Error(f"a test with seeds needs a simulator, and {robot} is a real robot")
-        doubts: dict[int, list[str]] = {}  # by formula, one for each run on which it proved nothing
-        longest = 0.0
+        doubts: list[list[str]] = [[] for _ in case.formulas]  # one for each run on which it proved nothing
+        unmet = list(case.faults)
         for played in self._runs(case, robot, driver):
-            if failures := played.failures or [
-                *_mismatches(case, played),
-                *_violations(case, played, doubts),
-            ]:
-                return "\n".join([*map(str, failures), *filter(None, [played.repeat])])
-            longest = max(longest, round(played.ticks[-1].time - played.ticks[0].time, 6))
-        if idle := [fault for fault in case.faults if fault.at > longest]:
-            return str(Diagnostic(f'"{idle[0]}" never began: no run lasted over {longest:g} s', case.place))
-        return "\n".join(
-            str(Diagnostic(f"this holds, but proves nothing: {notes[0]}", case.formulas[index][1]))
-            for index, notes in doubts.items()
-            if len(notes) == max(1, len(case.seeds))
-        )
+            if played.failures:
+                return "\n".join(map(str, played.failures))
+            failures, coast = list(_mismatches(case, played)), 0.0
+            for (formula, place), notes in zip(case.formulas, doubts, strict=True):
+                judgement = played.judge(formula)
+                if failure := _violation(judgement, place, played):
+                    failures.append(failure)
+                    coast = max(coast, judgement.coast)
+                notes += judgement.result.doubts[:1]
+            if failures:
+                return "\n".join([*map(str, failures), played.repeat(coast)]).rstrip()
+            unmet = [fault for fault in unmet if fault not in played.faults]
+        return "\n".join(map(str, _vacuities(case, unmet, doubts)))
 
     def _robot_of(self, test: acl.Definition) -> str:
         if clause := named_robot(test):
@@ -111,35 +114,35 @@ class Suite:
         for seed in seeds or [None]:
             run = prepared.start(case.arguments)
             if seed is None:
-                played = _Played(Header.of(driver), *play(case, driver, job, run), run.outcome is None)
+                played = _scripted(case, driver, job, run)
             else:
                 setup = Setup(robot, seed, settings=case.settings, faults=(*case.faults,), limit=case.limit)
-                played = _simulate(setup, job, run)
-                played.repeat = f"with seed {seed}; to repeat it: {self._command(job, setup)}"
+                played = self._simulated(setup, job, run, case.coast)
             self._coverage |= Coverage.of(run)
             yield played
 
-    def _command(self, job: Job, setup: Setup) -> str:
-        words = ["acl", "run", Path(self.path).name, str(job.program)]
-        for name, value in job.arguments.items():
-            words += ["--arg", f"{name}={value if isinstance(value, float) else quoted(value)}"]
-        command = shlex.join([*words, *setup.command_line()])
-        folder = Path(self.path).parent
-        return command if folder == Path() else f"cd {shlex.quote(str(folder))} && {command}"
+    def _simulated(self, setup: Setup, job: Job, run: acl.Run, coast: float | None) -> _Played:
+        simulated = SimulatedRun(setup, job, run, coast)
+        return _Played(
+            simulated.ticks,
+            lambda formula: simulated.judge(formula.check),
+            was_cut=simulated.timed_out or simulated.ran_out,
+            faults=list(filter(simulated.has_suffered, setup.faults)),
+            repeat=partial(self._repeat, job, setup),
+        )
+
+    def _repeat(self, job: Job, setup: Setup, coast: float) -> str:
+        path = Path(self.path)
+        command = run_command(path.name, str(job.program), job.arguments, setup, coast)
+        if path.parent != Path():
+            command = f"cd {shlex.quote(str(path.parent))} && {command}"
+        return f"with seed {setup.seed}; to repeat it: {command}"
 
 
-def _simulate(setup: Setup, job: Job, run: acl.Run) -> _Played:
-    ticks: list[Tick] = []
-    with setup.loop() as loop:
-        loop.sinks.append(ticks.append)
-        loop.start(job, run)
-        while loop.current:
-            loop.tick()
-    assert loop.report is not None
-    # A simulator that ends the episode makes no tick to say so.
-    was_cut = loop.report.outcome == "cancelled" and not loop.report.reason.startswith(INJECTED)
-    failures = [] if ticks else [Diagnostic(f"the run had no tick: {loop.report.reason}", None)]
-    return _Played(Header.of(setup.driver), ticks, failures, was_cut)
+def _scripted(case: Case, driver: Driver, job: Job, run: acl.Run) -> _Played:
+    ticks, failures = play(case, driver, job, run)
+    trace = cache(lambda: true_table(Header.of(driver), ticks).trace())
+    return _Played(ticks, lambda formula: Judgement(formula.check(trace())), run.outcome is None, failures)
 
 
 def _mismatches(case: Case, played: _Played) -> Iterator[Diagnostic]:
@@ -157,17 +160,21 @@ def _mismatches(case: Case, played: _Played) -> Iterator[Diagnostic]:
         yield from compare(case.goals, goals_of(played.ticks), "as goals")
 
 
-def _violations(case: Case, played: _Played, doubts: dict[int, list[str]]) -> Iterator[Diagnostic]:
-    if not case.formulas:
-        return
-    table = Table(played.header)
-    for tick in played.ticks:
-        table(unfaulted(tick))
-    trace = table.trace()
-    for index, (formula, place) in enumerate(case.formulas):
-        result = formula.check(trace)
-        require_about_the_run(result.bound, place)
-        if not result.holds:
-            yield Diagnostic(result.explanation, place)
-        elif result.doubts:
-            doubts.setdefault(index, []).append(result.doubts[0])
+def _violation(judgement: Judgement, place: Place | None, played: _Played) -> Diagnostic | None:
+    result = judgement.result
+    if sees_only_the_start(result.bound.root):
+        raise Error("this formula sees only the first tick; write always(...) or eventually(...)", place)
+    if result.holds:
+        return None
+    notes = [coast_note(played.ticks[-1].time - played.ticks[0].time)] if judgement.coast else []
+    return Diagnostic("\n".join([result.explanation, *notes]), place)
+
+
+def _vacuities(case: Case, unmet: list[Fault], doubts: list[list[str]]) -> Iterator[Diagnostic]:
+    """What no run of the test has tested."""
+    for fault in unmet:
+        why = "met no goal" if fault.kind in SKILL_FAULTS else "never began: no run lasted so long"
+        yield Diagnostic(f'"{fault}" {why}', case.place)
+    for (_, place), notes in zip(case.formulas, doubts, strict=True):
+        if len(notes) == max(1, len(case.seeds)):
+            yield Diagnostic(f"this holds, but proves nothing: {notes[0]}", place)

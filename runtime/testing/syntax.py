@@ -13,13 +13,13 @@ from acl import List, Number, Result, Robot, String, Symbol
 from acl.checks.formulas import contents
 from acl.language.syntax import Code
 from acl.language.vocabulary import TEST_CLAUSES, TEST_STEPS
-from qsl import core
 from qsl.errors import Error, Place, suggestion
 from runtime.control.loop import Request
 from runtime.drivers.faults import Fault
 
 ANY = ...  # written _, it matches any value
 MOST_SEEDS = 10_000
+_LONGEST_COAST = 86_400  # seconds
 
 _REPEATABLE = ("at", "answers", "fault", "holds")
 _REQUESTS: dict[str, Request] = {"cancel": "cancel", "abort": "abort", "pause": "pause", "resume": "resume"}
@@ -61,6 +61,7 @@ class Case:
     seeds: Sequence[int] = ()
     settings: dict[str, float] = field(default_factory=dict)
     faults: list[Fault] = field(default_factory=list)
+    coast: float | None = None
     outcome: Expected | None = None
     goals: Expected | None = None
     formulas: list[tuple[qsl.Formula, Place | None]] = field(default_factory=list)
@@ -94,7 +95,7 @@ def read_case(test: acl.Definition, module: acl.Module, robot: Robot) -> Case:
         ):
             raise Error(f"expected {TEST_CLAUSES[head].signature}", clause.place)
     case = reader.case
-    for head in seen.keys() & (("at", "answers") if case.seeds else ("settings", "fault")):
+    for head in seen.keys() & (("at", "answers") if case.seeds else ("settings", "fault", "coast")):
         belongs = "a scripted test, which has no seeds" if case.seeds else "a test with seeds"
         raise Error(f"{head} belongs in {belongs}", seen[head].place)
     if not case.judges_whole_run and not any(step.expected for step in case.steps):
@@ -121,6 +122,8 @@ class _Reader:
                 case.program, case.arguments = name, tuple(map(_value, arguments))
             case "limit", [Number(seconds)] if seconds > 0:
                 case.limit = seconds
+            case "coast", [Number(seconds)] if 0 <= seconds <= _LONGEST_COAST:
+                case.coast = seconds
             case "seeds", [first, Symbol(key="to"), last]:
                 case.seeds = range(_seed(first), _seed(last) + 1)
                 return 0 < len(case.seeds[: MOST_SEEDS + 1]) <= MOST_SEEDS
@@ -226,11 +229,6 @@ class _Reader:
         # It may use the definitions of the QSL file that was loaded last.
         specification = self.module.specifications[-1] if self.module.specifications else qsl.parse("")
         return specification.formula(contents(node))
-
-
-def require_about_the_run(formula: core.Bound, place: Place | None) -> None:
-    if not core.looks_ahead(formula.root):
-        raise Error("this formula sees only the first tick; write always(...) or eventually(...)", place)
 
 
 def _split(node: Code, known: Collection[str]) -> tuple[str, Sequence[Code]]:

@@ -100,7 +100,7 @@ class Runner:
     def of(robot: str, seed: int = 0, guards: Iterable[Spec] = (), gui: bool = False) -> Runner:
         """Raises the guards' mistakes."""
         robot = portable(robot)
-        texts = tuple(tuple((source.name, source.text) for source in guard.sources) for guard in guards)
+        texts = tuple(map(texts_of, guards))
         _guards(robot, texts)
         return Runner(robot, seed, texts, gui)
 
@@ -183,6 +183,17 @@ class Runner:
         return Result(trial, report, Header.of(loop.driver), ticks, halts)
 
 
+def texts_of(spec: Spec) -> Texts:
+    return tuple((source.name, source.text) for source in spec.sources)
+
+
+@lru_cache(maxsize=8)
+def spec_of(texts: Texts) -> Spec:
+    """The reverse of `texts_of`."""
+    name, _ = texts[0]
+    return qsl.load(name, acl.reader(dict(texts)))
+
+
 def trace_of(header: Header, ticks: Iterable[Tick], name: str) -> Trace:
     table = Table(header)
     for tick in ticks:
@@ -202,7 +213,7 @@ def prepared_of(robot: str, sources: Texts, program: str) -> acl.Prepared:
 
 @lru_cache(maxsize=8)
 def _guards(robot: str, guards: tuple[Texts, ...]) -> Guards:
-    return Guards([qsl.load(texts[0][0], acl.reader(dict(texts))) for texts in guards], create(robot).robot)
+    return Guards(list(map(spec_of, guards)), create(robot).robot)
 
 
 def _span(batch: Sequence[Trial]) -> str:

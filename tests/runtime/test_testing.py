@@ -42,6 +42,7 @@ def judge(clauses, program=PROGRAM):
         '(robot "counter.py:Real") (at 0 (given (n 0)) (expect (move)))',
         '(run (main 6)) (seeds 1 2) (settings (step 2)) (outcome success 10) (holds "always(n <= 10)")',
         '(seeds 0) (fault "bias n by 100") (outcome success 102) (holds "always(n <= 2)")',
+        '(seeds 0) (fault "fail go at 3 for 1") (goals (go) (go))',
         '(seeds 0) (fault "cancel at 1") (outcome cancelled)',
         '(seeds 0) (settings (step 0)) (limit 5) (holds "always(n == 0)")',
     ],
@@ -68,6 +69,8 @@ def test_a_true_test_passes(clauses):
         ('(seeds 3) (holds "always(n < 4)")', "acl run t.acl main --robot counter.py:Counter --seed 3"),
         ('(seeds 0 to 1) (holds "always(n > 50 implies n < 0)")', "proves nothing"),
         ('(seeds 0 1) (fault "stuck n at 50") (outcome success)', '"stuck n at 50" never began'),
+        ('(seeds 0) (fault "fail go for 1") (outcome success)', '"fail go for 1" met no goal'),
+        ('(seeds 0) (fault "late go by 1 for 1") (outcome success)', "met no goal"),
     ],
 )
 def test_a_false_test_fails(clauses, message):

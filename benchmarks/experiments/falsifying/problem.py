@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 import qsl
-from qsl.checker import margin
+from qsl.checker import check, margin
 from qsl.checker.objectives import objectives
+from runtime.trials.falsifying.findings import extremes, judged
 from runtime.trials.falsifying.scenarios import SEEDS, Space
 from runtime.trials.falsifying.search import Search
-from runtime.trials.falsifying.subject import extremes, judged
 
 
 def signal(name, points, low, high):
@@ -42,15 +42,15 @@ class Problem:
 
 
 def ours(problem, seed, budget):
-    """As `Campaign.search`, without the interpreter, which would be most of the cost."""
+    """As `Campaign`, without the interpreter, which would be most of the cost."""
     space, ways = Space(problem.ranges, 60.0, problem.period), objectives(problem.bound.root)
     search, points, runs = Search(space.cube, seed), [space.middle], 0
     while True:
         for point in points:
             scenario, runs = space.scenario(point), runs + 1
             columns, trace = problem.run(list(scenario.parameters.values()), scenario.seed)
-            verdict, _, approaches = judged(problem.bound, ways, trace, was_cut=False)
-            if verdict == "violated":
+            ruling, approaches = judged(check(problem.bound, trace), ways, timed_out=False)
+            if ruling.verdict == "violated":
                 return runs
             if runs == budget:
                 return None

@@ -11,6 +11,7 @@ import click
 from runtime.commands.options import (
     Connectable,
     argument_option,
+    coast_option,
     connect_option,
     json_option,
     setup_options,
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 @click.option(
     "--limit", "seconds", metavar="SECONDS", type=SECONDS, help="Cancel the program if it runs for so long."
 )
+@coast_option(help="Go on recording for so long after the program, with every actuator at rest.")
 @click.option(
     "--fault",
     "injected",
@@ -57,6 +59,7 @@ def command(
     connect: str | None,
     detach: bool,
     seconds: float | None,
+    coast: float | None,
     injected: tuple[str, ...],
     cleanup_limit: float,
     as_json: bool,
@@ -73,11 +76,13 @@ def command(
         raise click.UsageError("--detach needs --connect")
     if detach and seconds:
         raise click.UsageError("--limit cannot go with --detach; use with-timeout in the program")
-    if injected and not setup:
-        raise click.UsageError("--fault needs --robot")
+    if (injected or coast) and not setup:
+        raise click.UsageError(f"{'--fault' if injected else '--coast'} needs --robot")
     job = Job(Script.load(file), program, arguments, cleanup_limit=cleanup_limit)
+    if setup:
+        setup = replace(setup, limit=seconds, faults=tuple(map(Fault.parse, injected)))
     report = (
-        _run_here(job, replace(setup, limit=seconds, faults=tuple(map(Fault.parse, injected))), as_json)
+        _run_here(job, setup, coast or 0.0, as_json)
         if setup
         else _run_connected(job, connect, detach, seconds, as_json)
     )
@@ -86,7 +91,7 @@ def command(
         sys.exit(report.exit_status)
 
 
-def _run_here(job: Job, setup: Setup, as_json: bool) -> Report:
+def _run_here(job: Job, setup: Setup, coast: float, as_json: bool) -> Report:
     from runtime.control.event_log import EventLog, without_waiting
 
     run = job.start(setup.driver.robot)  # the checks, before the robot or the recording is touched
@@ -100,7 +105,9 @@ def _run_here(job: Job, setup: Setup, as_json: bool) -> Report:
             loop.stopped_by_signals(),
         ):
             loop.sinks.append(EventLog(say, activities=not as_json))
-            return loop.run(job, list_actions=as_json)
+            report = loop.run(job, list_actions=as_json)
+            loop.idle(round(coast / loop.driver.period))
+            return report
     except Exception:
         if as_json and loop and loop.report:
             click.echo(json.dumps(loop.report.to_json()))

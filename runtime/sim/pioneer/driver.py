@@ -29,7 +29,8 @@ class SimulatedPioneer(PhysicsDriver):
 
     def build(self, physics: Physics, random: Random) -> Simulation:
         self._skills = Skills(self.scene)
-        return Simulation(physics, self.scene, random)
+        self._scene_in_motion = Simulation(physics, self.scene, random)
+        return self._scene_in_motion
 
     def read(self, now: float) -> Observation:
         observation = super().read(now)
@@ -38,6 +39,9 @@ class SimulatedPioneer(PhysicsDriver):
     def write(self, commands: Commands) -> None:
         readings = super().read(0).readings
         super().write(self._skills.serve(commands, readings))
+
+    def is_at_rest(self) -> bool:
+        return self._scene_in_motion.is_at_rest
 
     def show(self, physics: Physics) -> None:
         room = self.scene.room

@@ -4,9 +4,10 @@ from collections import defaultdict
 from random import Random
 
 from acl import Commands, Readings
+from qsl import quaternions
 from runtime.drivers import Observation
 from runtime.drivers.pioneer import PERIOD, PIONEER, derive
-from runtime.sim.physics import Physics, Vector, box_extent, facing, heading_of, true_pose
+from runtime.sim.physics import Physics, Vector, box_extent, facing, true_pose
 from runtime.sim.pioneer import bodies, shape
 from runtime.sim.pioneer.battery import Battery
 from runtime.sim.pioneer.bodies import PADDLES
@@ -52,6 +53,10 @@ class Simulation:
             self._truth |= true_pose(dock.name, (dock.x, dock.y, 0.0), facing(0), (dock.size, dock.size, 0.0))
         self._readings = self._sense()
 
+    @property
+    def is_at_rest(self) -> bool:
+        return self._ticks_still >= _SETTLED_TICKS
+
     def observe(self, time: float) -> Observation:
         return Observation(round(time, 6), self._readings, truth=dict(self._truth))
 
@@ -68,7 +73,7 @@ class Simulation:
         if motors_on:
             self._ticks_still = 0
         # A scene that has come to rest stays as it is, so only its sensors need simulating.
-        if self._ticks_still < _SETTLED_TICKS:
+        if not self.is_at_rest:
             for _ in range(STEPS_A_TICK):
                 self._physics.stepSimulation()
             self._undo_drift()
@@ -101,7 +106,7 @@ class Simulation:
     def _measure(self, things: list[int]) -> None:
         """Note where the robot and these things are, and what touches the robot."""
         centre, orientation = self._physics.getBasePositionAndOrientation(self._robot)
-        heading = heading_of(orientation)
+        heading = quaternions.heading(*orientation)
         self._pose = Pose(*Pose(centre[0], centre[1], heading).point(-bodies.MASS_CENTRE[0], 0), heading)
         middle = (self._pose.x, self._pose.y, centre[2] - bodies.MASS_CENTRE[2] + shape.HEIGHT / 2)
         extent = box_extent((2 * shape.REACH, shape.WIDTH, shape.HEIGHT), facing(heading))
@@ -111,7 +116,7 @@ class Simulation:
         for body in things:
             thing = self._things[body]
             centre, orientation = self._physics.getBasePositionAndOrientation(body)
-            self._places[body] = (centre, heading_of(orientation))
+            self._places[body] = (centre, quaternions.heading(*orientation))
             if thing.name is None:
                 continue
             extent = box_extent(thing.size, orientation)

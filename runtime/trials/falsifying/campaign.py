@@ -16,17 +16,17 @@ from qsl import Error
 from runtime.drivers.pyfile import DriverFile
 from runtime.process.workers import Lost, Workers
 from runtime.trials.falsifying.evidence import Evidence
+from runtime.trials.falsifying.findings import CRASHED, Finding, signal_sizes
 from runtime.trials.falsifying.folder import Folder, Journal, Violation
-from runtime.trials.falsifying.scenarios import Hazard, Scenario, Space
-from runtime.trials.falsifying.search import Approach, Search
+from runtime.trials.falsifying.scenarios import Scenario, Space
+from runtime.trials.falsifying.search import Search
 from runtime.trials.falsifying.shrinking import shrunk
-from runtime.trials.falsifying.subject import CRASHED, Finding, Subject
+from runtime.trials.falsifying.subject import Subject
 
 Run: TypeAlias = Callable[[Sequence[Scenario]], Iterator[Finding]]
 
 _HOPELESS = 30  # runs. If none of so many could be judged, the rest would not be.
 _CONFIRMATIONS = 3
-COASTING = 3.0  # seconds
 
 
 class Hit(NamedTuple):
@@ -42,6 +42,7 @@ class Call(NamedTuple):
     margin: float  # what the first demand that was missed lacked
     is_premise: bool  # whether that is a premise
     scenario: Scenario
+    coast: float
 
 
 @dataclass
@@ -53,9 +54,6 @@ class Outcome:
     regressions: int = 0  # saved violations that were run
     mended: int = 0  # those of them in which the formula was tested, and held
     resumed: int = 0
-    coasting: list[str] = field(
-        default_factory=list
-    )  # formulas that the closest call violates once it has ended
     skipped: list[str] = field(default_factory=list)
 
 
@@ -63,85 +61,65 @@ class Campaign:
     def __init__(
         self,
         subject: Subject,
+        space: Space,
         workers: Workers,
         *,
         budget: int,
         seed: int = 0,
-        limit: float = 60.0,
-        hazards: Sequence[Hazard] = (),
-        most_faults: int = 2,
         advance: Callable[[], object] = lambda: None,
     ) -> None:
-        self._subject, self._workers, self._budget, self._seed = subject, workers, budget, seed
-        self._advance = advance
-        period = subject.runner.driver().period
-        self._space = Space(subject.spec.task.parameters, limit, period, hazards, most_faults)
-        self.outcome = Outcome(Evidence(subject.formulas))
+        self._subject, self._space, self._workers = subject, space, workers
+        self._budget, self._seed, self._advance = budget, seed, advance
+        self._outcome = Outcome(Evidence(subject.formulas))
 
     def run(self, folder: Folder) -> Outcome:
         with folder.journal() as journal:
             digest = _digest(self._subject)
-            hit = old = self._regression(folder)
-            if hit := hit or self.search(journal):
+            saved = self._regression(folder)
+            if hit := saved or self._search(journal):
                 formula = hit.finding.violated[0]
                 with self._running() as run:
-                    plain = hit if old else self._shrunk(hit, formula, run)
+                    plain = hit if saved else self._shrunk(hit, formula, run)
                     confirmed = _confirmed(plain, formula, run) or _confirmed(hit, formula, run)
-                self.outcome.saved, self.outcome.violation = folder.save(
+                self._outcome.saved, self._outcome.violation = folder.save(
                     self._subject, digest, *(confirmed or hit), formula, confirmed is not None
                 )
-            else:
-                self._coast()
-        return self.outcome
+        return self._outcome
 
-    def search(self, journal: Journal | None = None) -> Hit | None:
+    def _search(self, journal: Journal) -> Hit | None:
         """Up to the first violation."""
-        evidence, middle = self.outcome.evidence, self._space.middle
-        scenarios = [self._space.scenario(middle)]
+        evidence, middle = self._outcome.evidence, self._space.middle
+        first = self._space.scenario(middle)
         with self._running() as run:
-            pilot = next(run(scenarios))
-            if self._take(scenarios[0], pilot):
-                return Hit(scenarios[0], pilot)
-            space = self._space = replace(self._space, duration=pilot.duration, sizes=_sizes(pilot))
-            if journal:
-                # With the first run in it, the digest also shows most changes to what a simulator reads.
-                journal.begin(_digest(self._subject, space, self._seed, pilot), self._budget)
+            pilot = next(run([first]))
+            if self._take(first, pilot):
+                return Hit(first, pilot)
+            space = self._space = replace(self._space, duration=pilot.duration, sizes=signal_sizes(pilot))
+            # With the first run in it, the digest also shows most changes to what a simulator reads.
+            journal.begin(_digest(self._subject, space, self._seed, pilot), self._budget)
             search = Search(space.cube, self._seed)
             search.tell(middle, pilot.approaches, pilot.features)
-            approaches = [pilot.approaches]
-            while len(scenarios) < self._budget:
-                proposals = search.ask()[: self._budget - len(scenarios)]
-                round_ = [space.scenario(proposal.point) for proposal in proposals]
-                for proposal, (scenario, finding) in zip(
-                    proposals, self._round(round_, run, journal), strict=True
-                ):
-                    if self._take(scenario, finding, proposal.is_uniform):
-                        return Hit(scenario, finding)
-                    search.tell(proposal.point, finding.approaches, finding.features)
-                    scenarios.append(scenario)
-                    approaches.append(finding.approaches)
+            done = [Hit(first, pilot)]
+            while len(done) < self._budget:
+                proposals = search.ask()[: self._budget - len(done)]
+                scenarios = [space.scenario(proposal.point) for proposal in proposals]
+                for proposal, hit in zip(proposals, self._round(scenarios, run, journal), strict=True):
+                    if self._take(hit.scenario, hit.finding, proposal.is_uniform):
+                        return hit
+                    search.tell(proposal.point, hit.finding.approaches, hit.finding.features)
+                    done.append(Hit(hit.scenario, replace(hit.finding, features={})))
                 if evidence.outcomes[CRASHED] == evidence.runs >= _HOPELESS:
                     break
-        if journal:
-            journal.end(self._budget)
+        journal.end(self._budget)
         for objective, number in search.closest():
-            call = _call(objective, approaches[number][objective], scenarios[number])
-            self.outcome.closest.setdefault(call.formula, call)
+            call = _call(objective, *done[number])
+            self._outcome.closest.setdefault(call.formula, call)
         return None
 
-    def _coast(self) -> None:
-        """A run ends with its program, but a robot that is still moving then may yet hit something."""
-        calls = list(self.outcome.closest.values())
-        with self._running(COASTING) as run:
-            for call, finding in zip(calls, run([call.scenario for call in calls]), strict=True):
-                if call.formula in finding.violated and finding.outcome != "cancelled":
-                    self.outcome.coasting.append(call.formula)
-
     @contextmanager
-    def _running(self, coasting: float = 0.0) -> Iterator[Run]:
+    def _running(self) -> Iterator[Run]:
         """Gives a function whose results must all be taken before it is called again."""
-        subject = replace(self._subject, coasting=coasting)
-        with self._workers.pool(subject.run, name=lambda scenario: "the run") as map_:
+        with self._workers.pool(self._subject.run, name=lambda scenario: "the run") as map_:
 
             def run(scenarios: Sequence[Scenario]) -> Iterator[Finding]:
                 for finding in map_(scenarios):
@@ -151,19 +129,18 @@ class Campaign:
 
             yield run
 
-    def _round(self, scenarios: list[Scenario], run: Run, journal: Journal | None) -> Iterator[Hit]:
-        known = [journal.get(scenario) if journal else None for scenario in scenarios]
+    def _round(self, scenarios: list[Scenario], run: Run, journal: Journal) -> Iterator[Hit]:
+        known = list(map(journal.get, scenarios))
         fresh = run([scenario for scenario, finding in zip(scenarios, known, strict=True) if not finding])
         for scenario, finding in zip(scenarios, known, strict=True):
-            self.outcome.resumed += finding is not None
+            self._outcome.resumed += finding is not None
             if finding is None:
                 finding = next(fresh)
-                if journal:
-                    journal.add(scenario, finding)
+                journal.add(scenario, finding)
             yield Hit(scenario, finding)
 
     def _take(self, scenario: Scenario, finding: Finding, is_uniform: bool = False) -> bool:
-        self.outcome.evidence.add(scenario, finding, is_uniform)
+        self._outcome.evidence.add(scenario, finding, is_uniform)
         self._advance()
         return bool(finding.violated)
 
@@ -176,16 +153,17 @@ class Campaign:
                 scenarios.setdefault(str(scenario), scenario)
                 broken.setdefault(str(scenario), violation.formula)
             except Error as error:
-                self.outcome.skipped.append(f"{path}: {error}")
+                self._outcome.skipped.append(f"{path}: {error}")
         if not scenarios:
             return None
         with self._running() as run:
             for scenario, finding in zip(scenarios.values(), run(list(scenarios.values())), strict=True):
-                self.outcome.regressions += 1
+                self._outcome.regressions += 1
                 if self._take(scenario, finding):
                     return Hit(scenario, finding)
-                has_held = finding.verdicts.get(broken[str(scenario)]) == "held"
-                self.outcome.mended += has_held and finding.outcome != "error"
+                ruling = finding.rulings.get(broken[str(scenario)])
+                if ruling and ruling.verdict == "held" and finding.outcome != "error":
+                    self._outcome.mended += 1
         return None
 
     def _fitted(self, saved: Scenario) -> Scenario:
@@ -195,6 +173,8 @@ class Campaign:
         for name, (low, high) in space.ranges.items():
             if not low <= known[name] <= high:
                 raise Error(f"{name} = {known[name]:g} is outside its range now")
+            if name in space.integers and not float(known[name]).is_integer():
+                raise Error(f"{name} = {known[name]:g} is not a whole number")
         for fault in saved.faults:
             fault.require_possible(self._subject.runner.driver().robot)
         parameters = {name: known[name] for name in space.ranges}
@@ -225,11 +205,13 @@ class Campaign:
         return Hit(scenario, findings[str(scenario)])
 
 
-def _call(objective: str, approach: Approach, scenario: Scenario) -> Call:
+def _call(objective: str, scenario: Scenario, finding: Finding) -> Call:
+    approach = finding.approaches[objective]
     formula, _, conjunct = objective.split(" ", 2)
     missed = ((at, -margin) for at, margin in enumerate(approach.margins) if margin <= 0)
     demand, margin = next(missed, (len(approach.margins), math.nan))
-    return Call(formula, conjunct, round(margin, 12), demand < approach.premises, scenario)
+    coast = finding.rulings[formula].coast
+    return Call(formula, conjunct, round(margin, 12), demand < approach.premises, scenario, coast)
 
 
 def _confirmed(hit: Hit, formula: str, run: Run) -> Hit | None:
@@ -239,13 +221,6 @@ def _confirmed(hit: Hit, formula: str, run: Run) -> Hit | None:
         if formula in finding.violated:
             return Hit(hit.scenario, finding)
     return None
-
-
-def _sizes(pilot: Finding) -> dict[str, float]:
-    """For each signal its range or, if it never changed, its value."""
-    features = pilot.features
-    greatest = {name[1:]: value for name, value in features.items() if name.startswith("+")}
-    return {name: value + features.get(f"-{name}", 0) or abs(value) for name, value in greatest.items()}
 
 
 def _digest(subject: Subject, *more: object) -> str:

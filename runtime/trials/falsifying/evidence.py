@@ -8,10 +8,16 @@ from typing import NamedTuple
 
 from scipy.special import betaincinv
 
+from runtime.trials.falsifying.findings import CRASHED, IMPOSSIBLE, Finding, Ruling, Verdict
 from runtime.trials.falsifying.scenarios import Scenario
-from runtime.trials.falsifying.subject import CRASHED, IMPOSSIBLE, Finding
 
 CONFIDENCE = 0.95
+_GAPS = {
+    "vacuous": "did not test {}",
+    "partial": "tested only part of {}",
+    "pending": "ended with {} pending",
+    "unknown": "left {} unknown",
+}
 
 
 @dataclass
@@ -38,8 +44,10 @@ class Evidence:
         self.outcomes: Counter[str] = Counter()
         self.reached: set[int] = set()
         self.gaps: dict[str, Gap] = {}
-        self.trouble: Gap | None = None  # a crash, an error or an unknown verdict that no fault explains
-        self._judged: set[str] = set()
+        self._trouble: Gap | None = None  # a crash, an error or an unknown verdict that no fault explains
+        self.excused: Counter[str] = Counter()  # by formula, the runs whose coast failed and did not count
+        self._tested: set[str] = set()
+        self._latest_doubt: dict[str, str] = {}  # by formula
         self._uniform: dict[str, Counter[bool]] = defaultdict(Counter)  # by formula, whether it held
 
     def add(self, scenario: Scenario, finding: Finding, is_uniform: bool = False) -> None:
@@ -47,7 +55,7 @@ class Evidence:
         self.outcomes[finding.outcome] += 1
         self.reached.update(finding.reached)
         if finding.outcome == IMPOSSIBLE:
-            self._note("had an impossible scene", finding.reason, scenario, is_trouble=False)
+            self._note("had an impossible scene", finding.reason, scenario)
             return
         is_broken = finding.outcome in (CRASHED, "error")
         if finding.outcome == CRASHED:
@@ -55,34 +63,41 @@ class Evidence:
         elif is_broken:
             self._note("ended in an error", finding.reason, scenario, is_trouble=not scenario.faults)
         for name in self._formulas:
-            verdict = "unknown" if is_broken else finding.verdicts[name]
-            if verdict == "vacuous":
-                self._note(f"did not test {name}", finding.notes[name], scenario, is_trouble=False)
-            elif verdict == "cut":
-                self._note(f"ended with {name} pending", finding.notes[name], scenario, is_trouble=False)
-            elif verdict == "unknown" and not is_broken:
-                self._note(f"left {name} unknown", finding.notes[name], scenario, not scenario.faults)
-            if verdict in ("held", "vacuous"):
-                self._judged.add(name)
-            if is_uniform and verdict != "vacuous":
+            verdict = "unknown" if is_broken else self._take(name, finding.rulings[name], scenario)
+            if is_uniform and verdict not in ("vacuous", "partial"):
                 self._uniform[name][verdict == "held"] += 1
 
+    def _take(self, formula: str, ruling: Ruling, scenario: Scenario) -> Verdict:
+        verdict = ruling.verdict
+        self.excused[formula] += ruling.is_excused
+        if verdict in ("held", "partial"):
+            self._tested.add(formula)
+        if verdict in _GAPS:
+            is_trouble = verdict == "unknown" and not scenario.faults
+            self._note(_GAPS[verdict].format(formula), ruling.why, scenario, is_trouble)
+            self._latest_doubt[formula] = ruling.why
+        return verdict
+
     @property
-    def is_sound(self) -> bool:
-        """Whether every formula was judged, and nothing went wrong that a fault does not explain."""
-        return self.trouble is None and len(self._judged) == len(self._formulas)
+    def objection(self) -> str | None:
+        """Why the search is no pass: trouble that no fault explains, or a formula that no run tested."""
+        if self._trouble:
+            return f"not every run could be judged: {self._trouble.why}"
+        for name in self._formulas:
+            if name not in self._tested:
+                why = self._latest_doubt.get(name) or next(iter(self.gaps.values())).why
+                return f"no run tested {name}: {why}"
+        return None
 
     def bound(self, formula: str) -> Bound | None:
         """Clopper and Pearson's. None if no random run both tested the formula and passed."""
         held, unjudged = self._uniform[formula][True], self._uniform[formula][False]
-        return (
-            Bound(float(betaincinv(unjudged + 1, held, CONFIDENCE)), held + unjudged, unjudged)
-            if held
-            else None
-        )
+        if not held:
+            return None
+        return Bound(float(betaincinv(unjudged + 1, held, CONFIDENCE)), held + unjudged, unjudged)
 
-    def _note(self, what: str, why: str, scenario: Scenario, is_trouble: bool) -> None:
+    def _note(self, what: str, why: str, scenario: Scenario, is_trouble: bool = False) -> None:
         gap = self.gaps.setdefault(what, Gap(why, scenario))
         gap.runs += 1
-        if is_trouble and self.trouble is None:
-            gap.why, gap.scenario, self.trouble = why, scenario, gap
+        if is_trouble and self._trouble is None:
+            gap.why, gap.scenario, self._trouble = why, scenario, gap

@@ -18,9 +18,10 @@ from qsl.report import html_page, illustrated
 from runtime.control.faults import unfaulted
 from runtime.drivers.faults import SENSOR_FAULTS, Fault
 from runtime.recording import Recorder
+from runtime.sim.runs import coast_note, true_table
+from runtime.trials.falsifying.findings import CRASHED, Finding
 from runtime.trials.falsifying.scenarios import Scenario
-from runtime.trials.falsifying.search import Approach
-from runtime.trials.falsifying.subject import CRASHED, Finding, Subject, true_trace
+from runtime.trials.falsifying.subject import Subject
 
 RECORDING, REPORT = "recording.csv", "report.html"
 _JOURNAL = b"acl falsify journal "
@@ -59,13 +60,13 @@ class Journal:
         heading = _JOURNAL + digest.encode()
         lines = self._file.read().split(b"\n")[:-1]
         kept, ended = [heading], 0
-        with suppress(ValueError, TypeError, AttributeError):  # a damaged line: its run is made again
+        with suppress(ValueError, TypeError, KeyError, AttributeError):  # a damaged line is run again
             for line in lines[1:] if lines[:1] == [heading] else ():
                 if isinstance(entry := json.loads(line), int):
                     ended = entry
                     continue
-                approaches = {name: Approach(*each) for name, each in entry[1].pop("approaches").items()}
-                self._findings[entry[0]] = Finding(**entry[1], approaches=approaches)
+                scenario, finding = entry
+                self._findings[scenario] = Finding.from_json(finding)
                 kept.append(line)
                 ended = 0
         if budget <= ended:
@@ -78,7 +79,7 @@ class Journal:
 
     def add(self, scenario: Scenario, finding: Finding) -> None:
         if not finding.violated and finding.outcome != CRASHED:
-            self._write(json.dumps([str(scenario), vars(finding)]).encode())
+            self._write(json.dumps([str(scenario), finding.to_json()]).encode())
 
     def end(self, budget: int) -> None:
         self._write(b"%d" % budget)
@@ -123,10 +124,16 @@ class Folder:
     ) -> tuple[Path, Violation]:
         assert finding.recording is not None
         header, ticks = finding.recording
-        taken = [each.name.removeprefix("violation-") for each in self.path.glob("violation-*")]
-        path = self.path / f"violation-{max(map(int, filter(str.isdecimal, taken)), default=0) + 1:03}"
-        verdict = illustrated(subject.spec[formula], true_trace(header, ticks, str(path / RECORDING)))
-        faults, command = tuple(map(str, scenario.faults)), subject.command(scenario)
+        coast = finding.rulings[formula].coast
+        if not coast:  # which could otherwise make the recording pass
+            ticks = [tick for tick in ticks if round(tick.time - ticks[0].time, 6) <= finding.duration]
+        path = self._next_path()
+        trace = true_table(header, ticks).trace(str(path / RECORDING))
+        verdict = illustrated(subject.spec[formula], trace)
+        explanation = verdict.explanation
+        if coast:
+            explanation += f"\n{coast_note(finding.duration)}"
+        faults, command = tuple(map(str, scenario.faults)), subject.command(scenario, coast)
         violation = Violation(
             formula,
             dict(scenario.parameters),
@@ -134,7 +141,7 @@ class Folder:
             faults,
             scenario.limit,
             command,
-            verdict.explanation,
+            explanation,
             confirmed,
             digest,
         )
@@ -155,3 +162,8 @@ class Folder:
             (draft / "repeat.sh").chmod(0o755)
             write_model(draft / "violation.json", violation)
         return path, violation
+
+    def _next_path(self) -> Path:
+        suffixes = (each.name.removeprefix("violation-") for each in self.path.glob("violation-*"))
+        latest = max((int(suffix) for suffix in suffixes if suffix.isdecimal()), default=0)
+        return self.path / f"violation-{latest + 1:03}"

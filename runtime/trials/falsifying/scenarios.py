@@ -6,13 +6,14 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from acl import Robot
 from acl.learn.arrays import Floats
-from qsl import Error
+from qsl.errors import Error, suggestion
 from runtime.drivers.faults import SENSOR_FAULTS, SKILL_FAULTS, Fault
 from runtime.trials.falsifying.cube import Axis, Cube
 
@@ -91,9 +92,17 @@ class Space:
     period: float
     hazards: Sequence[Hazard] = ()
     most_faults: int = 0
+    integers: Sequence[str] = ()  # the parameters that take whole numbers only
     # What the first run showed: how long it took, and the size of each sensor's readings.
     duration: float = 0.0
     sizes: Mapping[str, float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name in self.integers:
+            if name not in self.ranges:
+                raise Error(f"--integer {name}: there is no such parameter{suggestion(name, self.ranges)}")
+            if not all(float(end).is_integer() for end in self.ranges[name]):
+                raise Error(f"--integer {name}: its range must begin and end with whole numbers")
 
     @property
     def cube(self) -> Cube:
@@ -116,17 +125,12 @@ class Space:
 
     def scenario(self, point: Floats) -> Scenario:
         shares = iter(point.tolist())
-        parameters = {name: _between(*ends, next(shares)) for name, ends in self.ranges.items()}
+        parameters = {name: self._value(name, next(shares)) for name in self.ranges}
         faults = []
         for choices in self._slots:
-            hazard, *where = (
-                choices[int(next(shares) * len(choices))],
-                next(shares),
-                next(shares),
-                next(shares),
-            )
-            if hazard:
-                faults.append(self._fault(hazard, *where))
+            which, when, length, size = islice(shares, 4)
+            if hazard := choices[int(which * len(choices))]:
+                faults.append(self._fault(hazard, when, length, size))
         return Scenario(parameters, int(next(shares) * SEEDS), self.limit, tuple(dict.fromkeys(faults)))
 
     def sources(self, fault: Fault) -> list[Hazard]:
@@ -145,6 +149,12 @@ class Space:
             if "at" not in source.given
         ]
         return list(dict.fromkeys(own + found))
+
+    def _value(self, parameter: str, share: float) -> float:
+        low, high = self.ranges[parameter]
+        if parameter in self.integers:
+            return min(low + math.floor(share * (high - low + 1)), high)
+        return _between(low, high, share)
 
     def _fault(self, hazard: Hazard, when: float, length: float, size: float) -> Fault:
         fault, given = hazard

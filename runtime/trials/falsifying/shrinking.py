@@ -28,6 +28,7 @@ def shrunk(
         scenario = first_violating([replace(scenario, seed=seed) for seed in seeds]) or scenario
         for name, (low, high) in space.ranges.items():
             values = plainer(scenario.parameters[name], low, high, defaults.get(name))
+            values = [value for value in values if float(value).is_integer() or name not in space.integers]
             changed = [replace(scenario, parameters={**scenario.parameters, name: value}) for value in values]
             scenario = first_violating(changed) or scenario
         for index in range(len(scenario.faults)):

@@ -2,61 +2,32 @@
 
 from __future__ import annotations
 
-import json
-import math
-import shlex
 import sys
 import traceback
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout, suppress
-from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Any, Literal, TypeAlias
-
-import numpy as np
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
+from typing import Any
 
 import acl
 import qsl
 from acl.engine.expressions import Constant, Expression, Sensor
 from acl.engine.forms import Form
-from qsl import Error, Trace, core
+from qsl import Error, core
 from qsl.checker import check
-from qsl.checker.objectives import Gauge, Objective, objectives
+from qsl.checker.objectives import Objective, objectives
 from qsl.errors import Source, suggestion
 from qsl.language.constants import Constants
 from qsl.traces import Names
-from runtime.control.faults import ACTUAL, unfaulted
 from runtime.control.jobs import Job
-from runtime.control.report import Report
 from runtime.control.setup import Setup
-from runtime.drivers import ImpossibleScene
-from runtime.recording import Header, Table, Tick
+from runtime.drivers import Driver, ImpossibleScene
+from runtime.sim.runs import SimulatedRun, run_command
+from runtime.trials.falsifying.findings import CRASHED, IMPOSSIBLE, Finding, Ruling, extremes, judged
 from runtime.trials.falsifying.scenarios import Scenario
 from runtime.trials.falsifying.search import Approach
-from runtime.trials.runner import Runner, Texts, prepared_of, script_of
-
-# A pass that tested nothing is "vacuous". A failure only of a window that the time limit cut short is "cut".
-Verdict: TypeAlias = Literal["held", "violated", "vacuous", "cut", "unknown"]
-IMPOSSIBLE, CRASHED = "impossible", "crashed"
-
-
-@dataclass(frozen=True)
-class Finding:
-    """What a run showed."""
-
-    outcome: str  # the program's, or IMPOSSIBLE for the scene, or CRASHED for the simulator
-    reason: str = ""
-    duration: float = 0.0
-    verdicts: Mapping[str, Verdict] = field(default_factory=dict)
-    notes: Mapping[str, str] = field(default_factory=dict)  # by formula, why it is vacuous or unknown
-    approaches: Mapping[str, Approach] = field(default_factory=dict)  # by objective: FORMULA NUMBER CONJUNCT
-    features: Mapping[str, float] = field(default_factory=dict)  # +SIGNAL: its greatest; -SIGNAL: minus least
-    reached: Sequence[int] = ()  # positions among the program's branches
-    recording: tuple[Header, list[Tick]] | None = None  # of a violation
-
-    @property
-    def violated(self) -> list[str]:
-        return [name for name, verdict in self.verdicts.items() if verdict == "violated"]
+from runtime.trials.runner import Runner, Texts, prepared_of, script_of, spec_of, texts_of
 
 
 @dataclass(frozen=True)
@@ -71,7 +42,7 @@ class Subject:
     # By parameter of the spec, the program's parameter that it goes to. The others are settings.
     routes: Mapping[str, str] = field(default_factory=dict)
     constants: Mapping[str, str] = field(default_factory=dict)  # from -D; the texts have them already
-    coasting: float = 0.0  # seconds for which a run goes on at rest after its program
+    coast: float | None = None  # from --coast
 
     @staticmethod
     def of(
@@ -95,7 +66,7 @@ class Subject:
         prepared = prepared_of(runner.robot, sources, program)
         taken = {_folded(each.name): each.name for each in prepared.program.parameters}
         routes = {name: taken[_folded(name)] for name in spec.task.parameters if _folded(name) in taken}
-        for name, (low, high) in spec.task.parameters.items():
+        for name, ends in spec.task.parameters.items():
             if _folded(name) in map(_folded, arguments if name in routes else settings):
                 raise Error(f"{name} is a parameter of {spec.sources[0].name}, so it cannot be fixed too")
             if name in routes:
@@ -106,18 +77,15 @@ class Subject:
                 raise Error(
                     f"{name} is neither a parameter of {program} nor a setting of {runner.robot}{hint}"
                 )
-            _, least, most, _ = driver.settings[name]
-            if low < least or high > most:
-                raise Error(f"the setting {name} must be from {least:g} to {most:g}, not {low:g} to {high:g}")
+            _require_within(driver, name, *ends)
         for name in settings.keys() - driver.settings.keys():
             raise Error(f"{runner.robot} has no setting {name}{suggestion(name, driver.settings)}")
         prepared.start({**arguments, **dict.fromkeys(routes.values(), 0.0)})
-        texts = tuple((source.name, source.text) for source in spec.sources)
-        return Subject(runner, sources, program, texts, names, arguments, settings, routes)
+        return Subject(runner, sources, program, texts_of(spec), names, arguments, settings, routes)
 
     @property
     def spec(self) -> qsl.Spec:
-        return _spec(self.spec_sources)
+        return spec_of(self.spec_sources)
 
     @property
     def prepared(self) -> acl.Prepared:
@@ -148,14 +116,13 @@ class Subject:
         skills = [name for name in self.runner.driver().robot.skills if name.casefold() in called]
         return [*_sensors_read(self.prepared.program), *skills]
 
-    def command(self, scenario: Scenario) -> str:
-        """It repeats the run."""
-        words = ["acl", "run", self.sources[0][0], self.program]
-        for name, value in self._arguments(scenario).items():
-            words += ["--arg", f"{name}={_spelt(value)}"]
-        words += [word for guard in self.runner.guards for word in ("--guard", guard[0][0])]
-        words += self.definitions([*self.sources, *(each for guard in self.runner.guards for each in guard)])
-        return shlex.join([*words, *self._setup(scenario).command_line()])
+    def command(self, scenario: Scenario, coast: float = 0.0) -> str:
+        """The command that repeats a run."""
+        guards = self.runner.guards
+        more = [word for (file, _), *_ in guards for word in ("--guard", file)]
+        more += self.definitions([*self.sources, *(each for guard in guards for each in guard)])
+        file, _ = self.sources[0]
+        return run_command(file, self.program, self._arguments(scenario), self._setup(scenario), coast, more)
 
     def definitions(self, files: Sequence[tuple[str, str]]) -> list[str]:
         """The -D options for a command that reads these files, since it refuses any other."""
@@ -173,29 +140,21 @@ class Subject:
     def run(self, scenario: Scenario) -> Finding:
         """A mistake in a formula is raised. Whatever the simulator raises is a finding."""
         job = Job(script_of(self.runner.robot, self.sources), self.program, self._arguments(scenario))
-        run, guards, ticks = self.prepared.start(dict(job.arguments)), self.runner.load_guards(), list[Tick]()
+        run, guards = self.prepared.start(dict(job.arguments)), self.runner.load_guards()
         guards.require(job.names(_robot_of(self.runner.robot)), run.callable)
-        try:
-            # What a simulator prints must not get into the JSON.
-            with redirect_stdout(sys.stderr), self._setup(scenario).loop(guards) as loop:
-                loop.sinks.append(ticks.append)
-                loop.start(job, run)
-                while loop.current:
-                    loop.tick()
-                loop.idle(round(self.coasting / loop.driver.period))
-        except ImpossibleScene as error:
-            return Finding(IMPOSSIBLE, str(error))
-        except Exception as error:  # the user's simulator may raise anything
-            frame = traceback.extract_tb(error.__traceback__)[-1]
-            where = f"{frame.filename}:{frame.lineno}: {type(error).__name__}: "
-            return Finding(CRASHED, f"{'' if isinstance(error, Error) else where}{error}")
-        assert loop.report is not None
-        if not ticks:
-            return Finding(CRASHED, "the simulator ended before its first tick")
-        coverage = acl.Coverage.of(run)
-        reached = [at for at, branch in enumerate(sorted(coverage.branches)) if branch in coverage.reached]
-        header = Header.of(loop.driver)
-        return self._judged(scenario, loop.report, header, self._labelled(ticks, scenario), reached)
+        read = {name: value for name, value in scenario.parameters.items() if self.spec.reads.find(name)}
+        # What a simulator prints must not get into the JSON.
+        with redirect_stdout(sys.stderr):
+            try:
+                simulated = SimulatedRun(self._setup(scenario), job, run, self.coast, guards, read)
+            except ImpossibleScene as error:
+                return Finding(IMPOSSIBLE, str(error))
+            except Error as error:
+                return Finding(CRASHED, str(error))
+            except Exception as error:  # the user's simulator may raise anything
+                frame = traceback.extract_tb(error.__traceback__)[-1]
+                return Finding(CRASHED, f"{frame.filename}:{frame.lineno}: {type(error).__name__}: {error}")
+            return self._finding(simulated, acl.Coverage.of(run))
 
     def _arguments(self, scenario: Scenario) -> dict[str, Any]:
         return {**self.arguments, **{own: scenario.parameters[name] for name, own in self.routes.items()}}
@@ -206,82 +165,29 @@ class Subject:
         robot = self.runner.robot
         return Setup(robot, scenario.seed, settings=settings, faults=scenario.faults, limit=scenario.limit)
 
-    def _labelled(self, ticks: list[Tick], scenario: Scenario) -> list[Tick]:
-        """A parameter that a formula reads becomes part of the true state, unless a signal has its name."""
-        read = {name: value for name, value in scenario.parameters.items() if self.spec.reads.find(name)}
-        if not read:
-            return ticks
-        signals = Names([*_robot_of(self.runner.robot).sensors, *ticks[0].truth])
-        read = {name: value for name, value in read.items() if not signals.find(name)}
-        return [tick._replace(truth={**tick.truth, **read}) for tick in ticks]
-
-    def _judged(
-        self, scenario: Scenario, report: Report, header: Header, ticks: list[Tick], reached: list[int]
-    ) -> Finding:
-        table = _table(header, ticks)
-        trace, signals = table.trace(), tuple(table.columns)
-        was_cut = report.outcome == "cancelled" and report.time >= scenario.limit - header.period
-        verdicts: dict[str, Verdict] = {}
-        notes, approaches = {}, dict[str, Approach]()
+    def _finding(self, run: SimulatedRun, coverage: acl.Coverage) -> Finding:
+        rulings: dict[str, Ruling] = {}
+        approaches: dict[str, Approach] = {}
         for name in self.formulas:
-            verdicts[name], note, found = judged(*_bound(self.spec_sources, name, signals), trace, was_cut)
+            bound, ways = _bound(self.spec_sources, name, tuple(run.columns))
+            result, coast, is_excused = run.judge(partial(check, bound))
+            ruling, found = judged(result, ways, run.timed_out)
+            rulings[name] = ruling._replace(coast=coast, is_excused=is_excused)
             approaches |= found
-            if note:
-                notes[name] = note
-        features = {f"branch {at}": 1.0 for at in reached} | dict(extremes(table.columns))
-        recording = (header, ticks) if "violated" in verdicts.values() else None
-        return Finding(
-            report.outcome,
-            report.reason,
-            report.time,
-            verdicts,
-            notes,
-            approaches,
-            features,
-            reached,
-            recording,
-        )
+        reached = [at for at, branch in enumerate(sorted(coverage.branches)) if branch in coverage.reached]
+        features = {f"branch {at}": 1.0 for at in reached} | dict(extremes(run.columns))
+        report = run.report
+        finding = Finding(report.outcome, report.reason, report.time, rulings, approaches, features, reached)
+        if finding.violated:
+            return replace(finding, recording=(run.header, [*run.ticks, *run.coast_ticks]))
+        return finding
 
 
-def judged(
-    bound: core.Bound, ways: Sequence[Objective], trace: Trace, was_cut: bool
-) -> tuple[Verdict, str, dict[str, Approach]]:
-    """A formula's verdict, why that proves nothing if it does not, and how near each objective came."""
-    result = check(bound, trace)
-    gauge = Gauge(result, was_cut)
-    approaches = {
-        f"{bound.name} {number} {objective.text}": Approach(gauge.margins(objective), objective.premises)
-        for number, objective in enumerate(ways)
-    }
-    if result.holds is None:
-        return "unknown", str(result.unknown), approaches
-    if result.holds and not core.looks_ahead(bound.root):
-        return "vacuous", "it is only about the first tick; for every tick, write always(...)", approaches
-    if result.holds:
-        return ("vacuous", result.doubts[0], approaches) if result.doubts else ("held", "", approaches)
-    if was_cut and gauge.may_hold(bound.root):
-        return "cut", "the time limit cut a window short", approaches
-    return "violated", "", approaches
-
-
-def true_trace(header: Header, ticks: Sequence[Tick], name: str) -> Trace:
-    return _table(header, ticks).trace(name)
-
-
-def _table(header: Header, ticks: Sequence[Tick]) -> Table:
-    table = Table(header)
-    for tick in ticks:
-        table(unfaulted(tick))
-    return table
-
-
-def extremes(columns: Mapping[str, Any]) -> Iterator[tuple[str, float]]:
-    for name, column in columns.items():
-        if not isinstance(column, list) and not name.startswith(ACTUAL):
-            values = np.asarray(column)
-            for sign, value in (("+", np.fmax.reduce(values)), ("-", -np.fmin.reduce(values))):
-                if math.isfinite(value):
-                    yield sign + name, float(value)
+def _require_within(driver: Driver, name: str, low: float, high: float) -> None:
+    setting = driver.settings[name]
+    if low < setting.low or high > setting.high:
+        allowed = f"from {setting.low:g} to {setting.high:g}"
+        raise Error(f"the setting {name} must be {allowed}, not {low:g} to {high:g}")
 
 
 def _sensors_read(program: Any) -> list[str]:
@@ -306,24 +212,12 @@ def _folded(name: str) -> str:
     return name.casefold().replace("-", "_")
 
 
-def _spelt(value: Any) -> str:
-    """The reverse of `acl.literal`."""
-    if isinstance(value, str):
-        return value if acl.literal(value) == value else json.dumps(value, ensure_ascii=False)
-    return str(value).lower().removesuffix(".0")
-
-
 @lru_cache(maxsize=8)
 def _robot_of(robot: str) -> acl.Robot:
     return Runner(robot).driver().robot
 
 
-@lru_cache(maxsize=8)
-def _spec(texts: Texts) -> qsl.Spec:
-    return qsl.load(texts[0][0], acl.reader(dict(texts)))
-
-
 @lru_cache(maxsize=256)
 def _bound(texts: Texts, formula: str, signals: tuple[str, ...]) -> tuple[core.Bound, list[Objective]]:
-    bound = _spec(texts)[formula].bind(Names(signals, owner="the run"))
+    bound = spec_of(texts)[formula].bind(Names(signals, owner="the run"))
     return bound, objectives(bound.root)

@@ -109,6 +109,16 @@ def test_it_finds_what_uniform_sampling_would_need_thousands_of_runs_for(falsify
     assert falsify(BLINK, f"{CUBE}formula f = {formula}", "--runs", 200)["found"]
 
 
+def test_a_metric_is_about_the_whole_run(falsify):
+    assert falsify(PARK, "metric least = min_over(gap)\nformula f = least > 0", "--runs", 2)["status"] == 0
+
+
+def test_an_integer_parameter_is_searched_and_shrunk_in_whole_numbers(falsify):
+    program = "(define-control-program (blink n) (repeat n (wait 0.25)))"
+    spec = "parameter n in [1, 40]\nformula f = always(abs(n - 17.3) > 0.9 and n == round(n))"
+    assert falsify(program, spec, "--integer", "n")["parameters"]["n"] in (17, 18)
+
+
 def test_with_no_parameter_it_varies_the_seed(falsify):
     found = falsify(BLINK, "formula f = always(luck > 0.1)")
     assert found["found"] and found["parameters"] == {} and found["seed"] > 0
@@ -132,6 +142,7 @@ def test_the_bound_rests_on_the_random_runs_that_tested_the_formula(falsify):
     expected = binomtest(0, bound["runs"], alternative="less").proportion_ci().high
     assert (bound["runs"], bound["chance"], summary["bounds"]["idle"]) == (9, pytest.approx(expected), None)
     assert summary["inconclusive"]["did not test idle"]["runs"] == 40
+    assert summary["status"] == 2 and "no run tested idle: the premise" in summary["said"]
     assert {call["formula"]: call["premise"] for call in summary["closest"]} == {"f": False, "idle": True}
 
 
@@ -152,16 +163,12 @@ def test_a_run_with_no_verdict_is_no_pass(falsify, trouble, signal, what, status
     assert (summary["bounds"]["f"]["unjudged"] > 0) == bool(status)
 
 
-def test_neither_the_time_limit_nor_the_programs_end_decides(falsify):
+def test_neither_the_time_limit_nor_the_first_tick_decides(falsify):
     cut = falsify(
         PARK, "formula f = always(gap < 3.6 implies eventually[0, 5s](gap < 2))", "--limit", 1, "--runs", 2
     )
     assert (cut["found"], cut["bounds"], cut["status"]) == (False, {"f": None}, 2)
     assert falsify(PARK, "formula f = gap > 3", "--runs", 2)["bounds"] == {"f": None}
-    coasting = falsify(
-        PARK.replace("(wait 2)", ""), PARKING.replace("3]", "1.3]").replace("0.5", "2.4"), "--runs", 3
-    )
-    assert (coasting["found"], coasting["closest"][0]["fails_at_rest"]) == (False, True)
 
 
 def test_it_resumes_only_the_same_unfinished_search(falsify):
@@ -197,6 +204,8 @@ def test_the_result_is_the_same_on_any_workers(falsify, cluster):  # noqa: F811
         (PARKING, ("--fault", "fail"), "nothing to act on"),
         (PARKING, ("--fault", "stuck behind"), "no sensor behind"),
         (CUBE, (), "no formula"),
+        (PARKING, ("--integer", "grip"), "with whole numbers"),
+        (PARKING, ("--integer", "grips"), "did you mean grip?"),
     ],
 )
 def test_mistakes(falsify, spec, options, message):

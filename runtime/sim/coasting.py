@@ -1,0 +1,100 @@
+"""What counts of the coast, in which a simulator runs on after its program with every actuator at rest.
+
+A cart that rolls into a wall has failed. A heater's room that cools, or a pendulum that falls, has not.
+What tells them apart is the same scene left alone, with no program at all:
+
+1. A condition that holds there all the time, like `gap > 0`, must hold through the whole coast.
+2. Any other, like `temperature > 19`, needs the program. Its signals count only for their momentum.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from qsl import core
+from qsl.checker import Result
+
+_STILL = 1e-3  # the share of its whole coast that a signal at rest may still move in a second
+_RUN_UP = 4  # ticks, on each of which a signal with momentum went further than ever
+_SPEEDING = 2.0  # times its last speed. A signal that goes faster is being pushed by something.
+
+
+def is_still(columns: Mapping[str, Any], ticks: int) -> bool:
+    """Whether every number of a coast has all but stopped changing over its last so many ticks."""
+    for column in columns.values():
+        if not isinstance(column, list) and _spread(column[-ticks - 1 :]) > _STILL * _spread(column):
+            return False
+    return True
+
+
+def held(column: Any, end: int) -> Any:
+    """With its value on row `end` for all later rows."""
+    return column[: end + 1] + column[end : end + 1] * (len(column) - end - 1)
+
+
+def _momentum(column: Any, end: int) -> Any:
+    """Held from row `end`, unless it was breaking new ground then, and carries on without speeding up."""
+    if end == 0:
+        return held(column, end)
+    values = np.array(column)
+    with np.errstate(invalid="ignore", over="ignore"):
+        direction = np.sign(values[end] - values[end - 1])
+        progress = direction * (values - values[end])
+        gains = np.diff(np.fmax.accumulate(progress[: end + 1]))[-_RUN_UP:]
+        reach = _SPEEDING * gains.max() * np.arange(len(values) - end)
+    if not (gains > 0).all() or (progress[end:] > reach).any():
+        return held(column, end)
+    values[end:] = direction * np.fmax.accumulate(direction * values[end:])
+    return values
+
+
+def by_momentum(columns: Mapping[str, Any], names: Iterable[str], end: int) -> dict[str, Any]:
+    """The named signals, as far as momentum takes them. A flag has none, so it goes with the other `columns`."""
+    moving = {name: _momentum(column, end) for name, column in columns.items() if not _is_flag(column)}
+    changes = (np.flatnonzero(np.abs(np.diff(column[end:])) > 0) for column in moving.values())
+    stop = end + max((int(rows[-1]) + 1 for rows in changes if len(rows)), default=0)
+    return {name: moving[name] if name in moving else held(columns[name], stop) for name in names}
+
+
+def _is_flag(column: Any) -> bool:
+    return isinstance(column, list) or set(column) <= {0, 1}
+
+
+def controlled_signals(left_alone: Result, plant: frozenset[str]) -> frozenset[str]:
+    """Those that a formula's lasting conditions read, where the plant does not meet them by itself."""
+
+    @cache
+    def within(node: core.Formula, wanted: bool, scope: type[core.Node] | None) -> frozenset[str]:
+        """`scope` is Always anywhere under one, or else Eventually, or None at the top."""
+        if core.is_atom(node):
+            read = signals_read(node)
+            is_met = read <= plant and not left_alone.mask(not wanted, node).any()
+            # What only has to happen once cannot be undone by the coast.
+            return frozenset() if is_met or scope is core.Eventually else read
+        match node:
+            case core.Not(operand):
+                return within(operand, not wanted, scope)
+            case core.Implies(premise, conclusion):
+                found = within(conclusion, wanted, scope)
+                return found | within(premise, not wanted, scope) if found or not wanted else found
+            case core.Iff():
+                return signals_read(node)
+            case core.Always(past=False) | core.Eventually(past=False) if scope is not core.Always:
+                scope = core.Always if isinstance(node, core.Always) == wanted else core.Eventually
+        return frozenset().union(*(within(operand, wanted, scope) for operand in core.operands(node)))
+
+    return within(left_alone.bound.root, True, None) & plant
+
+
+def signals_read(formula: core.Formula) -> frozenset[str]:
+    return frozenset(str(signal.channel) for signal in core.signals(formula))
+
+
+def _spread(column: ArrayLike) -> float:
+    values: NDArray[np.float64] = np.asarray(column)
+    return float(np.fmax.reduce(values)) - float(np.fmin.reduce(values))
