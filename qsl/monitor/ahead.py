@@ -10,6 +10,7 @@ from qsl.core.permanence import Test
 from qsl.monitor import operators
 from qsl.monitor.gates import FALSE, SETTLED, TRUE, join
 from qsl.monitor.lagging import Lagging, LaggingAtom
+from qsl.monitor.nodes import Tallied
 from qsl.monitor.outlook import Coming, Lasting
 from qsl.monitor.present import Present
 from qsl.monitor.shifts import counts_rows
@@ -112,18 +113,22 @@ class Ahead:
             functions, values = self.lagging[node].compile(script, self.inputs, positive)
             return script.local(f"{self._new(Lagging, *functions)}.step([{values}], [{', '.join(parts)}])")
         match node:
+            case Tallied():
+                return script.local(
+                    f"{self._new(operators.Tally)}.step(now if now < INF else row, {parts[0]})"
+                )
             case core.Not():
                 return parts[0]
             case core.Iff():
                 both = [f"join({FALSE}, {parts[index]}, {parts[index + 1]})" for index in (0, 2)]
                 return self._join(TRUE, both, wanted)
             case core.Next(past=True, in_edge=True):
-                return script.local(f"{self._new(operators.Previous, top)}.step({parts[0]})")
+                return script.local(f"{self._new(operators.Previous, top)}.step({parts[0]}, now < end)")
             case core.Next(past=True):
                 return self._on_real_rows(top, f"{self._new(operators.Previous, top)}.step({parts[0]})")
             case core.Next(operand, weak):
                 later, ended = self._new(operators.Later, top, 1), self.coming(operand, weak)
-                return self._on_real_rows(top, f"{later}.step(row, {parts[0]}, {wanted}, {ended})")
+                return self._on_real_rows(top, f"{later}.step(row, row, {parts[0]}, {wanted}, {ended})")
             case core.Eventually() | core.Always() | core.Until():
                 return self._windowed(node, positive)
         return self._join(top, parts, wanted)
@@ -198,6 +203,7 @@ class Ahead:
         """`until` or `since` with no bounds, as it stands on the window's first row."""
         script, wanted, top = self.script, self.wanted[node, positive], _top(node, positive)
         low, in_steps = node.window.low, node.window.in_steps
+        here, last = script.position(in_steps), "row" if in_steps else "end"
         skips_pauses = counts_rows(node) and (node.window.high is not None or isinstance(node, core.Until))
         if node.past:
             gate = self._on_real_rows(
@@ -206,14 +212,14 @@ class Ahead:
             if not low:
                 return gate
             earlier = self._new(operators.Earlier, top, low)
-            return self._on_real_rows(top, f"{earlier}.step({script.position(in_steps)}, {gate})", in_steps)
+            return self._on_real_rows(top, f"{earlier}.step({here}, {last}, {gate})", in_steps)
         self.is_unbounded = True
         step = f"{self._new(operators.Until, top)}.step({operands}, {YES if low else wanted}, {ended})"
         gate = self._on_real_rows(top, step, skips_pauses)
         if not low:
             return gate
-        later, last = self._new(operators.Later, top, low), "row" if in_steps else "end"
-        return self._on_real_rows(top, f"{later}.step({last}, {gate}, {wanted}, {ended})", in_steps)
+        later = self._new(operators.Later, top, low)
+        return self._on_real_rows(top, f"{later}.step({here}, {last}, {gate}, {wanted}, {ended})", in_steps)
 
     def _ever(self, operand: core.Node, positive: bool, top: int, ended: Test) -> str:
         ever = self._new(operators.Ever, top)

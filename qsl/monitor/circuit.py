@@ -29,12 +29,13 @@ class Circuit:
         self.gates_a_row = gates_a_row
 
     def ending(self, root: Gate) -> int:
-        if root.value != PENDING:
-            return root.value
+        return self.at_the_end()(root) if root.value == PENDING else root.value
+
+    def at_the_end(self) -> Ending:
         ending = Ending()
         for operator in self.operators:
             operator.end(ending)
-        return ending(root)
+        return ending
 
     def supposing(self, root: Gate, value: int) -> int:
         """The root's value if all that is still open turns out to have this one."""
@@ -63,8 +64,8 @@ class Circuit:
         return max(LEAST_ROWS_BETWEEN_SWEEPS, 4 * (len(gates) + len(held)) // self.gates_a_row)
 
 
-def copied(state: list[Any], root: Gate, circuit: Circuit) -> tuple[list[Any], int]:
-    """A copy of a state that holds this circuit, and the number of gates that it took."""
+def copied(state: list[Any], root: Gate, circuit: Circuit) -> list[Any]:
+    """A copy of a state that holds this circuit."""
     held = circuit.held(root)
     # Gates are copied beforehand, as their chains are too long for `deepcopy` to follow.
     copies: dict[int, Any] = {id(gate): SETTLED[gate.value] for gate in held if gate.value != PENDING}
@@ -76,7 +77,7 @@ def copied(state: list[Any], root: Gate, circuit: Circuit) -> tuple[list[Any], i
         for each in inputs:
             if each.value == PENDING:
                 each.parents.append(copy)
-    return deepcopy(state, {id(gate): gate for gate in SETTLED} | copies), len(held) + len(copies)
+    return deepcopy(state, {id(gate): gate for gate in SETTLED} | copies)
 
 
 def _relink(before: list[Gate], gates: list[Gate]) -> None:

@@ -2,26 +2,28 @@
 
 The present values say for themselves when they will next change. A nested future operator cannot, since
 that depends on rows still to come. So pieces wait in a backlog until all that can cut them is known.
-Meanwhile a copy of the circuit runs through the backlog, to give answers early; it is made afresh when a
-new row cuts a piece that it has passed. A future operator is judged at a piece's last instant, where least
-is settled, so the copy never settles what a later cut could change.
+
+An answer must not wait for that. A copy of the circuit that is run through the backlog gives it: a future
+operator is judged at a piece's last instant, where least is settled, so the copy never settles what a later
+cut could change. But the next row may cut the backlog anew, and a copy for each row is dear. So one is made
+only when an alarm goes off. That is a copy that takes each piece once, uncut, with a bias towards one verdict
+(see operators.py). It may reach that verdict wrongly, but never late.
 """
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+import math
+from bisect import bisect_left, bisect_right, insort
+from collections import deque
+from collections.abc import Sequence
 from itertools import pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
-from qsl.monitor.circuit import copied
+from qsl.monitor.circuit import Circuit, copied
 from qsl.monitor.engine import Engine, Frame, Program
-from qsl.monitor.gates import PENDING, VERDICTS
+from qsl.monitor.gates import PENDING, VERDICTS, Gate
 from qsl.monitor.inputs import Samples
-
-# A copy is paid for, in pieces, out of what rows and time have earned. That bounds the cost of a step.
-_EARNED_BY_A_ROW, _MICROSECONDS_TO_EARN_ONE, _MOST_SAVED = 50, 1000, 10_000
 
 
 class Piece(NamedTuple):
@@ -41,11 +43,10 @@ class Course:
         self._program = program
         self._no_samples: Samples = [None] * len(program.signals)
         self._latest: Piece | None = None
-        self._backlog: list[Piece] = []
+        self._backlog: deque[Piece] = deque()
         self._changes: list[int] = []  # the instants at which present values changed, in order
-        self._copy: Engine | None = None
-        self._copied = 0  # the pieces of the backlog that the copy has passed
-        self._savings = _MOST_SAVED
+        self._alarms: list[Engine] | None = None
+        self._caught_up = -math.inf  # the latest instant that `catch_up` has seen
 
     @property
     def is_level(self) -> bool:
@@ -67,14 +68,12 @@ class Course:
         first = self._latest is None
         _, frame = self.engine.present(row, now, now, True, first, samples)
         self._add(Piece(row, now, now, True, first, frame))
-        self._savings += _EARNED_BY_A_ROW
 
     def pause(self, row: int, now: int, last: int, is_alone: bool) -> None:
         """The instants from `now` to `last` have no row, and no signal goes stale after the first.
 
         If `from` and `to` leave the pause alone, its first instant stands in for a row.
         """
-        self._savings += max(0, last - now) // _MICROSECONDS_TO_EARN_ONE
         while now <= last:
             first = self._latest is None
             limit = now if first else last
@@ -87,13 +86,16 @@ class Course:
         """Bring `verdict` up to date with the pieces so far."""
         if self._backlog:
             self._commit()
-        if self._backlog and self.verdict is None and (copy := self._current_copy()):
-            self.verdict = self._run(copy, self._cut(self._backlog[self._copied :]))
-            self._copied = len(self._backlog)
+        if self._backlog and self.verdict is None and self._may_be_settled():
+            self._alarms = None
+            self.verdict = self._past_the_backlog().verdict()
             if self.verdict is not None:
                 self.engine.settle(self.verdict)
         if self.verdict is not None or not self._backlog:
-            self._backlog, self._copy = [], None
+            self._backlog.clear()
+            self._alarms = None
+        else:
+            self._caught_up = self._backlog[-1].end
 
     def close(self) -> None:
         """No piece will follow."""
@@ -103,12 +105,12 @@ class Course:
     def finish(self) -> bool | None:
         if self.is_closed:
             return self.verdict
-        engine = self.engine
-        if self._backlog:
-            engine, _ = self._fresh_copy()
-            self._run(engine, self._cut(self._backlog))
-        root, circuit = engine.circuit()
+        root, circuit = self.circuit()
         return VERDICTS[circuit.ending(root)]
+
+    def circuit(self) -> tuple[Gate, Circuit]:
+        """As it stands after every piece so far."""
+        return self._past_the_backlog().circuit()
 
     def is_open(self) -> bool:
         root, _ = self.engine.circuit()
@@ -117,7 +119,7 @@ class Course:
     def could_be(self, verdict: bool) -> bool:
         if self.is_closed:
             return self.verdict is verdict
-        root, circuit = self.engine.circuit()
+        root, circuit = self.circuit()
         return VERDICTS[circuit.supposing(root, VERDICTS.index(verdict))] is verdict
 
     def _add(self, piece: Piece) -> None:
@@ -127,71 +129,69 @@ class Course:
             return
         is_next = previous is not None and previous.end + 1 == piece.now
         if previous and not is_next:  # steady rows stand for themselves, with nothing in between
-            self._note_change(previous.end + 1)
+            insort(self._changes, previous.end + 1)
         is_same = previous is not None and is_next and previous.frame == piece.frame
         if not is_same or (shifts.every_row_matters and piece.real):
-            self._note_change(piece.now)
+            insort(self._changes, piece.now)
         self._backlog.append(piece)
-
-    def _note_change(self, instant: int) -> None:
-        self._changes.insert(bisect_left(self._changes, instant), instant)
-        for offset in self._program.shifts.offsets if self._copy else ():
-            cut = instant + offset
-            before = bisect_left(self._backlog, cut, hi=self._copied, key=attrgetter("now"))
-            if before and cut <= self._backlog[before - 1].end:
-                self._copy = None
-                return
+        for alarm in self._alarms or ():
+            alarm.ahead(*piece)
 
     def _commit(self) -> None:
         """Give the engine the pieces that no later row can cut."""
         backlog, shifts = self._backlog, self._program.shifts
-        now, ready = backlog[-1].end, 0
-        for piece in backlog:
-            if piece.now < piece.end and piece.end + shifts.reach >= now:
-                break
-            ready += 1
-        if ready:
-            self.verdict = self._run(self.engine, self._cut(backlog[:ready]))
-            del backlog[:ready]
-            self._copied -= ready
-            if self._copied < 0:
-                self._copy = None
-            oldest = backlog[0].now if backlog else now
-            del self._changes[: bisect_left(self._changes, oldest - shifts.memory)]
+        now = backlog[-1].end
+        while backlog and (backlog[0].now == backlog[0].end or backlog[0].end + shifts.reach < now):
+            for part in self._cut(backlog.popleft(), now + 1):
+                self.verdict = self.engine.ahead(*part)
+        oldest = backlog[0].now if backlog else now
+        del self._changes[: bisect_left(self._changes, oldest - shifts.memory)]
 
-    def _current_copy(self) -> Engine | None:
-        self._savings = min(self._savings, _MOST_SAVED)
-        if self._copy is None and self._savings > 0:
-            self._copy, gates = self._fresh_copy()
-            self._copied = 0
-            self._savings -= (
-                gates + len(self._backlog) + len(self._changes) * len(self._program.shifts.offsets)
-            )
-        return self._copy
+    def _may_be_settled(self) -> bool:
+        biases: Sequence[bool | None] = self._program.early_verdicts
+        # A term may rise or fall with its formula, so no bias fits. A plain copy serves until a pause is cut.
+        if self._program.shifts.has_lagging_terms:
+            if self._is_cut_anew():
+                return True
+            biases = [None]
+        if self._alarms is None:
+            self._alarms = list(map(self._past_the_backlog, biases))
+        return any(alarm.verdict() is not None for alarm in self._alarms)
 
-    def _fresh_copy(self) -> tuple[Engine, int]:
+    def _is_cut_anew(self) -> bool:
+        """Whether the instants since the last `catch_up` have a pause, or bear on one in the backlog."""
+        backlog = self._backlog
+        for offset in (0, *self._program.shifts.offsets):
+            first = bisect_left(backlog, self._caught_up + offset, key=attrgetter("end"))
+            stop = bisect_right(backlog, backlog[-1].end + 1 + offset, key=attrgetter("now"))
+            if any(backlog[index].now < backlog[index].end for index in range(first, stop)):
+                return True
+        return False
+
+    def _past_the_backlog(self, bias: bool | None = None) -> Engine:
+        """An engine that has taken every piece so far."""
+        if not self._backlog:
+            return self.engine
         of_present, of_ahead = self.engine.save()
-        copy, (state, gates) = self._program.start(), copied(of_ahead, *self.engine.circuit())
-        copy.load(of_present, state)
-        return copy, gates
+        copy = self._program.start()
+        copy.load(of_present, copied(of_ahead, *self.engine.circuit()))
+        if bias is not None:
+            _, circuit = copy.circuit()
+            for operator in circuit.operators:
+                operator.set_bias(VERDICTS.index(bias))
+        for piece in self._backlog:
+            for part in self._cut(piece, self._backlog[-1].end + 1):
+                copy.ahead(*part)
+        return copy
 
-    def _cut(self, pieces: Iterable[Piece]) -> Iterator[Piece]:
+    def _cut(self, piece: Piece, unseen: int) -> list[Piece]:
+        """Wherever a value may change, or cease to be settled by the instants before `unseen`."""
+        if piece.now == piece.end:
+            return [piece]
         changes, offsets = self._changes, self._program.shifts.offsets
-        unseen = self._backlog[-1].end + 1
-        for piece in pieces:
-            if piece.now == piece.end:
-                yield piece
-                continue
-            cuts = {unseen + offset for offset in offsets if piece.now < unseen + offset <= piece.end}
-            for offset in offsets:
-                low, high = (bisect_right(changes, edge - offset) for edge in (piece.now, piece.end))
-                cuts.update(change + offset for change in changes[low:high])
-            for start, stop in pairwise([piece.now, *sorted(cuts), piece.end + 1]):
-                yield Piece(piece.row, start, stop - 1, False, False, piece.frame)
-
-    @staticmethod
-    def _run(engine: Engine, pieces: Iterable[Piece]) -> bool | None:
-        verdict = None
-        for piece in pieces:
-            verdict = engine.ahead(*piece)
-        return verdict
+        cuts = {unseen + offset for offset in offsets if piece.now < unseen + offset <= piece.end}
+        for offset in offsets:
+            low, high = bisect_right(changes, piece.now - offset), bisect_right(changes, piece.end - offset)
+            cuts.update(change + offset for change in changes[low:high])
+        edges = pairwise([piece.now, *sorted(cuts), piece.end + 1])
+        return [Piece(piece.row, start, stop - 1, False, False, piece.frame) for start, stop in edges]

@@ -13,12 +13,14 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 from qsl import core
+from qsl.core.monitorability import can_settle
 from qsl.errors import Error
 from qsl.monitor.circuit import LEAST_ROWS_BETWEEN_SWEEPS, Circuit
 from qsl.monitor.gates import PENDING, SETTLED, VERDICTS, Gate
 from qsl.monitor.inputs import Inputs, Samples
 from qsl.monitor.lists.following import Following
 from qsl.monitor.lists.loops import Loops
+from qsl.monitor.nodes import Tallied
 from qsl.monitor.script import Script, indented
 from qsl.monitor.shifts import Shifts, is_timeless
 
@@ -130,6 +132,10 @@ class Engine(NamedTuple):
         root, circuit, *_ = self.save()[1]
         return root, circuit
 
+    def verdict(self) -> bool | None:
+        root, _ = self.circuit()
+        return VERDICTS[root.value]
+
     def settle(self, verdict: bool) -> None:
         of_present, (_, *rest) = self.save()
         self.load(of_present, [SETTLED[VERDICTS.index(verdict)], *rest])
@@ -140,7 +146,8 @@ class Program:
 
     def __init__(self, root: core.Formula, every_row: bool) -> None:
         self.every_row = every_row
-        self._nodes = nodes = list(core.walk(core.Sharing()(root)))
+        self._root = root = core.Sharing()(root)
+        self._nodes = nodes = list(core.walk(root))
         script = Script()
         inputs = Inputs(script, nodes)
         self.kinds, self.signals = inputs.kinds, core.signals(nodes[-1])
@@ -188,6 +195,11 @@ class Program:
     @cached_property
     def shifts(self) -> Shifts:
         return Shifts(self._nodes)
+
+    @cached_property
+    def early_verdicts(self) -> list[bool]:
+        root = self._root
+        return [] if isinstance(root, Tallied) else [each for each in (False, True) if can_settle(root, each)]
 
     def start(self, caller: Caller | None = None) -> Engine:
         """An engine with no caller is not to be given a `step`."""

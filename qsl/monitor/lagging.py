@@ -32,7 +32,7 @@ def evaluate(state, values, truths):
 """
 
 
-def endless(*formulas: core.Node) -> core.Node | None:
+def _endless(*formulas: core.Node) -> core.Node | None:
     """A future operator with no upper bound, if they have one."""
     windowed = (node for node in core.walk(*formulas) if isinstance(node, core.Windowed))
     return next((node for node in windowed if not node.past and node.window.high is None), None)
@@ -79,7 +79,7 @@ class LaggingAtom:
             elif node not in self.terms:
                 self.terms.add(node)
                 stack += node.children
-        if unbounded := endless(*self.formulas):
+        if unbounded := _endless(*self.formulas):
             raise Error(
                 "inside count, at_last, if or a statistic this needs an upper bound, "
                 "or a monitor would have to keep every row; give it one, or check the recorded log",

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 from qsl import core
 from qsl.core.channels import Ragged
 from qsl.core.vigilance import certainly, is_known, needs
+from qsl.monitor.completions import completed
 from qsl.monitor.engine import Program
 from qsl.monitor.inputs import UNTIMED
-from qsl.monitor.lagging import endless
 from qsl.monitor.nodes import Reported
 from qsl.monitor.pacing import Pacer
 from qsl.monitor.responses import conjuncts, is_invariant, restated
@@ -29,9 +29,9 @@ class Programs(NamedTuple):
     has_started: Program
     is_only_late: Program  # before the start, no value is missing for another reason
     # Starting later moves the windows, and must not move them off a value that is missing after the start.
-    # So either the verdict missed a value before the start, or it lacks none after it.
-    was_missed: Program
-    is_whole: Program
+    # So the start must be to blame for the first value that the verdict misses.
+    misses_a_value: Program
+    is_start_to_blame: Program
     rates: dict[core.Node, Program]  # whether each has begun
 
 
@@ -89,9 +89,9 @@ class LateStart:
         long_ago = core.Window(span.length, None, span.in_steps)
         if isinstance(node, core.Ago):
             return core.Eventually(ready, long_ago, past=True)
-        if span.in_steps:
-            return core.Eventually(core.Known(node), past=True)
         sampled = core.And((ready, _is_set(core.Received(node.term))))
+        if span.in_steps:
+            return core.Compare(">", core.Count(sampled, None), core.Scalar(span.length))
         return core.Eventually(core.And((sampled, core.Eventually(sampled, long_ago, past=True))), past=True)
 
     @cached_property
@@ -103,25 +103,21 @@ class LateStart:
                 late[node] = early[node] = self._leaving_out_gaps(node, late, early)
             else:
                 late[node] = self._passing_over(node, late, early)
-                early[node] = replace(node, **core.fields_with(node, early))
-        elsewhere = self._ahead | self._per_entry
-        atoms = [node for node in late if isinstance(node, core.Atom) and node not in elsewhere]
-        is_whole = core.Implies(started, core.And(tuple(is_known(late[atom]) for atom in atoms)))
-        was_missed = core.And((core.Not(started), self._is_missed()))
+                early[node] = self._before_the_start(node, late, early)
+        needed = needs(self._root).items()
+        missing = core.Or(tuple(core.And((test, core.Not(is_known(part)))) for part, test in needed))
+        is_whole = core.And(tuple(core.Implies(test, is_known(late[part])) for part, test in needed))
+        none_before = core.Next(core.Always(core.Not(missing), past=True), weak=True, past=True, in_edge=True)
+        is_first_miss, is_excused = core.And((missing, none_before)), core.Or((core.Not(started), is_whole))
         rates = [node for node in self.awaited if isinstance(node, core.Rate) and node not in self._ahead]
         return Programs(
             Program(restated(_from(started, late[self._root]), self._is_cropped), every_row=False),
             Program(started, every_row=True),
             Program(core.Always(core.Or((started, self._is_only_late())), past=True), every_row=True),
-            Program(core.Eventually(was_missed, past=True), every_row=True),
-            Program(core.Always(is_whole, past=True), every_row=True),
+            Program(core.Eventually(missing, past=True), every_row=True),
+            Program(core.Eventually(core.And((is_first_miss, is_excused)), past=True), every_row=True),
             {rate: Program(self._ready(rate), every_row=True) for rate in rates if not rate.span.in_steps},
         )
-
-    def _is_missed(self) -> core.Formula:
-        """The verdict waits on a value that this row lacks."""
-        parts = needs(self._root).items()
-        return core.Or(tuple(core.And((is_needed, core.Not(is_known(part)))) for part, is_needed in parts))
 
     def allowances(
         self, limits: Mapping[str, int], delays: Mapping[core.Node, float]
@@ -161,17 +157,26 @@ class LateStart:
                 tests.append(core.Implies(self._ready(node), is_known(node)))
         return core.And(tuple(tests))
 
+    def _spliced(self, early: core.Formula, late: core.Formula) -> core.Formula:
+        return core.Or((core.And((self._started, late)), core.And((core.Not(self._started), early))))
+
+    def _before_the_start(
+        self, node: core.Node, late: Mapping[core.Node, Any], early: Mapping[core.Node, Any]
+    ) -> core.Node:
+        if core.is_future(node):  # it sees rows on both sides of the start
+            early = {part: self._spliced(early[part], late[part]) for part in node.children}
+        return replace(node, **core.fields_with(node, early))
+
     def _passing_over(
         self, node: core.Node, late: Mapping[core.Node, Any], early: Mapping[core.Node, Any]
     ) -> core.Node:
         """The node with whatever it remembers from before the start taken to change nothing where unknown."""
-        started, fields = self._started, core.fields_with(node, late)
+        fields = core.fields_with(node, late)
 
         def passed(operand: core.Formula, neutral: bool) -> core.Formula:
-            if not self._awaited[operand] or endless(operand):
+            if not self._awaited[operand]:
                 return core.And((late[operand],))
-            before = core.Not(certainly(core.Not(early[operand]))) if neutral else certainly(early[operand])
-            return core.Or((core.And((started, late[operand])), core.And((core.Not(started), before))))
+            return self._spliced(completed(early[operand], neutral), late[operand])
 
         match node:
             case core.Until(left, right, past=True):
@@ -193,8 +198,9 @@ class LateStart:
             (late[node.during], early[node.during]) if node.during else [core.Constant(True)] * 2
         )
         was_known = core.And((certainly(was_kept), core.Known(early[term])))
-        kept = core.Or((core.And((started, during)), core.And((core.Not(started), was_known))))
-        over = replace(node, term=core.If(started, late[term], early[term]), during=kept)
+        over = replace(
+            node, term=core.If(started, late[term], early[term]), during=self._spliced(was_known, during)
+        )
         if node.statistic == "percentile":
             over = replace(over, samples_of=term)
         return core.If(
@@ -224,8 +230,8 @@ class LateRun:
         programs = rules.programs
         self._rules, self._strict = rules, strict
         self._late, self._started = start(programs.verdict), start(programs.has_started)
-        self._only_late, self._missed = start(programs.is_only_late), start(programs.was_missed)
-        self._whole = start(programs.is_whole)
+        self._only_late = start(programs.is_only_late)
+        self._missed, self._to_blame = start(programs.misses_a_value), start(programs.is_start_to_blame)
         self._rates = {rate: start(program) for rate, program in programs.rates.items()}
         self._delays: dict[core.Node, float] = {}
         self._samples: dict[str, list[int]] = {name: [] for name in rules.signals}
@@ -233,21 +239,19 @@ class LateRun:
         self._has_started = self._was_missed = self.is_void = False
         self._is_allowed: bool | None = None
         self._was_open = True  # the first monitor, before this row
-        self._tries = 0
 
     def step(self, time: float | None, samples: Mapping[str, Any]) -> bool | None:
         verdict = self._late.step(time, samples)
         if self._is_allowed is None:
             self._follow_start(time, samples)
         if not self._was_missed and self._was_open:
-            self.is_void |= self._whole.step(time, samples) is False
+            self._was_missed = bool(self._missed.step(time, samples))
+            is_to_blame = self._to_blame.step(time, samples)
+            self.is_void |= self._was_missed and not is_to_blame
             self._was_open = self._strict.is_open()
         if verdict is None or not self._is_allowed or self.is_void:
             return None
-        self._tries += 1
-        if self._tries & (self._tries - 1):  # ask ever less often, as it takes a pass over the circuit
-            return None
-        if self._strict.could_be(not verdict) or (self._was_open and not self._was_missed):
+        if (self._was_open and not self._was_missed) or self._strict.could_be(not verdict):
             return None
         return verdict
 
@@ -269,7 +273,6 @@ class LateRun:
                     self._delays.setdefault(rate, now - self._strict.start)
             self._has_started = bool(self._started.step(time, samples))
             is_late_untimed = now == UNTIMED and not all(self._samples.values())
-            self._was_missed = bool(self._missed.step(time, samples))
             self.is_void = self._only_late.step(time, samples) is False or is_late_untimed
         if self._has_started and self._came_in_time(_least_limit):
             self._is_allowed = True

@@ -10,6 +10,7 @@ from typing import Any
 
 from qsl import core
 from qsl.core.channels import Ragged
+from qsl.core.gaps import Gap
 from qsl.errors import Error, Place, suggestion
 from qsl.monitor.listed import deciding_entries
 from qsl.monitor.lists.rewriting import are_alike
@@ -39,12 +40,19 @@ class Monitor:
     `signals` names what the stream will have, with `[]` after each list. Without it the steps' keys do.
     A signal that has yet to come is then unknown,
     but may be misspelt: `waiting` is the error that `finish` would raise for it.
+    A monitor that `explains` takes longer over each step, and has a `gap`.
     """
 
-    def __init__(self, bind: Callable[[Names], core.Bound], signals: Iterable[str] | Names | None = None):
+    def __init__(
+        self,
+        bind: Callable[[Names], core.Bound],
+        signals: Iterable[str] | Names | None = None,
+        *,
+        explains: bool = False,
+    ):
         self.template: Template | None = None
         self.waiting: Error | None = None
-        self._bind = bind
+        self._bind, self._explains = bind, explains
         self._is_declared = signals is not None
         self._seen = Seen()
         self._topics: set[str] | None = None  # how the names that can matter begin
@@ -123,6 +131,10 @@ class Monitor:
     def stale(self) -> Stale | None:
         """The first signal to have been silent for too long, which may be between two rows."""
         return self._run.stale
+
+    def gap(self) -> Gap | None:
+        """What leaves the verdict unknown, if `finish` gives None and the monitor `explains`."""
+        return self._run.gap()
 
     def _step_with_care(self, time: float | None, samples: Mapping[str, Any]) -> bool | None:
         if self._failure:
@@ -210,7 +222,7 @@ class Monitor:
     def _start(self, bound: core.Bound) -> bool | None:
         """Begin again with this binding, and give the answer on the rows so far."""
         self.template = Template(bound)
-        self._run = self.template.start()
+        self._run = self.template.start(self._explains)
         self._plain.clear()
         answer = None
         for time, flat in self._kept or ():

@@ -10,5 +10,10 @@ class Cells(core.Window):
 
 
 @dataclass(frozen=True, eq=False)
+class Tallied(core.Always):
+    """A root that never settles, and adds up the time for which its operand holds."""
+
+
+@dataclass(frozen=True, eq=False)
 class Reported(core.Received):
     """1 from a term's first sample on, even if that came before `from`."""

@@ -3,21 +3,34 @@
 A position is a row's number or its time. A piece of a pause has a first and a last, with one value
 throughout, and operators that look ahead take it at the last. They open a promise only if their value on
 this row is `wanted`, and close all of them when told that no row to come can matter (`ended`).
+
+Operators with a `bias` take pieces whose instants may differ, and give that value if any instant may have it.
+So a window is widened to the union of the instants' windows if the bias is its `top`, and is otherwise
+narrowed to what they share.
 """
 
 from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable
+from itertools import takewhile
 
-from qsl.monitor.gates import SETTLED, TRUE, UNKNOWN, Ending, Gate, join, keep, pending
+from qsl.errors import Error
+from qsl.monitor.gates import PENDING, SETTLED, TRUE, UNKNOWN, Ending, Gate, join, keep, pending
 from qsl.monitor.history import Delay
+
+_MOST_TALLIED = 100_000
 
 
 class Operator:
     def __init__(self, top: int) -> None:
         self.top = top
         self.bottom = SETTLED[TRUE - top]
+        self.bias: int | None = None
+        self.widens = self.narrows = False
+
+    def set_bias(self, value: int) -> None:
+        self.bias, self.widens, self.narrows = value, value == self.top, value != self.top
 
     def held(self) -> Iterable[Gate]:
         """Every gate that a later row may still use."""
@@ -71,9 +84,9 @@ class HeldAhead(Operator):
         while promises and promises[0][0] + self.low <= last:
             asked, promise = promises.popleft()
             keep(promise, self.latest if asked + self.high < start else self.bottom)
-        if wanted:
+        if wanted and not (self.narrows and start < last):
             result = Gate()
-            promises.append((last, result))
+            promises.append((start if self.widens else last, result))
         self.latest = operand if promises else self.bottom
         return result
 
@@ -94,7 +107,7 @@ class HeldBehind(Operator):
 
     def step(self, start: int, last: int, operand: Gate) -> Gate:
         seen, gate = self.delay.step(start, (last, operand))
-        return gate if seen < start - self.high else self.bottom
+        return gate if seen < start - self.high and not (self.narrows and start < last) else self.bottom
 
     def held(self) -> Iterable[Gate]:
         return [self.delay.latest[1], *(gate for _, (_, gate) in self.delay.waiting)]
@@ -106,22 +119,26 @@ class Later(Operator):
     def __init__(self, top: int, length: int) -> None:
         super().__init__(top)
         self.length = length
-        self.open: deque[tuple[int, Gate]] = deque()
+        self.open: deque[tuple[int, int, Gate]] = deque()  # first and last position, promise
 
-    def step(self, position: int, operand: Gate, wanted: bool, ended: bool) -> Gate:
+    def step(self, start: int, last: int, operand: Gate, wanted: bool, ended: bool) -> Gate:
         promises, result = self.open, self.bottom
-        while promises and promises[0][0] <= position:
-            keep(promises.popleft()[1], operand)
-        if ended:
-            while promises:
-                keep(promises.popleft()[1], self.bottom)
-        elif wanted:
+        if wanted:
             result = Gate()
-            promises.append((position + self.length, result))
+            promises.append((start + self.length, last + self.length, result))
+        while promises and promises[0][1] <= last:
+            keep(promises.popleft()[2], operand)
+        if self.bias is not None and promises and promises[0][0] <= last:
+            first, final, promise = promises[0]
+            rest = Gate()
+            promises[0] = first, final, rest
+            keep(promise, join(self.bias, operand, rest))
+        while ended and promises:
+            keep(promises.popleft()[2], self.bottom)
         return result
 
     def held(self) -> Iterable[Gate]:
-        return (promise for _, promise in self.open)
+        return (promise for _, _, promise in self.open)
 
     def end(self, ending: Ending) -> None:
         ending.values.update(dict.fromkeys(self.held(), self.bottom.value))
@@ -179,6 +196,42 @@ class Ever(Operator):
     def suppose(self, ending: Ending, value: int) -> None:
         if self.is_open:
             ending.values[self.promise] = join(self.top, SETTLED[ending(self.so_far)], SETTLED[value]).value
+
+
+class Tally(Operator):
+    """The share of the trace on which its operand is true. A value lasts until the next position."""
+
+    def __init__(self) -> None:
+        super().__init__(TRUE)
+        self.promise = Gate()
+        self.true_for = self.total = 0
+        self.latest: tuple[int, Gate] | None = None
+        self.open: deque[tuple[int, Gate]] = deque()  # each with its length
+
+    def step(self, position: int, operand: Gate) -> Gate:
+        if self.latest:
+            then, gate = self.latest
+            self.total += (length := position - then)
+            if self.open and self.open[-1][1] is gate:
+                length += self.open.pop()[0]
+            self.open.append((length, gate))
+        self.latest = position, operand
+        while self.open and self.open[0][1].value != PENDING:
+            length, gate = self.open.popleft()
+            self.true_for += length if gate.value == TRUE else 0
+        if len(self.open) > _MOST_TALLIED:
+            raise Error("too many rows are still open to be tallied")
+        return self.promise
+
+    def share(self, ending: Ending) -> float:
+        true_for = self.true_for + sum(length for length, gate in self.open if ending(gate) == TRUE)
+        return true_for / self.total if self.total else 0.0
+
+    def held(self) -> Iterable[Gate]:
+        return [self.promise, *(gate for _, gate in (*self.open, *filter(None, [self.latest])))]
+
+    def end(self, ending: Ending) -> None:
+        ending.values[self.promise] = UNKNOWN
 
 
 class Sliding(Operator):
@@ -239,7 +292,8 @@ class Within(Sliding):
         key = self.key = position if self.low else self.key + 1
         if wanted:
             result = Gate()
-            windows.append((key + self.low, position + self.high, result))
+            first_key = (start if self.widens and self.low else key) + self.low
+            windows.append((first_key, (start if self.narrows else position) + self.high, result))
         if windows and operand.value != TRUE - top and key >= windows[0][0]:
             self.push(key, operand)
         while windows:
@@ -273,7 +327,13 @@ class Earlier(Operator):
     def __init__(self, top: int, length: int) -> None:
         super().__init__(top)
         self.delay = Delay(length, self.bottom)
-        self.step = self.delay.step
+
+    def step(self, start: int, last: int, operand: Gate) -> Gate:
+        result = self.delay.step(start, operand)
+        if self.bias is not None:
+            for _, gate in takewhile(lambda entry: entry[0] <= last, self.delay.waiting):
+                result = join(self.bias, result, gate)
+        return result
 
     def held(self) -> Iterable[Gate]:
         return [self.delay.latest, *(gate for _, gate in self.delay.waiting)]
@@ -282,9 +342,9 @@ class Earlier(Operator):
 class Previous(Held):
     """The operand of the step before; bottom if there was none."""
 
-    def step(self, operand: Gate) -> Gate:
+    def step(self, operand: Gate, has_more_instants: bool = False) -> Gate:
         earlier, self.gate = self.gate, operand
-        return earlier
+        return join(self.bias, earlier, operand) if has_more_instants and self.bias is not None else earlier
 
 
 class Since(Operator):
@@ -313,9 +373,9 @@ class BoundedOnce(Sliding):
         too_recent = self.too_recent
         if operand.value != self.bottom.value:
             too_recent.append((start, last, operand))
-        while too_recent and too_recent[0][0] + self.low <= start:
+        while too_recent and too_recent[0][0] + self.low <= (last if self.widens else start):
             self.push(*too_recent.popleft()[1:])
-        return join(self.top, self.since(start - self.high), self.back_total)
+        return join(self.top, self.since((last if self.narrows else start) - self.high), self.back_total)
 
     def held(self) -> Iterable[Gate]:
         return [*super().held(), *(gate for _, _, gate in self.too_recent)]

@@ -14,9 +14,10 @@ from itertools import pairwise
 from typing import Any
 
 from qsl.errors import Error
+from qsl.monitor.circuit import Circuit
 from qsl.monitor.course import Course
 from qsl.monitor.engine import Caller, Program
-from qsl.monitor.gates import SETTLED
+from qsl.monitor.gates import SETTLED, Gate
 from qsl.monitor.inputs import UNTIMED, Samples
 from qsl.monitor.silence import Silence, Stale
 from qsl.traces.pace import FAST, JITTER, RUN, SHORTEST_SILENCE, are_steady
@@ -34,9 +35,9 @@ class Pacer:
     def __init__(
         self, program: Program, start: int | None, end: int | None, has_events: bool = False
     ) -> None:
-        self._program, self._has_events = program, has_events
+        self.program, self._has_events = program, has_events
         self._crop = start or 0, math.inf if end is None else end
-        self.start, self._end = math.inf, math.inf  # the same as instants, once the first row has come
+        self.origin = self.start = self._end = math.inf  # instants, known once the stream has begun
         self._row, self._last = -1, -math.inf
         self._times: deque[int] = deque(maxlen=RUN + 1)  # of the latest rows, each once
         self._silences = [Silence(signal.stale_after) for signal in program.signals]
@@ -50,6 +51,7 @@ class Pacer:
         self._is_paused = False  # `reach` has taken the time since the last row for a pause
         self._shortest = 0.0  # of the intervals that the engine takes by itself
         self.stale: Stale | None = None  # the first that can bear on the verdict
+        self.gone_stale: dict[str, None] = {}  # the names of all those
         self._failure: Error | None = None
         self.step, self.values = self._engine.step, self._engine.values
 
@@ -70,7 +72,7 @@ class Pacer:
             raise self._failure.with_traceback(None)
         if not self.has_origin:
             self._begin(now)
-        awaits_a_row = self._program.held_steps and self.now() < self.start
+        awaits_a_row = self.program.held_steps and self.now() < self.start
         if now > self._end:
             self.end(now)
         elif now > max(self.now() + 1, self.start) and not awaits_a_row and self._is_pause(now):
@@ -115,6 +117,13 @@ class Pacer:
         """False once the verdict is final, even if it is unknown."""
         return not self._has_begun or any(course.is_open() for course in self._courses())
 
+    def is_judging(self, now: int | None) -> bool:
+        """Whether `from` and `to` leave this time in."""
+        return now is None or self.start <= now <= self._end
+
+    def circuit(self) -> tuple[Gate, Circuit]:
+        return self._course_so_far().circuit()
+
     def now(self) -> float:
         """The time of the latest row, in microseconds."""
         if self._is_admitting:
@@ -136,7 +145,7 @@ class Pacer:
         if self._failure:
             raise self._failure.with_traceback(None)
         last = self.now()
-        now, values = self._program.read(time, samples, self._row, last)
+        now, values = self.program.read(time, samples, self._row, last)
         if not self.has_origin:
             self._begin(now)
         try:
@@ -145,22 +154,22 @@ class Pacer:
             self._fail(error)
             raise
         self._row, self._last = self._row + 1, now
-        if not self._has_begun or (self._program.every_row and now > self._end):
+        if not self._has_begun or (self.program.every_row and now > self._end):
             return None
         if self._uneven is None:
             self._admit_steady_rows(now, now - last)
             return self._course.verdict
-        if self._program.every_row or self._course.verdict == self._uneven.verdict:
+        if self.program.every_row or self._course.verdict == self._uneven.verdict:
             return self._course_so_far().verdict
         return None
 
     def _begin(self, origin: int) -> None:
         if origin == UNTIMED and self._crop != (0, math.inf):
             raise Error("row 0 has no time, which `from` and `to` need")
-        self.has_origin = True
+        self.has_origin, self.origin = True, origin
         self.start, self._end = origin + self._crop[0], origin + self._crop[1]
-        if not (self._program.is_timeless or self._has_events or origin == UNTIMED):
-            self._uneven = Course(self._program, self._program.start())
+        if not (self.program.is_timeless or self._has_events or origin == UNTIMED):
+            self._uneven = Course(self.program, self.program.start())
 
     def _take(self, now: int, values: Samples) -> None:
         expiries = self._expiries(now, values)
@@ -169,7 +178,7 @@ class Pacer:
             pausing, self._is_paused = self._courses(), False
         self._note_stale(now, expiries)
         is_head = self._last < self.start <= now
-        if is_head and self.start < now <= self._end and self._program.held_steps:
+        if is_head and self.start < now <= self._end and self.program.held_steps:
             self._rehearse(now, values, expiries)
         for course in self._courses():
             if not course.is_closed:
@@ -182,10 +191,11 @@ class Pacer:
                 silence.taken.append(now)
 
     def _note_stale(self, now: int, expiries: list[tuple[int, int]]) -> None:
-        if expiries and self.stale is None and now > self.start and expiries[0][0] <= self._end:
-            instant, index = expiries[0]
-            name, origin = str(self._program.signals[index].channel), self.start - self._crop[0]
-            self.stale = Stale(name, self._row + 1, (instant - 1) / 1e6, (instant - 1 - origin) / 1e6)
+        for instant, index in expiries:
+            if now > self.start and instant <= self._end:
+                name = str(self.program.signals[index].channel)
+                self.gone_stale[name] = None
+                self.stale = self.stale or Stale(name, self._row + 1, (instant - 1) / 1e6)
 
     def _give(self, course: Course, now: int, values: Samples) -> None:
         if now < self.start:
@@ -198,7 +208,7 @@ class Pacer:
 
     def _rehearse(self, now: int, values: Samples, expiries: list[tuple[int, int]]) -> None:
         """Find the first row's values in steps, which the pause between `from` and that row shares."""
-        rehearsal = Course(self._program, self._program.start())
+        rehearsal = Course(self.program, self.program.start())
         rehearsal.engine.load(*deepcopy(self._engine.save(), {id(gate): gate for gate in SETTLED}))
         self._reach(rehearsal, now, expiries, is_pause=True)
         rehearsal.row(self._row + 1, now, values)
@@ -228,7 +238,7 @@ class Pacer:
             self._judge_first_intervals()
         if self._uneven and not has_expiry:
             return [self._uneven]
-        is_steady = self._program.is_timeless or (len(times) > RUN and are_steady(self._intervals()))
+        is_steady = self.program.is_timeless or (len(times) > RUN and are_steady(self._intervals()))
         return [] if is_steady and not has_expiry else self._courses()
 
     def _judge_first_intervals(self) -> None:
@@ -268,7 +278,7 @@ class Pacer:
 
     def _band(self, interval: float) -> tuple[float, float] | None:
         """Bounds within which any further intervals are steady."""
-        if self._program.is_timeless:  # any will do, but slow rows are cheaper if known to stay slow
+        if self.program.is_timeless:  # any will do, but slow rows are cheaper if known to stay slow
             return (interval / JITTER if interval > _SLOW else 0), math.inf
         recent = self._intervals()[1 - RUN :]
         if self._has_events or len(self._times) <= RUN or not are_steady([*recent, recent[-1]]):

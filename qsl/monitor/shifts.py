@@ -45,7 +45,8 @@ class Shifts:
         self.offsets = sorted(set[int]().union(*shifts.values()) - {0})
         self.reach = -min([0, *self.offsets])  # how far ahead of an instant its causes can lie
         self.memory = max([0, *self.offsets])  # and how far behind
-        self.every_row_matters = any(counts_rows(node) or isinstance(node, core.Term) for node in ahead)
+        self.has_lagging_terms = any(isinstance(node, core.Term) for node in ahead)
+        self.every_row_matters = self.has_lagging_terms or any(map(counts_rows, ahead))
 
 
 def _own_shifts(node: core.Node) -> set[int]:

@@ -24,7 +24,6 @@ class Stale(NamedTuple):
     signal: str
     row: int
     time: float  # the last moment at which it had a value, in seconds
-    until: float  # the same, counted from the stream's start
 
 
 class Silence:

@@ -60,14 +60,14 @@ class Stream:
             if line.lstrip()[:1] not in ("", "#", "/") or len(first) >= _MOST_LINES_BEFORE_DATA:
                 break
         if first and first[-1].lstrip().startswith("{"):
-            self.monitors = [Monitor(bind, signals or None) for bind in binds]
+            self.monitors = [Monitor(bind, signals or None, explains=True) for bind in binds]
             self._records = self._objects(chain(first, lines))
         else:
             header = self._find_header(first, lines, binds)
             layout = self._layout(header)
             self._timing = times.find_timing(layout.names, time, rate)
             self._decimal = header.decimal
-            self.monitors = [Monitor(bind, layout.names) for bind in binds]
+            self.monitors = [Monitor(bind, layout.names, explains=True) for bind in binds]
             self._records = self._table(header, layout, chain(first[header.length :], lines))
 
     def __iter__(self) -> Iterator[Row]:

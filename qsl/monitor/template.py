@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from qsl import core
 from qsl.core.channels import Column
+from qsl.core.gaps import Gap
 from qsl.errors import Error
 from qsl.monitor.derived import Derived
 from qsl.monitor.engine import Program, Step
+from qsl.monitor.explaining import Explainer
 from qsl.monitor.late_start import LateRun, LateStart
 from qsl.monitor.lists.rewriting import with_one_signal_an_array
+from qsl.monitor.nodes import Tallied
 from qsl.monitor.pacing import Pacer
 from qsl.monitor.responses import restated
 from qsl.monitor.silence import Stale
@@ -39,6 +42,7 @@ class Template:
                     node.place,
                 )
         root, is_cropped = core.Sharing()(with_one_signal_an_array(bound.root)), bool(bound.start)
+        self._root = root
         self.program = Program(root if every_row else restated(root, is_cropped), every_row)
         self.has_events = any(type(node) is core.Received for node in core.walk(root))
         self.kinds = self.program.kinds
@@ -47,8 +51,22 @@ class Template:
         if self.late_start and self.late_start.has_warm_up:
             _ = self.late_start.programs  # every run needs them, and a control loop has no time to compile
 
-    def start(self) -> Run:
-        return Run(self)
+    def start(self, explains: bool = False) -> Run:
+        """A monitor that `explains` takes longer over each step, and has a `gap`."""
+        return Run(self, explains)
+
+    @cached_property
+    def tally(self) -> Program | None:
+        """It finds how long the formula holds, or the operand of its `always`."""
+        root = self._root
+        try:
+            program = Program(
+                Tallied(root.operand if isinstance(root, core.Always) else root), every_row=False
+            )
+            _ = program.shifts
+        except Error:  # the formula can be followed from the first row, but not from every one
+            return None
+        return program
 
     def __reduce__(self) -> tuple[Callable[..., Template], tuple[core.Bound]]:
         return partial(Template, every_row=self.every_row), (self.bound,)
@@ -57,7 +75,7 @@ class Template:
 class Run:
     """One monitor. `step` and `finish` are as in Monitor; `values` gives what each signal now holds."""
 
-    def __init__(self, template: Template) -> None:
+    def __init__(self, template: Template, explains: bool) -> None:
         self._template = template
         self._origin: int | None = None  # if the stream began before its first row
         self._strict = self._pacer(template.program)
@@ -67,11 +85,16 @@ class Run:
         self._late_verdict: bool | None = None
         self.step: Step = self._step  # it gives way to a shorter path once there is one
         self.values = self._strict.values
+        self._tally = self._pacer(template.tally) if explains and template.tally else None
+        awaited = template.late_start.signals if template.late_start else ()
+        self._explainer = Explainer(self._strict, self._tally, awaited) if explains else None
 
     def reach(self, time: float) -> bool | None:
         now = round(time * 1e6)
         if not self._strict.has_origin:
             self._origin = now
+            if self._tally:
+                self._tally.reach(now)
         verdict = self._strict.reach(now)
         return self._late_verdict if verdict is None else verdict
 
@@ -80,6 +103,8 @@ class Run:
         self._strict.end(round(time * 1e6))
         if self._late:
             self._late.end(round(time * 1e6))
+        if self._explainer:
+            self._explainer.end(round(time * 1e6))
 
     def finish(self) -> bool | None:
         for error in self._derived.never_found.values() if self._derived else ():
@@ -94,6 +119,10 @@ class Run:
         """The first signal to have been silent for too long."""
         return self._strict.stale
 
+    def gap(self) -> Gap | None:
+        """What leaves the verdict unknown, if `finish` gives None and the monitor `explains`."""
+        return self._explainer.gap() if self._explainer else None
+
     def _pacer(self, program: Program) -> Pacer:
         bound = self._template.bound
         pacer = Pacer(program, bound.start, bound.end, self._template.has_events)
@@ -105,6 +134,8 @@ class Run:
         if self._derived:
             samples = self._derived.added_to(samples, time)
         verdict = self._strict.step(time, samples)
+        if self._explainer and verdict is None and self._late_verdict is None:
+            self._explainer.step(time, samples)
         if self._late_start:
             rules, self._late_start = self._late_start, None
             is_late = self._origin is not None and self._strict.now() > self._origin
@@ -115,6 +146,6 @@ class Run:
                 self._late_verdict = self._late.step(time, samples)
             if verdict is not None or self._late_verdict is not None or self._late.is_void:
                 self._late = None
-        elif self._late_verdict is None and not self._derived:
+        elif self._late_verdict is None and not (self._derived or self._explainer):
             self.step = self._strict.step
         return self._late_verdict if verdict is None else verdict

@@ -7,12 +7,14 @@ import math
 import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 import click
 
 from qsl.errors import Diagnostic, Error
-from qsl.wording import in_seconds, json_value
+from qsl.report import visible
+from qsl.wording import json_value
 from runtime.commands.group import NOT_SATISFIED
 
 if TYPE_CHECKING:
@@ -49,114 +51,90 @@ class Interruption:
             raise KeyboardInterrupt
 
 
-class Verdicts:
-    def __init__(self, names: Sequence[str], source: str, as_json: bool) -> None:
-        self._names, self._source, self._as_json = names, source, as_json
-        self.said: dict[
-            int, tuple[bool | None, str]
-        ] = {}  # each verdict so far, and its line without the name
-        self._first_gaps: dict[int, tuple[str, int]] = {}
-        self._late: dict[int, str] = {}  # a signal that had no value on the first row
-        self._valued: set[tuple[int, str]] = set()
-        self._unseen: dict[int, Row] = {}  # the first row, for monitors that had no values on it yet
-        self._monitors: Sequence[Monitor] = ()
+class Judge:
+    """Feeds one formula's monitor, and prints its verdict once."""
+
+    def __init__(self, name: str, monitor: Monitor, source: str, as_json: bool) -> None:
+        self.name, self.monitor = name, monitor
+        self.holds: bool | None = None
+        self.said = ""  # the verdict's line without the name, once it is given
+        self._source, self._as_json = source, as_json
         self._row: Row | None = None
 
-    @property
-    def is_decided(self) -> bool:
-        return bool(self.status) or len(self.said) == len(self._names)
+    def step(self, row: Row) -> None:
+        self._row, monitor = row, self.monitor
+        try:
+            verdict = monitor.step(row.time, row.samples)
+        except Error as error:
+            where = f"{self._source}:{row.line}" if row.line else self._source
+            raise Error.of(
+                each if each.place else Diagnostic(f"{where}: {each.message}") for each in error.diagnostics
+            ) from None
+        if monitor.waiting and not row.number and not monitor.awaits_an_entry:
+            reason = monitor.waiting.diagnostics[0].message
+            click.echo(visible(f"note: {self.name} is waiting, as so far {reason}"), err=True)
+        if verdict is not None:
+            self._say(verdict, row, is_settled=True)
 
-    @property
-    def status(self) -> int:
-        return 0 if all(verdict for verdict, _ in self.said.values()) else NOT_SATISFIED
-
-    def step(self, monitors: Sequence[Monitor], row: Row) -> None:
-        self._monitors, self._row = monitors, row
-        for index, monitor in enumerate(monitors):
-            try:
-                verdict = monitor.step(row.time, row.samples)
-            except Error as error:
-                where = f"{self._source}:{row.line}" if row.line else self._source
-                raise Error.of(
-                    each if each.place else Diagnostic(f"{where}: {each.message}")
-                    for each in error.diagnostics
-                ) from None
-            if monitor.waiting and not row.number and not monitor.awaits_an_entry:
-                reason = monitor.waiting.diagnostics[0].message
-                click.echo(f"note: {self._names[index]} is waiting, as so far {reason}", err=True)
-            if not (monitor.template or row.number):
-                self._unseen[index] = row
-            if monitor.template and (unseen := self._unseen.pop(index, None)):
-                beginning = monitor.template.start()
-                beginning.step(unseen.time, unseen.samples)
-                self._note_gap(index, beginning.values(), unseen)
-            if index not in self._first_gaps:
-                self._note_gap(index, monitor.values(), row)
-            if verdict is not None and index not in self.said:
-                self._give(index, verdict, row, is_settled=True)
-
-    def reach(self, monitors: Sequence[Monitor], latest: Row) -> None:
+    def reach(self, latest: Row) -> None:
         """Let time pass. `latest` is the last row, with the time now."""
         assert latest.time is not None
-        self._monitors, self._row = monitors, latest
-        for index, monitor in enumerate(monitors):
-            if (verdict := monitor.reach(latest.time)) is not None and index not in self.said:
-                self._give(index, verdict, latest, is_settled=True)
-
-    def _note_gap(self, index: int, values: dict[str, float | str], row: Row) -> None:
-        for name, value in values.items():
-            if value == value:
-                self._valued.add((index, name))
-            elif (index, name) in self._valued:
-                self._first_gaps.setdefault(index, (name, row.number))
-            else:
-                self._late.setdefault(index, name)
-
-    def _cause(self, index: int) -> tuple[str, int, str] | None:
-        """The likeliest reason for an unknown verdict: a signal, a row, and the two in words."""
-        gap, stale = self._first_gaps.get(index), self._monitors[index].stale
-        if stale and (gap is None or stale.row <= gap[1]):
-            advice = f"--stale never holds its last value, and --to {in_seconds(stale.until, 's')}"
-            words = f"{stale.signal} fell silent, and is unknown after {stale.time} s; {advice} stops there"
-            return stale.signal, stale.row, words
-        if gap:
-            return *gap, f"{gap[0]} was first unknown on row {gap[1]}"
-        if late := self._late.get(index):
-            return late, 0, f"{late} was first unknown on row 0; if it starts late, give it a `default`"
-        return None
+        self._row = latest
+        if (verdict := self.monitor.reach(latest.time)) is not None:
+            self._say(verdict, latest, is_settled=True)
 
     def finish(self) -> None:
         if self._row is None:
             raise Error(f"{self._source} has no rows of data")
-        problems: list[Diagnostic] = []
-        for index, monitor in enumerate(self._monitors):
-            try:
-                verdict = monitor.finish()  # even after an answer, a signal that never came is an error
-                if index not in self.said:
-                    self._give(index, verdict, self._row, is_settled=False)
-            except Error as error:
-                problems += error.diagnostics
-        if problems:
-            raise Error.of(problems)
+        # Even after an answer, a signal that never came is an error.
+        self._say(self.monitor.finish(), self._row, is_settled=False)
 
-    def _give(self, index: int, verdict: bool | None, row: Row, is_settled: bool) -> None:
-        name, values = self._names[index], self._monitors[index].evidence()
-        gap = self._cause(index) if verdict is None else None
+    def _say(self, verdict: bool | None, row: Row, is_settled: bool) -> None:
+        if self.said:
+            return
+        values, gap = self.monitor.evidence(), self.monitor.gap() if verdict is None else None
         headline, colour = _HEADLINES[verdict]
         when = f"row {row.number}" if row.time is None else f"{round(row.time, 6)} s (row {row.number})"
         detail = ", ".join(f"{signal} = {shown(value)}" for signal, value in values.items())
         if not is_settled:
-            when, detail = f"the end, {when}", gap[2] if gap else ""
-        circumstances = f"at {when}{detail and ': '}{detail}"
-        self.said[index] = verdict, f"{headline} {circumstances}"
+            when, detail = f"the end, {when}", gap.description if gap else ""
+        circumstances = f"at {when}: {detail}" if detail else f"at {when}"
+        self.holds, self.said = verdict, f"{headline} {circumstances}"
         if self._as_json:
-            summary: dict[str, Any] = {"formula": name, "holds": verdict, "settled": is_settled}
-            summary |= {"row": row.number, "time": row.time, "line": row.line or None}
-            summary["values"] = {signal: json_value(value) for signal, value in values.items()}
-            summary["unknown"] = gap and {"signal": gap[0], "row": gap[1]}
+            summary = {
+                "formula": self.name,
+                "holds": verdict,
+                "settled": is_settled,
+                "row": row.number,
+                "time": row.time,
+                "line": row.line or None,
+                "values": {signal: json_value(value) for signal, value in values.items()},
+                "unknown": gap and asdict(gap),
+            }
             click.echo(json.dumps(summary))
-            return
-        click.echo(f"{click.style(f'{name} {headline}', colour)} {circumstances}")
+        else:
+            lines = "\n  ".join([circumstances, *(gap.advice() if gap else ())])
+            click.echo(f"{click.style(visible(f'{self.name} {headline}'), colour)} {visible(lines)}")
+
+
+def are_decided(judges: Sequence[Judge]) -> bool:
+    return any(judge.holds is False for judge in judges) or all(judge.said for judge in judges)
+
+
+def exit_status(judges: Sequence[Judge]) -> int:
+    return 0 if all(judge.holds for judge in judges) else NOT_SATISFIED
+
+
+def finish_all(judges: Sequence[Judge]) -> None:
+    """One formula's error does not keep the others from their verdicts."""
+    problems: list[Diagnostic] = []
+    for judge in judges:
+        try:
+            judge.finish()
+        except Error as error:
+            problems += [each for each in error.diagnostics if each not in problems]
+    if problems:
+        raise Error.of(problems)
 
 
 def shown(value: float | str) -> str:

@@ -83,10 +83,11 @@ def test_live_topics_get_the_verdict_of_their_bag(tmp_path, text, verdict):
     paths = {topic: set(own.values()) for topic, own in follower.paths.items()}
     watcher, judge = (
         SimpleNamespace(_topics=graph.topics, _paths=paths),
-        live_topics._Judge("f", follower, False),
+        live_topics.TopicJudge("f", follower, False),
     )
     for time, (_, channel, record) in enumerate(records):
         fields = watching.Watcher._fields(watcher, channel.topic, record.data)
         judge.take([watching.Message(time, channel.topic, fields)], time)
-    judge.finish([])
-    assert (judge.verdicts.said[0][0], formula.check(qsl.open_log(path)).holds) == (verdict, verdict)
+    judge.end([])
+    judge.finish()
+    assert (judge.holds, formula.check(qsl.open_log(path)).holds) == (verdict, verdict)

@@ -1,12 +1,14 @@
 """`qsl monitor` on standard input."""
 
 import json
+import re
 import select
 import signal
 import subprocess
 
 import pytest
 
+import qsl
 from qsl.monitor import streams
 
 SPEC = """
@@ -64,7 +66,8 @@ def test_json(cli):
         "values": {"x": "inf", "y": None},
         "unknown": None,
     }
-    assert (second["holds"], second["settled"], second["unknown"]) == (None, False, {"signal": "y", "row": 0})
+    assert (second["holds"], second["settled"]) == (None, False)
+    assert (second["unknown"]["signal"], second["unknown"]["row"]) == ("y", 0)
     assert result.exit_code == 1
 
 
@@ -96,8 +99,7 @@ HOLE = "t,x\n" + "".join(f"{row / 10 + 30 * (row > 9)},{9 * (row == 0)}\n" for r
 @pytest.mark.parametrize(
     ("options", "printed"),
     [
-        (["--from", "100ms"], "x fell silent, and is unknown after 1.9 s; --stale never holds its last"),
-        (["--from", "100ms"], "--to 1.9s stops there"),
+        (["--from", "100ms"], "x fell silent, and is unknown after 1.9 s"),
         (["--from", "100ms", "--to", "1.9s"], "holds at 31.0 s"),
         (["--from", "100ms", "--stale", "never"], "holds at the end"),
         (["--from", "31s"], "holds at the end"),
@@ -110,12 +112,57 @@ def test_a_hole_is_unknown_and_cheap_to_settle(cli, options, printed):
     assert printed in cli("qsl", "monitor", "-e", "always(x < 5)", *options, stdin=HOLE).output
 
 
+def table(cell):
+    return "t,x,y\n" + "".join(f"{row / 10},{cell(row)},{row % 7}\n" for row in range(60))
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "always(x < 5)",
+        "always(y == 3 implies eventually[0, 200ms](x < 5))",
+        "always(y > 9 or eventually(x < 5)) and always(x < 5)",
+    ],
+)
+@pytest.mark.parametrize(
+    "text",
+    [
+        table(lambda row: "" if 25 < row < 50 else 1),
+        table(lambda row: "" if row > 20 else 1),
+        table(lambda row: "" if row < 20 else 1),
+        table(lambda row: "nan" if 9 < row < 20 else 1),
+    ],
+    ids=["hole", "dead", "late", "nan"],
+)
+def test_an_unknown_has_the_checkers_share_and_remedies_that_settle_it(cli, tmp_path, formula, text):
+    def verdict(*options):
+        return json.loads(cli("qsl", "monitor", "-e", formula, "--json", *options, stdin=text).stdout)
+
+    (tmp_path / "log.csv").write_text(text)
+    live, offline = (
+        verdict()["unknown"],
+        qsl.formula(formula).check(qsl.open_log(tmp_path / "log.csv")).unknown,
+    )
+    assert (live["signal"], live["start_time"], live["end_time"]) == (
+        "x",
+        offline.start_time,
+        offline.end_time,
+    )
+    assert (live["held"], live["remedies"]) == (pytest.approx(offline.held), offline.remedies)
+    for option in re.findall(r"`(--\w+) (\S+)`", " ".join(live["remedies"])):
+        assert verdict(*option)["holds"] is not None
+
+
+def test_control_characters_never_reach_the_terminal(cli):
+    result = cli("qsl", "monitor", "-e", 'm == "a"', stdin='{"m": "\\u009b2J"}\n')
+    assert 'm = "\\x9b2J"' in result.stdout
+
+
 def test_a_late_signal_is_waited_for_aloud(cli):
     result = cli("qsl", "monitor", "-e", "always(x < 5 and y < 5)", stdin='{"x": 1}\n{"y": 1}\n')
     assert "is waiting, as so far the stream has no signal y" in result.stderr
-    assert result.stdout.endswith(
-        "is unknown at the end, row 1: y was first unknown on row 0; if it starts late, give it a `default`\n"
-    )
+    assert "is unknown at the end, row 1: y was first unknown on row 0" in result.stdout
+    assert "write `default y = VALUE`" in result.stdout
 
 
 @pytest.mark.parametrize(

@@ -192,7 +192,7 @@ class Prospects(Operator):
 
     def _newcomer(self) -> Prospect:
         operators = self._stranger.operators
-        return Prospect(copied(operators, SETTLED[TRUE], Circuit(operators, 0))[0])
+        return Prospect(copied(operators, SETTLED[TRUE], Circuit(operators, 0)))
 
     def _operators(self) -> Iterator[Operator]:
         return (each for prospect in (self._stranger, *self._known.values()) for each in prospect.operators)
@@ -200,6 +200,10 @@ class Prospects(Operator):
     def held(self) -> Iterable[Gate]:
         given = [gate for prospect in self._known.values() for gate in prospect.given]
         return given + [gate for operator in self._operators() for gate in operator.held()]
+
+    def set_bias(self, value: int) -> None:
+        for operator in self._operators():
+            operator.set_bias(value)
 
     def end(self, ending: Ending) -> None:
         for operator in self._operators():

@@ -5,10 +5,11 @@ from contextlib import suppress
 
 import click
 
+from qsl.errors import Error
 from qsl.traces.formats.options import ReadOptions, column_names
 from runtime.commands.checking import Overrides, Selection, choice_options, evidence_options
 from runtime.commands.logs import table_options
-from runtime.commands.monitoring import Interruption, Verdicts
+from runtime.commands.monitoring import Interruption, Judge, are_decided, exit_status, finish_all
 from runtime.commands.ros import python_option
 
 _INPUT = "stdin"
@@ -74,14 +75,19 @@ def command(
         from runtime.commands.live_topics import watch
 
         sys.exit(watch(formulas, python, sim_time, exit_early, as_json))
-    verdicts = Verdicts([formula.name for formula in formulas], _INPUT, as_json)
+    judges: list[Judge] = []
     with Interruption() as interruption, suppress(KeyboardInterrupt):
         binds = [formula.bind for formula in formulas]
         stream = Stream(sys.stdin.buffer, _INPUT, binds, time, rate, signals, text.encoding, text.columns)
+        pairs = zip(formulas, stream.monitors, strict=True)
+        judges = [Judge(formula.name, monitor, _INPUT, as_json) for formula, monitor in pairs]
         for row in stream:
             with interruption.deferred():
-                verdicts.step(stream.monitors, row)
-            if exit_early and verdicts.is_decided:
-                sys.exit(verdicts.status)
-    verdicts.finish()
-    sys.exit(verdicts.status)
+                for judge in judges:
+                    judge.step(row)
+            if exit_early and are_decided(judges):
+                sys.exit(exit_status(judges))
+    if not judges:
+        raise Error(f"{_INPUT} has no rows of data")
+    finish_all(judges)
+    sys.exit(exit_status(judges))
