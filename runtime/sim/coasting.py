@@ -54,7 +54,7 @@ def _momentum(column: Any, end: int) -> Any:
 
 
 def by_momentum(columns: Mapping[str, Any], names: Iterable[str], end: int) -> dict[str, Any]:
-    """The named signals, as far as momentum takes them. A flag has none, so it goes with the other `columns`."""
+    """The named signals, as far as momentum takes them. A flag goes on while any of the `columns` does."""
     moving = {name: _momentum(column, end) for name, column in columns.items() if not _is_flag(column)}
     changes = (np.flatnonzero(np.abs(np.diff(column[end:])) > 0) for column in moving.values())
     stop = end + max((int(rows[-1]) + 1 for rows in changes if len(rows)), default=0)

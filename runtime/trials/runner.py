@@ -9,7 +9,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain
 from random import Random
@@ -95,18 +95,25 @@ class Runner:
     seed: int = 0
     guards: tuple[Texts, ...] = ()
     gui: bool = False
+    settings: Mapping[str, float] = field(default_factory=dict)  # of a simulator
 
     @staticmethod
-    def of(robot: str, seed: int = 0, guards: Iterable[Spec] = (), gui: bool = False) -> Runner:
+    def of(
+        robot: str,
+        seed: int = 0,
+        guards: Iterable[Spec] = (),
+        gui: bool = False,
+        settings: Mapping[str, float] = {},
+    ) -> Runner:
         """Raises the guards' mistakes."""
         robot = portable(robot)
         texts = tuple(map(texts_of, guards))
         _guards(robot, texts)
-        return Runner(robot, seed, texts, gui)
+        return Runner(robot, seed, texts, gui, dict(settings))
 
     def driver(self) -> Driver:
         """One that is not open, to ask what the robot is like."""
-        return create(self.robot, Options(self.seed, self.gui))
+        return create(self.robot, Options(self.seed, self.gui, self.settings))
 
     def load_guards(self) -> Guards:
         return _guards(self.robot, self.guards)
@@ -157,7 +164,7 @@ class Runner:
         waiting = iter(trials)
         if (first := next(waiting, None)) is None:
             return
-        setup = first.setup(Setup(self.robot, seed, self.gui))
+        setup = first.setup(Setup(self.robot, seed, self.gui, settings=self.settings))
         # A simulation that writes no file can be dropped at any moment, and may not be on the main thread.
         is_disposable = setup.driver.simulated and setup.record is None
         with (
