@@ -1,14 +1,13 @@
 """Reads QSL text, and words its syntax errors."""
 
 import re
-from functools import cache
-from importlib.resources import files
 from typing import Any
 
-from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
+from lark import Token, UnexpectedCharacters, UnexpectedToken
 
 from qsl.errors import Error, Place, suggestion
 from qsl.language import syntax
+from qsl.language.grammar import grammar
 from qsl.language.tree_builder import build
 
 NESTING_LIMIT = 150
@@ -35,12 +34,6 @@ _QUOTE_TROUBLE = {
     "`": "this backtick is never closed",
     "'": 'strings take double quotes, as in "idle"',
 }
-
-
-@cache
-def grammar() -> Lark:
-    text = (files("qsl.grammars") / "qsl.lark").read_text(encoding="utf-8")
-    return Lark(text, parser="lalr", start=["file", "lone"], propagate_positions=True)
 
 
 def parse_file(within: Place) -> tuple[syntax.Statement, ...]:
@@ -144,12 +137,10 @@ def _quantifier_advice(token: Token, accepted: list[Token], brackets: list[Token
     form = "all(p in objects by p.id where p.seen: p.speed < 2)"
     if token == "for" and inside:
         return f"the variable comes first, as in {form}"
-    if inside[1:] and inside[1].type == "_IN" and token in (")", ",", "by", "where", "if"):
-        return (
-            None
-            if ":" in inside and token in "),"
-            else f"the parts go in this order, with by and where optional: {form}"
-        )
+    is_quantifier = len(inside) > 1 and inside[1].type == "_IN"
+    is_out_of_order = token in ("by", "where", "if") or (token in (")", ",") and ":" not in inside)
+    if is_quantifier and is_out_of_order:
+        return f"the parts go in this order, with by and where optional: {form}"
     return None
 
 
