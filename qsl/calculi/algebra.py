@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Iterable
 
 from qsl import core
-from qsl.core import Formula, Scalar, Term
+from qsl.core import Formula, Scalar, Term, functions
 
 TRUE, FALSE = core.Constant(True), core.Constant(False)
 ZERO, ONE = Scalar(0.0), Scalar(1.0)
@@ -29,6 +29,7 @@ _UNARY: dict[core.UnaryFunction, Callable[[float], float]] = {
     "cos": math.cos,
     "positive": lambda value: float(value > 0),
     "nonnegative": lambda value: value if value >= 0 else math.nan,
+    **functions.UNARY,
 }
 _BINARY: dict[core.BinaryFunction, Callable[[float, float], float]] = {
     "+": operator.add,
@@ -39,23 +40,27 @@ _BINARY: dict[core.BinaryFunction, Callable[[float, float], float]] = {
     "max": max,
     "hypot": math.hypot,
     "atan2": math.atan2,
+    **functions.BINARY,
 }
 
 
 def unary(function: core.UnaryFunction, operand: Term) -> Term:
     """Raises ValueError or ArithmeticError for a constant with no value, as does `binary`."""
     if isinstance(operand, Scalar):
-        return Scalar(_UNARY[function](operand.value))
+        return _constant(_UNARY[function](operand.value))
     return core.Unary(function, operand)
 
 
 def binary(function: core.BinaryFunction, left: Term, right: Term) -> Term:
     if isinstance(left, Scalar) and isinstance(right, Scalar):
-        value = _BINARY[function](left.value, right.value)
-        if math.isnan(value):
-            raise ValueError("not a number")
-        return Scalar(value)
+        return _constant(_BINARY[function](left.value, right.value))
     return core.Binary(function, left, right)
+
+
+def _constant(value: float) -> Scalar:
+    if math.isnan(value):
+        raise ValueError("not a number")
+    return Scalar(value)
 
 
 def equals(term: Term, *values: float) -> bool:

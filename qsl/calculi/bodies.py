@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import TypeAlias
@@ -162,7 +162,9 @@ class Body:
         """For a constraint that uses `axes`."""
         if len(axes) > 1:
             axes = AXES if "z" in axes or ("z" in self.extents and not self.is_open) else AXES[:2]
-        extents = [self.along(axis) for axis in axes]
+        return self.shape_of([self.along(axis) for axis in axes])
+
+    def shape_of(self, extents: Sequence[Extent]) -> core.Shape:
         centre, low, high = zip(*((each.centre, each.low, each.high) for each in extents), strict=True)
         return core.Shape(self.name, centre, low, high, self.heading)
 

@@ -8,7 +8,7 @@ from typing import Any
 from qsl import core
 from qsl.calculi import directions, frames, intervals
 from qsl.calculi.algebra import all_of
-from qsl.calculi.bodies import AXES, LINE, Body, Extent, shared_axes
+from qsl.calculi.bodies import AXES, LINE, Body, shared_axes
 from qsl.errors import Error, suggestion
 
 GRANULARITY_LIMIT = 360
@@ -60,7 +60,7 @@ def constrain(
     shapes = tuple(body.shape(axes) for body in bodies)
     if kind.family == "rcc8" and frames.is_turned(bodies[0], bodies[1], axes):
         sides = zip(*frames.shadows(bodies[0], bodies[1], axes), strict=True)
-        shapes = tuple(map(_of_shadows, bodies, sides))
+        shapes = tuple(map(Body.shape_of, bodies, sides))  # as plain boxes with more axes
     elif kind.family == "rcc8" and len(axes) == 2:
         shapes = tuple(_flattened(shape, plane) for shape in shapes)
         plane = (0, 1)
@@ -100,16 +100,10 @@ def _between_centres(
     return directions.star(layout, relations, *points), reads
 
 
-def _of_shadows(body: Body, extents: tuple[Extent, ...]) -> core.Shape:
-    """To RCC-8, a pair with a turned box is a pair of plain boxes with more axes."""
-    centre, low, high = zip(*((each.centre, each.low, each.high) for each in extents), strict=True)
-    return core.Shape(body.name, centre, low, high, body.heading)
-
-
 def _flattened(shape: core.Shape, plane: tuple[int, int]) -> core.Shape:
     """RCC-8 compares every axis of its shapes, so they keep only those that it means."""
-    parts = ((part[plane[0]], part[plane[1]]) for part in (shape.centre, shape.low, shape.high))
-    return core.Shape(shape.name, next(parts), next(parts), next(parts), shape.heading)
+    centre, low, high = ((part[plane[0]], part[plane[1]]) for part in (shape.centre, shape.low, shape.high))
+    return core.Shape(shape.name, centre, low, high, shape.heading)
 
 
 def _axes(

@@ -6,7 +6,6 @@ opposite signs, so whatever the rounding, exactly one of them holds.
 """
 
 import math
-import sys
 from collections.abc import Set
 from functools import cache
 from typing import TypeAlias
@@ -27,11 +26,12 @@ from qsl.calculi.algebra import (
     subtract,
     unary,
 )
-from qsl.core import Formula, Scalar, Term
+from qsl.calculi.bodies import Point
+from qsl.calculi.surfaces import TINY, offset
+from qsl.core import Formula, Term
 
 SNAP = 1e-9
 
-Vector: TypeAlias = tuple[Term, Term]
 # Each zone's name and the angle at which it starts, in order around the circle.
 Zones: TypeAlias = dict[str, float]
 
@@ -67,30 +67,30 @@ def zones(calculus: str, granularity: int) -> Zones:
     return {f"s{k}": k // 2 * width + (SNAP if k % 2 else -SNAP) for k in range(4 * granularity)}
 
 
-def star(layout: Zones, relations: Set[str], origin: Vector, target: Vector) -> Formula:
-    east, north = _offset(origin, target)
+def star(layout: Zones, relations: Set[str], origin: Point, target: Point) -> Formula:
+    east, north = offset(origin, target)
     # Swapping the axes turns a clockwise bearing from +y into an ordinary angle.
     return _direction(layout, relations, (north, east), _is_zero((east, north)))
 
 
-def starvars(layout: Zones, relations: Set[str], origin: Vector, heading: Term, target: Vector) -> Formula:
-    offset = _offset(origin, target)
-    seen = _in_frame((unary("cos", heading), unary("sin", heading)), offset)
-    return _direction(layout, relations, seen, _is_zero(offset))
+def starvars(layout: Zones, relations: Set[str], origin: Point, heading: Term, target: Point) -> Formula:
+    away = offset(origin, target)
+    seen = _in_frame((unary("cos", heading), unary("sin", heading)), away)
+    return _direction(layout, relations, seen, _is_zero(away))
 
 
-def tpcc(relations: Set[str], origin: Vector, relatum: Vector, referent: Vector) -> Formula:
-    base, offset = _offset(origin, relatum), _offset(relatum, referent)
-    no_base, no_offset = _is_zero(base), _is_zero(offset)
+def tpcc(relations: Set[str], origin: Point, relatum: Point, referent: Point) -> Formula:
+    base, away = offset(origin, relatum), offset(relatum, referent)
+    no_base, no_offset = _is_zero(base), _is_zero(away)
     reach = length(*base)
-    divisor = greatest(reach, Scalar(sys.float_info.min))
-    seen = _in_frame((binary("/", base[0], divisor), binary("/", base[1], divisor)), offset)
+    divisor = greatest(reach, TINY)
+    seen = _in_frame((binary("/", base[0], divisor), binary("/", base[1], divisor)), away)
     close, distant = (
         {name[1:] for name in relations if name[0] == kind} & TPCC_ZONES.keys() for kind in "cd"
     )
     if "sam" in relations:
         close.add("same")
-    is_close = compare(length(*offset), "<", reach)
+    is_close = compare(length(*away), "<", reach)
     placed = [_direction(TPCC_ZONES, close & distant, seen, no_offset)]
     for chosen, in_reach in ((close, is_close), (distant, negate(is_close))):
         if chosen != close & distant:
@@ -104,20 +104,16 @@ def tpcc(relations: Set[str], origin: Vector, relatum: Vector, referent: Vector)
     )
 
 
-def _offset(origin: Vector, target: Vector) -> Vector:
-    return subtract(target[0], origin[0]), subtract(target[1], origin[1])
-
-
-def _is_zero(vector: Vector) -> Formula:
+def _is_zero(vector: Point) -> Formula:
     return all_of(compare(component, "==", ZERO) for component in vector)
 
 
-def _in_frame(ahead: Vector, vector: Vector) -> Vector:
+def _in_frame(ahead: Point, vector: Point) -> Point:
     dot = add(multiply(ahead[0], vector[0]), multiply(ahead[1], vector[1]))
     return dot, subtract(multiply(ahead[0], vector[1]), multiply(ahead[1], vector[0]))
 
 
-def _direction(layout: Zones, relations: Set[str], vector: Vector, is_zero: Formula) -> Formula:
+def _direction(layout: Zones, relations: Set[str], vector: Point, is_zero: Formula) -> Formula:
     """`vector` points into one of the chosen zones, or is zero if `same` is chosen."""
     starts, chosen = list(layout.values()), [name in relations for name in layout]
     count = len(starts)

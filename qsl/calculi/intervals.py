@@ -43,6 +43,11 @@ RCC8: Signatures = {
 }
 _SIGNATURES = {"allen": ALLEN, "rcc8": RCC8}
 
+# What a conjunction can ask of one feature, as levels and whether they are reached.
+_LEVEL_TESTS: list[tuple[tuple[int, bool], ...]] = [
+    (), ((1, True),), ((2, True),), ((1, False),), ((2, False),), ((1, True), (2, False)),
+]  # fmt: skip
+
 # The Allen relations that every axis must be in for an RCC-8 feature to reach levels 1 and 2.
 _RCC8_LEVELS = (
     (ALLEN.keys() - {"b", "bi"}, ALLEN.keys() - {"b", "bi", "m", "mi"}),
@@ -107,14 +112,6 @@ def _conjunctions(name: str) -> dict[frozenset[str], tuple[Test, ...]]:
     """The fewest tests for each set of relations that a conjunction of tests can pick out."""
     signatures = _SIGNATURES[name]
     features = range(len(signatures["eq"]))
-    ranges: list[tuple[tuple[int, bool], ...]] = [
-        (),
-        ((1, True),),
-        ((2, True),),
-        ((1, False),),
-        ((2, False),),
-    ]
-    ranges.append(((1, True), (2, False)))
     passing = {
         (feature, level, reached): {
             relation for relation, levels in signatures.items() if (int(levels[feature]) >= level) == reached
@@ -123,7 +120,7 @@ def _conjunctions(name: str) -> dict[frozenset[str], tuple[Test, ...]]:
     }
     candidates = (
         tuple((feature, *test) for feature in features for test in choice[feature])
-        for choice in product(ranges, repeat=len(features))
+        for choice in product(_LEVEL_TESTS, repeat=len(features))
     )
     found: dict[frozenset[str], tuple[Test, ...]] = {}
     for tests in sorted(candidates, key=len):

@@ -67,31 +67,31 @@ class Binder:
         root = self._has_value(definition, written) if definition.kind == "metric" else self.formula(written)
         _check_depth(root, definition.body.place)
         self._refuse_hiding_metrics(root)
-        marks = marks_of(root)
-        collected: list[core.Collected] = []
-        for collect in definition.collects:
-            if str(collect.mark) not in marks:
-                has = (
-                    f"it has {', '.join(marks)}" if marks else f"write @{collect.mark} before the part meant"
-                )
-                raise Error(f"{definition.name} has no mark {collect.mark}; {has}", collect.mark.place)
-            if collect.label in (column.label for column in collected):
-                raise Error(f"{collect.label} is collected twice; name one: NAME = ...", collect.term.place)
-            collected.append(
-                core.Collected(
-                    collect.label, collected_term(self, written.part(collect.term), marks), str(collect.mark)
-                )
-            )
+        collected = self._collected(definition, written, marks_of(root))
         objects = {plain(name): plain(body.description) for name, body in self.objects.items()}
         return core.Bound(
             str(definition.name),
             root,
             objects,
-            tuple(collected),
+            collected,
             self._logged_sizes(),
             start=self._limits.get("from"),
             end=self._limits.get("to"),
         )
+
+    def _collected(
+        self, formula: syntax.Definition, body: Written, marks: list[str]
+    ) -> tuple[core.Collected, ...]:
+        columns: dict[str, core.Collected] = {}
+        for collect in formula.collects:
+            label, mark = collect.label, str(collect.mark)
+            if mark not in marks:
+                advice = f"it has {', '.join(marks)}" if marks else f"write @{mark} before the part meant"
+                raise Error(f"{formula.name} has no mark {mark}; {advice}", collect.mark.place)
+            if label in columns:
+                raise Error(f"{label} is collected twice; name one: NAME = ...", collect.term.place)
+            columns[label] = core.Collected(label, collected_term(self, body.part(collect.term), marks), mark)
+        return tuple(columns.values())
 
     def _has_value(self, metric: syntax.Definition, body: Written) -> core.Formula:
         """A metric is bound as `NAME == NAME`, which is unknown just when the metric is."""
@@ -103,16 +103,12 @@ class Binder:
         if self.signals.is_open or all(each.kind != "metric" for each in self.top.scope.definitions.values()):
             return
         timed = (node for node in core.walk(root) if isinstance(node, core.Temporal | core.History))
-        for node in core.walk(
-            *(part for each in timed if type(each) is not core.AtEnd for part in each.children)
-        ):
-            if isinstance(node, core.AtEnd) and self.signals.locate(node.name) in (
-                node.name,
-                f"{node.name}.data",
-            ):
-                owner = self.signals.names.owner
+        across_rows = (part for node in timed if not isinstance(node, core.AtEnd) for part in node.children)
+        for metric in (node for node in core.walk(*across_rows) if isinstance(node, core.AtEnd)):
+            name, owner = metric.name, self.signals.names.owner
+            if self.signals.locate(name) in (name, f"{name}.data"):
                 raise Error(
-                    f"{node.name} is both a metric and a signal of {owner}; rename the metric", node.place
+                    f"{name} is both a metric and a signal of {owner}; rename the metric", metric.place
                 )
 
     def _logged_sizes(self) -> tuple[tuple[str, core.Term], ...]:

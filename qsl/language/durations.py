@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from qsl import core
@@ -16,6 +17,14 @@ if TYPE_CHECKING:
 SECONDS = {"us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}
 # Far beyond any log, and small enough that adding it to a timestamp cannot overflow.
 _LONGEST = 2**60
+_IN_SECONDS = ("age", "now", "duration")
+_STATISTICS = ("min_over", "max_over", "mean_over", "rms_over", "std_over", "percentile_over")
+# The arguments whose unit a function's value has.
+_KEEP_THE_UNIT = {
+    **dict.fromkeys(("abs", "floor", "ceil", "round", "mod", "ago", *_STATISTICS), slice(1)),
+    **dict.fromkeys(("min", "max", "hypot"), slice(None)),
+    **dict.fromkeys(("at_last", "if"), slice(1, None)),
+}
 
 
 def window(binder: Binder, operation: Written) -> core.Window:
@@ -72,20 +81,45 @@ def _whole(amount: float, in_steps: bool, written: Written) -> int:
     return round(count)
 
 
-def unit_of(written: Written, known: dict[Written, str | None] | None = None) -> str | None:
+def unit_of(constant: Written) -> str | None:
     """The unit of a constant that has already been evaluated."""
-    known = {} if known is None else known
-    written = written.resolved()
-    if written not in known:
+    return _Units(refuses_mixtures=True).of(constant)
+
+
+def with_units(terms: Iterable[Written]) -> list[Written]:
+    """Those that are seen to be in seconds or steps, as `2 * 500ms` and `age(scan) - 1` are."""
+    return list(filter(_Units(refuses_mixtures=False).of, terms))
+
+
+class _Units:
+    def __init__(self, *, refuses_mixtures: bool) -> None:
+        self._refuses_mixtures = refuses_mixtures
+        self._known: dict[Written, str | None] = {}
+
+    def of(self, written: Written) -> str | None:
+        written = written.resolved()
+        if written not in self._known:
+            self._known[written] = None  # a quantifier's variable may share the name of a definition
+            self._known[written] = self._unit(written)
+        return self._known[written]
+
+    def _unit(self, written: Written) -> str | None:
         match written.expression:
             case syntax.Measured(unit=unit):
-                known[written] = unit
+                return unit
+            case syntax.Call(name=name) if str(name) in _IN_SECONDS:
+                return "s"
+            case syntax.Call(name=name, arguments=arguments) if str(name) in _KEEP_THE_UNIT:
+                units = (self.of(written.part(each)) for each in arguments[_KEEP_THE_UNIT[str(name)]])
+                return next(filter(None, units), None)
+            case syntax.Quantifier(name=name, body=body) if str(name) in ("min", "max", "sum", "mean"):
+                return self.of(written.part(body))
             case syntax.Negative(operand=operand):
-                known[written] = unit_of(written.part(operand), known)
+                return self.of(written.part(operand))
             case syntax.Arithmetic(operator=sign, left=left, right=right):
-                first, second = (unit_of(written.part(side), known) for side in (left, right))
-                alike = (first is None, first in SECONDS) == (second is None, second in SECONDS)
-                if sign in "+-" and not alike:
+                first, second = self.of(written.part(left)), self.of(written.part(right))
+                is_mixture = (first is None, first in SECONDS) != (second is None, second in SECONDS)
+                if sign in ("+", "-") and is_mixture and self._refuses_mixtures:
                     raise Error("both sides need a unit of the same kind", written.expression.place)
-                known[written] = None if sign == "/" and second else first or second
-    return known.get(written)
+                return None if sign == "/" and second else first or second
+        return None

@@ -58,7 +58,7 @@ def _statistic(binder: Binder, written: Written, name: str) -> core.Over:
     subject, *reach = calls.arguments(written, least, least + 1, keywords=("while",))
     if name == "duration":
         condition = binder.formula(subject)
-        term: core.Term = core.If(condition, core.Scalar(1.0), algebra.ZERO, place=condition.place)
+        term: core.Term = core.If(condition, algebra.ONE, algebra.ZERO, place=condition.place)
     else:
         term = binder.term(subject)
     percent = 0.0

@@ -21,7 +21,6 @@ TRUTHS = ("all", "any")
 NUMBERS = ("count", "min", "max", "sum", "mean")
 _OF_FORMULAS = (*TRUTHS, "count")
 _WRAPPERS = ("abs", "nonzero", "valid")
-_ONE = core.Scalar(1.0)
 
 
 @dataclass(frozen=True)
@@ -141,7 +140,7 @@ def quantifier(binder: Binder, written: Written) -> core.Quantified | core.Term:
     kind = _kind(whole)
     span = _Range(binder, str(whole.variable), written.part(whole.array))
     if span.is_never_filled:  # so the log cannot say which fields its entries would have
-        return _quantifier(kind, span, None, None, algebra.TRUE if kind in _OF_FORMULAS else _ONE)
+        return _quantifier(kind, span, None, None, algebra.TRUE if kind in _OF_FORMULAS else algebra.ONE)
     outer, name = written.environment, str(whole.variable)
     scoped = replace(
         outer, arguments={**outer.arguments, name: span.entry}, variables=outer.variables | {name}
@@ -169,7 +168,7 @@ def _quantifier(
     if kind in TRUTHS:
         return core.Quantified(span.variable, over, key, where, kind, body)
     if kind == "count":
-        kind, body = "sum", core.If(body, _ONE, algebra.ZERO, place=body.place)
+        kind, body = "sum", core.If(body, algebra.ONE, algebra.ZERO, place=body.place)
     return core.Aggregate(span.variable, over, key, where, kind, body)
 
 
@@ -221,7 +220,7 @@ def reduced(binder: Binder, reduction: Reduction, written: Written) -> core.Term
         raise Error("arithmetic on whole arrays cannot look across time", timed.place)
     over = span.over(body)
     if reduction == "length":
-        return core.Aggregate(variable, over, None, where, "sum", _ONE)
+        return core.Aggregate(variable, over, None, where, "sum", algebra.ONE)
     whole = core.Aggregate(variable, over, None, where, reduction, body)
     if reduction != "sum" or not where:
         return whole

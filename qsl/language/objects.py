@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 CORNER_LIMIT = 500
 _HEADINGS = ("heading", "theta", "yaw")
-DEGREES = re.compile(r"[(\[]\s*(°|deg|degs|degrees?)\s*[)\]]\s*$", re.I)
+# The end of a column's name, as in `yaw [deg]` and `yaw_deg`.
+DEGREES = re.compile(r"([(\[]\s*(°|degs?|degrees?)\s*[)\]]|_(degs?|degrees?))\s*$", re.I)
 
 # Where ROS keeps the position and the quaternion in a Pose, a PoseStamped, an Odometry and a Transform.
 _ROS_LAYOUTS = (
@@ -56,24 +57,25 @@ def lower_object(binder: Binder, written: Written) -> Body:
     match written.expression:
         case Given(body=body):
             return body
-        case syntax.Name(parts=(head, *rest)) as name:
-            if not rest and (definition := written.definition("object")):
-                body = replace(binder.body(written.body_of(definition)), name=head)
-            elif not rest and (definition := written.definition("formula")):
-                raise Error(f"expected an object, but {name} is a formula")
-            else:
-                if str(name) not in binder.undeclared:
-                    binder.undeclared[str(name)] = found_by_columns(binder, name) or _built_in(
-                        binder, written
-                    )
-                body = binder.undeclared[str(name)]
-            binder.objects[str(name)] = body
-            return body
+        case syntax.Name() as name:
+            binder.objects[str(name)] = _named(binder, written)
+            return binder.objects[str(name)]
         case syntax.Call(name=name) if str(name) not in calls.FUNCTIONS:
             raise unknown_call(written)
         case syntax.Call(name=name) if calls.FUNCTIONS[str(name)].gives == "object":
             return _declared(binder, written)
     raise Error("expected an object: a name, or a point, pose, box, circle, polygon or interval")
+
+
+def _named(binder: Binder, written: Written) -> Body:
+    name = written.expression
+    if len(name.parts) == 1 and (definition := written.definition("object", "formula")):
+        if definition.kind == "formula":
+            raise Error(f"expected an object, but {name} is a formula")
+        return replace(binder.body(written.body_of(definition)), name=str(name))
+    if str(name) not in binder.undeclared:
+        binder.undeclared[str(name)] = found_by_columns(binder, name) or _built_in(binder, written)
+    return binder.undeclared[str(name)]
 
 
 def _built_in(binder: Binder, written: Written) -> Body:
@@ -136,11 +138,12 @@ def _angles(binder: Binder, name: syntax.Name) -> dict[str, core.Term]:
     """Heading, roll and pitch in radians, from columns of angles or from those of a quaternion."""
     angles = _quaternion(binder, name, "q")
     for part, angle in reversed(_columns(binder, name, "", *_HEADINGS, *TILTS).items()):
-        in_degrees = DEGREES.search(_find(binder, name, part) or "")
-        angles[part if part in TILTS else "heading"] = (
-            algebra.scale(angle, math.pi / 180) if in_degrees else angle
-        )
+        angles[part if part in TILTS else "heading"] = _in_radians(angle, _find(binder, name, part) or "")
     return angles
+
+
+def _in_radians(angle: core.Term, column: str) -> core.Term:
+    return algebra.scale(angle, math.pi / 180) if DEGREES.search(column) else angle
 
 
 def _quaternion(binder: Binder, name: syntax.Name, prefix: str) -> dict[str, core.Term]:
@@ -250,6 +253,9 @@ def _parts(binder: Binder, written: Written, kind: str, carrier: Body | None) ->
             raise Error(f"{keyword.name} is given twice", keyword.name.place)
         given[str(keyword.name)] = written.part(keyword.value)
     parts |= {part: binder.term(value) for part, value in given.items() if part not in ("size", *_MOTIONS)}
+    for part in given.keys() & set(_ANGLES):
+        if isinstance(angle := parts[part], core.Text):
+            parts[part] = _in_radians(angle, str(core.signals(angle)[0].channel))
     if lacking := [part for part in _NEEDED.get(kind, "xy") if part not in parts and part not in given]:
         raise Error(f"this {kind} needs {' and '.join(lacking)}, as in {calls.FUNCTIONS[kind].usage}")
     if kind == "box":

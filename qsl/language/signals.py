@@ -96,8 +96,8 @@ class Signals:
     def is_unclaimed(self, written: Written) -> bool:
         """Whether nothing in the file, the language or the log has this name."""
         name = written.expression
-        is_defined = name.parts[0] in written.environment.scope.definitions or written.is_word(*core.RESERVED)
-        if is_defined or str(name) in self._binder.constants:
+        is_defined = name.parts[0] in written.environment.scope.definitions
+        if is_defined or written.is_word(*core.RESERVED) or str(name) in self._binder.constants:
             return False
         return self.locate(self._binder.routes.of_name(str(name)).path, name.place) is None
 
@@ -149,7 +149,7 @@ class Signals:
         if not written.is_word(*core.RESERVED) or self.is_open:
             return
         word, place = str(written.expression), written.expression.place
-        if found := self.names.find(word, place) or self.names.find(f"{word}.data", place):
+        if found := self.locate(word, place):
             raise Error(
                 f"{word} is built in, and {self.names.owner} also has a signal {found}; "
                 f"write `{found}` for the signal, or {_WITHOUT_THE_WORD[word]} for the built-in",
@@ -162,11 +162,8 @@ class Signals:
         route = self._binder.routes.of(written)
         if route and route.steps:
             choice = route.steps[-1].choice
-            if (
-                isinstance(choice, Variable)
-                and choice in self.identities
-                and route.steps[-1].list == route.path
-            ):
+            is_whole_entry = route.steps[-1].list == route.path
+            if is_whole_entry and isinstance(choice, Variable) and choice in self.identities:
                 return self.identities[choice]
             if field := self._telling_field(route):
                 return self.value(Route(field, route.steps), written.expression.place)

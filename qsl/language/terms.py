@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, cast
 
 from qsl import core
 from qsl.calculi import PARTS, SIDES, TILTS, algebra, collision, measures, shared_axes
-from qsl.core import functions
+from qsl.core.functions import HIGHEST_BIT
 from qsl.errors import Error, suggestion
 from qsl.language import calls, history, lists, syntax, texts
-from qsl.language.durations import SECONDS
+from qsl.language.durations import SECONDS, with_units
 from qsl.language.environment import Written
 from qsl.language.formulas import find_relation, unknown_call
 from qsl.language.objects import found_by_columns
@@ -20,18 +20,6 @@ if TYPE_CHECKING:
     from qsl.language.binding import Binder
 
 _HIGHEST_POWER = 16
-# The arguments whose unit a function's value has.
-_KEEP_THE_UNIT = {
-    "abs": slice(1),
-    "ago": slice(1),
-    "at_last": slice(1, 2),
-    "min": slice(None),
-    "max": slice(None),
-    "if": slice(1, None),
-    **dict.fromkeys(
-        ("min_over", "max_over", "mean_over", "rms_over", "std_over", "percentile_over"), slice(1)
-    ),
-}
 _NOT_NUMBERS = {
     syntax.Slice: "a slice is not a number; reduce it with min, max, sum, mean or length",
     syntax.Text: 'a string is not a number; compare it with a text signal, as in mode == "idle"',
@@ -101,7 +89,7 @@ def _power(base: core.Term, exponent: float) -> core.Term:
     if not (1 <= abs(exponent) <= _HIGHEST_POWER and exponent == round(exponent)):
         raise Error(f"the power of a signal is 0.5, or a whole number up to {_HIGHEST_POWER} other than 0")
     product = algebra.combine("*", [base] * abs(round(exponent)))
-    return product if exponent > 0 else core.Binary("/", core.Scalar(1.0), product)
+    return product if exponent > 0 else core.Binary("/", algebra.ONE, product)
 
 
 def _named(binder: Binder, written: Written) -> core.Term:
@@ -157,9 +145,9 @@ def _call(binder: Binder, written: Written) -> core.Term:
 
 def _built_in(binder: Binder, written: Written, name: str) -> core.Term:
     if name in calls.OF_ONE_NUMBER:
-        return _function(name, binder.term(*calls.arguments(written, 1)))
+        return algebra.unary(cast(core.UnaryFunction, name), binder.term(*calls.arguments(written, 1)))
     if name in calls.OF_TWO_NUMBERS:
-        return _function(name, *map(binder.term, calls.arguments(written, 2)))
+        return _of_two(cast(core.BinaryFunction, name), *map(binder.term, calls.arguments(written, 2)))
     if name in history.FUNCTIONS:
         return history.lower_history(binder, written, name)
     match name:
@@ -179,19 +167,10 @@ def _built_in(binder: Binder, written: Written, name: str) -> core.Term:
     raise _not_a_number(calls.FUNCTIONS[name].gives)
 
 
-def _function(name: Any, *operands: core.Term) -> core.Term:
-    constants = [operand.value for operand in operands if isinstance(operand, core.Scalar)]
-    last = operands[-1]
-    if name == "bit" and isinstance(last, core.Scalar) and last.value not in range(functions.HIGHEST_BIT + 1):
-        raise Error(f"bits are numbered from 0 to {functions.HIGHEST_BIT}")
-    compute: Any = functions.UNARY.get(name) or functions.BINARY.get(name)
-    if compute is None:
-        return algebra.unary(name, last) if len(operands) == 1 else algebra.binary(name, *operands)
-    if len(constants) < len(operands):
-        return core.Unary(name, last) if len(operands) == 1 else core.Binary(name, *operands)
-    if math.isnan(value := compute(*constants)):
-        raise ValueError("not a number")
-    return core.Scalar(value)
+def _of_two(name: core.BinaryFunction, left: core.Term, right: core.Term) -> core.Term:
+    if name == "bit" and isinstance(right, core.Scalar) and right.value not in range(HIGHEST_BIT + 1):
+        raise Error(f"bits are numbered from 0 to {HIGHEST_BIT}")
+    return algebra.binary(name, left, right)
 
 
 def _of_several(binder: Binder, written: Written, name: Any) -> core.Term:
@@ -207,40 +186,12 @@ def _of_several(binder: Binder, written: Written, name: Any) -> core.Term:
 def _refuse_span(binder: Binder, call: Written, name: str) -> None:
     """`min(current, 2s)` reads as the least of the last two seconds, and would be current or 2."""
     given = [call.part(argument) for argument in call.expression.arguments]
-    known: dict[Written, bool] = {}
-    terms = {each: binder.term(each) for each in given}
-    spans = [each for each in given if isinstance(terms[each], core.Scalar) and _is_duration(each, known)]
-    if spans and any(
-        not (isinstance(terms[each], core.Scalar) or _is_duration(each, known)) for each in given
-    ):
+    constants = [each for each in given if isinstance(binder.term(each), core.Scalar)]
+    varying = [each for each in given if not isinstance(binder.term(each), core.Scalar)]
+    if (spans := with_units(constants)) and with_units(varying) != varying:
         place, over_time = spans[0].expression.place, "integral" if name == "sum" else f"{name}_over"
         bound = "; to bound a signal that is in seconds, leave out the unit" if name in ("min", "max") else ""
         raise Error(f"{name} does not look back over {place.text}; {over_time}(x, SPAN) does{bound}", place)
-
-
-def _is_duration(written: Written, known: dict[Written, bool]) -> bool:
-    """Whether a term is seen to be in seconds or steps, as `2 * 500ms` and `age(scan)` are."""
-    written = written.resolved()
-    if written not in known:
-        parts: tuple[syntax.Expression, ...] = ()
-        known[written] = False
-        match written.expression:
-            case syntax.Measured():
-                known[written] = True
-            case syntax.Call(name=name) if str(name) in ("age", "now", "duration"):
-                known[written] = True
-            case syntax.Call(name=name, arguments=arguments) if str(name) in _KEEP_THE_UNIT:
-                parts = arguments[_KEEP_THE_UNIT[str(name)]]
-            case syntax.Quantifier(name=name) if str(name) in ("min", "max", "sum", "mean"):
-                parts = (written.expression.body,)
-            case syntax.Negative(operand=operand):
-                parts = (operand,)
-            case syntax.Arithmetic(operator="/", left=left, right=right):
-                parts = () if _is_duration(written.part(right), known) else (left,)
-            case syntax.Arithmetic(left=left, right=right):
-                parts = (left, right)
-        known[written] |= any(_is_duration(written.part(part), known) for part in parts)
-    return known[written]
 
 
 def _measure(binder: Binder, written: Written, name: str) -> core.Term:

@@ -12,7 +12,6 @@ from qsl.language import syntax
 from qsl.language.syntax import Expression, Name
 
 _SYMBOLS = {"○": "next", "◇": "eventually", "□": "always"}
-_NOT_TEMPORAL = {"not", "and", "or", "implies", "iff"}
 
 
 def build(tree: Tree[Token], within: Place, nesting_limit: int) -> Any:
@@ -158,8 +157,7 @@ def _refuse_two_readings(left: Expression, whole: Place) -> None:
     """`left` stands before a binary operator: it must not end in a temporal prefix with a bare operand."""
     while isinstance(left, syntax.Operation | syntax.Marked):
         last = left.operand if isinstance(left, syntax.Marked) else left.operands[-1]
-        is_temporal = isinstance(left, syntax.Operation) and left.operator not in _NOT_TEMPORAL
-        if is_temporal and len(getattr(left, "operands", ())) == 1 and not isinstance(last, syntax.Group):
+        if _is_temporal_prefix(left) and not isinstance(last, syntax.Group):
             text = whole.source.text
             prefix = text[left.place.start : last.place.start].strip()
             operand, rest = last.place.text, text[last.place.end : whole.end]
@@ -167,6 +165,10 @@ def _refuse_two_readings(left: Expression, whole: Place) -> None:
             wide, narrow = (_shortened(reading) for reading in readings)
             raise Error(f"this can be read two ways; write either {wide} or {narrow}", left.place)
         left = last
+
+
+def _is_temporal_prefix(part: Expression) -> bool:
+    return isinstance(part, syntax.Operation) and len(part.operands) == 1 and part.operator != "not"
 
 
 def _shortened(text: str) -> str:

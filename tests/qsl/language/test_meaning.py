@@ -216,6 +216,23 @@ def test_a_box_turns_however_its_heading_is_logged(heading):
     assert qsl.formula("inside(point(1.9, 0), box(car, size: (4, 0.2)))").check(scene).holds is False
 
 
+@pytest.mark.parametrize(("column", "written"), [("yaw [deg]", "yaw"), ("yaw_deg", "yaw_deg")])
+def test_a_heading_declared_from_a_column_in_degrees_is_converted(verdict, column, written):
+    for heading in (written, f"{written} * pi / 180"):
+        assert verdict(f"abs(pose(0, 0, {heading}).heading - pi / 2) < 1e-9", {column: 90}) is True
+
+
+def test_an_orientation_that_was_never_set_has_no_heading(verdict):
+    assert verdict("abs(imu.heading) < 0.1", {f"imu.orientation.{part}": 0 for part in "xyzw"}) is None
+
+
+@pytest.mark.parametrize("bounds", ["1000ms, max(a, b)", "min(a, b), 0.05min", "1000ms, round(b)"])
+def test_a_function_of_durations_keeps_its_unit_in_a_bound(bounds):
+    spec = qsl.parse("const a = 1s  const b = 3s")
+    window = spec.formula(f"always[{bounds}](x)").bind_scene().root.window
+    assert (window.low, window.high) == (1_000_000, 3_000_000)
+
+
 @pytest.mark.parametrize("text", ["mode == 0 or 1", "mode == IDLE or RUN", "mode != 1 and 0"])
 def test_a_list_of_values_is_refused(text):
     with pytest.raises(qsl.Error, match=r"is a number, not a formula; write mode [=!]= "):
