@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from qsl import core
 from qsl.checker.blame import Violation
-from qsl.checker.cutting import exact, margin_changes
+from qsl.checker.cutting import exact, exact_margins
 from qsl.checker.evaluation import Evaluation
 from qsl.checker.gaps import Gap
 from qsl.checker.instants import first_instants
@@ -62,7 +62,7 @@ def evaluate(bound: core.Bound, trace: Trace) -> Evaluation:
 def margin(bound: core.Bound, trace: Trace) -> NDArray[np.float64]:
     """By how much the formula holds on each row: negative where it fails, NaN where a gap leaves it open."""
     require_fit(trace, bound)
-    evaluation = exact(Evaluation(trace, first_instants(trace, bound)), [bound.root], margin_changes)
+    evaluation = exact_margins(Evaluation(trace, first_instants(trace, bound)), bound.root)
     require_truth_values(evaluation, bound.root)
     margins: NDArray[np.float64] = evaluation.on_log_rows(evaluation.margin(bound.root), np.nan)
     return margins

@@ -9,7 +9,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import TypeAlias
+from itertools import combinations
+from typing import TypeAlias, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,7 @@ from numpy.typing import NDArray
 from qsl import core
 from qsl.checker.evaluation import Evaluation
 from qsl.checker.instants import Instants, distinct, sees_between_rows
-from qsl.checker.lists.moments import PieceEnds
+from qsl.checker.lists.moments import Pieces, pieces_of
 from qsl.core import curves, drift
 from qsl.traces.series import Integers, Mask
 
@@ -32,7 +33,7 @@ def truth_changes(evaluation: Evaluation, formula: core.Formula) -> Integers:
     return _changes(evaluation, evaluation.bits.unpack(truth.low), evaluation.bits.unpack(truth.high))
 
 
-def margin_changes(evaluation: Evaluation, formula: core.Formula) -> Integers:
+def _margin_changes(evaluation: Evaluation, formula: core.Formula) -> Integers:
     margin = evaluation.margin_bounds(formula)
     return distinct(_changes(evaluation, margin.low, margin.high), truth_changes(evaluation, formula))
 
@@ -45,24 +46,52 @@ def exact(evaluation: Evaluation, roots: Sequence[core.Node], changes: Changes =
     for parts in _levels(roots, drifting):
         cuts = [cut for node in parts for cut in _shifted_changes(evaluation, node, changes)]
         evaluation = _cut(evaluation, cuts)
-        level = [node for node in parts if not evaluation.lists.is_per_entry(node)]
-        spreads = [node for node in level if isinstance(node, core.Over) and node.statistic == "std"]
-        peaks = [
-            _peaks(evaluation, node) for node in spreads if node in drifting and node.term not in drifting
-        ]
-        evaluation = _cut(evaluation, peaks)
+        spreads = [node for node in parts if _is_spread_of_held_values(evaluation, node, drifting)]
+        evaluation = _cut(evaluation, [_peaks(evaluation, node) for node in spreads])
         turning = [node for node in parts if not drifting.isdisjoint(node.children)]
         for node in turning:
             evaluation = _straightened(evaluation, node, curves.curves(node, drifting), roots)
         while cuts := [
             cut
             for node in turning
-            for view in evaluation.lists.views(node, roots)
-            for cut in _turning_points(view, node)
+            for pieces in pieces_of(evaluation.lists, node, roots)
+            for cut in _turning_points(pieces, node)
             if len(cut)
         ]:
             evaluation = _cut(evaluation, cuts)
     return evaluation
+
+
+def exact_margins(evaluation: Evaluation, root: core.Formula) -> Evaluation:
+    """`exact` for margins, which also change where truth does not.
+
+    One that slopes between rows can be at its extreme on a window's very edge, or where it meets another.
+    """
+    if evaluation.instants is None or not len(evaluation.instants.cuts):
+        return evaluation
+    sloping = core.containing(root, drift.drifting_parts(root).__contains__)
+    parts = [node for node in core.upward(root) if node in sloping]
+    rows = evaluation.timeline.times[evaluation.instants.is_row]
+    edges = [rows + edge for node in parts if isinstance(node, core.Windowed) for edge in _edges(node)]
+    comparisons = (node for node in parts if isinstance(node, core.Compare))
+    sizes = [core.Unary("abs", core.Binary("-", node.left, node.right)) for node in comparisons]
+    meetings = [core.Compare("<", *pair) for pair in combinations(sizes, 2)]
+    return exact(_cut(evaluation, edges), [root, *meetings], _margin_changes)
+
+
+def _edges(node: core.Windowed) -> list[int]:
+    """The times from a row to the first instant of its window, and to the first after it."""
+    if node.window.in_steps:
+        return []
+    low, high = node.window.low, node.window.high or 0
+    return [-high, 1 - low] if node.past else [low, high + 1]
+
+
+def _is_spread_of_held_values(
+    evaluation: Evaluation, node: core.Node, drifting: set[core.Node]
+) -> TypeGuard[core.Over]:
+    is_spread = isinstance(node, core.Over) and node.statistic == "std" and node.term not in drifting
+    return is_spread and node in drifting and not evaluation.lists.free(node)
 
 
 def _levels(roots: Sequence[core.Node], drifting: set[core.Node]) -> list[list[core.Node]]:
@@ -107,8 +136,9 @@ def _changes(evaluation: Evaluation, *columns: np.ndarray) -> Integers:
 
 def _shifted_changes(evaluation: Evaluation, node: core.Node, changes: Changes) -> Iterator[Integers]:  # noqa: C901
     times = evaluation.timeline.times
-    if evaluation.lists.is_per_entry(node):
-        yield from (times + shift for shift in _every_shift(node) if sees_between_rows(node))
+    if evaluation.lists.free(node):  # some entry of a list may change at any instant, or just after
+        shifts = _shifts(node) if sees_between_rows(node) else set()
+        yield from (times + shift + after for shift in shifts for after in (0, 1))
         return
     match node:
         case core.Next(operand):
@@ -129,30 +159,23 @@ def _shifted_changes(evaluation: Evaluation, node: core.Node, changes: Changes) 
             if span and node.statistic == "percentile":
                 yield times[evaluation.sampled(term)] + span.length + 1
         case core.Eventually() | core.Always() | core.Until():
-            low, high = node.window.low, node.window.high
             found = np.concatenate([changes(evaluation, operand) for operand in core.operands(node)])
-            shifts = {low, high or 0, max(low - 1, 0) if isinstance(node, core.Until) else 0} - {0}
-            yield from (found + shift if node.past else found - shift for shift in shifts)
+            yield from (found + shift for shift in _shifts(node))
             if not node.past:  # so that an explanation can give the ends of the verdict's own window
-                yield times[evaluation.start] + np.array([low, low if high is None else high + 1])
+                yield times[evaluation.start] + np.array(_edges(node))
 
 
-def _every_shift(node: core.Node) -> set[int]:
-    """For a part that follows a list's entries. One of them may change at any instant, or just after."""
-    shifts = set()
+def _shifts(node: core.Node) -> set[int]:
+    """How long after a change in its operands a part may change."""
     match node:
         case core.Next():
-            shifts = {1}
+            return {1}
         case core.Ago(span=span) | core.Count(span=span) | core.Frequency(span=span) | core.Over(span=span):
-            shifts = {0, span.length} if span else {0}
+            return {0, span.length} if span else {0}
         case core.Eventually(window=window) | core.Always(window=window) | core.Until(window=window):
-            bounds = {
-                window.low,
-                window.high or 0,
-                max(window.low - 1, 0) if isinstance(node, core.Until) else 0,
-            }
-            shifts = {bound if node.past else -bound for bound in bounds - {0}}
-    return shifts | {shift + 1 for shift in shifts}
+            wait = max(window.low - 1, 0) if isinstance(node, core.Until) else 0
+            return {bound if node.past else -bound for bound in (window.low, window.high, wait) if bound}
+    return set()
 
 
 def _peaks(evaluation: Evaluation, node: core.Over) -> Integers:
@@ -211,56 +234,48 @@ def _bent(
 ) -> Mask:
     """Of the pieces that have these probes, those in which a curve bends, for any entry of a list."""
     is_bent = np.zeros(len(instants[0]), bool)
-    for view in probed.lists.views(node, roots) if len(is_bent) else ():
-        pieces = _instants(view).pieces
-        starts = view.timeline.times[pieces]
-        which = np.searchsorted(instants[0], starts).clip(max=len(is_bent) - 1)
-        pieces, which = (each[instants[0][which] == starts] for each in (pieces, which))
+    if not len(is_bent):
+        return is_bent
+    starts, clock = instants[0], probed.timeline.times
+    for every in pieces_of(probed.lists, node, roots):
+        pieces = every.only(np.isin(clock[every.firsts], starts, kind="sort"))
+        if not len(pieces.firsts):
+            continue
+        which = np.searchsorted(starts, clock[pieces.firsts])
         times = [each[which] for each in instants]
-        rows = np.searchsorted(probed.timeline.times, np.concatenate(times))
-        entries = view.moved(np.tile(pieces, 4), rows) if isinstance(view, PieceEnds) else None
+        rows = np.searchsorted(clock, times)
         for curve in watched:
-            values, sizes = (
-                (view.series(term).values[rows] if entries is None else entries.series(term).values).reshape(
-                    4, -1
-                )
-                for term in (curve.term, curve.size)
-            )
+            values, sizes = pieces.values(curve.term, rows), pieces.values(curve.size, rows)
             with np.errstate(all="ignore"):
-                is_bent[which[curve.bends(times, list(values), sizes[0] + sizes[3])]] = True
+                is_bent[which[curve.bends(times, list(values), sizes[0] + sizes[-1])]] = True
     return is_bent
 
 
-def _turning_points(evaluation: Evaluation, node: core.Node) -> Iterator[Integers]:
+def _turning_points(pieces: Pieces, node: core.Node) -> Iterator[Integers]:
     for left, right in drift.sides(node):
-        yield _crossings(evaluation, left, right)
+        yield _crossings(pieces, left, right)
     if turns := drift.turns(node):
-        pieces, times = _instants(evaluation).pieces, evaluation.timeline.times
-        numbers = evaluation.series(turns).values
+        first, last = pieces.values(turns, pieces.ends)
         with np.errstate(all="ignore"):
-            passed = np.nan_to_num(np.abs(numbers[pieces + 1] - numbers[pieces]), posinf=0)
+            passed = np.nan_to_num(np.abs(last - first), posinf=0)
         if passed.sum() > drift.MOST_TURNS:
             raise drift.too_many_turns(node)
-        pieces = pieces[passed > 0]
-        yield (times[pieces] + times[pieces + 1] + 1) // 2
+        starts, ends = pieces.only(passed > 0).times
+        yield (starts + ends + 1) // 2
 
 
-def _crossings(evaluation: Evaluation, left: core.Term, right: core.Term) -> Integers:
+def _crossings(pieces: Pieces, left: core.Term, right: core.Term) -> Integers:
     """Cuts in the pieces within which one term drifts past the other.
 
     Interpolation finds a straight line's crossing at once, and halving bounds the rounds for a curve.
     """
-    pieces, times = _instants(evaluation).pieces, evaluation.timeline.times
     with np.errstate(all="ignore"):
-        values = evaluation.series(left).values
-        excess = values - evaluation.series(right).values
-        pieces = pieces[np.abs(np.sign(excess[pieces]) - np.sign(excess[pieces + 1])) > 0]
+        values = pieces.values(left, pieces.ends)
+        first, last = excess = values - pieces.values(right, pieces.ends)
         # Terms that differ only by rounding would cross at every microsecond.
-        is_noise = [
-            np.abs(excess[end]) <= 3 * np.spacing(np.abs(values[end])) for end in (pieces, pieces + 1)
-        ]
-        pieces = pieces[~(is_noise[0] & is_noise[1])]
-        share = np.nan_to_num(excess[pieces] / (excess[pieces] - excess[pieces + 1]))
-    starts, lengths = times[pieces], times[pieces + 1] - times[pieces]
-    crossing = starts + (share * lengths).astype(np.int64)
-    return np.concatenate([crossing, crossing + 1, crossing + 2, starts + (lengths + 1) // 2])
+        is_noise = (np.abs(excess) <= 3 * np.spacing(np.abs(values))).all(axis=0)
+        crosses = (np.abs(np.sign(first) - np.sign(last)) > 0) & ~is_noise
+        share = np.nan_to_num(first / (first - last))[crosses]
+    starts, ends = pieces.only(crosses).times
+    crossing = starts + (share * (ends - starts)).astype(np.int64)
+    return np.concatenate([crossing, crossing + 1, crossing + 2, (starts + ends + 1) // 2])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Container
+from collections.abc import Container
 from itertools import compress
 from typing import Any, TypeAlias
 
@@ -17,10 +17,10 @@ from qsl.checker.instants import Instants
 from qsl.checker.lists import Lists
 from qsl.checker.looking_back import look_back
 from qsl.checker.operators import Bounds, Operators
-from qsl.checker.program import Given, Program
+from qsl.checker.program import Given, Program, calculate
 from qsl.checker.reals import MarginOperators, Margins
 from qsl.checker.timeline import Timeline
-from qsl.checker.wording import show
+from qsl.checker.wording import no_length
 from qsl.errors import Error
 from qsl.traces import Series, Trace, hold
 from qsl.traces.holding import Chained, fill
@@ -149,7 +149,7 @@ class Evaluation:
         if term in self._series:
             return self._series[term]
         if not isinstance(term, core.Signal | core.History):
-            return Series(self._calculate(term, self.rows, self.series))
+            return Series(calculate(term, self.rows, self.series))
         series = self._held(term) if isinstance(term, core.Signal) else Series(self._look_back(term))
         self._series[term] = series
         return series
@@ -163,7 +163,7 @@ class Evaluation:
         if isinstance(term, core.Signal | core.Member | core.History):
             single = read(term)
         else:
-            single = Series(self._calculate(self.share(term), 1, read))
+            single = Series(calculate(self.share(term), 1, read))
         number = single.values[0]
         if single.labels is not None:
             return single.labels[number] if number >= 0 else None
@@ -224,10 +224,8 @@ class Evaluation:
         return core.upward(root, lambda node: node in known or node not in self._temporal)
 
     def _program(self, formulas: list[core.Formula], rows: range | None = None) -> Program:
-        for part in core.walk(*formulas):
-            if isinstance(part, core.History) and not self.lists.is_per_entry(
-                part
-            ):  # innermost first, so that nesting needs no deep recursion
+        for part in core.walk(*formulas):  # innermost first, so that nesting needs no deep recursion
+            if isinstance(part, core.History) and not self.lists.free(part):
                 self.series(part)
         if rows is None:
             return Program(self.rows, self.series)
@@ -276,20 +274,7 @@ class Evaluation:
             is not None
         ]
         row, name, size, atom = min(found, key=lambda each: each[0])
-        return Error(
-            f"{name} has a length of {show(size)} {self.timeline.describe(row)} of {self.trace.name}, "
-            f"but {atom.constraint.calculus} needs a length above 0",
-            atom.place,
-        )
-
-    @staticmethod
-    def _calculate(
-        term: core.Term, rows: int, read: Callable[[core.Term | Given], Series]
-    ) -> NDArray[np.float64]:
-        program = Program(rows, read)
-        values = program.keep(program.term(term))
-        program.run()
-        return values
+        return no_length(atom, name, size, f"{self.timeline.describe(row)} of {self.trace.name}")
 
     def _look_back(self, term: core.History) -> NDArray[np.float64]:
         return look_back(self, term)

@@ -10,20 +10,20 @@ from functools import cache
 import numpy as np
 
 from qsl import core
-from qsl.checker import bits, moving, witness
+from qsl.checker import bits, witness
 from qsl.checker.evaluation import Evaluation, Value
 from qsl.checker.history import Values
 from qsl.checker.intervals import OnDemand
 from qsl.checker.lists.offenders import single
+from qsl.checker.looking_back import FOR_EVER, slide, slopes_within
 from qsl.checker.percentiles import moving_percentile
-from qsl.checker.program import Given, Program
-from qsl.checker.timeline import Interval, read_only
+from qsl.checker.program import Given, calculate
+from qsl.checker.timeline import Interval
 from qsl.core.anchors import anchored, origin
 from qsl.traces import Series
 from qsl.traces.series import Mask
 
 _ZERO, _ONE = core.Scalar(0.0), core.Scalar(1.0)
-_FOR_EVER = 2**62
 
 
 @dataclass(frozen=True)
@@ -92,10 +92,7 @@ class _Collector:
 
         if isinstance(term, core.Signal | core.Member | core.History):
             return read(term)
-        program = Program(stop - start, read)
-        values = program.keep(program.term(term))
-        program.run()
-        return Series(values)
+        return Series(calculate(term, stop - start, read))
 
     def _numbers(self, term: core.Term, start: int, stop: int) -> Values:
         series = self._series(term, start, stop)
@@ -103,34 +100,25 @@ class _Collector:
 
     def _running(self, node: core.Over | core.Count, start: int, stop: int) -> Values:
         """The statistic from `start` up to each row before `stop`."""
-        condition = core.operands(node.formula if isinstance(node, core.Count) else node.during)[1]  # type: ignore[arg-type]
+        since_the_mark = node.formula if isinstance(node, core.Count) else node.during
+        assert since_the_mark is not None
+        _, condition = core.operands(since_the_mark)
         if isinstance(node, core.Count):
             return np.cumsum(self._counts(condition)[start:stop])
         is_kept = self._numbers(core.If(condition, _ONE, _ZERO), start, stop)
         values = np.where(np.isnan(is_kept), math.nan, self._numbers(node.term, start, stop))
-        kept, out = is_kept != 0, np.empty(stop - start)
+        kept = is_kept != 0
         if node.statistic == "percentile":
             sampled = self._sampled(node.term)[start:stop]
-            return moving_percentile(values, kept, sampled, np.arange(len(out)), _FOR_EVER, node.percent)
-        times = read_only(self._evaluation.timeline.times[start:stop])
-        given = read_only(values), kept, self._slopes(values, start), times
-        if node.statistic in ("min", "max"):
-            sign = 1 if node.statistic == "max" else -1
-            moving.extreme(*given, _FOR_EVER, sign, np.empty(4 * len(out)), out)
-        else:
-            moving.running(moving.Kind[node.statistic.upper()], *given, out)
-        return out
+            return moving_percentile(values, kept, sampled, np.arange(len(values)), FOR_EVER, node.percent)
+        times = self._evaluation.timeline.times[start:stop]
+        return slide(node, values, kept, self._slopes(values, start), times)
 
     def _slopes(self, values: Values, start: int) -> Values:
-        """A term such as `now()` is a straight line within each piece of a pause."""
         if (instants := self._evaluation.instants) is None:
             return np.empty(0)
         first, stop = np.searchsorted(instants.pieces, [start, start + len(values) - 1])
-        pieces, slopes = instants.pieces[first:stop] - start, np.zeros(len(values))
-        times = instants.times[start:]
-        with np.errstate(all="ignore"):
-            slopes[pieces] = (values[pieces + 1] - values[pieces]) / (times[pieces + 1] - times[pieces])
-        return np.nan_to_num(slopes, copy=False, posinf=0, neginf=0)
+        return slopes_within(instants.pieces[first:stop] - start, values, instants.times[start:])
 
     def _counted(self, formula: core.Formula) -> Values:
         truth, unpack = self._evaluation.counted(formula), self._evaluation.bits.unpack

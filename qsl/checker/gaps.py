@@ -11,6 +11,7 @@ import numpy as np
 from qsl import core
 from qsl.checker import bits, remedies
 from qsl.checker.evaluation import Evaluation
+from qsl.checker.lists import causes
 from qsl.checker.timeline import Timeline, counts_rows
 from qsl.checker.wording import quote, show
 from qsl.core.channels import Transform
@@ -150,7 +151,7 @@ def _in_formula(evaluation: Evaluation, node: core.Formula, row: int) -> _Step:
         case core.TextIs(signal) | core.TextHas(signal):
             return signal, row
         case core.Quantified():
-            return evaluation.lists.as_term(node), row
+            return causes.as_term(node), row
         case core.Spatial(_, definition, reads):
             return next((term for term in reads if evaluation.value(term, row) is None), definition), row
         case core.Until(left, right):
@@ -175,7 +176,7 @@ def _in_term(evaluation: Evaluation, node: core.Term, row: int) -> _Step | str:
         case core.Unary("nonnegative", size) if evaluation.value(size, row) is not None:
             return f"the size that it reads from {core.signals(size)[0].channel} is negative"
         case core.Aggregate() | core.Entries():
-            return evaluation.lists.why_unknown(node, row)
+            return causes.why_unknown(evaluation.lists, node, row)
         case core.Withheld(condition) if evaluation.verdict(condition, row):
             return node.reason
         case core.If(condition, then, otherwise):

@@ -65,7 +65,7 @@ class Op(IntEnum):
     QUICK_SIN = auto()
     QUICK_COS = auto()
     POSITIVE = auto()
-    NONNEGATIVE = auto()
+    NONNEGATIVE = auto()  # a, but NaN unless b is 0 or more
     FLOOR = auto()
     CEIL = auto()
     ROUND = auto()
@@ -255,7 +255,8 @@ def _arithmetic(op: Any, target: int, a: int, b: int, c: int) -> None:  # noqa: 
             out[lane] = 1.0 if x[lane] > 0 else 0.0 if x[lane] <= 0 else math.nan
     elif op == Op.NONNEGATIVE:
         for lane in range(LANES):
-            out[lane] = x[lane] if x[lane] >= 0 else math.nan
+            value = x[lane]
+            out[lane] = value if y[lane] >= 0 else math.nan
     elif op == Op.EXCESS:
         for lane in range(LANES):
             out[lane] = 0.0 if x[lane] == y[lane] else x[lane] - y[lane]
@@ -268,8 +269,6 @@ def _arithmetic(op: Any, target: int, a: int, b: int, c: int) -> None:  # noqa: 
         for lane in range(LANES):
             test, then, otherwise = x[lane], y[lane], z[lane]
             out[lane] = then if test > 0 else otherwise if (test < 0) | (then == otherwise) else math.nan
-    elif Op.FLOOR <= op <= Op.BIT:
-        _function(op, target, a, b)
     elif op == Op.HYPOT:
         _hypot(target, a, b)
     elif op == Op.QUICK_SIN:
@@ -277,15 +276,7 @@ def _arithmetic(op: Any, target: int, a: int, b: int, c: int) -> None:  # noqa: 
     elif op == Op.QUICK_COS:
         _sine(target, a, 1)
     else:
-        for lane in range(LANES):
-            angle = x[lane]
-            out[lane] = (
-                math.sin(angle)
-                if op == Op.SIN
-                else math.cos(angle)
-                if op == Op.COS
-                else math.atan2(angle, y[lane])
-            )
+        _function(op, target, a, b)
 
 
 @kernel()
@@ -318,6 +309,9 @@ def _function(op: Any, target: int, a: int, b: int) -> None:  # noqa: C901, PLR0
             is_whole = value == np.floor(value) and position == np.floor(position)
             fits = is_whole and abs(value) < 2.0**53 and 0 <= position < 64
             out[lane] = np.int64(value) >> np.int64(position) & 1 if fits else math.nan
+    elif op == Op.ATAN2:
+        for lane in range(LANES):
+            out[lane] = math.atan2(x[lane], y[lane])
     else:
         for lane in range(LANES):
             out[lane] = _transcendental(op, x[lane])
@@ -325,6 +319,10 @@ def _function(op: Any, target: int, a: int, b: int) -> None:  # noqa: C901, PLR0
 
 @kernel(forceinline=True)
 def _transcendental(op: Any, value: float) -> float:
+    if op == Op.SIN:
+        return math.sin(value)
+    if op == Op.COS:
+        return math.cos(value)
     if op == Op.EXP:
         return math.exp(value)
     if op == Op.LOG:

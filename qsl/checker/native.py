@@ -8,10 +8,10 @@ Importing numba takes more time and memory than most checks. The price is a narr
 """
 
 import ctypes
+import hashlib
 import re
 import struct
 import threading
-import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, cached_property
@@ -32,6 +32,9 @@ _IN_EVERY_PROCESS = re.compile(r"llvm\..*|a?sin|a?cos|tan|exp|log|sqrt|atan2|hyp
 # numba's code refers to this, but calls it only for arrays that it made.
 _NOTHING_TO_FREE = "define void @NRT_MemInfo_call_dtor(i8* %array) { ret void }"
 _LOADING = threading.Lock()
+_SEAL_BYTES = 32
+_HERE = Path(__file__)
+_COMPILER_SOURCES = (_HERE, _HERE.with_name("intrinsics.py"), _HERE.parents[1] / "kernel.py")
 
 
 def kernel(**options: Any) -> Callable[[Function], Function]:
@@ -48,6 +51,8 @@ class _Kernel:
         self.function, self._options = function, options
         self._returns = function.__annotations__["return"]
         self._entries: dict[Signature, Any] = {}
+        self._source = Path(function.__code__.co_filename)
+        self._version = _version_at_import(self._source)
 
     def __call__(self, *arguments: Any) -> Any:
         kinds: list[tuple[np.dtype[Any], int] | None] = []
@@ -71,16 +76,42 @@ class _Kernel:
 
         with _LOADING:
             if signature not in self._entries:
-                source = Path(self.function.__code__.co_filename)
-                variant = zlib.crc32(repr((signature, _processor())).encode())
-                name = f"{source.stem}.{self.function.__name__}.{variant:08x}"
-                code = _cached(name, source) or self._compile(name, source, signature)
+                name = self._name(signature)
+                code = self._cached(name) or self._compile(name, signature)
                 _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
                 _engine().finalize_object()
                 self._entries[signature] = _ENTRY(_engine().get_function_address(name))
             return self._entries[signature]
 
-    def _compile(self, name: str, source: Path, signature: Signature) -> bytes:
+    def _name(self, signature: Signature) -> str:
+        import llvmlite
+
+        variant = hashlib.sha256(repr((signature, _processor(), llvmlite.__version__)).encode())
+        return f"{self._source.stem}.{self.function.__name__}.{variant.hexdigest()[:16]}"
+
+    def _seal(self, name: str, code: bytes) -> bytes:
+        """Differs for code that is damaged, is another kernel's, or was compiled from other sources."""
+        return hashlib.sha256(self._version + name.encode() + code).digest()
+
+    def _cached(self, name: str) -> bytes | None:
+        for folder in cache_folders(self._source):
+            with suppress(OSError):
+                stored = (folder / f"{name}.kernel").read_bytes()
+                seal, code = stored[:_SEAL_BYTES], stored[_SEAL_BYTES:]
+                if seal == self._seal(name, code):
+                    return code
+        return None
+
+    def _store(self, name: str, code: bytes) -> None:
+        for folder in cache_folders(self._source):
+            with suppress(OSError):
+                # After an upgrade, a running process may have compiled a mixture of old and new.
+                if _version(self._source) == self._version:
+                    folder.mkdir(parents=True, exist_ok=True)
+                    (folder / f"{name}.kernel").write_bytes(self._seal(name, code) + code)
+                return
+
+    def _compile(self, name: str, signature: Signature) -> bytes:
         import llvmlite.binding as llvm
         from numba import types
 
@@ -99,7 +130,7 @@ class _Kernel:
             value.name for value in (*module.functions, *module.global_variables) if value.is_declaration
         ]
         if all(map(_IN_EVERY_PROCESS.fullmatch, needed)):  # else it runs only beside numba
-            _store(name, source, code)
+            self._store(name, code)
         return code
 
     def _entry_function(self, signature: Signature) -> Any:
@@ -166,31 +197,9 @@ def _engine() -> Any:
     return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
 
 
-@cache
-def _version(source: Path) -> int:
-    import llvmlite
-
-    sources = (source, Path(__file__), Path(__file__).with_name("intrinsics.py"))
-    return zlib.crc32(b"".join(map(Path.read_bytes, sources)) + llvmlite.__version__.encode())
+def _version(source: Path) -> bytes:
+    return hashlib.sha256(b"".join(map(Path.read_bytes, (source, *_COMPILER_SOURCES)))).digest()
 
 
-def _seal(source: Path, code: bytes) -> bytes:
-    """Differs for code that is damaged, or was compiled from other sources."""
-    return struct.pack("<II", _version(source), zlib.crc32(code))
-
-
-def _cached(name: str, source: Path) -> bytes | None:
-    for folder in cache_folders(source):
-        with suppress(OSError):
-            stored = (folder / f"{name}.kernel").read_bytes()
-            if stored[:8] == _seal(source, stored[8:]):
-                return stored[8:]
-    return None
-
-
-def _store(name: str, source: Path, code: bytes) -> None:
-    for folder in cache_folders(source):
-        with suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-            (folder / f"{name}.kernel").write_bytes(_seal(source, code) + code)
-            return
+# What is compiled is what was imported, whatever the files hold by then.
+_version_at_import = cache(_version)

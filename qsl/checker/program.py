@@ -203,6 +203,10 @@ class Program:
             case core.Binary("+" | "-" as sign, left, core.Binary("*", scaled, core.Scalar(factor))):
                 by = self._constant(factor if sign == "+" else -factor)
                 return self._emit(Op.ADD_SCALED, self.term(left), self.term(scaled), by)
+            case core.Binary("max", term, core.Binary("min", same, core.Unary("nonnegative", size))) if (
+                same is term
+            ):  # what `algebra.unless_negative` writes, in one instruction
+                return self._emit(Op.NONNEGATIVE, self.term(term), self.term(size))
             case core.Binary(function, left, right):
                 return self._emit(functions[function], self.term(left), self.term(right))
             case core.If(condition, then, otherwise):
@@ -331,6 +335,13 @@ class Program:
             case _:
                 margin = self._emit(Op.CERTAINTY, self.truth(node))
         return self._emit(Op.OR_ELSE, margin, self._constant(side * math.inf)) if side else margin
+
+
+def calculate(term: core.Term, rows: int, read: Callable[[core.Term | Given], Series]) -> NDArray[np.float64]:
+    program = Program(rows, read)
+    values = program.keep(program.term(term))
+    program.run()
+    return values
 
 
 def _with_prefetches(code: NDArray[np.int64]) -> NDArray[np.uint32]:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from qsl import core
 from qsl.core.channels import spelled
+from qsl.errors import Error
 
 _COMMENT = re.compile(r'("[^"\n]*"|`[^`\n]*`)|#.*')
 _LONGEST_QUOTE = 100
@@ -43,6 +44,11 @@ def _shortened(text: str) -> str:
 def listed(values: Mapping[str, float | str | None]) -> str:
     shown = [f"{name} = {show(value)}" for name, value in values.items()]
     return ", ".join(shown if len(shown) <= _MOST_VALUES else [*shown[:_MOST_VALUES], "..."])
+
+
+def no_length(atom: core.Spatial, name: str, size: float | str | None, where: str) -> Error:
+    needs = f"{atom.constraint.calculus} needs a length above 0"
+    return Error(f"{name} has a length of {show(size)} {where}, but {needs}", atom.place)
 
 
 def blamed(offenders: Sequence[object]) -> str:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from qsl import core
-from qsl.checker.lists import causes, moments, reductions, tracks
+from qsl.checker.lists import reductions, tracks
 from qsl.checker.lists.identities import Identities
 from qsl.checker.lists.scopes import Floats, Read, Scope, WholeScope, node_of
 from qsl.checker.lists.sources import Source
@@ -46,9 +45,9 @@ class Lists:
 
     def series(self, read: Read) -> Series:
         """On the evaluation's rows. There, what depends on a variable is unknown."""
-        node = self.share(node_of(read))
-        if not self.free(node):
-            return self.whole.read(Given(node, read.side) if isinstance(read, Given) else node)  # type: ignore[arg-type]
+        read = Given(self.share(read.formula), read.side) if isinstance(read, Given) else self.share(read)
+        if not self.free(node := node_of(read)):
+            return self.whole.read(read)
         rows = self.evaluation.rows
         if isinstance(node, core.Member) and (labels := self.source(node.signal).listed.array.entries.labels):
             return Series(np.full(rows, -1, np.int32), None, labels)
@@ -61,9 +60,6 @@ class Lists:
         if node not in self._free:
             self._free |= core.free_variables(node)
         return self._free[node]
-
-    def is_per_entry(self, node: core.Node) -> bool:
-        return bool(self.free(node))
 
     def follows(self, node: core.Quantifier) -> bool:
         """Whether its body looks across time at its variable."""
@@ -127,19 +123,3 @@ class Lists:
 
     def followed(self, scope: Scope, node: core.Temporal | core.History, as_margin: bool) -> Bounds[Floats]:
         return tracks.followed(scope, node, as_margin)
-
-    def views(self, node: core.Node, roots: Sequence[core.Node]) -> Iterator[Evaluation]:
-        """What shows a part of `roots` at the two ends of each piece of a pause, for every entry."""
-        if not self.free(node):
-            yield self.evaluation
-            return
-        for part in reversed(list(core.walk(*map(self.share, roots)))):
-            if isinstance(part, core.Quantifier):
-                self.admit(part)
-        yield from cast("Iterator[Evaluation]", moments.piece_ends(self, node))
-
-    def as_term(self, node: core.Quantified) -> core.Term:
-        return causes.as_term(node)
-
-    def why_unknown(self, node: core.Aggregate | core.Entries, row: int) -> tuple[core.Node, int] | str:
-        return causes.why_unknown(self, node, row)

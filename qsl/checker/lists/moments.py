@@ -10,12 +10,10 @@ import numpy as np
 
 from qsl import core
 from qsl.checker.lists.reach import widened
-from qsl.checker.lists.scopes import EntryScope, FollowingScope, Scope, in_blocks
+from qsl.checker.lists.scopes import EntryScope, Floats, FollowingScope, Scope, in_blocks
 from qsl.checker.lists.tracks import by_identities, reach_within
-from qsl.checker.timeline import Timeline
 from qsl.core.channels import Variable
-from qsl.traces import Series
-from qsl.traces.series import Integers, runs
+from qsl.traces.series import Integers, Mask, runs
 
 if TYPE_CHECKING:
     from qsl.checker.lists.context import Lists
@@ -53,40 +51,49 @@ def through(entry: EntryScope, instants: Integers) -> Moments:
 
 
 @dataclass(frozen=True)
-class PieceEnds:
-    """Stands in for an evaluation whose rows are the two ends of some pieces, once for each entry."""
+class Pieces:
+    """Pieces of pauses, by their first instants. Each is there once for every choice of entries."""
 
-    scope: Moments
-    timeline: Timeline
-    pieces: Integers
+    lists: Lists
+    firsts: Integers
+    chosen: Mapping[Variable, Integers]
 
     @property
-    def instants(self) -> PieceEnds:
-        return self
+    def ends(self) -> Integers:
+        """The first instants, above the last."""
+        return np.stack([self.firsts, self.firsts + 1])
 
-    def series(self, term: core.Term) -> Series:
-        return self.scope.series(term)
+    @property
+    def times(self) -> Integers:
+        """Of the `ends`."""
+        return self.lists.evaluation.timeline.times[self.ends]
 
-    def moved(self, rows: Integers, instants: Integers) -> Moments:
-        """The entries on some of its rows, at other instants of the same pause."""
-        return Moments(self.scope.lists, instants, {one: own[rows] for one, own in self.scope.chosen.items()})
+    def only(self, which: Mask) -> Pieces:
+        return Pieces(self.lists, self.firsts[which], {one: own[which] for one, own in self.chosen.items()})
+
+    def values(self, term: core.Term, instants: Integers) -> Floats:
+        """`instants` has a column for each piece."""
+        if not self.chosen:
+            return self.lists.evaluation.series(term).values[instants]
+        chosen = {one: np.tile(own, len(instants)) for one, own in self.chosen.items()}
+        return Moments(self.lists, instants.ravel(), chosen).series(term).values.reshape(instants.shape)
 
 
-def piece_ends(lists: Lists, node: core.Node) -> Iterator[PieceEnds]:
-    """For every entry that the node's variables can stand for."""
-    evaluation = lists.evaluation
-    assert evaluation.instants is not None
+def pieces_of(lists: Lists, node: core.Node, roots: Sequence[core.Node]) -> Iterator[Pieces]:
+    """All of them, in blocks, for every entry that the variables in this part of `roots` can stand for."""
+    assert lists.evaluation.instants is not None
+    pieces = lists.evaluation.instants.pieces
+    if not lists.free(node):
+        yield Pieces(lists, pieces, {})
+        return
+    for part in reversed(list(core.walk(*map(lists.share, roots)))):
+        if isinstance(part, core.Quantifier):
+            lists.admit(part)
     variables = [variable for variable in lists.quantifiers if variable in lists.free(node)]
     is_followed = all(lists.quantifiers[variable].key is not None for variable in variables)
-    for pieces, chosen in (_of_lives if is_followed else _of_present)(
-        lists, variables, evaluation.instants.pieces
-    ):
-        if len(pieces):
-            ends = np.column_stack([pieces, pieces + 1]).reshape(-1)
-            scope = Moments(lists, ends, {one: np.repeat(own, 2) for one, own in chosen.items()})
-            yield PieceEnds(
-                scope, Timeline(len(ends), evaluation.timeline.times[ends]), np.arange(0, len(ends), 2)
-            )
+    for firsts, chosen in (_of_lives if is_followed else _of_present)(lists, variables, pieces):
+        if len(firsts):
+            yield Pieces(lists, firsts, chosen)
 
 
 def _entries(lists: Lists, variables: list[Variable], rows: Integers) -> Scope:

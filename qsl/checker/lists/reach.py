@@ -41,10 +41,6 @@ class Reach:
         return not (self.remembers or self.foresees)
 
 
-def is_past(node: core.Temporal | core.History) -> bool:
-    return node.past if isinstance(node, core.Temporal) else True
-
-
 def is_unbounded(node: core.Temporal | core.History) -> bool:
     if isinstance(node, core.Windowed):
         return node.window.high is None
@@ -56,8 +52,10 @@ def is_unbounded(node: core.Temporal | core.History) -> bool:
 def _distance(node: core.Temporal | core.History) -> Distance:
     if isinstance(node, core.Windowed):
         span = core.Span(node.window.high or node.window.low, node.window.in_steps)
+    elif isinstance(node, core.Ago | core.Count | core.Frequency | core.Over | core.Rate) and node.span:
+        span = node.span
     else:
-        span = getattr(node, "span", None) or core.Span(0, True)
+        return Distance()
     return Distance(0, span.length) if span.in_steps else Distance(span.length, 0)
 
 
@@ -86,7 +84,7 @@ def _both(one: Reach, other: Reach) -> Reach:
 
 def _around(node: core.Temporal | core.History, inner: Reach) -> Reach:
     depth, distance, endless = inner.depth + 1, _distance(node), is_unbounded(node)
-    if is_past(node):
+    if isinstance(node, core.History) or node.past:
         own = Reach(depth, back=distance, remembers=endless, needs_start=endless and inner.foresees)
     else:
         own = Reach(depth, ahead=distance, foresees=endless, needs_end=endless and inner.remembers)

@@ -15,7 +15,7 @@ from qsl import core
 from qsl.checker.bits import Bits
 from qsl.checker.operators import Bounds
 from qsl.checker.program import Given, Program
-from qsl.checker.wording import show
+from qsl.checker.wording import no_length
 from qsl.core.channels import Step, Variable
 from qsl.errors import Error
 from qsl.traces import Series
@@ -144,11 +144,7 @@ class Scope(ABC):
                     sizes = self.series(length).values
                     for row in np.flatnonzero(sizes <= 0)[:1]:
                         where = evaluation.timeline.describe(int(self.instants[row]))
-                        raise Error(
-                            f"{name} has a length of {show(sizes[row])} {where} of {evaluation.trace.name}, "
-                            f"but {atom.constraint.calculus} needs a length above 0",
-                            atom.place,
-                        )
+                        raise no_length(atom, name, sizes[row], f"{where} of {evaluation.trace.name}")
 
     def _member(self, member: core.Member) -> Series:
         source = self.lists.source(member.signal)

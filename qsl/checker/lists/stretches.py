@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from qsl import core
 from qsl.checker.bits import Bits, Plane
@@ -37,6 +38,7 @@ def _instants_of(whole: Instants, start: int, stop: int) -> Instants | None:
         pause_starts=whole.pause_starts[pauses],
         pause_ends=whole.pause_ends[pauses],
     )
+    # Its cuts could not give these, since a stretch may begin or end within a piece.
     vars(part).update(times=times, is_row=is_row, held=held)
     return part
 
@@ -46,37 +48,22 @@ class Columns:
 
     def __init__(self, scope: Scope, term: core.History) -> None:
         self.trace = scope.lists.evaluation.trace
-        self._scope, self._term = scope, term
-        self._found: dict[tuple[str, core.Node], Any] = {}
+        self.series: Callable[[core.Term], Series] = cache(scope.series)
+        self.truth: Callable[[core.Formula], Bounds[Mask]] = cache(scope.truth)
+        self.sampled: Callable[[core.Node], Mask] = cache(partial(_sampled, scope, term))
 
-    def of(self, kind: str, node: core.Node) -> Any:
-        if (kind, node) not in self._found:
-            self._found[kind, node] = getattr(self, f"_{kind}")(node)
-        return self._found[kind, node]
 
-    def _series(self, term: core.Term) -> Series:
-        return self._scope.series(term)
-
-    def _truth(self, formula: core.Formula) -> Bounds[Mask]:
-        return self._scope.truth(formula)
-
-    def _sampled(self, node: core.Node) -> Mask:
-        """A list that lacks an identity is an unknown sample of its fields, but it was not seen then."""
-        scope = self._scope
-        sampled: Mask = scope.lists.sampled(node)[scope.instants]
-        if isinstance(node, core.Member) and isinstance(
-            self._term, core.Age | core.Received | core.Frequency
-        ):
-            sampled &= scope.index(node.signal, node.steps) >= 0
-        return sampled
-
-    def _counted(self, formula: core.Formula) -> Bounds[Mask]:
-        truth = self.of("truth", formula)
-        sure = truth.low & self.of("sampled", formula)
-        return Bounds(sure, sure | truth.low ^ truth.high)
+def _sampled(scope: Scope, term: core.History, node: core.Node) -> Mask:
+    """A list that lacks an identity is an unknown sample of its fields, but it was not seen then."""
+    sampled: Mask = scope.lists.sampled(node)[scope.instants]
+    if isinstance(node, core.Member) and isinstance(term, core.Age | core.Received | core.Frequency):
+        sampled &= scope.index(node.signal, node.steps) >= 0
+    return sampled
 
 
 class Stretch:
+    """The `looking_back.Past` of one identity."""
+
     start = 0
 
     def __init__(self, columns: Columns, timeline: Timeline, rows: slice) -> None:
@@ -85,23 +72,21 @@ class Stretch:
         self.rows, self.bits = timeline.rows, Bits(timeline.rows)
 
     def series(self, term: core.Term) -> Series:
-        series: Series = self._columns.of("series", term)
-        return series.take(self._rows)
+        return self._columns.series(term).take(self._rows)
 
-    def sampled(self, node: core.Node) -> NDArray[np.bool_]:
-        sampled: Mask = self._columns.of("sampled", node)
-        return sampled[self._rows]
+    def sampled(self, node: core.Node) -> Mask:
+        return self._columns.sampled(node)[self._rows]
 
     def earlier_sample(self, node: core.Node) -> None:
         return None
 
     def truth(self, formula: core.Formula) -> Bounds[Plane]:
-        return self._packed(self._columns.of("truth", formula))
+        truth: Bounds[Any] = self._columns.truth(formula)
+        return boundwise(lambda rows: self.bits.pack(rows[self._rows]), truth)
 
     remembered = truth
 
     def counted(self, formula: core.Formula) -> Bounds[Plane]:
-        return self._packed(self._columns.of("counted", formula))
-
-    def _packed(self, truth: Bounds[Any]) -> Bounds[Plane]:
-        return boundwise(lambda rows: self.bits.pack(rows[self._rows]), truth)
+        truth = self.truth(formula)
+        sure = truth.low & self.bits.pack(self.sampled(formula))
+        return Bounds(sure, sure | truth.low ^ truth.high)

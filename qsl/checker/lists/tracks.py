@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from qsl import core
-from qsl.checker.lists.reach import Reach, is_past, is_unbounded, reach_of, widened
+from qsl.checker.lists.reach import Reach, is_unbounded, reach_of, widened
 from qsl.checker.lists.scopes import Floats, Scope, as_numbers, in_blocks
 from qsl.checker.lists.stretches import Columns, Stretch, timeline_of
 from qsl.checker.looking_back import look_back
@@ -29,7 +29,6 @@ from qsl.traces import Series
 from qsl.traces.series import Integers, Mask, offsets_of, runs
 
 if TYPE_CHECKING:
-    from qsl.checker.evaluation import Evaluation
     from qsl.checker.lists.context import Lists
 
 _BLOCK = 1 << 19  # rows of stretches at a time
@@ -87,7 +86,7 @@ class Tracks(Scope):
         else:
             values, columns = np.empty(len(self)), Columns(self, node)
             for timeline, rows in self._each():
-                values[rows] = look_back(cast("Evaluation", Stretch(columns, timeline, rows)), node)
+                values[rows] = look_back(Stretch(columns, timeline, rows), node)
         return Series(self._with_borders(node, Bounds(values, values), False).low)
 
     def _timed_margin(self, node: core.Temporal) -> Bounds[Floats]:
@@ -214,17 +213,14 @@ def _counts_absence(lists: Lists, node: core.Node) -> bool:
     return any(
         not _is_idle(lists.nobody(variables), part)
         for part in _parts(lists, node)
-        if isinstance(part, core.History)
-        and is_past(part)
-        and is_unbounded(part)
-        and lists.free(part) <= variables
+        if isinstance(part, core.History) and is_unbounded(part) and lists.free(part) <= variables
     )
 
 
 def _is_idle(nobody: Tracks, term: core.History) -> bool:
     if isinstance(term, core.Age):
         return isinstance(term.term, core.Member)
-    gate = term.during if isinstance(term, core.Over) else getattr(term, "formula", None)
+    gate = next((part for part in term.children if isinstance(part, core.Formula)), None)
     if gate is not None and not nobody.truth(gate).high.any():
         return True
     own = nobody.series(term).values
