@@ -155,14 +155,15 @@ class Trace(Log):
         return self.log_ends or (int(self.microseconds[0]), int(self.microseconds[-1]))
 
     @cached_property
-    def _interval_range(self) -> tuple[int, int]:
+    def interval_range(self) -> tuple[int, int]:
+        """The shortest and the longest time from one row to the next."""
         assert self.microseconds is not None
         return holding.interval_range(self.microseconds)
 
     @cached_property
     def pauses(self) -> Integers:
         """The rows after which the next does not come steadily."""
-        times, (shortest, longest) = self.microseconds, self._interval_range
+        times, (shortest, longest) = self.microseconds, self.interval_range
         assert times is not None
         if times[-1] - times[0] >= pace.RUN * longest and pace.are_steady([shortest, longest] * pace.RUN):
             return np.empty(0, np.int64)
@@ -176,7 +177,7 @@ class Trace(Log):
             assert times is not None
             least = pace.SHORTEST_SILENCE if isinstance(limit, str) else limit
             if holding.reports_within(
-                series, least - (self.extent[1] - int(times[-1])), self._interval_range[1]
+                series, least - (self.extent[1] - int(times[-1])), self.interval_range[1]
             ):
                 limit = "never"  # which saves a pass over the times
             end = min(self.extent[1], self.heard_until.get(signal.channel, self.extent[1]))
