@@ -29,6 +29,17 @@ from runtime.recording import IDLE, Event, Tick, Value
 Request: TypeAlias = Literal["pause", "resume", "cancel", "abort"]
 Sink: TypeAlias = Callable[[Tick], object]
 
+REQUESTS: dict[Request, Callable[[acl.Run], None]] = {
+    "pause": acl.Run.pause,
+    "resume": acl.Run.resume,
+    "cancel": acl.Run.cancel,
+    "abort": acl.Run.abort,
+}
+# The interpreter's "resume" of one activity is not the "resume" that was asked for from outside.
+_EVENT_NAMES = {"resume": "wake"}
+# A tick has the goals and the variables, and `Goals` tells of results, under the driver's numbers.
+_RECORDED_OTHERWISE = ("goal", "result", "set")
+
 
 @dataclass
 class _Running:
@@ -181,7 +192,7 @@ class Loop:
         self._events += self.goals.receive(observation.results)
         tick = Tick(time, self._fresh(observation), IDLE, {}, observation.truth, self._events)
         running = self._running
-        if running is None or (running.began is None and self._must_wait(running, time)):
+        if running is None or (running.began is None and self._awaits_earlier_goals(running, time)):
             return tick
         if running.began is None:
             running.began = time
@@ -193,14 +204,14 @@ class Loop:
         activity = running.job.activity or run.activity or run.program
         proposed = tick if run.outcome else tick._replace(activity=activity, commands=commands)
         stops = [running.watch.check(proposed), self._stall(), self._overdue(running, time)]
-        if stop := min(filter(None, stops), key=lambda stop: stop.cancels, default=None):
+        if stop := min(filter(None, stops), key=lambda stop: stop.cancels, default=None):  # an abort wins
             self._enforce(stop, running, tick)
             return tick
         self.goals.sent(commands)
         self.driver.highest_goal_number = self.goals.highest
         return proposed
 
-    def _must_wait(self, running: _Running, time: float) -> bool:
+    def _awaits_earlier_goals(self, running: _Running, time: float) -> bool:
         """An actuator must not get a goal while it may still be working on an earlier run's."""
         unanswered = self.goals.unanswered
         if not unanswered or any(request in ("cancel", "abort") for request, _ in list(self._requests)):
@@ -261,7 +272,7 @@ class Loop:
             self._events.append({"event": "run", "name": run.program, **job.to_json(), **about})
         while self._requests:
             request, reason = self._requests.popleft()
-            getattr(run, request)()
+            REQUESTS[request](run)
             self._events.append({"event": request, "reason": reason})
             if not running.failed:
                 running.reason = reason or running.reason
@@ -287,7 +298,8 @@ class Loop:
         for event in run.events:
             if event.kind not in _RECORDED_OTHERWISE:
                 details = {"subject": event.subject, "name": event.name, "id": event.id}
-                details |= {key: value for key in ("outcome", "text") if (value := getattr(event, key))}
+                extras = {"outcome": event.outcome, "text": event.text}
+                details |= {key: value for key, value in extras.items() if value}
                 self._events.append({"event": _EVENT_NAMES.get(event.kind, event.kind), **details})
 
     def _stop(self, stop: Stop) -> None:
@@ -310,10 +322,8 @@ class Loop:
         self._requests.clear()
         outcome = "error" if running.failed else "cancelled" if running.watch.fired else running.run.outcome
         duration = 0.0 if running.began is None else max(0.0, round(time - running.began, 6))
-        reason, values = (
-            running.run.error or running.reason,
-            () if outcome == "cancelled" else running.run.values,
-        )
+        reason = running.run.error or running.reason
+        values = () if outcome == "cancelled" else running.run.values
         self.report = Report(running.run.program, outcome, duration, reason, values=values)
         ending = {"event": "end", "outcome": outcome, "time": duration, "reason": reason}
         self._events.append(ending | ({"values": values} if values else {}))
@@ -330,12 +340,6 @@ class Loop:
                 failure = failure or error
         if failure:
             raise failure
-
-
-# The interpreter's "resume" of one activity is not the "resume" that was asked for from outside.
-_EVENT_NAMES = {"resume": "wake"}
-# A tick has the goals and the variables, and `Goals` tells of results, under the driver's numbers.
-_RECORDED_OTHERWISE = ("goal", "result", "set")
 
 
 def variables_of(run: acl.Run) -> dict[str, Any]:

@@ -12,12 +12,10 @@ from acl import Commands, Result
 from qsl.errors import Diagnostic, Error
 from runtime.control.goals import Goals
 from runtime.control.jobs import Job, Script
-from runtime.control.loop import variables_of
+from runtime.control.loop import REQUESTS, variables_of
 from runtime.recording import Event, Tick, read_header, read_ticks
 from runtime.recording.model import VERSION
 from runtime.recording.signals import as_tuples
-
-_OUTSIDE_EVENTS = ("pause", "resume", "cancel", "abort")
 
 
 @dataclass(frozen=True)
@@ -35,8 +33,9 @@ class Step:
             actuator: {key: value for key, value in command._asdict().items() if value is not None}
             for actuator, command in self.commands.items()
         }
-        extras = {key: value for key in ("values", "variables") if (value := getattr(self, key))}
-        return {"commands": commands, "outcome": self.outcome, "activity": self.activity, **extras}
+        step = {"commands": commands, "outcome": self.outcome, "activity": self.activity}
+        extras = {"values": self.values, "variables": self.variables}
+        return step | {key: value for key, value in extras.items() if value}
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ def replay(
     edited: Script | None = None,
     program: str | None = None,
     arguments: Mapping[str, float | str | bool] | None = None,
-    note: Callable[[str], object] | None = None,
+    note: Callable[[str], object] = lambda _: None,
 ) -> Iterator[Comparison]:
     """Compare each run that starts in a recording with the recorded program, or with an edited one."""
     header = read_header(path)
@@ -87,7 +86,7 @@ def replay(
             )
             follower = Follower(job.start(header.robot), started, tick.time, is_changed)
         if follower and follower.follow(row, tick):
-            if follower.comparison.difference and header.version < VERSION and note and not is_changed:
+            if follower.comparison.difference and header.version < VERSION and not is_changed:
                 note(f"{path} comes from an earlier release; CHANGELOG.md lists what has changed its meaning")
             yield follower.comparison
             follower = None
@@ -139,10 +138,10 @@ class Follower:
         goals.receive(
             {each["goal"]: Result(each["outcome"], each["values"], each["message"]) for each in results}
         )
-        outside = [event for event in tick.events if event["event"] in _OUTSIDE_EVENTS]
+        outside = [event for event in tick.events if event["event"] in REQUESTS]
         requests = [event["event"] for event in outside if not event.get("withheld")]
         for request in requests:
-            getattr(run, request)()
+            REQUESTS[request](run)
         run.breaks = (lambda: True) if (_event(tick, "break") or {}).get("paused") else None
         commands = goals.tick(run, tick.time, tick.readings)
         if is_withheld := len(requests) < len(outside):

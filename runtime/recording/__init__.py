@@ -4,8 +4,9 @@ from pathlib import Path
 
 from runtime.drivers.driver import REST, Driver
 from runtime.recording.background import BackgroundRecorder
-from runtime.recording.files import Recorder, header_of_copy, read_header, read_ticks
+from runtime.recording.files import Recorder
 from runtime.recording.model import IDLE, Header, Layout
+from runtime.recording.reading import header_of_copy, read_header, read_ticks
 from runtime.recording.signals import CommandColumns, Defined, Event, Tick, Value
 from runtime.recording.table import Table
 

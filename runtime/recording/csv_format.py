@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import itertools
 import json
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -42,8 +41,9 @@ class Writer:
 
 def stored_header(path: Path) -> Event | None:
     try:
-        names, first, *_ = *itertools.islice(_lines(path), 2), [""], [""]
-    except (Truncated, _csv.Error):
+        lines = _lines(path)
+        names, first = next(lines), next(lines)
+    except (StopIteration, Truncated, _csv.Error):
         return None
     if names[-1] != "events" or FORMAT not in first[-1]:
         return None

@@ -1,34 +1,28 @@
-"""Recordings on disk: their names, their parts, and writing and reading them in either format."""
+"""Writing a recording in either format, in as many parts as it needs."""
 
 from __future__ import annotations
 
 import glob
-import json
 import os
 import shutil
-import struct
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from importlib import import_module
 from pathlib import Path
 from stat import S_ISREG
 from tempfile import NamedTemporaryFile
 from typing import BinaryIO, Literal, NamedTuple, Protocol, Self
 
 from qsl.errors import Error
-from qsl.traces import Trace
-from qsl.traces.formats.bags.layout import bag_parts, is_mcap
-from runtime.recording.model import FORMAT, Header, Layout, Row, Truncated
+from runtime.recording.model import Header, Layout, Truncated
+from runtime.recording.reading import SUFFIXES, file_format
 from runtime.recording.signals import Event, Tick, Value
 
 FLUSH_EVERY = 0.4  # seconds: with the time to write it, under the second that a crash may lose
 MOST_REWRITTEN = 1000  # rows that are written again to add columns, while new ticks wait in memory
 MOST_JOINED = 20_000  # the same once no tick waits: a few seconds' work
-
-_FORMATS = {".csv": "runtime.recording.csv_format", ".mcap": "runtime.recording.mcap_format"}
 
 
 class _Writer(Protocol):
@@ -63,13 +57,13 @@ class Recorder:
         dated: bool = False,
     ) -> None:
         self.path = Path(path)
-        if self.path.suffix.lower() not in _FORMATS:
+        if self.path.suffix.lower() not in SUFFIXES:
             raise Error(f"cannot record to {path}: the name must end in .csv or .mcap")
         later = f"{glob.escape(self.path.stem)}.{'[0-9]' * 4}{self.path.suffix}"
         if part := next(self.path.parent.glob(later), None):
             raise Error(f"cannot record to {path}: {part} is part of an earlier recording; remove its parts")
         self._first = self.path.absolute()  # which a change of folder leaves as it is
-        self._format = import_module(_FORMATS[self.path.suffix.lower()])
+        self._format = file_format(self.path.suffix)
         self._header = header
         self._layout = Layout(header)
         self._rotate = rotate
@@ -261,57 +255,3 @@ class Recorder:
 
 def part_path(first: Path, part: int) -> Path:
     return first.with_suffix(f".{part:04}{first.suffix}") if part else first
-
-
-def read_header(path: str | Path) -> Header | None:
-    """What a recording says of itself, or None for any other log."""
-    path = Path(path)
-    if path.suffix.lower() not in _FORMATS or path.is_dir():
-        return None
-    with _reading(path):
-        stored = import_module(_FORMATS[path.suffix.lower()]).stored_header(path)
-        return None if stored is None else Header.from_json(stored, path)
-
-
-def header_of_copy(trace: Trace, path: Path) -> Header | None:
-    """The header of a recording that was compressed, converted, renamed or put in a bag's folder."""
-    events = trace["events"][0] if "events" in trace else None
-    with _reading(path):
-        if isinstance(events, str) and FORMAT in events:
-            return Header.from_json(json.loads(events)[0], path)
-        for part in bag_parts(path) if path.is_dir() else [path]:
-            if is_mcap(part) and (stored := import_module(_FORMATS[".mcap"]).stored_header(part)):
-                return Header.from_json(stored, part)
-    return None
-
-
-def read_ticks(
-    path: str | Path, header: Header, note: Callable[[str], object] | None = None
-) -> Iterator[Tick]:
-    """The ticks of a recording, and of the parts that follow it. `note` hears of a truncated file."""
-    path = Path(path)
-    first = path.with_name(path.name.replace(f".{header.part:04}{path.suffix}", path.suffix))
-    while True:
-        layout = Layout(header)
-        rows: Iterator[Row] = import_module(_FORMATS[path.suffix.lower()]).rows(path, layout)
-        try:
-            with _reading(path):
-                yield from layout.ticks(rows)
-        except Truncated:
-            if note:
-                note(f"{path} is truncated; only its intact part was read")
-        path = part_path(first, header.part + 1)
-        following = read_header(path) if path.exists() else None
-        if following is None or not header.is_continued_by(following):
-            return
-        header = following
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise Error(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, LookupError, TypeError, AttributeError, struct.error) as error:
-        raise Error(f"{path} is damaged: {error!r}") from None

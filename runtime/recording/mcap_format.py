@@ -115,9 +115,7 @@ def _encode(values: Sequence[Value], is_text: Sequence[bool]) -> bytes:
     body = bytearray()
     for value, text in zip(values, is_text, strict=True):
         if text:
-            encoded = (
-                str(value).encode(errors="replace") + b"\0"
-            )  # a missing one is NaN, which reads as UNKNOWN
+            encoded = str(value).encode(errors="replace") + b"\0"  # a missing one is "nan"
             body += bytes(-len(body) % _LENGTH.size) + _LENGTH.pack(len(encoded)) + encoded
         else:
             body += bytes(-len(body) % _NUMBER.size) + _NUMBER.pack(value)

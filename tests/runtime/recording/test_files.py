@@ -2,6 +2,7 @@ import csv
 import json
 import math
 import os
+import random
 import resource
 import shutil
 import sys
@@ -184,6 +185,22 @@ def test_rotation_loses_nothing_and_each_part_stands_alone(tmp_path, suffix):
     assert read(parts[-1]) == ticks[-len(qsl.read_trace(parts[-1])) :]
     with pytest.raises(qsl.Error, match="part of an earlier recording"):
         record(recorder.path, TICKS, overwrite=True)
+
+
+@both_formats
+def test_large_parts_are_one_log_and_a_missing_one_is_named(tmp_path, suffix):
+    rng = random.Random(0)
+    ticks = [tick(row, {"position": 1.0, "mode": rng.randbytes(20_000).hex()}) for row in range(20)]
+    path = tmp_path / f"run{suffix}"
+    with Recorder(path, HEADER, rotate=100_000) as recorder:
+        for each in ticks:
+            recorder(each)
+            recorder.flush()
+    assert len(qsl.read_trace(path)) == len(read(path)) == len(ticks)
+    (tmp_path / f"run.0001{suffix}").unlink()
+    for reader in (qsl.read_trace, read):
+        with pytest.raises(qsl.Error, match=f"run.0001{suffix} is missing"):
+            reader(path)
 
 
 @both_formats
