@@ -51,6 +51,7 @@ class Prepared:
     program: forms.Program
     variables: Mapping[str, Value]  # as each run starts
     callable: tuple[str, ...]  # the programs and skills that it can reach, and itself
+    sensors: frozenset[str]  # that it can read
 
     def start(self, arguments: Arguments = None, cleanup_limit: float = CLEANUP_LIMIT) -> Run:
         if not cleanup_limit >= 0:
@@ -224,7 +225,8 @@ class Module:
             reached = require_sensors(programs, [definition])
             program = programs.program(definition, definition.place)
             call(program, [], program.name, program.place)  # the limits count the outermost call too
-        return Prepared(program, programs.context.variables, tuple(reached))
+        names = sorted({*reached.skills, *(each.name for each in reached.programs)})
+        return Prepared(program, programs.context.variables, tuple(names), frozenset(reached.sensors))
 
     def _own_programs(self) -> list[Definition]:
         programs = list(self.programs.values())

@@ -63,8 +63,8 @@ class Skill:
 
     def __post_init__(self) -> None:
         owner = f"a skill of {self.actuator}"
-        for what in ("parameters", "outcomes", "results", "moves"):
-            names = getattr(self, what)
+        listed = {"parameters": self.parameters, "outcomes": self.outcomes, "results": self.results}
+        for what, names in (listed | {"moves": self.moves}).items():
             if isinstance(names, str) or len(set(names)) < len(names):
                 raise Error(f"the {what} of {owner} must be a list of different names, not {names!r}")
         for outcome in self.outcomes:

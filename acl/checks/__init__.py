@@ -50,19 +50,19 @@ def check_definitions(programs: ProgramChecker, definitions: Mapping[str, Defini
     context.needs = Dependencies()
 
 
-def require_sensors(programs: ProgramChecker, roots: Sequence[Definition]) -> list[str]:
-    """Refuse the sensors that the robot lacks in what these can reach, and name those programs and skills."""
-    reached: set[str] = set()
-    waiting, seen = list(roots), set(roots)
-    while waiting:
-        definition = waiting.pop()
+def require_sensors(programs: ProgramChecker, roots: Sequence[Definition]) -> Dependencies:
+    """Refuse the sensors that the robot lacks in what these can reach, and give all that they can reach."""
+    reached = Dependencies(programs=list(roots))
+    seen = set(roots)
+    for definition in reached.programs:  # which grows meanwhile
         programs.program(definition, definition.place)
         needs = programs.needs[definition]
         programs.context.report(*needs.lacking)
-        waiting += set(needs.programs) - seen
+        reached.programs += set(needs.programs) - seen
         seen.update(needs.programs)
-        reached.update([definition.name, *needs.skills])
-    return sorted(reached)
+        reached.skills += needs.skills
+        reached.sensors += needs.sensors
+    return reached
 
 
 def _in_order(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:

@@ -36,7 +36,9 @@ def _for_each(site: Site, arguments: Sequence[Code]) -> Form | None:
     items = site.values.argument(source, site.own, Kind.LIST)
     variables = _variables(names, entry_kinds(items, names, unpacks))
     body = site.binding(names, variables).body(rest)
-    return forms.Walk(variables, items, unpacks, body, **site.facts(body.outcomes | SUCCEEDS, body, items))
+    return forms.ForEachInList(
+        variables, items, unpacks, body, **site.facts(body.outcomes | SUCCEEDS, body, items)
+    )
 
 
 def _is_call(site: Site, node: List) -> bool:
@@ -67,7 +69,7 @@ def _let(site: Site, arguments: Sequence[Code]) -> Form | None:
     return _bind(site, distinct_names([name for name, _ in pairs]), [[value for _, value in pairs]], rest)
 
 
-def _let_in_turn(site: Site, arguments: Sequence[Code]) -> Form | None:
+def _let_star(site: Site, arguments: Sequence[Code]) -> Form | None:
     if not arguments or not isinstance(arguments[0], List):
         return None
     inner, steps = site, []
@@ -79,7 +81,7 @@ def _let_in_turn(site: Site, arguments: Sequence[Code]) -> Form | None:
     body = inner.body(arguments[1:])
     site.own.memories[:] = [memory for step in steps for memory in step.memories]
     known = site.facts(body.outcomes, body, *(step.value for step in steps), results=body.results)
-    return forms.LetInTurn(tuple(steps), body, **known)
+    return forms.LetStar(tuple(steps), body, **known)
 
 
 def _bind(site: Site, names: Sequence[Symbol], rows: Sequence[Sequence[Code]], rest: Sequence[Code]) -> Form:
@@ -115,9 +117,9 @@ def _result_kinds(activity: Form, names: Sequence[Symbol], written: Code) -> lis
     inner = activity.activity if isinstance(activity, forms.Initiate) else activity
     own_names = inner.skill.results if isinstance(inner, forms.SkillCall) else ()
     shapes = [shape or () for shape in activity.results]
-    for count in sorted({len(shape) for shape in shapes} - {len(names)}):
+    if wrong_counts := {len(shape) for shape in shapes} - {len(names)}:
         listed = f" ({', '.join(own_names)})" if own_names else ""
-        given = counted(count, "result") + listed
+        given = counted(min(wrong_counts), "result") + listed
         raise Error(f"this can succeed with {given}, but with-result names {len(names)}", written.place)
     require_order(names, own_names, "the results")
     return [common_kind(shape[index] for shape in shapes) for index in range(len(names))]
@@ -144,7 +146,7 @@ def _set(site: Site, arguments: Sequence[Code]) -> Form | None:
 RULES: dict[str, Rule] = {
     "for-each": _for_each,
     "let": _let,
-    "let*": _let_in_turn,
+    "let*": _let_star,
     "with-result": _with_result,
     "set!": _set,
 }

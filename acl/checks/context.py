@@ -33,6 +33,7 @@ class Dependencies:
 
     programs: list[Definition] = field(default_factory=list)
     skills: list[str] = field(default_factory=list)
+    sensors: list[str] = field(default_factory=list)
     lacking: list[Diagnostic] = field(default_factory=list)  # sensors that the robot does not have
 
 
@@ -94,16 +95,15 @@ class Context:
         found = self.sensors.find(name, place)
         if found is None:
             return None
+        self.needs.sensors.append(found)
         if found in self.robot.unavailable:
             message = f"this robot has no {found}: {self.robot.unavailable[found]}"
             self.needs.lacking.append(Diagnostic(message, place))
         if self.robot.text_sensors is None:
             return Sensor(found, place)
-        return (
-            Sensor(found, place, Kind.TEXT)
-            if found in self.robot.text_sensors
-            else NumberSensor(found, place)
-        )
+        if found in self.robot.text_sensors:
+            return Sensor(found, place, Kind.TEXT)
+        return NumberSensor(found, place)
 
     @contextmanager
     def inside(self, definition: Definition, used_at: Place | None) -> Iterator[None]:

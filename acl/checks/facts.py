@@ -83,7 +83,8 @@ def sequence(steps: Sequence[Form], place: Place | None) -> Form:
             outcomes |= step.outcomes - SUCCEEDS
     results = bare_results(SUCCEEDS)
     for step in steps:
-        results = step.results - {None} | results if None in step.results else step.results
+        passes_on = None in step.results  # those of the form before it
+        results = (step.results - {None}) | results if passes_on else step.results
     return forms.Sequence(tuple(steps), **facts("sequence", place, outcomes, steps, results=results))
 
 

@@ -129,10 +129,9 @@ def expand(macro: Definition, name: Symbol, arguments: Sequence[Code], use: Plac
 
     for index, parameter in enumerate(macro.parameters):
         supplied = arguments[index:] if parameter.is_rest else arguments[index : index + 1]
-        use_default = not supplied and parameter.default is not None
-        given[parameter.name.casefold()] = (
-            filled(parameter.default) if use_default and parameter.default else supplied
-        )
+        if not supplied and parameter.default is not None:
+            supplied = filled(parameter.default)
+        given[parameter.name.casefold()] = supplied
     result = filled(macro.body[0])
     if len(result) != 1:
         raise Error(f"{macro.name} must give one form; wrap its template in (sequence ...)", name.place)

@@ -34,7 +34,7 @@ from acl.engine.memory import HeldFor, Integral, Memory, Rate, Unwrap
 from acl.language import limits
 from acl.language.definitions import Definition
 from acl.language.syntax import Code, Keyword, List, Number, String, Symbol
-from acl.language.vocabulary import FORMS, FUNCTIONS, RESERVED_FORMS, RESERVED_VALUES
+from acl.language.vocabulary import FORMS, FUNCTIONS, RESERVED_FORMS
 from qsl.errors import Error, Place, suggestion
 
 
@@ -253,7 +253,14 @@ class ExpressionChecker:
             advice = "" if definition.kind == "program" else f"; write {use}"
             raise Error(f"{name.name} is a {definition.kind}, not a value{advice}", name.place)
         constants = self.context.names(name, scope, "constant", "variable")
-        known = [*scope.visible_from(name), *constants, *self.context.robot.sensors, *RESERVED_VALUES[:3]]
+        known = [
+            *scope.visible_from(name),
+            *constants,
+            *self.context.robot.sensors,
+            "elapsed",
+            "true",
+            "false",
+        ]
         raise Error(f"unknown sensor or name {name.name}{suggestion(name.name, known)}", name.place)
 
     def _outcome_test(self, keyword: Keyword, scope: Scope) -> Expression:

@@ -106,7 +106,7 @@ def _entries(part: Form | Program) -> Iterator[_Way]:
             yield part.handler, part.test.place, "the interrupt"
         case forms.Retry(between=Form() as between):
             yield between, between.place, "the recovery between tries"
-        case forms.While() | forms.Walk():
+        case forms.While() | forms.ForEachInList():
             yield part.body, part.place, "a pass of the loop"
 
 

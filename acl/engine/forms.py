@@ -195,9 +195,7 @@ class Protect(Form):
 
 
 @dataclass(frozen=True, eq=False)
-class Walk(Form):
-    """`for-each` over a list."""
-
+class ForEachInList(Form):
     variables: tuple[Variable, ...]
     items: Expression
     unpacks: bool  # an entry is a row, with a value for each name
@@ -211,9 +209,7 @@ class Binding(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class LetInTurn(Form):
-    """`let*`."""
-
+class LetStar(Form):
     bindings: tuple[Binding, ...]
     body: Form
 

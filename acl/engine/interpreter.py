@@ -26,7 +26,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from acl.engine.activities import Activity, Calling, Commanding, Pursuing, start
+from acl.engine.activities import Activity, CallActivity, PrimitiveActivity, SkillActivity, start
 from acl.engine.compiler import no_command
 from acl.engine.expressions import MICROSECONDS, Clock, Fault, Frame, Missing
 from acl.engine.forms import CANCELLED, ERROR, Call, Form, Valued
@@ -174,7 +174,7 @@ class Run:
             if command := quick(frame):
                 commands[actuator] = command
             else:
-                self._command_with_care(actuator, steady)
+                self._checked_command(actuator, steady)
         for actuator in steady:
             del world.changing[actuator]
         if world.unsent:
@@ -183,7 +183,7 @@ class Run:
             world.unsent.clear()
         return commands.copy()
 
-    def _command_with_care(self, actuator: str, steady: list[str]) -> None:
+    def _checked_command(self, actuator: str, steady: list[str]) -> None:
         """A primitive's first command, and any that is clamped or lacks a reading."""
         world = self._world
         commander = world.commanders[actuator]
@@ -218,11 +218,11 @@ class Run:
             return ()
         chains: list[tuple[str, ...]] = []
         for activity in self._root.walk():
-            if isinstance(activity, Calling | Commanding | Pursuing):
+            if isinstance(activity, CallActivity | PrimitiveActivity | SkillActivity):
                 chain = tuple(frame.program for frame in activity.frame.chain()[1:])
-                if isinstance(activity, Commanding):
+                if isinstance(activity, PrimitiveActivity):
                     chain += (activity.form.action,)
-                elif isinstance(activity, Pursuing):
+                elif isinstance(activity, SkillActivity):
                     chain += (activity.form.name,)
                 if chains and chains[-1] == chain[:-1]:  # its parent is not innermost after all
                     chains.pop()
@@ -240,9 +240,9 @@ class Run:
         if self._root is None or self._is_suspended:
             return frozenset()
         return frozenset(
-            activity.program.name if isinstance(activity, Calling) else activity.form.name
+            activity.program.name if isinstance(activity, CallActivity) else activity.form.name
             for activity in self._root.walk()
-            if isinstance(activity, Calling | Pursuing)
+            if isinstance(activity, CallActivity | SkillActivity)
         )
 
     def tree(self) -> dict[str, Any] | None:

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from acl.engine import forms
-from acl.engine.activities import Activity, Calling, Commanding, Pursuing
-from acl.engine.activities.skills import Receiving
+from acl.engine.activities import Activity, CallActivity, PrimitiveActivity, SkillActivity
+from acl.engine.activities.skills import WithResultActivity
 from acl.engine.expressions import MICROSECONDS, Variable
 from acl.language.syntax import Value, quoted
 
 _TIMED = (forms.Call, forms.Initiate, forms.Primitive, forms.WaitUntil)  # the forms that `elapsed` can mean
-_ITERATING = (forms.ForEach, forms.Walk)
+_ITERATING = (forms.ForEach, forms.ForEachInList)
 _MOST_ENTRIES = 8
 _LONGEST_TEXT = 80
 
@@ -97,7 +97,8 @@ def calls(form: forms.Form, program: str | None) -> bool:
 
 def briefly(value: Value) -> str:
     if isinstance(value, tuple):
-        text = f"({' '.join(map(briefly, value[:_MOST_ENTRIES]))}{' ...' * (len(value) > _MOST_ENTRIES)})"
+        more = " ..." if len(value) > _MOST_ENTRIES else ""
+        text = f"({' '.join(map(briefly, value[:_MOST_ENTRIES]))}{more})"
     else:
         text = f"{value:.6g}" if isinstance(value, float) else quoted(value)
     return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}..."
@@ -105,19 +106,19 @@ def briefly(value: Value) -> str:
 
 def _bound(activity: Activity[Any]) -> tuple[Variable, ...]:
     form = activity.form
-    if isinstance(activity, Calling):
+    if isinstance(activity, CallActivity):
         return activity.program.parameters
-    if isinstance(activity, Receiving):
+    if isinstance(activity, WithResultActivity):
         return activity.form.variables if activity.is_in_body else ()
-    if isinstance(form, forms.LetInTurn):
+    if isinstance(form, forms.LetStar):
         return tuple(binding.variable for binding in form.bindings)
     return form.variables if isinstance(form, _ITERATING) else ()
 
 
 def _arguments(activity: Activity[Any]) -> dict[str, Value]:
-    if isinstance(activity, Pursuing):
+    if isinstance(activity, SkillActivity):
         return dict(zip(activity.form.skill.parameters, activity.arguments, strict=True))
-    if isinstance(activity, Commanding):
+    if isinstance(activity, PrimitiveActivity):
         world, actuator = activity.world, activity.form.actuator
         if world.commanders.get(actuator) is activity and (command := world.commands.get(actuator)):
             return dict(zip(activity.form.parameters, command.arguments, strict=True))

@@ -33,11 +33,8 @@ class Breakpoint:
                 del nodes[0]
             elif name.key not in module.visible(robot):
                 raise acl.Error(f"there is no program {name.name}{suggestion(name.name, known)}", name.place)
-        if (
-            len(nodes) > 1
-            or not (nodes or self._program)
-            or (nodes and self._program not in (None, *programs))
-        ):
+        is_action = self._program is not None and self._program not in programs
+        if len(nodes) > (0 if is_action else 1) or not (nodes or self._program):
             raise acl.Error("a breakpoint is a program, a test, or a program and a test")
         if nodes:
             assert nodes[0].place is not None
@@ -45,8 +42,8 @@ class Breakpoint:
             names = [each.name for each in parameters]
             self._test = module.probe(nodes[0].place.text, robot, names, is_test=True)
 
-    def after(self, earlier: Breakpoint | None) -> Breakpoint:
-        """In the place of one with the same text, so that a test that has held is not hit again."""
+    def replacing(self, earlier: Breakpoint | None) -> Breakpoint:
+        """Take over from one with the same text, so that a test that has held is not hit again."""
         self._held = earlier is not None and earlier._held
         return self
 
@@ -68,11 +65,10 @@ class Breakpoint:
         if self._program and not any(calls(each.form, self._program) for each in running):
             return None
         try:
-            holds = self._test.value(time, readings, run.variables, within(running, self._program), False)
+            scope = within(running, self._program)
+            holds = self._test.value(time, readings, run.variables, scope, if_missing=False)
         except acl.Error as error:
-            holds, hit = (
-                True,
-                hit._replace(reason=f"{hit.reason}, which failed: {error.diagnostics[0].message}"),
-            )
+            holds = True
+            hit = hit._replace(reason=f"{hit.reason}, which failed: {error.diagnostics[0].message}")
         held, self._held = self._held, bool(holds)
         return hit if holds and not held else None

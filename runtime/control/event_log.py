@@ -31,9 +31,8 @@ def _show(value: Any, exactly: bool = False) -> str:
 
 def show_result(event: Event) -> str:
     values = "".join(f", {name} {_show(value)}" for name, value in event["values"].items())
-    return f"{event['name']}: {event['outcome']}{values}" + (
-        f": {event['message']}" if event["message"] else ""
-    )
+    why = f": {event['message']}" if event["message"] else ""
+    return f"{event['name']}: {event['outcome']}{values}{why}"
 
 
 def show_commands(commands: Commands, *, exactly: bool = False) -> str:
@@ -55,7 +54,8 @@ def state_lines(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """The goals that await an answer and the variables, from the daemon's status, each with a label."""
     for goal in status["goals"]:
         command = show_command(Command(goal["action"], as_tuples(goal["arguments"])))
-        yield "goal", f"{goal['goal']} {command}{', being cancelled' * goal['cancelling']}"
+        state = ", being cancelled" if goal["cancelling"] else ""
+        yield "goal", f"{goal['goal']} {command}{state}"
     for name, value in status["variables"].items():
         yield "variable", f"{name} = {textwrap.shorten(_show(as_tuples(value)), 200, placeholder=' ...')}"
 

@@ -70,9 +70,9 @@ class Outliner:
 
 
 def _called(form: Form) -> str | None:
-    return (
-        form.action if isinstance(form, Primitive) else form.program.name if isinstance(form, Call) else None
-    )
+    if isinstance(form, Primitive):
+        return form.action
+    return form.program.name if isinstance(form, Call) else None
 
 
 def _label(form: Form) -> str:

@@ -62,7 +62,7 @@ class Engine:
         self._suspended = False  # the job has been told so; a simulator that is not paced just stands still
         self._is_reserved = False  # the controller has paused it, so no guest may resume it
         self._hit: Hit | None = None  # that holds the job
-        self._setting: list[tuple[int, Future[list[Breakpoint]]]] = []
+        self._new_breakpoints: dict[int, Future[list[Breakpoint]]] = {}  # by ticket, oldest first
         self._outliner: Outliner | None = None
         self._run: acl.Run | None = None  # kept until its last tick has been told
         self._throttled = False
@@ -159,9 +159,9 @@ class Engine:
                 self._outliner = Outliner() if request["wanted"] else None
                 self._tell_forms()
             case "break":
-                self._setting.append((ticket, self._unpacker.submit(self._compile, request["breakpoints"])))
+                self._new_breakpoints[ticket] = self._unpacker.submit(self._compile, request["breakpoints"])
             case "released":
-                self._is_reserved, self._setting, loop.breakpoints = False, [], []
+                self._is_reserved, self._new_breakpoints, loop.breakpoints = False, {}, []
             case "start":
                 self._require_idle()
                 unpacked = self._unpacker.submit(self._unpack, request["job"])
@@ -216,10 +216,12 @@ class Engine:
         return [Breakpoint(text, module, self._loop.driver.robot) for text in texts]
 
     def _set_breakpoints(self) -> None:
-        while self._setting and (self._setting[0][1].done() or not self._loop.pace):
-            ticket, compiled = self._setting.pop(0)
+        for ticket, compiled in list(self._new_breakpoints.items()):
+            if self._loop.pace and not compiled.done():
+                return
+            del self._new_breakpoints[ticket]
             before = {each.text: each for each in self._loop.breakpoints}
-            self._loop.breakpoints = [each.after(before.get(each.text)) for each in compiled.result()]
+            self._loop.breakpoints = [each.replacing(before.get(each.text)) for each in compiled.result()]
             self._answer(ticket, {})
 
     def _start(self, starting: _Starting) -> None:

@@ -67,8 +67,9 @@ class Offering:
     def _start(self, arguments: dict[str, Any], is_late: bool) -> None:
         if is_late or self._is_leaving:
             raise Error("the goal came too late to be started")
-        for name in [name for name, value in arguments.items() if value is None]:
-            raise Error(f"the goal has no value for {name}")
+        for name, value in arguments.items():
+            if value is None:
+                raise Error(f"the goal has no value for {name}")
         self._client.start(self.program, arguments, script=self._script)
         self._has_goal = True
         self._say(f"{self.program}: started")

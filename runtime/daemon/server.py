@@ -291,11 +291,11 @@ class Server:
             case "started":
                 self._running = content
                 self._say(f"{content}: started")
-                self._tell_all({"started": content})
+                _tell(self._peers, {"started": content})
             case "ended":
                 self._running, self._owner, self._last = None, None, content.to_json()
                 self._say(content.in_words())
-                self._tell_all({"ended": self._last})
+                _tell(self._peers, {"ended": self._last})
             case "closed":
                 self._closed, self._fault = True, self._fault or content
 
@@ -332,10 +332,6 @@ class Server:
         if question.peer in self._peers:
             question.peer.say({"reply": ticket if isinstance(ticket, int) else None, **answer})
 
-    def _tell_all(self, message: Message) -> None:
-        for peer in self._peers:
-            peer.say(message)
-
     def _shut_down(self, reason: str) -> None:
         self._stop(reason)
         self._await_rest()
@@ -345,7 +341,7 @@ class Server:
         if not self._closed:
             self._fault = self._fault or "the process that runs the robot has died"
             self._rest_the_robot()
-        self._tell_all({"closed": f"the daemon has ended: {self._fault or reason}"})
+        _tell(self._peers, {"closed": f"the daemon has ended: {self._fault or reason}"})
         for peer in self._peers:
             peer.drain(timeout=_TURN)
             peer.close()

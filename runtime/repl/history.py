@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterator
-from contextlib import suppress
 
 import acl
 import qsl
@@ -44,9 +43,7 @@ def _formula(text: str, module: acl.Module) -> Formula:
     named = module.definitions.get(text.casefold())
     if named and named.formula:
         return named.formula
-    with suppress(IndexError):
-        return module.specifications[-1].formula(text)
-    return qsl.formula(text)
+    return module.specifications[-1].formula(text) if module.specifications else qsl.formula(text)
 
 
 def _verdict(formula: Formula, trace: qsl.Trace) -> str:

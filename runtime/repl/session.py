@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -54,12 +55,12 @@ class Session:
         self._cancelling = False
         self._history = History(client.header)
         self._breakpoints: list[str] = []
-        self._hits: deque[Tick] = deque()
+        self._has_hit = threading.Event()  # a breakpoint
         client.follow(self._history, EventLog(self._unprinted.append), self._notice_break)
 
     def _notice_break(self, tick: Tick) -> None:
         if any(event["event"] == "break" for event in tick.events):
-            self._hits.append(tick)
+            self._has_hit.set()
 
     @property
     def busy(self) -> bool:
@@ -68,7 +69,7 @@ class Session:
     @property
     def has_news(self) -> bool:
         has_ended = self._awaiting_end and not self.client.running
-        return bool(self._unprinted or self._hits or self.client.lost or has_ended)
+        return bool(self._unprinted or self._has_hit.is_set() or self.client.lost or has_ended)
 
     def is_unfinished(self, text: str) -> bool:
         return not self.question and not text.lstrip().startswith(":") and acl.is_unfinished(text)
@@ -81,8 +82,8 @@ class Session:
         """Print what has happened, and go on with the input that was waiting for a form to end."""
         while True:
             ended = self._awaiting_end and not self.client.running
-            while self._hits:
-                self._hits.popleft()
+            if self._has_hit.is_set():
+                self._has_hit.clear()
                 self.paused |= self._awaiting_end
             while self._unprinted:
                 print(self._unprinted.popleft())

@@ -77,6 +77,15 @@ def test_a_list_can_be_an_argument():
     assert run.tick(0, {})["wheels"].arguments == (2.0,)
 
 
+def test_a_prepared_program_names_the_sensors_that_it_can_read():
+    module = acl.parse("""
+        (define (near) (< x 1))
+        (define-control-program other (move y))
+        (define-control-program inner (wait-until (or (near) (violated "always(bump == 0)"))))
+        (define-control-program main inner (log (known a)))""")
+    assert module.prepare("main", ROBOT).sensors == {"x", "bump", "a"}
+
+
 def test_a_table_travels_with_the_sources(tmp_path):
     (tmp_path / "main.acl").write_text(ROUTE)
     (tmp_path / "route.csv").write_text("room,x\nlab,1\n", encoding="utf-8-sig")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import acl
-from acl.engine.activities.ordering import Branching
+from acl.engine.activities.ordering import ParallelActivity
 from tests.acl.robots import ROBOT
 
 
@@ -82,7 +82,7 @@ def test_nonsense_from_the_caller_rests_everything(time, readings, why):
 def test_an_internal_fault_rests_everything(monkeypatch):
     run = start("(parallel (move 1) (turn 1))")
     run.tick(0, {})
-    monkeypatch.setattr(Branching, "step", lambda self: {}["bug"])
+    monkeypatch.setattr(ParallelActivity, "step", lambda self: {}["bug"])
     assert run.tick(1, {}) == {}
     assert run.error == "internal error: KeyError: 'bug'"
     assert [(event.kind, event.outcome) for event in run.events] == [("stop", "error")] * 3

@@ -2,8 +2,17 @@
 
 from acl.engine.activities import choosing, ordering, recovery
 from acl.engine.activities.activity import Activity, start
-from acl.engine.activities.guarded import Calling
-from acl.engine.activities.leaves import Commanding
-from acl.engine.activities.skills import Pursuing
+from acl.engine.activities.guarded import CallActivity
+from acl.engine.activities.leaves import PrimitiveActivity
+from acl.engine.activities.skills import SkillActivity
 
-__all__ = ["Activity", "Calling", "Commanding", "Pursuing", "choosing", "ordering", "recovery", "start"]
+__all__ = [
+    "Activity",
+    "CallActivity",
+    "PrimitiveActivity",
+    "SkillActivity",
+    "choosing",
+    "ordering",
+    "recovery",
+    "start",
+]

@@ -6,7 +6,7 @@ from acl.engine.forms import SUCCESS
 
 
 @runs(forms.Fallback)
-class FallingBack(Activity[forms.Fallback]):
+class FallbackActivity(Activity[forms.Fallback]):
     def enter(self) -> None:
         self.position = 0
 
@@ -26,7 +26,7 @@ class FallingBack(Activity[forms.Fallback]):
 
 
 @runs(forms.While)
-class Persisting(Activity[forms.While]):
+class WhileActivity(Activity[forms.While]):
     def enter(self) -> None:
         self.latest_pass = -1  # the tick on which it began
         self.passes = 0
@@ -56,7 +56,7 @@ class Persisting(Activity[forms.While]):
 
 
 @runs(forms.StateMachine)
-class Switching(Activity[forms.StateMachine]):
+class StateMachineActivity(Activity[forms.StateMachine]):
     """Each state is entered at most once a tick, which bounds the work of a cycle."""
 
     def enter(self) -> None:

@@ -8,7 +8,7 @@ from acl.engine.expressions import Frame, Missing, finite, microseconds
 from acl.engine.forms import CANCELLED, TIMEOUT
 
 
-class Guarded(Activity[F]):
+class GuardedActivity(Activity[F]):
     def due(self) -> str | None:
         """The outcome of its first test that holds."""
         raise NotImplementedError
@@ -71,7 +71,7 @@ class Guarded(Activity[F]):
 
 
 @runs(forms.Initiate)
-class Initiating(Guarded[forms.Initiate]):
+class InitiateActivity(GuardedActivity[forms.Initiate]):
     def enter(self) -> None:
         self.frame.values[self.form.timer] = (self.clock, self.started)
 
@@ -83,7 +83,7 @@ class Initiating(Guarded[forms.Initiate]):
 
 
 @runs(forms.Timeout)
-class TimingOut(Guarded[forms.Timeout]):
+class TimeoutActivity(GuardedActivity[forms.Timeout]):
     def enter(self) -> None:
         self.sample()
         self.deadline = self.started + microseconds(self.form.seconds, self.frame)
@@ -96,7 +96,7 @@ class TimingOut(Guarded[forms.Timeout]):
 
 
 @runs(forms.Call)
-class Calling(Guarded[forms.Call]):
+class CallActivity(GuardedActivity[forms.Call]):
     """A program, with its `terminate-on` declarations."""
 
     def enter(self) -> None:

@@ -11,7 +11,7 @@ from acl.robot import Command
 
 
 @runs(forms.Primitive)
-class Commanding(Activity[forms.Primitive]):
+class PrimitiveActivity(Activity[forms.Primitive]):
     def enter(self) -> None:
         self.frame.values[self.form.timer] = (self.clock, self.started)
         self.id = 0  # until its tests have let it start
@@ -90,7 +90,7 @@ class Commanding(Activity[forms.Primitive]):
 
 
 @runs(forms.Finish)
-class Finishing(Activity[forms.Finish]):
+class FinishActivity(Activity[forms.Finish]):
     def step(self) -> str:
         if not self.form.values:
             return self.form.outcome
@@ -99,7 +99,7 @@ class Finishing(Activity[forms.Finish]):
 
 
 @runs(forms.Assign)
-class Assigning(Activity[forms.Assign]):
+class AssignActivity(Activity[forms.Assign]):
     def step(self) -> str:
         self.sample()
         form = self.form
@@ -110,7 +110,7 @@ class Assigning(Activity[forms.Assign]):
 
 
 @runs(forms.Log)
-class Logging(Activity[forms.Log]):
+class LogActivity(Activity[forms.Log]):
     def step(self) -> str:
         self.sample()
         text = " ".join([show(value.value(self.frame)) for value in self.form.values])
@@ -119,7 +119,7 @@ class Logging(Activity[forms.Log]):
 
 
 @runs(forms.Wait)
-class Waiting(Activity[forms.Wait]):
+class WaitActivity(Activity[forms.Wait]):
     def enter(self) -> None:
         self.sample()
         self.deadline = self.started + microseconds(self.form.seconds, self.frame)
@@ -129,7 +129,7 @@ class Waiting(Activity[forms.Wait]):
 
 
 @runs(forms.WaitUntil)
-class WaitingUntil(Activity[forms.WaitUntil]):
+class WaitUntilActivity(Activity[forms.WaitUntil]):
     def enter(self) -> None:
         self.frame.values[self.form.timer] = (self.clock, self.started)
 

@@ -11,7 +11,7 @@ from acl.engine.world import NO_CLAUSE
 
 
 @runs(forms.Sequence)
-class Sequencing(Activity[forms.Sequence]):
+class SequenceActivity(Activity[forms.Sequence]):
     def enter(self) -> None:
         self.position = 0
 
@@ -35,7 +35,7 @@ class Sequencing(Activity[forms.Sequence]):
 
 
 @runs(forms.Conditional)
-class Choosing(Activity[forms.Conditional]):
+class ConditionalActivity(Activity[forms.Conditional]):
     def enter(self) -> None:
         self.sample()
         for test, body in self.form.clauses:
@@ -49,7 +49,7 @@ class Choosing(Activity[forms.Conditional]):
         return self.child.step() if self.child is not None and self.ending is None else self.wind_down()
 
 
-class Looping(Activity[F]):
+class LoopActivity(Activity[F]):
     body: forms.Form
     most: float  # passes
 
@@ -93,7 +93,7 @@ class Looping(Activity[F]):
 
 
 @runs(forms.Repeat)
-class Repeating(Looping[forms.Repeat]):
+class RepeatActivity(LoopActivity[forms.Repeat]):
     def enter(self) -> None:
         super().enter()
         self.body = self.form.body
@@ -101,7 +101,7 @@ class Repeating(Looping[forms.Repeat]):
 
 
 @runs(forms.Retry)
-class Retrying(Looping[forms.Retry]):
+class RetryActivity(LoopActivity[forms.Retry]):
     def enter(self) -> None:
         super().enter()
         self.body = self.form.body
@@ -134,7 +134,7 @@ class Retrying(Looping[forms.Retry]):
 
 
 @runs(forms.ForEach)
-class Iterating(Looping[forms.ForEach]):
+class ForEachActivity(LoopActivity[forms.ForEach]):
     def enter(self) -> None:
         super().enter()
         self.body = self.form.body
@@ -148,8 +148,8 @@ class Iterating(Looping[forms.ForEach]):
         self.frame.values.update(zip(self.form.variables, self.rows[self.passes], strict=True))
 
 
-@runs(forms.Walk)
-class Walking(Looping[forms.Walk]):
+@runs(forms.ForEachInList)
+class ForEachInListActivity(LoopActivity[forms.ForEachInList]):
     def enter(self) -> None:
         super().enter()
         self.body = self.form.body
@@ -165,8 +165,8 @@ class Walking(Looping[forms.Walk]):
         self.frame.values.update(zip(form.variables, row, strict=True))
 
 
-@runs(forms.LetInTurn)
-class Naming(Activity[forms.LetInTurn]):
+@runs(forms.LetStar)
+class LetStarActivity(Activity[forms.LetStar]):
     def enter(self) -> None:
         for variable, value, memories in self.form.bindings:
             for memory in memories:
@@ -179,7 +179,7 @@ class Naming(Activity[forms.LetInTurn]):
 
 
 @runs(forms.Parallel)
-class Branching(Activity[forms.Parallel]):
+class ParallelActivity(Activity[forms.Parallel]):
     def enter(self) -> None:
         self.branches: list[Activity[Any]] = []
         self.is_new = True

@@ -18,7 +18,7 @@ def _within_limit(activity: Activity[Any], duration: int, what: str, place: Plac
 
 
 @runs(forms.Interrupt)
-class Interrupting(Activity[forms.Interrupt]):
+class InterruptActivity(Activity[forms.Interrupt]):
     """`child` is the body. Once cancelled, it still interrupts cleanups that use an actuator.
 
     Their clock stands still meanwhile, so these interruptions have a time limit of their own.
@@ -142,7 +142,7 @@ class Interrupting(Activity[forms.Interrupt]):
 
 
 @runs(forms.Protect)
-class Protecting(Activity[forms.Protect]):
+class ProtectActivity(Activity[forms.Protect]):
     """`child` is the protected form, and then each cleanup form in turn."""
 
     def enter(self) -> None:
@@ -215,7 +215,7 @@ class Protecting(Activity[forms.Protect]):
 
 
 @runs(forms.OnMissing)
-class Tolerating(Activity[forms.OnMissing]):
+class OnMissingActivity(Activity[forms.OnMissing]):
     def step(self) -> str | None:
         world = self.world
         catches, world.catches_missing = world.catches_missing, True

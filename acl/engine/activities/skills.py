@@ -16,7 +16,7 @@ from acl.robot import Command, Result
 
 
 @runs(forms.SkillCall)
-class Pursuing(Activity[forms.SkillCall]):
+class SkillActivity(Activity[forms.SkillCall]):
     """Its goal is sent at the end of a tick, so a skill that is cancelled before then owes nothing."""
 
     def enter(self) -> None:
@@ -99,7 +99,8 @@ class Pursuing(Activity[forms.SkillCall]):
         return False
 
     def _end(self, outcome: str) -> str:
-        self.world.cleanups -= self.is_awaiting
+        if self.is_awaiting:
+            self.world.cleanups -= 1
         self.world.end(self.id, outcome, self.cause)
         return outcome
 
@@ -108,8 +109,9 @@ class Pursuing(Activity[forms.SkillCall]):
         if self._withdraw():
             self._end(CANCELLED)
             return True
-        self.world.cleanups += not self.is_awaiting
-        self.is_awaiting = True
+        if not self.is_awaiting:
+            self.world.cleanups += 1
+            self.is_awaiting = True
         return False
 
     def is_cleaning(self) -> bool:
@@ -124,7 +126,7 @@ class Pursuing(Activity[forms.SkillCall]):
 
 
 @runs(forms.WithResult)
-class Receiving(Activity[forms.WithResult]):
+class WithResultActivity(Activity[forms.WithResult]):
     """`child` is the activity, and then the body."""
 
     def enter(self) -> None:
