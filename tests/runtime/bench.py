@@ -10,6 +10,7 @@ from pathlib import Path
 
 from runtime.daemon import Client
 from tests.runtime.carts import PROGRAMS
+from tests.runtime.preloaded import Preloaded
 
 ROOT = Path(__file__).parents[2]
 
@@ -67,7 +68,12 @@ class Bench:
     def serve(self, *options, robot=None, silence=20, **more):
         """A daemon that is ready. It is patient with clients, because the machine may be busy."""
         timeout = ["--silence", silence] if silence else []
-        daemon = self.acl("serve", "--robot", robot or self.robot, *timeout, *options, **more)
+        arguments = ["serve", "--robot", robot or self.robot, *timeout, *options]
+        if more:  # options of subprocess.Popen
+            daemon = self.acl(*arguments, **more)
+        else:
+            daemon = Preloaded(list(map(str, arguments)), self.folder, self.environment)
+            self._processes.append(daemon)
         first = daemon.stderr.readline()
         assert first.startswith("serving"), first + daemon.stderr.read()
         return daemon

@@ -89,7 +89,7 @@ def test_a_stop_is_confirmed_although_the_engine_is_frozen(bench):
     assert (bench.speeds()[-1], daemon.wait()) == (0, 2)
 
 
-def test_a_full_disk_stops_the_robot_and_keeps_what_was_written(bench):
+def test_a_full_disk_stops_the_robot_and_keeps_what_was_written(bench, cli):
     def limit_file_sizes():
         resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
 
@@ -99,7 +99,7 @@ def test_a_full_disk_stops_the_robot_and_keeps_what_was_written(bench):
     assert client.wait().outcome == "error"
     assert "cannot record to run.csv: File too large" in daemon.communicate()[1]
     assert (daemon.returncode, bench.speeds()[-1]) == (2, 0)
-    assert "the same commands" in bench.acl("replay", "run.csv").communicate()[0]
+    assert "the same commands" in cli("acl", "replay", "run.csv").output
 
 
 def test_a_stalled_disk_delays_no_tick(bench):
