@@ -7,17 +7,17 @@ from numpy.typing import NDArray
 
 from qsl import core
 from qsl.checker.blame import Violation
-from qsl.checker.cutting import exact, exact_margins
+from qsl.checker.cutting import exact_margins
 from qsl.checker.evaluation import Evaluation
 from qsl.checker.gaps import Gap
 from qsl.checker.instants import first_instants
-from qsl.checker.late_start import LateEvaluation, late_start
 from qsl.checker.quantities import Origin
 from qsl.checker.requirements import require_fit
 from qsl.checker.result import Result
 from qsl.checker.sizes import Size
 from qsl.checker.timeline import Interval
 from qsl.checker.truth_values import require_truth_values
+from qsl.checker.verdicts import evaluate
 from qsl.checker.wording import show, text_of
 from qsl.traces import Trace
 
@@ -43,20 +43,6 @@ def check(bound: core.Bound, trace: Trace, origin: Origin | None = None) -> Resu
 def _look_up(origin: Origin, beside: core.Bound, text: str) -> tuple[Evaluation, core.Term]:
     term, bound, trace = origin.read(text, beside)
     return evaluate(bound, trace), term
-
-
-def evaluate(bound: core.Bound, trace: Trace) -> Evaluation:
-    """Exact, and from a late start if that is what settles the verdict."""
-    require_fit(trace, bound)
-    evaluation = exact(Evaluation(trace, first_instants(trace, bound)), bound.roots)
-    require_truth_values(evaluation, *bound.roots)
-    evaluation.truth(bound.root, keep_parts=False)
-    if evaluation.verdict(bound.root, 0) is None and (start := late_start(evaluation, bound.root)):
-        late = LateEvaluation(trace, evaluation.instants, start)
-        late.inherit_series(evaluation)
-        del evaluation  # frees its planes
-        return exact(late, bound.roots)
-    return evaluation
 
 
 def margin(bound: core.Bound, trace: Trace) -> NDArray[np.float64]:

@@ -15,6 +15,7 @@ from qsl.checker.bits import runs
 from qsl.checker.evaluation import Evaluation, Value
 from qsl.checker.lists.offenders import Offender, deciding_moment, offender, offenders, outermost, single
 from qsl.checker.lists.scopes import EntryScope
+from qsl.checker.parts import down_to
 from qsl.checker.ranking import Depths, Ranking
 from qsl.checker.sizes import Size, Sizes
 from qsl.checker.timeline import Interval
@@ -183,11 +184,7 @@ class _Blame:
         timeline, culprit = self._timeline, self._culprit(suspect)
         values = self._values(culprit.node, culprit.row)
         for node, row in culprit.context:
-            suffix = (
-                ""
-                if timeline.log_row(row) == timeline.log_row(culprit.row)
-                else f" at row {timeline.log_row(row)}"
-            )
+            suffix = self._elsewhere(row, culprit.row)
             values |= {name + suffix: value for name, value in self._values(node, row).items()}
         found = self._offenders(culprit)
         named = tuple(offender(entry) for _, entry in found)
@@ -204,6 +201,11 @@ class _Blame:
             place=culprit.node.place,
             offenders=named,
         )
+
+    def _elsewhere(self, row: int, shown: int) -> str:
+        """What to add to the name of a value from `row`, in a list of those on the row `shown`."""
+        log_row = self._timeline.log_row
+        return "" if log_row(row) == log_row(shown) else f" at row {log_row(row)}"
 
     def _offenders(self, culprit: _Suspect) -> list[tuple[core.Quantifier, EntryScope]]:
         parts = [(culprit.node, culprit.row), *culprit.context]
@@ -228,8 +230,7 @@ class _Blame:
             if isinstance(part, core.Member):
                 terms[_spelled(part, entry)] = part
         moment = deciding_moment(entry, node.body) if isinstance(node, core.Quantified) else entry
-        now, then = (self._timeline.log_row(int(scope.instants[0])) for scope in (entry, moment))
-        suffix = "" if now == then else f" at row {then}"
+        suffix = self._elsewhere(int(moment.instants[0]), int(entry.instants[0]))
         return {name + suffix: single(moment.series(term)) for name, term in terms.items()}
 
     def _culprit(self, suspect: _Suspect) -> _Suspect:
@@ -315,13 +316,11 @@ class _Blame:
         ranges = []
         for signal in core.signals(goal)[:3]:
             series = self._evaluation.series(signal)
+            if series.labels is not None or isinstance(signal.channel, Ragged):
+                continue
             values = series.values[first : last + 1]
-            if (
-                series.labels is None
-                and not isinstance(signal.channel, Ragged)
-                and not np.isnan(low := np.fmin.reduce(values))
-            ):
-                high = np.fmax.reduce(values)
+            low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+            if not np.isnan(low):
                 extent = f"at {show(low)}" if low == high else f"between {show(low)} and {show(high)}"
                 ranges.append(f"{signal.channel} stays {extent}")
         return f" ({', '.join(ranges)})" if ranges else ""
@@ -342,11 +341,8 @@ class _Blame:
 
 def _read_on_the_row(node: core.Formula) -> list[core.Signal]:
     """The signals, but for those that only a metric reads."""
-    order, read = list(core.walk(node)), set[core.Node]([node])
-    for part in reversed(order):
-        if part in read and not isinstance(part, core.AtEnd):
-            read.update(part.children)
-    return [part for part in order if part in read and isinstance(part, core.Signal)]
+    read = down_to(node, lambda part: isinstance(part, core.AtEnd))
+    return [part for part in read if isinstance(part, core.Signal)]
 
 
 def _spelled(member: core.Member, entry: EntryScope) -> str:

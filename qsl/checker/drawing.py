@@ -12,7 +12,6 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from qsl import core
-from qsl.checker.evaluation import Evaluation
 from qsl.checker.quantities import compared
 from qsl.checker.wording import text_of
 from qsl.traces import Series
@@ -31,8 +30,8 @@ class _Panel(NamedTuple):
     limits: set[float]
 
 
-def draw(figure: Figure, result: Result, evaluation: Evaluation) -> Figure:
-    panels = list(_panels(result, evaluation))[:_MOST_PANELS]
+def draw(figure: Figure, result: Result) -> Figure:
+    panels = list(_panels(result))[:_MOST_PANELS]
     clock, unit = _axis(result)
     starts = np.unique(np.searchsorted(clock, np.linspace(clock[0], clock[-1], _COLUMNS)))
     shades = {"tab:red": result.violated, "tab:gray": _unknown(result)}
@@ -73,7 +72,7 @@ def _unknown(result: Result) -> NDArray[np.bool_]:
     return unknown
 
 
-def _panels(result: Result, evaluation: Evaluation) -> Iterator[_Panel]:
+def _panels(result: Result) -> Iterator[_Panel]:
     root = result.bound.root
     quantities = compared(root)
     for quantity in quantities:
@@ -81,7 +80,7 @@ def _panels(result: Result, evaluation: Evaluation) -> Iterator[_Panel]:
     atoms = [node for node in core.upward(root, core.is_atom) if core.is_atom(node)]
     relations = [node for node in atoms if isinstance(node, core.Spatial | core.Quantified | core.Named)]
     for node in relations:
-        yield _Panel({f"margin of {text_of(node)}": Series(evaluation.margin(node))}, {0.0})
+        yield _Panel({f"margin of {text_of(node)}": Series(result.evaluation.margin(node))}, {0.0})
     for atom in () if quantities or relations else atoms:
         yield _Panel(
             {text_of(atom): Series(result.mask(True, atom).astype(np.int32), None, ("false", "true"))}, set()

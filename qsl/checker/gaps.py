@@ -12,6 +12,7 @@ from qsl import core
 from qsl.checker import bits, remedies
 from qsl.checker.evaluation import Evaluation
 from qsl.checker.lists import causes
+from qsl.checker.parts import unnamed
 from qsl.checker.timeline import Timeline, counts_rows
 from qsl.checker.wording import quote, show
 from qsl.core.channels import Transform
@@ -115,10 +116,8 @@ def _end_time(evaluation: Evaluation, last: int) -> float | None:
     return evaluation.timeline.seconds(min(last + 1, evaluation.rows - 1))
 
 
-def _share_held(evaluation: Evaluation, node: core.Formula) -> float:
-    while isinstance(node, core.Named):
-        node = node.operand
-    timeline = evaluation.timeline
+def _share_held(evaluation: Evaluation, root: core.Formula) -> float:
+    timeline, node = evaluation.timeline, unnamed(root)
     runs = bits.runs(evaluation.where(node.operand if isinstance(node, core.Always) else node, True))
     starts, stops = runs[:, 0], runs[:, 1] + 1
     if not timeline.is_timed or not timeline.extent(False):

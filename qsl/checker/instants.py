@@ -115,8 +115,11 @@ def sees_between_rows(node: core.Node) -> bool:
     return isinstance(node, core.Age | core.Received | core.Now | core.Frequency)
 
 
-def first_instants(trace: Trace, bound: core.Bound) -> Instants | None:
-    """The pauses that matter to a formula, cut where a signal goes silent. None if the rows will do."""
+def first_instants(trace: Trace, bound: core.Bound, unsteady: Integers | None = None) -> Instants | None:
+    """The pauses that matter to a formula, cut where a signal goes silent. None if the rows will do.
+
+    The `unsteady` rows are followed by a pause, whatever their pace.
+    """
     times = trace.microseconds
     if times is None:
         return None
@@ -131,7 +134,7 @@ def first_instants(trace: Trace, bound: core.Bound) -> Instants | None:
         before.append(np.arange(len(times)))  # no message stands for the time after it, however steady
     elif any(map(sees_between_rows, nodes)):
         before.append(trace.pauses)
-    row = distinct(*before)
+    row = distinct(*before) if unsteady is None else distinct(*before, unsteady)
     last = len(times) - 1
     starts = np.where(row < 0, start, np.maximum(times[row] + 1, start))
     ends = np.where(row == last, end, np.minimum(times[np.minimum(row + 1, last)] - 1, end))

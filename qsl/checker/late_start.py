@@ -19,6 +19,7 @@ from qsl.checker.evaluation import Evaluation, Truth
 from qsl.checker.gaps import find_cause
 from qsl.checker.instants import Instants
 from qsl.checker.operators import Bounds, Operators, boundwise
+from qsl.checker.parts import down_to
 from qsl.checker.reals import MarginOperators, Margins
 from qsl.checker.timeline import Timeline
 from qsl.traces import Trace, pace
@@ -27,6 +28,7 @@ from qsl.traces.holding import Chained, reports
 Values = TypeVar("Values")
 
 _WARMING = (core.Ago, core.Rate, core.Frequency)
+_TIMING = (core.Age, core.Received, core.Frequency)  # these need no value of what they read
 
 
 class LateEvaluation(Evaluation):
@@ -135,7 +137,7 @@ def _ready_rows(evaluation: Evaluation, root: core.Formula) -> dict[core.Node, i
     timeline = evaluation.timeline
     ready: dict[core.Node, int] = {}
     allowed: dict[core.Node, int] = {}
-    for node in _valued(root):
+    for node in down_to(root, lambda node: isinstance(node, _TIMING)):
         row = ready[node] = _ready_row(evaluation, node, ready)
         if row >= timeline.rows or (row and not timeline.is_timed and isinstance(node, core.Signal)):
             return None
@@ -145,24 +147,12 @@ def _ready_rows(evaluation: Evaluation, root: core.Formula) -> dict[core.Node, i
             grace = _start_limit(evaluation.trace, node)
         if isinstance(node, _WARMING):
             grace = max(grace, elapsed) if node.span.in_steps else grace + node.span.length
-        if isinstance(
-            node, core.Ago | core.Frequency
-        ):  # among steady rows, its history comes with the next one
-            grace = max(grace, elapsed)
+        if isinstance(node, core.Ago | core.Frequency):
+            grace = max(grace, elapsed)  # among steady rows, its history comes with the next one
         if elapsed > grace:
             return None
         allowed[node] = grace
     return ready
-
-
-def _valued(root: core.Formula) -> list[core.Node]:
-    """The parts whose values are read, each after its children. Those that time samples need none."""
-    order = list(core.walk(root))
-    read: set[core.Node] = {root}
-    for node in reversed(order):
-        if node in read and not isinstance(node, core.Age | core.Received | core.Frequency):
-            read.update(node.children)
-    return [node for node in order if node in read]
 
 
 def _start_limit(trace: Trace, signal: core.Signal) -> int:

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qsl import core
-from qsl.checker import evaluate
 from qsl.checker.evaluation import Evaluation
 from qsl.checker.gaps import Gap, find_gap
+from qsl.checker.verdicts import evaluate
 from qsl.core.vigilance import certainly, is_known
 from qsl.traces import Trace
 from qsl.traces.series import Mask

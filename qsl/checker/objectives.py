@@ -153,7 +153,7 @@ class Gauge:
     """
 
     def __init__(self, result: Result, was_cut: bool) -> None:
-        evaluation = result._evaluation
+        evaluation = result.evaluation
         self._evaluation, self._was_cut = evaluation, was_cut
         self._operators = Operators(Reals(evaluation.rows), evaluation.timeline)
         self._margins: dict[core.Formula, Bounds[Margins]] = {}

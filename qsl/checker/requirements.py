@@ -3,6 +3,7 @@
 import re
 
 from qsl import core
+from qsl.checker.wording import written_around
 from qsl.core.channels import spelled
 from qsl.core.drift import is_weighted
 from qsl.errors import Error
@@ -11,6 +12,9 @@ from qsl.traces.formats import cells
 from qsl.traces.series import Listed
 
 _NO_TIME = "name its time column with --time, or give --rate"
+_TAKES_ANY_TYPE = (
+    core.Known | core.Age | core.Received | core.Frequency | core.Number | core.Member | core.Entries
+)
 
 
 def require_fit(trace: Trace, bound: core.Bound) -> None:
@@ -20,14 +24,15 @@ def require_fit(trace: Trace, bound: core.Bound) -> None:
     advice = _NO_TIME if trace.from_file else "pass time= when making it"
     if trace.microseconds is None and (bound.start, bound.end) != (None, None):
         raise Error(trace.why_untimed or f"{trace.name} has no time, which `from` and `to` need; {advice}")
-    nodes = list(core.walk(*bound.roots))
-    for node in nodes:
-        if trace.microseconds is None and (problem := _need_of_time(node)):
+    for node in core.walk(*bound.roots):
+        if trace.microseconds is None and (need := _need_of_time(node)):
             if trace.why_untimed:
                 raise Error(trace.why_untimed)
-            raise Error(f"{trace.name} has no time, which {problem}; {advice}", _placed(node, nodes).place)
-        if problem := _mismatch(trace, node):
-            raise Error(problem, _placed(node, nodes).place)
+            problem: str | None = f"{trace.name} has no time, which {need}; {advice}"
+        else:
+            problem = _mismatch(trace, node)
+        if problem:
+            raise Error(problem, written_around(node, *bound.roots).place)
 
 
 def _need_of_time(node: core.Node) -> str | None:
@@ -48,16 +53,12 @@ def stored(trace: Trace, text: core.Text) -> tuple[str, Series]:
     if isinstance(text, core.Signal):
         return str(text.channel), trace.series(text.channel)
     listed = trace.series(text.signal.channel)
-    return spelled(str(text.signal.channel), text.steps), listed.array.entries if isinstance(
-        listed, Listed
-    ) else listed
+    samples = listed.array.entries if isinstance(listed, Listed) else listed
+    return spelled(str(text.signal.channel), text.steps), samples
 
 
 def _mismatch(trace: Trace, node: core.Node) -> str | None:
-    if isinstance(
-        node,
-        core.Known | core.Age | core.Received | core.Frequency | core.Number | core.Member | core.Entries,
-    ):
+    if isinstance(node, _TAKES_ANY_TYPE):
         return None
     operands = node.children
     if isinstance(node, core.Quantifier):  # a key may be text
@@ -85,11 +86,3 @@ def _about_text(text: str) -> str:
     if quantity := re.fullmatch(r"([-+]?[\d.,]+) ?([^\d\s]\S{0,7})", text):
         return f'"{text}" has a unit in its cell, so move {quantity[2]} to the header, or remove it'
     return f'compare it with == or != against text such as "{text[:40]}"'
-
-
-def _placed(node: core.Node, nodes: list[core.Node]) -> core.Node:
-    """The node, or the nearest one around it that the user wrote. Parents come after their children."""
-    for later in nodes[nodes.index(node) :]:
-        if node.place is None and node in later.children:
-            node = later
-    return node

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -13,11 +14,13 @@ from numpy.typing import NDArray
 from qsl import core
 from qsl.checker import bits, events, vacuity, witness
 from qsl.checker.blame import Violation, Violations, violation_rows
+from qsl.checker.blind_spots import cut_windows, narrow_windows
+from qsl.checker.cutting import exact_margins
 from qsl.checker.evaluation import Evaluation, Value
 from qsl.checker.events import Event
 from qsl.checker.gaps import Gap, find_gap
 from qsl.checker.intervals import OnDemand, intervals
-from qsl.checker.lists.doubts import cut_windows_within, idle_filters
+from qsl.checker.parts import unnamed
 from qsl.checker.quantities import terms
 from qsl.checker.sizes import Size, Sizes, is_too_costly
 from qsl.checker.timeline import Interval
@@ -42,12 +45,12 @@ class Result:
     """What `formula.check(trace)` returns. It is truthy only if the formula holds.
 
     `start` is the row on which `holds` was taken: 0, unless signals start late or `from` is set.
-    `clock`, `mask`, `series`, `focus`, `size_row`, `violation_rows` and `violated` are for drawing: their
-    rows are the evaluation's, which include instants between the trace's own.
+    `evaluation`, `clock`, `mask`, `series`, `focus`, `size_row`, `violation_rows` and `violated` are for
+    drawing: their rows are the evaluation's, which include instants between the trace's own.
     """
 
     def __init__(self, bound: core.Bound, evaluation: Evaluation, lookup: Lookup | None = None) -> None:
-        self.bound, self.trace, self._evaluation, self._lookup = bound, evaluation.trace, evaluation, lookup
+        self.bound, self.trace, self.evaluation, self._lookup = bound, evaluation.trace, evaluation, lookup
         timeline = evaluation.timeline
         self.start = timeline.log_row(evaluation.start)
         holding = evaluation.truth(bound.root, keep_parts=False).low
@@ -69,23 +72,23 @@ class Result:
     @cached_property
     def truth(self) -> NDArray[np.bool_]:
         """A bool a row: where the formula certainly holds."""
-        return self._evaluation.on_log_rows(self.mask(True), False)
+        return self.evaluation.on_log_rows(self.mask(True), False)
 
     @property
     def clock(self) -> NDArray[np.int64]:
         """Microseconds or, with no time, row numbers."""
-        timeline = self._evaluation.timeline
+        timeline = self.evaluation.timeline
         return timeline.times if timeline.is_timed else np.arange(timeline.rows)
 
     @property
     def focus(self) -> int | None:
         """The row of the worst violation's values, or of what leaves the verdict open."""
         found = self.violations[0] if self.violations else self.unknown
-        return None if found is None else self._evaluation.timeline.locate(found.row, found.time)
+        return None if found is None else self.evaluation.timeline.locate(found.row, found.time)
 
     def mask(self, value: bool | None, part: core.Formula | None = None) -> NDArray[np.bool_]:
         """`where`, as a bool a row."""
-        evaluation = self._evaluation
+        evaluation = self.evaluation
         return evaluation.bits.unpack(evaluation.where(part or self.bound.root, value))
 
     @property
@@ -96,13 +99,13 @@ class Result:
     @property
     def held_until(self) -> list[float | None]:
         """For each of the `intervals`, the time at which the formula stops holding, or the log ends."""
-        timeline = self._evaluation.timeline
-        lasts = bits.runs(self._evaluation.where(self.bound.root, True))[:, 1].tolist()
+        timeline = self.evaluation.timeline
+        lasts = bits.runs(self.evaluation.where(self.bound.root, True))[:, 1].tolist()
         return [timeline.seconds(min(last + 1, timeline.rows - 1)) for last in lasts]
 
     def where(self, value: bool | None, part: core.Formula | None = None) -> Sequence[Interval]:
         """The runs of rows on which the formula, or one of its `parts`, is true, false or unknown."""
-        return intervals(self._evaluation.timeline, self._evaluation.where(part or self.bound.root, value))
+        return intervals(self.evaluation.timeline, self.evaluation.where(part or self.bound.root, value))
 
     @cached_property
     def parts(self) -> list[tuple[int, str, core.Formula]]:
@@ -132,7 +135,7 @@ class Result:
     def values(self, term: core.Term | str) -> NDArray[Any]:
         """A term on every row: floats, NaN where unknown; or for text an array of str and None."""
         if not isinstance(term, str):
-            return _on_log_rows(self._evaluation, term)
+            return _on_log_rows(self.evaluation, term)
         if self._lookup is None:
             raise Error("a term can be given as text only to a result of `formula.check`")
         evaluation, node = self._lookup(term)
@@ -146,12 +149,13 @@ class Result:
         """For each row its `time`, `holds`, `violated` and `margin`, and the formula's terms."""
         import polars as pl
 
-        evaluation, root = self._evaluation, self.bound.root
+        evaluation, root = self.evaluation, self.bound.root
         is_unknown = evaluation.on_log_rows(self.mask(None), True)
+        finer = exact_margins(evaluation, root)
         own = {
             "holds": pl.Series(self.truth).scatter(np.flatnonzero(is_unknown), None),
             "violated": evaluation.on_log_rows(self.violated, False),
-            "margin": evaluation.on_log_rows(evaluation.margin(root), np.nan),
+            "margin": finer.on_log_rows(finer.margin(root), np.nan),
         }
         return frame(self.trace, own, {name: self.values(term) for name, term in terms(root).items()})
 
@@ -166,7 +170,7 @@ class Result:
             from matplotlib import pyplot
 
             figure = pyplot.figure()
-        return draw(figure, self, self._evaluation)
+        return draw(figure, self)
 
     def _repr_png_(self) -> bytes:
         from matplotlib.figure import Figure
@@ -177,30 +181,30 @@ class Result:
 
     def series(self, term: core.Term) -> Series:
         """`values`, with text as codes and their labels."""
-        return self._evaluation.series(term)
+        return self.evaluation.series(term)
 
     @cached_property
     def marks(self) -> dict[str, int]:
-        return {name: self._evaluation.timeline.log_row(row) for name, row in self._marks.items()}
+        return {name: self.evaluation.timeline.log_row(row) for name, row in self._marks.items()}
 
     @property
     def mark_times(self) -> dict[str, float | None]:
         """In seconds. A mark that is met between two rows is later than its row."""
-        return {name: self._evaluation.timeline.seconds(row) for name, row in self._marks.items()}
+        return {name: self.evaluation.timeline.seconds(row) for name, row in self._marks.items()}
 
     @cached_property
     def _marks(self) -> dict[str, int]:
-        return {} if self._earliest < 0 else witness.marks(self._evaluation, self.bound.root, self._earliest)
+        return {} if self._earliest < 0 else witness.marks(self.evaluation, self.bound.root, self._earliest)
 
     @cached_property
     def collected(self) -> dict[str, Value]:
         """The columns of the `collect` clause if the formula holds; None for a gap or an absent mark."""
-        return events.collected(self._evaluation, self.bound, self._marks) if self.holds else {}
+        return events.collected(self.evaluation, self.bound, self._marks) if self.holds else {}
 
     @property
     def events(self) -> Sequence[Event]:
         """For each of the `intervals`, its marks and what is collected at them."""
-        return events.each(self._evaluation, self.bound)
+        return events.each(self.evaluation, self.bound)
 
     @cached_property
     def violations(self) -> Sequence[Violation]:
@@ -209,14 +213,14 @@ class Result:
 
     @cached_property
     def _broken(self) -> Violations | None:
-        return Violations(self._evaluation, self.bound.root) if self.holds is False else None
+        return Violations(self.evaluation, self.bound.root) if self.holds is False else None
 
     @cached_property
     def closest_calls(self) -> list[Size]:
         """How near each requirement in the formula came to failing, the nearest first; none if it fails."""
         if self.holds is False:
             return []
-        return Sizes(self._evaluation, self.bound.root).closest_calls(is_open=self.holds is None)
+        return Sizes(self.evaluation, self.bound.root).closest_calls(is_open=self.holds is None)
 
     @cached_property
     def size(self) -> Size | None:
@@ -225,19 +229,19 @@ class Result:
 
     @property
     def size_row(self) -> int | None:
-        return self._evaluation.timeline.locate(self.size.row, self.size.time) if self.size else None
+        return self.evaluation.timeline.locate(self.size.row, self.size.time) if self.size else None
 
     @cached_property
     def violation_rows(self) -> NDArray[np.int64]:
         """The `start` and `end` of every violation, in no order: cheap even where there are millions."""
         if self.holds is False:
-            return violation_rows(self._evaluation, self.bound.root)
+            return violation_rows(self.evaluation, self.bound.root)
         return np.empty((0, 2), np.int64)
 
     @property
     def violated(self) -> NDArray[np.bool_]:
         """A bool a row: whether it lies in a violation."""
-        changes = np.zeros(self._evaluation.rows + 1, np.int32)
+        changes = np.zeros(self.evaluation.rows + 1, np.int32)
         np.add.at(changes, self.violation_rows[:, 0], np.int32(1))
         np.add.at(changes, self.violation_rows[:, 1] + 1, np.int32(-1))
         return np.cumsum(changes[:-1], out=changes[:-1]) > 0
@@ -245,27 +249,27 @@ class Result:
     @cached_property
     def unknown(self) -> Gap | None:
         """What leaves the verdict open, if it is."""
-        return find_gap(self._evaluation, self.bound.root) if self.holds is None else None
+        return find_gap(self.evaluation, self.bound.root) if self.holds is None else None
 
     @cached_property
     def doubts(self) -> tuple[str, ...]:
-        """The notes that make a pass fail under --strict: an idle premise, a cut window, an empty total."""
+        """The notes that make a pass fail under --strict, such as an idle premise or a cut window."""
         if not self.holds:
             return ()
-        checks = (vacuity.idle_premises, vacuity.cut_windows, idle_filters, cut_windows_within)
-        notes = (note for check in checks for note in check(self._evaluation, self.bound.root))
-        early = map(vacuity.judged_too_soon, vacuity.running_totals(self.bound.root))
-        return tuple(dict.fromkeys([*early, *notes]))
-
-    @cached_property
-    def idle_premises(self) -> tuple[str, ...]:
-        """Those of the `doubts` that say that a premise never held."""
-        return tuple(vacuity.idle_premises(self._evaluation, self.bound.root)) if self.doubts else ()
+        evaluation, root = self.evaluation, self.bound.root
+        notes = chain(
+            map(vacuity.judged_too_soon, vacuity.running_totals(root)),
+            vacuity.idle_premises(evaluation, root),
+            cut_windows(evaluation, root),
+            vacuity.idle_filters(evaluation, root),
+            narrow_windows(evaluation, self.bound),
+        )
+        return tuple(dict.fromkeys(notes))
 
     @cached_property
     def too_soon(self) -> bool:
         """Whether a pass such as that of `rms_over(error) < 1` is of the start, and the log's end differs."""
-        verdict, start, end = self._evaluation.verdict, self._evaluation.start, self._evaluation.rows - 1
+        verdict, start, end = self.evaluation.verdict, self.evaluation.start, self.evaluation.rows - 1
         parts = vacuity.running_totals(self.bound.root) if self.holds else []
         return any(verdict(part, start) != verdict(part, end) for part in parts)
 
@@ -275,17 +279,17 @@ class Result:
         from qsl.reasoner import impossible_parts  # a bare verdict does not pay even for the import
 
         late = (
-            f"the verdict is taken {self._evaluation.timeline.describe(self._evaluation.start)}, "
+            f"the verdict is taken {self.evaluation.timeline.describe(self.evaluation.start)}, "
             "the first row on which everything that the formula reads has a value"
         )
-        absent = vacuity.absent_texts(self._evaluation, self.bound.root)
-        negative = vacuity.negative_sizes(self._evaluation, self.bound)
+        absent = vacuity.absent_texts(self.evaluation, self.bound.root)
+        negative = vacuity.negative_sizes(self.evaluation, self.bound)
         # Rounding or a negative size can satisfy what exact geometry cannot.
         impossible = [part for part in impossible_parts(self.bound) if not self.where(True, part)]
         never = (f"{quote(part)} at {part.place} can never hold, on any trace" for part in impossible)
-        started = [late] if self.start > self._evaluation.timeline.log_row(0) else []
+        started = [late] if self.start > self.evaluation.timeline.log_row(0) else []
         costly = "no size is given, as the windows nest too deeply for so many rows; judge a stretch for one"
-        unsized = [costly] if is_too_costly(self.bound.root, self._evaluation.rows) else []
+        unsized = [costly] if is_too_costly(self.bound.root, self.evaluation.rows) else []
         return tuple(dict.fromkeys([*self.trace.notes, *started, *absent, *negative, *never, *unsized]))
 
     @property
@@ -297,18 +301,16 @@ class Result:
         """`speed < 1` holds on a log that speeds, if not on its first row."""
         if not self.holds or self.too_soon or core.looks_ahead(self.bound.root):
             return ()
-        row = self._evaluation.seek(
-            self.bound.root, False, range(self._evaluation.start, self._evaluation.rows)
-        )
+        row = self.evaluation.seek(self.bound.root, False, range(self.evaluation.start, self.evaluation.rows))
         if row is None:
             return ()
-        where = self._evaluation.timeline.describe(row)
+        where = self.evaluation.timeline.describe(row)
         return (f"that is only at the start, and it is false {where}; for every row, write always(...)",)
 
     @cached_property
     def explanation(self) -> str:
         """The verdict on the first line, and its reasons under it."""
-        describe = self._evaluation.timeline.describe
+        describe = self.evaluation.timeline.describe
         headline = {True: "holds", False: "fails", None: "is unknown"}[self.holds]
         if (count := len(self.violations)) > 1:
             headline += f", with {count:,} violations"
@@ -319,7 +321,7 @@ class Result:
         if self.unknown:
             details += [str(self.unknown), *self.unknown.advice()]
         details += map(str, self.closest_calls[:MOST_EXPLAINED])
-        if not self.holds and self._earliest >= 0 and not isinstance(self._top(), core.Always):
+        if not self.holds and self._earliest >= 0 and not isinstance(unnamed(self.bound.root), core.Always):
             details.append(f"it first holds {describe(self._earliest)}")
         details += [f"@{name} is {describe(row)}" for name, row in self._marks.items()]
         if self.collected:
@@ -350,12 +352,6 @@ class Result:
             "objects": dict(self.bound.objects),
             "explanation": self.explanation,
         }
-
-    def _top(self) -> core.Formula:
-        node = self.bound.root
-        while isinstance(node, core.Named):
-            node = node.operand
-        return node
 
 
 def _on_log_rows(evaluation: Evaluation, term: core.Term) -> NDArray[Any]:

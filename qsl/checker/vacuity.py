@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
-from collections.abc import Collection, Iterator
-from typing import cast
+from collections.abc import Iterator
+from dataclasses import replace
 
 from qsl import core
-from qsl.checker import bits
 from qsl.checker.bits import Plane
-from qsl.checker.evaluation import Evaluation, Truth
-from qsl.checker.operators import Bounds
+from qsl.checker.evaluation import Evaluation
 from qsl.checker.requirements import stored
 from qsl.checker.wording import quote
 from qsl.core.graph import looking_ahead
@@ -60,58 +57,15 @@ def _relied_on(
     return [(operand, value, rows) for operand in core.operands(node)]
 
 
-def cut_windows(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:
-    """Finds a window that runs off the trace, if unknown rows out there would leave the verdict open."""
-    order = core.upward(root)
-    timeline = evaluation.timeline
-    cut = [
-        node
-        for node in order
-        if isinstance(node, core.Windowed)
-        and timeline.overrun(node.window, node.past)
-        and not _asks_for_the_end(node)
-    ]
-
-    def is_left_open(count: int) -> bool:
-        return not bits.has(_with_open_ends(evaluation, order, set(cut[:count])).low, evaluation.start)
-
-    if cut and is_left_open(len(cut)):
-        node = cut[bisect_left(range(len(cut)), True, lo=1, key=is_left_open) - 1]
-        around = (each for each in order[order.index(node) :] if each.place and node in core.upward(each))
-        yield (
-            f"the window of {quote(next(around, node))} ran past the {'start' if node.past else 'end'} "
-            "of the trace, so the pass rests on only a part of it"
-        )
-
-
-def _asks_for_the_end(node: core.Windowed) -> bool:
-    """`weak_eventually` is written out with `always(false)`, which holds just where the log has ended."""
-    return isinstance(node, core.Always) and isinstance(node.operand, core.Constant) and not node.place
-
-
-def _with_open_ends(
-    evaluation: Evaluation, order: list[core.Formula], opened: Collection[core.Formula]
-) -> Truth:
-    changed: dict[core.Formula, Truth] = {}
-    for node in order:
-        if node not in opened and changed.keys().isdisjoint(core.operands(node)):
-            continue
-        parts = [changed.get(operand) or evaluation.truth(operand) for operand in core.operands(node)]
-        truth = (
-            parts[0] if isinstance(node, core.Named | core.Mark) else evaluation.operators.apply(node, parts)
-        )
-        if node in opened:
-            windowed = cast(core.Windowed, node)
-            overrun = evaluation.timeline.overrun(windowed.window, windowed.past)
-            rows = evaluation.bits.between(overrun.start, overrun.stop)
-            if isinstance(node, core.Until):
-                rows &= evaluation.operators.temporal(core.Always(node.left, past=node.past), parts[0].high)
-            is_always = isinstance(node, core.Always)
-            truth = (
-                Bounds(truth.low & ~rows, truth.high) if is_always else Bounds(truth.low, truth.high | rows)
-            )
-        changed[node] = truth
-    return changed[order[-1]]
+def idle_filters(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:
+    """An `all` that never had an entry to judge."""
+    for node in core.walk(root):
+        if isinstance(node, core.Quantified) and node.kind == "all" and not evaluation.lists.free(node):
+            premise = node.body.premise if isinstance(node.body, core.Implies) else None
+            some = replace(node, kind="any", body=premise or core.Constant(True))
+            if not evaluation.truth(some).low.any():
+                tests, path = " and ".join(map(quote, filter(None, [node.where, premise]))), node.over[0].list
+                yield f"no entry of {path} ever met {tests}" if tests else f"{path} never had an entry"
 
 
 def running_totals(root: core.Formula) -> list[core.Formula]:

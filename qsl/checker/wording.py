@@ -26,6 +26,14 @@ def text_of(node: core.Node) -> str:
     return node.name if isinstance(node, core.Named) else type(node).__name__.lower()
 
 
+def written_around(node: core.Node, *roots: core.Node) -> core.Node:
+    """The node, or the nearest one around it that the user wrote."""
+    for later in core.walk(*roots):  # parents come after their children
+        if node.place is None and node in later.children:
+            node = later
+    return node
+
+
 def quote(node: core.Node) -> str:
     return f"`{_shortened(text_of(node))}`"
 

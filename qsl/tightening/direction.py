@@ -7,6 +7,7 @@ false to true. A part that no rule covers is refused, so a monotone formula may 
 from collections.abc import Mapping
 
 from qsl import core
+from qsl.checker.wording import written_around
 from qsl.tightening.knob import SYMBOL, not_monotone
 
 _SLOPES = {
@@ -35,9 +36,7 @@ def direction(root: core.Formula, name: str) -> int:
             is_product = isinstance(node, core.Binary) and node.function == "*"
             is_scaled = is_product and not all(moves[child] for child in node.children)
             advice = "; if its factor is never negative, put that in abs()" if is_scaled else ""
-            around = core.containing(root, lambda each: each is node)  # noqa: B023
-            place = next((each.place for each in core.walk(root) if each in around and each.place), None)
-            raise not_monotone(name, place, advice)
+            raise not_monotone(name, written_around(node, root).place, advice)
         moves[node] = found.pop() if found else 0
     return moves[root]
 
