@@ -21,6 +21,7 @@ from runtime.trials.designs import Randomly
 
 TRIALS, SETS, GOALS = 50, 10, 30
 SETTLING_TICKS = 40
+HALF_A_BIN = 0.125
 REPLAY = "replaying the nearest trial"
 # A jar that lies against a wall has a bounding box that reaches through it, so this misses true hits.
 BOX_IN_BIN = qsl.formula("eventually(always(inside(jar, bin)))")
@@ -39,7 +40,7 @@ def throws_at_bins(seed):
     examples = lab.perform(Randomly(lab.task, seed).between(0, TRIALS), seed)
     performer = Performer(lab.module.name, "throw", tuple(lab.task.parameters), "")
     model = replace(best_model([*fit_filters(examples).values()]), performer=performer)
-    planner = Planner(model, lab.task)
+    planner, tolerant = Planner(model, lab.task), Planner(model, lab.task, {"reach": HALF_A_BIN})
     hits, refusals = defaultdict(list), 0
     for index in range(GOALS):
         random, scene = np.random.default_rng([seed, index]), (seed << 16) + index
@@ -51,6 +52,8 @@ def throws_at_bins(seed):
             is_hit(write_plan(model, one, despite_doubts=True), robot, scene) for one in (plan, replay)
         )
         hits["acl plan"].append([False, False] if plan.doubts else ours)
+        is_refused = tolerant.plan({"reach": distance}, seed=scene).doubts  # the action is the same
+        hits[f"acl plan --tolerance reach={HALF_A_BIN}"].append([False, False] if is_refused else ours)
         hits["acl plan --despite-doubts"].append(ours)
         hits[REPLAY].append(theirs)
         refusals += bool(plan.doubts)

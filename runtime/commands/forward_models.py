@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -73,6 +73,7 @@ class ActionRequest:
     """The options of `acl plan` for a forward model."""
 
     goals: Sequence[str]
+    tolerance: Mapping[str, float]
     name: str
     samples: int
     seed: int
@@ -84,7 +85,8 @@ def plan_action(
     path: Path, model: ForwardModel, request: ActionRequest, folder: Path
 ) -> tuple[str, Sequence[str]]:
     """The program, as it is to be written in this folder, and any doubts that the request lets pass."""
-    planner, goal = forward.Planner(model, _task(model, request.rules)), _goal(request.goals, model)
+    planner = forward.Planner(model, _task(model, request.rules), request.tolerance)
+    goal = _goal(request.goals, model)
     doubts = _changes(path, model, request.name)
     model = relocated(model, path.parent, folder)
     numbers = {effect: value for effect, value in goal.items() if not isinstance(value, str)}
@@ -108,7 +110,7 @@ def plan_action(
         program = forward.write_table(model, table, request.name, doubts)
     if doubts and not request.despite_doubts:
         reasons = forward.printable("; ".join(doubts))
-        raise UnreachableError(f"{reasons}; make more trials, or give --despite-doubts")
+        raise UnreachableError(f"{reasons}; see --tolerance and --despite-doubts")
     for doubt in doubts:
         click.echo(f"doubt: {forward.printable(doubt)}", err=True)
     return program, doubts

@@ -11,7 +11,6 @@ import math
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import TypeAlias
 
 import numpy as np
 
@@ -36,8 +35,6 @@ _CAUTION = 3.0  # straying by the usual gap between trials counts as so many cro
 _REFINING_STEPS = (0.1, 0.05, 0.02, 0.01, 0.004, 0.0015)  # shares of each range
 _KEPT, _VARIANTS = 6, 16
 
-Wanted: TypeAlias = Sequence[tuple[Effect, float]]  # each effect that has a goal, with that goal
-
 
 @dataclass(frozen=True)
 class Plan:
@@ -48,6 +45,17 @@ class Plan:
     doubts: tuple[str, ...]  # why it may not reach the goal
     progress: tuple[float, ...]  # the best action's predicted distance from the goal, after each sample
     spread: dict[str, float]  # the standard deviation of each prediction
+
+
+@dataclass(frozen=True)
+class _Target:
+    effect: Effect
+    value: float
+    tolerance: float | None
+
+    @property
+    def name(self) -> str:
+        return self.effect.name
 
 
 @dataclass(frozen=True)
@@ -66,50 +74,62 @@ class _Rule:
 
 
 class Planner:
-    """Plans with a model, under the rules of `task` if there is one."""
+    """Plans with a model, under the rules of `task` if there is one.
 
-    def __init__(self, model: ForwardModel, task: Task | None = None) -> None:
+    `tolerance` says how far from its goal an effect may be expected to end, before a plan has doubts.
+    """
+
+    def __init__(
+        self, model: ForwardModel, task: Task | None = None, tolerance: Mapping[str, float] | None = None
+    ) -> None:
         self._model = model
         self._names = [each.name for each in model.inputs]
         self._predictor = Predictor(model) if model.tried else None
         self._goal_names = task.goals if task else {}
         self._rules = _rules_of(task, model) if task else []
+        self.tolerance = {self.effect(name).name: room for name, room in (tolerance or {}).items()}
+        for name, room in self.tolerance.items():
+            if not 0 < room < math.inf:
+                raise Error(f"the tolerance for {name} must be a number above 0, not {room:g}")
 
     def plan(self, goal: Mapping[str, float], samples: int = SAMPLES, seed: int = 0) -> Plan:
         if not 1 <= samples <= MOST_SAMPLES:
             raise Error(f"a plan takes from 1 to {MOST_SAMPLES:,} samples, not {samples:,}")
-        wanted = self._wanted(goal)
-        goal = {effect.name: value for effect, value in wanted}
-        attempts = list(self._attempts(wanted, samples, seed))
+        targets = self._targets(goal)
+        goal = {one.name: one.value for one in targets}
+        attempts = list(self._attempts(targets, samples, seed))
         leaders = list(accumulate(attempts, lambda best, new: new if new.cost < best.cost else best))
         progress = tuple(
             math.hypot(*(best.predicted[name] - value for name, value in goal.items())) for best in leaders
         )
         if self._predictor:
-            point = self._refined(self._predictor, np.array([each.point for each in attempts]), wanted, seed)
+            point = self._refined(self._predictor, np.array([each.point for each in attempts]), targets, seed)
             forecast = self._predictor.forecast(np.array([point]))
             chance = float(forecast.chances[0])
             spreads = np.maximum(forecast.deviations, forecast.straying)[0].tolist()
         else:
             point, chance = leaders[-1].point, leaders[-1].chance
             spreads = [effect.rmse for effect in self._model.effects]
-        action, predicted = dict(zip(self._names, point, strict=True)), self._predicted(point)
-        doubts, spread = (
-            _doubts(wanted, predicted, chance, samples),
-            dict(zip(predicted, spreads, strict=True)),
-        )
-        return Plan(goal, action, predicted, chance, doubts, progress, spread)
+        predicted = self._predicted(point)
+        spread = dict(zip(predicted, spreads, strict=True))
+        doubts = [
+            doubt for one in targets for doubt in _doubts(one, predicted[one.name], spread[one.name], samples)
+        ]
+        if chance < 0.5:
+            doubts.append(f"only about {chance:.0%} of actions like this one gave a trial to learn from")
+        action = dict(zip(self._names, point, strict=True))
+        return Plan(goal, action, predicted, chance, tuple(doubts), progress, spread)
 
-    def _attempts(self, wanted: Wanted, samples: int, seed: int) -> Iterator[_Attempt]:
+    def _attempts(self, targets: Sequence[_Target], samples: int, seed: int) -> Iterator[_Attempt]:
         """Each is drawn where the rules, applied to those before it, say to look."""
-        goal = {effect.name: value for effect, value in wanted}
+        goal = {one.name: one.value for one in targets}
         goals = {name: goal[effect] for name, effect in self._goal_names.items() if effect in goal}
         rules = [rule for rule in self._rules if rule.goals <= goal.keys()]
         sampler = Sampler(self._model, samples, seed)
         for _ in range(samples):
             point, chance = sampler.draw()
             predicted = self._predicted(point)
-            miss = math.hypot(*((predicted[effect.name] - value) / effect.span for effect, value in wanted))
+            miss = math.hypot(*((predicted[one.name] - one.value) / one.effect.span for one in targets))
             yield _Attempt(point, predicted, chance, miss + _RISK_COST * (1 - chance))
             values = dict(zip(self._names, point, strict=True)) | predicted | goals
             for rule in rules:
@@ -131,12 +151,14 @@ class Planner:
         means = self._predictor.means(np.array([point]))[0].tolist()
         return {effect.name: mean for effect, mean in zip(effects, means, strict=True)}
 
-    def _refined(self, predictor: Predictor, samples: Floats, wanted: Wanted, seed: int) -> list[float]:
+    def _refined(
+        self, predictor: Predictor, samples: Floats, targets: Sequence[_Target], seed: int
+    ) -> list[float]:
         """Keep the best few actions and vary them, by ever smaller steps."""
         inputs, random = self._model.inputs, np.random.default_rng(seed)
         actions = np.vstack([predictor.tried, samples])
         costs = np.concatenate(
-            [self._costs(one, wanted) for one in (predictor.of_tried, predictor.forecast(samples))]
+            [self._costs(one, targets) for one in (predictor.of_tried, predictor.forecast(samples))]
         )
         for step in _REFINING_STEPS:
             kept = actions[costs.argsort(kind="stable")[:_KEPT]]
@@ -146,32 +168,34 @@ class Planner:
                 drawn_from(one.low, one.high, share) for one, share in zip(inputs, along.T, strict=True)
             ]
             actions = np.vstack([kept, np.transpose(varied)])
-            costs = self._costs(predictor.forecast(actions), wanted)
+            costs = self._costs(predictor.forecast(actions), targets)
         return list(map(float, actions[costs.argmin()]))
 
-    def _costs(self, forecast: Forecast, wanted: Wanted) -> Floats:
+    def _costs(self, forecast: Forecast, targets: Sequence[_Target]) -> Floats:
         """The root mean square miss to expect, in shares of the effects' ranges, and the risk of failing."""
         squares = np.zeros(len(forecast.chances))
-        for effect, value in wanted:
-            at = [each.name for each in self._model.effects].index(effect.name)
+        for target in targets:
+            at = [each.name for each in self._model.effects].index(target.name)
             misses = (
-                forecast.means[:, at] - value,
+                forecast.means[:, at] - target.value,
                 forecast.deviations[:, at],
                 _CAUTION * forecast.straying[:, at],
             )
-            squares += sum((miss / effect.span) ** 2 for miss in misses)
+            squares += sum((miss / target.effect.span) ** 2 for miss in misses)
         return np.sqrt(squares) + _RISK_COST * (1 - forecast.chances)
 
-    def _wanted(self, goal: Mapping[str, float]) -> Wanted:
-        wanted = {}
+    def _targets(self, goal: Mapping[str, float]) -> list[_Target]:
+        targets = {}
         for name, value in goal.items():
             effect = self.effect(name)
-            if effect.name in wanted or not math.isfinite(value):
+            if effect.name in targets or not math.isfinite(value):
                 raise Error(f"the goal for {effect.name} must be one finite number")
-            wanted[effect.name] = (effect, float(value))
-        if not wanted:
+            targets[effect.name] = _Target(effect, float(value), self.tolerance.get(effect.name))
+        if not targets:
             raise Error(f"a plan needs a goal for {' or '.join(each.name for each in self._model.effects)}")
-        return list(wanted.values())
+        if aimless := [name for name in self.tolerance if name not in targets]:
+            raise Error(f"a tolerance for {aimless[0]} needs a goal for it")
+        return list(targets.values())
 
 
 def _rules_of(task: Task, model: ForwardModel) -> list[_Rule]:
@@ -186,15 +210,13 @@ def _rules_of(task: Task, model: ForwardModel) -> list[_Rule]:
     ]
 
 
-def _doubts(wanted: Wanted, predicted: Mapping[str, float], chance: float, samples: int) -> tuple[str, ...]:
-    doubts = []
-    for effect, value in wanted:
-        if not effect.low <= value <= effect.high:
-            seen = f"{effect.low:.4g} to {effect.high:.4g}"
-            doubts.append(f"{effect.name} = {value:g} is outside what the model has seen, {seen}")
-        elif abs(predicted[effect.name] - value) > max(_NEAR * effect.span, effect.errors[1]):
-            nearest = f"{effect.name} = {predicted[effect.name]:.4g}"
-            doubts.append(f"the best of {samples:,} samples gives {nearest}, which is not near {value:g}")
-    if chance < 0.5:
-        doubts.append(f"only about {chance:.0%} of actions like this one gave a trial to learn from")
-    return tuple(doubts)
+def _doubts(target: _Target, predicted: float, spread: float, samples: int) -> Iterator[str]:
+    effect, value, tolerance = target.effect, target.value, target.tolerance
+    miss, gives = abs(predicted - value), f"{effect.name} = {predicted:.4g}"
+    if max(effect.low - value, value - effect.high) > (tolerance or 0):
+        seen = f"{effect.low:.4g} to {effect.high:.4g}"
+        yield f"{effect.name} = {value:g} is outside what the model has seen, {seen}"
+    elif tolerance is None and miss > max(_NEAR * effect.span, effect.errors[1]):
+        yield f"the best of {samples:,} samples gives {gives}, which is not near {value:g}"
+    elif tolerance is not None and math.hypot(miss, spread) > tolerance:
+        yield f"the best is {gives}, give or take {spread:.2g}: not within {tolerance:g} of {value:g}"

@@ -35,27 +35,31 @@ class Predictor:
         # Cross-validation measured the error about this far from a trial.
         gaps = self._nearest.query(self._nearest.data, k=[2])[0]
         self._usual_gap = float(np.mean(gaps)) if np.isfinite(gaps).all() else 1.0
-        self._parts = []
-        for effect in model.effects:
+        self._posteriors = []
+        for effect, by_tree in zip(model.effects, self._by_trees(self.tried).T, strict=True):
             assert effect.process is not None
-            tree = effect.tree if effect.process.corrects_tree else None
-            left = np.array(effect.process.seen) - (predict(tree, self.tried) if tree else 0)
-            self._parts.append((tree, Posterior(effect.process.kernel, X, left)))
+            self._posteriors.append(Posterior(effect.process.kernel, X, effect.process.seen - by_tree))
         self.of_tried = self.forecast(self.tried)
 
     def means(self, actions: Floats) -> Floats:
         X = shares(self._model.inputs, actions)
-        return np.transpose(
-            [own.mean(X) + (predict(tree, actions) if tree else 0) for tree, own in self._parts]
-        )
+        return np.transpose([each.mean(X) for each in self._posteriors]) + self._by_trees(actions)
 
     def forecast(self, actions: Floats) -> Forecast:
         model, X = self._model, shares(self._model.inputs, actions)
-        deviations = np.transpose([np.hypot(own.predict(X)[1], own.noise) for _, own in self._parts])
+        means, deviations = np.stack([each.predict(X) for each in self._posteriors], axis=-1)
+        deviations = np.hypot(deviations, [each.noise for each in self._posteriors])
         gaps = self._nearest.query(X)[0] / self._usual_gap
         straying = np.outer(gaps, [effect.errors[1] for effect in model.effects])
         risks = 1 - predict(model.chance, actions).clip(0, 1) if model.chance else np.zeros(len(X))
         # The remembered trials all passed, which is better evidence close to one than the tree is.
-        return Forecast(
-            self.means(actions), deviations, straying, 1 - risks * (1 - 0.75 * np.exp(-(gaps**2)))
-        )
+        risks *= 1 - 0.75 * np.exp(-(gaps**2))
+        return Forecast(means + self._by_trees(actions), deviations, straying, 1 - risks)
+
+    def _by_trees(self, actions: Floats) -> Floats:
+        """What the processes correct: for each effect, its tree's prediction or else zero."""
+        predicted = np.zeros((len(actions), len(self._model.effects)))
+        for column, effect in enumerate(self._model.effects):
+            if effect.process and effect.process.corrects_tree:
+                predicted[:, column] = predict(effect.tree, actions)
+        return predicted

@@ -47,7 +47,8 @@ def plan_table(
     count, sensed = _GOALS[len(texts)], []
     for name, text in texts.items():
         effect = planner.effect(name)
-        edges = np.linspace(effect.low, effect.high, count + 1)
+        room = planner.tolerance.get(effect.name, 0.0)
+        edges = np.linspace(effect.low - room, effect.high + room, count + 1)
         sensed.append(SensedGoal(name, read_expression(text), tuple(edges.tolist())))
     plans = {}
     for bands in product(range(count), repeat=len(sensed)):

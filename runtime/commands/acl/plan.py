@@ -37,11 +37,11 @@ if TYPE_CHECKING:
 )
 @click.option(
     "--tolerance",
-    metavar="SENSOR=NUMBER",
+    metavar="NAME=NUMBER",
     multiple=True,
     callback=named_numbers,
-    help="For operators, how far from its value a sensor under = may end.  [default: the finest that the "
-    "model supports, if that is about 2% of the sensor's range or less]",
+    help="How far from its goal a sensor under =, or an effect, may end.  [default: from the model's "
+    "errors and the range that it has seen]",
 )
 @click.option(
     "--samples",
@@ -100,9 +100,8 @@ def command(
     kinds: tuple[type[Any], ...] = (learn.Operators, learn.ForwardModel)
     model = learn.read_model(model_path, *kinds)
     folder = output.path.parent if output else Path()
-    if isinstance(model, learn.ForwardModel) and (start or tolerance):
-        option = "--start" if start else "--tolerance"
-        raise click.UsageError(f"{option} is for operators, and this is a forward model")
+    if isinstance(model, learn.ForwardModel) and start:
+        raise click.UsageError("--start is for operators, and this is a forward model")
     doubts: Sequence[str] = ()
     try:
         if isinstance(model, learn.Operators):
@@ -110,7 +109,7 @@ def command(
         else:
             from runtime.commands.forward_models import ActionRequest, plan_action
 
-            request = ActionRequest(goals, name, samples, seed, rules, despite_doubts)
+            request = ActionRequest(goals, tolerance, name, samples, seed, rules, despite_doubts)
             program, doubts = plan_action(model_path, model, request, folder)
     except learn.UnreachableError as reason:
         click.echo(f"no plan: {reason}", err=True)

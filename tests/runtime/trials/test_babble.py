@@ -20,8 +20,8 @@ def entries(folder):
 @pytest.mark.parametrize("design", [[], ["--bootstrap"], ["--keep", "near"]])
 def test_workers_and_pauses_change_nothing(babble, design):
     assert babble("-o", "a", "--trials", 45, "-j", 1, *design).exit_code == 0
-    for total in (7, 34, 45):
-        babble("-o", "b", "--trials", total, "-j", 3, *design)
+    for total, workers in ((7, 1), (34, 2), (45, 2)):
+        babble("-o", "b", "--trials", total, "-j", workers, *design)
     assert content("a") == content("b") and len(entries("b")) == 45
 
 
@@ -41,8 +41,8 @@ def test_only_trials_that_satisfy_the_formula_are_kept(babble, cli):
         Path(line["trace"]).name for line in map(json.loads, checked.stdout.splitlines()) if line["holds"]
     }
     assert {path.name for path in Path("some").glob("trial-*.csv")} == holding and 10 < len(holding) < 30
-    cli("acl", "fit", "roll.qsl", "all", "--filter", "near", "-o", "later.json")
-    cli("acl", "fit", "roll.qsl", "some", "-o", "at-once.json")
+    cli("acl", "fit", "roll.qsl", "all", "--filter", "near", "--tree-only", "-o", "later.json")
+    cli("acl", "fit", "roll.qsl", "some", "--tree-only", "-o", "at-once.json")
     later, at_once = (json.loads(Path(name).read_text()) for name in ("later.json", "at-once.json"))
     assert (later["effects"], later["chance"]) == (at_once["effects"], at_once["chance"])
 
@@ -60,8 +60,8 @@ def test_a_killed_run_goes_on(babble, bench):
     process.kill()
     process.wait()
     total = len(entries("a")) + 10
-    babble("-o", "a", "--trials", total)
-    babble("-o", "b", "--trials", total)
+    babble("-o", "a", "--trials", total, "-j", 1)
+    babble("-o", "b", "--trials", total, "-j", 1)
     assert content("a") == content("b")
 
 

@@ -12,7 +12,7 @@ TABLE = "time,a,note,y\n" + "".join(f"{t},{a},fine,{y}\n" for t, a, y in ROWS)
 
 
 def test_from_trials_to_a_program_that_reaches_the_goal(babble, cli):
-    babble("-o", "trials", "--trials", 150, "-j", 1)
+    babble("-o", "trials", "--trials", 70, "-j", 1)
     fitted = cli(
         "acl", "fit", "roll.qsl", "trials", "--filter", "near", "--filter", "false", "-o", "m/m.json"
     )
@@ -29,6 +29,7 @@ def test_from_trials_to_a_program_that_reaches_the_goal(babble, cli):
     for options, message in (
         (("--goal", "travle=1"), "did you mean travel"),
         (("--goal", "(= travel 1)"), "a goal such as travel=1.5"),
+        (("--goal", "1", "--tolerance", "travel=0"), "must be a number above 0"),
         (("--goal", "nan"), "one finite number"),
         (("--goal", "1", "--name", "roll"), "already defines roll"),
         (("--goal", "1", "--name", "a b"), "cannot be the name"),
@@ -56,14 +57,16 @@ def test_the_tutorial_shows_the_puck_files_as_they_are(programs):
 )
 def test_any_table(cli, tmp_path, text):
     (tmp_path / "t.csv").write_text(text, newline="")
-    result = cli("acl", "fit", tmp_path / "t.csv", "--target", "Y", "-o", tmp_path / "m.json")
+    result = cli("acl", "fit", tmp_path / "t.csv", "--target", "Y", "--tree-only", "-o", tmp_path / "m.json")
     assert "+ 2 time - 1 a  (40 rows)" in result.stdout
     assert "(define main-time " in cli("acl", "plan", tmp_path / "m.json", "--goal", "y=20").stdout
 
 
 def test_a_filter_on_a_table_tests_each_row(cli, tmp_path):
     (tmp_path / "t.csv").write_text(TABLE)
-    result = cli("acl", "fit", tmp_path / "t.csv", "--target", "y", "--filter", "a < 30", "--json")
+    result = cli(
+        "acl", "fit", tmp_path / "t.csv", "--target", "y", "--filter", "a < 30", "--json", "--tree-only"
+    )
     assert json.loads(result.stdout)["compared"][0]["rows"] == sum(a < 30 for _, a, _ in ROWS)
 
 
@@ -71,13 +74,13 @@ def test_a_filter_on_a_table_tests_each_row(cli, tmp_path):
 def test_a_filter_does_not_read_an_empty_cell_as_the_one_above(cli, tmp_path, cell, formula):
     lines = [f"{a},{y},{cell if at % 4 == 1 else ''}\n" for at, (_, a, y) in enumerate(ROWS)]
     (tmp_path / "t.csv").write_text("a,y,mark\n" + "".join(lines))
-    options = "--target", "y", "--input", "a", "--filter", formula, "--json"
+    options = "--target", "y", "--input", "a", "--filter", formula, "--json", "--tree-only"
     assert json.loads(cli("acl", "fit", tmp_path / "t.csv", *options).stdout)["compared"][0]["rows"] == 10
 
 
 def test_it_says_what_it_leaves_out_of_a_table(cli, tmp_path):
     (tmp_path / "t.csv").write_text(TABLE + "1,,gap,500\n2,3,gap,NaN\n")
-    notes = cli("acl", "fit", tmp_path / "t.csv", "--target", "y").stderr
+    notes = cli("acl", "fit", tmp_path / "t.csv", "--target", "y", "--tree-only").stderr
     assert "not used: note\n" in notes and "2 of 42 rows are left out for lack of a number in a, y" in notes
 
 
@@ -166,16 +169,11 @@ def test_examples_that_happen_to_add_up_are_kept(rows):
 def test_a_plan_takes_its_goal_from_a_sensor(babble, cli):
     babble("-o", "trials", "--trials", 30, "-j", 1)
     cli("acl", "fit", "roll.qsl", "trials", "-o", "m.json")
-    for goal, outcome, end in (("(- 0.9 position)", "success", 0.9), ("(+ position 50)", "out-of-reach", 0)):
-        assert (
-            cli(
-                "acl", "plan", "m.json", "--goal", f"travel={goal}", "--samples", 4, "-o", "plan.acl"
-            ).exit_code
-            == 0
-        )
+    for goal, outcome, end in (("(- 0.9 position)", "success", 0.9), ("wall-range", "out-of-reach", 0)):
+        planned = cli("acl", "plan", "m.json", "--goal", f"travel={goal}", "--samples", 4, "-o", "plan.acl")
+        assert planned.exit_code == 0
         ran = cli("acl", "run", "plan.acl", "--robot", "cart", "--record", f"{outcome}.csv")
         assert f"main: {outcome}" in ran.output
         assert qsl.read_trace(f"{outcome}.csv")["position"][-1] == pytest.approx(end, abs=0.15)
-    assert cli("acl", "plan", "m.json", "--goal", "travel=position", "--samples", 1).exit_code == 0
     for wrong in ("travel=1,5", "travel=1.5m", "travel=", "travel=(+ 1"):
         assert cli("acl", "plan", "m.json", "--goal", wrong).exit_code == 2

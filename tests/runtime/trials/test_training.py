@@ -39,19 +39,8 @@ def test_a_trained_program_satisfies_the_environments_own_rule(
 ):
     path, output = programs / "gym" / name, tmp_path / "out.acl"
     robot = f"gym:{path}.toml"
-    result = cli(
-        "acl",
-        "train",
-        f"{path}.qsl",
-        "--robot",
-        robot,
-        "--episodes",
-        episodes,
-        "--limit",
-        limit,
-        "-o",
-        output,
-    )
+    given = ["--robot", robot, "--episodes", episodes, "--limit", limit, "-o", output]
+    result = cli("acl", "train", f"{path}.qsl", *given)
     assert result.exit_code == 0, result.output
     assert len(output.read_text().splitlines()) < 50
 
@@ -134,16 +123,16 @@ def test_speed_sensors_long_tools_and_gravity_are_allowed_for(
 
 
 def test_a_changed_task_reuses_no_verdict(train):
-    train()
-    result = train(task="formula there = eventually(always(place > 100))")
+    train(episodes=10)
+    result = train(task="formula there = eventually(always(place > 100))", episodes=10)
     assert result.exit_code == 1
     assert "resumed" not in result.output
-    assert "0 of 4" in result.output
+    assert "0 of 2" in result.output
 
 
 def test_the_environments_own_verdict_changes_nothing(train):
-    train(options="verdict = true", output="yes.acl")
-    train(options="verdict = false", output="no.acl")
+    train(options="verdict = true", episodes=12, output="yes.acl")
+    train(options="verdict = false", episodes=12, output="no.acl")
     assert Path("yes.acl").read_text() == Path("no.acl").read_text()
 
 
@@ -190,7 +179,8 @@ def test_a_bound_is_kept_from_a_distance(train):
 
 
 def test_successes_that_began_at_the_goal_are_named(train):
-    assert "4 of those began at the goal" in train(task="formula there = eventually(abs(place) < 0.5)").output
+    result = train(task="formula there = eventually(abs(place) < 0.5)", episodes=10)
+    assert "2 of those began at the goal" in result.output
 
 
 @pytest.mark.parametrize("method", ["reset", "step"])

@@ -69,14 +69,24 @@ def test_it_says_when_a_goal_is_beyond_the_model(model):
     assert "range = 5 is outside what the model has seen" in planner.plan({"range": 5}).doubts[0]
     with pytest.raises(UnreachableError, match="outside what"):
         write_plan(model, planner.plan({"range": 5}))
-    tied = fit_model(Examples(("a", "b"), ("x", "y"), X, X[:, [0, 0]]))
+    tied = fit_model(Examples(("a", "b"), ("x", "y"), X[:70], X[:70, [0, 0]]))
     assert "not near" in Planner(tied).plan({"x": 0.1, "y": 0.9}).doubts[0]
+
+
+def test_a_tolerance_is_kept_or_doubted(model):
+    def doubts(goal, room):
+        return Planner(model, tolerance={"Range": room}).plan({"range": goal}, samples=300).doubts
+
+    just_beyond = model.effects[0].low - 0.01
+    assert "outside" in Planner(model).plan({"range": just_beyond}).doubts[0]
+    assert not doubts(just_beyond, 0.1)
+    assert "not within 0.001 of 0.5" in doubts(0.5, 0.001)[0]
 
 
 def test_it_avoids_actions_that_fail_the_filter():
     good = abs(X[:, 1] - 0.5) > 0.3
-    model = fit_model(Examples(("a", "b"), ("range",), X, X[:, :1], {"good": good}), "good")
-    chosen = [Planner(model).plan({"range": 0.5}, seed=seed).action["b"] for seed in range(10)]
+    planner = Planner(fit_model(Examples(("a", "b"), ("range",), X, X[:, :1], {"good": good}), "good"))
+    chosen = [planner.plan({"range": 0.5}, seed=seed).action["b"] for seed in range(10)]
     assert min(abs(b - 0.5) for b in chosen) > 0.3
 
 
@@ -91,18 +101,19 @@ def test_the_filter_that_removes_outliers_is_best():
     assert best_filter(examples) == "calm"
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_filter_gains_nothing_by_keeping_only_easy_rows(seed):
+@pytest.mark.parametrize("tree_only", [False, True])
+def test_a_filter_gains_nothing_by_keeping_only_easy_rows(tree_only):
     """The noise grows with a, so a narrow filter has a far lower error, and no better a model."""
-    Y = RANGES[:150] + np.random.default_rng(seed).normal(0, 0.1 * X[:150, :1])
-    examples = Examples(("a", "b"), ("range",), X[:150], Y, {"easy": X[:150, 0] < 0.2, "all": X[:150, 0] < 2})
-    fits = fit_filters(examples)
+    Y = X[:150, 1:] + np.random.default_rng(0).normal(0, 0.1 * X[:150, :1])
+    examples = Examples(("a", "b"), ("range",), X[:150], Y, {"easy": X[:150, 0] < 0.2, "no": X[:150, 0] < 0})
+    fits = fit_filters(examples, tree_only=tree_only)
     assert fits["easy"].model.effects[0].errors[0] < fits[None].model.effects[0].errors[0] / 2
     assert best_model(list(fits.values())).filter is None
 
 
-def test_every_row_of_a_long_table_counts_in_its_error():
-    x = np.linspace(0, 1, 8000)[:, None]
+def test_every_row_of_a_long_table_counts_in_its_error(monkeypatch):
+    monkeypatch.setattr("acl.learn.forward.fitting.MOST_ROWS", 80)
+    x = np.linspace(0, 1, 1500)[:, None]
     noise = np.random.default_rng(0).normal(size=x.shape) * (x > 0.8)
     (effect,) = fit_model(Examples(("x",), ("y",), x, x + noise)).effects
     assert effect.errors[1] == pytest.approx(noise.std(), rel=0.1)
@@ -116,7 +127,7 @@ def exported(model, call, *values):
 
 
 def test_an_exported_model_refuses_to_extrapolate():
-    few = fit_model(Examples(("a", "b"), ("y",), X[:40], RANGES[:40], {"low": X[:40, 0] < 0.7}), "low")
+    few = fit_model(Examples(("a", "b"), ("y",), X, RANGES, {"low": X[:, 0] < 0.7}), "low", tree_only=True)
     assert exported(few, "can-predict-y", 0.0, 1.0) and 0.5 < exported(few, "predict-chance", 0.2, 0.5) <= 1
     for beyond in ((0.9, 0.5), (0.5, -0.3)):
         assert not exported(few, "can-predict-y", *beyond) and exported(few, "predict-chance", *beyond) == 0

@@ -111,21 +111,17 @@ def test_a_step_notices_another_outcome(model):
 def test_a_plan_chains_steps_and_becomes_one_step_of_the_next(folder, cli):
     first, second = folder / "plans" / "hook.acl", folder / "move.acl"
     goal = "(and (= hook_height 1.5) (= latched 1))"
-    assert (
-        cli("acl", "plan", folder / "crane.json", "--goal", goal, "--name", "hook", "-o", first).exit_code
-        == 0
-    )
+    planned = cli("acl", "plan", folder / "crane.json", "--goal", goal, "--name", "hook", "-o", first)
+    assert planned.exit_code == 0
     for seed in range(2000, 2010):
         outcome, crane = run(Script.load(first), seed)
         assert (outcome, crane.latched) == ("success", True)
         assert crane.height == pytest.approx(1.5, abs=0.05)
 
-    assert (
-        cli(
-            "acl", "explore", "--robot", "crane", "--load", first, "--episodes", 8, "-o", folder / "hooks"
-        ).exit_code
-        == 0
+    explored = cli(
+        "acl", "explore", "--robot", "crane", "--load", first, "--episodes", 8, "-o", folder / "hooks"
     )
+    assert explored.exit_code == 0
     more = folder / "models" / "more.json"
     assert cli("acl", "learn", folder / "logs", folder / "hooks", "-o", more).exit_code == 0
     assert cli("acl", "plan", more, "--goal", "(= jib 0)", "--goal", goal, "-o", second).exit_code == 0
@@ -156,20 +152,9 @@ def test_an_unreachable_goal_gets_a_reason_and_no_program(folder, cli, goal, rea
 
 
 def test_exploring_again_adds_to_the_folder_and_is_repeatable(crane, cli, tmp_path):
-    for folder, counts in (("once", [3]), ("twice", [1, 2])):
-        for count in counts:
-            cli(
-                "acl",
-                "explore",
-                "--robot",
-                "crane",
-                "--episodes",
-                count,
-                "--steps",
-                1,
-                "-o",
-                tmp_path / folder,
-            )
+    options = ["--robot", "crane", "--steps", 1, "--duration", 1, 2, "--pause", 0.5]
+    for folder, count in (("once", 3), ("twice", 1), ("twice", 2)):
+        cli("acl", "explore", *options, "--episodes", count, "-o", tmp_path / folder)
     once, twice = (
         [read_trace(path)["jib"].tobytes() for path in sorted((tmp_path / name).glob("*.csv"))]
         for name in ("once", "twice")
