@@ -3,7 +3,7 @@
 import itertools
 
 import acl
-from tests.acl.transcription import PRIMITIVES
+from tests.acl.transcription.nodes import PRIMITIVES
 
 OUTCOMES = ["success", "success", "success", "failure", "odd"]
 SKILL_OF = {"move": "go", "turn": "aim", "grip": "lift"}  # on the same actuator
