@@ -44,11 +44,13 @@ def timed(exploration: Exploration, workers: Workers, find_pause: bool) -> tuple
     simulated, room = exploration.runner.driver().simulated, _room_of(exploration.runner)
     if not find_pause and 2 * exploration.pause >= room:
         raise Error(f"two rests of --pause {exploration.pause:g} fill an episode of this robot")
+    if not endless:
+        return exploration, None
     # Where the robot ends its own episodes, a run and both of its rests must fit into one.
     longest_rest = round(room / 4, 3) if math.isfinite(room) else room
     rests = dict.fromkeys(min(rest, longest_rest) for rest in _RESTS) if find_pause else [exploration.pause]
-    found = exploration
-    for rest in rests if endless else ():
+    found, runs = exploration, len(endless) * (_SIMULATED_RUNS if simulated else 1)
+    for rest in rests:
         share = min(1.0, (room - 2 * rest) / timing.DURATION[1])
         usual = (round(share * timing.DURATION[0], 3), round(share * timing.DURATION[1], 3))
         lengths = dict.fromkeys(endless, usual) | dict(exploration.durations)
@@ -57,9 +59,7 @@ def timed(exploration: Exploration, workers: Workers, find_pause: bool) -> tuple
             earlier = {*folder.glob("*.csv")}
             changed = replace(exploration, folder=folder, activities=endless, durations=lengths, pause=rest)
             probing = _Probing(**vars(changed))
-            if stopped := probing.run(
-                len(endless) * (_SIMULATED_RUNS if simulated else 1), workers, lambda: None
-            ):
+            if stopped := probing.run(runs, workers, lambda: None):
                 return exploration, stopped
             logs = sorted({*folder.glob("*.csv")} - earlier)
             judged, coast = _judged(logs, usual, min(exploration.limit, room - 2 * rest))

@@ -6,154 +6,20 @@ effect pools the experiences that show it, and the outcomes that lack it give th
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
 from itertools import compress
 
 import numpy as np
 
 from acl.learn.arrays import Flags, Floats, Integers
 from acl.learn.operators import rest
+from acl.learn.operators.evidence import NEARLY_ALWAYS, USUALLY, Evidence
 from acl.learn.operators.experiences import Experience
-from acl.learn.operators.model import ENOUGH_STOPS, Arrival, Condition, Prediction, Ramp, Sensor, Sign
+from acl.learn.operators.model import ENOUGH_STOPS, Arrival, Condition, Prediction, Ramp, Sign
 from acl.learn.operators.preconditions import predict
 from acl.learn.operators.prototypes import prototype
 from acl.learn.operators.signs import find_signs
 
-_FEWEST_CHANGES = 4  # rows with readings, to measure a rate
 _FEWEST_CLEAR_STOPS = 3
-_USUALLY, _NEARLY_ALWAYS = 0.6, 0.75
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """All the experiences of one activity. Each array has a row an experience and a column a sensor."""
-
-    sensors: Sequence[Sensor]
-    members: Sequence[Experience]
-    tick: float
-    ends_itself: bool
-
-    @cached_property
-    def starts(self) -> Floats:
-        return np.array([one.start for one in self.members])
-
-    @cached_property
-    def ends(self) -> Floats:
-        return np.array([one.values[-1] for one in self.members])
-
-    @cached_property
-    def notable(self) -> Floats:
-        return np.array([sensor.notable for sensor in self.sensors])
-
-    @cached_property
-    def rates(self) -> Floats:
-        """While active, over the rows with readings; 0 where the change is within the noise."""
-        return np.array([self._rate(one.active, self.notable / 2) for one in self.members])
-
-    @cached_property
-    def changes(self) -> Floats:
-        """While active, over the rows with readings."""
-        return np.array([np.nansum(np.diff(one.active, axis=0), axis=0) for one in self.members])
-
-    @cached_property
-    def late_rates(self) -> Floats:
-        """Over the second half of the activation."""
-        return np.array([self._rate(one.active[(one.off - one.on) // 2 :], 0) for one in self.members])
-
-    @cached_property
-    def drifting(self) -> set[str]:
-        """Sensors that it mostly moves one way. Running on changes them, so they are no preconditions."""
-        levels_off = np.abs(self.late_rates) < np.abs(self.rates) / 10  # as a speed does
-        up, down = (((way * self.rates > 0) & ~levels_off).sum(axis=0) for way in (1, -1))
-        most = np.maximum(up, down)
-        drifts = (
-            (most >= 0.7 * (up + down)) & (most >= 0.3 * (~np.isnan(self.rates)).sum(axis=0)) & (most > 0)
-        )
-        return {
-            sensor.name
-            for sensor, drift in zip(self.sensors, drifts, strict=True)
-            if drift and not sensor.levels
-        }
-
-    @cached_property
-    def disturbed(self) -> tuple[str, ...]:
-        lost = np.isnan(self.ends) & ~np.isnan(self.starts)
-        shares = ((np.abs(self.ends - self.starts) > self.notable) | lost).mean(axis=0)
-        return tuple(sensor.name for sensor, share in zip(self.sensors, shares, strict=True) if share > 0.02)
-
-    def _rate(self, readings: Floats, least: Floats | float) -> Floats:
-        changes = np.diff(readings, axis=0)
-        total, count = np.nansum(changes, axis=0), (~np.isnan(changes)).sum(axis=0)
-        rates = np.where(np.abs(total) > least, total, 0) / (np.maximum(count, 1) * self.tick)
-        return np.where(count >= min(_FEWEST_CHANGES, max(len(changes), 1)), rates, np.nan)
-
-    def steady(self, column: int, direction: int) -> tuple[Flags, Flags]:
-        """The experiences in which it moves this way at its usual rate, and those that do to the end."""
-        rates, late = direction * self.rates[:, column], direction * self.late_rates[:, column]
-        if self.sensors[column].levels or not (rates > 0).any():
-            return np.zeros(len(rates), bool), np.zeros(len(rates), bool)
-        usual = np.median(rates[rates > 0])
-        # A speed rises once and then stays, which averages to a rate too. So the second half must agree.
-        steady = (np.abs(rates / usual - 1) < 0.4) & (np.isnan(late) | (late > usual / 10))
-        members = list(compress(self.members, steady))
-        resting = np.concatenate([rest.slopes_before(members, column), rest.slopes_after(members, column)])
-        if rest.is_explained(resting / (direction * usual * self.tick)):
-            steady[:] = False
-        return steady, steady & (np.abs(late / usual - 1) < 0.5) & ~np.isnan(self.ends[:, column])
-
-    def at_an_end(self, column: int) -> Flags:
-        """Who met the end of the sensor's range while stopping. A limit cuts a coast short or reverses it."""
-        sensor = self.sensors[column]
-        inside = np.array([sensor.low + sensor.notable, sensor.high - sensor.notable])
-        stops = (one.values[one.off :, column] for one in self.members)
-        return np.array(
-            [not sensor.period and ((stop < inside[0]) | (stop > inside[1])).any() for stop in stops]
-        )
-
-    def controlled(self) -> set[str]:
-        """The sensors that it can be relied on to ramp, or to bring to one value."""
-        found = set()
-        for column, sensor in enumerate(self.sensors):
-            measured = max((~np.isnan(self.rates[:, column])).sum(), 1)
-            shares = [self.steady(column, direction)[0].sum() / measured for direction in (1, -1)]
-            shares += [arrived.sum() / tried.sum() for *_, tried, arrived in self.arrivals(column)]
-            if max(shares) >= _NEARLY_ALWAYS:
-                found.add(sensor.name)
-        return found
-
-    def arrivals(self, column: int) -> Iterator[tuple[float, float, Flags, Flags]]:
-        """Each value that the sensor ends at, a tolerance, who began elsewhere, and who then ended there."""
-        sensor, starts, ends = self.sensors[column], self.starts[:, column], self.ends[:, column]
-
-        def near(readings: Floats, value: float, tolerance: float) -> Flags:
-            half = (sensor.period or 0) / 2
-            gaps = (readings - value + half) % (2 * half) - half if half else readings - value
-            return np.abs(gaps) <= tolerance
-
-        tolerance = 0 if sensor.levels else max(3 * sensor.noise, 0.02 * sensor.span)
-        moved = ends[~np.isnan(ends) & ~(np.abs(ends - starts) <= tolerance)]
-        values = list(sensor.levels)
-        if not values and len(moved):
-            common = max(moved[:200], key=lambda value: near(moved, value, tolerance).sum())
-            there = moved[near(moved, common, tolerance)]
-            middle = float(np.sort(there)[len(there) // 2])
-            at_limit = middle in (sensor.floor, sensor.ceiling)
-            # Anywhere else, a common end only shows how long the activity happened to be left running.
-            if (self.ends_itself or at_limit) and len(there) >= _USUALLY * len(moved):
-                values = [middle % sensor.period if sensor.period else middle]
-                tolerance = min(tolerance, max(2 * float(np.ptp(there)), 3 * sensor.noise))
-        for value in values:
-            tried = ~near(starts, value, tolerance)
-            arrived = tried & near(ends, value, tolerance)
-            if arrived.sum() < (1 if sensor.levels else min(3, tried.sum())) or not arrived.any():
-                continue
-            if sensor.levels:
-                happens_anyway = rest.flips_anyway(self.members, column, partial(np.equal, value))
-            else:
-                members = list(compress(self.members, arrived))
-                happens_anyway = rest.slides_there(members, column, value, tolerance)
-            if not happens_anyway:
-                yield value, tolerance, tried, arrived
 
 
 @dataclass(frozen=True)
@@ -179,20 +45,20 @@ class Effects:
                 if steady.sum() < min(ENOUGH_STOPS, max(1, len(steady) // 4)):
                     continue
                 conditions: tuple[Condition, ...] = ()
-                if steady.sum() < _NEARLY_ALWAYS * measured.sum():
+                if steady.sum() < NEARLY_ALWAYS * measured.sum():
                     conditions = self._predict(column, measured, steady).conditions
                 is_conditional = bool(conditions)
                 conditions = conditions or self._keeping_the_reading(column)
                 tried = measured & self._meeting(conditions)
                 prediction = Prediction(conditions, int((steady & tried).sum()), int(tried.sum()))
-                if prediction.probability >= (_NEARLY_ALWAYS if is_conditional else _USUALLY):
+                if prediction.probability >= (NEARLY_ALWAYS if is_conditional else USUALLY):
                     yield self._ramp(column, prediction, steady, throughout)
 
     def arrivals(self) -> Iterator[Arrival]:
         evidence = self.evidence
         for column, sensor in enumerate(evidence.sensors):
-            for value, tolerance, tried, arrived in evidence.arrivals(column):
-                yield from self._arrival(column, value, tolerance, tried, arrived)
+            for ending in evidence.endings(column):
+                yield from self._arrival(column, *ending)
             is_sought = sensor.can_vanish and not sensor.seen_with
             if is_sought and not rest.flips_anyway(evidence.members, column, rest.has_lasting_reading):
                 tried = np.isnan(evidence.starts[:, column])
@@ -206,29 +72,16 @@ class Effects:
         stopped = throughout & [one.was_watched_stopping for one in evidence.members]
         if (in_the_clear := stopped & ~evidence.at_an_end(column)).sum() >= _FEWEST_CLEAR_STOPS:
             stopped = in_the_clear
-        endings = [_ending(one) for one in compress(evidence.members, stopped)]
+        endings = [_around_the_stop(one) for one in compress(evidence.members, stopped)]
         is_well_seen = len(endings) >= min(ENOUGH_STOPS, steady.sum())
-        rate = float(
-            np.median(
-                (evidence.late_rates[throughout] if is_well_seen else evidence.rates[steady])[:, column]
-            )
-        )
+        rates = evidence.late_rates[throughout] if is_well_seen else evidence.rates[steady]
+        rate = float(np.median(rates[:, column]))
         if not endings:
             return Ramp(name, prediction, rate, (), 0)
         drift = rest.drift(evidence.members, column, rate * evidence.tick)
         endings = [_without_drift(one, drift) for one in endings]
-        # A range finder is far coarser at a distance, so each stop counts by how smooth its readings were.
-        travel = abs(rate) * evidence.tick
-        bends = [np.diff(one.values[:, column], 2) for one in endings]
-        errors = np.hypot([np.sqrt(np.nansum(bend**2) / max(len(bend), 1) / 3) for bend in bends], travel / 4)
-        coasts = np.nan_to_num([one.values[-1, column] - one.values[one.off, column] for one in endings])
-        usual = np.quantile(coasts, 0.5, weights=1 / errors, method="inverted_cdf")
-        typical = np.abs(coasts - usual) <= 3 * errors + travel / 2
-        weights = errors[typical] ** -2.0
+        typical, weights, scatter = _typical_stops(endings, column, travel=abs(rate) * evidence.tick)
         course = prototype(name, column, list(compress(endings, typical)), evidence.tick, weights)
-        # Only a minority of odd stops can be put down to accidents.
-        counted = typical | (typical.mean() < _USUALLY)
-        scatter = float(np.sqrt(np.average((coasts[counted] - usual) ** 2, weights=errors[counted] ** -2.0)))
         stopped[stopped] = typical  # the others ran into something at the last moment
         signs = self._signs([one.active for one in evidence.members], stopped, column)
         stride = evidence.sensors[column].stride(rate)
@@ -302,10 +155,26 @@ class Effects:
         return meeting
 
 
-def _ending(one: Experience) -> Experience:
+def _around_the_stop(one: Experience) -> Experience:
     """From the last stretch of the activation on."""
     rows = min((one.off - one.on + 1) // 2, len(one.values) - one.off)
     return replace(one, values=one.values[one.off - rows :], on=0, off=rows)
+
+
+def _typical_stops(endings: Sequence[Experience], column: int, travel: float) -> tuple[Flags, Floats, float]:
+    """Which coasts are of the usual length, the weights of those, and how much coasts scatter.
+
+    A range finder is far coarser at a distance, so each stop counts by how smooth its readings were.
+    """
+    bends = [np.diff(one.values[:, column], 2) for one in endings]
+    errors = np.hypot([np.sqrt(np.nansum(bend**2) / max(len(bend), 1) / 3) for bend in bends], travel / 4)
+    coasts = np.nan_to_num([one.values[-1, column] - one.values[one.off, column] for one in endings])
+    usual = np.quantile(coasts, 0.5, weights=1 / errors, method="inverted_cdf")
+    typical = np.abs(coasts - usual) <= 3 * errors + travel / 2
+    # Only a minority of odd stops can be put down to accidents.
+    counted = typical | (typical.mean() < USUALLY)
+    scatter = float(np.sqrt(np.average((coasts[counted] - usual) ** 2, weights=errors[counted] ** -2.0)))
+    return typical, errors[typical] ** -2.0, scatter
 
 
 def _without_drift(one: Experience, drift: float) -> Experience:
@@ -327,10 +196,7 @@ def _longest_lull(rising: Floats, stride: float) -> int:
 
 def _slowing_like(best: Ramp, ramp: Ramp) -> Ramp:
     scale = ramp.rate / best.rate
-    pieces = tuple(
-        replace(piece, slope=piece.slope * scale, intercept=piece.intercept * scale)
-        for piece in best.deactivation
-    )
+    pieces = tuple(piece.scaled(scale) for piece in best.deactivation)
     return replace(
         ramp, deactivation=pieces, stops=best.stops, scatter=best.scatter * abs(scale), slows_like=best.sensor
     )

@@ -58,12 +58,10 @@ class Goal:
         return list(self._parts.values())
 
     def _add(self, part: Condition, node: Code) -> None:
-        earlier = self._parts.get(part.sensor, part)
-        low = max((one.low for one in (part, earlier) if one.low is not None), default=None)
-        high = min((one.high for one in (part, earlier) if one.high is not None), default=None)
-        if low is not None and high is not None and low > high:
+        both = part.intersection(self._parts.get(part.sensor, part))
+        if both is None:
             raise Error(f"this contradicts what the goal already asks of {part.sensor}", node.place)
-        self._parts[part.sensor] = Condition(part.sensor, low, high)
+        self._parts[part.sensor] = both
         if len(self._parts) > MOST_PARTS:
             raise Error(f"a goal names from 1 to {MOST_PARTS} sensors, and this is one more", node.place)
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from acl.learn.arrays import Flags, Integers
 from acl.learn.operators.activities import ActivityNote
-from acl.learn.operators.effects import Effects, Evidence
+from acl.learn.operators.effects import Effects
+from acl.learn.operators.evidence import Evidence
 from acl.learn.operators.experiences import Experience, Experiences
 from acl.learn.operators.model import Group, Mark, Operator, Operators, Outcome
 from acl.learn.operators.outcomes import Clustering, find_outcomes

@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from acl.learn.operators.activities import ActivityNote
+from acl.learn.operators.activities import ActivityNote, activity_call
 from acl.learn.operators.segments import Piece
+from qsl.errors import Error
 
 ENOUGH_STOPS = 8  # to know a coast well
 
@@ -64,6 +65,18 @@ class Condition:
     @property
     def is_exact(self) -> bool:
         return self.low is not None and self.low == self.high
+
+    @property
+    def is_unbounded(self) -> bool:
+        """It asks only whether there is a reading."""
+        return self.low is None and self.high is None
+
+    def intersection(self, other: "Condition") -> "Condition | None":
+        """The range that lies in both, if there is one."""
+        low = max((one.low for one in (self, other) if one.low is not None), default=None)
+        high = min((one.high for one in (self, other) if one.high is not None), default=None)
+        is_empty = low is not None and high is not None and low > high
+        return None if is_empty else Condition(self.sensor, low, high)
 
     def holds(self, value: float, period: float | None = None) -> bool:
         if self.absent or math.isnan(value):
@@ -193,12 +206,19 @@ class Operator:
     ramps: tuple[Ramp, ...] = ()
     arrivals: tuple[Arrival, ...] = ()
     disturbs: tuple[str, ...] = ()  # sensors that it often leaves changed
-
     settles: float = 0.0  # seconds from deactivation to rest
 
     @property
     def effects(self) -> tuple[Ramp | Arrival, ...]:
         return (*self.ramps, *self.arrivals)
+
+    @property
+    def can_be_called(self) -> bool:
+        try:
+            activity_call(self.activity)
+        except Error:
+            return False
+        return self.note.can_be_called
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from acl.learn.operators.conditions import beyond, has_reading, holds, in_words,
 from acl.learn.operators.goals import Goal, read_start
 from acl.learn.operators.model import Arrival, Condition, Operator, Operators, Ramp, Sensor, Sign
 from acl.learn.operators.remarks import record, rounded_up, working
-from acl.learn.operators.search import Search, is_reading_goal
+from acl.learn.operators.search import Search
 from acl.learn.operators.sensors import GLITCH_ROWS
 from acl.learn.operators.servo import Servo, servo_for
 from acl.learn.operators.signs import alarms
@@ -167,12 +167,9 @@ class _PlanWriter:
         if not any(self._sensor(condition).glitches for condition in about):
             yield ("conditional", (("not", test), *forms))
             return
-        if any(map(is_reading_goal, about)):
-            yield (
-                "with-timeout",
-                rounded_up(4 * self._glitch),
-                ("wait-until", ("held-for", self._glitch, test)),
-            )
+        if any(condition.is_unbounded for condition in about):
+            lasting = ("held-for", self._glitch, test)
+            yield ("with-timeout", rounded_up(4 * self._glitch), ("wait-until", lasting))
         else:
             yield ("with-timeout", self._glitch, ("wait-until", test))
         yield ("conditional", (":timeout", *forms))
@@ -184,7 +181,7 @@ class _PlanWriter:
         patience, why = self._patience(operator, arrival)
         conditions: list[Part] = []
         if not operator.note.ends_itself:
-            is_doubtful = is_reading_goal(step.goal) and self._sensor(step.goal).glitches
+            is_doubtful = step.goal.is_unbounded and self._sensor(step.goal).glitches
             conditions.append(("success", ("held-for", self._glitch, reached) if is_doubtful else reached))
             conditions += [*self._watches(step.needs), *self._signs(operator, arrival.signs)]
         elif not (sensor := self._sensor(step.goal)).can_vanish:
@@ -204,12 +201,12 @@ class _PlanWriter:
         patience = 2 * arrival.longest + 10 * self._model.tick
         why = f"It took {figure(arrival.longest, 3)} s at most."
         ramps = () if operator.note.ends_itself else operator.ramps
-        crossings = sorted((self._crossing(ramp), ramp.sensor) for ramp in ramps)
-        if turns := [crossing for crossing in crossings if self._model.sensor(crossing[1]).period]:
-            crossings = turns
-        if crossings and 1.25 * (median := crossings[len(crossings) // 2])[0] > patience:
-            patience = 1.25 * median[0]
-            why = f"It takes {figure(median[0], 3)} s to cross the whole range of {median[1]}."
+        turns = [ramp for ramp in ramps if self._sensor(ramp).period]
+        if ordered := sorted(turns or ramps, key=lambda ramp: (self._crossing(ramp), ramp.sensor)):
+            median = ordered[len(ordered) // 2]
+            if 1.25 * (seconds := self._crossing(median)) > patience:
+                patience = 1.25 * seconds
+                why = f"It takes {figure(seconds, 3)} s to cross the whole range of {median.sensor}."
         return patience, why
 
     def _crossing(self, ramp: Ramp) -> float:
@@ -226,21 +223,7 @@ class _PlanWriter:
         # A pause lets a glitch pass before the next attempt.
         clauses: list[Part] = [(("not", has_reading(sensor)), ("wait", self._glitch), ("finish", "lost"))]
         goal, wanted = step.goal, _widened(step.goal, step.tolerance)
-        for drive in step.drives:
-            rising = drive.means.effect.rate > 0
-            bound = goal.low if rising else goal.high
-            assert bound is not None
-            side, edge = "<" if rising else ">", rounded(bound, step.tolerance, 3)
-            test: Part = (side, symbol(sensor), edge)
-            if sensor.period:
-                test = (
-                    side,
-                    beyond(sensor, rounded(drive.aim, step.tolerance)),
-                    rounded(bound - drive.aim, step.tolerance, 3),
-                )
-                if len(step.drives) == 1:
-                    test = ("not", within(sensor, wanted))  # the long way round gets there too
-            clauses.append((test, *self._drive(step, drive)))
+        clauses += [(_falls_short(sensor, step, drive), *self._drive(step, drive)) for drive in step.drives]
         is_open = None in (goal.low, goal.high) or goal.low == sensor.floor or goal.high == sensor.ceiling
         if len(step.drives) == 1 and not sensor.period and not is_open:
             note = comment(f"No activity moves {sensor.name} the other way.")
@@ -270,6 +253,7 @@ class _PlanWriter:
         self.outcomes.add("lost")
         far = step.start if step.start is not None else sensor.low if rising else sensor.high
         way = sensor.period or max(abs(stop - far), sensor.span if step.start is None else 0)
+        starting = max(20 * self._model.tick, 2 * operator.settles)
         signs = [
             sign for sign in ramp.signs if sign.onset is None or (sign.onset - drive.aim) * ramp.rate > 0
         ]
@@ -280,14 +264,7 @@ class _PlanWriter:
             *self._watches(drive.needs),
             *self._signs(operator, signs),
             comment(f"Half as long again as {figure(way)} takes at that rate, and time to start."),
-            (
-                "timeout",
-                (
-                    ">",
-                    "elapsed",
-                    rounded_up(1.5 * way / abs(ramp.rate) + max(20 * self._model.tick, 2 * operator.settles)),
-                ),
-            ),
+            ("timeout", (">", "elapsed", rounded_up(1.5 * way / abs(ramp.rate) + starting))),
         ]
         yield from self.steps(drive.needs)
         change = f"{sensor.name} by {figure(ramp.rate)} a second"
@@ -361,6 +338,18 @@ class _PlanWriter:
 
     def _holds(self, condition: Condition) -> Part:
         return holds(self._sensor(condition), condition)
+
+
+def _falls_short(sensor: Sensor, step: Steer, drive: Drive) -> Part:
+    """The test that the sensor is on the side of the goal from which this drive leads to it."""
+    if sensor.period and len(step.drives) == 1:  # the long way round gets there too
+        return ("not", within(sensor, _widened(step.goal, step.tolerance)))
+    side, bound = ("<", step.goal.low) if drive.means.effect.rate > 0 else (">", step.goal.high)
+    assert bound is not None
+    if not sensor.period:
+        return (side, symbol(sensor), rounded(bound, step.tolerance, 3))
+    past = beyond(sensor, rounded(drive.aim, step.tolerance))
+    return (side, past, rounded(bound - drive.aim, step.tolerance, 3))
 
 
 def _widened(goal: Condition, slack: float, always: bool = False) -> Condition:

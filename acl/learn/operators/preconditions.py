@@ -7,6 +7,7 @@ import numpy as np
 
 from acl.learn.arrays import Flags, Floats, Integers
 from acl.learn.operators.model import Condition, Prediction, Sensor
+from acl.learn.operators.sensors import wrapped
 
 _MOST_CONDITIONS = 3
 _MOST_BOUNDS = 60  # tried at each end of a range
@@ -87,7 +88,7 @@ def _best_range(sensor: Sensor, values: Floats, happened: Flags) -> tuple[float,
 def _best_bounds(sensor: Sensor, values: Floats, good: Flags, happened: Flags) -> tuple[float, Condition]:
     if period := sensor.period:
         middle = np.angle(np.exp(2j * np.pi * values[good] / period).mean()) * period / (2 * np.pi)
-        values = middle + (values - middle + period / 2) % period - period / 2
+        values = middle + wrapped(values - middle, period)
     ordered, successes = np.sort(values), np.sort(values[good])
     bounds = np.unique(np.quantile(successes, np.linspace(0, 1, _MOST_BOUNDS), method="nearest"))
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import acl
 from acl.language.syntax import Code
 from acl.learn.operators.model import Operator, Operators, Ramp, Sensor
-from acl.learn.operators.segments import Piece
 from qsl.errors import Error
 from qsl.traces import Names
 
@@ -107,15 +106,11 @@ def _ramps(operator: Operator, name: str, weights: Mapping[str, float]) -> Itera
         if abs(rates[0]) < fastest or abs(rate) < _LEAST_SHARE * fastest:
             continue
         scale = rate / ramp.rate
-        pieces = (
-            Piece(piece.start, piece.end, scale * piece.slope, scale * piece.intercept)
-            for piece in ramp.deactivation
-        )
         yield replace(
             ramp,
             sensor=name,
             rate=rate,
-            deactivation=tuple(pieces),
+            deactivation=tuple(piece.scaled(scale) for piece in ramp.deactivation),
             scatter=ramp.scatter * abs(scale),
             signs=tuple(sign for sign in ramp.signs if sign.onset is None),
         )

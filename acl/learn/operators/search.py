@@ -11,7 +11,6 @@ from typing import TypeAlias
 from acl.learn.errors import UnreachableError
 from acl.learn.expressions import figure, rounded
 from acl.learn.operators import tolerances
-from acl.learn.operators.activities import activity_call
 from acl.learn.operators.conditions import in_words
 from acl.learn.operators.model import Arrival, Condition, Operator, Operators, Ramp, Sensor
 from acl.learn.operators.steps import Arrive, Drive, Means, Require, Steer, Step
@@ -39,6 +38,15 @@ class _Plan:
 
 
 @dataclass(frozen=True)
+class _Option:
+    """One way to drive a sensor to its goal."""
+
+    drive: Drive
+    state: State
+    cost: float
+
+
+@dataclass(frozen=True)
 class _Situation:
     """Where the search stands."""
 
@@ -51,15 +59,15 @@ class _Situation:
 
     def knows(self, goal: Condition) -> bool:
         value = self.state.get(goal.sensor)
-        return value is not None and (not math.isinf(value) or is_reading_goal(goal))
+        return value is not None and (not math.isinf(value) or goal.is_unbounded)
 
     def may_pursue(self, goal: Condition) -> bool:
-        is_circular = goal.sensor in self.serving and not is_reading_goal(goal)
+        is_circular = goal.sensor in self.serving and not goal.is_unbounded
         return len(self.serving) < _DEEPEST and not goal.absent and not is_circular
 
     def may_assume(self, goal: Condition) -> bool:
         """Whether the goal is a precondition that may turn out to hold when the plan runs."""
-        is_undone = any(one.sensor == goal.sensor and not is_reading_goal(one) for one in self.protected)
+        is_undone = any(one.sensor == goal.sensor and not one.is_unbounded for one in self.protected)
         return bool(self.serving) and not self.knows(goal) and not is_undone
 
 
@@ -71,10 +79,6 @@ def _collecting(refusals: list[UnreachableError]) -> Iterator[None]:
         refusals.append(refusal)
 
 
-def is_reading_goal(goal: Condition) -> bool:
-    return goal.low is None and goal.high is None
-
-
 def _leeway(ramp: Ramp, sensor: Sensor, tick: float) -> float:
     """How near a ramp stops without a second try. It serves for preconditions, and never for the goal."""
     return max(abs(ramp.coast), 1.5 * abs(ramp.rate) * tick) + max(2 * ramp.scatter, sensor.noise)
@@ -83,7 +87,7 @@ def _leeway(ramp: Ramp, sensor: Sensor, tick: float) -> float:
 class Search:
     def __init__(self, model: Operators) -> None:
         self._model = model
-        self._operators = [operator for operator in model.operators if _can_be_called(operator)]
+        self._operators = [operator for operator in model.operators if operator.can_be_called]
         self._tried = 0
 
     def plan(self, goals: Sequence[Condition], start: State) -> tuple[Step, ...]:
@@ -124,7 +128,7 @@ class Search:
             for means in self._arrivals(goal):
                 with _collecting(refusals):
                     plans.append(self._arrive(goal, means, others, at))
-            if not is_reading_goal(goal) and (self._ramps(sensor, 1) or self._ramps(sensor, -1)):
+            if not goal.is_unbounded and (self._ramps(sensor, 1) or self._ramps(sensor, -1)):
                 with _collecting(refusals):
                     plans.append(self._steer(goal, at))
         if plans:
@@ -170,33 +174,41 @@ class Search:
             finding = self._all((Condition(goal.sensor),), replace(at.below(goal), protected=()))
         found = replace(at.below(goal), state=finding.state)
         start = finding.state.get(goal.sensor, math.inf)
-        drives, costs, states = [], [], []
+        directions = self._directions(goal, sensor, start)
         refusals: list[UnreachableError] = []
-        for direction in self._directions(goal, sensor, start):
-            options = []
+        options = []  # the cheapest for each direction
+        for direction in directions:
+            possible = []
             for means in self._ramps(sensor, direction):
                 with _collecting(refusals):
-                    _refuse_past_its_end(means, goal)
-                    if not at.serving:
-                        self._refuse_too_coarse(means, goal)
-                    cost = self._cost(means.operator, means.effect, goal, at.protected)
-                    needs = self._all(means.effect.prediction.conditions, found)
-                    coarseness = _leeway(means.effect, sensor, self._model.tick) / sensor.span
-                    options.append((cost + needs.cost + 5 * coarseness, means, needs))
-            if options:
-                cost, means, needs = min(options, key=lambda option: option[0])
-                drives.append(Drive(means, self._aim(goal, sensor, means.effect), needs.steps))
-                costs.append(cost)
-                states.append(self._after(means.operator, needs.state))
-        if not drives:
-            way = "raises" if self._directions(goal, sensor, start)[0] > 0 else "lowers"
+                    possible.append(self._drive(goal, means, found, is_needed=bool(at.serving)))
+            if possible:
+                options.append(min(possible, key=lambda option: option.cost))
+        if not options:
+            way = "raises" if directions[0] > 0 else "lowers"
             raise refusals[0] if refusals else UnreachableError(f"no activity steadily {way} {goal.sensor}")
+        drives = tuple(option.drive for option in options)
         slack = self._slack(goal, [drive.means.effect for drive in drives], is_needed=bool(at.serving))
-        after = {name: value for name, value in states[0].items() if all(name in other for other in states)}
+        after = {
+            name: value
+            for name, value in options[0].state.items()
+            if all(name in other.state for other in options)
+        }
         after |= self._reading(goal.sensor, after)
         known = start if math.isfinite(start) else None
-        step = Steer(goal, finding.steps, tuple(drives), known, slack, bool(at.serving))
-        return _Plan((step,), after, finding.cost + sum(costs) / len(costs))
+        step = Steer(goal, finding.steps, drives, known, slack, bool(at.serving))
+        return _Plan((step,), after, finding.cost + sum(option.cost for option in options) / len(options))
+
+    def _drive(self, goal: Condition, means: Means[Ramp], at: _Situation, is_needed: bool) -> _Option:
+        operator, ramp, sensor = means.operator, means.effect, self._model.sensor(goal.sensor)
+        _refuse_past_its_end(means, goal)
+        if not is_needed:
+            self._refuse_too_coarse(means, goal)
+        cost = self._cost(operator, ramp, goal, at.protected)
+        needs = self._all(ramp.prediction.conditions, at)
+        coarseness = _leeway(ramp, sensor, self._model.tick) / sensor.span
+        drive = Drive(means, self._aim(goal, sensor, ramp), needs.steps)
+        return _Option(drive, self._after(operator, needs.state), cost + needs.cost + 5 * coarseness)
 
     def _slack(self, goal: Condition, ramps: Sequence[Ramp], is_needed: bool) -> float:
         sensor, tick = self._model.sensor(goal.sensor), self._model.tick
@@ -245,10 +257,10 @@ class Search:
         cost = _STEP_COST - math.log((effect.prediction.happened + 0.5) / (effect.prediction.tried + 1))
         for earlier in protected:
             if earlier.sensor == goal.sensor:
-                undoes = not is_reading_goal(goal) and not _overlap(earlier, goal)
+                undoes = not goal.is_unbounded and not earlier.intersection(goal)
             else:
                 undoes = any(self._undoing(operator, earlier))
-            if undoes and not is_reading_goal(earlier):
+            if undoes and not earlier.is_unbounded:
                 raise UnreachableError(
                     f"reaching {in_words(goal)} with {operator.activity} would undo {in_words(earlier)}, "
                     "and no other order works"
@@ -288,8 +300,8 @@ class Search:
 
     def _reaches(self, arrival: Arrival, goal: Condition) -> bool:
         sensor = self._model.sensor(goal.sensor)
-        if arrival.value is None or is_reading_goal(goal):
-            return arrival.value is None and is_reading_goal(goal) and arrival.sensor == sensor.source
+        if arrival.value is None or goal.is_unbounded:
+            return arrival.value is None and goal.is_unbounded and arrival.sensor == sensor.source
         if goal.low is not None and goal.is_exact:
             slack = min(arrival.tolerance, tolerances.widest(sensor))
             goal = replace(goal, low=goal.low - slack, high=goal.low + slack)
@@ -332,7 +344,7 @@ class Search:
             least if sensor.floor is None else sensor.floor,
             most if sensor.ceiling is None else sensor.ceiling,
         )
-        if not _overlap(goal, reach):
+        if not goal.intersection(reach):
             raise UnreachableError(f"{in_words(goal)} is out of reach: {seen}")
 
     def _why_not(self, goal: Condition, serving: Sequence[str]) -> str:
@@ -342,7 +354,7 @@ class Search:
         unusable = [
             operator.activity
             for operator in self._model.operators
-            if goal.sensor in operator.disturbs and not _can_be_called(operator)
+            if goal.sensor in operator.disturbs and not operator.can_be_called
         ]
         if unusable:
             return f"{reason}; {unusable[0]!r} changes it, but the log does not say how to call that from ACL"
@@ -363,21 +375,7 @@ def _refuse_past_its_end(means: Means[Ramp], goal: Condition) -> None:
     for arrival in means.operator.arrivals if means.operator.note.ends_itself else ():
         if arrival.sensor == goal.sensor and (end := arrival.value) is not None:
             low, high = (None, end) if means.effect.rate > 0 else (end, None)
-            if not _overlap(goal, Condition(goal.sensor, low, high)):
+            if not goal.intersection(Condition(goal.sensor, low, high)):
                 raise UnreachableError(
                     f"{in_words(goal)} is out of reach: {means.operator.activity} ends at {figure(end)}"
                 )
-
-
-def _overlap(one: Condition, other: Condition) -> bool:
-    lows = [part.low for part in (one, other) if part.low is not None]
-    highs = [part.high for part in (one, other) if part.high is not None]
-    return max(lows, default=-math.inf) <= min(highs, default=math.inf)
-
-
-def _can_be_called(operator: Operator) -> bool:
-    try:
-        activity_call(operator.activity)
-    except Error:
-        return False
-    return operator.note.can_be_called

@@ -31,6 +31,9 @@ class Piece:
     def change(self) -> float:
         return self.slope * (self.end - self.start)
 
+    def scaled(self, factor: float) -> "Piece":
+        return Piece(self.start, self.end, factor * self.slope, factor * self.intercept)
+
 
 def fit_segments(time: ArrayLike, values: ArrayLike, *, alpha: float = 0.01) -> list[Piece]:
     """Least-squares pieces in order of time. Noise alone divides a line with a chance near `alpha`.

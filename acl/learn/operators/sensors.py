@@ -15,6 +15,7 @@ GLITCH_ROWS = 3  # the longest run of rows that is taken for a glitch
 _MOST_LEVELS = 4
 _MOST_SENTINELS = 4
 _FEWEST_VISITS = 3  # to exactly one value, before that is more than chance
+_EXTREMES = ((-1, -2), (0, 1))  # among sorted values: the highest and the lowest, each with its neighbour
 # What drivers commonly write for no reading.
 _LARGE_CODES = {
     *(10.0**n - less for n in range(3, 10) for less in (0, 1)),
@@ -119,7 +120,7 @@ def _profile(
     distinct = np.unique(values[~np.isnan(values)])
     if not len(distinct):
         return None
-    jitter = np.abs(steps(values, period)[resting[:-1] & resting[1:]])
+    jitter = np.abs(_steps(values, period)[resting[:-1] & resting[1:]])
     jitter = jitter[~np.isnan(jitter)]
     is_switch = len(distinct) <= _MOST_LEVELS and not (len(jitter) and (jitter > 0).mean() > 0.1)
     return Sensor(
@@ -142,13 +143,17 @@ def _saturation(values: Floats, extreme: float, active: Flags) -> float | None:
     return extreme if (held & (np.abs(values[:-3] - extreme) > 0)).sum() >= 3 else None
 
 
-def steps(values: Floats, period: float | None = None) -> Floats:
-    changes = np.diff(values, axis=0)
-    return changes if period is None else (changes + period / 2) % period - period / 2
+def wrapped(differences: Floats, period: float | None) -> Floats:
+    """For a sensor that wraps, the shorter way round."""
+    return (differences + period / 2) % period - period / 2 if period else differences
+
+
+def _steps(values: Floats, period: float | None) -> Floats:
+    return wrapped(np.diff(values), period)
 
 
 def _usual_step(values: Floats, period: float | None = None) -> float:
-    sizes = np.abs(steps(values, period))
+    sizes = np.abs(_steps(values, period))
     return float(np.median(sizes[sizes > 0])) if (sizes > 0).any() else 0.0
 
 
@@ -179,7 +184,7 @@ def _sentinel(values: Floats, resting: Flags, codes: Set[float]) -> float | None
     at_rest = values[resting & ~np.isnan(values)]
     rests_at_zero = (at_rest == 0).sum() > 0.9 * len(at_rest)
     ceiling = None
-    for end, inner in ((-1, -2), (0, 1)):
+    for end, inner in _EXTREMES:
         value, gap = distinct[end], abs(distinct[end] - distinct[inner])
         if value == 0 and rests_at_zero:
             continue  # a speed or a current, which is nought whenever nothing runs
@@ -188,9 +193,8 @@ def _sentinel(values: Floats, resting: Flags, codes: Set[float]) -> float | None
         crossings = crossings[~np.isnan(crossings)]
         leaps = np.abs(crossings) > max(10 * _usual_step(np.where(there, np.nan, values)), 0.1 * span)
         # A sonar holds each echo for some rows, so a stray one is repeated too. A code comes back.
-        recurs = (
-            there[0] + (there[1:] & ~there[:-1]).sum() >= _FEWEST_VISITS and leaps.sum() >= _FEWEST_VISITS
-        )
+        visits = there[0] + (there[1:] & ~there[:-1]).sum()
+        recurs = min(visits, leaps.sum()) >= _FEWEST_VISITS
         is_code = value in codes
         if gap > span and leaps.all() and (recurs or is_code):
             return float(value)
@@ -207,7 +211,9 @@ def _sentinel(values: Floats, resting: Flags, codes: Set[float]) -> float | None
 def _drop_wild_readings(values: Floats) -> None:
     """A few rows that lie further from all the others than those lie apart would spoil the sensor's range."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    for end, inner in ((-1, -2), (0, 1)) if len(distinct) > 2 * _MOST_LEVELS else ():
+    if len(distinct) <= 2 * _MOST_LEVELS:
+        return
+    for end, inner in _EXTREMES:
         if counts[end] <= 2 * GLITCH_ROWS and abs(distinct[end] - distinct[inner]) > 0.75 * np.ptp(distinct):
             values[values == distinct[end]] = np.nan
 
@@ -228,7 +234,7 @@ def _has_glitches(values: Floats, recorded: Flags, period: float | None) -> bool
     known = ~np.isnan(values)
     inside = recorded[:-2] & recorded[2:]
     lone = (known[1:-1] != known[:-2]) & (known[1:-1] != known[2:])
-    change, limit = steps(values, period), _glitch_threshold(values, period)
+    change, limit = _steps(values, period), _glitch_threshold(values, period)
     big = np.abs(change) > limit
     spikes = big[1:] & big[:-1] & (np.abs(change[1:] + change[:-1]) <= limit)
     events = (big | (known[1:] != known[:-1]) & recorded[1:] & recorded[:-1]).sum()

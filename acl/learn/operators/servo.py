@@ -117,11 +117,8 @@ def servo_for(model: Operators, steps: Sequence[Step]) -> Servo | None:
         return None
     calls: dict[tuple[str, int], list[Operator]] = defaultdict(list)
     for operator in model.operators:
-        if operator.ramps and operator.note.can_be_called and not operator.note.ends_itself:
-            try:
-                call = activity_call(operator.activity)
-            except acl.Error:
-                continue
+        if operator.ramps and operator.can_be_called and not operator.note.ends_itself:
+            call = activity_call(operator.activity)
             calls[call.head or "", len(call.code)].append(operator)
     servos = (_fitted(model, action, operators, steers) for (action, _), operators in calls.items())
     return next(filter(None, servos), None)

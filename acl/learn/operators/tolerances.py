@@ -14,9 +14,8 @@ def errors(ramp: Ramp, sensor: Sensor, tick: float) -> dict[str, float]:
     if ramp.stops < ENOUGH_STOPS:  # otherwise the scatter shows the noise
         found["the sensor is that noisy"] = 2 * sensor.noise
     if ramp.coast * ramp.rate < 0 and ramp.stops < ENOUGH_STOPS:
-        found["it sprang back that far in the few stops that were seen, perhaps off an obstacle"] = abs(
-            ramp.coast
-        )
+        cause = "it sprang back that far in the few stops that were seen, perhaps off an obstacle"
+        found[cause] = abs(ramp.coast)
     if pieces := ramp.deactivation:
         watched = pieces[-1].end - pieces[0].start
         found["it was still moving when the rests in the logs ended"] = abs(pieces[-1].slope) * watched / 2
