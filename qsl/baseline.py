@@ -102,31 +102,43 @@ class Difference:
 
 def compare(new: Runs, baseline: Runs) -> list[Difference]:
     """For each metric and then each formula that either side has."""
-    found: list[Difference] = []
-    tests: dict[int, float] = {}  # by position. What never varies can raise no alarm, so it is not counted.
-    for name in {**new.metrics, **baseline.metrics}:
-        sides = [side.metrics.get(name, ()) for side in (baseline, new)]
-        old, fresh = values_of(yardsticks(sides[0])), values_of(sides[1])
-        old_gaps, fresh_gaps = (sum(not each.is_whole for each in side) for side in sides)
-        p = _student(old, fresh)
-        if p is not None and not _is_constant([*old, *fresh]):
-            tests[len(found)] = p
-        found.append(Difference(name, "metric", Sample.of(old, old_gaps), Sample.of(fresh, fresh_gaps), p))
-    for name in {**new.formulas, **baseline.formulas}:
-        verdicts = [side.formulas.get(name, ()) for side in (baseline, new)]
-        # An unknown in the baseline is no failure, and so cannot excuse a new one.
-        old = [float(held) for held in verdicts[0] if held is not None]
-        fresh = [float(bool(held)) for held in verdicts[1]]
-        old_gaps, fresh_gaps = (side.count(None) for side in verdicts)
-        p = _fisher(old, fresh)
-        if p is not None and not _is_constant([*old, *fresh]):
-            tests[len(found)] = p
-        found.append(Difference(name, "formula", Sample.of(old, old_gaps), Sample.of(fresh, fresh_gaps), p))
+    found = [
+        _of_metric(name, baseline.metrics.get(name, ()), new.metrics.get(name, ()))
+        for name in {**new.metrics, **baseline.metrics}
+    ]
+    found += [
+        _of_formula(name, baseline.formulas.get(name, ()), new.formulas.get(name, ()))
+        for name in {**new.formulas, **baseline.formulas}
+    ]
+    differences = [difference for difference, _ in found]
+    # What never varies can raise no alarm, so it does not count as a test.
+    tests = sorted(
+        (each.p, index) for index, (each, varies) in enumerate(found) if varies and each.p is not None
+    )
     adjusted = 0.0
-    for done, index in enumerate(sorted(tests, key=tests.__getitem__)):
-        adjusted = min(max(adjusted, tests[index] * (len(tests) - done)), 1.0)
-        found[index] = replace(found[index], p=adjusted)
-    return found
+    for done, (p, index) in enumerate(tests):
+        adjusted = min(max(adjusted, p * (len(tests) - done)), 1.0)
+        differences[index] = replace(differences[index], p=adjusted)
+    return differences
+
+
+def _of_metric(
+    name: str, baseline: Sequence[Measurement], new: Sequence[Measurement]
+) -> tuple[Difference, bool]:
+    """The difference before Holm's adjustment, and whether the values vary at all."""
+    old, fresh = values_of(yardsticks(baseline)), values_of(new)
+    old_gaps, fresh_gaps = (sum(not each.is_whole for each in side) for side in (baseline, new))
+    samples = Sample.of(old, old_gaps), Sample.of(fresh, fresh_gaps)
+    return Difference(name, "metric", *samples, _student(old, fresh)), not _is_constant([*old, *fresh])
+
+
+def _of_formula(
+    name: str, baseline: Sequence[bool | None], new: Sequence[bool | None]
+) -> tuple[Difference, bool]:
+    """Likewise. An unknown in the baseline is no failure, and so cannot excuse a new one."""
+    old, fresh = [float(held) for held in baseline if held is not None], [float(bool(held)) for held in new]
+    samples = Sample.of(old, baseline.count(None)), Sample.of(fresh, new.count(None))
+    return Difference(name, "formula", *samples, _fisher(old, fresh)), not _is_constant([*old, *fresh])
 
 
 def yardsticks(baseline: Sequence[Measurement]) -> list[Measurement]:
@@ -139,7 +151,7 @@ def values_of(runs: Sequence[Measurement]) -> list[float]:
 
 
 def _is_constant(values: Sequence[float]) -> bool:
-    return math.isclose(min(values), max(values), rel_tol=_ROUNDING)
+    return not values or math.isclose(min(values), max(values), rel_tol=_ROUNDING)
 
 
 def _student(old: Sequence[float], new: Sequence[float]) -> float | None:

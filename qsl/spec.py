@@ -78,9 +78,6 @@ class Formula:
 
         return bind
 
-    def bodies(self, names: Names) -> list[Body]:
-        return self.with_bodies(names)[1]
-
     def with_bodies(self, names: Names) -> tuple[core.Formula, list[Body]]:
         """This bound, with the objects that it uses and the declared ones that these names can place."""
         binder = Binder(self.spec.scope, names)
@@ -91,14 +88,10 @@ class Formula:
             if definition.kind == "object":
                 with suppress(Error):
                     binder.body(Written(definition.name, binder.top))
-        return root, [
-            *(
-                body
-                for name, body in binder.objects.items()
-                if name in defined or name not in binder.undeclared
-            ),
-            *undeclared,
+        named = [
+            body for name, body in binder.objects.items() if name in defined or name not in binder.undeclared
         ]
+        return root, [*named, *undeclared]
 
     def read(self, log: Any) -> tuple[core.Bound, Trace]:
         """This formula bound to a trace, a log or a data frame, and the rows of it that it sees."""

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from qsl.errors import Error
 from qsl.outputs import provenance
@@ -35,13 +36,7 @@ class Output:
         data = content.encode() if isinstance(content, str) else content
         with _writing(self.path):
             if self._is_stream():
-                # Opened again by name, a file behind a descriptor would have two positions that overlap.
-                descriptor = _descriptor(self.path)
-                with (
-                    self.path.open("ab")
-                    if descriptor is None
-                    else os.fdopen(os.dup(descriptor), "wb") as stream
-                ):
+                with _open_stream(self.path) as stream:
                     stream.write(data)
                 return
             with _draft(self.path) as draft:
@@ -107,6 +102,12 @@ def _descriptor(path: Path) -> int | None:
     if str(path.parent) in ("/dev/fd", "/proc/self/fd") and path.name.isdecimal():
         return int(path.name)
     return {"/dev/stdout": 1, "/dev/stderr": 2}.get(str(path))
+
+
+def _open_stream(path: Path) -> BinaryIO:
+    """Opened again by name, a file behind a descriptor would have two positions that overlap."""
+    descriptor = _descriptor(path)
+    return path.open("ab") if descriptor is None else os.fdopen(os.dup(descriptor), "wb")
 
 
 def _require_writable(path: Path) -> None:

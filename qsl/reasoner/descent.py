@@ -9,7 +9,7 @@ import numpy as np
 
 from qsl.reasoner.budget import Budget
 from qsl.reasoner.forms import Values, Variable
-from qsl.reasoner.logic import Below, Disjunction, Proposition, Row, reachable
+from qsl.reasoner.logic import Below, Disjunction, Proposition, Row, reachable, rows_of
 
 _SAMPLES = 1000
 _STEPS = 40
@@ -40,7 +40,7 @@ class Shortfall:
 class Descent:
     def __init__(self, goal: Proposition, below: Below, free: Sequence[Variable], budget: Budget) -> None:
         self._goal, self._below, self._free, self._budget = goal, below, free, budget
-        self._rows = {each for each in reachable(goal, below) if isinstance(each, Row)}
+        self._rows = set(rows_of(goal, below))
         self._random = np.random.default_rng(0)
 
     def near(self, solution: Mapping[Variable, float], others: int) -> Iterator[dict[Variable, float]]:

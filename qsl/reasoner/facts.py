@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from qsl import core
 from qsl.calculi import calculus
@@ -26,6 +26,11 @@ if TYPE_CHECKING:
 TIME_LIMIT = 30.0
 _TIDYING_TIME = 2.0
 _SHARES = 4
+
+
+class _Conflict(NamedTuple):
+    places: tuple[Place, ...]
+    is_minimal: bool
 
 
 class Facts:
@@ -55,17 +60,17 @@ class Facts:
     @property
     def conflict(self) -> tuple[Place, ...]:
         """If inconsistent, constraints that cannot hold together, each with its `text` and `line`."""
-        return self._conflict[0]
+        return self._conflict.places
 
     @property
     def conflict_is_minimal(self) -> bool:
         """False if a smaller set was left undecided, so that some of the conflict may not be needed."""
-        return self._conflict[1]
+        return self._conflict.is_minimal
 
     @cached_property
-    def _conflict(self) -> tuple[tuple[Place, ...], bool]:
+    def _conflict(self) -> _Conflict:
         if self.consistent is not False:
-            return (), True
+            return _Conflict((), is_minimal=True)
         budget, answers = Budget(self._time_limit), []
 
         def conflicts(some: Sequence[Requirement]) -> bool:
@@ -83,7 +88,7 @@ class Facts:
             for each in needed[:]:
                 if conflicts(rest := [other for other in needed if other is not each]):
                     needed = rest
-        return tuple(dict.fromkeys(each.place for each in needed)), None not in answers
+        return _Conflict(tuple(dict.fromkeys(each.place for each in needed)), is_minimal=None not in answers)
 
     def follows(self, fact: str) -> bool | None:
         """Whether the fact holds in every scene that satisfies the formula."""

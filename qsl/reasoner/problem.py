@@ -229,10 +229,7 @@ def _terms(body: Body) -> list[core.Term]:
 
 def _constant_parts(whole: Requirement) -> Iterator[tuple[core.Formula, core.Formula]]:
     """Objects whose coordinates are all declared are taken as measured: the checker's reading stands."""
-    varying: set[core.Node] = set()
-    for node in core.walk(whole.exact):
-        if isinstance(node, core.Signal) or not varying.isdisjoint(node.children):
-            varying.add(node)
+    varying = core.containing(whole.exact, lambda node: isinstance(node, core.Signal))
     seen, stack = set(), [whole]
     while stack:
         each = stack.pop()

@@ -8,18 +8,22 @@ import math
 from collections.abc import Set
 from fractions import Fraction
 from functools import cache
-from typing import TypeAlias
+from typing import NamedTuple
 
 from qsl.calculi.directions import SNAP, Zones
 from qsl.reasoner.forms import Form, Rational
 from qsl.reasoner.logic import TRUE, Proposition, all_of, any_of, below_zero, equal, unequal
 from qsl.reasoner.terms import HALF, Vector, decimal
 
-# Where an arc starts or stops, and whether that direction is in it.
-_End: TypeAlias = tuple[Fraction, bool]
-
 _QUARTER = Fraction(1, 4)
 _EIGHTHS = ((1, 0), (1, 1), (0, 1), (-1, 1))
+
+
+class _End(NamedTuple):
+    """Where an arc starts or stops."""
+
+    angle: Fraction
+    is_included: bool
 
 
 @cache
@@ -47,13 +51,13 @@ def points_into(layout: Zones, chosen: Set[str], vector: Vector, rotation: Ratio
 
     def cut(zone: int) -> _End:
         start = starts[zone % count]
-        return turns(start) + rotation + zone // count, start < turns(start) * math.tau
+        return _End(turns(start) + rotation + zone // count, start < turns(start) * math.tau)
 
     for first in range(count):
         if inside[first] and not inside[first - 1]:
             beyond = next(zone for zone in range(first, first + count) if not inside[zone % count])
             stop, is_owned_by_next = cut(beyond)
-            arcs.append(_arc(cut(first), (stop, not is_owned_by_next), vector))
+            arcs.append(_arc(cut(first), _End(stop, not is_owned_by_next), vector))
     return any_of(arcs)
 
 
@@ -66,16 +70,16 @@ def direction(layout: Zones, chosen: Set[str], vector: Vector, rotation: Rationa
 
 
 def _arc(start: _End, stop: _End, vector: Vector) -> Proposition:
-    if stop[0] - start[0] >= HALF:
-        middle = start[0] + _QUARTER
-        return any_of([_arc(start, (middle, False), vector), _arc((middle, True), stop, vector)])
+    if stop.angle - start.angle >= HALF:
+        middle = start.angle + _QUARTER
+        return any_of([_arc(start, _End(middle, False), vector), _arc(_End(middle, True), stop, vector)])
     sides = [
-        _left_of(start[0], vector, strict=not start[1]),
-        _left_of(stop[0] + HALF, vector, strict=not stop[1]),
+        _left_of(start.angle, vector, strict=not start.is_included),
+        _left_of(stop.angle + HALF, vector, strict=not stop.is_included),
     ]
-    if start[1] and stop[1]:
+    if start.is_included and stop.is_included:
         # Two closed half planes also hold the origin and, if they share their line, the opposite ray.
-        sides.append(_left_of((start[0] + stop[0]) / 2 - _QUARTER, vector, strict=True))
+        sides.append(_left_of((start.angle + stop.angle) / 2 - _QUARTER, vector, strict=True))
     return all_of(sides)
 
 
@@ -89,8 +93,7 @@ def _left_of(angle: Fraction, vector: Vector, *, strict: bool) -> Proposition:
     else:
         cosine, sine = _EIGHTHS[int(8 * line)]
     right = vector[0] * sine - vector[1] * cosine
-    if not right.terms and math.fabs(right.constant) < SNAP * math.hypot(
-        vector[0].constant, vector[1].constant
-    ):
+    rounding = SNAP * math.hypot(vector[0].constant, vector[1].constant)
+    if not right.terms and math.fabs(right.constant) < rounding:
         right = Form()
     return below_zero(-right if half_turns % 2 else right, strict=strict, approximate=approximate)
