@@ -97,8 +97,11 @@ class SimulatedRun:
         own = check(self._own_trace)
         if own.holds is False or not self.coast_ticks:
             return Judgement(own)
+        moving = set(filter(self._moves_in_the_coast, coasting.signals_read(own.bound.root) & self._plant))
+        if not (moving or self._is_coast_given):
+            return Judgement(own)
         whole = check(self._trace())
-        counted = whole if self._is_coast_given else self._counted(whole, check)
+        counted = whole if self._is_coast_given else self._counted(whole, moving, check)
         coast = round(len(self.coast_ticks) * self.header.period, 6)
         has_failed = whole.holds is False and counted.holds is False
         if has_failed and (self._is_coast_given or not self._fails_standing_still(check)):
@@ -107,18 +110,17 @@ class SimulatedRun:
             return Judgement(counted, coast, whole.holds is False)  # for its margins
         return Judgement(own, 0.0, whole.holds is False)
 
-    def _counted(self, whole: Result, check: Callable[[Trace], Result]) -> Result:
+    def _moves_in_the_coast(self, signal: str) -> bool:
+        column = self._table.columns[signal]
+        return column != coasting.held(column, self._end)
+
+    def _counted(self, whole: Result, moving: set[str], check: Callable[[Trace], Result]) -> Result:
         """The result when signals that need the program keep only their momentum."""
-        columns, end = self._table.columns, self._end
-        read = coasting.signals_read(whole.bound.root) & self._plant
-        moving = [name for name in read if columns[name] != coasting.held(columns[name], end)]
-        if not moving:
-            return whole
         controlled = coasting.controlled_signals(check(self._trace(self._left_alone)), self._plant)
         if controlled.isdisjoint(moving):
             return whole
-        affected = {name: columns[name] for name in {*self._affected(), *controlled}}
-        return check(self._trace(coasting.by_momentum(affected, controlled, end)))
+        affected = {name: self._table.columns[name] for name in {*self._affected(), *controlled}}
+        return check(self._trace(coasting.by_momentum(affected, controlled, self._end)))
 
     def _fails_standing_still(self, check: Callable[[Trace], Result]) -> bool:
         """Whether it fails anyway, by what goes on regardless: the time, a clock, a passer-by."""

@@ -22,15 +22,12 @@ def deeds_of(tick: Tick) -> list[Deed]:
 
 
 def ending_of(tick: Tick) -> list[Deed]:
-    """The one value of an error is its message."""
-    return [
-        Deed(
-            "finish",
-            (end["outcome"], *([end["reason"]] if end["outcome"] == "error" else end.get("values", ()))),
-        )
-        for end in tick.events
-        if end["event"] == "end"
-    ]
+    """The run's ending, if this tick has it. The one value of an error is its message."""
+    for event in tick.events:
+        if event["event"] == "end":
+            values = [event["reason"]] if event["outcome"] == "error" else event.get("values", ())
+            return [Deed("finish", (event["outcome"], *values))]
+    return []
 
 
 def goals_of(ticks: Iterable[Tick]) -> list[Deed]:

@@ -106,9 +106,10 @@ def command(
         outcome = campaign.run(Folder(output))
     for why in outcome.skipped:
         click.echo(f"skipped {why}", err=True)
-    click.echo(
-        json.dumps(summary.as_json(subject, outcome)) if as_json else summary.in_words(subject, outcome)
-    )
+    if as_json:
+        click.echo(json.dumps(summary.as_json(subject, outcome)))
+    else:
+        click.echo(summary.in_words(subject, outcome))
     if outcome.violation:
         sys.exit(NOT_SATISFIED)
     if objection := outcome.evidence.objection:

@@ -29,8 +29,8 @@ class SimulatedPioneer(PhysicsDriver):
 
     def build(self, physics: Physics, random: Random) -> Simulation:
         self._skills = Skills(self.scene)
-        self._scene_in_motion = Simulation(physics, self.scene, random)
-        return self._scene_in_motion
+        self._pioneer = Simulation(physics, self.scene, random)
+        return self._pioneer
 
     def read(self, now: float) -> Observation:
         observation = super().read(now)
@@ -41,7 +41,7 @@ class SimulatedPioneer(PhysicsDriver):
         super().write(self._skills.serve(commands, readings))
 
     def is_at_rest(self) -> bool:
-        return self._scene_in_motion.is_at_rest
+        return self._pioneer.is_at_rest
 
     def show(self, physics: Physics) -> None:
         room = self.scene.room

@@ -145,23 +145,23 @@ class Campaign:
         return bool(finding.violated)
 
     def _regression(self, folder: Folder) -> Hit | None:
-        scenarios: dict[str, Scenario] = {}
-        broken: dict[str, str] = {}  # the formula that each violated
+        """Runs the saved violations, up to the first that is still there."""
+        saved: dict[str, tuple[Scenario, str]] = {}  # each scenario once, with the formula that it violated
         for path, violation in folder.violations().items():
             try:
                 scenario = self._fitted(violation.scenario)
-                scenarios.setdefault(str(scenario), scenario)
-                broken.setdefault(str(scenario), violation.formula)
+                saved.setdefault(str(scenario), (scenario, violation.formula))
             except Error as error:
                 self._outcome.skipped.append(f"{path}: {error}")
-        if not scenarios:
+        if not saved:
             return None
         with self._running() as run:
-            for scenario, finding in zip(scenarios.values(), run(list(scenarios.values())), strict=True):
+            findings = run([scenario for scenario, _ in saved.values()])
+            for (scenario, formula), finding in zip(saved.values(), findings, strict=True):
                 self._outcome.regressions += 1
                 if self._take(scenario, finding):
                     return Hit(scenario, finding)
-                ruling = finding.rulings.get(broken[str(scenario)])
+                ruling = finding.rulings.get(formula)
                 if ruling and ruling.verdict == "held" and finding.outcome != "error":
                     self._outcome.mended += 1
         return None
@@ -224,15 +224,21 @@ def _confirmed(hit: Hit, formula: str, run: Run) -> Hit | None:
 
 
 def _digest(subject: Subject, *more: object) -> str:
-    """It covers a driver's file, the modules that it has imported from beside it, and a robot's file."""
-    robot = subject.runner.robot
-    files = [Path(word) for word in robot.split(":")]
-    if isinstance(robot, DriverFile):
-        modules = (Path(getattr(module, "__file__", None) or "") for module in list(sys.modules.values()))
-        files += sorted({each for each in modules if robot.path.parent in each.parents[:2]})
+    """It changes with whatever a run's result may depend on."""
     tested = replace(subject, runner=replace(subject.runner, seed=0))
     digest = hashlib.sha256(repr((version("acl-qsl"), tested, more)).encode())
-    for file in filter(Path.is_file, files):
+    for file in filter(Path.is_file, _files_of(subject.runner.robot)):
         with file.open("rb") as stream:
             digest.update(hashlib.file_digest(stream, "sha256").digest())
     return digest.hexdigest()
+
+
+def _files_of(robot: str) -> list[Path]:
+    """Those in its name, such as a world, and the modules that a driver's file imported from beside it."""
+    files = [Path(word) for word in robot.split(":")]
+    if isinstance(robot, DriverFile):
+        folder = robot.path.parent
+        imported = {getattr(module, "__file__", None) or "" for module in list(sys.modules.values())}
+        within = (Path(file) for file in imported if file.startswith(str(folder)))
+        files += sorted(file for file in within if folder in file.parents[:2])
+    return files

@@ -40,8 +40,9 @@ def _filled(margins: Floats) -> Floats:
     """A run that gave no margin counts as the worst."""
     finite = margins[np.isfinite(margins)]
     low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 0.0)
-    low, high = (low if low < 0 else -high or -1.0), (high if high > 0 else -low or 1.0)
-    return np.nan_to_num(margins, nan=low, neginf=low, posinf=high)
+    worst = low if low < 0 else -high or -1.0
+    best = high if high > 0 else -low or 1.0
+    return np.nan_to_num(margins, nan=worst, neginf=worst, posinf=best)
 
 
 def _shortfall(margins: Floats, scales: Floats) -> Floats:
@@ -54,7 +55,8 @@ class Climb:
 
     def __init__(self, cube: Cube, random: Generator, is_scout: bool = False) -> None:
         self._cube, self._random, self._is_scout = cube, random, is_scout
-        self._radius, self._misses = _FIRST_RADIUS, math.inf if is_scout else 0.0
+        self._radius = _FIRST_RADIUS
+        self._misses = math.inf if is_scout else 0.0  # halvings in a row. A scout begins by choosing a run.
         self._centre = 0
         self._spent: set[int] = set()  # runs that a scout has chosen, or has climbed from
         self._pending: Sequence[int] = []
@@ -67,11 +69,8 @@ class Climb:
         centre = min([self._centre, *own], key=shortfalls.__getitem__) if self._is_scout else best
         if shortfalls[centre] < (1 - _PROGRESS) * shortfalls[self._centre] and self._misses < math.inf:
             step = float(np.abs(points[centre] - points[self._centre])[~self._cube.is_choice].max())
-            self._radius, self._misses, self.futility = (
-                min(max(self._radius, 1.5 * step), _FIRST_RADIUS),
-                0,
-                0,
-            )
+            self._restart(min(max(self._radius, 1.5 * step), _FIRST_RADIUS))
+            self.futility = 0
         else:
             halvings = min(len(own) / (_PATIENCE + self._cube.size // 6), 1.5)
             self._radius /= 2**halvings
@@ -81,14 +80,14 @@ class Climb:
             self._spent.update([*own, centre])
             is_retracing = self._cube.distances(points[centre], points[best]) < 2 * self._radius
             if self._misses >= _MOST_HALVINGS / 2 or is_retracing:
-                self._radius, self._misses, centre = (
-                    _FIRST_RADIUS / 3,
-                    0,
-                    self._outstanding(points, shortfalls),
-                )
+                self._restart(_FIRST_RADIUS / 3)
+                centre = self._outstanding(points, shortfalls)
         elif self._misses >= _MOST_HALVINGS:
-            self._radius, self._misses = _FIRST_RADIUS, 0
+            self._restart(_FIRST_RADIUS)
         self._centre = centre
+
+    def _restart(self, radius: float) -> None:
+        self._radius, self._misses = radius, 0.0
 
     def propose(self, points: Floats, standings: Standings, runs: Sequence[int]) -> dict[int, Floats]:
         if not runs:

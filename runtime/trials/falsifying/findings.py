@@ -11,6 +11,7 @@ import numpy as np
 
 from qsl.checker import Result
 from qsl.checker.objectives import Gauge, Objective
+from qsl.checker.vacuity import idle_premises
 from runtime.control.faults import ACTUAL
 from runtime.recording import Header, Tick
 from runtime.sim.runs import sees_only_the_start
@@ -73,9 +74,11 @@ def _ruling(result: Result) -> Ruling:
         return Ruling("violated")
     if sees_only_the_start(result.bound.root):
         return Ruling("vacuous", "it is only about the first tick; for every tick, write always(...)")
-    if result.idle_premises:
-        return Ruling("vacuous", result.idle_premises[0])
-    return Ruling("partial", result.doubts[0]) if result.doubts else Ruling("held")
+    if not result.doubts:
+        return Ruling("held")
+    if idle := next(idle_premises(result.evaluation, result.bound.root), None):
+        return Ruling("vacuous", idle)
+    return Ruling("partial", result.doubts[0])
 
 
 def extremes(columns: Mapping[str, Any]) -> Iterator[tuple[str, float]]:

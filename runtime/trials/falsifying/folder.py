@@ -58,19 +58,17 @@ class Journal:
         """Keeps the runs of the same search, if it was stopped or if it is now to be longer."""
         self._file.seek(0)
         heading = _JOURNAL + digest.encode()
-        lines = self._file.read().split(b"\n")[:-1]
-        kept, ended = [heading], 0
-        with suppress(ValueError, TypeError, KeyError, AttributeError):  # a damaged line is run again
-            for line in lines[1:] if lines[:1] == [heading] else ():
-                if isinstance(entry := json.loads(line), int):
-                    ended = entry
-                    continue
-                scenario, finding = entry
+        first, *lines = self._file.read().split(b"\n")
+        entries = lines[:-1] if first == heading else []  # what follows the last newline is torn
+        # A search that ended wrote its budget last.
+        if entries and entries[-1].isdigit() and budget <= int(entries[-1]):
+            entries = []
+        kept = [heading]
+        for line in entries:
+            with suppress(ValueError, TypeError, KeyError, AttributeError):  # a budget, or damage
+                scenario, finding = json.loads(line)
                 self._findings[scenario] = Finding.from_json(finding)
                 kept.append(line)
-                ended = 0
-        if budget <= ended:
-            kept, self._findings = [heading], {}
         self._file.truncate(0)
         self._write(b"\n".join(kept))
 

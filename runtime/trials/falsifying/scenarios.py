@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import NamedTuple
@@ -21,6 +21,7 @@ SEEDS = 1_000_000
 EVERY_FAULT = "all"
 _KINDS = (*SENSOR_FAULTS, *SKILL_FAULTS, "cancel")
 _WORDS = ("by", "with", "at", "for")
+_REQUIRED = {"cancel": "at", "lag": "by", "bias": "by", "late": "by"}
 _GREATEST = {"lag": 1.0, "late": 5.0}  # seconds, unless the user says
 _WITHIN_PILOT = 0.85  # the share of faults that begin within the time that the first run took
 _PASSING = 0.7  # the share that end
@@ -69,12 +70,10 @@ def _hazards(kind: str, words: list[str], robot: Robot, used: Sequence[str]) -> 
     elif words and words[0] not in _WORDS:
         targets, words = words[:1], words[1:]
     else:
-        possible = robot.sensors if kind in SENSOR_FAULTS else robot.skills
-        text = robot.text_sensors or () if kind == "bias" else ()
-        targets = [name for name in possible if name in used and name not in text]
+        targets = [name for name in _targets(kind, robot) if name in used]
     given = tuple(words[::2])
-    needed = "at" if kind == "cancel" else "by" if kind in ("lag", "bias", "late") else None
-    filler = [needed, "1"] if needed and needed not in given else []
+    required = _REQUIRED.get(kind)
+    filler = [required, "1"] if required and required not in given else []  # the search replaces it
     faults = [Fault.parse(" ".join([kind, target, *words, *filler])) for target in targets]
     for fault in faults:
         fault.require_possible(robot)
@@ -83,6 +82,12 @@ def _hazards(kind: str, words: list[str], robot: Robot, used: Sequence[str]) -> 
             replace(each, outcome=name) for each in faults for name in robot.skills[each.target].outcomes
         ]
     return [Hazard(fault, given) for fault in faults]
+
+
+def _targets(kind: str, robot: Robot) -> Iterable[str]:
+    if kind == "bias":
+        return (name for name in robot.sensors if name not in (robot.text_sensors or ()))
+    return robot.sensors if kind in SENSOR_FAULTS else robot.skills
 
 
 @dataclass(frozen=True)
@@ -142,13 +147,13 @@ class Space:
 
     def strongest(self, fault: Fault) -> list[Fault]:
         """As long and as large as it may be, from its own moment and from the earliest."""
-        found = [self._fault(each, 0.0, 1.0, float(fault.amount > 0)) for each in self.sources(fault)]
-        own = [
-            replace(each, at=fault.at)
-            for each, source in zip(found, self.sources(fault), strict=True)
-            if "at" not in source.given
-        ]
-        return list(dict.fromkeys(own + found))
+        from_own_moment, from_the_start = [], []
+        for hazard in self.sources(fault):
+            worst = self._fault(hazard, when=0.0, length=1.0, size=float(fault.amount > 0))
+            from_the_start.append(worst)
+            if "at" not in hazard.given:
+                from_own_moment.append(replace(worst, at=fault.at))
+        return list(dict.fromkeys(from_own_moment + from_the_start))
 
     def _value(self, parameter: str, share: float) -> float:
         low, high = self.ranges[parameter]

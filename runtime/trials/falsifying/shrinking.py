@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, product
 
 from runtime.drivers.faults import Fault
 from runtime.trials.falsifying.scenarios import Scenario, Space
@@ -31,14 +31,10 @@ def shrunk(
             values = [value for value in values if float(value).is_integer() or name not in space.integers]
             changed = [replace(scenario, parameters={**scenario.parameters, name: value}) for value in values]
             scenario = first_violating(changed) or scenario
-        for index in range(len(scenario.faults)):
-            for part in ("at", "duration", "amount"):
-                faults = scenario.faults
-                plain = _plainer_faults(faults[index], part, space)
-                changed = [
-                    replace(scenario, faults=(*faults[:index], each, *faults[index + 1 :])) for each in plain
-                ]
-                scenario = first_violating(changed) or scenario
+        for index, offer in product(range(len(scenario.faults)), (_at_a_plainer_time, _shorter, _smaller)):
+            head, fault, tail = scenario.faults[:index], scenario.faults[index], scenario.faults[index + 1 :]
+            changed = [replace(scenario, faults=(*head, each, *tail)) for each in offer(fault, space)]
+            scenario = first_violating(changed) or scenario
         if scenario == before:
             break
     return scenario
@@ -66,18 +62,21 @@ def _fewer_faults(scenario: Scenario, space: Space) -> Iterator[Scenario]:
             yield from (replace(scenario, faults=(fault,)) for fault in worse)
 
 
-def _plainer_faults(fault: Fault, part: str, space: Space) -> list[Fault]:
-    if part == "at":
-        if any("at" in hazard.given for hazard in space.sources(fault)):
-            return []
-        return [replace(fault, at=at) for at in plainer(fault.at, 0, space.limit)]
+def _at_a_plainer_time(fault: Fault, space: Space) -> list[Fault]:
+    if any("at" in hazard.given for hazard in space.sources(fault)):
+        return []
+    return [replace(fault, at=at) for at in plainer(fault.at, 0, space.limit)]
+
+
+def _shorter(fault: Fault, space: Space) -> list[Fault]:
+    """The shortest that will do tells most."""
     if fault.kind == "cancel":
         return []
-    if part == "duration":
-        # The shortest that will do tells most.
-        longest = min(fault.duration, space.limit)
-        durations = [each for each in _round_numbers(longest) if each >= space.period]
-        return [replace(fault, duration=each) for each in durations if each < fault.duration]
+    durations = _round_numbers(min(fault.duration, space.limit))
+    return [replace(fault, duration=each) for each in durations if space.period <= each < fault.duration]
+
+
+def _smaller(fault: Fault, _: Space) -> list[Fault]:
     size = abs(fault.amount)
     sizes = [*_round_numbers(size), *plainer(size, size / 2, size)] if size else []
     return [replace(fault, amount=math.copysign(each, fault.amount)) for each in sizes if each < size]

@@ -12,8 +12,7 @@ from typing import Any
 
 import acl
 import qsl
-from acl.engine.expressions import Constant, Expression, Sensor
-from acl.engine.forms import Form
+from acl.engine.expressions import Constant
 from qsl import Error, core
 from qsl.checker import check
 from qsl.checker.objectives import Objective, objectives
@@ -113,8 +112,8 @@ class Subject:
     def used(self) -> list[str]:
         """The sensors that the program reads, and the skills that it calls."""
         called = set(map(str.casefold, self.prepared.callable))
-        skills = [name for name in self.runner.driver().robot.skills if name.casefold() in called]
-        return [*_sensors_read(self.prepared.program), *skills]
+        skills = [name for name in _robot_of(self.runner.robot).skills if name.casefold() in called]
+        return [*self.prepared.sensors, *skills]
 
     def command(self, scenario: Scenario, coast: float = 0.0) -> str:
         """The command that repeats a run."""
@@ -188,23 +187,6 @@ def _require_within(driver: Driver, name: str, low: float, high: float) -> None:
     if low < setting.low or high > setting.high:
         allowed = f"from {setting.low:g} to {setting.high:g}"
         raise Error(f"the setting {name} must be {allowed}, not {low:g} to {high:g}")
-
-
-def _sensors_read(program: Any) -> list[str]:
-    seen: dict[int, Any] = {}
-    waiting = [program]
-    while waiting:
-        part = waiting.pop()
-        if id(part) in seen:
-            continue
-        seen[id(part)] = part
-        if isinstance(part, Mapping):
-            waiting += part.values()
-        elif isinstance(part, tuple | list):
-            waiting += part
-        elif isinstance(part, Form | Expression) or type(part).__module__.startswith("acl.engine"):
-            waiting += getattr(part, "__dict__", {}).values()
-    return [part.name for part in seen.values() if isinstance(part, Sensor)]
 
 
 def _folded(name: str) -> str:

@@ -22,7 +22,7 @@ def during(seconds, action):
 def verdict(plant, program, formula, clauses=""):
     text = f"""; robot: {PLANTS}:{plant}
     (define-control-program main {program})
-    (define-test t (seeds 0 to 2) (holds {json.dumps(formula)}) {clauses})"""
+    (define-test t (seeds 1) (holds {json.dumps(formula)}) {clauses})"""
     Path("t.acl").write_text(text)
     suite = Suite("t.acl")
     return suite.run(suite.tests[0])

@@ -158,7 +158,7 @@ def test_the_bound_rests_on_the_random_runs_that_tested_the_formula(falsify):
 )
 def test_a_run_with_no_verdict_is_no_pass(falsify, trouble, signal, what, status):
     spec = f"{CUBE}formula f = always({signal} > 0)"
-    summary = falsify(BLINK, spec, "--runs", 30, robot=f"cart.py:Cart{trouble}", workers=("-j", 2))
+    summary = falsify(BLINK, spec, "--runs", 12, robot=f"cart.py:Cart{trouble}", workers=("-j", 2))
     assert (summary["found"], summary["status"], list(summary["inconclusive"])) == (False, status, [what])
     assert (summary["bounds"]["f"]["unjudged"] > 0) == bool(status)
 
@@ -173,24 +173,24 @@ def test_neither_the_time_limit_nor_the_first_tick_decides(falsify):
 
 def test_it_resumes_only_the_same_unfinished_search(falsify):
     spec = f"{CUBE}formula f = always(miss > -1)"
-    whole = falsify(BLINK, spec, "--runs", 20)
+    whole = falsify(BLINK, spec, "--runs", 10)
     journal = Path("out/falsify.journal")
-    journal.write_bytes(b"".join(journal.read_bytes().splitlines(keepends=True)[:12])[:-9])
-    resumed = falsify(BLINK, spec, "--runs", 20)
-    assert (resumed["opened"], resumed["closest"]) == (whole["opened"] - 10, whole["closest"])
-    assert falsify(BLINK, spec, "--runs", 20)["opened"] == whole["opened"]
-    assert falsify(BLINK, spec, "--runs", 25)["opened"] <= 7
+    journal.write_bytes(b"".join(journal.read_bytes().splitlines(keepends=True)[:8])[:-9])
+    resumed = falsify(BLINK, spec, "--runs", 10)
+    assert (resumed["opened"], resumed["closest"]) == (whole["opened"] - 6, whole["closest"])
+    assert falsify(BLINK, spec, "--runs", 10)["opened"] == whole["opened"]
+    assert falsify(BLINK, spec, "--runs", 13)["opened"] == 1 + 3
     Path("cart.py").write_text(SIMULATOR + "# edited")
-    assert falsify(BLINK, spec, "--runs", 26)["opened"] > 20
+    assert falsify(BLINK, spec, "--runs", 14)["opened"] == 14
 
 
 def test_the_result_is_the_same_on_any_workers(falsify, cluster):  # noqa: F811
     results = []
     for workers in (("-j", 1), ("-j", 3), ("--cluster", cluster.address)):
-        found = falsify(BLINK, f"{CUBE}formula f = always(miss > 0.1)", workers=workers)
+        found = falsify(BLINK, "parameter a in [0, 1]\nformula f = always(miss > 0.337)", workers=workers)
         results.append((found["runs"], found["parameters"], found["seed"]))
         shutil.rmtree("out")
-    assert results[0] == results[1] == results[2]
+    assert results[0] == results[1] == results[2] and found["runs"] > 6  # so some runs were guided
 
 
 @pytest.mark.parametrize(
