@@ -73,6 +73,7 @@ class Driver(ABC):
     stale_after: float = 0.5  # the age in seconds beyond which a reading counts as missing
     text_sensors: Collection[str] = ()  # the sensors whose readings are text
     exploring: str = ""  # the ARGUMENT that `acl explore` uses when none is given
+    environment_code: str = ""  # `acl train` reuses no episode that was run under other code
     ran_out: str = "the log has run out"  # what it means when `read` gives None
     longest_episode: float = math.inf  # seconds after which a simulator ends an episode by itself
     settings: Mapping[str, Setting] = {}  # by name; their values come in `options.settings`
