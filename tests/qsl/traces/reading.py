@@ -1,7 +1,7 @@
 """Short ways to ask a log for values."""
 
 from qsl.core.channels import Column
-from qsl.traces.formats.text import delimited
+from qsl.traces.formats.text import large
 
 
 def samples(log, channel):
@@ -13,16 +13,9 @@ def samples(log, channel):
 
 
 def read_by_polars(monkeypatch):
-    """As if every table were large, and Polars had been imported before its first block."""
-    parsed = delimited.Delimited._parsed
-
-    def loaded(table, types):
-        table._load_polars()
-        return parsed(table, types)
-
-    monkeypatch.setattr(delimited.Delimited, "_parsed", loaded)
-    monkeypatch.setattr(delimited, "_WORTH_POLARS", 0)
-    monkeypatch.setattr(delimited, "_polars_may_hang", False)
+    """As if every table were large."""
+    monkeypatch.setattr(large, "SIZE", 0)
+    monkeypatch.setattr(large, "_may_hang", False)
 
 
 def listed(values):

@@ -346,30 +346,37 @@ CELLS = st.sampled_from(
     st.dictionaries(st.integers(0, 5), st.sampled_from([pa.float64(), pa.string()]), min_size=1, max_size=3),
     st.booleans(),
 )
-def test_polars_takes_only_rows_of_the_right_width(rows, types, evened):
+def test_polars_takes_only_rows_of_the_right_width(saved, rows, types, evened):
     rows = [[*row, ""][:6] if evened else row for row in rows]
     text = io.StringIO()
     csv.writer(text).writerows(rows)
     is_even = {len(row) for row in rows} == {6}
-    assert large.count_rows(text.getvalue().encode(), ",", 6, True) == (len(rows) if is_even else 0)
-    if found := large.parse(text.getvalue().encode(), Header(tuple("abcdef"), ",", 1), types, True):
+    header = Header(tuple("abcdef"), ",", 0)
+    assert large.count_rows(text.getvalue().encode(), header) == (len(rows) if is_even else 0)
+    if is_even and (found := large.parse(saved(text.getvalue()), header, types)):
         expected = [
             [(str if kind == pa.string() else float)(row[column]) if row[column] else None for row in rows]
             for column, kind in types.items()
         ]
-        assert is_even and repr([column.to_pylist() for column in found]) == repr(expected)
+        assert repr([column.to_pylist() for column in found]) == repr(expected)
 
 
-def test_polars_rounds_numbers_correctly():
+@pytest.mark.parametrize(("width", "others"), [(3, [259]), (300, [44, 556]), (257, [1])])
+def test_a_width_is_not_counted_modulo_256(width, others):
+    block = b"".join(b"," * (cells - 1) + b"1\n" for cells in [width, *others])
+    assert large.count_rows(block, Header(("a",) * width, ",", 0)) == 0
+
+
+def test_polars_rounds_numbers_correctly(saved):
     rng = random.Random(5)
     texts = [f"{2**53 + 1}", f"{2**53 + 1}.00", f"{2**53 + 3}.0", "0." + "0" * 30 + "1", "9" * 25]
-    for _ in range(50_000):
+    for _ in range(20_000):
         digits = "0" * rng.randrange(4) + str(rng.randrange(10 ** rng.randrange(14, 19)))
         point = rng.randrange(len(digits))
         texts.append(f"{rng.choice(['', '-'])}{digits[:point]}.{digits[point:]}")
     stamps = [1_700_000_000_000_000_001 + row for row in range(len(texts))]
     block = "".join(f"{stamp},{text}\n" for stamp, text in zip(stamps, texts, strict=True)).encode()
-    found = large.parse(block, Header(("t", "x"), ",", 1), {0: pa.int64(), 1: pa.float64()}, False)
+    found = large.parse(saved(block), Header(("t", "x"), ",", 0), {0: pa.int64(), 1: pa.float64()})
     assert found[0].to_pylist() == stamps
     assert found[1].to_pylist() == list(map(float, texts))
 

@@ -20,9 +20,10 @@ def random_table(rng, separator):
     decimal = rng.choice(".,") if separator == ";" else "."
     names = rng.sample(["t", "x", "y", "mode"], 4)
     lines = [separator.join(names)]
+    odd_row = rng.randrange(11, 22)  # one alone, as Polars takes only a file that it can take whole
     for row in range(20):
         cells = {"t": f"{row}{decimal}5", "x": f"{rng.randrange(99)}{decimal}25", "y": "7", "mode": "go"}
-        is_odd = row > 10 and rng.random() < 0.2
+        is_odd = row == odd_row or (row > 10 and rng.random() < 0.05)
         if is_odd and rng.random() < 0.5:
             cells[rng.choice(names)] = rng.choice(ODD_CELLS)
             is_odd = False
@@ -54,5 +55,5 @@ def test_parsers_agree(tmp_path, monkeypatch, separator):
             by_arrow = outcome(*asked)
             read_by_polars(patch)
             by_polars = outcome(*asked)
-            patch.setattr(delimited.Delimited, "_parse_quickly", lambda *_: None)
+            patch.setattr(delimited.Delimited, "_needs_each_line_read", lambda *_: True)
             assert by_arrow == by_polars == outcome(*asked), path.read_bytes()

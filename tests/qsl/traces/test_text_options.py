@@ -10,7 +10,7 @@ import pytest
 import qsl
 from qsl import Error
 from qsl.traces import open_log, read_trace, summarize
-from qsl.traces.formats.text import blocks, delimited
+from qsl.traces.formats.text import blocks, large
 from tests.qsl.traces.reading import samples
 
 
@@ -125,7 +125,7 @@ def test_a_summary_of_json_lines_is_that_of_its_trace(saved):
 
 
 def test_a_large_table_is_read_after_a_fork(saved, monkeypatch):
-    monkeypatch.setattr(delimited, "_WORTH_POLARS", 0)
+    monkeypatch.setattr(large, "SIZE", 0)
     log = open_log(saved("t,x,y\n0,1,2\n1,3,4\n"))
     assert (samples(log, "x"), len(log.fetch(["y"], None).columns["y"])) == ([1, 3], 2)
     child = multiprocessing.get_context("fork").Process(target=log.whole, daemon=True)

@@ -17,24 +17,17 @@ BLOCK_SIZE = 1 << 21
 _LOOK_AHEAD = 1 << 14
 
 
-def blocks(path: Path, encoding: str | None = None, is_large: bool = False) -> Iterator[bytes]:
+def blocks(path: Path, encoding: str | None = None) -> Iterator[bytes]:
     """In UTF-8, whatever the file's `encoding`."""
     try:
         with pa.input_stream(pa.OSFile(os.fsencode(path)), CODECS.get(path.suffix.lower())) as stream:
-            pieces = _pieces(stream, BLOCK_SIZE * (8 if is_large else 1))
+            pieces = _pieces(stream, BLOCK_SIZE)
             if encoding is not None:
                 pieces = _as_utf8(pieces, encoding, str(path))
             for index, block in enumerate(_whole_lines(pieces, str(path))):
                 yield block if index else block.removeprefix(codecs.BOM_UTF8)
     except OSError as error:
         raise Error(f"cannot read {path}: {error}") from None
-
-
-def parts(block: bytes, owner: str) -> list[bytes]:
-    """A large file's block, as blocks of the usual size."""
-    if len(block) < 2 * BLOCK_SIZE:
-        return [block]
-    return list(_whole_lines((block[at : at + BLOCK_SIZE] for at in range(0, len(block), BLOCK_SIZE)), owner))
 
 
 def _pieces(stream: Any, size: int) -> Iterator[bytes]:

@@ -1,20 +1,16 @@
 """CSV and its relatives.
 
 A file is cut into blocks of whole lines, which are parsed on all cores and dropped, so memory follows the
-columns read. `Header.rows` defines what lines mean; Arrow, or in a large file Polars, takes the blocks
-where it agrees with that.
+columns read. `Header.rows` defines what lines mean. Arrow takes the blocks where it agrees with that, and
+Polars takes a large file if it agrees throughout.
 """
 
-import multiprocessing
-import os
 import re
-import sys
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
-from importlib import import_module
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -27,7 +23,8 @@ from qsl.errors import Error
 from qsl.traces import exact
 from qsl.traces.formats import arrow, cells, rotation
 from qsl.traces.formats.table import Fetched, TabularLog
-from qsl.traces.formats.text.blocks import blocks, count_lines, decode, parts
+from qsl.traces.formats.text import large
+from qsl.traces.formats.text.blocks import blocks, count_lines, decode
 from qsl.traces.formats.text.header import find_header
 from qsl.traces.formats.text.inference import BadCellError, interpret, of_one_type, typed
 from qsl.traces.formats.text.rows import SUMMARY
@@ -41,19 +38,6 @@ _UNEVEN_SPACES = (b"\t", b"  ", b"\n ", b" \n", b" \r")
 _TAIL = 1 << 13  # bytes at the end, in which rows of totals are looked for
 _SUMMARY_LINE = re.compile(rb'[\r\n]"?' + SUMMARY.pattern.encode().removeprefix(rb"\s*"), re.I)
 _SUMMARY_WORD = re.compile(rb"\b" + SUMMARY.pattern.encode() + rb"(?:\b|(?!\w))", re.I)
-_WORTH_POLARS = 1 << 28  # bytes of file: a smaller one does not repay importing it
-
-# Polars hangs in a process that was forked from one in which it had run.
-_polars_may_hang = "polars" in sys.modules and multiprocessing.parent_process() is not None
-
-
-def _after_fork() -> None:
-    global _polars_may_hang
-    _polars_may_hang = "polars" in sys.modules
-
-
-if hasattr(os, "register_at_fork"):  # Windows has no fork
-    os.register_at_fork(after_in_child=_after_fork)
 
 
 def _has_line(block: bytes, start: bytes) -> bool:
@@ -69,6 +53,10 @@ def _quotes_whole_cells(block: bytes, separator: str) -> bool:
     return not len(quotes) % 2 and bool(np.isin(outside, list(f'{separator}"\r\n'.encode())).all())
 
 
+def _may_have_blank_rows(columns: list[Any]) -> bool:
+    return all(column.null_count or column.type == pa.string() for column in columns)
+
+
 class Delimited(TabularLog):
     def __init__(
         self,
@@ -82,8 +70,6 @@ class Delimited(TabularLog):
     ) -> None:
         self._path, self._encoding = path, encoding
         self._may_be_torn, self._is_torn = may_be_torn, False
-        self._is_large = path.stat().st_size >= _WORTH_POLARS
-        self._large: Any = None  # the module that has Polars, once it is imported
         start = next(self._text(), b"")
         start = start[: start.find(b"\n", _SAMPLED_BYTES) + 1 or None]
         lines = list(islice(decode(start, name, 1), _SAMPLED_LINES))
@@ -104,12 +90,7 @@ class Delimited(TabularLog):
             raise twice[time]
         labels = list(dict.fromkeys([*columns, *filter(None, [time])]))
         types = {self._positions[label]: self._likely_type(label, label == time) for label in labels}
-        self._block_rows = []
-        chunks: dict[str, list[Any]] = {label: [] for label in labels}
-        for parsed in self._parsed(types):
-            self._block_rows.append(len(parsed[0]))
-            for label, chunk in zip(labels, parsed, strict=True):
-                chunks[label].append(chunk)
+        chunks = dict(zip(labels, self._parsed(types), strict=True))
         rows = sum(self._block_rows)
         if self._is_torn:
             self.note(rotation.truncation_note(self.name))
@@ -136,7 +117,7 @@ class Delimited(TabularLog):
 
     def _text(self) -> Iterator[bytes]:
         """In a recording, a torn last row is left out. In any other table it is an error."""
-        every = blocks(self._path, self._encoding, self._is_large)
+        every = blocks(self._path, self._encoding)
         if not self._may_be_torn:
             yield from every
             return
@@ -153,29 +134,50 @@ class Delimited(TabularLog):
         for index, block in enumerate(self._text()):
             yield block if index else block[self._preamble :]
 
-    def _parsed(self, types: dict[int, Any]) -> Iterator[list[Any]]:
+    def _parsed(self, types: dict[int, Any]) -> list[list[Any]]:
+        """The Arrow chunks of each column in `types`."""
+        is_large = self._encoding is None and large.suits(self._path)
+        return (is_large and self._parse_whole(types)) or self._parse_blocks(types)
+
+    def _parse_whole(self, types: dict[int, Any]) -> list[list[Any]] | None:
+        """Polars parses the file while its lines are checked. None if any is not plainly a row."""
+        self._block_rows = []
+        with ThreadPoolExecutor(1) as pool:
+            for index, block in enumerate(self._blocks()):
+                is_plain = not self._needs_each_line_read(block, types)
+                if not is_plain or not (rows := large.count_rows(block, self._header)):
+                    return None
+                self._block_rows.append(rows)
+                if not index:
+                    parsing = pool.submit(large.parse, self._path, self._header, types)
+            columns = parsing.result()
+        if columns is None or len(columns[0]) != sum(self._block_rows):
+            return None
+        if _may_have_blank_rows(columns) and any(map(self._has_blank_row, self._blocks())):
+            return None
+        self._block_rows[-1] -= self._totals(index, block)
+        return [column[: sum(self._block_rows)].chunks for column in columns]
+
+    def _parse_blocks(self, types: dict[int, Any]) -> list[list[Any]]:
         threads = min(pa.cpu_count(), _MOST_THREADS)
         pending: deque[tuple[int, bytes, Future[list[Any] | None]]] = deque()
+        parsed = []
 
-        def oldest() -> list[Any]:
+        def finish_oldest() -> None:
             index, block, future = pending.popleft()
-            return future.result() or self._parse_in_parts(index, block, types)
+            parsed.append(future.result() or self._parse_lines(index, block, types))
 
         with ThreadPoolExecutor(threads) as pool:
-            if self._is_large and not _polars_may_hang and not self._large:
-                pool.submit(self._load_polars)  # Arrow makes a start meanwhile
             for index, block in enumerate(self._blocks()):
                 pending.append((index, block, pool.submit(self._parse_quickly, block, types)))
                 if len(pending) > threads + 1:
-                    yield oldest()
-            while len(pending) > 1:
-                yield oldest()
-            last = oldest()
+                    finish_oldest()
+            while pending:
+                finish_oldest()
         totals = self._totals(index, block)
-        yield [chunk[: len(chunk) - totals] for chunk in last]
-
-    def _load_polars(self) -> None:
-        self._large = import_module("qsl.traces.formats.text.large")
+        parsed[-1] = [chunk[: len(chunk) - totals] for chunk in parsed[-1]]
+        self._block_rows = [len(chunks[0]) for chunks in parsed]
+        return [list(chunks) for chunks in zip(*parsed, strict=True)]
 
     def _totals(self, index: int, block: bytes) -> int:
         """How many rows of the last block sum up the others."""
@@ -190,22 +192,17 @@ class Delimited(TabularLog):
 
     def _parse_quickly(self, block: bytes, types: dict[int, Any]) -> list[Any] | None:
         """None if the block has a comment, a blank row, a stray quotation mark or a cell of another type."""
-        is_quoted = b'"' in block
-        if self._needs_each_line_read(block, types):
+        columns = None if self._needs_each_line_read(block, types) else self._by_arrow(block, types)
+        if columns is None or (_may_have_blank_rows(columns) and self._has_blank_row(block)):
             return None
-        if is_quoted and not _quotes_whole_cells(block, self._header.separator):
-            return None
-        has_polars = self._large and not _polars_may_hang
-        columns = (has_polars and self._large.parse(block, self._header, types, is_quoted)) or self._by_arrow(
-            block, types
-        )
-        if columns is None:
-            return None
-        may_be_blank = all(column.null_count or column.type == pa.string() for column in columns)
-        blank = rb'[ \t"%b]+(?:[\r\n]|\Z)' % self._header.separator.encode()
-        return None if may_be_blank and _has_line(block, blank) else columns
+        return columns
+
+    def _has_blank_row(self, block: bytes) -> bool:
+        return _has_line(block, rb'[ \t"%b]+(?:[\r\n]|\Z)' % self._header.separator.encode())
 
     def _needs_each_line_read(self, block: bytes, types: dict[int, Any]) -> bool:
+        if b'"' in block and not _quotes_whole_cells(block, self._header.separator):
+            return True
         may_start_with_text = types.get(0, pa.string()) == pa.string()  # a number's parser refuses a comment
         has_marks = may_start_with_text and any(mark in block for mark in (b"#", b"/", b"%"))
         if has_marks and _has_line(block, rb"[ \t]*(?:#|//|%\s)"):
@@ -245,16 +242,6 @@ class Delimited(TabularLog):
         return [
             column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
         ]
-
-    def _parse_in_parts(self, index: int, block: bytes, types: dict[int, Any]) -> list[Any]:
-        """So that one odd line slows only those near it."""
-        if len(smaller := parts(block, self.name)) == 1:
-            return self._parse_lines(index, block, types)
-        parsed = [
-            self._parse_quickly(part, types) or self._parse_lines(index, part, types) for part in smaller
-        ]
-        columns = zip(*parsed, strict=True)
-        return [of_one_type(list(chunks), self._header.decimal).combine_chunks() for chunks in columns]
 
     def _parse_lines(self, index: int, block: bytes, types: dict[int, Any]) -> list[Any]:
         texts: list[list[str | None]] = [[] for _ in types]
@@ -301,7 +288,7 @@ class Delimited(TabularLog):
         return replace(series, sampled=None) if self._header.is_motion_capture else series
 
     def _written(self, label: str) -> Series:
-        chunks = [chunk for (chunk,) in self._parsed({self._positions[label]: pa.string()})]
+        (chunks,) = self._parsed({self._positions[label]: pa.string()})
         return arrow.encoded(pa.chunked_array(chunks))
 
     def _check_integers(self, label: str, series: Series) -> None:

@@ -1,97 +1,88 @@
-"""Blocks of a large table, parsed by Polars.
+"""A large table, parsed by Polars.
 
 Polars skips the rest of a line once it has the cells asked for. That makes it over twice as quick as Arrow
-on a wide table, but blind to rows of the wrong width, so those are looked for here.
+on a wide table, but blind to rows of the wrong width, so `count_rows` looks for those.
 """
 
+import multiprocessing
+import os
+import sys
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
-from numpy.typing import NDArray
 
+from qsl.traces.formats.recognition import CODECS
 from qsl.traces.formats.text.rows import Header
-from qsl.traces.series import Integers
 
-_TYPES = {pa.float64(): pl.Float64, pa.int64(): pl.Int64, pa.string(): pl.String}
-_SLICE = 1 << 20  # bytes compared at a time, so that the result stays in the cache
+SIZE = 1 << 28  # bytes: a smaller file does not repay importing Polars
+
+# Polars hangs in a process that was forked from one in which it had run.
+_may_hang = "polars" in sys.modules and multiprocessing.parent_process() is not None
 
 
-def parse(block: bytes, header: Header, types: Mapping[int, Any], is_quoted: bool) -> list[Any] | None:
-    """Arrow arrays of the columns in `types`. Any quotation marks must enclose whole cells.
+def _after_fork() -> None:
+    global _may_hang
+    _may_hang = "polars" in sys.modules
 
-    None unless each line is a row of the header's width, whose cells are empty or of their types.
-    """
-    has_other_mark = header.decimal == "," and (header.separator == "," or b"." in block)
-    if has_other_mark or not (rows := count_rows(block, header.separator, len(header.names), is_quoted)):
-        return None
+
+if hasattr(os, "register_at_fork"):  # Windows has no fork
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+def suits(path: Path) -> bool:
+    return not _may_hang and path.suffix.lower() not in CODECS and path.stat().st_size >= SIZE
+
+
+def parse(path: Path, header: Header, types: Mapping[int, Any]) -> list[Any] | None:
+    """Chunked Arrow arrays of the columns in `types`, or None unless each cell is empty or of its type."""
+    import polars as pl
+
+    kinds = {pa.float64(): pl.Float64, pa.int64(): pl.Int64, pa.string(): pl.String}
     try:
         query = pl.scan_csv(
-            block,
+            path.absolute(),
+            glob=False,
             has_header=False,
+            skip_lines=header.length,
             separator=header.separator,
-            quote_char='"' if is_quoted else None,
             decimal_comma=header.decimal == ",",
-            schema={str(at): _TYPES[types.get(at, pa.string())] for at in range(len(header.names))},
+            schema={str(at): kinds[types.get(at, pa.string())] for at in range(len(header.names))},
         )
-        frame = query.select(map(str, types)).collect()
-    except (pl.exceptions.PolarsError, OSError):
+        table = query.select(map(str, types)).collect().to_arrow()
+    except (pl.exceptions.PolarsError, OSError, UnicodeError):
         return None
-    if len(frame) != rows:
-        return None
-    columns = [column.to_arrow() for column in frame]
-    return [
-        one if one.type == kind else one.cast(kind) for one, kind in zip(columns, types.values(), strict=True)
-    ]
+    columns = zip(table.columns, types.values(), strict=True)
+    return [column if column.type == kind else column.cast(kind) for column, kind in columns]
 
 
-def count_rows(block: bytes, separator: str, width: int, is_quoted: bool) -> int:
-    """The number of lines if each has `width` cells, and 0 otherwise."""
-    if width < 2 or not block.endswith(b"\n"):
+def count_rows(block: bytes, header: Header) -> int:
+    """The number of lines if Polars will see a row of the header's width in each, and 0 otherwise.
+
+    Any quotation marks must enclose whole cells.
+    """
+    has_other_mark = header.decimal == "," and (header.separator == "," or b"." in block)
+    separators = len(header.names) - 1
+    if has_other_mark or not separators or not block:
         return 0
-    data = np.frombuffer(block, np.uint8)
-    feeds, separators, *others = _find(data, f"\n{separator}" + '"' * is_quoted + "\r" * (b"\r" in block))
-    ends = feeds.positions()
-    if len(others) > is_quoted and (data[others[-1].positions() + 1] != ord("\n")).any():
-        return 0
-    counts = separators.before(ends)
-    if is_quoted:
-        quotes = others[0].positions()
-        pairs, is_open = np.divmod(np.searchsorted(quotes, ends), 2)
-        if is_open.any():
+    data = np.frombuffer(block if block.endswith(b"\n") else block + b"\n", np.uint8)
+    found = data == ord("\n")  # one buffer for every search: fresh memory would cost more than they do
+    ends = np.flatnonzero(found)
+    if b"\r" in block:
+        returns = np.count_nonzero(np.equal(data, ord("\r"), out=found))
+        if returns != np.count_nonzero(found[ends - 1]):
             return 0
-        quoted = separators.before(quotes[1::2]) - separators.before(quotes[::2])
-        counts -= np.append(0, np.cumsum(quoted))[pairs]
-    return len(ends) if (np.diff(counts, prepend=0) == width - 1).all() else 0
-
-
-class _Marks:
-    """Where a character occurs, as a bit for each byte."""
-
-    def __init__(self, bits: NDArray[np.uint8]) -> None:
-        self._bits = bits
-
-    def positions(self) -> Integers:
-        filled = np.flatnonzero(self._bits != 0)
-        bits = np.flatnonzero(np.unpackbits(self._bits[filled], bitorder="little").view(bool))
-        found: Integers = filled[bits >> 3] * 8 + (bits & 7)
-        return found
-
-    def before(self, positions: Integers) -> Integers:
-        """How many come before each position."""
-        words, at = self._bits.view("<u8"), positions >> 6
-        up_to_end_of_word = np.cumsum(np.bitwise_count(words), dtype=np.int32)[at]
-        rest_of_word = np.bitwise_count(words[at] >> (positions & 63).astype(np.uint64))
-        counts: Integers = up_to_end_of_word.astype(np.int64) - rest_of_word
-        return counts
-
-
-def _find(data: NDArray[np.uint8], characters: str) -> list[_Marks]:
-    found = np.zeros((len(characters), -(-len(data) // 64) * 8), np.uint8)
-    for start in range(0, len(data), _SLICE):
-        for bits, character in zip(found, characters, strict=True):
-            packed = np.packbits(data[start : start + _SLICE] == ord(character), bitorder="little")
-            bits[start // 8 :][: len(packed)] = packed
-    return list(map(_Marks, found))
+    np.equal(data, ord(header.separator), out=found)
+    if b'"' in block:
+        lengths = np.diff(np.flatnonzero(data == ord('"')), prepend=0, append=len(data))
+        is_outside = np.repeat(np.arange(len(lengths)) % 2 == 0, lengths)
+        if not is_outside[ends].all():
+            return 0
+        found &= is_outside
+    # Sums in a narrow type are quick. One that wraps around is too large, which shows in the total.
+    starts = np.append(0, ends[:-1] + 1)
+    counts = np.add.reduceat(found.view(np.uint8), starts, dtype=np.min_scalar_type(separators))
+    is_even = (counts == separators).all() and np.count_nonzero(found) == separators * len(ends)
+    return len(ends) if is_even else 0
