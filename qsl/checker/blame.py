@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -95,15 +95,15 @@ class Violations:
         self._evaluation, self._blame, self._sizes = evaluation, _Blame(evaluation), Sizes(evaluation, root)
         self._demands = [demand for demand in self._blame.demands(root) if len(demand.rows)]
         self._ends = np.cumsum([len(demand.rows) for demand in self._demands])
-        self._starts = np.concatenate([demand.rows[:, 0] for demand in self._demands])
+        self._starts = _joined([demand.rows[:, 0] for demand in self._demands])
 
     def __len__(self) -> int:
         return len(self._starts)
 
     @property
-    def onset(self) -> int:
-        """The row on which the earliest begins."""
-        return int(self._starts.min())
+    def onset(self) -> str:
+        """When the earliest begins."""
+        return self._evaluation.timeline.describe(int(self._starts.min()))
 
     @cached_property
     def _depths(self) -> list[Depths]:
@@ -116,7 +116,7 @@ class Violations:
 
     @cached_property
     def _ranking(self) -> Ranking:
-        return Ranking(np.concatenate([each.margins for each in self._depths]), self._starts)
+        return Ranking(_joined([each.margins for each in self._depths]), self._starts)
 
     def _located(self, position: int) -> tuple[int, int]:
         index = self._ranking[position]
@@ -146,6 +146,11 @@ class Violations:
             if timeline.is_timed and timeline.times[first] - timeline.times[0] <= LATE_START:
                 rows = rows[first:]
         return evaluation.seek(node, None, rows) is not None
+
+
+def _joined(arrays: list[NDArray[Any]]) -> NDArray[Any]:
+    """There is mostly one, and it may be as long as the log."""
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 
 class _Blame:

@@ -75,8 +75,13 @@ def exact_margins(evaluation: Evaluation, root: core.Formula) -> Evaluation:
     edges = [rows + edge for node in parts if isinstance(node, core.Windowed) for edge in _edges(node)]
     comparisons = (node for node in parts if isinstance(node, core.Compare))
     sizes = [core.Unary("abs", core.Binary("-", node.left, node.right)) for node in comparisons]
-    meetings = [core.Compare("<", *pair) for pair in combinations(sizes, 2)]
-    return exact(_cut(evaluation, edges), [root, *meetings], _margin_changes)
+    evaluation = exact(_cut(evaluation, edges), [root], _margin_changes)
+    while True:
+        pieces = Pieces(evaluation.lists, _instants(evaluation).pieces, {})
+        finer = _cut(evaluation, [_crossings(pieces, *pair) for pair in combinations(sizes, 2)])
+        if finer is evaluation:
+            return evaluation
+        evaluation = finer
 
 
 def _edges(node: core.Windowed) -> list[int]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from qsl import core
 from qsl.checker.reals import Margins
-from qsl.checker.sizes import Sizes
+from qsl.checker.sizes import BLOCK, Sizes
 from qsl.traces.series import Integers
 
 _USUALLY_READ = 128  # there may be millions, and sorting them all would cost more than the check
@@ -21,14 +21,23 @@ class Depths:
         self._sizes, self._runs, self._parts = sizes, runs, sizes.conjuncts(formula)
         self.margins = np.full(len(runs), np.inf)
         self._deepest = np.zeros(len(runs), np.int8)
-        first, stop = int(runs[0, 0]), int(runs[-1, 1]) + 1
+        starts = np.arange(runs[0, 0], runs[-1, 1] + 1, BLOCK)
+        firsts, stops = np.searchsorted(runs[:, 1], starts), np.searchsorted(runs[:, 0], starts + BLOCK)
+        for index in range(len(self._parts)):
+            for start, first, stop in zip(starts.tolist(), firsts.tolist(), stops.tolist(), strict=True):
+                if first < stop:
+                    self._deepen(index, slice(first, stop), start)
+
+    def _deepen(self, index: int, which: slice, start: int) -> None:
+        """Takes in one conjunct's margins on those rows of some runs that lie in the block from `start`."""
+        runs = self._runs[which].clip(start, start + BLOCK - 1)
+        rows = range(int(runs[0, 0]), int(runs[-1, 1]) + 1)
         # reduceat reduces between neighbouring bounds, so every other result is a run's.
-        bounds = (runs + np.array([-first, 1 - first])).reshape(-1)[:-1]
-        for index, part in enumerate(self._parts):
-            least = np.minimum.reduceat(sizes.margins(part, range(first, stop), 1), bounds)[::2]
-            is_deeper = (least <= 0) & (least < self.margins)
-            np.copyto(self.margins, least, where=is_deeper)
-            np.copyto(self._deepest, index, where=is_deeper)
+        bounds = (runs + np.array([0, 1]) - rows.start).reshape(-1)[:-1]
+        least = np.minimum.reduceat(self._sizes.margins(self._parts[index], rows, 1), bounds)[::2]
+        is_deeper = (least <= 0) & (least < self.margins[which])
+        np.copyto(self.margins[which], least, where=is_deeper)
+        np.copyto(self._deepest[which], index, where=is_deeper)
 
     def bottom(self, run: int) -> tuple[core.Formula, int] | None:
         """The conjunct and the row that have a run's margin."""

@@ -22,7 +22,7 @@ from qsl.checker.gaps import Gap, find_gap
 from qsl.checker.intervals import OnDemand, intervals
 from qsl.checker.parts import unnamed
 from qsl.checker.quantities import terms
-from qsl.checker.sizes import Size, Sizes, is_too_costly
+from qsl.checker.sizes import Size, Sizes, for_sizes, is_too_costly
 from qsl.checker.timeline import Interval
 from qsl.checker.wording import quote, show, text_of
 from qsl.errors import Error
@@ -213,14 +213,16 @@ class Result:
 
     @cached_property
     def _broken(self) -> Violations | None:
-        return Violations(self.evaluation, self.bound.root) if self.holds is False else None
+        root = self.bound.root
+        return Violations(for_sizes(self.evaluation, root), root) if self.holds is False else None
 
     @cached_property
     def closest_calls(self) -> list[Size]:
         """How near each requirement in the formula came to failing, the nearest first; none if it fails."""
         if self.holds is False:
             return []
-        return Sizes(self.evaluation, self.bound.root).closest_calls(is_open=self.holds is None)
+        root = self.bound.root
+        return Sizes(for_sizes(self.evaluation, root), root).closest_calls(is_open=self.holds is None)
 
     @cached_property
     def size(self) -> Size | None:
@@ -316,8 +318,9 @@ class Result:
             headline += f", with {count:,} violations"
         details = [str(violation) for violation in self.violations[:MOST_EXPLAINED]]
         if self._broken and count > MOST_EXPLAINED:
-            first = describe(self._broken.onset)
-            details.append(f"and {count - MOST_EXPLAINED:,} more; the earliest of all begins {first}")
+            details.append(
+                f"and {count - MOST_EXPLAINED:,} more; the earliest of all begins {self._broken.onset}"
+            )
         if self.unknown:
             details += [str(self.unknown), *self.unknown.advice()]
         details += map(str, self.closest_calls[:MOST_EXPLAINED])

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple, cast
+from typing import NamedTuple, TypeGuard, cast
 
 import numpy as np
 
 from qsl import core
+from qsl.checker.cutting import exact_margins
 from qsl.checker.evaluation import Evaluation, Value
 from qsl.checker.lists.moments import through
 from qsl.checker.lists.offenders import Offender, entries_on, offender, offenders, single
@@ -19,8 +20,9 @@ from qsl.checker.operators import Bounds
 from qsl.checker.reals import Margins
 from qsl.checker.timeline import Interval
 from qsl.checker.wording import blamed, listed, quote, show, text_of
+from qsl.core import drift
 
-_BLOCK = 1 << 18  # rows at a time, so that a closest call needs no column of its own
+BLOCK = 1 << 18  # rows at a time, so that a size needs no column of its own
 _USUAL_DEPTH = 4
 _MOST_FLOATS = 20_000_000
 
@@ -71,6 +73,24 @@ def is_too_costly(root: core.Formula, rows: int) -> bool:
         below = max((depths[operand] for operand in core.operands(node)), default=0)
         depths[node] = below + isinstance(node, core.Windowed)
     return depths[root] > _USUAL_DEPTH and depths[root] * rows > _MOST_FLOATS
+
+
+def for_sizes(evaluation: Evaluation, root: core.Formula) -> Evaluation:
+    """The evaluation, on finer instants if a margin may be at its extreme within a piece of a pause.
+
+    That of held values in one window from 0 runs one way through a pause, which spares most formulas.
+    """
+    if evaluation.instants is None or is_too_costly(root, evaluation.rows):
+        return evaluation
+    timed = [node for node in core.upward(root) if _is_timed(node)]
+    is_plain = len(timed) <= 1 and not any(node.window.low for node in timed)
+    if is_plain and not drift.drifting_parts(root):
+        return evaluation
+    return exact_margins(evaluation, core.And(tuple(conjuncts(root))))
+
+
+def _is_timed(node: core.Formula) -> TypeGuard[core.Windowed]:
+    return isinstance(node, core.Windowed) and not node.window.in_steps
 
 
 class Sizes:
@@ -163,7 +183,7 @@ class Sizes:
         if isinstance(node, core.Until):
             return self._end_of_wait(point, node, rows)
         found = []
-        for block in (rows[first : first + _BLOCK] for first in range(0, len(rows), _BLOCK)):
+        for block in (rows[first : first + BLOCK] for first in range(0, len(rows), BLOCK)):
             margins = self._passed_over(point, node, node.operand, block, is_least)
             index = int(margins.argmin() if is_least else margins.argmax())
             found.append((margins[index], block[index]))

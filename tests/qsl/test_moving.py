@@ -276,6 +276,7 @@ DOOR = {0: {"open": 0}, 10: {"open": 1}, 50: {"open": 0}, 3_000_000: {"open": 0}
         ("always(integral(std_over(open, 4s)) < 3.141)", False),
         ("always(integral(std_over(open, 4s)) < 3.142)", True),
         ("always(if(eventually[0, 5s](open), 1, 0) == open)", False),
+        ("always(open or atan2(now() - 5, -1) < 3.1)", False),
     ],
 )
 def test_between_the_rows_of_a_door(text, expected):

@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import qsl
 from qsl import core
-from qsl.checker import Evaluation, check, margin
+from qsl.checker import Evaluation, Result, check, margin
 from qsl.checker.cutting import exact
 from qsl.checker.instants import first_instants
 from qsl.traces import pace
@@ -84,6 +85,35 @@ def test_margins_are_exact_on_every_row(nothing_is_steady):
         formula, trace, oracle = draw(seed, ages=False)
         expected = np.array(oracle.margin(formula))[oracle.real]
         np.testing.assert_array_equal(margin(bound(formula), trace), expected, str(seed))
+
+
+def at_every_microsecond(formula, trace):
+    instants = first_instants(trace, formula)
+    return Evaluation(trace, instants.cut_at(np.arange(*trace.extent)))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "always[30us, 150us](age(x) < 1ms)",
+        "once[30us, 150us](age(x) < 20us)",
+        "eventually(age(x) > 100us and age(x) < 180us)",
+        "age(x) < 200us until[0, 262us] age(y) > 40us",
+        "historically[10us, 90us](mean_over(y, 200us) > 0)",
+        "always[0, 450us](eventually[0, 79us](y < 1 since[114us, 280us] x > 0))",
+        "always(y > -1 implies eventually[350us, 362us](x > 0))",
+    ],
+)
+def test_margins_and_sizes_that_peak_within_a_pause(text):
+    columns = {"x": [0.5, 1.5, 0.25, 2, 1.75], "y": [0.75, -2, 0.125, -1.5, -3]}
+    trace = qsl.Trace(columns, time=np.array([0, 390, 410, 445, 800]) / 1e6)
+    formula = qsl.formula(text).bind(trace.names)
+    dense = at_every_microsecond(formula, trace)
+    expected, result = dense.on_log_rows(dense.margin(formula.root), np.nan), check(formula, trace)
+    np.testing.assert_allclose(margin(formula, trace), expected, atol=1e-12)
+    np.testing.assert_allclose(result.to_polars()["margin"], expected, atol=1e-12)
+    size = Result(formula, dense).size
+    assert (result.size and result.size.margin) == (size and pytest.approx(size.margin, abs=1e-12))
 
 
 def test_an_evenly_spaced_table_is_checked_on_its_rows_alone():

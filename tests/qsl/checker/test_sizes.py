@@ -28,6 +28,13 @@ def checked(text, columns=RUN):
     return qsl.formula(text).check(qsl.Trace(columns, time=np.arange(rows) / 10))
 
 
+def test_a_violation_may_span_blocks(monkeypatch):
+    monkeypatch.setattr("qsl.checker.ranking.BLOCK", 3)
+    speed = [0, 2, 3, 4, 9, 2, 0, 0, 0, 0, 0, 0, 5, 0, 2, 7]
+    result = checked("always(0 <= speed < 1)", {"speed": speed})
+    assert [(each.start, each.worst.value) for each in result.violations] == [(1, 9), (14, 7), (12, 5)]
+
+
 def test_a_drift_is_no_near_miss():
     error = np.array([0.1, 0.301, 0.1, 0.302, 4.0, 15.07, 2.0, 0.1, 0.305, 0.31])
     zero = np.zeros(len(error))
