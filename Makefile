@@ -2,7 +2,7 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 
-.PHONY: demo test lint bench docs
+.PHONY: demo test lint bench docs bytecode
 
 .venv/.sim: pyproject.toml
 	test -d .venv || $(PYTHON) -m venv .venv
@@ -26,12 +26,16 @@ lint: .venv/.dev
 docs: .venv/.dev
 	$(BIN)/mkdocs build --quiet
 
+# As in an installed package. Under PYTHONDONTWRITEBYTECODE, every process would otherwise compile the source anew.
+bytecode: .venv/.dev
+	$(BIN)/python -m compileall -q acl qsl runtime
+
 # One worker more than cores, since tests of real time mostly wait. BLAS threads would only compete with them.
 WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
-test: lint
+test: lint bytecode
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses $(WORKERS) --dist worksteal
 
 # make bench ONLY=checker runs benchmarks/checker.py alone.
 ONLY ?= $(filter-out __init__ measure,$(basename $(notdir $(wildcard benchmarks/*.py))))
-bench: .venv/.dev
+bench: bytecode
 	for name in $(ONLY); do $(BIN)/python -m benchmarks.$$name || exit; done
