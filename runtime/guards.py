@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeAlias
 import acl
 import qsl
 from qsl import Formula, core
+from qsl.core.timing import is_invariant
 from qsl.errors import Place, suggestion
 from qsl.monitor import can_settle
 from qsl.traces import Names, fold
@@ -171,7 +172,7 @@ def _invariant(bound: core.Bound, layout: Layout) -> acl.Watch | None:
     root = bound.root
     while isinstance(root, core.Named):
         root = root.operand
-    if isinstance(root, core.Always) and not root.past and root.window == core.Window():
+    if isinstance(root, core.Always) and is_invariant(root):
         with suppress(acl.Error):  # the condition looks ahead, or needs a warm-up
             return acl.Watch(replace(bound, root=core.Not(root.operand)), "holds", layout)
     return None

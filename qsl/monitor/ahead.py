@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 
 from qsl import core
 from qsl.core.permanence import Test
+from qsl.core.timing import counts_rows
 from qsl.monitor import operators
 from qsl.monitor.gates import FALSE, SETTLED, TRUE, join
 from qsl.monitor.lagging import Lagging, LaggingAtom
 from qsl.monitor.nodes import Tallied
 from qsl.monitor.outlook import Coming, Lasting
 from qsl.monitor.present import Present
-from qsl.monitor.shifts import counts_rows
 
 Signed = tuple[core.Node, bool]  # a formula, and whether it is meant as it stands rather than negated
 

@@ -11,6 +11,7 @@ from typing import Any
 from qsl import core
 from qsl.core.channels import Channel, Column, Entry, Ragged, Reports, Transform
 from qsl.errors import Error
+from qsl.monitor.inputs import kinds_of
 from qsl.monitor.listed import Listed
 from qsl.monitor.lists import intake
 from qsl.monitor.seen import OWNER, Seen, is_list
@@ -52,7 +53,7 @@ class Derived:
                 raise Error(f"{channel} needs a bag with /tf or /tf_static, which {OWNER} is not")
         self.never_found: dict[Channel, Error] = {}
         self._channels = [channel for channel in channels if not isinstance(channel, Ragged)]
-        self._kinds = intake.member_kinds(root)
+        self._kinds = kinds_of(list(core.walk(root)), core.Member)
         # For each array that a quantifier reads, the lists entered by key, with the signals of their keys.
         self._keys: dict[str, dict[str, str | None]] = {
             c.array: {} for c in channels if isinstance(c, Ragged)
@@ -129,7 +130,7 @@ class Derived:
         texts = {
             path: intake.entries(own, path, "either", self._row) for path, own in keys.items() if is_list(own)
         }
-        return Listed.of(intake.entries(value, array, self._kinds.get(array, "either"), self._row), texts)
+        return Listed.of(intake.entries(value, array, self._kinds[array], self._row), texts)
 
     def _sample(self, channel: Channel, samples: Mapping[str, Any]) -> float | str | None:
         array, *others = sources = self._sources[channel]

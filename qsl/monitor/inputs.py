@@ -13,6 +13,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from qsl import core
+from qsl.core.timing import Timing
 from qsl.errors import Error
 from qsl.monitor.listed import Listed
 from qsl.monitor.script import Script
@@ -25,7 +26,7 @@ Samples: TypeAlias = list[Any]  # one for each signal, or None
 UNTIMED = math.inf
 # The usual types that always convert to a float, and so need no further check.
 _SURE_NUMBERS = frozenset({bool, np.bool_, np.float64, np.float32, np.int32})
-_TAKE_EITHER = core.Known | core.Age | core.Received | core.Frequency | core.Number
+_TAKE_EITHER = core.Known | Timing | core.Number
 
 
 def _microseconds(time: Any, last: float, row: int, needs_time: bool) -> float:
@@ -79,28 +80,36 @@ def equates_signals(node: core.Node) -> bool:
     return is_equality and all(isinstance(side, core.Text) for side in node.children)
 
 
-def _kinds(nodes: Sequence[core.Node]) -> dict[str, Kind]:
-    kinds: dict[str, Kind] = {}
-    for node in nodes:
-        if isinstance(node, core.Signal):
-            kinds.setdefault(str(node.channel), "either")
-        elif not (isinstance(node, _TAKE_EITHER) or equates_signals(node)):
-            kind: Kind = "text" if isinstance(node, core.TextIs | core.TextHas) else "number"
-            for signal in (child for child in node.children if isinstance(child, core.Signal)):
-                name = str(signal.channel)
-                if kinds[name] not in ("either", kind):
-                    raise Error(f"{name} is used both as text and as a number", signal.place)
-                if signal.default is not None and isinstance(signal.default, str) != (kind == "text"):
-                    message = f"{name} is used as {'a ' * (kind == 'number')}{kind}, so its default"
-                    raise Error(f"{message} cannot be {signal.default!r}", signal.place)
-                kinds[name] = kind
+def _kind_needed(user: core.Node, operand: core.Node) -> Kind:
+    if isinstance(user, core.TextIs | core.TextHas):
+        return "text"
+    if isinstance(user, core.Quantifier):  # its key may be text
+        return "number" if isinstance(user, core.Aggregate) and operand is user.body else "either"
+    return "either" if isinstance(user, _TAKE_EITHER) or equates_signals(user) else "number"
+
+
+def kinds_of(nodes: Sequence[core.Node], reader: type[core.Signal | core.Member]) -> dict[str, Kind]:
+    """What the nodes take each signal for or, if the `reader` is Member, each array's entries."""
+    kinds: dict[str, Kind] = {str(signal.channel): "either" for signal in core.signals(*nodes)}
+    for user in nodes:
+        for operand in user.children:
+            if not isinstance(operand, reader) or (kind := _kind_needed(user, operand)) == "either":
+                continue
+            signal = operand.signal if isinstance(operand, core.Member) else operand
+            name, default = str(signal.channel), signal.default
+            if kinds[name] not in ("either", kind):
+                raise Error(f"{name} is used both as text and as a number", operand.place)
+            if signal is operand and default is not None and isinstance(default, str) != (kind == "text"):
+                use = "a number" if kind == "number" else "text"
+                raise Error(f"{name} is used as {use}, so its default cannot be {default!r}", signal.place)
+            kinds[name] = kind
     return kinds
 
 
 class Inputs:
     def __init__(self, script: Script, nodes: Sequence[core.Node]) -> None:
         self.script = script
-        self.kinds = _kinds(nodes)
+        self.kinds = kinds_of(nodes, core.Signal)
         self.held: dict[str, str] = {}
         self.taken = {name: script.name("t") for name in self.kinds}  # the times of each one's samples
         self._samples: dict[str, str] = {}

@@ -14,13 +14,14 @@ from typing import Any, NamedTuple
 
 from qsl import core
 from qsl.core.channels import Ragged
+from qsl.core.timing import is_invariant
 from qsl.core.vigilance import certainly, is_known, needs
 from qsl.monitor.completions import completed
 from qsl.monitor.engine import Program
 from qsl.monitor.inputs import UNTIMED
 from qsl.monitor.nodes import Reported
 from qsl.monitor.pacing import Pacer
-from qsl.monitor.responses import conjuncts, is_invariant, restated
+from qsl.monitor.responses import conjuncts, restated
 from qsl.traces.pace import LATE_START, REMEMBERED_SAMPLES, start_limit
 
 

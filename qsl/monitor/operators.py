@@ -23,11 +23,12 @@ _MOST_TALLIED = 100_000
 
 
 class Operator:
+    bias: int | None = None
+    widens = narrows = False
+
     def __init__(self, top: int) -> None:
         self.top = top
         self.bottom = SETTLED[TRUE - top]
-        self.bias: int | None = None
-        self.widens = self.narrows = False
 
     def set_bias(self, value: int) -> None:
         self.bias, self.widens, self.narrows = value, value == self.top, value != self.top

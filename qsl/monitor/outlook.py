@@ -6,8 +6,9 @@ from collections.abc import Callable
 
 from qsl import core
 from qsl.core.permanence import Permanence, Test
+from qsl.core.timing import counts_rows
 from qsl.monitor.script import Script
-from qsl.monitor.shifts import counts_rows, is_timeless
+from qsl.monitor.shifts import is_timeless
 
 
 class Lasting(Permanence):

@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from qsl import core
+from qsl.core.timing import counts_rows, is_invariant
 from qsl.monitor.nodes import Cells
-from qsl.monitor.shifts import counts_rows
 
 Split = Callable[[core.Formula], Iterable[core.Formula] | None]
 
@@ -31,10 +31,6 @@ def restated(root: core.Formula, is_cropped: bool) -> core.Formula:
                 continue
         parts.append(part)
     return parts[0] if len(parts) == 1 else core.And(tuple(parts))
-
-
-def is_invariant(formula: core.Always) -> bool:
-    return not formula.past and formula.window == core.Window()
 
 
 def conjuncts(formula: core.Formula) -> list[core.Formula]:

@@ -6,16 +6,10 @@ from collections.abc import Sequence
 
 from qsl import core
 from qsl.core.drift import is_weighted
+from qsl.core.timing import counts_rows
 from qsl.errors import Error
 
 MOST_SHIFTS = 10_000
-
-
-def counts_rows(node: core.Node) -> bool:
-    """Whether it speaks of real rows alone, and so keeps its value through a pause."""
-    if isinstance(node, core.Windowed):
-        return node.window.in_steps and (node.window.low > 0 or node.window.high is not None)
-    return isinstance(node, core.Next) and not node.in_edge
 
 
 def is_timeless(nodes: Sequence[core.Node]) -> bool:

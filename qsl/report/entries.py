@@ -13,7 +13,7 @@ from qsl.checker import Evaluation
 from qsl.checker.lists.offenders import Offender
 from qsl.checker.lists.scopes import EntryScope
 from qsl.core.channels import Ragged, Step
-from qsl.report.moving import digits_for, stored_number
+from qsl.report.packing import digits_for, stored_number
 from qsl.report.scene import moving_body, terms_of, variables_of
 from qsl.report.thinning import Floats, Integers, Mask, Stored, Thinning
 from qsl.traces import Trace, fold

@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from qsl import core
+from qsl.core import timing
 from qsl.errors import Error
+from qsl.language.routes import plain
 from qsl.report.charts import quantities_of
 from qsl.report.entries import listings
+from qsl.report.frames import in_one_frame
 from qsl.report.scene import MOST_BODIES, body_on, channels, in_the_plane, page_clock, terms_of, variables_of
 from qsl.report.thinning import Integers, Stored, Thinning
 
@@ -105,13 +108,13 @@ def _close_up(result: Result, clock: Integers, row: int) -> tuple[int, int]:
     """The worst violation, or the worst of a long one, and as much around it as the windows reach."""
     reach, rows, length = 0, _ROWS_AROUND, clock[-1] - clock[0]
     for node in core.walk(result.bound.root):
-        far, in_steps = 0, True
-        if isinstance(node, core.Windowed):
-            far, in_steps = node.window.high or node.window.low, node.window.in_steps
-        elif isinstance(node, core.Count | core.Ago | core.Rate | core.Over | core.Frequency) and node.span:
-            far, in_steps = node.span.length, node.span.in_steps
-        if far * 5 < (len(clock) if in_steps else length):
-            reach, rows = (reach, max(rows, far)) if in_steps else (max(reach, far), rows)
+        span = timing.reach(node) if isinstance(node, core.Temporal | core.History) else None
+        if span is None and isinstance(node, core.Windowed):
+            span = core.Span(node.window.low, node.window.in_steps)
+        if span and span.in_steps and span.length * 5 < len(clock):
+            rows = max(rows, span.length)
+        elif span and not span.in_steps and span.length * 5 < length:
+            reach = max(reach, span.length)
     runs = result.violation_rows
     for first, last in runs[(runs[:, 0] <= row) & (row <= runs[:, 1])][:1].tolist():
         start, end = _around(clock, first, last, max(rows, (last - first) // 2), reach)
@@ -134,9 +137,13 @@ def _scene(
         return Thinning(page_clock(trace) - origin, whole.columns, whole.close_ups)
 
     root, met = formula.with_bodies(log.names)
-    placed, read = list(in_the_plane(met)), set(channels(root))
+    planar, read = list(in_the_plane(met)), set(channels(root))
+    watched = [body for body in planar if not read.isdisjoint(channels(*body.position))]
+    frame, placed, elsewhere = in_one_frame(
+        planar, {*result.bound.objects, *(body.name for body in watched)}, log
+    )
     own = [body for body in placed if not variables_of(body)]
-    used = [body for body in own if not read.isdisjoint(channels(*terms_of(body)[:2]))]
+    used = [body for body in own if body in watched]
     bodies: list[Stored] = []
     crowds = []
     for body in own[:MOST_BODIES]:
@@ -157,4 +164,10 @@ def _scene(
         len(body[axis]["values"]) == 1 for body in bodies for axis in ("x", "y", "heading")
     ):
         return None
-    return {"bodies": bodies, "crowds": crowds, "leftOut": len(own[MOST_BODIES:])}
+    return {
+        "bodies": bodies,
+        "crowds": crowds,
+        "leftOut": len(own[MOST_BODIES:]),
+        "frame": frame,
+        "elsewhere": [plain(body.name) for body in elsewhere[:MOST_BODIES]],
+    }

@@ -23,7 +23,7 @@ _MOST_OPEN, _MOST_PASSES_OPEN = 10, 3
 def illustrated(formula: Formula, log: Log, strict: bool = False, among: int = 1) -> Verdict:
     """The verdict with its figures, in the detail that suits a page of so many verdicts."""
     from qsl.report.figures import figures
-    from qsl.report.moving import packed
+    from qsl.report.packing import packed
 
     result = formula.check(log)
     drawn = packed(figures(formula, log, result, among))
@@ -57,7 +57,6 @@ def html_page(
 ) -> str:
     """`formulas` has the metrics too. `baseline` is their measurements on the baseline's logs."""
     from qsl.report.comparison import cells
-    from qsl.report.moving import SCRIPTS, STYLES
     from qsl.report.spread import spread
     from qsl.spec import Metric
 
@@ -77,8 +76,8 @@ def html_page(
     problems = [number for number, verdict in cases if verdict.outcome != "held" and verdict.figures]
     return rendered(
         ASSETS / "page.html",
-        STYLES,
-        [*SCRIPTS, ASSETS / "page.js"],
+        [],
+        [ASSETS / "page.js"],
         title=title,
         verdicts=verdicts,
         cases=cases,

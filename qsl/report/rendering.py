@@ -9,21 +9,26 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qsl.report.verdicts import visible
+from qsl.wording import counted
 
 if TYPE_CHECKING:
     from jinja2 import Template
 
 ASSETS = Path(__file__).parent / "assets"
+# What every page has. Its own come after these.
+_SCRIPTS = [ASSETS / name for name in ("time.js", "plots.js", "scene.js", "figures.js")]
+_STYLES = [ASSETS / name for name in ("page.css", "plots.css")]
+_WORDS = {"held": "holds", "failed": "fails", "unknown": "unknown", "error": "error"}
 _FIGURES = '<div class="figures" data-figures="{}"><p>Figures need JavaScript.</p></div>'
 
 
 def rendered(path: Path, styles: Sequence[Path], scripts: Sequence[Path], **values: Any) -> str:
-    """The template also gets `style`, `script`, the hash of each, and `figures(verdict)`."""
+    """The template extends base.html, and also gets `figures(verdict)`, `words` and `counted`."""
     from hashlib import sha256
 
     from markupsafe import Markup
 
-    for name, files in (("style", styles), ("script", scripts)):
+    for name, files in (("style", [*_STYLES, *styles]), ("script", [*_SCRIPTS, *scripts])):
         text = "\n".join(file.read_text(encoding="utf-8") for file in files)
         values |= {name: Markup(text), f"{name}_hash": b64encode(sha256(text.encode()).digest()).decode()}
     return _template(path).render(
@@ -36,13 +41,14 @@ def _template(path: Path) -> Template:
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     environment = Environment(
-        loader=FileSystemLoader(path.parent),
+        loader=FileSystemLoader([path.parent, ASSETS]),
         autoescape=True,
         finalize=_shown,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals |= {"words": _WORDS, "counted": counted}
     return environment.get_template(path.name)
 
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,18 +12,15 @@ from qsl import core
 from qsl.checker import Evaluation
 from qsl.checker.program import Program
 from qsl.core.channels import Channel, Variable
-from qsl.errors import Error
 from qsl.language.routes import plain
-from qsl.report.moving import steps
+from qsl.report.packing import steps
 from qsl.report.thinning import Floats, Integers, Stored, Thinning
 
 if TYPE_CHECKING:
     from qsl.calculi import Body
-    from qsl.spec import Formula
-    from qsl.traces import Log, Trace
+    from qsl.traces import Trace
 
 MOST_BODIES = 24
-_EVERY_ROW = 1_000_000
 
 
 def page_clock(trace: Trace) -> Integers:
@@ -58,16 +54,6 @@ def in_the_plane(bodies: list[Body]) -> Iterator[Body]:
             if shape not in seen:
                 seen |= {centre, shape}
                 yield body
-
-
-def bodies(formula: Formula, log: Log, leave_out: Sequence[str] = ()) -> Iterator[Stored]:
-    """The objects and zones that the formula's file declares, on the log's own times."""
-    root, met = formula.with_bodies(log.names)
-    for body in list(in_the_plane(met))[:MOST_BODIES]:
-        if body.name not in leave_out and not variables_of(body):
-            with suppress(Error):  # such as a frame that this log lacks
-                trace = log.read(channels(*terms_of(body)) or channels(root))
-                yield body_on(body, trace, Thinning(page_clock(trace), _EVERY_ROW))
 
 
 def body_on(body: Body, trace: Trace, thinning: Thinning) -> Stored:

@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from qsl.report.moving import digits_for, steps, stored_number
+from qsl.report.packing import digits_for, steps, stored_number
 from qsl.traces import Series
 
 Floats: TypeAlias = NDArray[np.float64]

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from qsl.report import Verdict
-from qsl.report.moving import SCRIPTS, STYLES, packed
+from qsl.report.packing import packed
 from qsl.report.rendering import rendered
 
 _ASSETS = Path(__file__).parent / "assets"
-_SCRIPTS = [*SCRIPTS, *(_ASSETS / name for name in ("source.js", "bodies.js", "view.js"))]
+_SCRIPTS = [_ASSETS / name for name in ("source.js", "bodies.js", "view.js")]
 
 
 def page(
@@ -24,7 +24,7 @@ def page(
     """With no `data`, it is live. `ending` is the tone and the words of how the last run ended."""
     return rendered(
         _ASSETS / "view.html",
-        [*STYLES, _ASSETS / "view.css"],
+        [_ASSETS / "view.css"],
         _SCRIPTS,
         title=title,
         data=data and packed(data),

@@ -9,7 +9,7 @@ from typing import Any
 import qsl
 from qsl import core
 from qsl.errors import Error
-from qsl.report import illustrated, scene
+from qsl.report import illustrated
 from qsl.traces.columns import signals_read
 from runtime.control.faults import ACTUAL
 from runtime.control.jobs import Job, Script
@@ -17,6 +17,7 @@ from runtime.control.outlines import Outliner
 from runtime.control.replay import Follower
 from runtime.control.report import Report
 from runtime.recording import Event, Header, Tick, read_header, read_ticks
+from runtime.view.objects import scene_of
 from runtime.view.page import page
 from runtime.view.story import Story
 from runtime.view.timeline import Bar
@@ -40,12 +41,22 @@ def recording_page(path: str | Path, formulas: Sequence[qsl.Formula] = ()) -> tu
         raise Error(f"{path} has no ticks")
     if not rerun.program:
         notes.append("no run starts in this recording, so it has no source to show")
-    data: dict[str, Any] = {"chapter": story.chapter(), "focus": rerun.focus, "plotted": [], "bodies": []}
+    data: dict[str, Any] = {
+        "chapter": story.chapter(),
+        "focus": rerun.focus,
+        "plotted": [],
+        "bodies": [],
+        "showsTruth": True,
+    }
     verdicts = []
     if formulas:
         trace = _unfaulted(qsl.read_trace(path))
         verdicts = [illustrated(formula, trace) for formula in formulas]
-        _add_formulas(data, formulas, trace)
+        _add_violations(data, formulas, trace)
+        data["bodies"], data["showsTruth"], left_out = scene_of(formulas, trace, header.truth)
+        if left_out:
+            names = ", ".join(left_out)
+            notes.append(f"true and sensed poses have different frames, so the scene leaves out {names}")
     title = f"{rerun.program} in {Path(path).name}" if rerun.program else Path(path).name
     return page(title, data, rerun.ending, verdicts, notes), notes
 
@@ -113,7 +124,7 @@ def _unfaulted(trace: qsl.Trace) -> qsl.Trace:
     return qsl.Trace(signals, time=trace.time, name=trace.name)
 
 
-def _add_formulas(data: dict[str, Any], formulas: Sequence[qsl.Formula], trace: qsl.Trace) -> None:
+def _add_violations(data: dict[str, Any], formulas: Sequence[qsl.Formula], trace: qsl.Trace) -> None:
     bars, firsts = data["chapter"]["bars"], []
     assert trace.time is not None
     for formula in formulas:
@@ -130,8 +141,3 @@ def _add_formulas(data: dict[str, Any], formulas: Sequence[qsl.Formula], trace: 
             for name in signals_read(signal.channel, trace.names):
                 data["plotted"] += [name, ACTUAL + name]
     data["focus"] = min(firsts, default=data["focus"])
-    drawn = [name.removesuffix(".x") for name in data["chapter"]["truth"] if name.endswith(".x")]
-    for formula in formulas:
-        for body in scene.bodies(formula, trace, leave_out=drawn):
-            drawn.append(body["name"])
-            data["bodies"].append(body)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from typing import Any, TypeAlias
 
 from acl.engine.outline import briefly
-from qsl.report.moving import steps
+from qsl.report.packing import steps
 from runtime.recording import CommandColumns, Header, Tick
 from runtime.recording.signals import VARIABLE
 from runtime.view.timeline import Timeline

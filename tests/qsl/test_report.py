@@ -130,6 +130,33 @@ def test_the_scene_shows_where_another_topic_failed(tmp_path):
     assert (at(robot["x"], worst), at(robot["heading"], worst)) == (5, 1.5708)
 
 
+@pytest.mark.parametrize(
+    ("formula", "frame", "expected"),
+    [
+        ("inside(robot, yard)", "map", ["robot", "goal", "yard"]),
+        ("inside(wheels, cell)", "odom", ["wheels", "cell"]),
+        ("inside(robot, yard) and inside(wheels, cell)", "map", ["robot", "goal"]),
+    ],
+)
+def test_objects_of_different_frames_never_share_axes(tmp_path, formula, frame, expected):
+    def message(topic, frame, n):
+        fields = {"header": {"frame_id": frame}, "point": {"x": float(n)}}
+        return topic, "geometry_msgs/PointStamped", n / 10, fields
+
+    frames = {"/a": "map", "/b": "odom", "/c": "/map"}
+    bag = write_bag(
+        tmp_path / "a.mcap", "mcap", [message(*each, n) for n in range(5) for each in frames.items()]
+    )
+    data, bodies = scene(
+        f"""object robot = point(a.point) object wheels = point(b.point) object goal = point(c.point)
+        object yard = box(x: 0, y: 0, size: 5) object cell = box(x: 1, y: 0, size: 1)
+        formula f = always({formula})""",
+        qsl.open_log(bag),
+    )
+    assert (data["scene"]["frame"], sorted(bodies)) == (frame, sorted(expected))
+    assert len(data["scene"]["elsewhere"]) == 5 - len(expected)
+
+
 @pytest.fixture(scope="module")
 def page(tmp_path_factory):
     with browser(tmp_path_factory.mktemp("profile")) as opened:

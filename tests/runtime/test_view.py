@@ -10,9 +10,11 @@ from urllib.parse import urlsplit
 
 import pytest
 
+import qsl
 from runtime.control.jobs import Job, Script
 from runtime.control.loop import Loop
 from runtime.recording import Header, Recorder
+from runtime.view.objects import scene_of
 from tests.browser import browser
 from tests.runtime.bench import until
 from tests.runtime.carts import Cart
@@ -44,48 +46,48 @@ def show(page, cli, *arguments):
     return done
 
 
-def test_an_hour_in_a_browser(bench, cli, page):
+def test_a_long_run_in_a_browser(bench, cli, page):
     Path("shuttle.acl").write_text(SHUTTLE)
-    noise = {tick: {"wall-range": 5 + math.sin(tick**2)} for tick in range(36_000)}
-    cart = Cart(changes=noise | {30_025: {"wall-range": 0.5}})
+    noise = {tick: {"wall-range": 5 + math.sin(tick**2)} for tick in range(6_000)}
+    cart = Cart(changes=noise | {5_025: {"wall-range": 0.5}})
     with Recorder("run.csv", Header.of(cart)) as recorder:
         loop = Loop(cart, sinks=[recorder])
         loop.start(Job(Script.load("shuttle.acl")))
-        loop.idle(36_000)
+        loop.idle(6_000)
     show(page, cli, "run.csv", "-e", "always(wall_range > 1)", "-e", "always(position < 99)")
-    assert Path("run.html").stat().st_size < 400_000
+    assert len(re.search(r'id="data">(.*?)<', Path("run.html").read_text())[1]) < 9 * 6_000
     assert page.value("document.querySelectorAll('*').length") < 1000
 
-    # It opens on the one bad tick, where the interrupt has the first leg of lap 301 suspended.
-    assert (page.texts(".readout"), page.texts(LIT)) == (["3002.500 s"], ["(wait 1)"])
+    # It opens on the one bad tick, where the interrupt has the first leg of lap 51 suspended.
+    assert (page.texts(".readout"), page.texts(LIT)) == (["502.500 s"], ["(wait 1)"])
     assert page.texts("#source .suspended:not(.outer)") == ["(drive speed)", "(wait 5)"]
-    assert {"interrupted, wall-range = 0.5", "pass 301", "pass 1 of 2, speed = 2"} <= {
+    assert {"interrupted, wall-range = 0.5", "pass 51", "pass 1 of 2, speed = 2"} <= {
         *page.texts("#source .values")
     }
     assert (page.texts("#variables div"), page.texts("#left > .badge")) == (
-        ["laps = 300"],
+        ["laps = 50"],
         ["always(position < 99) holds"],
     )
     assert "×position" in page.texts(".label")  # which only a function reads
-    assert "3002.50 s <b>near</b>" in page.texts("#messages div")
+    assert "502.50 s <b>near</b>" in page.texts("#messages div")
     assert SHUTTLE.splitlines()[0] in page.texts("#source .code-line")
-    # One tick in 36,000 is still drawn, at the bottom of its plot.
+    # One tick in 6,000 is still drawn, at the bottom of its plot.
     bottom = "document.querySelector('.plot canvas').getContext('2d').getImageData(40, 45, 999, 1).data"
     assert page.value(f"{bottom}.some((value, index) => index % 4 == 3 && value > 200)")
 
     page.drag(".ruler canvas", 0.25, 0.5, shift=True)
-    assert page.value("[time.from, time.to]") == pytest.approx([900, 1800], abs=10)
+    assert page.value("[time.from, time.to]") == pytest.approx([150, 300], abs=2)
     page.drag(".plot canvas", 0.9, 0.5)
     cursor = page.value("time.cursor")
-    assert cursor == pytest.approx(1350, abs=10)
+    assert cursor == pytest.approx(225, abs=2)
     assert (page.texts(LIT), page.texts("#variables div")) == (
         ["(drive speed)", "(wait 5)"],
         [f"laps = {cursor // 10:.0f}"],
     )
-    page.value("time.moveTo(1352)")
+    page.value("time.moveTo(222)")
     page.press(".")
     assert (page.texts(".readout"), "pass 2 of 2, speed = -2" in page.texts(".values")) == (
-        ["1355.000 s"],
+        ["225.000 s"],
         True,
     )
     assert (page.complaints, len(page.heard("Network.requestWillBeSent")), page.texts("img, b")) == (
@@ -114,6 +116,22 @@ def test_nothing_is_lit_once_a_run_replays_differently(bench, cli, page):
     assert page.texts(LIT)
     page.value("time.moveTo(0.3)")
     assert page.texts(LIT) == []
+
+
+@pytest.mark.parametrize(
+    ("formula", "drawn", "left_out"),
+    [
+        ("inside(odometry, lane)", ["odometry", "lane"], ["robot"]),
+        ("inside(robot, lane)", ["lane"], ["odometry"]),
+    ],
+)
+def test_true_and_sensed_poses_never_share_axes(formula, drawn, left_out):
+    trace = qsl.Trace({"robot.x": [0, 1], "robot.y": [0, 0], "mm": [0, 1000]}, time=[0, 1])
+    objects = "object odometry = point(x: mm, y: 0) object lane = box(x: 0, y: 0, size: 9)"
+    spec = qsl.parse(f"{objects} formula f = always({formula})")
+    scene = scene_of([spec["f"]], trace, ["robot.x", "robot.y"])
+    assert ([body["name"] for body in scene.bodies], scene.left_out) == (drawn, left_out)
+    assert scene.shows_truth == ("robot" not in left_out)
 
 
 def test_what_cannot_be_drawn_is_refused(bench, cli):

@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 from qsl import core
+from qsl.core import timing
 from qsl.errors import Error
 from qsl.monitor.circuit import Circuit, copied
 from qsl.monitor.gates import PENDING, SETTLED, TRUE, Ending, Gate
@@ -40,7 +41,7 @@ class Reach(NamedTuple):
     @staticmethod
     def of(nodes: Sequence[core.Node]) -> Reach:
         timed = [node for node in nodes if isinstance(node, core.Temporal | core.History)]
-        spans = [_span(node) for node in timed]
+        spans = list(map(timing.reach, timed))
         # The whole turns that `unwrap` remembers cancel in a rate.
         used = {child for node in nodes if not isinstance(node, core.Rate) for child in node.children}
         endless = [
@@ -58,18 +59,6 @@ class Reach(NamedTuple):
             for in_steps in (True, False)
         )
         return Reach(len(timed), steps, span, bool(endless), any(map(core.looks_ahead, endless)))
-
-
-def _span(node: core.Node) -> core.Span | None:
-    """How far it looks, back or ahead; None for no limit."""
-    match node:
-        case core.Eventually(window=window) | core.Always(window=window) | core.Until(window=window):
-            return None if window.high is None else core.Span(window.high, window.in_steps)
-        case core.Ago() | core.Count() | core.Rate() | core.Over() | core.Frequency():
-            return node.span
-        case core.AtLast() | core.Unwrap() | core.Age():
-            return None
-    return core.Span(1, in_steps=True)
 
 
 def positions(keys: Iterable[Key], what: str, row: int) -> dict[Key, int]:

@@ -7,36 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from qsl import core
-from qsl.errors import Error
-from qsl.monitor.inputs import Kind
-from qsl.monitor.inputs import checked as checked
+from qsl.monitor.inputs import Kind, checked
 from qsl.monitor.seen import is_list
 from qsl.traces.formats.text.records import SPECIAL
-
-_READ_TEXT = (core.TextIs, core.TextHas)
-_READ_ANYTHING = (core.Known, core.Age, core.Received, core.Frequency, core.Number)
-
-
-def member_kinds(root: core.Node) -> dict[str, Kind]:
-    """What the formula takes each array's entries for, if it needs one kind."""
-    kinds: dict[str, Kind] = {}
-    for node in core.walk(root):
-        for member in (child for child in node.children if isinstance(child, core.Member)):
-            name, kind = str(member.signal.channel), _kind(node, member)
-            if kind != "either" and kinds.setdefault(name, kind) != kind:
-                raise Error(f"{name} is used both as text and as a number", member.place)
-    return kinds
-
-
-def _kind(user: core.Node, member: core.Member) -> Kind:
-    if isinstance(user, _READ_TEXT):
-        return "text"
-    if isinstance(user, core.Compare) and user.operator in ("==", "!="):
-        return "either" if all(isinstance(side, core.Text) for side in user.children) else "number"
-    if isinstance(user, core.Quantifier):
-        return "number" if isinstance(user, core.Aggregate) and member is user.body else "either"
-    return "either" if isinstance(user, _READ_ANYTHING) else "number"
 
 
 def entries(value: Any, name: str, kind: Kind, row: int) -> list[Any]:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from qsl import core
 from qsl.core.channels import Step, Variable
+from qsl.core.timing import Timing
 from qsl.errors import Error
 from qsl.monitor import listed
 from qsl.monitor.inputs import Inputs
@@ -95,8 +96,7 @@ class Loops(Present):
                 self.add(node)
 
     def _history(self, node: core.History) -> str:
-        is_timing = isinstance(node, core.Age | core.Received | core.Frequency)
-        if not (variables := is_timing and core.free_variables(node)[node]):
+        if not (isinstance(node, Timing) and (variables := core.free_variables(node)[node])):
             return super()._history(node)
         own = copy(self)
         own.inputs = _WhilePresent(

@@ -49,12 +49,16 @@ function drawFigures(container, data) {
   container.append(figureKey(data));
 }
 
-function drawScene(figure, { bodies, crowds, leftOut }, time, violations) {
-  const others = crowds.length ? ` Other entries are grey, and drawn only near the marked moment.` : "";
-  const caption = `From above, at the cursor. Paths are red in violations.${others}`;
+function drawScene(figure, { bodies, crowds, leftOut, frame, elsewhere }, time, violations) {
+  const caption = [
+    `From above${frame ? `, in the frame ${frame}` : ""}, at the cursor. Paths are red in violations.`,
+    crowds.length && "Other entries are grey, and drawn only near the marked moment.",
+    leftOut && `${leftOut} more objects are not drawn.`,
+    elsewhere.length && `Not known to be in this frame, and so not drawn: ${elsewhere.join(", ")}.`,
+  ];
   const scene = new Scene(figure.appendChild(element("div")), time, violations);
   scene.show(bodies.map(storedBody), crowds);
-  figure.append(element("figcaption", "", caption, leftOut ? ` ${leftOut} more objects are not drawn.` : ""));
+  figure.append(element("figcaption", "", visible(caption.filter(Boolean).join(" "))));
 }
 
 function figureKey({ origin, isThinned, leftOut }) {

@@ -1,5 +1,5 @@
 "use strict";
-// Plots and lanes over one time axis, with zoom and a cursor. Needs time.js and moving.css.
+// Plots and lanes over one time axis, with zoom and a cursor. Needs time.js and plots.css.
 
 // Bars in order of their starts. Each is {start, end, tone, text}, and a tone names a colour of the page.
 // It may have a `reading`, to show under the cursor in place of its text.
@@ -243,9 +243,9 @@ class TimePlots {
       return Math.max(0, Math.min(height, height - 6 - share * (height - 12)));
     };
     const label = (value, at, tone, isRight) => {
-      const room = pen.measureText(value).width + 6, left = isRight ? width - room : 0;
-      Object.assign(pen, { strokeStyle: colour("well"), lineWidth: 3, lineJoin: "round", globalAlpha: 0.85 }).strokeText(value, left + 3, at);
-      Object.assign(pen, { fillStyle: colour(tone), globalAlpha: 1 }).fillText(value, left + 3, at);
+      const room = pen.measureText(value).width + 6, left = isRight ? width - room + 3 : 0; // a line that showed before it would read as a minus
+      Object.assign(pen, { strokeStyle: colour("well"), lineWidth: 3, lineJoin: "round", globalAlpha: 0.85 }).strokeText(value, left, at);
+      Object.assign(pen, { fillStyle: colour(tone), globalAlpha: 1 }).fillText(value, left, at);
     };
     series.forEach((steps, number) => this.#drawLine(paint, steps, y, `ink${number}`));
     for (const limit of limits) {

@@ -38,7 +38,7 @@ function roundNumbers(low, high, count) {
   return Array.from({ length }, (_, index) => Number(((first + index) * step).toPrecision(14)));
 }
 
-// Reads what `packed` in qsl/report/moving.py wrote.
+// Reads what `packed` in qsl/report/packing.py wrote.
 async function unpacked(text) {
   const binary = atob(text), bytes = new Uint8Array(binary.length);
   for (let index = 0; index < bytes.length; index++) bytes[index] = binary.charCodeAt(index);
@@ -84,7 +84,7 @@ class Steps {
     if (stored) this.append(stored);
   }
 
-  // Takes what `steps` in qsl/report/moving.py gave.
+  // Takes what `steps` in qsl/report/packing.py gave.
   append({ start, gaps, values, highs, holes = [] }) {
     const read = (value) => (value === null ? NaN : Array.isArray(value) ? value[0] * Infinity : value);
     this.#microseconds = start;

@@ -10,7 +10,7 @@ const plots = new TimePlots(byId("plots"), time), scene = new Scene(byId("scene"
 const source = new Source(byId("source"));
 const groups = new Map(GROUPS.map((name) => [name, plots.group(name)])), signalGroup = plots.group("Signals");
 const run = {
-  signals: new Map(), byWord: new Map(), lanes: new Map(), places: [], forms: [], truth: [], bodies: [], wanted: [],
+  signals: new Map(), byWord: new Map(), lanes: new Map(), places: [], forms: [], truth: [], showsTruth: true, bodies: [], wanted: [],
   frames: { times: [], forms: [] }, messages: { times: [], lines: [] },
 };
 const plotted = new Set(), dismissed = new Set();
@@ -95,7 +95,7 @@ function choosePlots() {
 function refresh() {
   if (!time.rows.length) return;
   choosePlots();
-  const bodies = [...bodiesIn(run.signals, run.truth, !run.bodies.length), ...run.bodies];
+  const bodies = [...bodiesIn(run.signals, run.showsTruth ? run.truth : [], !run.bodies.length), ...run.bodies];
   byId("scene").hidden = !bodies.length;
   scene.show(bodies);
   time.cover(time.rows[0], time.rows.at(-1));
@@ -191,7 +191,7 @@ async function open() {
   const data = await unpacked(byId("data").textContent);
   byId("data").remove();
   read(data.chapter);
-  Object.assign(run, { wanted: data.plotted, bodies: data.bodies.map(storedBody) });
+  Object.assign(run, { wanted: data.plotted, showsTruth: data.showsTruth, bodies: data.bodies.map(storedBody) });
   refresh();
   const asked = /^#t=([\d.]+)$/.exec(location.hash);
   time.moveTo(Number(asked?.[1]) || (asked ? 0 : (data.focus ?? time.start)));

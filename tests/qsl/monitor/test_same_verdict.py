@@ -159,6 +159,29 @@ def test_a_late_start_never_moves_a_window_off_a_missing_value():
     assert answers("always[0, 500ms](x < 5)", rows)[11:] == [True] * 30
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("historically(x > 0 or eventually(y > 0))", True),
+        ("once(x < 0 and always(y == 0))", False),
+        ("historically(x > 0 iff always(y == 0))", True),
+        ("always(y > 0 or historically[300ms, 500ms](x > 0))", True),
+        ("eventually[0, 2 steps](y < 0 since[100ms, 700ms] x < 0)", False),
+    ],
+)
+def test_past_operators_pass_over_a_late_start(text, expected):
+    rows = {row / 10: {"x": 1 if row else None, "y": 0} for row in range(10)}
+    trace = qsl.Trace({name: [row[name] for row in rows.values()] for name in "xy"}, time=list(rows))
+    assert answers(text, rows)[-1] is qsl.formula(text).check(trace).holds is expected
+
+
+def test_a_rate_of_two_samples_with_one_time_is_no_warm_up():
+    monitor = qsl.formula("always(rate(x) < 5)").monitor(["x"])
+    for time in 0, 0, 0.1, 0.2:
+        monitor.step(time, {"x": 1})
+    assert monitor.finish() is None
+
+
 @pytest.mark.parametrize(("first", "period", "expected"), [(1, 1, True), (8, 5, True), (3, 1, None)])
 def test_a_signal_may_start_late_by_a_second_or_two_periods(first, period, expected):
     rows = {time: {"x": 1 if time >= first and (time - first) % period == 0 else None} for time in range(40)}

@@ -1,4 +1,4 @@
-"""Data for the moving parts of a page: assets/time.js, plots.js and scene.js."""
+"""Signals in few characters, as assets/time.js unpacks them."""
 
 import json
 import math
@@ -6,11 +6,6 @@ import zlib
 from base64 import b64encode
 from collections.abc import Sequence
 from typing import Any
-
-from qsl.report.rendering import ASSETS
-
-SCRIPTS = [ASSETS / name for name in ("time.js", "plots.js", "scene.js", "figures.js")]
-STYLES = [ASSETS / name for name in ("page.css", "moving.css")]
 
 _DIGITS = 6
 
