@@ -9,12 +9,10 @@ import pytest
 
 import qsl
 from qsl import core
-from qsl.checker import Evaluation, check, margin
-from qsl.checker.cutting import exact
-from qsl.checker.instants import first_instants
+from qsl.checker import check, margin
 from qsl.core.channels import Column
 from qsl.monitor import Template
-from tests.qsl.checker.test_instants import Microseconds, nothing_is_steady  # noqa: F401 - a fixture
+from tests.qsl.checker.test_instants import Microseconds, assert_exact, nothing_is_steady  # noqa: F401 - a fixture
 from tests.qsl.monitor.test_same_verdict import SPACINGS, Events, assert_same, stream
 from tests.qsl.moving import STATISTICS, OnEveryInstant, OnRows, Statistics, weighted
 from tests.qsl.strategies import TICK, Grammar, Log, bound, random_log, trace_of
@@ -149,16 +147,7 @@ def test_truth_is_exact_at_every_instant(grammar, nothing_is_steady):  # noqa: F
     for seed in range(100):
         rng = random.Random(seed)
         (log, oracle), formula = sparse_log(rng), grammar(rng, ages=False).formula(rng.randint(0, 2))
-        trace, expected = trace_of(log), oracle.verdicts(formula)
-        evaluation = exact(Evaluation(trace, first_instants(trace, bound(formula))), [formula])
-        found = [evaluation.verdict(formula, row) for row in range(evaluation.rows)]
-        on_rows = evaluation.on_log_rows(np.array(found, object), None).tolist()
-        assert on_rows == [expected[i] for i in oracle.real], seed
-        held = np.searchsorted(evaluation.timeline.times, oracle.times, "right") - 1
-        between = [i for i in range(len(expected)) if i not in oracle.real]
-        assert [found[held[i]] for i in between] == [expected[i] for i in between], seed
-        result = check(bound(formula), trace)
-        assert expected[0] in (None, result.holds) and result.summary(), seed
+        assert assert_exact(formula, trace_of(log), oracle, seed).summary(), seed
 
 
 @pytest.mark.parametrize("grammar", [Fine, Drifting])

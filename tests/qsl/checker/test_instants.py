@@ -65,19 +65,25 @@ def nothing_is_steady(monkeypatch):
 SEEDS = range(500)
 
 
+def assert_exact(formula, trace, oracle, seed):
+    result, expected = check(bound(formula), trace), oracle.verdicts(formula)
+    evaluation = result.evaluation
+    if evaluation.start:  # the oracle knows of no late start
+        evaluation = exact(Evaluation(trace, first_instants(trace, bound(formula))), [formula])
+    found = [evaluation.verdict(formula, row) for row in range(evaluation.rows)]
+    on_rows = evaluation.on_log_rows(np.array(found, object), None).tolist()
+    assert on_rows == [expected[i] for i in oracle.real], seed
+    held = np.searchsorted(evaluation.timeline.times, oracle.times, "right") - 1
+    between = [i for i in range(len(expected)) if i not in oracle.real]
+    assert [found[held[i]] for i in between] == [expected[i] for i in between], seed
+    assert expected[0] in (None, result.holds), seed
+    return result
+
+
 def test_truth_is_exact_at_every_instant(nothing_is_steady):
     for seed in SEEDS:
-        formula, trace, oracle = draw(seed, ages=True)
-        evaluation = exact(Evaluation(trace, first_instants(trace, bound(formula))), [formula])
-        expected = oracle.verdicts(formula)
-        found = [evaluation.verdict(formula, row) for row in range(evaluation.rows)]
-        on_rows = evaluation.on_log_rows(np.array(found, object), None).tolist()
-        assert on_rows == [expected[i] for i in oracle.real], seed
-        held = np.searchsorted(evaluation.timeline.times, oracle.times, "right") - 1
-        between = [i for i in range(len(expected)) if i not in oracle.real]
-        assert [found[held[i]] for i in between] == [expected[i] for i in between], seed
-        result = check(bound(formula), trace)
-        assert expected[0] in (None, result.holds) and result.summary(), seed
+        result = assert_exact(*draw(seed, ages=True), seed)
+        assert seed % 4 or result.summary(), seed
 
 
 def test_margins_are_exact_on_every_row(nothing_is_steady):

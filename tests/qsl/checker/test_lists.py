@@ -9,7 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import qsl
-from qsl import Error, Trace, checker
+from qsl import Error, Trace
+from qsl.checker import verdicts
 from qsl.checker.lists import reductions, tracks
 from qsl.traces import join_logs, open_log, open_logs
 from tests.qsl.traces.bags import EPOCH, write_bag
@@ -67,7 +68,7 @@ def random_scene(rng, rows, is_steady):
 @pytest.mark.parametrize("seed", range(40))
 def test_by_means_what_each_identity_does_alone(seed, monkeypatch):
     monkeypatch.setattr(tracks, "_BLOCK", 40)
-    monkeypatch.setattr(checker, "late_start", lambda *_: 0)  # an object that is born late is no late signal
+    monkeypatch.setattr(verdicts, "late_start", lambda *_: 0)  # an object that is born late is no late signal
     rng, rows, is_pair = random.Random(seed), 50, seed % 4 == 3
     times, a, frames, alone = random_scene(rng, rows, is_steady=seed % 3)
     body = random_body(rng, 3, ["X", "Y"] if is_pair else ["X"])

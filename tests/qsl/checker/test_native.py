@@ -81,6 +81,18 @@ def test_a_process_that_outlives_an_upgrade_stores_nothing_for_the_new_source(su
     assert sums.run() == (40, 3)
 
 
+def test_a_read_only_install_caches_in_the_users_folder_or_not_at_all(sums, monkeypatch):
+    sums.stored.unlink()
+    monkeypatch.delenv("NUMBA_CACHE_DIR")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(sums.folder / "home"))
+    for folder in "__pycache__", "home":  # not even root can write into a file
+        (sums.folder / folder).touch()
+    assert sums.run() == (20, 2)
+    (sums.folder / "home").unlink()
+    assert [sums.run(), sums.run()] == [(20, 3), (20, 3)]
+    assert sums.stored.is_relative_to(sums.folder / "home")
+
+
 def test_a_torn_file_is_not_loaded(sums):
     whole = sums.stored.read_bytes()
     for count, torn in enumerate([b"", whole[:-100], whole[:-100] + b"\1" * 100], 2):
