@@ -1,7 +1,6 @@
 """Walks over a formula's graph, and what they tell of its shape."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import fields, replace
+from collections.abc import Callable, Container, Iterator, Mapping
 from typing import Any, TypeVar, cast
 
 from qsl.core.channels import Channel, Variable
@@ -21,18 +20,22 @@ from qsl.core.node import Node
 from qsl.core.terms import Entries, Member, Quantifier, Signal
 
 
-def walk(*roots: Node) -> Iterator[Node]:
-    """Every node once, each after its children."""
+def walk(*roots: Node, skipping: Container[Node] = ()) -> Iterator[Node]:
+    """Every node once, each after its children. It does not enter those in `skipping`."""
     seen: set[Node] = set()
-    stack = [(root, False) for root in reversed(roots)]
-    while stack:
-        node, expanded = stack.pop()
-        if expanded:
-            yield node
-        elif node not in seen:
-            seen.add(node)
-            stack.append((node, True))
-            stack.extend((child, False) for child in reversed(node.children))
+    path: list[Node] = []
+    unvisited = [iter(roots)]  # the roots, and then the children of each node on the path
+    while unvisited:
+        for node in unvisited[-1]:
+            if node not in seen and node not in skipping:
+                seen.add(node)
+                path.append(node)
+                unvisited.append(iter(node.children))
+                break
+        else:
+            unvisited.pop()
+            if path:
+                yield path.pop()
 
 
 def signals(*roots: Node) -> list[Signal]:
@@ -130,7 +133,7 @@ def fields_with(node: Node, replacements: Mapping[Node, Node]) -> dict[str, Any]
             return tuple(map(new, value))
         return replacements[value] if isinstance(value, Node) else value
 
-    return {part.name: new(getattr(node, part.name)) for part in fields(node)[1:]}
+    return {name: new(getattr(node, name)) for name in node.__match_args__}
 
 
 SomeNode = TypeVar("SomeNode", bound=Node)
@@ -145,9 +148,8 @@ class Sharing:
 
     def __call__(self, root: SomeNode) -> SomeNode:
         if root not in self._representatives:
-            for node in walk(root):
-                if node not in self._representatives:
-                    self._representatives[node] = self._represent(node)
+            for node in walk(root, skipping=self._representatives):
+                self._representatives[node] = self._represent(node)
         representative: SomeNode = self._representatives[root]
         return representative
 
@@ -159,6 +161,6 @@ class Sharing:
         key = (repr(value) if isinstance(value, float) else value for value in parts.values())
         structure = (type(node), *(value for value in key if not isinstance(value, Constraint)))
         if structure not in self._by_structure:
-            shared = self._by_structure[structure] = replace(node, **parts)
+            shared = self._by_structure[structure] = type(node)(**parts, place=node.place)
             self._representatives[shared] = shared
         return self._by_structure[structure]

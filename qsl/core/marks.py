@@ -6,6 +6,7 @@ from qsl.errors import Error
 
 def marks_of(root: core.Formula) -> list[str]:
     """The names of the marks that a witness can reach. One that none can is an error."""
+    marked = core.containing(root, lambda node: isinstance(node, core.Mark))
     names: dict[str, None] = {}
     seen: set[tuple[core.Node, str | None]] = set()
     stack: list[tuple[core.Node, str | None]] = [(root, None)]
@@ -19,7 +20,7 @@ def marks_of(root: core.Formula) -> list[str]:
             if barred:
                 raise Error(f"@{node.name} cannot stand {barred}, where no single row is meant", node.place)
             names[node.name] = None
-        if not isinstance(node, core.Spatial):
+        if node in marked and not isinstance(node, core.Spatial):
             children = list(enumerate(node.children))
             stack.extend((child, barred or _barrier(node, index)) for index, child in reversed(children))
     return list(names)

@@ -191,13 +191,10 @@ def _blaming(written: Written) -> Iterator[None]:
 
 
 def _check_depth(root: core.Node, place: Place) -> None:
-    level: set[core.Node] = {root}
-    for _ in range(_GRAPH_DEPTH_LIMIT):
+    depths: dict[core.Node, int] = {}
+    for node in core.walk(root):
         # A constraint's definition is large, but only a few levels deeper than what it reads.
-        level = {
-            part
-            for node in level
-            for part in (node.reads if isinstance(node, core.Spatial) else node.children)
-        }
-    if level:
+        parts = node.reads if isinstance(node, core.Spatial) else node.children
+        depths[node] = 1 + max(map(depths.__getitem__, parts), default=0)
+    if depths[root] > _GRAPH_DEPTH_LIMIT:
         raise too_deep(place)

@@ -59,8 +59,8 @@ def shapes(kind, name):
 
 
 def values(term, columns, declarations="", time=None):
-    result = qsl.parse(declarations).formula(f"{term} > 0").check(qsl.Trace(columns, time=time))
-    return Evaluation(result.trace).series(result.bound.root.left).values
+    bound, trace = qsl.parse(declarations).formula(f"{term} > 0").read(qsl.Trace(columns, time=time))
+    return Evaluation(trace).series(bound.root.left).values
 
 
 def declared(first, second):

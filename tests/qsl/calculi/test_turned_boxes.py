@@ -8,6 +8,8 @@ import shapely
 from shapely import affinity
 
 import qsl
+from qsl.monitor import Template
+from qsl.traces import Names
 
 ROWS = 1500
 ZONE = [(-2, -2), (2, -2), (2, 0), (0, 0), (0, 2), (-2, 2)]
@@ -100,9 +102,9 @@ def test_rcc8_is_exact_and_block_takes_the_bounding_box(drawn, second):
 
 def test_a_monitor_agrees(drawn):
     columns, by_kind = drawn
-    formula = spec_of("turned", "turned").formula("touches(a, b)")
+    template = Template(spec_of("turned", "turned").formula("touches(a, b)").bind(Names(columns)))
     for row in range(40):
-        verdict = formula.monitor().step(0, {name: column[row] for name, column in columns.items()})
+        verdict = template.start().step(0, {name: column[row] for name, column in columns.items()})
         assert verdict == by_kind["turned", "a"][row].intersects(by_kind["turned", "b"][row])
 
 

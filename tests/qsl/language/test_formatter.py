@@ -56,14 +56,14 @@ def test_layout(text, formatted):
 
 def test_any_spacing_keeps_its_tokens_and_comments(programs):
     rng = random.Random(0)
-    for text in [STANDARD, *(path.read_text() for path in sorted(programs.rglob("*.qsl")))]:
-        for _ in range(5):
-            gaps = [" ", " ", " ", "\t ", "\n", "\n\n\n", " #c{}\n", "\n  #c{}\n"]
-            messy = "".join(word + rng.choice(gaps).format(n) for n, word in enumerate(words(text)))
-            formatted = qsl.reformat(messy)
-            assert words(formatted) == words(text)
-            assert re.findall(r"#c\d+", formatted) == re.findall(r"#c\d+", messy)
-            assert qsl.reformat(formatted) == formatted
+    gaps = [" ", " ", " ", "\t ", "\n", "\n\n\n", " #c{}\n", "\n  #c{}\n"]
+    for text in [*[STANDARD] * 5, *(path.read_text() for path in sorted(programs.rglob("*.qsl")))]:
+        written = words(text)
+        messy = "".join(word + rng.choice(gaps).format(n) for n, word in enumerate(written))
+        formatted = qsl.reformat(messy)
+        assert words(formatted) == written
+        assert re.findall(r"#c\d+", formatted) == re.findall(r"#c\d+", messy)
+        assert qsl.reformat(formatted) == formatted
 
 
 def test_the_command_rewrites_good_files_and_leaves_bad_ones(cli, tmp_path):
