@@ -104,8 +104,8 @@ class Decoder:
             if checksum(body) != int.from_bytes(data[end - 2 : end], "big"):
                 continue
             # A damaged count can promise 249 bytes, which is most of a second of status packets. So a whole
-            # status packet overrules an unfinished frame around it. A short frame could be there by chance.
-            if unfinished is None or Status.parse(body):
+            # packet of a known kind overrules an unfinished frame around it. Another may be there by chance.
+            if unfinished is None or body[0] == GRIPPER_PACKET or Status.parse(body):
                 bodies.append(body)
                 position, unfinished = end, None
         if unfinished is not None:

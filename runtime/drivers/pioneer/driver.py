@@ -22,6 +22,7 @@ from runtime.drivers.pioneer.grippers import (
 )
 from runtime.drivers.pioneer.handshake import HALT, identify
 from runtime.drivers.pioneer.models import MODELS, Model
+from runtime.drivers.pioneer.round_trip import LONGEST, QUESTION, RoundTrip
 from runtime.drivers.pioneer.senses import REAL_PIONEER, Senses
 from runtime.drivers.wire import Wire
 
@@ -92,7 +93,7 @@ class _Session:
         self._wire, self._model, self._gripper_up = wire, model, gripper_up
         self._decoder = Decoder()
         self._senses = Senses(model, PioneerOneGripper(gripper_up) if model.is_psos else PioneerTwoGripper())
-        self._knows_gripper = model.is_psos
+        self._round_trip: RoundTrip | None = None  # once the firmware has shown that it answers
         self._kept_power = True  # in every packet since the last tick
         self._setpoints = Setpoints(REAL_PIONEER)
         self._sent = time.monotonic()
@@ -122,7 +123,7 @@ class _Session:
             raise self._no_power()
         for _ in polling(_ASKING, every=PERIOD):
             self._listen()
-            if self._knows_gripper:
+            if not self._question():
                 break
             self._wire.send(self._rest() + self._question())
         self._wire.feed_watchdog()
@@ -141,6 +142,11 @@ class _Session:
         speed, rate, grip = (asked.get(action, [0.0])[0] for action in ("move", "turn", "grip"))
         if commands and not (self._kept_power and self._senses.has_power):
             raise self._no_power()
+        if commands and self._round_trip and self._round_trip.is_too_long:
+            raise DriverError(
+                f"the Pioneer on {self._wire.url} has stopped taking commands, "
+                f"or gets them over {LONGEST:g} s late"
+            )
         self._check_wheels(speed, rate, status)
         self._check_gripper(grip, status)
         now = time.monotonic()
@@ -149,6 +155,7 @@ class _Session:
             + command(Op.VEL, round(speed))
             + command(Op.RVEL, round(rate))
             + self._senses.gripper.drive(grip, status)
+            + (self._round_trip.question() if self._round_trip else b"")
         )
         self._sent = now
         self._wire.feed_watchdog()  # last, so that the order to rest gets out even if this fails
@@ -166,7 +173,8 @@ class _Session:
         return HALT + self._senses.gripper.drive(0, Status())
 
     def _question(self) -> bytes:
-        return b"" if self._knows_gripper else command(Op.GRIPREQUEST, 1)
+        """For the gripper's port, while that is unknown."""
+        return b"" if self._model.is_psos or self._round_trip else QUESTION
 
     def _listen(self) -> bool:
         powered = []
@@ -174,12 +182,17 @@ class _Session:
             if status := Status.parse(body):
                 self._senses.take(status, time.monotonic())
                 powered.append(self._senses.has_power)
-            elif body[0] == GRIPPER_PACKET and len(body) > 1 and not self._knows_gripper:
-                self._knows_gripper = True
-                if body[1] != TwoPort.USER_IO:
-                    self._senses.gripper = NoGripper(body[1])
+            elif body[0] == GRIPPER_PACKET and len(body) > 1 and not self._model.is_psos:
+                self._take_answer(gripper_port=body[1])
         self._kept_power = all(powered)
         return bool(powered)
+
+    def _take_answer(self, gripper_port: int) -> None:
+        if self._round_trip is None:
+            self._round_trip = RoundTrip()
+            if gripper_port != TwoPort.USER_IO:
+                self._senses.gripper = NoGripper(gripper_port)
+        self._round_trip.answered()
 
     def _no_power(self) -> DriverError:
         return DriverError(
@@ -188,7 +201,7 @@ class _Session:
         )
 
     def _check_wheels(self, speed: float, rate: float, status: Status) -> None:
-        """With no acknowledgements, a deaf controller shows only by standing still when told to move."""
+        """A deaf controller that answers no questions shows only by standing still when told to move."""
         is_driven = abs(speed) >= _CLEARLY_MOVING[0] or abs(rate) >= _CLEARLY_MOVING[1]
         stalls = (status.left_stall | status.right_stall) & 1
         is_trying = status.kind == MOVING or status.left or status.right or stalls

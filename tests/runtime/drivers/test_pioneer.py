@@ -17,6 +17,7 @@ from runtime.drivers.pioneer.codec import Identity, Op, Status, command
 from runtime.drivers.pioneer.controller import Controller, Phase
 from runtime.drivers.pioneer.grippers import PioneerTwoGripper, TwoCommand, TwoPort
 from runtime.drivers.pioneer.models import FIRMWARES, MODELS
+from runtime.drivers.pioneer.round_trip import RoundTrip
 from runtime.drivers.pioneer.senses import Senses
 from tests.runtime.bench import until
 from tests.runtime.drivers.peers.notes import notes
@@ -237,6 +238,27 @@ def test_a_controller_that_stops_reading_is_an_error(rigs, bench):
         bench.cause("deaf")
         Loop(driver).idle(2)
         run(driver, f"(with-timeout 10 {rig.form})")
+
+
+def test_a_later_model_that_stops_reading_is_an_error_even_while_it_moves(rigs, bench):
+    rig = rigs.pioneer("arcos")
+    with create(rig.robot) as driver, pytest.raises(DriverError, match="or gets them over"):
+        loop = rig.drive(driver, bench)
+        bench.cause("deaf")
+        for _ in range(20):
+            loop.tick()
+
+
+@pytest.mark.parametrize(("growth", "most", "is_noticed"), [(9, 5, False), (9, 12, True), (0.02, 30, True)])
+def test_a_delay_is_noticed_however_slowly_it_grows_and_a_lost_packet_is_not(growth, most, is_noticed):
+    trip, arrivals, late = RoundTrip(), set(), []
+    for tick in range(600):
+        if tick in arrivals:
+            trip.answered()
+        late.append(trip.is_too_long)
+        if trip.question() and tick % 7:
+            arrivals.add(tick + 1 + round(min(growth * tick, most)))
+    assert any(late) == is_noticed
 
 
 def test_a_port_with_no_pioneer_on_it(monkeypatch):
