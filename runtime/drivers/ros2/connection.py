@@ -21,7 +21,7 @@ from runtime.process.link import Stream
 _STARTING = 30.0
 MATCHING = 10.0
 _AWAITING = 2.0
-_EXITING = 5.0
+_EXITING = 2.0
 _DRIFT = 1e-3  # how fast two computers' clocks may part
 _MOST_UNSENT = 1 << 20
 
@@ -97,7 +97,7 @@ class Connection:
         self._stream.wait(seconds)
 
     def close(self) -> None:
-        """The bridge is never killed: one that is late still has the robot to stop."""
+        """The bridge is never killed: one that is late is still trying to stop the robot."""
         with suppress(OSError):
             self._stream.flush()
             self._stream.socket.shutdown(socket.SHUT_WR)

@@ -18,6 +18,7 @@ from runtime.drivers.ros2.plans import Planner, is_twist
 Entry: TypeAlias = dict[str, Any]
 
 _TIMEOUT = 0.35
+_SLOWEST_HEARTBEAT = 1.0  # seconds. With none as quick, commands must be acknowledged instead.
 _NAME = re.compile(r"(/[A-Za-z_][A-Za-z0-9_]*)+")
 _OUTCOMES = {"action": ("aborted", "rejected", "preempted"), "service": ("aborted", "rejected")}
 
@@ -37,6 +38,7 @@ class Description:
         self._layouts = without_ros(content["distro"] or (sourced if sourced in DISTROS else "jazzy"), file)
         self._types: dict[str, str] = {}  # by topic
         self.sensors = {name: self._sensor(entry) for name, entry in content["sensors"].items()}
+        _mark_heartbeat(self.sensors)
         self.actions = {name: self._action(entry) for name, entry in content["actions"].items()}
         self.feedback: dict[str, Entry] = {}  # by sensor
         self.skills = {name: self._skill(name, entry) for name, entry in content["skills"].items()}
@@ -47,7 +49,7 @@ class Description:
         for entry in readings.values():
             self._check_default(entry)
         self.text_sensors = [name for name, entry in readings.items() if entry["text"]]
-        skills = {name: _described(name, entry, self.actions) for name, entry in self.skills.items()}
+        skills = {name: _described(entry, self.actions) for name, entry in self.skills.items()}
         self.robot = replace(file.robot, sensors=tuple(readings), skills=skills)
 
     def types(self) -> list[str]:
@@ -86,9 +88,11 @@ class Description:
 
     def _plan(self, layouts: Layouts) -> dict[str, Any]:
         planner = Planner(self.file, layouts)
+        heartbeats = (entry["timeout"] for entry in self.sensors.values() if entry["is_heartbeat"])
+        needs_acknowledgements = min(heartbeats, default=math.inf) > _SLOWEST_HEARTBEAT
         return {
             "sensors": {name: planner.sensor(entry) for name, entry in self.sensors.items()},
-            "topics": planner.topics(self.actions),
+            "topics": planner.topics(self.actions, needs_acknowledgements),
             "goals": {name: planner.skill(entry) for name, entry in self.skills.items()},
         }
 
@@ -151,7 +155,8 @@ class Description:
 
     def _skill(self, name: str, entry: Entry) -> Entry:
         file, path = self.file, entry["path"]
-        file.check_skill(name, entry["actuator"] or name)
+        actuator = entry["actuator"] or name
+        file.check_skill(name, actuator)
         if bool(entry["action"]) == bool(entry["service"]):
             raise file.mistake(path, f"{name} needs either an action or a service")
         for key in ("fields", "results"):
@@ -171,6 +176,10 @@ class Description:
         return entry | {
             "name": self.resolved(entry, key),
             "type": kind,
+            "actuator": actuator,
+            "topics": sorted(
+                {each["topic"] for each in self.actions.values() if each["actuator"] == actuator}
+            ),
             "parts": [f"{kind}.{part}" for part in parts],
             "outcomes": _OUTCOMES[key],
             "feedback": feedback,
@@ -187,14 +196,22 @@ class Description:
         return field
 
 
-def _described(name: str, entry: Entry, actions: dict[str, Entry]) -> Skill:
-    actuator = entry["actuator"] or name
+def _mark_heartbeat(sensors: dict[str, Entry]) -> None:
+    """The sensors that are expected most often tell whether the robot is still there."""
+    steady = {
+        name: each["timeout"] for name, each in sensors.items() if each["topic"] and each["default"] is None
+    }
+    shortest = min(steady.values(), default=math.inf)
+    for name, sensor in sensors.items():
+        sensor["is_heartbeat"] = steady.get(name) == shortest < math.inf
+
+
+def _described(entry: Entry, actions: dict[str, Entry]) -> Skill:
     # Whatever drives a base also steers it: both are fields of one message.
-    topics = {action["topic"] for action in actions.values() if action["actuator"] == actuator}
-    moved = {action["actuator"] for action in actions.values() if action["topic"] in topics}
+    moved = {action["actuator"] for action in actions.values() if action["topic"] in entry["topics"]}
     return Skill(
-        actuator=actuator,
-        moves=sorted(moved - {actuator}),
+        actuator=entry["actuator"],
+        moves=sorted(moved - {entry["actuator"]}),
         parameters=tuple(entry["fields"]),
         outcomes=entry["outcomes"],
         results=tuple(entry["results"]),

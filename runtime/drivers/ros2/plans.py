@@ -17,7 +17,7 @@ from runtime.drivers.ros2.schema import HOLD
 
 Entry: TypeAlias = dict[str, Any]
 
-_SENSOR_KEYS = ("topic", "type", "qos", "frame", "timeout", "stamped", "default")
+_SENSOR_KEYS = ("topic", "type", "qos", "frame", "timeout", "stamped", "default", "is_heartbeat")
 
 
 def is_twist(message: str) -> bool:
@@ -40,7 +40,7 @@ class Planner:
 
     def skill(self, entry: Entry) -> Entry:
         request, response = entry["parts"][:2]
-        settings = {key: entry[key] for key in ("name", "type", "timeout")}
+        settings = {key: entry[key] for key in ("name", "type", "timeout", "topics")}
         with self._at(entry, "fields"):
             settings["fields"] = [self._writing(request, path) for path in entry["fields"].values()]
         settings["constants"] = self._values(entry, "constants", request)
@@ -49,11 +49,14 @@ class Planner:
                 settings[key] = {name: self._reading(message, path) for name, path in entry[key].items()}
         return settings | {"is_action": bool(entry["action"])}
 
-    def topics(self, actions: Mapping[str, Entry]) -> dict[str, Entry]:
+    def topics(self, actions: Mapping[str, Entry], needs_acknowledgements: bool) -> dict[str, Entry]:
         sharing: dict[str, dict[str, Entry]] = {}
         for name, entry in actions.items():
             sharing.setdefault(entry["topic"], {})[name] = entry
-        return {topic: self._topic(entries) for topic, entries in sharing.items()}
+        return {
+            topic: self._topic(entries) | {"needs_acknowledgements": needs_acknowledgements}
+            for topic, entries in sharing.items()
+        }
 
     def _topic(self, entries: dict[str, Entry]) -> Entry:
         """Actions on one topic are merged into one message."""

@@ -25,12 +25,7 @@ class Readings:
         }
         self._switches = Switches()
         self._switches.note({name: sample.value for name, sample in self._latest.items()})
-        # The sensors that are expected most often tell whether the robot is still there.
-        steady = {name: each for name, each in sensors.items() if each["topic"] and each["default"] is None}
-        self._silence = min((sensor["timeout"] for sensor in steady.values()), default=math.inf)
-        self._vital = [
-            name for name, sensor in steady.items() if sensor["timeout"] == self._silence < math.inf
-        ]
+        self._heartbeat = {name: sensor for name, sensor in sensors.items() if sensor["is_heartbeat"]}
 
     def take(self, news: Mapping[str, list[Any]]) -> None:
         for name, reported in news.items():
@@ -46,10 +41,11 @@ class Readings:
         return self._switches.seen(fresh)
 
     def silence(self, now: float) -> str | None:
-        if not self._vital or any(self._is_fresh(name, now) for name in self._vital):
+        if not self._heartbeat or any(self._is_fresh(name, now) for name in self._heartbeat):
             return None
-        topics = ", ".join(sorted({self._sensors[name]["topic"] for name in self._vital}))
-        return f"nothing on {topics} is from the last {self._silence:g} s"
+        topics = ", ".join(sorted({sensor["topic"] for sensor in self._heartbeat.values()}))
+        timeout = min(sensor["timeout"] for sensor in self._heartbeat.values())
+        return f"nothing on {topics} is from the last {timeout:g} s"
 
     def _is_fresh(self, name: str, now: float) -> bool:
         sample = self._latest.get(name)

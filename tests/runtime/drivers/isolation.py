@@ -6,10 +6,12 @@ test_ros2.py starts this module under `unshare`, and it runs the tests there.
 import fcntl
 import os
 import shutil
+import signal
 import socket
 import struct
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 ISOLATED = "ACL_TESTS_ISOLATED" in os.environ and [name for _, name in socket.if_nameindex()] == ["lo"]
@@ -47,10 +49,23 @@ def settle_in():
     }
 
 
+def end_what_is_left():
+    """A bridge whose robot has gone tries to stop it for a minute. All in this namespace began here."""
+    assert [name for _, name in socket.if_nameindex()] == ["lo"]
+    namespace = Path("/proc/self/ns/net").readlink()
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            is_bridge = (process / "cmdline").read_bytes().endswith(b"-i\0-q\0")
+            if is_bridge and (process / "ns" / "net").readlink() == namespace:
+                os.kill(int(process.name), signal.SIGKILL)
+
+
 if __name__ == "__main__":
     import pytest
 
     settle_in()
     # The tests mostly wait, so several run at once. Hypothesis's plugin would cost each worker seconds.
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    sys.exit(pytest.main(["-pxdist.plugin", "-ppytest_timeout", "--numprocesses=2", *sys.argv[1:]]))
+    status = pytest.main(["-pxdist.plugin", "-ppytest_timeout", "--numprocesses=2", *sys.argv[1:]])
+    end_what_is_left()
+    sys.exit(status)

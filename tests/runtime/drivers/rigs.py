@@ -14,6 +14,8 @@ from itertools import count
 from pathlib import Path
 
 from acl import Command
+from runtime.commands.acl import main as acl_main
+from runtime.commands.acl import run  # noqa: F401 (for the forks)
 from runtime.control.jobs import Job, Script
 from runtime.control.loop import Loop
 from runtime.drivers.pioneer.controller import Controller
@@ -140,6 +142,16 @@ class Rigs(ExitStack):
         process.start()
         self.callback(process.join)
         self.callback(process.kill)
+        return process
+
+    def acl(self, *arguments):
+        """The command in a process group of its own. A fork spares it the imports."""
+
+        def main():
+            os.setpgrp()
+            acl_main(list(arguments))
+
+        return self.fork(main)
 
     def _start(self, *command, **options):
         process = self.enter_context(subprocess.Popen(command, cwd=self.folder, **options))

@@ -98,7 +98,7 @@ def test_ranges_keys_quaternions_and_times(field):
 
 @pytest.mark.parametrize("resting", [0, 1])
 def test_a_boolean_that_changed_and_changed_back_is_seen_for_one_tick(resting):
-    sensor = {"topic": "/stop", "default": resting, "timeout": math.inf, "plan": {"kind": "boolean"}}
+    sensor = {"topic": "/stop", "default": resting, "timeout": math.inf, "is_heartbeat": False}
     readings, seen = Readings({"stop": sensor}, lambda moment: moment), []
     for changes in (0, 2, 2, 3, 4, 4):
         readings.take({"stop": [(resting + changes) % 2, 0, changes]})
@@ -209,6 +209,7 @@ def test_against_rclpy_in_a_network_of_its_own(tmp_path):
         isolation.__name__,
         "-q",
         "-pno:cacheprovider",
+        "-kros2",
         *tests,
     ]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)

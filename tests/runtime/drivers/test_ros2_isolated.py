@@ -118,7 +118,7 @@ def bridge_below(process):
 
 
 @pytest.mark.parametrize("distro", DISTROS)
-def test_a_mission_runs_by_itself_and_under_the_daemon(rigs, bench, distro):
+def test_a_mission_runs_by_itself_and_under_the_daemon(rigs, bench, cli, distro):
     rig = rigs.ros2(with_skills, distro)
     Path("mission.acl").write_text("""
         (define-control-program main
@@ -127,8 +127,8 @@ def test_a_mission_runs_by_itself_and_under_the_daemon(rigs, bench, distro):
           (ignore-failure (with-timeout 0.3 (count 1000)))
           (with-result (words) (light 1)
             (with-result (total) (count 5) (finish success words total))))""")
-    alone = bench.acl("run", "mission.acl", "--robot", rig.robot, "--record", "run.mcap").communicate()
-    assert "main: success lit 10 after" in "".join(alone)
+    alone = cli("acl", "run", "mission.acl", "--robot", rig.robot, "--record", "run.mcap")
+    assert "main: success lit 10 after" in alone.output
     bench.serve(robot=rig.robot)
     client = bench.client()
     client.load("mission.acl")
@@ -205,7 +205,9 @@ def test_neither_a_default_nor_a_fast_clock_hides_what_the_robot_says(rigs, benc
 
 
 def test_every_way_in_which_a_skill_ends(rigs, bench):
-    rig = rigs.ros2(lambda text: text + SKILLS + MORE_SKILLS, "kilted")
+    rig = rigs.ros2(
+        lambda text: text + SKILLS.replace("action =", 'actuator = "drive"\naction =') + MORE_SKILLS, "kilted"
+    )
     with create(rig.robot) as driver:
         loop = Loop(driver)
         assert run(loop, "(count -1)") == ("rejected",)
@@ -227,7 +229,10 @@ def test_every_way_in_which_a_skill_ends(rigs, bench):
             return loop.report.outcome
 
         assert ending("(count 1000)", lambda: bench.cause("rival")) == "preempted"
+        until(lambda: loop.tick() and not bench.speeds(time.monotonic() - 0.3))
+        quiet = time.monotonic()
         assert ending("(count 1000)", lambda: bench.cause("serverless")) == "aborted"
+        assert set(until(lambda: bench.speeds(quiet))) == {0}  # the server may have left the base moving
 
 
 def test_a_killed_server_ends_its_skill_before_the_middleware_misses_it(rigs, bench):
@@ -253,7 +258,7 @@ def test_a_killed_server_ends_its_skill_before_the_middleware_misses_it(rigs, be
 def test_the_base_stops_and_the_goal_is_cancelled_within_half_a_second(rigs, bench, victim, number):
     rig = rigs.ros2(with_skills, DISTROS[number == signal.SIGSTOP])
     Path("go.acl").write_text("(define-control-program main (parallel (move 0.2) (count 100000)))")
-    acl = bench.acl("run", "go.acl", "--robot", rig.robot)
+    acl = rigs.acl("run", "go.acl", "--robot", rig.robot)
     until(lambda: bench.speeds()[-1:] == [0.2] and notes(bench.folder / "goals"))
     bridge, standby = bridge_below(acl.pid)
     for each in (bridge, standby):
@@ -264,12 +269,13 @@ def test_the_base_stops_and_the_goal_is_cancelled_within_half_a_second(rigs, ben
         # The slack is for a busy machine. The benchmark has the times themselves.
         assert time.monotonic() - began < 1
         time.sleep(max(0, began + 1.3 - time.monotonic()) if number == signal.SIGSTOP else 0)
-    assert acl.wait(20) != 0
+    acl.join(20)
+    assert acl.exitcode
     speeds = bench.speeds(began)
     assert not any(speeds[speeds.index(0) :])
 
 
-def test_a_recorder_does_not_pass_for_a_robot_that_has_stopped_listening(rigs, bench):
+def test_a_recorder_does_not_pass_for_a_deaf_robot_which_is_stopped_once_it_hears_again(rigs, bench):
     rig = rigs.ros2()
     rigs.ros_node("jazzy", "rosbag2_recorder")
     with create(rig.robot) as driver, pytest.raises(DriverError, match="/cmd_vel but rosbag2_recorder;"):
@@ -278,6 +284,21 @@ def test_a_recorder_does_not_pass_for_a_robot_that_has_stopped_listening(rigs, b
         bench.cause("deaf")
         for _ in range(30):
             loop.tick()
+    assert bench.speeds()[-1] == 0.2
+    bench.cause("hearing again")
+    bench.await_speed(0)
+
+
+def test_a_robot_with_no_sensors_is_missed_by_its_acknowledgements(rigs, bench):
+    rig = rigs.ros2(lambda text: text[: text.index("[sensors")] + text[text.index("[actions") :], "kilted")
+    with create(rig.robot) as driver:
+        loop = rig.drive(driver, bench)
+        for _ in range(13):
+            loop.tick()
+        with stopped(rigs.ros_robot.pid), pytest.raises(DriverError, match="acknowledged none for 1 s"):
+            for _ in range(30):
+                loop.tick()
+        bench.await_speed(0)
 
 
 def test_nothing_starts_without_a_match_and_the_error_says_why(rigs, bench, monkeypatch):

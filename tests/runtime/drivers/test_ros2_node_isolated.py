@@ -42,6 +42,11 @@ FORMULAS = {
     "elbow": ('always(joint_states.position["elbow"] < 1 and mode == "docked")', True, OK),
     "closes": ("always(rises(door) implies eventually[0, 500ms](not door))", False, ERROR),
     "beeps": ("always(rises(door) implies eventually[0, 500ms](beep))", True, OK),
+    "keeps_gap": ('always[0, 800ms](abs(tf("cam", "van").x - 1.5) < 0.001)', True, OK),
+    "goes_far": ('always(tf("map", "cam").x < 1.4)', False, ERROR),
+    "pose_dies": ('always(tf("map", "cam").x < 9)', None, STALE),
+    "every_ray": ("always(all(r in scan.ranges: r > 0.25))", False, ERROR),
+    "some_joint": ("always(any(p in joint_states.position: p >= 0))", True, OK),
 }
 TYPES = {
     "/cmd_vel": "geometry_msgs/msg/Twist",
@@ -50,6 +55,8 @@ TYPES = {
     "/mode": "std_msgs/msg/String",
     "/door": "std_msgs/msg/Bool",
     "/beep": "std_msgs/msg/Empty",
+    "/tf": "tf2_msgs/msg/TFMessage",
+    "/tf_static": "tf2_msgs/msg/TFMessage",
 }
 
 
@@ -131,12 +138,12 @@ def test_the_robot_rests_when_a_goal_could_no_longer_be_cancelled(bench, start, 
     assert client.ask("result")[0] == ABORTED
 
 
-def test_a_mission_that_does_not_fit_its_action_is_refused(bench, start):
+def test_a_mission_that_does_not_fit_its_action_is_refused(bench, cli):
     Path("mission.acl").write_text(MISSION.replace("order", "rounds"))
     options = ["--python", ros_python("jazzy"), "--robot", "cart"]
-    offer = bench.acl("offer", "mission.acl", *OFFER, *options)
-    assert "give --field rounds=FIELD, from order" in offer.communicate()[1]
-    assert offer.returncode == 2
+    offer = cli("acl", "offer", "mission.acl", *OFFER, *options)
+    assert "give --field rounds=FIELD, from order" in offer.output
+    assert offer.exit_code == 2
 
 
 @pytest.mark.parametrize("distro", DISTROS)
@@ -144,7 +151,8 @@ def test_live_topics_get_the_verdicts_of_their_bag(start, distro):
     Path("spec.qsl").write_text("".join(f"formula {name} = {each[0]}\n" for name, each in FORMULAS.items()))
     talker = User(start(ros_python(distro), PEERS / "ros_user.py", "talker"))
     talker.tell("play")
-    monitor = start("qsl", "monitor", "spec.qsl", "--ros", "--json", "--python", ros_python(distro))
+    python = f"env PYTHONPATH={PEERS / 'tf_carrier'} {ros_python(distro)}"
+    monitor = start("qsl", "monitor", "spec.qsl", "--ros", "--json", "--python", python)
     assert (said := monitor.stderr.readline()).startswith("watching /beep, /cmd_vel"), (
         said + monitor.stderr.read()
     )

@@ -101,6 +101,7 @@ def test_it_runs_a_program_that_replays_and_opens_again(robot, cli):
         driver.write({})
 
 
+@pytest.mark.parametrize("robot", SIMULATORS, indirect=True)
 def test_every_goal_is_answered_once_it_is_cancelled(robot):
     with create(robot) as driver:
         loop = Loop(driver)
@@ -143,7 +144,9 @@ def test_an_unplugged_robot_is_an_error(rig, bench):
     assert loop.report.outcome == "error"
 
 
-def test_the_daemon_keeps_a_second_out_and_rests_the_robot_within_two_ticks_of_anything(rig, bench):
+def test_the_daemon_keeps_a_second_out_and_rests_the_robot_within_two_ticks_of_anything(
+    rigs, rig, bench, cli
+):
     daemon = bench.serve(robot=rig.robot)
 
     def driving(form=rig.form):
@@ -162,14 +165,14 @@ def test_the_daemon_keeps_a_second_out_and_rests_the_robot_within_two_ticks_of_a
         second = bench.acl("serve", "--robot", rig.robot, "--socket", bench.folder / "second.sock")
         assert "another program is using it" in second.communicate()[1]
         assert (second.returncode, client.status()["state"], bench.speeds()[-1]) == (2, "running", rig.speed)
-    assert bench.acl("stop").wait() == 0
+    assert cli("acl", "stop").exit_code == 0
     assert bench.ticks_until_rest() <= 2
     client.close()
 
-    vanishing = bench.acl("run", write_program(rig), "--connect")
+    vanishing = rigs.acl("run", write_program(rig), "--connect")
     bench.await_speed(rig.speed)
     vanishing.kill()
-    vanishing.wait()
+    vanishing.join()
     assert bench.ticks_until_rest() <= 2
 
     driving()
@@ -178,11 +181,11 @@ def test_the_daemon_keeps_a_second_out_and_rests_the_robot_within_two_ticks_of_a
     assert (daemon.wait(), bench.speeds()[-1]) == (0, 0)
 
 
-def test_a_restart_after_kill_9_moves_nothing_and_a_daemon_stops_what_its_engine_left(rig, bench):
-    run = bench.acl("run", write_program(rig), "--robot", rig.robot)
+def test_a_restart_after_kill_9_moves_nothing_and_a_daemon_stops_what_its_engine_left(rigs, rig, bench):
+    run = rigs.acl("run", write_program(rig), "--robot", rig.robot)
     bench.await_speed(rig.speed)
     os.killpg(run.pid, signal.SIGKILL)
-    run.wait()
+    run.join()
     if rig.robot.startswith("ros2"):  # that base has no watchdog, so this is the driver's
         bench.await_speed(0)
     bench.serve(robot=rig.robot)

@@ -11,5 +11,6 @@ Each line on its standard input and output is a JSON object.
    MODULE: ...}. Times are by its own monotonic clock. Until an order says "started", reports also list
    what is "lacking" and what is merely "awaited".
 5. An order holds for `pipe.LEASE` seconds from when it was sent. After that every part is halted.
-6. When its input ends, or after {"fault": WHY}, it halts every part, sees that through, and exits.
+6. When its input ends, or after {"fault": WHY}, it halts every part, and exits once the robot has heard.
+   It tries for `node.PERSISTENCE` seconds, so it may outlive its driver.
 """

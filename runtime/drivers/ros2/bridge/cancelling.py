@@ -1,16 +1,17 @@
 """Cancels goals by their identities, which any node may do, and asks again until the server has agreed."""
 
+from __future__ import annotations
+
 import math
 import time
 import uuid
 from dataclasses import dataclass
 from typing import Any
 
-from .node import BasePart, Node, interface
+from .node import PERSISTENCE, BasePart, Node, interface
 
 _AGREED = (0, 3)  # of action_msgs/CancelGoal: no error, and already ended
 _REPEATING = 0.2
-_PERSISTENCE = 60.0  # seconds, for a server that is out of reach
 _PROBING = 0.3
 
 
@@ -28,17 +29,18 @@ class Pulse:
     Many a server answers nothing while it works, so silence counts only once it has answered at work.
     """
 
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: Any, earlier: Pulse | None) -> None:
+        """`earlier` is that of the server's last goal. A single answer may have come after the work."""
         self._client, self._asked = client, time.monotonic()
         self._replies: list[Any] = []
-        self._has_answered = False
+        self._answers: int = earlier._answers if earlier and earlier._answers > 1 else 0
 
     def is_lost(self, now: float, patience: float) -> bool:
         """Silence is counted in questions, so that a pause of this process is not held against it."""
         if any(reply.done() for reply in self._replies):
             self.close()
-            self._has_answered = True
-        is_awaited = bool(self._replies) and not self._has_answered
+            self._answers += 1
+        is_awaited = bool(self._replies) and not self._answers
         if now - self._asked >= _PROBING and not is_awaited:
             self._asked = now
             self._replies.append(_ask(self._client, uuid.uuid4().hex))
@@ -57,13 +59,15 @@ class Canceller(BasePart):
             action: node.ros.create_client(service, f"{action}/_action/cancel_goal") for action in actions
         }
         self._requests: dict[str, _Request] = {}
+        self._pulses: dict[str, Pulse] = {}  # each action's latest
 
     def cancel(self, action: str, identity: str) -> None:
         self.forget(identity)
-        self._requests[identity] = _Request(self._clients[action], time.monotonic() + _PERSISTENCE)
+        self._requests[identity] = _Request(self._clients[action], time.monotonic() + PERSISTENCE)
 
     def pulse(self, action: str) -> Pulse:
-        return Pulse(self._clients[action])
+        pulse = self._pulses[action] = Pulse(self._clients[action], self._pulses.get(action))
+        return pulse
 
     def forget(self, identity: str) -> None:
         request = self._requests.pop(identity, None)

@@ -206,6 +206,7 @@ class Part(BasePart):
             goal.pulse = goal.pulse or self._canceller.pulse(server.name)
             if not goal.instances & instances or goal.pulse.is_lost(now, server.settings["timeout"]):
                 self._withdraw(goal, _CANCELLED)  # in case only the network has
+                self._node.abandoned.update(server.settings["topics"])
                 return ["aborted", {}, f"the server of {server.name} has gone"]
         return None
 

@@ -63,6 +63,10 @@ class Audience:
             return f"the subscriber of {topic} does not take reliable, volatile messages"
         return None
 
+    def acknowledges(self) -> bool:
+        ends = filter(self._is_robot, self._ros.get_subscriptions_info_by_topic(self._topic))
+        return all(end.qos_profile.reliability == ReliabilityPolicy.RELIABLE for end in ends)
+
     def _is_robot(self, end: Any) -> bool:
         if self._wanted:
             return self._wanted in (end.node_name, f"{end.node_namespace.rstrip('/')}/{end.node_name}")

@@ -1,6 +1,7 @@
 """The node that the parts of a bridge share, and what each part must do."""
 
 import importlib
+import math
 import os
 import time
 from collections.abc import Callable
@@ -14,7 +15,8 @@ from rclpy.signals import SignalHandlerOptions
 from .pipe import Pipe
 
 SPIN = 0.01
-_LEAST_HALT, _LONGEST_HALT = 0.1, 3.0  # a best-effort subscriber acknowledges nothing, so rest is repeated
+PERSISTENCE = 60.0  # seconds for which a stop or a cancel is repeated to a robot that is out of reach
+_LEAST_HALT = 0.1  # a best-effort subscriber acknowledges nothing, so rest is repeated
 
 
 class Fault(Exception):
@@ -85,6 +87,8 @@ class Node:
         # What the standby must undo if this process dies: by part, the argument of its `inherit`.
         self.liabilities: dict[str, Any] = {}
         self.tell_standby: Callable[[], None] = lambda: None
+        self.heartbeat = math.inf  # when the robot's last came; infinite if it has none
+        self.abandoned: set[str] = set()  # the topics that a server may have been driving when it died
         self._simulated: int | None = None
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(self.ros)
@@ -105,7 +109,7 @@ class Node:
         for part in parts:
             part.close()
         began = time.monotonic()
-        while (now := time.monotonic()) < began + _LONGEST_HALT:
+        while (now := time.monotonic()) < began + PERSISTENCE:
             for part in parts:
                 part.step(now)
             if now > began + _LEAST_HALT and all(part.is_settled() for part in parts):

@@ -105,6 +105,8 @@ class Part(BasePart):
 
     def _take(self, names: list[str], message: Any, is_live: bool = True) -> None:
         now, delay = time.monotonic(), self._delay(message)
+        if any(self._sensors[name]["is_heartbeat"] for name in names):
+            self._node.heartbeat = now
         if delay is None:
             return
         # A clock that is ahead would make old messages seem new, so their age counts from the first's.

@@ -80,7 +80,7 @@ def _stand_by(setup: dict[str, Any], makers: dict[str, Any], pipe: Pipe) -> None
     heard = beat = time.monotonic()
     is_ready = False
     while not pipe.ended:
-        node.spin()
+        node.spin(HEARTBEAT / 2)
         now = time.monotonic()
         for liabilities in pipe.arrived():
             if liabilities == "dismissed":

@@ -7,24 +7,32 @@ from typing import Any
 from rclpy.duration import Duration
 
 from .graph import Audience
-from .node import BasePart, Node, interface, quality
+from .node import PERSISTENCE, BasePart, Node, interface, quality
 from .writing import write
 
 _RESTING = 1.0  # seconds of rest after a motion. Then the topic is left to others, such as a joystick.
-_REPEATING = 0.03
+_REPEATING, _INSISTING = 0.03, 0.25  # seconds between rest messages: at first, and to a robot out of reach
+_CONFIRMATIONS = 4  # in a row, since a subscriber that has just come back may miss the first messages
+_UNACKNOWLEDGED = 1.0  # seconds
 _LOOKING = 0.1
 
 
 class Topic:
     def __init__(self, node: Node, name: str, settings: dict[str, Any]) -> None:
-        self._node, self._settings = node, settings
+        self._node, self._name, self._settings = node, name, settings
         self._kind = interface(settings["type"])
         # Reliable suits any subscriber. Only the newest command is kept to be sent again.
         qos = quality("reliable", 1)
         self.publisher = node.ros.create_publisher(self._kind, name, qos)
-        self.audience = Audience(node.ros, name, settings["type"], qos, settings["subscriber"])
+        self._audience = Audience(node.ros, name, settings["type"], qos, settings["subscriber"])
         self.is_moving = False
-        self.rest_until = self._published = -math.inf
+        self._rested = self._published = -math.inf
+        self._unconfirmed = 0  # the rest messages that must still be known to arrive
+        self._acknowledged = math.inf  # when a command of this motion last was
+
+    @property
+    def may_be_moving(self) -> bool:
+        return self.is_moving or self._unconfirmed > 0
 
     def command(self, order: dict[str, list[float]]) -> None:
         values = []
@@ -34,20 +42,56 @@ class Topic:
         for action, arguments in actions:
             values += [*action["constants"], *zip(action["fields"], arguments, strict=True)]
         if actions:
-            self.is_moving, self.rest_until = True, -math.inf
+            self._note_acknowledgement()
+            self.take_over(is_moving=True)
             self._publish(values)
         elif self.is_moving:
-            self.rest()
+            self.stop()
+
+    def take_over(self, is_moving: bool) -> None:
+        """No more rest messages go out for an earlier motion."""
+        self.is_moving, self._rested, self._unconfirmed = is_moving, -math.inf, 0
+
+    def stop(self) -> None:
+        """Rest, and go on until the robot is known to have heard, since it may have no watchdog."""
+        self._unconfirmed = 0 if self._settings["rest"] is None else _CONFIRMATIONS
+        self.is_moving, self._acknowledged = False, math.inf
+        self.rest()
 
     def rest(self) -> None:
-        self.is_moving = False
         if self._settings["rest"] is not None:
-            self.rest_until = time.monotonic() + _RESTING
+            self._rested = time.monotonic()
             self._publish([])
 
     def repeat_rest(self, now: float) -> None:
-        if now < self.rest_until and now - self._published >= _REPEATING:
+        is_recent = now < self._rested + _RESTING
+        if now - self._published < (_REPEATING if is_recent else _INSISTING):
+            return
+        if now > self._rested + PERSISTENCE:
+            self._unconfirmed = 0
+        if self._unconfirmed:
+            self._unconfirmed = self._unconfirmed - 1 if self._has_heard_rest() else _CONFIRMATIONS
+        if is_recent or self._unconfirmed:
             self._publish([])
+
+    def problem(self) -> str | None:
+        """Why the robot would not hear a command."""
+        if self._published - self._acknowledged > _UNACKNOWLEDGED:
+            return f"a subscriber of {self._name} has acknowledged none for {_UNACKNOWLEDGED:g} s"
+        return self._audience.problem()
+
+    def _note_acknowledgement(self) -> None:
+        """Any subscriber can withhold it, so it is a sign of life only for a robot that gives no other.
+
+        On a link that is slower than a tick none comes in time, so the wait begins with the first.
+        """
+        if self._settings["needs_acknowledgements"] and self.is_moving and self.is_delivered():
+            self._acknowledged = time.monotonic()
+
+    def _has_heard_rest(self) -> bool:
+        if self._audience.problem() or not self.is_delivered():
+            return False
+        return self._audience.acknowledges() or self._node.heartbeat > self._rested
 
     def is_delivered(self) -> bool:
         return bool(self.publisher.wait_for_all_acked(Duration(nanoseconds=1000)))
@@ -75,8 +119,7 @@ class _Topics(BasePart):
 
     def lacking(self) -> list[str]:
         problems = (
-            topic.audience.problem()
-            or (not topic.publisher.get_subscription_count() and f"{name} is unmatched")
+            topic.problem() or (not topic.publisher.get_subscription_count() and f"{name} is unmatched")
             for name, topic in self._topics.items()
         )
         return [problem for problem in problems if problem]
@@ -84,15 +127,18 @@ class _Topics(BasePart):
     def halt(self) -> None:
         for topic in self._topics.values():
             if topic.is_moving:
-                topic.rest()
+                topic.stop()
 
     def close(self) -> None:
         self._closed = time.monotonic()
+        self.halt()
         for topic in self._topics.values():
             topic.rest()
 
     def is_settled(self) -> bool:
-        """Not for ever: a subscriber that has died stays matched for many seconds."""
+        """A subscriber that has died stays matched for many seconds, so only a stop is worth that wait."""
+        if any(topic.may_be_moving for topic in self._topics.values()):
+            return False
         is_late = time.monotonic() - self._closed > _RESTING
         return is_late or all(topic.is_delivered() for topic in self._topics.values())
 
@@ -107,7 +153,18 @@ class Part(_Topics):
     def obey(self, order: dict[str, list[float]]) -> None:
         for topic in self._topics.values():
             topic.command({} if self._node.expired else order)
-        moving = [name for name, topic in self._topics.items() if topic.is_moving]
+        self._declare()
+
+    def step(self, now: float) -> None:
+        while self._node.abandoned:
+            topic = self._topics[self._node.abandoned.pop()]
+            if not topic.is_moving:
+                topic.stop()
+        super().step(now)
+        self._declare()
+
+    def _declare(self) -> None:
+        moving = [name for name, topic in self._topics.items() if topic.may_be_moving]
         if moving != self._node.liabilities.get("topics"):
             self._node.liabilities["topics"] = moving
             self._node.tell_standby()
@@ -132,11 +189,11 @@ class Part(_Topics):
         if (now := time.monotonic()) - self._looked < _LOOKING:
             return None
         self._looked, before = now, self._problems
-        self._problems = {name: topic.audience.problem() for name, topic in self._topics.items()}
+        self._problems = {name: topic.problem() for name, topic in self._topics.items()}
         return self._problems if self._problems != before else None
 
 
 class Heir(_Topics):
     def inherit(self, moving: list[str]) -> None:
         for name, topic in self._topics.items():
-            topic.is_moving, topic.rest_until = name in moving, -math.inf
+            topic.take_over(is_moving=name in moving)

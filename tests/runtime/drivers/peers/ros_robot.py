@@ -69,7 +69,7 @@ class Robot(Node):
         )
         self.rival = ActionClient(self, Fibonacci, "count", callback_group=group)
         self.create_timer(0.04, self.sense)
-        self.create_timer(0.02, self.work)
+        self.working = self.create_timer(0.02, self.work)
 
     def keep(self, kind, topic, summary):
         path = HERE / topic.partition("/")[0]
@@ -112,6 +112,7 @@ class Robot(Node):
             self.end(other[0], other[0].abort)
         done, result = Future(executor=self.executor), Fibonacci.Result()
         self.counting[id(goal)] = (goal, done, result)
+        self.working.reset()
         await done
         return result
 
@@ -120,6 +121,8 @@ class Robot(Node):
         self.counting.pop(id(goal))[1].set_result(None)
 
     def work(self):
+        if not self.counting:
+            self.working.cancel()
         for goal, _, result in list(self.counting.values()):
             result.sequence.append(len(result.sequence))
             if goal.is_cancel_requested:
@@ -134,6 +137,8 @@ class Robot(Node):
             os._exit(0)
         if new == "deaf":
             self.destroy_subscription(self.wheels)
+        if new == "hearing again":
+            self.wheels = self.create_subscription(TwistStamped, "cmd_vel", self.drive, 10)
         if new == "serverless":
             self.server.destroy()
             self.counting.clear()

@@ -6,6 +6,7 @@ recorder would, and listens to /diagnostics.
 
 import json
 import select
+import struct
 import sys
 import time
 
@@ -18,6 +19,7 @@ from rclpy.serialization import serialize_message
 from sensor_msgs.msg import JointState, LaserScan
 from std_msgs.msg import Bool, Empty, String
 from test_msgs.action import Fibonacci
+from test_msgs.msg import Strings as TfCarrier
 
 
 def say(*words):
@@ -63,10 +65,18 @@ def joints(**positions):
     )
 
 
+def transform(stamp, parent, child, x):
+    """A TFMessage in CDR. Both frames have three letters, so nothing is padded but the pose."""
+    header = struct.pack("<3I", 1, *divmod(round(stamp * 1e9), 10**9))
+    frames = struct.pack("<I4sI4s4x", 4, parent.encode(), 4, child.encode())
+    return b"\0\1\0\0" + header + frames + struct.pack("<7d", x, 0, 0, 0, 0, 0, 1)
+
+
 def talker():
     def send(topic, message):
         publishers[topic].publish(message)
-        say("message", time.time_ns(), topic, serialize_message(message).hex())
+        data = message if isinstance(message, bytes) else serialize_message(message)
+        say("message", time.time_ns(), topic, data.hex())
 
     def hear(array):
         say("diagnostics", {each.name: [ord(each.level), each.message] for each in array.status})
@@ -79,6 +89,8 @@ def talker():
         "/mode": (String, latched),
         "/door": (Bool, latched),
         "/beep": (Empty, 10),
+        "/tf": (TfCarrier, 100),
+        "/tf_static": (TfCarrier, latched),
     }
     publishers = {topic: node.create_publisher(kind, topic, qos) for topic, (kind, qos) in topics.items()}
     node.create_subscription(DiagnosticArray, "/diagnostics", hear, 10)
@@ -88,7 +100,11 @@ def talker():
         rclpy.spin_once(node, timeout_sec=0.01)
     send("/mode", String(data="docked"))
     send("/door", Bool(data=False))
+    send("/tf_static", transform(0, "car", "cam", 0.5))
     for tick in range(40):
+        if tick < 20:  # the van keeps 2 m ahead
+            send("/tf", transform(100 + tick / 20, "map", "car", tick / 20))
+            send("/tf", transform(100.02 + tick / 20, "map", "van", 2.02 + tick / 20))
         twist = Twist()
         twist.linear.x = 0.5 if tick == 20 else 0.1
         send("/cmd_vel", twist)
