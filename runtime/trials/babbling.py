@@ -111,8 +111,9 @@ class Babbling:
             tuple(program.arguments),
             digest(text for _, text in program.sources),
         )
+        chosen = sorted(runner.settings.items())
         return Settings(
-            runner.robot,
+            " --set ".join([runner.robot, *(f"{name}={value!r}" for name, value in chosen)]),
             runner.seed,
             performer,
             self.spec.task.parameters,

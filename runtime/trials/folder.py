@@ -30,7 +30,7 @@ class Settings:
     KIND: ClassVar[str] = "babbling"
     VERSION: ClassVar[int] = 1
 
-    robot: str
+    robot: str  # with any --set options
     seed: int
     performer: Performer
     ranges: dict[str, tuple[float, float]]
@@ -43,7 +43,13 @@ class Settings:
     def differences(self, other: Settings) -> list[str]:
         """The program's file may have moved."""
         moved = replace(other, performer=replace(other.performer, file=self.performer.file))
-        words = {"performer": "program", "design": "choice of actions", "keep": "--keep", "task": "task file"}
+        words = {
+            "robot": "robot or --set",
+            "performer": "program",
+            "design": "choice of actions",
+            "keep": "--keep",
+            "task": "task file",
+        }
         changed = (
             each.name for each in fields(self) if getattr(self, each.name) != getattr(moved, each.name)
         )

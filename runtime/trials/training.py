@@ -142,9 +142,8 @@ class _Trials:
             file.read_text(errors="replace") if file.suffix == ".toml" and file.is_file() else "",
             [[text for _, text in guard] for guard in runner.guards],
             [source.text for source in spec.sources],
+            *filter(None, [driver.environment_code, sorted(runner.settings.items())]),
         ]
-        if code := getattr(driver, "environment_code", ""):
-            conditions.append(code)
         self._folder = EpisodeFolder(folder, json.dumps(conditions))
         self._tripped: dict[str, Episode] = {}  # programs that a guard stopped on a real robot
         self._waiting: list[list[_Try]] = []

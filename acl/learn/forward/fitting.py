@@ -18,7 +18,7 @@ from qsl import Error
 FEWEST_ROWS = 10  # one for each fold
 _MOST_PROCESS_INPUTS = 30
 _FEW_ROWS = 60  # up to here each fold tunes its own kernel, since a shared one would flatter the error
-_ROUNDING = 1e-6  # of an effect's range: smaller errors count as equal
+_NEGLIGIBLE = 1e-3  # of an effect's range: errors far below this count as equal
 _STANDARD_ERRORS = 2.0  # by which a filter must lower the error, or it may be luck
 
 
@@ -78,10 +78,9 @@ def errors_on_rows_of(fit: Fitted, other: Fitted) -> Floats:
 
 
 def _gains(fit: Fitted, baseline: Fitted) -> Floats:
-    """For each of its examples, how far it lowers the errors. Each effect's unit is the baseline's MAE."""
-    floors = [_ROUNDING * effect.span for effect in baseline.model.effects]
-    before, after = np.maximum(baseline.errors, floors), np.maximum(fit.errors, floors)
-    gains: Floats = ((before - after) / np.nanmean(before, axis=0)).sum(axis=1)
+    """For each of its examples, the log of the factor by which it lowers the product of the errors."""
+    floors = [_NEGLIGIBLE * effect.span for effect in baseline.model.effects]
+    gains: Floats = np.log((baseline.errors + floors) / (fit.errors + floors)).sum(axis=1)
     return gains[~np.isnan(gains)]
 
 

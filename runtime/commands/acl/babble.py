@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from runtime.commands.options import trial_options
+from runtime.commands.options import set_option, trial_options
 from runtime.commands.parallel import worker_options
 from runtime.commands.progress import progress_bar
 from runtime.commands.values import named_numbers
@@ -38,6 +38,7 @@ _TRIALS = 200
 )
 @click.option("--bootstrap", is_flag=True, help="After a few random trials, let the planner choose them.")
 @click.option("--keep", metavar="FORMULA", help="Record only the trials on which this holds.")
+@set_option(help="A setting that the simulator declares, such as friction. May be repeated.")
 @worker_options
 def command(
     task: str,
@@ -50,6 +51,7 @@ def command(
     bootstrap: bool,
     keep: str | None,
     seed: int,
+    settings: dict[str, float],
     guards: tuple[str, ...],
     limit: float,
     workers: Workers,
@@ -81,7 +83,7 @@ def command(
     elif bootstrap:
         design = designs.Bootstrapped(Examiner(spec), seed)
     total = total or _TRIALS
-    runner = Runner.of(robot, seed, map(qsl.load, guards))
+    runner = Runner.of(robot, seed, map(qsl.load, guards), settings=settings)
     performer = TaskProgram.of(spec, acl.load(file), runner.driver().robot, program, limit)
     folder = TrialFolder(output)
     with progress_bar("babbling", total) as advance:

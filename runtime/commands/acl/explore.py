@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from runtime.commands.options import gui_option, trial_options
+from runtime.commands.options import gui_option, set_option, trial_options
 from runtime.commands.progress import progress_bar
 from runtime.commands.values import SECONDS
 from runtime.process.workers import Workers
@@ -50,6 +50,7 @@ from runtime.process.workers import Workers
     type=SECONDS,
     help="Rest around each activity: long enough for the robot to stop.  [default: found likewise]",
 )
+@set_option(help="A setting that the simulator declares, such as friction. May be repeated.")
 @gui_option
 def command(
     robot: str,
@@ -58,6 +59,7 @@ def command(
     seed: int,
     activities: tuple[str, ...],
     files: tuple[str, ...],
+    settings: dict[str, float],
     guards: tuple[str, ...],
     steps: int | None,
     duration: tuple[float, float] | None,
@@ -79,7 +81,7 @@ def command(
 
     if duration and duration[0] > duration[1]:
         raise click.BadParameter("MIN is more than MAX", param_hint="--duration")
-    runner = in_exploring_world(Runner.of(robot, seed, map(qsl.load, guards), gui))
+    runner = in_exploring_world(Runner.of(robot, seed, map(qsl.load, guards), gui, settings))
     chosen = activities or [acl.load(file).default_program() for file in files]
     labels = tuple(dict.fromkeys(" ".join(label.lower().split()) for label in chosen))
     labels = labels or basic_activities(runner.driver().robot)

@@ -4,9 +4,9 @@ from pathlib import Path
 import click
 
 from runtime.commands.group import NOT_SATISFIED
-from runtime.commands.options import guard_option, overwrite_option, robot_option, seed_option
+from runtime.commands.options import guard_option, overwrite_option, robot_option, seed_option, set_option
 from runtime.commands.progress import progress_bar
-from runtime.commands.values import SECONDS
+from runtime.commands.values import OUTPUT_FILE, SECONDS
 
 
 @click.command("train")
@@ -21,12 +21,13 @@ from runtime.commands.values import SECONDS
 )
 @click.option("--limit", metavar="SECONDS", type=SECONDS, required=True, help="The length of an episode.")
 @seed_option(help="Varies scenes and choices.")
+@set_option(help="A setting that the simulator declares, such as friction. May be repeated.")
 @guard_option(help="Abort an episode that violates a formula of this file. A real robot needs one.")
 @click.option(
     "-o",
     "--output",
     metavar="FILE.acl",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=OUTPUT_FILE,
     required=True,
     help="Where to write the program. Episodes are kept beside it, in FILE.episodes.",
 )
@@ -37,6 +38,7 @@ def command(
     episodes: int,
     limit: float,
     seed: int,
+    settings: dict[str, float],
     guards: tuple[str, ...],
     output: Path,
     overwrite: bool,
@@ -52,7 +54,7 @@ def command(
     from runtime.trials.training import GOOD_RATE, HaltedError, train
 
     spec = qsl.load(task)
-    runner = Runner.of(robot, seed, map(qsl.load, guards))
+    runner = Runner.of(robot, seed, map(qsl.load, guards), settings=settings)
     file = Output(output, "trained program", overwrite=overwrite, suffix=".acl")
     folder = output.with_suffix(".episodes")
     try:

@@ -4,8 +4,11 @@ from pathlib import Path
 
 import pytest
 
+import qsl
+from runtime.drivers import BUILT_IN, Setting
 from runtime.trials.folder import TrialFolder
 from tests.runtime.bench import until
+from tests.runtime.carts import Cart
 from tests.runtime.cluster import cluster  # noqa: F401
 
 
@@ -86,6 +89,37 @@ def test_other_settings_are_refused(babble):
     assert content("a") == before
     Path("a/trials.journal").unlink()
     assert "lacks trials" in babble("-o", "a").stderr
+
+
+class Placed(Cart):
+    settings = {"start": Setting(0.0)}  # noqa: RUF012
+
+    def __init__(self, argument, options):
+        self.start = options.settings["start"]
+        super().__init__()
+
+    def open(self):
+        self.position, self.ticks = self.start, 0
+
+
+@pytest.mark.parametrize("command", ["babble", "explore", "train"])
+def test_a_simulator_s_settings_reach_the_trials(babble, cli, monkeypatch, command):
+    monkeypatch.setitem(BUILT_IN, "placed", f"{__name__}:Placed")
+    Path("behind.qsl").write_text("formula behind = always(position < -50)")
+    given = {
+        "babble": ["roll.qsl", "roll.acl", "--trials", 1, "-j", 1, "-o", "a"],
+        "explore": ["--episodes", 1, "--duration", 1, 1, "--pause", 1, "-o", "a"],
+        "train": ["behind.qsl", "--episodes", 12, "--limit", 1, "-o", "a.acl"],
+    }[command]
+    first, second = (
+        cli("acl", command, *given, "--robot", "placed", "--set", f"start={x}") for x in (-99, 0)
+    )
+    assert first.exit_code == 0, first.output
+    if command == "train":
+        assert second.exit_code == 1 and "resumed" not in second.output
+    else:
+        assert qsl.read_trace(min(Path("a").glob("*.csv")))["position"][0] == -99
+        assert ("(robot or --set)" in second.stderr) == (command == "babble")
 
 
 def test_a_folder_of_version_1_is_read(cli, tmp_path):
