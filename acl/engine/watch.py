@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,11 +13,11 @@ from acl.robot import Readings
 from qsl import core
 from qsl.core.channels import Channel, Column
 from qsl.core.monitorability import arithmetic_check, require_warm_up
+from qsl.core.timing import Timing
 from qsl.core.vigilance import certainly, knowledge_check, past_warm_ups, require_lasting
 from qsl.errors import Error, Place
 from qsl.traces.columns import Layout, signals_read
 
-_TIMING = (core.Age, core.Received, core.Frequency)  # they ask when a signal has samples, not what they are
 _ALLOW = "say what holds while a term has no value, as in known(TERM) implies ..."
 
 
@@ -39,7 +39,9 @@ class Watch:
         require_warm_up(bound.root, self.fires_on, from_first_row=self.settles)
         if question == "violated" and must_last:
             require_lasting(bound.root)
-        known, timed = _asked(bound.root, core.Known), _asked(bound.root, *_TIMING)
+        nodes = list(core.walk(bound.root))
+        known = _signals_in(node.term for node in nodes if isinstance(node, core.Known))
+        timed = _signals_in(node.term for node in nodes if isinstance(node, Timing))
         sensors = {
             channel: [str(channel)] if type(channel) is Column else _members(channel, layout)
             for channel in (signal.channel for signal in core.signals(bound.root))
@@ -130,10 +132,7 @@ def _may_be_unknown(root: core.Node) -> bool:
     return has_arrays or any(isinstance(node, core.History) for node in core.walk(root))
 
 
-def _asked(
-    root: core.Node, *questions: type[core.Known | core.Age | core.Received | core.Frequency]
-) -> set[str]:
-    terms = [node.term for node in core.walk(root) if isinstance(node, questions)]
+def _signals_in(terms: Iterable[core.Term]) -> set[str]:
     return {str(signal.channel) for signal in core.signals(*terms)}
 
 
@@ -149,7 +148,7 @@ def _with_twins(root: core.Formula, names: set[str]) -> core.Formula:
         twinned[node] = replace(node, **core.fields_with(node, twinned))
         if isinstance(node, core.Signal) and str(node.channel) in names:
             twinned[node] = replace(node, channel=Column(_twin(str(node.channel))))
-        is_timing = isinstance(node, _TIMING)
+        is_timing = isinstance(node, Timing)
         rebuilt[node] = twinned[node] if is_timing else replace(node, **core.fields_with(node, rebuilt))
     result: core.Formula = rebuilt.get(root, root)
     return result

@@ -32,9 +32,10 @@ def test_compiled_code_agrees_with_plain_evaluation():
         test, value = condition(rng, 2), ("+", "x", number(rng, 3))
         text = acl.write(acl.form("initiate", ("turn", value), ("termination-conditions", ("held", test))))
         prepared = acl.parse(f"(define-control-program main {text})").prepare("main", ROBOT)
+        run = prepared.start()
         for _ in range(4):
             readings = {name: rng.choice(READINGS[: rng.choice([6, 12])]) for name in "xy"}
-            run = prepared.start()
+            run = prepared.start() if run.outcome else run  # a command is compiled only from its second tick
             commands = run.tick(0, readings)
             endings.append(run.outcome)
             try:

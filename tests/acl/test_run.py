@@ -88,6 +88,24 @@ def test_an_internal_fault_rests_everything(monkeypatch):
     assert [(event.kind, event.outcome) for event in run.events] == [("stop", "error")] * 3
 
 
+def test_each_nested_cleanup_and_interrupt_adds_at_most_one_limit_to_a_cancel():
+    def moving(seconds):
+        return f"(race (wait {seconds}) (move 1))"
+
+    form = "(move 1)"
+    for _ in range(3):
+        form = f"(unwind-protect {form} {moving(9.5)})"
+    for sensor in "ab":
+        form = f"(with-interrupt ((= {sensor} 1) {moving(9.5)}) {form})"
+    run = acl.parse("").start_form(form, ROBOT)
+    run.tick(0, {"a": 0, "b": 0})
+    run.cancel()
+    ticks = 1
+    while run.tick(ticks / 2, {"a": ticks == 2, "b": ticks == 30}):
+        ticks += 1
+    assert run.outcome == "cancelled" and 45 < ticks / 2 <= 5 * acl.CLEANUP_LIMIT
+
+
 def test_nothing_piles_up():
     run = start("""
       (with-interrupt ((= bump 1) (log "bump"))
