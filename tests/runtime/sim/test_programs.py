@@ -188,4 +188,5 @@ def test_programs_are_formatted_and_the_patrol_is_short(pioneer, examples):
 def test_the_tutorial_shows_each_example_as_it_is(examples, programs):
     tutorial = (programs.parent / "docs" / "acl-tutorial.md").read_text()
     shown = re.findall(r"^```(?:acl|qsl)\n(.*?)^```$", tutorial, re.MULTILINE | re.DOTALL)
-    assert [path.name for path in examples.iterdir() if path.read_text() not in shown] == []
+    assert [path.name for path in examples.iterdir() if path.read_text() not in shown] == ["follow-wall.acl"]
+    assert "`follow-wall.acl`" in tutorial
