@@ -120,7 +120,7 @@ def late_start(evaluation: Evaluation, root: core.Formula) -> int:
     remembering = core.containing(root, lambda node: isinstance(node, core.Count | core.AtLast | core.Over))
     # What remembers stays unknown until early gaps are passed over.
     atoms = [node for node in core.upward(root) if isinstance(node, core.Atom) and node not in remembering]
-    terms: list[core.Term] = [node for node in ready if isinstance(node, core.Signal)]
+    terms: list[core.Term] = [node for node in ready if isinstance(node, core.Signal | core.Withheld)]
     terms += [node.term for node in ready if isinstance(node, core.Over) and node.term not in remembering]
     gaps = chain(
         (evaluation.seek(atom, None, range(ready[atom], start)) for atom in atoms),
