@@ -5,7 +5,7 @@ import numpy as np
 from qsl.core.channels import Entry, Reduced
 from qsl.errors import Error, suggestion
 from qsl.traces.names import NAME_LISTS, Names, fold
-from qsl.traces.series import Array, Integers, Series, gaps
+from qsl.traces.series import Array, Integers, Series, gaps, latest
 from qsl.wording import counted
 
 
@@ -73,8 +73,8 @@ def by_name(array: Array, keys: Array, entry: Entry) -> Series:
         _require_flat(each, entry)
     positions, counts = key_positions(keys, str(entry.key), entry.array), keys.lengths
     if keys.sampled is not None:  # names that are logged once hold, like any other signal
-        latest = np.maximum.accumulate(np.where(keys.sampled, np.arange(len(keys)), 0))
-        positions, counts = positions[latest], counts[latest]
+        held = np.maximum(latest(keys.sampled), 0)
+        positions, counts = positions[held], counts[held]
     _require_one_for_each_name(array, np.where(positions >= 0, counts, array.lengths), entry)
     sampled = positions >= 0 if array.sampled is None else (positions >= 0) & array.sampled
     return Series(_pick(array, positions), gaps(sampled), array.entries.labels)

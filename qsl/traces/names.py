@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
 
 from qsl.errors import Error, Place, suggestion
 
@@ -12,6 +13,7 @@ KEY_FIELDS = ("name", "key")  # of an entry that names itself
 NAME_LISTS = ("name", "names", "joint_names")  # beside an array, or further up
 
 
+@lru_cache(maxsize=1 << 12)
 def fold(name: str) -> str:
     """A name without what matching ignores: case, a leading / or #, a unit, the kind of separator."""
     bare = _UNIT.sub("", name.strip().lstrip("/# "))

@@ -17,19 +17,21 @@ def key_list(names: Names, array: str, path: str) -> str:
         return names.identities[fold(path)]
     for field in KEY_FIELDS:
         own = names.find(f"{path}.{field}")
-        if own in names.arrays and own and fold(names.lists(own)[-1]) in (fold(path), fold(own)):
+        if own and own in names.arrays and fold(names.lists(own)[-1]) in (fold(path), fold(own)):
             return own
     parts = path.replace("/", ".").split(".")
     for depth in range(len(parts) - 1, -1, -1):
         above = parts[:depth]
-        usual = [names.find(".".join([*above, field])) for field in NAME_LISTS]
+        candidates = [names.find(".".join([*above, field])) for field in NAME_LISTS]
         others = [
             name
             for name in names.arrays
             if fold(name).endswith("_names") and fold(name).rpartition(".")[0] == fold(".".join(above))
         ]
-        for found in [*usual, *others * (len(others) == 1)]:
-            if found in names.arrays and found and fold(names.lists(found)[-1]) == fold(found):
+        if len(others) == 1:
+            candidates += others
+        for found in candidates:
+            if found and found in names.arrays and fold(names.lists(found)[-1]) == fold(found):
                 return found
     raise Error(
         f"the entries of {path} have no `name` or `key`, and no list of names is beside it; use a position"

@@ -17,7 +17,7 @@ from qsl.traces import exact, export, holding, pace, timeaxis
 from qsl.traces.columns import Layout
 from qsl.traces.holding import Silences, fill
 from qsl.traces.names import Names
-from qsl.traces.series import Array, Integers, Listed, Rows, Series, from_python
+from qsl.traces.series import Array, Integers, Listed, Rows, Series, from_python, members, runs
 from qsl.traces.structures import with_fields
 
 if TYPE_CHECKING:
@@ -304,10 +304,13 @@ def part_name(log: str, column: str, value: str) -> str:
 def groups(series: Series) -> dict[str, Integers]:
     """The rows on which a signal has each value."""
     held = fill(series, None)
-    values, firsts, codes = np.unique(held.values, return_index=True, return_inverse=True)
-    members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    # Values mostly come in long runs, so only the first row of each is sorted.
+    starts = np.append(0, np.flatnonzero(held.values[1:] != held.values[:-1]) + 1)
+    lengths = np.diff(starts, append=len(held))
+    values, codes = np.unique(held.values[starts], return_inverse=True)
     labels = Series(values, None, held.labels).plain().tolist()
-    return {_label(labels[code]): members[code] for code in np.argsort(firsts)}
+    in_order = sorted(members(codes).items(), key=lambda item: item[1][0])
+    return {_label(labels[code]): runs(starts[own], lengths[own]) for code, own in in_order}
 
 
 def _label(value: str | float | None) -> str:

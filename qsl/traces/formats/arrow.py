@@ -106,9 +106,9 @@ def stamps(column: Any, name: str, where: Where, decimal: str = ".") -> Stamps:
         return _narrow_stamps(column, name, where)
     unit = _NANOSECONDS.get(getattr(kind, "unit", ""))
     if pa.types.is_integer(kind) or (unit and kind.bit_width == 64):
-        return Stamps(
-            _joined(column if kind == pa.int64() else column.cast(pa.int64(), False), np.int64, 0)[0], unit
-        )
+        integers = column if kind == pa.int64() else column.cast(pa.int64(), safe=False)
+        values, _ = _joined(integers, np.int64, 0)
+        return Stamps(values, unit)
     series = stored(column, name, name)
     if not isinstance(series, Series):
         raise Error(f"{where(0)}: {name} holds {kind}, not times; choose another column with --time")
@@ -127,8 +127,8 @@ def _narrow_stamps(column: Any, name: str, where: Where) -> Stamps:
 
 
 def _written_stamps(column: Any, where: Where, decimal: str) -> Stamps:
-    kinds = (pa.int64(), *[pa.float64()] * (decimal == "."), pa.timestamp("ns"), pa.timestamp("ns", "UTC"))
-    for kind in kinds:
+    numeric = [pa.int64(), pa.float64()] if decimal == "." else [pa.int64()]
+    for kind in [*numeric, pa.timestamp("ns"), pa.timestamp("ns", "UTC")]:
         try:
             column[:1].cast(kind)  # a cast that fails is slow
             return stamps(column.cast(kind), "time", where)

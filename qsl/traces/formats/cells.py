@@ -9,8 +9,9 @@ _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(?:e[+-]?\d+)?", re.I | re.A)
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([,. '’\xa0\u202f])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?", re.A)
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.A)
 _TRUTH = {"true": 1.0, "false": 0.0}
+_SPREADSHEET_ERRORS = frozenset({"#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"})
 # Unknown among numbers; among text, words like any other.
-_MISSING = frozenset({"na", "n/a", "#n/a", "<na>", "null", "none", "-", "?"})
+_MISSING = frozenset({"na", "n/a", "#n/a", "<na>", "null", "none", "-", "?"}) | _SPREADSHEET_ERRORS
 _GUARD = "'"
 
 
@@ -74,8 +75,8 @@ def sample(cell: str, is_text: bool, decimal: str) -> float | str | None:
 
 
 def text(cell: str) -> str:
-    """A cell's text, without the apostrophe that `guarded` adds."""
-    cell = cell.strip()
+    """A cell's text, without the zero bytes that pad a C string or the apostrophe that `guarded` adds."""
+    cell = cell.rstrip("\0").strip()
     return cell[1:] if cell.startswith(_GUARD) and _needs_guard(cell[1:]) else cell
 
 

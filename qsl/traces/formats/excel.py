@@ -4,6 +4,7 @@ import csv
 import datetime
 import re
 import tempfile
+import weakref
 import zipfile
 from contextlib import suppress
 from functools import cached_property
@@ -47,7 +48,7 @@ def _as_text(rows: list[Row], name: str, options: ReadOptions) -> TabularLog:
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows(map(_written, row) for row in rows)
     table = open_text(path, name, ReadOptions(options.time, options.rate, columns=options.columns))
-    vars(table)["_folder"] = folder  # which is removed with the table
+    weakref.finalize(table, folder.cleanup)
     return table
 
 
@@ -110,13 +111,24 @@ def _require_results(path: Path, name: str) -> None:
 
 def _table(rows: list[Row], name: str, options: ReadOptions) -> TabularLog:
     start = next((at for at, row in enumerate(rows[:_HEAD]) if isinstance(row[0], float)), 0)
-    if start and len(rows) > _HEAD and {type(row[0]) for row in rows[start:]} == {float}:
-        words = ({cell for cell in row if isinstance(cell, str) and cell} for row in rows[-2:])
-        is_unlabelled = next(words) == next(words)  # the last row is no total
-        with suppress(Error):
-            if is_unlabelled and _as_text(rows[:_HEAD], name, options).columns == tuple(rows[start - 1]):
-                return _Plain(rows, start, name, options)
-    return _as_text(rows, name, options)
+    return (
+        _Plain(rows, start, name, options)
+        if _is_plain(rows, start, options)
+        else _as_text(rows, name, options)
+    )
+
+
+def _is_plain(rows: list[Row], start: int, options: ReadOptions) -> bool:
+    """Whether the rows from `start` on are all data, under the header that the reader of text would find."""
+    if not start or len(rows) <= _HEAD or any(type(row[0]) is not float for row in rows[start:]):
+        return False
+    words_before, last_words = ({cell for cell in row if isinstance(cell, str) and cell} for row in rows[-2:])
+    if last_words != words_before:  # it may be a total
+        return False
+    try:
+        return _as_text(rows[:_HEAD], "", options).columns == tuple(rows[start - 1])
+    except Error:
+        return False
 
 
 def _signals(table: TabularLog) -> set[str]:
@@ -133,13 +145,12 @@ def open_workbook(path: Path, name: str, options: ReadOptions) -> Log:
     tables = _data_sheets(sheets, name, options)
     if left := [title for title in sheets if title not in tables]:
         for table in tables.values():
-            table.notes += (f"{name} also has the sheets {', '.join(left)}: no log like this, so not read",)
+            table.note(f"{name} also has the sheets {', '.join(left)}: no log like this, so not read")
     signals = list(map(_signals, tables.values()))
     if len(tables) == 1:
         return next(iter(tables.values()))
-    if all(table.time_column for table in tables.values()) and sum(map(len, signals)) == len(
-        set().union(*signals)
-    ):
+    are_distinct = sum(map(len, signals)) == len(set().union(*signals))
+    if are_distinct and all(table.time_column for table in tables.values()):
         return Merged(name, [Part(table, title) for title, table in tables.items()])
     return Episodes(name, tables, "sheet", "episode")
 

@@ -1,36 +1,31 @@
 """Feather files, and Arrow's streams."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from qsl.errors import Error
-from qsl.traces.formats.frames import Parquet
+from qsl.traces.formats.frames import TypedTable, opened
 
 
-class Feather(Parquet):
+class Feather(TypedTable):
     def __init__(self, path: Path, name: str, time: str | None, rate: float | None) -> None:
-        self._file = path
-        with path.open("rb") as file:
-            self._magic = file.read(4)
-        super().__init__(path, name, time, rate)
+        self._path = path
+        with opened(path, name, "Feather") as source:
+            self._magic = source.read_at(4, 0)
+            self._schema = self._reader(source).schema
+        super().__init__(name, self._schema, time, rate)
 
-    def _open(self, columns: list[str] | None) -> Any:
-        try:
-            with pa.OSFile(os.fsencode(self._file)) as source:
-                if self._magic == b"FEA1":
-                    from pyarrow.feather import read_table
+    def _reader(self, source: Any, options: Any = None) -> Any:
+        source.seek(0)
+        if self._magic == b"FEA1":  # version 1, which is read whole
+            from pyarrow.feather import read_table
 
-                    table = read_table(source, columns)
-                    return table.schema if columns is None else table
-                opener = pa.ipc.open_stream if self._magic == b"\xff" * 4 else pa.ipc.open_file
-                schema = opener(source).schema
-                if columns is None:
-                    return schema
-                source.seek(0)
-                wanted = pa.ipc.IpcReadOptions(included_fields=list(map(schema.names.index, columns)))
-                return opener(source, options=wanted).read_all()
-        except (pa.ArrowException, OSError) as error:
-            raise Error(f"cannot read {self.name} as Feather: {error}") from None
+            return read_table(source).to_reader()
+        opener = pa.ipc.open_stream if self._magic == b"\xff" * 4 else pa.ipc.open_file
+        return opener(source, options=options)
+
+    def _columns(self, names: list[str]) -> Any:
+        wanted = pa.ipc.IpcReadOptions(included_fields=list(map(self._schema.names.index, names)))
+        with opened(self._path, self.name, "Feather") as source:
+            return self._reader(source, wanted).read_all()

@@ -1,7 +1,9 @@
 """Tables whose columns have types: Parquet files, and pandas, Polars and Arrow frames."""
 
 import os
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +46,9 @@ def _descend(chunk: Any, fields: tuple[str, ...]) -> Any:
     return pa.LargeListArray.from_arrays(lists.offsets, _descend(lists.values, fields), mask=lists.is_null())
 
 
-class _Typed(TabularLog):
+class TypedTable(TabularLog):
+    """A format gives its Arrow schema, and `_columns`."""
+
     def __init__(self, name: str, fields: Iterable[Any], time: str | None, rate: float | None) -> None:
         leaves = [leaf for field in fields for leaf in _leaves(field.name, field.type, (field.name,), ())]
         self._paths = {label: path for label, path, _ in leaves}
@@ -55,7 +59,14 @@ class _Typed(TabularLog):
             raise Error(f"{name} is empty: it has no columns")
         super().__init__(name, self._paths, {label: lists for label, _, lists in leaves if lists}, time, rate)
 
-    def _fetched(self, table: Any, columns: list[str], time: str | None) -> Fetched:
+    @abstractmethod
+    def _columns(self, names: list[str]) -> Any:
+        """An Arrow table that has these of the schema's columns."""
+
+    def fetch(self, columns: list[str], time: str | None) -> Fetched:
+        labels = columns if time is None else [*columns, time]
+        table = self._columns(sorted({self._paths[label][0] for label in labels}))
+
         def leaf(label: str) -> Any:
             top, *fields = self._paths[label]
             return pa.chunked_array([_descend(chunk, tuple(fields)) for chunk in table[top].chunks])
@@ -70,26 +81,33 @@ class _Typed(TabularLog):
         )
 
 
-class Parquet(_Typed):
+@contextmanager
+def opened(path: Path, name: str, format: str) -> Iterator[Any]:
+    try:
+        with pa.OSFile(os.fsencode(path)) as source:
+            yield source
+    except (pa.ArrowException, OSError) as error:
+        raise Error(f"cannot read {name} as {format}: {error}") from None
+
+
+class Parquet(TypedTable):
     def __init__(self, path: Path, name: str, time: str | None, rate: float | None) -> None:
-        self._path, self.name = path, name
-        super().__init__(name, self._open(None), time, rate)
+        self._path = path
+        with opened(path, name, "Parquet") as source:
+            schema = _reader(source).schema_arrow
+        super().__init__(name, schema, time, rate)
 
-    def _open(self, columns: list[str] | None) -> Any:
-        """These columns or, with None, the schema."""
-        from pyarrow._parquet import ParquetReader  # pyarrow.parquet would load 17 MB of cloud clients
+    def _columns(self, names: list[str]) -> Any:
+        with opened(self._path, self.name, "Parquet") as source:
+            return _read(_reader(source), names)
 
-        try:
-            with pa.OSFile(os.fsencode(self._path)) as source:
-                file = ParquetReader()
-                file.open(source)
-                return file.schema_arrow if columns is None else _read(file, columns)
-        except (pa.ArrowException, OSError) as error:
-            raise Error(f"cannot read {self.name} as Parquet: {error}") from None
 
-    def fetch(self, columns: list[str], time: str | None) -> Fetched:
-        tops = {self._paths[label][0] for label in [*columns, time] if label is not None}
-        return self._fetched(self._open(sorted(tops)), columns, time)
+def _reader(source: Any) -> Any:
+    from pyarrow._parquet import ParquetReader  # as pyarrow.parquet has it, less 13 MB of cloud clients
+
+    reader = ParquetReader()
+    reader.open(source)
+    return reader
 
 
 def _read(file: Any, columns: list[str]) -> Any:
@@ -120,10 +138,10 @@ def _read(file: Any, columns: list[str]) -> Any:
     return pa.Table.from_arrays(arrays, columns)
 
 
-class Frame(_Typed):
+class Frame(TypedTable):
     from_file = False
 
-    def __init__(self, frame: Any, time: str | None, rate: float | None) -> None:
+    def __init__(self, frame: Any, time: str | None, rate: float | None, name: str = "the frame") -> None:
         self._is_pandas = type(frame).__module__.startswith("pandas") and hasattr(frame, "columns")
         if self._is_pandas:
             self._table = _from_pandas(frame)
@@ -131,10 +149,13 @@ class Frame(_Typed):
             self._table = frame.to_arrow() if hasattr(frame, "to_arrow") else pa.table(frame)
         else:
             raise Error(f"expected a trace, a path or a data frame, not {type(frame).__name__}")
-        super().__init__("the frame", self._table.schema, time, rate)
+        super().__init__(name, self._table.schema, time, rate)
+
+    def _columns(self, names: list[str]) -> Any:
+        return self._table
 
     def fetch(self, columns: list[str], time: str | None) -> Fetched:
-        fetched = self._fetched(self._table, columns, time)
+        fetched = super().fetch(columns, time)
         if self._is_pandas and any(map(_has_nan, fetched.columns.values())):
             self.note(_PANDAS_NAN)
         return fetched
@@ -156,10 +177,7 @@ def _from_pandas(frame: Any) -> Any:
     for _, column in columns:
         try:
             arrays.append(pa.array(column, from_pandas=column.dtype.kind != "f"))
-        except (
-            pa.ArrowException,
-            TypeError,
-            OverflowError,
-        ):  # mixed objects: an error only if the column is read
+        except (pa.ArrowException, TypeError, OverflowError):
+            # Mixed objects get a type that is an error only if the column is read.
             arrays.append(pa.nulls(len(column), pa.map_(pa.string(), pa.string())))
     return pa.Table.from_arrays(arrays, [label for label, _ in columns])

@@ -205,9 +205,9 @@ class _Rows:
         for part in self._traces:
             first, last = self._own_times(part)[[0, -1]].tolist()
             signals = [part.prefixed(name) for name in part.log.names.all if name != part.log.time_column]
-            lane = next(filter(None, (by_end.get((signal, first)) for signal in signals)), None)
-            if lane is None:
-                lanes.append(lane := [])
+            lane = next((by_end[signal, first] for signal in signals if (signal, first) in by_end), [])
+            if not lane:
+                lanes.append(lane)
             lane.append(part)
             by_end |= {(signal, last): lane for signal in signals}
         return lanes

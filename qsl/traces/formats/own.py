@@ -51,8 +51,8 @@ def _table(table: Any, name: str, options: ReadOptions) -> Log:
     if isinstance(table, Trace):
         table.name = table.names.owner = name
         return table
-    frame = Frame(pa.table(dict(table)) if isinstance(table, Mapping) else table, options.time, options.rate)
-    frame.name = frame.names.owner = name
+    columns = pa.table(dict(table)) if isinstance(table, Mapping) else table
+    frame = Frame(columns, options.time, options.rate, name)
     frame.from_file = True
     return frame
 

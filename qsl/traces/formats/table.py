@@ -187,11 +187,13 @@ class TabularLog(Log):
         return times.on_days(found, fill(rest, None), self.where) if stamps.unit == times.WRITTEN else found
 
     def _unit(self, column: str, stamps: np.ndarray[Any, Any]) -> int:
+        """In nanoseconds, judged by the first stamps."""
         start = (np.unique(stamps) if self._in_any_order else stamps)[:1000].astype(np.float64)
         start = start[np.isfinite(start)]
         steps = np.diff(start)
         steps = np.sort(steps[steps > 0])
-        first, step = start[0] if len(start) else 0, steps[len(steps) // 4] if len(steps) else 0
+        first = start[0] if len(start) else 0
+        step = steps[len(steps) // 4] if len(steps) else 0  # the lower quartile, which pauses do not move
         try:
             unit = times.unit(column, self._timing.wanted, first, step, times.resembles_milliseconds(start))
         except AmbiguousError as error:
@@ -200,7 +202,7 @@ class TabularLog(Log):
         is_assumed = not times.stated_unit(column, self._timing.wanted) and not times.epoch_unit(first)
         if is_assumed and step >= times.SLOW_STEP:
             hint = f"for another unit, write --time '{times.with_unit(column, 'ms')}'"
-            self.notes += (f"{column} is read as seconds, so rows are {step:g} s apart; {hint}",)
+            self.note(f"{column} is read as seconds, so rows are {step:g} s apart; {hint}")
         return unit
 
 

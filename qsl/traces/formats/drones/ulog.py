@@ -84,7 +84,8 @@ def _topic(name: str, data: Any, line: stamps.Timeline, places: Integers) -> Top
         if "_padding" not in field.field_name:
             label = _ENTRY.sub("", field.field_name) if field.type_str == "char" else field.field_name
             fields.setdefault(label, []).append(field.field_name)
-            texts.update([label] if field.type_str == "char" else [])
+            if field.type_str == "char":
+                texts.add(label)
 
     def decode(field: str) -> Any:
         if field not in texts:
