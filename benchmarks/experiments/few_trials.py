@@ -40,7 +40,7 @@ def throws_at_bins(seed):
     examples = lab.perform(Randomly(lab.task, seed).between(0, TRIALS), seed)
     performer = Performer(lab.module.name, "throw", tuple(lab.task.parameters), "")
     model = replace(best_model([*fit_filters(examples).values()]), performer=performer)
-    planner, tolerant = Planner(model, lab.task), Planner(model, lab.task, {"reach": HALF_A_BIN})
+    planner = Planner(model, lab.task)
     hits, refusals = defaultdict(list), 0
     for index in range(GOALS):
         random, scene = np.random.default_rng([seed, index]), (seed << 16) + index
@@ -52,7 +52,7 @@ def throws_at_bins(seed):
             is_hit(write_plan(model, one, despite_doubts=True), robot, scene) for one in (plan, replay)
         )
         hits["acl plan"].append([False, False] if plan.doubts else ours)
-        is_refused = tolerant.plan({"reach": distance}, seed=scene).doubts  # the action is the same
+        is_refused = planner.plan({"reach": distance}, seed=scene, tolerance={"reach": HALF_A_BIN}).doubts
         hits[f"acl plan --tolerance reach={HALF_A_BIN}"].append([False, False] if is_refused else ours)
         hits["acl plan --despite-doubts"].append(ours)
         hits[REPLAY].append(theirs)

@@ -18,6 +18,7 @@ from acl.learn.forward import Examples, ForwardModel, Performer
 from acl.learn.model_files import digest, moved_file
 from qsl import Error
 from qsl.task import Task
+from qsl.wording import printable
 from runtime.commands.progress import progress_bar
 from runtime.trials.folder import TrialFolder
 
@@ -85,23 +86,23 @@ def plan_action(
     path: Path, model: ForwardModel, request: ActionRequest, folder: Path
 ) -> tuple[str, Sequence[str]]:
     """The program, as it is to be written in this folder, and any doubts that the request lets pass."""
-    planner = forward.Planner(model, _task(model, request.rules), request.tolerance)
+    planner = forward.Planner(model, _task(model, request.rules))
     goal = _goal(request.goals, model)
     doubts = _changes(path, model, request.name)
     model = relocated(model, path.parent, folder)
     numbers = {effect: value for effect, value in goal.items() if not isinstance(value, str)}
     if numbers == goal:
-        plan = planner.plan(numbers, request.samples, request.seed)
+        plan = planner.plan(numbers, request.samples, request.seed, request.tolerance)
         for effect, value in plan.predicted.items():
-            predicted = f"{forward.printable(effect)} = {value:.4g}"
+            predicted = f"{printable(effect)} = {value:.4g}"
             click.echo(f"predicted {predicted}, give or take {plan.spread[effect]:.2g}", err=True)
         doubts = (*plan.doubts, *doubts)
         program = forward.write_plan(model, replace(plan, doubts=doubts), request.name, despite_doubts=True)
     elif model.performer is None:
         example = f"{model.effects[0].name}=1.5"
-        raise Error(f"expected a number, as in {example}: only a model of trials can take a sensor's goal")
+        raise Error(f"expected a number, as in {example}: only a model of trials can read its goal")
     else:
-        table = forward.plan_table(planner, goal, request.samples, request.seed)
+        table = forward.plan_table(planner, goal, request.samples, request.seed, request.tolerance)
         sound = sum(not plan.doubts for plan in table.plans.values())
         ranges = (f"{one.effect} from {one.edges[0]:.4g} to {one.edges[-1]:.4g}" for one in table.sensed)
         click.echo(
@@ -109,10 +110,10 @@ def plan_action(
         )
         program = forward.write_table(model, table, request.name, doubts)
     if doubts and not request.despite_doubts:
-        reasons = forward.printable("; ".join(doubts))
+        reasons = printable("; ".join(doubts))
         raise UnreachableError(f"{reasons}; see --tolerance and --despite-doubts")
     for doubt in doubts:
-        click.echo(f"doubt: {forward.printable(doubt)}", err=True)
+        click.echo(f"doubt: {printable(doubt)}", err=True)
     return program, doubts
 
 

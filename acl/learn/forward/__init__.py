@@ -8,7 +8,7 @@ from acl.learn.forward.planner import Plan, Planner
 from acl.learn.forward.sampler import drawn_from
 from acl.learn.forward.sensed import PlanTable, plan_table
 from acl.learn.forward.tree import ModelTree, cross_validate, depth, leaves, predict
-from acl.learn.forward.writing import export_model, printable, tree_lines, write_plan, write_table
+from acl.learn.forward.writing import export_model, tree_lines, write_plan, write_table
 
 __all__ = [
     "Effect",
@@ -35,7 +35,6 @@ __all__ = [
     "plan_table",
     "planned_actions",
     "predict",
-    "printable",
     "require_task",
     "round_after",
     "table_examples",

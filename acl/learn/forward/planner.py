@@ -74,28 +74,26 @@ class _Rule:
 
 
 class Planner:
-    """Plans with a model, under the rules of `task` if there is one.
+    """Plans with a model, under the rules of `task` if there is one."""
 
-    `tolerance` says how far from its goal an effect may be expected to end, before a plan has doubts.
-    """
-
-    def __init__(
-        self, model: ForwardModel, task: Task | None = None, tolerance: Mapping[str, float] | None = None
-    ) -> None:
+    def __init__(self, model: ForwardModel, task: Task | None = None) -> None:
         self._model = model
         self._names = [each.name for each in model.inputs]
         self._predictor = Predictor(model) if model.tried else None
         self._goal_names = task.goals if task else {}
         self._rules = _rules_of(task, model) if task else []
-        self.tolerance = {self.effect(name).name: room for name, room in (tolerance or {}).items()}
-        for name, room in self.tolerance.items():
-            if not 0 < room < math.inf:
-                raise Error(f"the tolerance for {name} must be a number above 0, not {room:g}")
 
-    def plan(self, goal: Mapping[str, float], samples: int = SAMPLES, seed: int = 0) -> Plan:
+    def plan(
+        self,
+        goal: Mapping[str, float],
+        samples: int = SAMPLES,
+        seed: int = 0,
+        tolerance: Mapping[str, float] | None = None,
+    ) -> Plan:
+        """`tolerance` says how far from its goal an effect may be expected to end, without a doubt."""
         if not 1 <= samples <= MOST_SAMPLES:
             raise Error(f"a plan takes from 1 to {MOST_SAMPLES:,} samples, not {samples:,}")
-        targets = self._targets(goal)
+        targets = self._targets(goal, self.tolerances(tolerance or {}))
         goal = {one.name: one.value for one in targets}
         attempts = list(self._attempts(targets, samples, seed))
         leaders = list(accumulate(attempts, lambda best, new: new if new.cost < best.cost else best))
@@ -144,6 +142,13 @@ class Planner:
             raise Error(f"the model does not predict {name}{hint}")
         return effects[found]
 
+    def tolerances(self, given: Mapping[str, float]) -> dict[str, float]:
+        """By the effects' own names."""
+        for name, room in given.items():
+            if not 0 < room < math.inf:
+                raise Error(f"the tolerance for {name} must be a number above 0, not {room:g}")
+        return {self.effect(name).name: room for name, room in given.items()}
+
     def _predicted(self, point: list[float]) -> dict[str, float]:
         effects = self._model.effects
         if self._predictor is None:
@@ -184,16 +189,16 @@ class Planner:
             squares += sum((miss / target.effect.span) ** 2 for miss in misses)
         return np.sqrt(squares) + _RISK_COST * (1 - forecast.chances)
 
-    def _targets(self, goal: Mapping[str, float]) -> list[_Target]:
+    def _targets(self, goal: Mapping[str, float], tolerance: Mapping[str, float]) -> list[_Target]:
         targets = {}
         for name, value in goal.items():
             effect = self.effect(name)
             if effect.name in targets or not math.isfinite(value):
                 raise Error(f"the goal for {effect.name} must be one finite number")
-            targets[effect.name] = _Target(effect, float(value), self.tolerance.get(effect.name))
+            targets[effect.name] = _Target(effect, float(value), tolerance.get(effect.name))
         if not targets:
             raise Error(f"a plan needs a goal for {' or '.join(each.name for each in self._model.effects)}")
-        if aimless := [name for name in self.tolerance if name not in targets]:
+        if aimless := [name for name in tolerance if name not in targets]:
             raise Error(f"a tolerance for {aimless[0]} needs a goal for it")
         return list(targets.values())
 

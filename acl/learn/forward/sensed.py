@@ -10,6 +10,7 @@ import numpy as np
 
 import acl
 from acl.language.syntax import Code, code
+from acl.learn.errors import UnreachableError
 from acl.learn.forward.planner import SAMPLES, Plan, Planner
 from qsl import Error
 
@@ -37,21 +38,29 @@ def read_expression(text: str) -> Code:
 
 
 def plan_table(
-    planner: Planner, goal: Mapping[str, float | str], samples: int = SAMPLES, seed: int = 0
+    planner: Planner,
+    goal: Mapping[str, float | str],
+    samples: int = SAMPLES,
+    seed: int = 0,
+    tolerance: Mapping[str, float] | None = None,
 ) -> PlanTable:
     """In `goal`, text is an ACL expression of the robot's sensors."""
     fixed = {name: value for name, value in goal.items() if not isinstance(value, str)}
     texts = {name: value for name, value in goal.items() if isinstance(value, str)}
     if len(texts) not in _GOALS:
         raise Error(f"one or two goals can be read from sensors, not {len(texts)}")
-    count, sensed = _GOALS[len(texts)], []
+    count, sensed, left = _GOALS[len(texts)], [], planner.tolerances(tolerance or {})
     for name, text in texts.items():
         effect = planner.effect(name)
-        room = planner.tolerance.get(effect.name, 0.0)
-        edges = np.linspace(effect.low - room, effect.high + room, count + 1)
+        room = left.get(effect.name, 0.0)
+        edges, band = np.linspace(effect.low - room, effect.high + room, count + 1, retstep=True)
+        if room:  # the goal that is read may lie half a band from the one that was planned for
+            if room <= band / 2:
+                raise UnreachableError(f"{count} goals for {name} lie {band:.2g} apart: too far for {room:g}")
+            left[effect.name] = room - float(band) / 2
         sensed.append(SensedGoal(name, read_expression(text), tuple(edges.tolist())))
     plans = {}
     for bands in product(range(count), repeat=len(sensed)):
         middles = {one.effect: sum(one.edges[at : at + 2]) / 2 for one, at in zip(sensed, bands, strict=True)}
-        plans[bands] = planner.plan(fixed | middles, samples, seed)
+        plans[bands] = planner.plan(fixed | middles, samples, seed, left)
     return PlanTable(tuple(sensed), plans)

@@ -20,6 +20,7 @@ from acl.learn.forward.planner import Plan
 from acl.learn.forward.sampler import drawn_from
 from acl.learn.forward.sensed import PlanTable
 from acl.learn.forward.tree import Leaf, Node
+from qsl.wording import printable
 
 
 def export_model(model: ForwardModel, actions: Floats | None = None) -> str:
@@ -134,11 +135,6 @@ def tree_lines(node: Node, inputs: Sequence[str], indent: str = "") -> Iterator[
         else:
             yield test
             yield from tree_lines(child, inputs, indent + "|  ")
-
-
-def printable(text: str) -> str:
-    """On one line, and without the characters that a terminal would act on."""
-    return text if text.isprintable() else repr(text)[1:-1]
 
 
 def _equation(leaf: Leaf, inputs: Sequence[str]) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from qsl.outputs import Output
+from qsl.wording import printable
 from runtime.commands.options import json_option, overwrite_option
 from runtime.commands.values import OUTPUT_FILE
 
@@ -78,7 +79,7 @@ def command(
     exported = Output(export, "exported model", overwrite=overwrite, suffix=".acl") if export else None
     examples, performer, task_sources = gather(paths, filters, targets, inputs)
     for note in examples.notes:
-        click.echo(f"note: {forward.printable(note)}", err=True)
+        click.echo(f"note: {printable(note)}", err=True)
     fits = forward.fit_filters(examples, smooth=not no_smoothing, tree_only=tree_only)
     model = replace(forward.best_model(list(fits.values())), performer=performer, task_sources=task_sources)
     compared = [_Scores.of(examples, label, fits) for label in dict.fromkeys([*fits, *examples.passes])]
@@ -122,7 +123,7 @@ def _trees(model: ForwardModel) -> Iterator[str]:
     from acl.learn import forward
 
     for effect in model.effects:
-        count, name = sum(1 for _ in forward.leaves(effect.tree)), forward.printable(effect.name)
+        count, name = sum(1 for _ in forward.leaves(effect.tree)), printable(effect.name)
         size = f"{count:,} leaves, depth {forward.depth(effect.tree)}" if count > 1 else "one leaf"
         yield f"{name}, seen from {effect.low:.4g} to {effect.high:.4g}: {size}"
         if count <= _MOST_LEAVES_SHOWN:
@@ -140,8 +141,6 @@ def _trees(model: ForwardModel) -> Iterator[str]:
 
 
 def _comparison(examples: Examples, compared: Sequence[_Scores]) -> Iterator[str]:
-    from acl.learn.forward import printable
-
     measures = {"mae": "MAE", "rmse": "RMSE", "unfiltered": "unfiltered"}
     first = compared[0].errors or {}
     columns = [(effect, measure) for effect in first for measure in first[effect]]

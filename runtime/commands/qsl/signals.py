@@ -10,7 +10,7 @@ import click
 
 from qsl.errors import Error
 from qsl.traces import SignalSummary, Summary, fold, summarize
-from qsl.wording import counted, json_value
+from qsl.wording import counted, json_value, printable
 from runtime.commands.group import BAD_INPUT, report
 from runtime.commands.logs import Reading, log_options
 
@@ -90,12 +90,8 @@ def _spellings(names: list[str]) -> list[str]:
         elif _PLAIN.fullmatch(fold(name)) and uses[fold(name)] == 1:
             spellings.append(fold(name))
         else:
-            spellings.append(f"`{_printable(name)}`")
+            spellings.append(f"`{printable(name)}`")
     return spellings
-
-
-def _printable(text: str) -> str:
-    return text if text.isprintable() else repr(text)[1:-1]
 
 
 def _description(signal: SignalSummary, rows: int) -> str:
@@ -124,7 +120,7 @@ def _texts(texts: Sequence[str]) -> str:
     shown = [
         text if len(text) <= _WIDEST_TEXT else f"{text[:_WIDEST_TEXT]}..." for text in texts[:_MOST_TEXTS]
     ]
-    listed = ", ".join(f'"{_printable(text)}"' for text in shown)
+    listed = ", ".join(f'"{printable(text)}"' for text in shown)
     more = len(texts) - len(shown)
     return f"text: {listed} and {more} more" if more else f"text: {listed}"
 

@@ -175,5 +175,7 @@ def test_a_plan_takes_its_goal_from_a_sensor(babble, cli):
         ran = cli("acl", "run", "plan.acl", "--robot", "cart", "--record", f"{outcome}.csv")
         assert f"main: {outcome}" in ran.output
         assert qsl.read_trace(f"{outcome}.csv")["position"][-1] == pytest.approx(end, abs=0.15)
+    fine = cli("acl", "plan", "m.json", "--goal", "travel=position", "--tolerance", "travel=0.005")
+    assert fine.exit_code == 1 and "too far for 0.005" in fine.stderr
     for wrong in ("travel=1,5", "travel=1.5m", "travel=", "travel=(+ 1"):
         assert cli("acl", "plan", "m.json", "--goal", wrong).exit_code == 2

@@ -75,7 +75,7 @@ def test_it_says_when_a_goal_is_beyond_the_model(model):
 
 def test_a_tolerance_is_kept_or_doubted(model):
     def doubts(goal, room):
-        return Planner(model, tolerance={"Range": room}).plan({"range": goal}, samples=300).doubts
+        return Planner(model).plan({"range": goal}, samples=300, tolerance={"Range": room}).doubts
 
     just_beyond = model.effects[0].low - 0.01
     assert "outside" in Planner(model).plan({"range": just_beyond}).doubts[0]
