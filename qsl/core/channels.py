@@ -1,6 +1,6 @@
 """What a formula can ask of a log: each channel is one number, or one text, a row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 Reduction: TypeAlias = Literal["min", "max", "sum", "mean", "length"]
@@ -17,10 +17,17 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Entry:
-    """One entry of an array, by position or by the message's `name` field."""
+class OfArray:
+    """Where a table has a column for each entry, each goes stale by itself, as `Signal.stale_after` says."""
 
     array: str
+    entries_stale_after: int | str = field(default="steady", kw_only=True)
+
+
+@dataclass(frozen=True)
+class Entry(OfArray):
+    """One entry of an array, by position or by the message's `name` field."""
+
     key: int | str
     flat: bool = False  # a position may count through lists within lists
 
@@ -29,10 +36,9 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Reduced:
+class Reduced(OfArray):
     """A slice of an array reduced to a number. A NaN entry makes it unknown, but `length` counts them."""
 
-    array: str
     reduction: Reduction
     start: int | None = None
     stop: int | None = None
@@ -80,13 +86,12 @@ def spelled(array: str, steps: tuple[Step, ...]) -> str:
 
 
 @dataclass(frozen=True)
-class Nested:
+class Nested(OfArray):
     """One value among lists within lists, with a step for each, outermost first. No step has a variable.
 
     As with `Entry`, a message that lacks a key is no sample, and a position past the end is unknown.
     """
 
-    array: str
     steps: tuple[Step, ...]
 
     def __str__(self) -> str:
@@ -94,10 +99,8 @@ class Nested:
 
 
 @dataclass(frozen=True)
-class Ragged:
+class Ragged(OfArray):
     """Every entry of an array, for a quantifier. Read as a number, it is the outermost list's length."""
-
-    array: str
 
     def __str__(self) -> str:
         return self.array

@@ -3,11 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from qsl import core
 from qsl.calculi import PARTS, SIDES, algebra
-from qsl.core.channels import Channel, Column, Entry, Nested, Ragged, Reports, Transform, Variable, spelled
+from qsl.core.channels import (
+    Channel,
+    Column,
+    Entry,
+    Nested,
+    OfArray,
+    Ragged,
+    Reports,
+    Transform,
+    Variable,
+    spelled,
+)
 from qsl.core.truth_values import IsTrue, no_truth_value
 from qsl.errors import Error, Place, suggestion
 from qsl.language import syntax
@@ -112,6 +124,8 @@ class Signals:
     def read(self, channel: Channel, path: str, place: Place | None = None) -> core.Signal:
         default, stale = (_covering(self._settings[kind], fold(path)) for kind in ("default", "stale"))
         default = None if isinstance(channel, Ragged) else default
+        if stale is not None and isinstance(channel, OfArray) and channel.array in self.names.numbered:
+            channel = replace(channel, entries_stale_after=stale)
         return core.Signal(channel, default, "steady" if stale is None else stale, place=place)
 
     def column(self, name: syntax.Name, defined: Iterable[str] = ()) -> core.Text:

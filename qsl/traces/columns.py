@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from qsl.core.channels import Channel, Column, Entry, Nested, Ragged, Reduced, Reports, Transform
+from qsl.core.channels import Channel, Column, Entry, Nested, OfArray, Ragged, Reduced, Reports, Transform
 from qsl.errors import Error
 from qsl.traces import arrays, nesting
 from qsl.traces.holding import fill
@@ -47,6 +47,7 @@ class Layout:
         self.numbered = numbered_arrays(name for name in self.columns if name not in paths)
         paths |= {array: (_numbered(members[0])[0],) for array, members in self.numbered.items()}
         self.names = Names(self.columns, paths, owner)
+        self.names.numbered = self.numbered
 
     def needs(self, channel: Channel) -> list[str]:
         signals = signals_read(self._direct(channel), self.names)
@@ -57,9 +58,15 @@ class Layout:
     ) -> Series:
         """A column that could not be read is stored as its error, which matters only once it is used."""
         channel = self._direct(channel)
-        return compute(
-            channel, [self._stored(stored, times, name) for name in signals_read(channel, self.names)]
-        )
+        limit = channel.entries_stale_after if isinstance(channel, OfArray) else "steady"
+        signals: list[Stored] = []
+        for name in signals_read(channel, self.names):
+            columns = [_readable(stored[column]) for column in self.numbered.get(name, [name])]
+            if name in self.numbered:
+                signals.append(_stack([each for each in columns if isinstance(each, Series)], times, limit))
+            else:
+                signals += columns
+        return compute(channel, signals)
 
     def _direct(self, channel: Channel) -> Channel:
         """An entry that is a column of its own needs no others."""
@@ -69,14 +76,11 @@ class Layout:
                 return Column(members[channel.key])
         return channel
 
-    def _stored(self, stored: Mapping[str, Stored | Error], times: Integers | None, name: str) -> Stored:
-        if name in self.numbered:
-            members = [self._stored(stored, times, member) for member in self.numbered[name]]
-            return _stack([member for member in members if isinstance(member, Series)], times)
-        found = stored[name]
-        if isinstance(found, Error):
-            raise found
-        return found
+
+def _readable(column: Stored | Error) -> Stored:
+    if isinstance(column, Error):
+        raise column
+    return column
 
 
 def signals_read(channel: Channel, names: Names) -> list[str]:
@@ -128,14 +132,14 @@ def any_sampled(stored: Iterable[Stored]) -> Mask | None:
     return None if union is None else gaps(union)
 
 
-def _stack(members: list[Series], times: Integers | None) -> Array:
+def _stack(members: list[Series], times: Integers | None, stale_after: int | str) -> Array:
     """An empty cell among an array's columns keeps that entry's last value, as in any other column."""
     sampled = any_sampled(members)
     rows = np.arange(len(members[0])) if sampled is None else np.flatnonzero(sampled)
     has_text = any(member.labels is not None for member in members)
     matrix = np.empty((len(rows), len(members)), object if has_text else np.float64)
     for position, member in enumerate(members):
-        matrix[:, position] = fill(member, times).plain()[rows]
+        matrix[:, position] = fill(member, times, stale_after=stale_after).plain()[rows]
     lengths = np.zeros(len(members[0]), np.int64)
     lengths[rows] = len(members)
     flat = matrix.reshape(-1)

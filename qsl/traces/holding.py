@@ -58,7 +58,9 @@ class Silences:
         return Silences(np.append(self.starts, starts), np.append(self.stops, stops))
 
 
-def fill(series: Series, times: Integers | None, default: float | None = None) -> Series:
+def fill(
+    series: Series, times: Integers | None, default: float | None = None, stale_after: int | str = "steady"
+) -> Series:
     """The series with a value on every row. With `times`, it is unknown in its silences."""
     if series.sampled is None and not isinstance(series, Chained):
         return series
@@ -75,7 +77,7 @@ def fill(series: Series, times: Integers | None, default: float | None = None) -
         filled.values[piece] = np.repeat(samples, np.diff(rows, prepend=0, append=len(values)))
         latest = samples[-1]
     if times is not None and len(times):
-        silent = silences(series, times, int(times[-1]), "steady")
+        silent = silences(series, times, int(times[-1]), stale_after)
         silent.blank(filled, times, silent.stops)
     return filled
 

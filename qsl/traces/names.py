@@ -31,6 +31,7 @@ class Names:
         self._lists: Mapping[str, tuple[str, ...]] = arrays if isinstance(arrays, Mapping) else {}
         self.empty_lists: frozenset[str] = frozenset()  # whose entries' fields no row shows
         self.identities: Mapping[str, str] = {}  # by a list's folded path, the field that is its key
+        self.numbered: Collection[str] = ()  # the arrays that have a column for each entry
         self.topics: Sequence[str] = ()  # the groups of signals that report together
         self.events: Collection[str] = ()  # the topics that have no fields
         self.all = tuple(dict.fromkeys([*names, *sorted(self.arrays)]))

@@ -26,7 +26,7 @@ class Source:
 
     def __init__(self, evaluation: Evaluation, signal: core.Signal) -> None:
         self._evaluation, self.name = evaluation, str(signal.channel)
-        self.listed, instants = listed(evaluation.trace, self.name), evaluation.instants
+        self.listed, instants = cast(Listed, evaluation.trace.series(signal.channel)), evaluation.instants
         held = np.arange(evaluation.rows) if instants is None else instants.held
         self.signal = signal if signal.default in (None, 0) else replace(signal, default=None)
         self.is_known: Mask = ~np.isnan(evaluation.series(self.signal).values)

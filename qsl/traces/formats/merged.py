@@ -69,6 +69,7 @@ class _MergedNames(Names):
             self.sources, (part.prefixed(own) for part in parts for own in part.log.names.arrays), owner
         )
         self.events = {part.prefixed(own) for part in parts for own in part.log.names.events}
+        self.numbered = {part.prefixed(own) for part in parts for own in part.log.names.numbered}
         self.identities = {
             fold(part.prefixed(path)): part.prefixed(key)
             for part in parts
@@ -145,7 +146,9 @@ class Merged(Log):
                 return [(part, Column(own)) for part, own in self._sources[self.names.require(name)]]
             case Nested(array, steps):
                 found = self._sources[self.names.require(array)]
-                return [(part, Nested(own, part.own_steps(steps))) for part, own in found]
+                return [
+                    (part, replace(channel, array=own, steps=part.own_steps(steps))) for part, own in found
+                ]
             case Entry(array) | Reduced(array) | Ragged(array):
                 found = self._sources[self.names.require(array)]
                 return [(part, replace(channel, array=own)) for part, own in found]

@@ -129,6 +129,17 @@ def test_only_a_long_log_of_irregular_whole_steps_is_in_doubt(tmp_path):
         read_trace(stored(tmp_path, "csv", {"time": times, "x": [1] * 200}))
 
 
+@pytest.mark.parametrize("term", ["max(r)", "r[-1]", "max(each in r: each)"])
+@pytest.mark.parametrize(
+    ("stale", "until", "verdict"),
+    [("", 1.5, True), ("", 3, None), ("stale r after 300ms", 1.5, None), ("stale after never", 3, True)],
+)
+def test_each_column_of_an_array_goes_stale_as_the_user_said(tmp_path, term, stale, until, verdict):
+    rows = "".join(f"{step / 10},1,{2 if step <= 8 else ''}\n" for step in range(31))
+    (tmp_path / "a.qsl").write_text(f"{stale}\nformula f = always[0, {until}s]({term} == 2)")
+    assert qsl.load(tmp_path / "a.qsl")["f"].check(saved(tmp_path, f"t,r[0],r[1]\n{rows}")).holds is verdict
+
+
 def test_a_hole_needs_the_unit(tmp_path):
     path = stored(tmp_path, "csv", {"time": [*range(0, 200, 5), 9000], "x": [1] * 41})
     with pytest.raises(Error, match="unit in doubt"):
