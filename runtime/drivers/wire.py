@@ -17,7 +17,7 @@ import serial
 from runtime.drivers.custody import IN_USE, claim
 from runtime.drivers.driver import DriverError
 from runtime.drivers.live import LONGEST_GAP, FaultTimer, polling
-from runtime.drivers.watchdog import Watchdog
+from runtime.drivers.watchdog import Watchdog, deliver_when_reachable
 from runtime.process.link import keep_from_children
 
 _MOST_READ = 1 << 14  # bytes a tick
@@ -48,12 +48,16 @@ class Wire:
             self._port.write_timeout = 0
         if self._socket:
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            with self._connected():
+                self._server: tuple[str, int] = self._socket.getpeername()[:2]
         self._recent: deque[tuple[float, int]] = deque()  # when each write was made, and its size
         self._refusing = FaultTimer(_LONGEST_QUEUED)
         self._watchdog: Watchdog | None = None
+        self._rest, self._has_discarded = b"", False
 
     def send_if_killed(self, data: bytes) -> None:
-        """Or if `feed_watchdog` is not called for so long that no motion may resume."""
+        """Also if `feed_watchdog` is not called for too long, and when a failed network comes back."""
+        self._rest = data
         if self._descriptor is not None:
             self._watchdog = Watchdog(self._descriptor, data, LONGEST_GAP)
             self._held.callback(self._watchdog.close)
@@ -100,6 +104,8 @@ class Wire:
         self._held.close()
         with suppress(OSError):
             self._port.close()
+        if self._socket and self._has_discarded and self._rest:  # the order to rest was discarded too
+            deliver_when_reachable(*self._server, self._rest)
 
     def _queued(self) -> int:
         if self._descriptor is None:
@@ -111,6 +117,7 @@ class Wire:
         return count
 
     def _discard(self) -> None:
+        self._has_discarded = True
         with suppress(OSError, termios.error):
             if self._socket:
                 # Closing then resets the connection instead of delivering the rest.

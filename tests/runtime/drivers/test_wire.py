@@ -28,19 +28,21 @@ def test_a_line_that_stops_taking_bytes_is_an_error_and_delivers_none_later(rig,
     assert not any(bench.speeds(freed))
 
 
-def test_what_a_socket_could_not_send_is_discarded():
-    with socket.socket() as listener:
+def test_what_a_socket_could_not_send_is_discarded_and_the_robot_is_then_told_to_rest():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
-        listener.bind(("127.0.0.1", 0))
-        listener.listen()
         wire = Wire(f"socket://127.0.0.1:{listener.getsockname()[1]}", 9600)
         peer, _ = listener.accept()
-    with pytest.raises(DriverError, match="has stopped taking commands"):
-        wire.send(bytes(8000))
-        for _ in range(20):
-            time.sleep(0.1)
-            wire.send(b"stale")
-    wire.close()
-    with peer, pytest.raises(ConnectionResetError):
-        while data := peer.recv(4096):
-            assert not any(data)
+        with pytest.raises(DriverError, match="has stopped taking commands"):
+            wire.send(bytes(8000))
+            for _ in range(20):
+                time.sleep(0.1)
+                wire.send(b"stale")
+        wire.send_if_killed(b"rest")
+        wire.close()
+        with peer, pytest.raises(ConnectionResetError):
+            while data := peer.recv(4096):
+                assert not any(data)
+        listener.accept()[0].close()  # as a server does while its port is taken
+        with listener.accept()[0] as later, later.makefile("rb") as stream:
+            assert stream.read() == b"rest"
