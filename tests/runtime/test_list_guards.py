@@ -1,18 +1,13 @@
-"""Quantifiers in guards, over numbered sensors, and in monitors of live topics."""
+"""Quantifiers in guards, over numbered sensors."""
 
 import math
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
-from mcap.reader import make_reader
 
 import acl
 import qsl
-from runtime.commands import live_topics
-from runtime.drivers.ros2 import watching
 from runtime.guards import Guards
-from tests.qsl.traces.bags import write_bag
 from tests.runtime.carts import CART
 
 SLOTS = [f"people[{slot}].{field}" for slot in range(2) for field in ("id", "x")]
@@ -54,40 +49,3 @@ def test_a_guard_follows_an_identity_from_slot_to_slot():
     text = "always(all(p in people by p.id: rate(p.x) > -15))"
     ticks = (1, 9, 2, 3), (2, 3, 1, 9), (2, 3, 3, 1), (2, 3, 3, 1), (3, 1, 2, 1)
     assert judged(text, *ticks) == [None, None, None, None, "stop"]
-
-
-def status(name, level, temperature):
-    return {"name": name, "level": level, "values": [{"key": "Temperature", "value": str(temperature)}]}
-
-
-@pytest.mark.parametrize(
-    ("text", "verdict"),
-    [
-        ("always(all(s in diagnostics.status: s.level < s.ERROR))", True),
-        ("always(all(s in diagnostics.status: s.level < s.WARN))", False),
-        ('always(all(s in diagnostics.status: number(s.values["Temperature"].value) < 80))', False),
-        ('always(number(diagnostics.status["cpu"].values["Temperature"].value) < 80)', True),
-    ],
-)
-def test_live_topics_get_the_verdict_of_their_bag(tmp_path, text, verdict):
-    lists = [status("cpu", 0, 50)], [], [status("motor", 1, 90), status("cpu", 0, 60)]
-    messages = [
-        ("/diagnostics", "diagnostic_msgs/DiagnosticArray", time, {"status": each})
-        for time, each in enumerate(lists)
-    ]
-    path, formula = write_bag(tmp_path / "run.mcap", "mcap", messages), qsl.formula(text)
-    with path.open("rb") as file:
-        records = list(make_reader(file).iter_messages())
-    graph = watching._Graph({each.topic: [schema.name, schema.data.decode()] for schema, each, _ in records})
-    follower = watching.Follower(formula.bind, graph)
-    paths = {topic: set(own.values()) for topic, own in follower.paths.items()}
-    watcher, judge = (
-        SimpleNamespace(_topics=graph.topics, _paths=paths),
-        live_topics.TopicJudge("f", follower, False),
-    )
-    for time, (_, channel, record) in enumerate(records):
-        fields = watching.Watcher._fields(watcher, channel.topic, record.data)
-        judge.take([watching.Message(time, channel.topic, fields)], time)
-    judge.end([])
-    judge.finish()
-    assert (judge.holds, formula.check(qsl.open_log(path)).holds) == (verdict, verdict)

@@ -18,10 +18,8 @@ from typing import Any
 from runtime.drivers.driver import DriverError
 from runtime.process.link import Stream
 
-_STARTING = 30.0
-MATCHING = 10.0
-_AWAITING = 2.0
-_EXITING = 2.0
+# Seconds to wait: for the bridge to start, for what it lacks, for what it can do without, and for its exit.
+_STARTING, MATCHING, _AWAITING, _EXITING = 30.0, 10.0, 2.0, 2.0
 _DRIFT = 1e-3  # how fast two computers' clocks may part
 _MOST_UNSENT = 1 << 20
 

@@ -6,7 +6,7 @@ import re
 import shlex
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from acl import Skill
 from qsl.errors import suggestion
@@ -14,8 +14,7 @@ from runtime.drivers.robotfile import RobotFile
 from runtime.drivers.ros2 import fields, schema
 from runtime.drivers.ros2.layouts import DISTROS, Layouts, in_full, without_ros
 from runtime.drivers.ros2.plans import Planner, is_twist
-
-Entry: TypeAlias = dict[str, Any]
+from runtime.drivers.ros2.schema import Entry
 
 _TIMEOUT = 0.35
 _SLOWEST_HEARTBEAT = 1.0  # seconds. With none as quick, commands must be acknowledged instead.
@@ -124,8 +123,9 @@ class Description:
     def _sensor(self, entry: Entry) -> Entry:
         is_count = entry["reduce"] == fields.COUNT and not entry["field"]
         is_transform = (entry["field"] or "").lstrip().startswith("tf(") and not entry["topic"]
-        for key in () if is_transform else ("topic", "type") if is_count else ("topic", "type", "field"):
-            if not entry[key]:
+        required = ("topic", "type") if is_count else ("topic", "type", "field")
+        for key in required:
+            if not entry[key] and not is_transform:
                 raise self.file.mistake(entry["path"], f"{entry['path'][-1]} needs a {key}")
         default = 0 if is_count and entry["default"] is None else entry["default"]
         # A topic that need not have fired is one that fires only now and then.

@@ -74,7 +74,11 @@ class Ros2Robot(Driver):
         self._wanted = set(goals)
         self._refused &= self._wanted
         self._feedback = {number: each for number, each in self._feedback.items() if number in goals}
-        calls = {number: each[:2] for number, each in goals.items() if number not in self._refused}
+        calls = {
+            number: (each.action, each.arguments)
+            for number, each in goals.items()
+            if number not in self._refused
+        }
         connection.order({"topics": setpoints, "goals": calls})
 
     def close(self) -> None:

@@ -6,16 +6,14 @@ empty. On connecting, every type is known.
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any
 
 from qsl.errors import Error
 from runtime.drivers.robotfile import RobotFile
 from runtime.drivers.ros2 import fields
 from runtime.drivers.ros2.fields import Plan
 from runtime.drivers.ros2.layouts import Layouts, Slot
-from runtime.drivers.ros2.schema import HOLD
-
-Entry: TypeAlias = dict[str, Any]
+from runtime.drivers.ros2.schema import HOLD, Entry
 
 _SENSOR_KEYS = ("topic", "type", "qos", "frame", "timeout", "stamped", "default", "is_heartbeat")
 

@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 from runtime.drivers.ros2.fields import COUNT, REDUCTIONS, YAW
 from runtime.drivers.ros2.layouts import DISTROS
 from runtime.tomlfile import Flag, Interval, Named, Scalar, Section, Text
+
+Entry: TypeAlias = dict[str, Any]  # a sensor, an action or a skill, by the keys below
 
 HOLD = "hold"
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from qsl import core
 from qsl.core.channels import Column, Reports, Transform
+from qsl.core.timing import Timing
 from qsl.errors import Error
 from qsl.monitor import Monitor
 from qsl.traces import Names
@@ -32,7 +33,6 @@ Samples: TypeAlias = dict[str, Any]
 
 OWNER = "the ROS graph"
 _DISCOVERY = 1.0  # seconds in which what is already there shows up
-_TIMING = core.Age | core.Received | core.Frequency
 
 
 class Message(NamedTuple):
@@ -68,13 +68,13 @@ class Follower:
         self._poses: dict[str, LivePose] = {}
         self._graph = graph
         root = _rebuilt(bound.root, self._follow)
-        self.monitor = Monitor(lambda _: replace(bound, root=root), graph.names)
+        self.monitor = Monitor(lambda _: replace(bound, root=root), graph.names, explains=True)
         # The signals whose values matter, and not only the times of their messages.
         self.valued = {
             str(child.channel)
             for node in core.walk(root)
             for child in node.children
-            if isinstance(child, core.Signal) and not isinstance(node, _TIMING)
+            if isinstance(child, core.Signal) and not isinstance(node, Timing)
         }
 
     def _follow(self, node: core.Node) -> core.Node:
@@ -96,7 +96,7 @@ class Follower:
                 self._subscribe(signals_read(node.channel, names))
             case core.Member() | core.Entries():
                 self._subscribe(key_lists(names, str(node.signal.channel), node.steps))
-        return _rebuilt(node, self._without_lapses) if isinstance(node, _TIMING) else node
+        return _rebuilt(node, self._without_lapses) if isinstance(node, Timing) else node
 
     def _without_lapses(self, node: core.Node) -> core.Node:
         """A pose's lapse is no message, so it must not make the pose any younger."""

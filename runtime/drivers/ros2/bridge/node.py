@@ -101,6 +101,14 @@ class Node:
         """The time that stamps are in. None until a simulator has given it."""
         return self._simulated if self.sim_time else time.time_ns()
 
+    def age(self, stamp: Any) -> float | None:
+        """In seconds: 0 if the stamp is unset, and None if there is no clock yet."""
+        stamped: int = stamp.sec * 10**9 + stamp.nanosec
+        if not stamped:
+            return 0.0
+        now = self.nanoseconds()
+        return None if now is None else (now - stamped) / 1e9
+
     def spin(self, longest: float = SPIN) -> None:
         self._executor.spin_once(longest)
 

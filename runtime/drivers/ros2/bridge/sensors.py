@@ -2,17 +2,20 @@
 
 import math
 import time
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from .frames import IDENTITY, Chain, Link, Pose, Tree, yaw
+from .frames import yaw
 from .graph import hint, is_latched, publisher_problem
 from .node import BasePart, Node, interface, quality
 from .reading import Unmentioned, read
+from .transforms import Lookup, Transforms
 
 _BACKLOG, _EVENT_BACKLOG = 10, 100  # messages. Every press of a button counts, but only the newest scan.
 _DISCOVERY = 0.5  # seconds in which a publisher that is already there shows up
 _LOOKING = 0.1
+_LONGEST_SWEEP = 0.5  # seconds. A scan that claims more has its time_increment wrong.
 _LEAST_LEAD = 0.2  # seconds. Less may be the steps of a simulator's clock.
 
 
@@ -28,24 +31,28 @@ class Part(BasePart):
         self._heard: set[str] = set()
         self._looked = -math.inf
         self._unplaced: dict[str, str] = {}  # by sensor, the frame of a laser that no transform reaches
-        self._trees: list[Tree] = []
-        self._measured: dict[Link, float] = {}  # when each link was; infinite if it is static
         self._qualities: dict[str, Any] = {}
         channels: dict[tuple[str, str, str], list[str]] = {}
         for name, sensor in sensors.items():
             if sensor["topic"]:
                 channels.setdefault((sensor["topic"], sensor["type"], sensor["qos"]), []).append(name)
         for (topic, kind, qos), names in channels.items():
-            has_events = any(sensors[name]["plan"]["kind"] in ("boolean", "count") for name in names)
-            profile = quality(qos, _EVENT_BACKLOG if has_events else _BACKLOG)
-            self._qualities |= dict.fromkeys(names, profile)
-            node.ros.create_subscription(interface(kind), topic, partial(self._take, names), profile)
-            states = [name for name in names if sensors[name]["plan"]["kind"] != "count"]
-            if qos != "latched" and (states := [n for n in states if sensors[n]["default"] is not None]):
-                self._unheard.setdefault((topic, kind), []).extend(states)
-        self._transforms = {name: each["plan"] for name, each in sensors.items() if not each["topic"]}
-        if self._transforms or any(sensor["plan"].get("degrees") for sensor in sensors.values()):
-            self._follow_transforms()
+            self._subscribe(topic, kind, qos, names)
+        self._poses = {name: each["plan"] for name, each in sensors.items() if not each["topic"]}
+        self._transforms: Transforms | None = None
+        if self._poses or any(sensor["plan"].get("degrees") for sensor in sensors.values()):
+            with suppress(ImportError):  # `lacking` says so if it matters
+                self._transforms = Transforms(node, self._read_poses)
+
+    def _subscribe(self, topic: str, kind: str, qos: str, names: list[str]) -> None:
+        has_events = any(self._sensors[name]["plan"]["kind"] in ("boolean", "count") for name in names)
+        profile = quality(qos, _EVENT_BACKLOG if has_events else _BACKLOG)
+        self._qualities |= dict.fromkeys(names, profile)
+        self._node.ros.create_subscription(interface(kind), topic, partial(self._take, names), profile)
+        for name in names:
+            sensor = self._sensors[name]
+            if qos != "latched" and sensor["plan"]["kind"] != "count" and sensor["default"] is not None:
+                self._unheard.setdefault((topic, kind), []).append(name)
 
     def step(self, now: float) -> None:
         """A default must not hide a stop button that was pressed, and latched, before we came."""
@@ -77,7 +84,7 @@ class Part(BasePart):
         sensor, ros = self._sensors[name], self._node.ros
         topic = sensor["topic"]
         if not topic:
-            return None if self._trees else "transforms need the package tf2_msgs, which this ROS lacks"
+            return None if self._transforms else "transforms need the package tf2_msgs, which this ROS lacks"
         if name in self._unplaced:
             laser = self._unplaced[name]
             return (
@@ -130,13 +137,13 @@ class Part(BasePart):
             return self._latest.get(name, [sensor["default"]])[0] + 1
         laser = message.header.frame_id if plan["degrees"] else ""
         if not plan["degrees"] or laser.lstrip("/") == sensor["frame"].lstrip("/"):
-            return read(plan, message, IDENTITY)
-        chain = self._chain(sensor["frame"], laser)
-        if chain is None or time.monotonic() - self._oldest(chain) > sensor["timeout"]:
+            return read(plan, message)
+        mounting = self._lookup(sensor["frame"], laser)
+        if mounting is None or time.monotonic() - mounting.measured > sensor["timeout"]:
             self._unplaced[name] = laser
             return None
         self._unplaced.pop(name, None)
-        return read(plan, message, chain.pose().rotation)
+        return read(plan, message, mounting.pose.rotation)
 
     def _note(self, name: str, value: Any, measured: float) -> None:
         last, _, flips = self._latest.get(name, (self._sensors[name]["default"], 0, 0))
@@ -145,46 +152,19 @@ class Part(BasePart):
     def _delay(self, message: Any) -> float | None:
         """Seconds since it was measured: 0 if it has no stamp, and None if there is no clock yet."""
         stamp = getattr(getattr(message, "header", message), "stamp", None)
-        if not hasattr(stamp, "nanosec") or stamp is None or not (stamp.sec or stamp.nanosec):
+        if not hasattr(stamp, "nanosec"):
             return 0.0
-        if (now := self._node.nanoseconds()) is None:
+        if (age := self._node.age(stamp)) is None:
             return None
         # A scan is stamped at its first ray, and cannot be sent before its last.
         sweep = getattr(message, "time_increment", 0.0) * len(getattr(message, "ranges", ()))
-        delay: float = (now - stamp.sec * 10**9 - stamp.nanosec) / 1e9
-        return delay - (min(sweep, max(0.0, delay)) if 0 < sweep < 0.5 else 0.0)
+        return age - (min(sweep, max(0.0, age)) if 0 < sweep < _LONGEST_SWEEP else 0.0)
 
-    def _follow_transforms(self) -> None:
-        try:
-            kind = interface("tf2_msgs/msg/TFMessage")
-        except ImportError:
-            return
-        for prefix in dict.fromkeys([self._node.namespace, ""]):
-            self._trees.append(tree := Tree())
-            for topic, qos in (("tf", "best-effort"), ("tf_static", "latched")):
-                take = partial(self._take_links, tree, topic == "tf_static")
-                self._node.ros.create_subscription(kind, f"{prefix}/{topic}", take, quality(qos, 100))
+    def _read_poses(self) -> None:
+        for name, plan in self._poses.items():
+            if found := self._lookup(*plan["frames"]):
+                value = (*found.pose.position, yaw(*found.pose.rotation))[plan["part"]]
+                self._note(name, value if math.isfinite(value) else None, found.measured)
 
-    def _take_links(self, tree: Tree, is_static: bool, message: Any) -> None:
-        for each in message.transforms:
-            if (delay := 0.0 if is_static else self._delay(each)) is None:
-                continue
-            shift, turn, stamp = each.transform.translation, each.transform.rotation, each.header.stamp
-            pose = Pose((shift.x, shift.y, shift.z), (turn.x, turn.y, turn.z, turn.w))
-            microseconds = stamp.sec * 10**6 + stamp.nanosec // 1000
-            if link := tree.add(each.header.frame_id, each.child_frame_id, microseconds, pose, is_static):
-                # A localiser dates its own ahead.
-                self._measured[link] = math.inf if is_static else time.monotonic() - max(0.0, delay)
-        for name, plan in self._transforms.items():
-            if chain := self._chain(*plan["frames"]):
-                pose = chain.pose()
-                value = (*pose.position, yaw(*pose.rotation))[plan["part"]]
-                self._note(name, value if math.isfinite(value) else None, self._oldest(chain))
-
-    def _chain(self, parent: str, child: str) -> Chain | None:
-        """A robot with a tree in its namespace does not share frames with those outside it."""
-        tree = next((tree for tree in self._trees if tree.links), None)
-        return tree.chain(parent, child) if tree else None
-
-    def _oldest(self, chain: Chain) -> float:
-        return min((self._measured[link] for link in chain.links), default=math.inf)
+    def _lookup(self, parent: str, child: str) -> Lookup | None:
+        return self._transforms.lookup(parent, child) if self._transforms else None

@@ -1,4 +1,4 @@
-"""`tf(...)` on live topics beside the bag of the same messages. The tests' ROS has no tf2_msgs."""
+"""Transforms and lists on live topics, beside the bag of the same messages. Nothing here needs ROS."""
 
 import math
 
@@ -36,13 +36,15 @@ def live_verdict(path, formula):
         records = list(make_reader(file).iter_messages())
     graph = watching._Graph({each.topic: [schema.name, schema.data.decode()] for schema, each, _ in records})
     follower = watching.Follower(formula.bind, graph)
-    judge = live_topics._Judge("formula", follower, as_json=False)
+    judge = live_topics.TopicJudge("formula", follower, as_json=False)
     for _, channel, record in records:
-        moment = (record.log_time - records[0][2].log_time) / 1e9
-        fields = watching._fields(graph.topics[channel.topic], watching.links.FIELDS, record.data)
-        judge.take([watching.Message(moment, channel.topic, fields)], moment)
-    judge.finish([])
-    return judge.verdicts.said[0][0]
+        moment, topic = (record.log_time - records[0][2].log_time) / 1e9, channel.topic
+        paths = watching.links.FIELDS if topic in follower.trees else follower.paths[topic].values()
+        fields = watching._fields(graph.topics[topic], paths, record.data)
+        judge.take([watching.Message(moment, topic, fields)], moment)
+    judge.end([])
+    judge.finish()
+    return judge.holds
 
 
 @pytest.mark.parametrize(
@@ -59,6 +61,29 @@ def test_a_live_pose_gets_the_verdict_of_its_bag(tmp_path, text, localised_until
     path = write_bag(tmp_path / "run.mcap", "mcap", sorted(scene(localised_until), key=lambda each: each[2]))
     formula = qsl.parse(f"formula safe = {text}")["safe"]
     assert (live_verdict(path, formula), formula.check(qsl.read_trace(path)).holds) == (verdict, verdict)
+
+
+def status(name, level, temperature):
+    return {"name": name, "level": level, "values": [{"key": "Temperature", "value": str(temperature)}]}
+
+
+@pytest.mark.parametrize(
+    ("text", "verdict"),
+    [
+        ("always(all(s in diagnostics.status: s.level < s.ERROR))", True),
+        ("always(all(s in diagnostics.status: s.level < s.WARN))", False),
+        ('always(all(s in diagnostics.status: number(s.values["Temperature"].value) < 80))', False),
+        ('always(number(diagnostics.status["cpu"].values["Temperature"].value) < 80)', True),
+    ],
+)
+def test_live_lists_get_the_verdict_of_their_bag(tmp_path, text, verdict):
+    lists = [status("cpu", 0, 50)], [], [status("motor", 1, 90), status("cpu", 0, 60)]
+    messages = [
+        ("/diagnostics", "diagnostic_msgs/DiagnosticArray", time, {"status": each})
+        for time, each in enumerate(lists)
+    ]
+    path, formula = write_bag(tmp_path / "run.mcap", "mcap", messages), qsl.formula(text)
+    assert (live_verdict(path, formula), formula.check(qsl.open_log(path)).holds) == (verdict, verdict)
 
 
 def test_transforms_chain_as_matrices_do():
