@@ -133,7 +133,8 @@ def fields_with(node: Node, replacements: Mapping[Node, Node]) -> dict[str, Any]
             return tuple(map(new, value))
         return replacements[value] if isinstance(value, Node) else value
 
-    return {name: new(getattr(node, name)) for name in node.__match_args__}
+    names: tuple[str, ...] = node.__match_args__
+    return {name: new(getattr(node, name)) for name in names}
 
 
 SomeNode = TypeVar("SomeNode", bound=Node)
