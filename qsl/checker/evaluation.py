@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Container
-from itertools import compress
+from collections.abc import Container, Sequence
+from itertools import compress, product
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -47,6 +47,7 @@ class Evaluation:
         self._planes: dict[tuple[core.Formula, bool | None], Plane] = {}
         self._series: dict[core.Term, Series] = {}
         self._temporal: set[core.Formula] = set()
+        self._classified: set[core.Formula] = set()  # whether in `_temporal` or not
         self.lists = Lists(self)
 
     def on(self, instants: Instants) -> Evaluation:
@@ -124,9 +125,21 @@ class Evaluation:
         program.run()
         return margins
 
+    def part_margins(self, formula: core.Formula, row: int) -> dict[tuple[core.Formula, int], float]:
+        """`margin_on` one row, for each part and each side at once."""
+        program = self._program([formula], range(row, row + 1))
+        asked = product(core.upward(formula), (-1, 1))
+        kept = {(part, side): program.keep(program.margin(part, side)) for part, side in asked}
+        program.run()
+        return {key: float(margins[0]) for key, margins in kept.items()}
+
     def is_temporal(self, formula: core.Formula) -> bool:
         """Whether it has a temporal operator, other than in a term or a quantifier."""
-        self._plan(root := self.share(formula), self._temporal)
+        root = self.share(formula)
+        for node in core.upward(root, self._classified.__contains__):
+            self._classified.add(node)
+            if isinstance(node, core.Temporal) or not self._temporal.isdisjoint(core.operands(node)):
+                self._temporal.add(node)
         return root in self._temporal
 
     def _margin_operators(self) -> Operators[Margins]:
@@ -149,7 +162,10 @@ class Evaluation:
         if term in self._series:
             return self._series[term]
         if not isinstance(term, core.Signal | core.History):
-            return Series(calculate(term, self.rows, self.series))
+            program = Program(self.rows, self.series)
+            values = program.keep(program.term(term))
+            self._run(program, [term])
+            return Series(values)
         series = self._held(term) if isinstance(term, core.Signal) else Series(self._look_back(term))
         self._series[term] = series
         return series
@@ -218,9 +234,8 @@ class Evaluation:
 
     def _plan(self, root: core.Formula, known: Container[core.Formula]) -> list[core.Formula]:
         """Ends at parts that are known or have no temporal operator: the vector machine takes those whole."""
-        for node in core.upward(root, known.__contains__):
-            if isinstance(node, core.Temporal) or not self._temporal.isdisjoint(core.operands(node)):
-                self._temporal.add(node)
+        if not self.is_temporal(root):
+            return [root]
         return core.upward(root, lambda node: node in known or node not in self._temporal)
 
     def _program(self, formulas: list[core.Formula], rows: range | None = None) -> Program:
@@ -239,9 +254,7 @@ class Evaluation:
         for formula in formulas:
             *_, truth = map(program.truth, core.upward(formula))  # operands first, to keep recursion shallow
             kept.append(program.keep_truth(truth))
-        planes = program.run()
-        if program.found_no_length:
-            raise self._no_length(formulas)
+        planes = self._run(program, formulas)
         self._truths.update(zip(formulas, (self._trimmed(*planes[at]) for at in kept), strict=True))
 
     def _atom_margins(
@@ -255,19 +268,23 @@ class Evaluation:
             values = [[program.margin(part, side) for side in sides] for part in core.upward(formula)][-1]
             kept = [program.keep(program.unsigned_zeros(value)) for value in values]
             margins[formula], watched[formula] = Bounds(kept[0], kept[-1]), program.watch(values[0])
-        planes = program.run()
-        if program.found_no_length:
-            raise self._no_length(formulas)
+        planes = self._run(program, formulas)
         return {formula: margins[formula] for formula in formulas if planes[watched[formula]][1] is None}
 
     def _trimmed(self, true: Plane, unknown: Plane | None) -> Truth:
         self.bits.trim(true)
         return Bounds(true, true if unknown is None else self.bits.trim(true | unknown))
 
-    def _no_length(self, formulas: list[core.Formula]) -> Error:
+    def _run(self, program: Program, roots: Sequence[core.Node]) -> dict[int, tuple[Plane, Plane | None]]:
+        planes = program.run()
+        if program.found_no_length:
+            raise self._no_length(roots)
+        return planes
+
+    def _no_length(self, roots: Sequence[core.Node]) -> Error:
         found = [
             (row, name, self.value(length, row), atom)
-            for atom in core.walk(*formulas)
+            for atom in core.walk(*roots)
             if isinstance(atom, core.Spatial)
             for name, length in atom.lengths
             if (row := self.seek(core.Compare("<=", length, core.Scalar(0.0)), True, range(self.rows)))

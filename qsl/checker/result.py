@@ -264,6 +264,7 @@ class Result:
             vacuity.idle_premises(evaluation, root),
             cut_windows(evaluation, root),
             vacuity.idle_filters(evaluation, root),
+            vacuity.idle_premises_of_entries(evaluation, root),
             narrow_windows(evaluation, self.bound),
         )
         return tuple(dict.fromkeys(notes))

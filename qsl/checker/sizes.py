@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeGuard, cast
 
@@ -99,6 +100,7 @@ class Sizes:
         self._evaluation, self._timeline = evaluation, evaluation.timeline
         self._nested: dict[core.Formula, Bounds[Margins]] = {}
         self._known: dict[_Point, float] = {}
+        self._on_row: dict[int, dict[tuple[core.Formula, int], float]] = defaultdict(dict)
 
     def conjuncts(self, part: core.Formula) -> list[core.Formula]:
         return [] if self._is_too_costly else conjuncts(part)
@@ -139,13 +141,22 @@ class Sizes:
     def _margin(self, point: _Point) -> float:
         if point not in self._known:
             if core.is_atom(point.node) or not self._evaluation.is_temporal(point.node):
-                margin = float(self._over(point, point.node, range(point.row, point.row + 1))[0])
+                margin = self._timeless_margin(point)
             elif isinstance(inner := self._deeper(point), _Point):
                 margin = self._margin(inner) * (1 if inner.is_negated == point.is_negated else -1)
             else:
                 margin = inner
             self._known[point] = margin
         return self._known[point]
+
+    def _timeless_margin(self, point: _Point) -> float:
+        node = self._evaluation.share(point.node)
+        if point.entries or self._evaluation.is_temporal(node):  # a relation may hide a window
+            return float(self._over(point, node, range(point.row, point.row + 1))[0])
+        known = self._on_row[point.row]
+        if (node, point.side) not in known:  # its parts are asked for next
+            known |= self._evaluation.part_margins(node, point.row)
+        return known[node, point.side]
 
     def _decisive(self, point: _Point) -> _Point | None:
         """The atom whose margin is the point's. None if that is a gate's or an empty window's."""

@@ -8,6 +8,7 @@ from dataclasses import replace
 from qsl import core
 from qsl.checker.bits import Plane
 from qsl.checker.evaluation import Evaluation
+from qsl.checker.parts import down_to
 from qsl.checker.requirements import stored
 from qsl.checker.wording import quote
 from qsl.core.graph import looking_ahead
@@ -66,6 +67,24 @@ def idle_filters(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:
             if not evaluation.truth(some).low.any():
                 tests, path = " and ".join(map(quote, filter(None, [node.where, premise]))), node.over[0].list
                 yield f"no entry of {path} ever met {tests}" if tests else f"{path} never had an entry"
+
+
+def idle_premises_of_entries(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:
+    """A premise, deeper in a quantifier than `idle_filters` looks, that held for no entry."""
+    free, parts = evaluation.lists.free, down_to(root, lambda node: isinstance(node, core.Term))
+    quantifiers = [node for node in parts if isinstance(node, core.Quantified)]
+    filters = {node.body for node in quantifiers if node.kind == "all" and not free(node)}
+    bodies = (part for node in quantifiers for part in core.upward(node.body))
+    keyed = {node.variable for node in quantifiers if node.key is not None}
+
+    def is_ever_met(test: core.Formula) -> bool:
+        return bool(evaluation.where(core.for_all_free(core.Not(test), root), False).any())
+
+    for node in dict.fromkeys(bodies):
+        if isinstance(node, core.Implies) and node not in filters and not is_ever_met(node.premise):
+            while_absent = core.Or((core.Eventually(node.premise), core.Eventually(node.premise, past=True)))
+            if not (free(node.premise) <= keyed and is_ever_met(while_absent)):
+                yield f"the premise {quote(node.premise)} never held"
 
 
 def running_totals(root: core.Formula) -> list[core.Formula]:

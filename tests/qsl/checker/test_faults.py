@@ -83,6 +83,7 @@ def test_bounces_are_counted():
         ("x > 0 release[0, 1s] x > 1", "no time", "x > 0 release[0, 1s] x > 1"),
         ("x > 0 and mode > 1", 'mode holds text.*"idle"', "mode > 1"),
         ('x > 0 and x == "idle"', "x holds numbers", 'x == "idle"'),
+        ("ago(if(allen{b}(i, i), 1, 0), 1 step) < 1", "i has a length of 0 at row 1", "allen{b}(i, i)"),
         ("allen{b}(i, i)", "i has a length of 0 at row 1", "allen{b}(i, i)"),
     ],
 )

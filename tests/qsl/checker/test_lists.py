@@ -270,6 +270,23 @@ def test_an_all_that_judged_no_entry_is_doubted():
     assert not qsl.formula("always(all(x in o where x > 1: x < 9))").check(log).doubts
 
 
+@pytest.mark.parametrize(
+    ("body", "is_doubted"),
+    [
+        ("always(known(p.x) and p.x > 5 implies p.x > 9)", True),
+        ("always(known(p.x) and p.x > 1 implies p.x < 9)", False),
+        ("always(not known(p.x) implies once(p.x == 1))", False),
+        ("all(q in o: q.x > p.x + 5 implies q.x > 9)", True),
+        ("all(q in o: q.x > p.x implies q.x < 9)", False),
+        ("p.x < 9 and (p.x > 5 implies p.x > 9)", True),
+    ],
+)
+def test_a_premise_that_held_for_no_entry_is_doubted(body, is_doubted):
+    log = Trace({"o": [[{"id": 1, "x": 1}, {"id": 2, "x": 1}], [{"id": 1, "x": 1}, {"id": 2, "x": 2}], []]})
+    result = qsl.formula(f"always(all(p in o by p.id: {body}))").check(log)
+    assert result.holds and ["never held" in doubt for doubt in result.doubts] == [True] * is_doubted
+
+
 def test_a_pass_that_rests_on_a_window_past_the_end_is_doubted():
     log = Trace({"o": [[{"id": 1, "x": x}] for x in (0, 0, 0, 0, 1)]}, range(5))
     stays = "eventually(any(p in o by p.id: always[0, 2s](p.x == {})))"
