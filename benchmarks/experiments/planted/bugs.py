@@ -47,7 +47,7 @@ BUGS = [
     Bug("wander-by-a-kerb", "the wrong bumper", "(= bump 1)", "(= grip-bumper 1)"),
     Bug("fetch", "no cleanup", "unwind-protect", "sequence"),
     Bug("follow-wall", "a margin's sign", "(+ gap 70)", "(- gap 70)"),
-    Bug("patrol", "too small a reserve", "11.5", "11.1"),
+    Bug("patrol", "too small a reserve", "(< battery-level 12)", "(< battery-level 11.1)"),
     Bug("pick-and-place", "no cleanup", "unwind-protect", "sequence"),
     Bug("deliver", "a miss is forgotten", "(push! undelivered room)", '(log "missed" room)'),
     Bug("navigate", "too few recoveries", "(with-recovery 7", "(with-recovery 2"),

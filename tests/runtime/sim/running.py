@@ -25,10 +25,10 @@ def drive(world, *steps, seed=0):
     return {name: np.array([row[name] for row in rows], dtype=float) for name in rows[0]}
 
 
-def run(what, world="", seed=0, **arguments):
+def run(what, world="", seed=0, settings=None, **arguments):
     """Run a file's program, or a form, and then idle for a second. Gives outcome and trace."""
     job = Job(Script(), form=what) if isinstance(what, str) else Job(Script.load(what), arguments=arguments)
-    with create(f"sim:pioneer:{world}", Options(seed=seed)) as driver:
+    with create(f"sim:pioneer:{world}", Options(seed, settings=settings or {})) as driver:
         table = Table(driver)
         loop = Loop(driver, sinks=[table])
         loop.start(job)

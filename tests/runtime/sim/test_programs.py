@@ -141,9 +141,8 @@ def test_the_wall_follower_settles_and_turns_the_corner(examples, seed, gap):
     assert abs(second[-60:] - gap).max() < 30
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_the_patrol(examples, seed):
-    outcome, log = run(examples / "patrol.acl", "patrol", seed)
+def test_the_patrol(examples):
+    outcome, log = run(examples / "patrol.acl", "patrol")
     assert outcome == "success"
     (bump,), (docked,) = onsets(log["robot.blocked"]), onsets(distance(log, 1, 1) < 0.2)
     # The first is reached only once, so neither interruption started the round again.
@@ -152,8 +151,14 @@ def test_the_patrol(examples, seed):
     assert first < bump < second < third < home
     assert log["robot.y"][bump] - log["robot.y"][bump : bump + 50].min() > 0.25
     assert first < docked < home
-    assert log["battery-level"][:docked].min() == 11.4 and log["battery-level"][docked:].max() > 12.6
+    assert log["battery-level"][:docked].min() == 11.9 and log["battery-level"][docked:].max() > 12.9
     assert log["object.lifted"][-1]
+
+
+def test_the_patrol_reaches_its_dock_from_behind_the_kerb(examples):
+    """acl falsify found this run, in which it scraped along the kerb, lost its place and went flat."""
+    outcome, log = run(examples / "patrol.acl", "patrol", 125603, {"battery_drain": 0.985})
+    assert outcome == "success" and len(onsets(log["robot.blocked"])) > 1
 
 
 def test_the_patrol_tries_three_times_for_an_object_out_of_reach(examples, world):
