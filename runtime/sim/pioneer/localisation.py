@@ -62,9 +62,11 @@ class Localiser:
 
     def _correct(self, index: int, echo: float) -> None:
         expected = self._expected_echo(self.pose, index)
+        if expected >= NO_ECHO:
+            return
         nudged = [Pose(*(self.pose[j] + _NUDGES[j] * (i == j) for j in _AXES)) for i in _AXES]
         changes = [self._expected_echo(pose, index) - expected for pose in nudged]
-        if expected >= NO_ECHO or max(map(abs, changes)) > _EDGE:
+        if max(map(abs, changes)) > _EDGE:
             return
         slopes, p = [changes[i] / _NUDGES[i] for i in _AXES], self._covariance
         shared = [sum(p[i][j] * slopes[j] for j in _AXES) for i in _AXES]
@@ -77,23 +79,27 @@ class Localiser:
     def _expected_echo(self, robot: Pose, index: int) -> float:
         ahead, left, degrees = SONARS[index]
         x, y = robot.point(ahead, left)
+        origins = [(box, box.pose.offset(x / 1000, y / 1000)) for box in self._surveyed]
         nearest = NO_ECHO
         for spread in FAN:
-            ray = Pose(x / 1000, y / 1000, robot.heading + math.radians(degrees) + spread)
-            distance, squareness = min(_hit(ray, thing) for thing in self._surveyed)
+            heading = robot.heading + math.radians(degrees) + spread
+            distance, squareness = min(_hit(box, origin, heading) for box, origin in origins)
             if squareness >= math.cos(GLANCING):
                 nearest = min(nearest, distance * 1000)
         return nearest
 
 
-def _hit(ray: Pose, box: Thing) -> tuple[float, float]:
-    """The metres to a box along a ray, and the cosine of the angle at which it meets the side."""
-    turned = ray.heading - box.pose.heading
-    directions = (math.cos(turned) or 1e-12, math.sin(turned) or 1e-12)
-    entries, exits = [], []
-    for start, direction, size in zip(box.pose.offset(ray.x, ray.y), directions, box.size, strict=False):
-        half = math.copysign(size / 2, direction)
-        entries.append(((-half - start) / direction, abs(direction)))
-        exits.append((half - start) / direction)
-    entry = max(entries)
-    return entry if 0 < entry[0] <= min(exits) else (math.inf, 0.0)
+def _hit(box: Thing, origin: tuple[float, float], heading: float) -> tuple[float, float]:
+    """The metres to a box along a ray, and the cosine of the angle at which it meets the side.
+
+    `origin` is in the box's own frame. This is most of a mission's time, so both axes are written out.
+    """
+    (x, y), (length, width, _) = origin, box.size
+    turned = heading - box.pose.heading
+    cos, sin = math.cos(turned) or 1e-12, math.sin(turned) or 1e-12
+    far_x, far_y = length / 2 if cos > 0 else -length / 2, width / 2 if sin > 0 else -width / 2
+    enters_x, enters_y = (-far_x - x) / cos, (-far_y - y) / sin
+    entry, squareness = (enters_x, cos) if enters_x > enters_y else (enters_y, sin)
+    if 0 < entry <= (far_x - x) / cos and entry <= (far_y - y) / sin:
+        return entry, abs(squareness)
+    return math.inf, 0.0
