@@ -9,9 +9,9 @@ What tells them apart is the same scene left alone, with no program at all:
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,12 +19,14 @@ from numpy.typing import ArrayLike, NDArray
 from qsl import core
 from qsl.checker import Result
 
+Columns: TypeAlias = Mapping[str, Any]  # as a `Table` has them: arrays of numbers, and lists of text
+
 _STILL = 1e-3  # the share of its whole coast that a signal at rest may still move in a second
 _RUN_UP = 4  # ticks, on each of which a signal with momentum went further than ever
 _SPEEDING = 2.0  # times its last speed. A signal that goes faster is being pushed by something.
 
 
-def is_still(columns: Mapping[str, Any], ticks: int) -> bool:
+def is_still(columns: Columns, ticks: int) -> bool:
     """Whether every number of a coast has all but stopped changing over its last so many ticks."""
     for column in columns.values():
         if not isinstance(column, list) and _spread(column[-ticks - 1 :]) > _STILL * _spread(column):
@@ -53,12 +55,31 @@ def _momentum(column: Any, end: int) -> Any:
     return values
 
 
-def by_momentum(columns: Mapping[str, Any], names: Iterable[str], end: int) -> dict[str, Any]:
-    """The named signals, as far as momentum takes them. A flag goes on while any of the `columns` does."""
+def by_momentum(columns: Columns, left_alone: Columns, names: Collection[str], end: int) -> dict[str, Any]:
+    """The named signals, as far as momentum takes them after row `end`."""
     moving = {name: _momentum(column, end) for name, column in columns.items() if not _is_flag(column)}
-    changes = (np.flatnonzero(np.abs(np.diff(column[end:])) > 0) for column in moving.values())
-    stop = end + max((int(rows[-1]) + 1 for rows in changes if len(rows)), default=0)
-    return {name: moving[name] if name in moving else held(columns[name], stop) for name in names}
+    flags = (name for name in names if name not in moving)
+    stuck = [flag for flag in flags if not _is_tripped(flag, columns[flag], moving, left_alone, end)]
+    found = {name: moving[name] for name in names if name in moving}
+    return found | {flag: held(columns[flag], end) for flag in stuck}
+
+
+def _is_tripped(flag: str, column: Any, moving: Columns, left_alone: Columns, end: int) -> bool:
+    """Whether a flag changes as a signal with momentum passes where it changes with no program."""
+    row = _first_change(column, end)
+    if row is None:
+        return False
+    row_alone = _first_change(left_alone[flag], 0)
+    for name, values in moving.items():
+        step = values[row - 1 : row + 1]
+        step_alone = left_alone[name][row_alone - 1 : row_alone + 1] if row_alone else step
+        if min(step) < max(step) and min(step) <= max(step_alone) and min(step_alone) <= max(step):
+            return True
+    return False
+
+
+def _first_change(column: Any, start: int) -> int | None:
+    return next((row for row in range(start + 1, len(column)) if column[row] != column[start]), None)
 
 
 def _is_flag(column: Any) -> bool:

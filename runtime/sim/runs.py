@@ -15,7 +15,7 @@ import acl
 from qsl import Error, Trace, core
 from qsl.checker import Result
 from qsl.traces import Names
-from runtime.control.faults import INJECTED, Faulty, unfaulted
+from runtime.control.faults import ACTUAL, INJECTED, Faulty, unfaulted
 from runtime.control.jobs import Job
 from runtime.control.loop import Loop
 from runtime.control.setup import Setup
@@ -120,7 +120,7 @@ class SimulatedRun:
         if controlled.isdisjoint(moving):
             return whole
         affected = {name: self._table.columns[name] for name in {*self._affected(), *controlled}}
-        return check(self._trace(coasting.by_momentum(affected, controlled, self._end)))
+        return check(self._trace(coasting.by_momentum(affected, self._left_alone, controlled, self._end)))
 
     def _fails_standing_still(self, check: Callable[[Trace], Result]) -> bool:
         """Whether it fails anyway, by what goes on regardless: the time, a clock, a passer-by."""
@@ -133,7 +133,7 @@ class SimulatedRun:
         commands = (command for tick in self.ticks for command in tick.commands.values())
         has_driven = any(each.goal or not each.arguments or any(each.arguments) for each in commands)
         for name in self._plant:
-            if not has_driven or self._table.columns[name] != self._left_alone.get(name):
+            if not has_driven or self._table.columns[name] != self._left_alone[name]:
                 yield name
 
     @cached_property
@@ -155,10 +155,8 @@ class SimulatedRun:
             while len(table) < rows and loop.tick() and not loop.driver.is_at_rest():
                 pass
         padding = rows - len(table)
-        columns = {name: column[:] for name, column in table.columns.items() if name in self._plant}
-        for column in columns.values():
-            column.extend([column[-1]] * padding)
-        return columns
+        alone = {name: column + column[-1:] * padding for name, column in table.columns.items()}
+        return {name: alone.get(name.removeprefix(ACTUAL), self._table.columns[name]) for name in self._plant}
 
     def _trace(self, changed: Mapping[str, Any] = {}) -> Trace:
         return Trace({**self._table.columns, **changed}, self._table.time, name="the run")

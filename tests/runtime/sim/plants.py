@@ -50,22 +50,24 @@ class Heater(Plant):
 
 
 class Pendulum(Plant):
-    """Upright at 0. It is damped, so once it has fallen it comes to rest."""
+    """Upright at 0, on a trolley that keeps any speed it is given. It is damped, so it comes to rest."""
 
     robot = Robot(["angle", "spin"], {"torque": Action("motor", ["torque"])})
     period = 0.02
-    settings = {"angle": Setting(0.1), "spin": Setting(0)}
+    settings = {"angle": Setting(0.1), "spin": Setting(0), "x": Setting(0), "v": Setting(0)}
 
     def read(self, now):
         return Observation(
             now,
             {"angle": self.angle, "spin": self.spin},
-            truth={"fallen": float(abs(self.angle) > 1), "clock": now},
+            truth={"fallen": float(abs(self.angle) > 1), "clock": now, "x": self.x},
         )
 
     def step(self, torque):
         self.spin += (10 * math.sin(self.angle) - 2 * self.spin + torque) * self.period
         self.angle += self.spin * self.period
+        self.v -= 0.1 * torque * self.period
+        self.x += self.v * self.period
 
 
 class Tank(Plant):
