@@ -11,7 +11,8 @@ from qsl.traces.formats.recognition import CODECS
 RUNNING = "running."  # such a signal is 0 in a part from before its program was loaded
 _MARK = b"acl-recording"  # in a CSV's first row, and in an MCAP's channel
 # The recorder compresses that channel, but the file's first record names the library that wrote it.
-_MCAP_START = re.compile(rb"\x89MCAP0\r\n\x01.{8}\x04\0\0\0ros2\x07\0\0\0acl-qsl", re.S)
+# `mcap recover` puts its own name before that.
+_MCAP_START = re.compile(rb"\x89MCAP0\r\n\x01.{8}\x04\0\0\0ros2.{4}([ -~]*; )?acl-qsl", re.S)
 _HEAD = 1 << 16
 _NAME = re.compile(r"(.+?)(?:\.(\d{4}|[1-9]\d{4}))?(\.(?:csv|mcap))(\.(?:gz|bz2|zstd?|lz4))?", re.I)
 _CSV_NAMES = re.compile(rb"time,.*,events\r?\n")
