@@ -38,6 +38,15 @@ def walk(*roots: Node, skipping: Container[Node] = ()) -> Iterator[Node]:
                 yield path.pop()
 
 
+def down_to(root: Node, is_leaf: Callable[[Node], bool]) -> list[Node]:
+    """`walk`, without the parts that lie only under leaves."""
+    order, reached = list(walk(root)), {root}
+    for node in reversed(order):
+        if node in reached and not is_leaf(node):
+            reached.update(node.children)
+    return [node for node in order if node in reached]
+
+
 def signals(*roots: Node) -> list[Signal]:
     """The signals read, one for each channel, in the order written."""
     found: dict[Channel, Signal] = {}

@@ -130,7 +130,6 @@ class Over(Node):
     span: Span | None = None
     during: Formula | None = None
     percent: float = 0.0
-    samples_of: Term | None = None  # for a percentile whose `term` was restated: the term as written
 
 
 @dataclass(frozen=True, eq=False)

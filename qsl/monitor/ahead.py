@@ -114,9 +114,7 @@ class Ahead:
             return script.local(f"{self._new(Lagging, *functions)}.step([{values}], [{', '.join(parts)}])")
         match node:
             case Tallied():
-                return script.local(
-                    f"{self._new(operators.Tally)}.step(now if now < INF else row, {parts[0]})"
-                )
+                return script.local(f"{self._new(operators.Tally)}.step(now, {parts[0]})")
             case core.Not():
                 return parts[0]
             case core.Iff():

@@ -9,7 +9,7 @@ from numbers import Real
 from typing import Any
 
 from qsl import core
-from qsl.core.channels import Channel, Column, Entry, Ragged, Reports, Transform
+from qsl.core.channels import Channel, Column, Entry, OfArray, Ragged, Reports, Transform
 from qsl.errors import Error
 from qsl.monitor.inputs import kinds_of
 from qsl.monitor.listed import Listed
@@ -28,9 +28,9 @@ from qsl.traces.structures import field_of
 class _Member:
     """One of an array's columns, such as `r[2]`. Like any other, it holds its value until it goes stale."""
 
-    def __init__(self) -> None:
+    def __init__(self, stale_after: int | str) -> None:
         self._held: Any = None
-        self._silence = Silence()
+        self._silence = Silence(stale_after)
 
     def value(self, samples: Mapping[str, Any], name: str, now: int | None) -> Any:
         taken = self._silence.taken
@@ -62,6 +62,9 @@ class Derived:
             if isinstance(node, core.Member | core.Entries):
                 keyed = (step.list for step in node.steps if isinstance(step.choice, str))
                 self._keys[str(node.signal.channel)] |= dict.fromkeys(keyed)
+        self._limits = {
+            each.array: each.entries_stale_after for each in channels if isinstance(each, OfArray)
+        }
         self._seen = Seen()
         self._sources: dict[Channel, list[str]] = {}
         self._numbered: dict[str, list[str]] = {}
@@ -99,7 +102,7 @@ class Derived:
             return None
         for member in members:
             if member not in self._members:
-                self._members[member] = _Member()
+                self._members[member] = _Member(self._limits.get(name, "steady"))
         return [self._members[member].value(samples, member, self._now) for member in members]
 
     def _field(self, name: str, samples: Mapping[str, Any]) -> Any:

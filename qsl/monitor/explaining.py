@@ -82,7 +82,7 @@ class Explainer:
         self._note_silence()
         last_to_begin = max(self._late.values(), key=_ending, default=None)
         if (stretch := self._first or last_to_begin) is None:
-            description = "a term has no value, as with 0 / 0 or a `rate` that has yet to begin"
+            description = "a term has no value, such as 0 / 0, a missing entry of a list, or an early `rate`"
             return gaps.Gap(None, 0, None, description, None, None, self._held(), [])
         if not stretch.is_over:
             stretch.end = self._now

@@ -16,6 +16,7 @@ from qsl import core
 from qsl.core.timing import Timing
 from qsl.errors import Error
 from qsl.monitor.listed import Listed
+from qsl.monitor.nodes import Started
 from qsl.monitor.script import Script
 from qsl.traces import exact, timeaxis
 
@@ -37,10 +38,9 @@ def _microseconds(time: Any, last: float, row: int, needs_time: bool) -> float:
         if row and last != UNTIMED:
             raise Error(f"row {row} has no time, but the rows before it have")
         return UNTIMED
-    if (type(time) in (float, int, np.int64) or type(time) in _SURE_NUMBERS) and abs(
-        seconds := float(time)
-    ) < 1e11:
-        return round(seconds * 1e6)
+    is_plain = type(time) in (float, int, np.int64) or type(time) in _SURE_NUMBERS
+    if is_plain and abs(time) < 1e11:
+        return round(float(time) * 1e6)
     if not isinstance(time, Real | np.datetime64 | np.timedelta64):
         raise Error(f"row {row}: the time must be a number of seconds, not {time!r:.40}")
     return int(timeaxis.from_python([time], lambda _: f"row {row}")[0])
@@ -72,6 +72,12 @@ def checked(sample: Any, name: str, kind: Kind, row: int) -> float | str:
     if kind == "text" and number == number:
         raise Error(f"row {row}: {name} is the number {sample}, but the formula compares it with text")
     return number
+
+
+def signals_of(term: core.Node) -> list[core.Signal]:
+    """Those whose samples are the term's."""
+    parts = core.down_to(term, lambda node: isinstance(node, Started))
+    return [part for part in parts if isinstance(part, core.Signal)]
 
 
 def equates_signals(node: core.Node) -> bool:
@@ -138,7 +144,8 @@ class Inputs:
 
     def sampled(self, term: core.Node) -> str:
         """The test that the term has a sample on this row."""
-        return " or ".join(f"{sample} is not None" for sample in self.samples(term)) or "False"
+        samples = dict.fromkeys(self._samples[str(signal.channel)] for signal in signals_of(term))
+        return " or ".join(f"{sample} is not None" for sample in samples) or "False"
 
     def hold(self, signal: core.Signal) -> str:
         default = math.nan if signal.default is None else signal.default
@@ -148,8 +155,8 @@ class Inputs:
 
     def holding(self, timed: bool) -> list[str]:
         """The lines that hold this row's samples and, if `timed`, note when they came."""
-        return [
-            f"if {sample} is not None: {self.held[name]} = {sample}"
-            + f"; {self.taken[name]}.append(now)" * timed
-            for name, sample in self._samples.items()
-        ]
+        lines = []
+        for name, sample in self._samples.items():
+            noting = f"; {self.taken[name]}.append(now)" if timed else ""
+            lines.append(f"if {sample} is not None: {self.held[name]} = {sample}{noting}")
+        return lines

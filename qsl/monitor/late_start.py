@@ -19,7 +19,7 @@ from qsl.core.vigilance import certainly, is_known, needs
 from qsl.monitor.completions import completed
 from qsl.monitor.engine import Program
 from qsl.monitor.inputs import UNTIMED
-from qsl.monitor.nodes import Reported
+from qsl.monitor.nodes import Reported, Started
 from qsl.monitor.pacing import Pacer
 from qsl.monitor.responses import conjuncts, restated
 from qsl.traces.pace import LATE_START, REMEMBERED_SAMPLES, start_limit
@@ -31,8 +31,7 @@ class Programs(NamedTuple):
     is_only_late: Program  # before the start, no value is missing for another reason
     # Starting later moves the windows, and must not move them off a value that is missing after the start.
     # So the start must be to blame for the first value that the verdict misses.
-    misses_a_value: Program
-    is_start_to_blame: Program
+    is_start_to_blame: Program  # unknown until then
     rates: dict[core.Node, Program]  # whether each has begun
 
 
@@ -50,7 +49,7 @@ class LateStart:
         self.awaited = self._awaited[root]
         self.signals = [str(node.channel) for node in self.awaited if isinstance(node, core.Signal)]
         self.has_warm_up = len(self.signals) < len(self.awaited)
-        self._started = self._ready(root)
+        self._started = Started((self._ready(root),))
 
     def _awaited_by(self, node: core.Node) -> list[core.Term]:
         if isinstance(node, core.Age | core.Received):
@@ -105,20 +104,23 @@ class LateStart:
             else:
                 late[node] = self._passing_over(node, late, early)
                 early[node] = self._before_the_start(node, late, early)
-        needed = needs(self._root).items()
-        missing = core.Or(tuple(core.And((test, core.Not(is_known(part)))) for part, test in needed))
-        is_whole = core.And(tuple(core.Implies(test, is_known(late[part])) for part, test in needed))
-        none_before = core.Next(core.Always(core.Not(missing), past=True), weak=True, past=True, in_edge=True)
-        is_first_miss, is_excused = core.And((missing, none_before)), core.Or((core.Not(started), is_whole))
         rates = [node for node in self.awaited if isinstance(node, core.Rate) and node not in self._ahead]
         return Programs(
             Program(restated(_from(started, late[self._root]), self._is_cropped), every_row=False),
             Program(started, every_row=True),
             Program(core.Always(core.Or((started, self._is_only_late())), past=True), every_row=True),
-            Program(core.Eventually(missing, past=True), every_row=True),
-            Program(core.Eventually(core.And((is_first_miss, is_excused)), past=True), every_row=True),
+            Program(self._is_start_to_blame(late), every_row=True),
             {rate: Program(self._ready(rate), every_row=True) for rate in rates if not rate.span.in_steps},
         )
+
+    def _is_start_to_blame(self, late: Mapping[core.Node, Any]) -> core.Formula:
+        """The first value that the verdict misses comes before the start, or is known if it begins there."""
+        needed = needs(self._root).items()
+        missing = core.Or(tuple(core.And((test, core.Not(is_known(part)))) for part, test in needed))
+        none_before = core.Next(core.Always(core.Not(missing), past=True), weak=True, past=True, in_edge=True)
+        is_whole = core.And(tuple(core.Implies(test, is_known(late[part])) for part, test in needed))
+        blame = core.If(core.Implies(self._started, is_whole), core.Scalar(1), core.Scalar(0))
+        return _is_set(core.AtLast(core.And((missing, none_before)), blame))
 
     def allowances(
         self, limits: Mapping[str, int], delays: Mapping[core.Node, float]
@@ -148,6 +150,8 @@ class LateStart:
                 continue
             if isinstance(node, core.Over) and node.term not in self._ahead and node.term not in remembering:
                 tests.append(core.Implies(self._ready(node.term), core.Known(node.term)))
+            if isinstance(node, core.Withheld) and node not in self._ahead:
+                tests.append(core.Implies(self._ready(node), core.Known(node)))
             if node in self._ahead or node in remembering:
                 continue
             if isinstance(node, core.Signal) and (node in self.awaited or node.default is not None):
@@ -202,8 +206,6 @@ class LateStart:
         over = replace(
             node, term=core.If(started, late[term], early[term]), during=self._spliced(was_known, during)
         )
-        if node.statistic == "percentile":
-            over = replace(over, samples_of=term)
         return core.If(
             core.Or((started, was_known, certainly(core.Not(was_kept)))), over, core.Scalar(math.nan)
         )
@@ -231,8 +233,7 @@ class LateRun:
         programs = rules.programs
         self._rules, self._strict = rules, strict
         self._late, self._started = start(programs.verdict), start(programs.has_started)
-        self._only_late = start(programs.is_only_late)
-        self._missed, self._to_blame = start(programs.misses_a_value), start(programs.is_start_to_blame)
+        self._only_late, self._to_blame = start(programs.is_only_late), start(programs.is_start_to_blame)
         self._rates = {rate: start(program) for rate, program in programs.rates.items()}
         self._delays: dict[core.Node, float] = {}
         self._samples: dict[str, list[int]] = {name: [] for name in rules.signals}
@@ -246,9 +247,9 @@ class LateRun:
         if self._is_allowed is None:
             self._follow_start(time, samples)
         if not self._was_missed and self._was_open:
-            self._was_missed = bool(self._missed.step(time, samples))
             is_to_blame = self._to_blame.step(time, samples)
-            self.is_void |= self._was_missed and not is_to_blame
+            self._was_missed = is_to_blame is not None
+            self.is_void |= is_to_blame is False
             self._was_open = self._strict.is_open()
         if verdict is None or not self._is_allowed or self.is_void:
             return None

@@ -34,19 +34,16 @@ def deciding_entries(held: Mapping[str, float | str]) -> dict[str, float | str]:
     shown = {name: value for name, value in held.items() if name not in arrays}
     deciding = {path: at for array in arrays.values() for path, at in array.deciding.items()}
     for name, array in arrays.items():
-        path = next(
-            (
-                path
-                for path in deciding
-                if f"{name}.".replace("/", ".").startswith(f"{path}.".replace("/", "."))
-            ),
-            None,
-        )
+        path = next((path for path in deciding if _is_within(name, path)), None)
         if path is None:
             shown[f"length({name})"] = float(array)
         elif deciding[path] < array and type(value := array.entries[deciding[path]]) is not list:
             shown[f"{path}[{deciding[path]}]{name[len(path) :]}"] = value
     return shown
+
+
+def _is_within(name: str, path: str) -> bool:
+    return f"{name}.".replace("/", ".").startswith(f"{path}.".replace("/", "."))
 
 
 def reached(held: float, paths: Sequence[str], *choices: int | str) -> Any:

@@ -11,7 +11,7 @@ from qsl import core
 from qsl.core import curves, drift
 from qsl.monitor.expressions import expression
 from qsl.monitor.history import Delay, Slope, Straightening, Unwrapping, last_before_flip, last_in_turn
-from qsl.monitor.inputs import Inputs
+from qsl.monitor.inputs import Inputs, signals_of
 from qsl.monitor.moving import DriftingDelay, Extreme, Weighted
 from qsl.monitor.nodes import Reported
 from qsl.monitor.percentiles import Percentile
@@ -89,9 +89,10 @@ class LookingBack:
                 value = expression(node, {child: later(child) for child in node.children})
             elif node not in self._later:
                 return names[node]
+            elif isinstance(node, core.Ago | core.AtLast | core.Over | core.Unwrap):
+                value = self._later[node](later(node.term))
             else:
-                has_term = isinstance(node, core.Ago | core.AtLast | core.Over | core.Unwrap)
-                value = self._later[node](later(node.term) if has_term else "")  # type: ignore[attr-defined]
+                value = self._later[node]("")
             names[node] = self.script.name("p")
             lines.append(f"{names[node]} = {value}")
             return names[node]
@@ -201,7 +202,7 @@ class LookingBack:
         script, span, value = self.script, node.span, self.names[node.term]
         window = script.new(Percentile, node.percent, span.length if span else math.inf)
         during = self.names[node.during] if node.during else 2
-        operands = f"{self.inputs.sampled(node.samples_of or node.term)}, {value}, {during}"
+        operands = f"{self.inputs.sampled(node.term)}, {value}, {during}"
         if span is None:
             return script.local(f"{window}.step(0, {operands})")
         if span.in_steps:
@@ -238,7 +239,7 @@ class LookingBack:
 
     def _count(self, node: core.Count) -> str:
         script, truth, span = self.script, self.names[node.formula], node.span
-        is_counted = self.inputs.sampled(node.formula) if core.signals(node.formula) else "real"
+        is_counted = self.inputs.sampled(node.formula) if signals_of(node.formula) else "real"
         if span is None:
             total = script.state("0.0")
             script.write(

@@ -252,6 +252,7 @@ class _Expected(Names):
     def __init__(self, names: Names) -> None:
         lists = {array: names.lists(array) for array in names.arrays}
         super().__init__(names.all, lists, names.owner)
+        self.numbered = names.numbered
         self._paths = {path for paths in lists.values() for path in paths}
         self.absent: set[str] = set()
 

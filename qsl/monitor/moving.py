@@ -124,9 +124,8 @@ class _Window(_Track, Generic[Total]):
         super().__init__(span.length if span else INF)
         self.statistic = statistic
         self.own_weight = int(span is not None and span.in_steps)  # of the present row
-        self.front: list[
-            tuple[_Stretch, Total]
-        ] = []  # the oldest last, each with the total of the later ones
+        # The oldest comes last, and each has the total of the later ones.
+        self.front: list[tuple[_Stretch, Total]] = []
         self.back: list[_Stretch] = []
         self.back_total = self.nothing
         self.kept: _Stretch | None = None  # the latest closed stretch that is kept,
@@ -232,7 +231,7 @@ class Weighted(_Window[Sums]):
 
     def __init__(self, statistic: core.Statistic, span: core.Span | None) -> None:
         super().__init__(statistic, span)
-        self.lost = 0.0, 0.0  # what rounding has taken from sums that grow for ever
+        self.lost_distances = self.lost_squares = 0.0  # what rounding has taken from sums that grow for ever
 
     def _total(self, stretch: _Stretch, start: float, stop: int) -> Sums:
         level, slope, variance = stretch.level, stretch.slope, 0.0
@@ -249,30 +248,34 @@ class Weighted(_Window[Sums]):
         return weight, level, 0.0, weight * variance
 
     def _joined(self, a: Sums, b: Sums) -> Sums:
-        if not (a[0] and b[0]):
-            return a if a[0] else b
-        shift = b[1] - a[1]
-        moved = b[0] * shift
-        return a[0] + b[0], a[1], a[2] + (b[2] + moved), a[3] + (b[3] + shift * (moved + 2 * b[2]))
+        weight, origin, distances, squares = a
+        more_weight, other_origin, more_distances, more_squares = b
+        if not (weight and more_weight):
+            return a if weight else b
+        shift = other_origin - origin
+        moved = more_weight * shift
+        more_squares += shift * (moved + 2 * more_distances)
+        return weight + more_weight, origin, distances + (more_distances + moved), squares + more_squares
 
     def _add_to_back(self, stretch: _Stretch) -> None:
         weight, origin, total, squares = self.back_total
         if self.span < INF or not weight:
-            return super()._add_to_back(stretch)
+            super()._add_to_back(stretch)
+            return
         weight, _, more_total, more_squares = self._joined(
             (weight, origin, 0.0, 0.0), self._total(stretch, -INF, stretch.stop)
         )
-        self.lost = self.lost[0] + _lost(total, more_total), self.lost[1] + _lost(squares, more_squares)
+        self.lost_distances += _lost(total, more_total)
+        self.lost_squares += _lost(squares, more_squares)
         self.back_total = weight, origin, total + more_total, squares + more_squares
-        return None
 
     def _result(self, total: Sums, latest: float) -> float:
         weight, origin, distances, squares = total
-        distances, statistic = distances + self.lost[0], self.statistic
+        distances, statistic = distances + self.lost_distances, self.statistic
         if statistic == "integral":
             return distances / 1e6
         if statistic == "std":
-            spread = (squares + self.lost[1]) * weight - distances * distances
+            spread = (squares + self.lost_squares) * weight - distances * distances
             return math.sqrt(max(spread, 0.0)) / weight if weight else latest - latest
         if not weight:
             return abs(latest) if statistic == "rms" else latest
@@ -296,11 +299,9 @@ class Weighted(_Window[Sums]):
         ):
             if level is not None:
                 distance = level - origin - offset
-                gain, shift, spread = (
-                    gain + sign,
-                    shift + sign * distance,
-                    spread + sign * distance * distance,
-                )
+                gain += sign
+                shift += sign * distance
+                spread += sign * distance * distance
         above, below = peak(weight, squares / weight - offset * offset, gain, shift, spread)
         return now + int(above / below) + 1 if below and 0 < above / below < INF else INF
 

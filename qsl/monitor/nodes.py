@@ -10,6 +10,11 @@ class Cells(core.Window):
 
 
 @dataclass(frozen=True, eq=False)
+class Started(core.And):
+    """Every signal has a value by now. A term that it is written into does not take its samples."""
+
+
+@dataclass(frozen=True, eq=False)
 class Tallied(core.Always):
     """A root that never settles, and adds up the time for which its operand holds."""
 

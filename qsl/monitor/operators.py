@@ -18,6 +18,7 @@ from itertools import takewhile
 from qsl.errors import Error
 from qsl.monitor.gates import PENDING, SETTLED, TRUE, UNKNOWN, Ending, Gate, join, keep, pending
 from qsl.monitor.history import Delay
+from qsl.monitor.inputs import UNTIMED
 
 _MOST_TALLIED = 100_000
 
@@ -200,36 +201,41 @@ class Ever(Operator):
 
 
 class Tally(Operator):
-    """The share of the trace on which its operand is true. A value lasts until the next position."""
+    """The share of the trace on which its operand is true: of its time or, if it has none, of its rows."""
 
     def __init__(self) -> None:
         super().__init__(TRUE)
         self.promise = Gate()
         self.true_for = self.total = 0
-        self.latest: tuple[int, Gate] | None = None
+        self.since, self.latest = 0, self.bottom
+        self.has_begun = False
         self.open: deque[tuple[int, Gate]] = deque()  # each with its length
 
-    def step(self, position: int, operand: Gate) -> Gate:
-        if self.latest:
-            then, gate = self.latest
-            self.total += (length := position - then)
-            if self.open and self.open[-1][1] is gate:
-                length += self.open.pop()[0]
-            self.open.append((length, gate))
-        self.latest = position, operand
+    def step(self, now: int, operand: Gate) -> Gate:
+        if now == UNTIMED:
+            self._add(1, operand)
+        elif self.has_begun:  # a value lasts until the next
+            self._add(now - self.since, self.latest)
+        self.since, self.latest, self.has_begun = now, operand, True
+        return self.promise
+
+    def _add(self, length: int, gate: Gate) -> None:
+        self.total += length
+        if self.open and self.open[-1][1] is gate:
+            length += self.open.pop()[0]
+        self.open.append((length, gate))
         while self.open and self.open[0][1].value != PENDING:
             length, gate = self.open.popleft()
             self.true_for += length if gate.value == TRUE else 0
         if len(self.open) > _MOST_TALLIED:
             raise Error("too many rows are still open to be tallied")
-        return self.promise
 
     def share(self, ending: Ending) -> float:
         true_for = self.true_for + sum(length for length, gate in self.open if ending(gate) == TRUE)
         return true_for / self.total if self.total else 0.0
 
     def held(self) -> Iterable[Gate]:
-        return [self.promise, *(gate for _, gate in (*self.open, *filter(None, [self.latest])))]
+        return [self.promise, self.latest, *(gate for _, gate in self.open)]
 
     def end(self, ending: Ending) -> None:
         ending.values[self.promise] = UNKNOWN

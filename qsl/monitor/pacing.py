@@ -77,9 +77,7 @@ class Pacer:
             self.end(now)
         elif now > max(self.now() + 1, self.start) and not awaits_a_row and self._is_pause(now):
             self._pass(now)
-        return (
-            self._course.verdict if all(c.verdict == self._course.verdict for c in self._courses()) else None
-        )
+        return self._agreed_verdict()
 
     def end(self, now: int) -> None:
         """The stream ends at this instant."""
@@ -135,10 +133,10 @@ class Pacer:
         self._stop_admitting()
 
     def _stop_admitting(self) -> None:
-        reached = self._engine.admit(0, 0, 0, 0)
+        row, now = self._engine.admit(0, 0, 0, 0)
         if self._is_admitting:
-            self._row, self._last = reached
-            self._course.resume(reached[1])
+            self._row, self._last = row, now
+            self._course.resume(now)
         self._is_admitting = False
 
     def _detour(self, time: float | None, samples: Mapping[str, Any]) -> bool | None:
@@ -159,9 +157,11 @@ class Pacer:
         if self._uneven is None:
             self._admit_steady_rows(now, now - last)
             return self._course.verdict
-        if self.program.every_row or self._course.verdict == self._uneven.verdict:
-            return self._course_so_far().verdict
-        return None
+        return self._course_so_far().verdict if self.program.every_row else self._agreed_verdict()
+
+    def _agreed_verdict(self) -> bool | None:
+        verdict = self._course.verdict
+        return verdict if self._uneven is None or self._uneven.verdict == verdict else None
 
     def _begin(self, origin: int) -> None:
         if origin == UNTIMED and self._crop != (0, math.inf):
@@ -265,10 +265,12 @@ class Pacer:
 
     def _admit_steady_rows(self, now: int, interval: float) -> None:
         """Let the engine take rows by itself while they are surely steady, and nothing goes stale."""
-        band = (0, math.inf) if now == UNTIMED else self._course.is_level and self._band(interval)
-        if band:
-            self._engine.admit(self._row, now, *band)
-            self._is_admitting, self._shortest = True, band[0]
+        if now != UNTIMED and not self._course.is_level:
+            return
+        if band := (0, math.inf) if now == UNTIMED else self._band(interval):
+            self._shortest, longest = band
+            self._engine.admit(self._row, now, self._shortest, longest)
+            self._is_admitting = True
 
     def _horizon_after(self, now: int) -> float:
         horizon = self._end if self._is_admitting else -math.inf

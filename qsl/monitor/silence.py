@@ -17,6 +17,8 @@ from qsl.traces.pace import (
     silence_limit,
 )
 
+_LEAST_SILENCES = {"steady": SHORTEST_SILENCE, "never": math.inf}
+
 
 class Stale(NamedTuple):
     """A signal that went stale before or on `row`."""
@@ -32,7 +34,7 @@ class Silence:
     def __init__(self, setting: int | str = "steady") -> None:
         self._follows_pace = setting == "steady"
         self.taken: deque[int] = deque(maxlen=REMEMBERED_SAMPLES if self._follows_pace else 1)
-        self._least = {"steady": SHORTEST_SILENCE, "never": math.inf}.get(str(setting)) or float(setting)
+        self._least = _LEAST_SILENCES[setting] if isinstance(setting, str) else setting
         self._is_slow = False
         self._expiry = (-math.inf, math.inf)  # a sample's time, and the first instant when it is too old
 

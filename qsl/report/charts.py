@@ -64,9 +64,6 @@ def _extreme(test: core.Compare, free: Mapping[core.Node, frozenset[Variable]]) 
         is_least = (node.kind == "all") == (">" in test.operator)
         reduction: Literal["min", "max"] = "min" if is_least else "max"
         term = core.Aggregate(node.variable, node.over, node.key, node.where, reduction, term)
-        words, inner, free = (
-            f"{reduction} over {node.variable.name}{_OF}{words}",
-            node,
-            {**free, term: free[node]},
-        )
+        words = f"{reduction} over {node.variable.name}{_OF}{words}"
+        inner, free = node, {**free, term: free[node]}
     return {words + text_of(test.left): term}

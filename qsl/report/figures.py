@@ -50,13 +50,17 @@ def figures(formula: Formula, log: Log, result: Result, among: int = 1) -> Store
     clock = result.clock - origin if is_timed else result.clock * _SECOND
     shared, fewest, most = _FOR_PASSES if result.holds else _FOR_FAILURES
     moment = _moment(result)
-    near = _close_up(result, clock, moment.row) if moment else None
-    exact = [
-        _around(clock, row, row, _ROWS_AROUND, 0)
-        for row in {moment and moment.row, result.focus}
-        if row is not None
-    ]
-    thinning = Thinning(clock, max(fewest, min(most, shared // among)), [*exact, *filter(None, [near])])
+    rows = {moment.row if moment else None, result.focus}
+    close_ups = [_around(clock, row, row, _ROWS_AROUND, 0) for row in rows if row is not None]
+    marked = None
+    if moment:
+        close_ups.append(near := _close_up(result, clock, moment.row))
+        marked = {
+            "title": moment.title,
+            "at": int(clock[moment.row]) / 1e6,
+            "near": [end / 1e6 for end in near],
+        }
+    thinning = Thinning(clock, max(fewest, min(most, shared // among)), close_ups)
     parts, quantities = result.parts, quantities_of(result)
     length = int(clock[-1] - clock[0])
     return {
@@ -65,9 +69,7 @@ def figures(formula: Formula, log: Log, result: Result, among: int = 1) -> Store
         "start": int(clock[0]) / 1e6,
         # The last row gets as much room as an average one.
         "end": (int(clock[-1]) + (length / (len(clock) - 1) if length else _SECOND)) / 1e6,
-        "moment": moment
-        and near
-        and {"title": moment.title, "at": int(clock[moment.row]) / 1e6, "near": [end / 1e6 for end in near]},
+        "moment": marked,
         "holds": result.holds,
         "isThinned": len(thinning.starts) < len(clock),
         "violations": thinning.flags(result.violated.view(np.uint8)),
@@ -153,16 +155,15 @@ def _scene(
             bodies.append(
                 body_on(body, trace, thinning(trace)) | {"isAside": bool(used) and body not in used}
             )
-    for listing in listings(root, placed, result.trace) if moment and len(own) < len(placed) else ():
-        assert moment
+    if moment and len(own) < len(placed):
         rows = thinning(result.trace)
         row = max(0, int(np.searchsorted(rows.clock, whole.clock[moment.row], "right")) - 1)
-        offender = next((each for each in moment.offenders if listing.has(each, row)), None)
-        bodies += [listing.offender(offender, row, rows)] if offender else []
-        crowds.append(listing.crowd(offender, row, rows))
-    if not crowds and all(
-        len(body[axis]["values"]) == 1 for body in bodies for axis in ("x", "y", "heading")
-    ):
+        for listing in listings(root, placed, result.trace):
+            if offender := next((each for each in moment.offenders if listing.has(each, row)), None):
+                bodies.append(listing.offender(offender, row, rows))
+            crowds.append(listing.crowd(offender, row, rows))
+    moves = any(len(body[axis]["values"]) != 1 for body in bodies for axis in ("x", "y", "heading"))
+    if not (crowds or moves):
         return None
     return {
         "bodies": bodies,

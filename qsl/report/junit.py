@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -17,13 +17,15 @@ _DECLARATION = '<?xml version="1.0" encoding="utf-8"?>'
 def junit_xml(verdicts: Sequence[Verdict], measurements: Sequence[Measurement] = ()) -> str:
     from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-    suites: dict[str, tuple[list[Verdict], list[Measurement]]] = {}
+    cases_of: dict[str, list[Verdict]] = defaultdict(list)
+    metrics_of: dict[str, list[Measurement]] = defaultdict(list)
     for verdict in verdicts:
-        suites.setdefault(verdict.trace, ([], []))[0].append(verdict)
+        cases_of[verdict.trace].append(verdict)
     for measurement in measurements:
-        suites.setdefault(measurement.trace, ([], []))[1].append(measurement)
+        metrics_of[measurement.trace].append(measurement)
     root = Element("testsuites", {"name": "qsl", **_counts(verdicts)})
-    for trace, (cases, metrics) in suites.items():
+    for trace in {**cases_of, **metrics_of}:
+        cases, metrics = cases_of[trace], metrics_of[trace]
         suite = SubElement(root, "testsuite", {"name": visible(trace), **_counts(cases)})
         if metrics:
             properties = SubElement(suite, "properties")
@@ -46,7 +48,8 @@ def _tag(verdict: Verdict) -> str:
 def _attributes(verdict: Verdict, text: str) -> dict[str, str]:
     if verdict.outcome == "held":
         return {}
-    message = ": ".join(line.strip() for line in text.split("\n")[: 1 + (verdict.outcome != "error")])
+    headline, *reasons = map(str.strip, text.split("\n"))
+    message = f"{headline}: {reasons[0]}" if reasons and verdict.outcome != "error" else headline
     if _tag(verdict) == "skipped":
         return {"message": f"allowed: {message}"}
     return {"message": message, "type": verdict.outcome}

@@ -46,6 +46,11 @@ def _brief(size: Size | None, word: str) -> str:
     return f"{words} (partial)" if size.partial else words
 
 
+def _problems_first(case: tuple[int, Verdict]) -> tuple[bool, bool]:
+    _, verdict = case
+    return verdict.outcome == "held", verdict.allowed
+
+
 def html_page(
     verdicts: Sequence[Verdict],
     formulas: Sequence[Formula],
@@ -72,7 +77,7 @@ def html_page(
         name: [[each for each in side if each.name == name] for side in (measurements, baseline)]
         for name in metrics
     }
-    cases = sorted(enumerate(verdicts), key=lambda case: (case[1].outcome == "held", case[1].allowed))
+    cases = sorted(enumerate(verdicts), key=_problems_first)
     problems = [number for number, verdict in cases if verdict.outcome != "held" and verdict.figures]
     return rendered(
         ASSETS / "page.html",

@@ -82,7 +82,7 @@ class Thinning:
         def stored(value: float, is_range: bool) -> Any:
             if value in extremes:
                 return stored_number(value, digits + _COARSER)
-            rounded = stored_number(value, digits - _COARSER * is_range)
+            rounded = stored_number(value, digits - _COARSER if is_range else digits)
             is_beyond = isinstance(rounded, float | int) and not extremes[0] < rounded < extremes[1]
             return stored_number(value, digits + _COARSER) if is_beyond else rounded
 

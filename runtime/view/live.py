@@ -105,9 +105,8 @@ class _Handler(BaseHTTPRequestHandler):
         path, _, query = self.path.partition("?")
         asked = {name: values[-1] for name, values in parse_qs(query).items()}
         after = asked.get("after", "")
-        if not self._is_local() or not secrets.compare_digest(
-            asked.get("token", "").encode(), self.server.token.encode()
-        ):
+        has_token = secrets.compare_digest(asked.get("token", "").encode(), self.server.token.encode())
+        if not (self._is_local() and has_token):
             self._answer(HTTPStatus.FORBIDDEN, "text/plain", "Open the address that acl view printed.\n")
         elif path == "/":
             self._answer(HTTPStatus.OK, "text/html", self.server.page)

@@ -10,7 +10,7 @@ from acl.engine.outline import briefly
 from qsl.report.packing import steps
 from runtime.recording import CommandColumns, Header, Tick
 from runtime.recording.signals import VARIABLE
-from runtime.view.timeline import Timeline
+from runtime.view.timeline import Form, Timeline
 
 Chapter: TypeAlias = dict[str, Any]
 
@@ -74,13 +74,13 @@ class Story:
             return
         forms: list[Any] = [[self._place_numbers[str(place)], *rest] for place, *rest in told["forms"]]
         self._new["frames"].append([told["time"], [self._number("forms", form) for form in forms]])
-        lanes: dict[tuple[str, str, int], str] = {}
+        lanes: dict[Form, str] = {}
         for place, _, state, _, position, _ in forms:
             label, kind, called = self._places[place][3:]
             if position and kind in _LANES:
-                lanes[_LANES[kind], label.removeprefix("with-interrupt "), place] = position
+                lanes[Form(_LANES[kind], label.removeprefix("with-interrupt "), place)] = position
             elif kind == "Call" and state == "suspended":
-                lanes["Programs", called, place] = state
+                lanes[Form("Programs", called, place)] = state
         self._timeline.show(told["time"], lanes)
 
     def _number(self, kind: str, entry: Any) -> int:
@@ -97,7 +97,7 @@ class Story:
             "signals": {name: steps(*changes) for name, changes in self._changes.items()},
             "truth": header.truth,
             "bars": timeline.ended,
-            "open": list(timeline.open.values()),
+            "open": timeline.open,
             "messages": timeline.messages,
             **self._new,
         }

@@ -22,10 +22,19 @@ class Bar(NamedTuple):
     text: str
 
 
+class Form(NamedTuple):
+    """An interrupt, a state machine or a suspended program."""
+
+    group: str
+    lane: str
+    place: int
+
+
 class Timeline:
     def __init__(self, skills: Mapping[str, object]) -> None:
         self.ended: list[Bar] = []
-        self.open: dict[Hashable, Bar] = {}
+        self._open: dict[Hashable, Bar] = {}  # by an activity's id or name
+        self._forms: dict[Form, Bar] = {}  # the others that are open
         self.messages: list[tuple[float, str, str]] = []  # each with its tone
         self._skills = {name.casefold() for name in skills}
         self._time: float | None = None
@@ -41,25 +50,28 @@ class Timeline:
             else:
                 self._happening(event, tick.time)
 
-    def show(self, time: float, wanted: Mapping[tuple[str, str, int], str]) -> None:
-        """The interrupts, states and suspended programs of this moment, by their group, lane and place."""
-        for key in [key for key in self.open if isinstance(key, tuple) and key[0] == "form"]:
-            if wanted.get(key[1]) != self.open[key].text:
-                self._close(key, time)
+    @property
+    def open(self) -> list[Bar]:
+        return [*self._open.values(), *self._forms.values()]
+
+    def show(self, time: float, wanted: Mapping[Form, str]) -> None:
+        """The forms of this moment, each with its text."""
+        for form in [form for form, bar in self._forms.items() if wanted.get(form) != bar.text]:
+            self.ended.append(self._forms.pop(form)._replace(end=time))
         for form, text in wanted.items():
-            tone = _ASLEEP if form[0] == _GROUPS["program"] else "ink2"
-            self.open.setdefault(("form", form), Bar(form[0], form[1], time, None, tone, text))
+            tone = _ASLEEP if form.group == _GROUPS["program"] else "ink2"
+            self._forms.setdefault(form, Bar(form.group, form.lane, time, None, tone, text))
 
     def _join(self, tick: Tick) -> None:
         """What began before the first tick is known only by its name."""
         kinds = {name: "skill" if name in self._skills else "program" for name in tick.running}
         kinds |= {each.action: "primitive" for each in tick.commands.values() if not each.goal}
         for name, kind in kinds.items():
-            self.open[name.casefold()] = Bar(_GROUPS[kind], name, tick.time, None, _RUNNING, "running")
+            self._open[name.casefold()] = Bar(_GROUPS[kind], name, tick.time, None, _RUNNING, "running")
 
     def _activity(self, event: Event, tick: Tick) -> None:
         kind, subject, name = event["event"], event["subject"], event["name"]
-        key = event["id"] if kind == "start" or event["id"] in self.open else name.casefold()
+        key = event["id"] if kind == "start" or event["id"] in self._open else name.casefold()
         if kind == "stop":
             outcome, cause = event["outcome"], event.get("text") if event.get("text") != "cancel" else ""
             if subject == "primitive":  # only a test or a cancel ends one, which says nothing of its success
@@ -72,7 +84,7 @@ class Timeline:
         command = next((each for each in tick.commands.values() if each.action == name), None)
         doing = show_command(command) if command and subject == "skill" else "running"
         tone, text = (_ASLEEP, "suspended") if kind == "suspend" else (_RUNNING, doing)
-        self.open[event["id"]] = Bar(_GROUPS[subject], name, tick.time, None, tone, text)
+        self._open[event["id"]] = Bar(_GROUPS[subject], name, tick.time, None, tone, text)
 
     def _happening(self, event: Event, time: float) -> None:
         reason = event.get("reason", "")
@@ -85,7 +97,7 @@ class Timeline:
             case "pause" | "break":
                 self._note(time, "Run", "pauses", "unknown", f"paused at {reason}" if reason else "paused")
                 if event.get("paused", True):
-                    self.open.setdefault(("pause",), Bar("Run", "pauses", time, None, "unknown", "paused"))
+                    self._open.setdefault(("pause",), Bar("Run", "pauses", time, None, "unknown", "paused"))
             case "resume":
                 self._close(("pause",), time)
             case "cancel" | "abort" if "the guard " in reason:
@@ -110,9 +122,9 @@ class Timeline:
             self.ended.append(Bar(group, lane, time, time, tone, text))
 
     def _close(self, key: Hashable, time: float, **changes: Any) -> None:
-        if bar := self.open.pop(key, None):
+        if bar := self._open.pop(key, None):
             self.ended.append(bar._replace(end=time, **changes))
 
     def _close_all(self, time: float) -> None:
-        for key in [key for key in self.open if not (isinstance(key, tuple) and key[0] == "form")]:
+        for key in list(self._open):
             self._close(key, time)

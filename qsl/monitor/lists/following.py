@@ -17,8 +17,7 @@ class Following(Ahead):
     def __init__(self, present: Loops, root: core.Node, asked: str = "first") -> None:
         """`asked` is the test that the root's value on this row can matter."""
         self._followed = present.followed
-        outside = _outside_quantifiers(root)
-        super().__init__(present, [node for node in core.walk(root) if node in outside], asked)
+        super().__init__(present, core.down_to(root, lambda node: isinstance(node, core.Quantifier)), asked)
 
     def _parts(self, node: core.Node, positive: bool) -> Iterator[Signed]:
         return iter(()) if isinstance(node, core.Quantified) else super()._parts(node, positive)
@@ -49,11 +48,3 @@ class Following(Ahead):
         loop = f"for {each}, {is_wanted}, [{', '.join(variables)}] in {prospects}.step({snapshot}):"
         script.write(loop, *indented(lines))
         return gate
-
-
-def _outside_quantifiers(root: core.Node) -> set[core.Node]:
-    found = {root}
-    for node in reversed(list(core.walk(root))):
-        if node in found and not isinstance(node, core.Quantifier):
-            found.update(node.children)
-    return found

@@ -116,7 +116,7 @@ def test_open_obligations_of_a_response_take_no_memory(response):
 )
 def test_deep_and_shared_nesting(wrap):
     formula = atom = core.Compare(">", core.Signal(Column("x")), core.Scalar(0.5))
-    for _ in range(60):
+    for _ in range(30):  # unshared, that would be a billion parts
         formula = wrap(formula, atom)
     monitor, rng = Template(bound(core.Always(core.Eventually(formula)))).start(), random.Random(0)
     for row in range(circuit.LEAST_ROWS_BETWEEN_SWEEPS + 10):

@@ -175,6 +175,20 @@ def test_past_operators_pass_over_a_late_start(text, expected):
     assert answers(text, rows)[-1] is qsl.formula(text).check(trace).holds is expected
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("always(count(x > 0) < 3 and y > 0)", True),
+        ("eventually(count(x > 0) > 2 and y > 0)", False),
+        ("always(y > 0 and frequency(max_over(x), 500ms) < 5)", True),
+    ],
+)
+def test_after_a_late_start_a_term_has_only_its_own_samples(text, expected):
+    rows = {row / 10: {"x": 1 if row in (2, 12) else None, "y": 1} for row in range(20)}
+    trace = qsl.Trace({name: [row[name] for row in rows.values()] for name in "xy"}, time=list(rows))
+    assert answers(text, rows)[-1] is qsl.formula(text).check(trace).holds is expected
+
+
 def test_a_rate_of_two_samples_with_one_time_is_no_warm_up():
     monitor = qsl.formula("always(rate(x) < 5)").monitor(["x"])
     for time in 0, 0, 0.1, 0.2:
@@ -192,6 +206,16 @@ def test_one_column_of_an_array_holds_its_value_and_goes_stale():
     rows = {row / 10: {"r[0]": 1, "r[1]": 2 if row < 9 else None} for row in range(30)}
     assert answers("always[0, 1.5s](max(r) == 2)", rows)[-1] is True
     assert answers("always(max(r) == 2)", rows)[-1] is None
+    for limit, text, expected in ("300ms", "always[0, 1.5s]", None), ("never", "always", True):
+        monitor = qsl.parse(f"stale r after {limit}\nformula f = {text}(max(r) == 2)")["f"].monitor()
+        for time, samples in rows.items():
+            monitor.step(time, samples)
+        assert monitor.finish() is expected
+
+
+def test_a_doubtful_jump_is_not_passed_over_as_a_late_start():
+    rows = {row / 10: {"yaw": 3 if row else -3, "y": 1 if row > 1 else None} for row in range(4)}
+    assert answers("always(abs(rate(yaw)) < 1 and y > 0)", rows)[-1] is None
 
 
 @pytest.mark.parametrize(
