@@ -12,7 +12,7 @@ from qsl.traces.formats import cells, times
 from qsl.traces.formats.dates import DateReader
 from qsl.traces.formats.table import Stamps
 from qsl.traces.series import UNKNOWN_TEXT, Array, Mask, Series, Stored, gaps
-from qsl.traces.timeaxis import SECOND, Where
+from qsl.traces.timeaxis import SECOND, Where, scaled
 
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _NARROW = {pa.float32(): np.float32, pa.float16(): np.float16}
@@ -69,11 +69,11 @@ def encoded(column: Any) -> Series:
 
 
 def stored(column: Any, name: str, what: str) -> Stored | Error:
-    """A chunked array as a column of a trace. A null is no sample, and a date is seconds."""
+    """A chunked array as a column of a trace. A null is no sample, a day is text, and a time is seconds."""
     kind = column.type
     if pa.types.is_dictionary(kind) and not is_text(kind):
         return stored(column.cast(kind.value_type), name, what)
-    if is_text(kind):
+    if is_text(kind) or pa.types.is_date(kind):
         return encoded(column)
     if is_list(kind):
         lists = column.combine_chunks()
@@ -100,8 +100,11 @@ def stamps(column: Any, name: str, where: Where, decimal: str = ".") -> Stamps:
     if column.null_count:
         row = int(np.concatenate([valid(chunk) for chunk in column.chunks]).argmin())
         raise Error(f"{where(row)}: the row has no {name}")
-    if is_text(kind) or pa.types.is_decimal(kind):
+    if is_text(kind) or pa.types.is_decimal(kind) or pa.types.is_date(kind):
         return _written_stamps(column.cast(pa.string()), where, decimal)
+    if pa.types.is_time(kind):  # of day, which may go with a column of dates
+        nanoseconds, _ = _joined(column.cast(pa.time64("ns")).cast(pa.int64()), np.int64, 0)
+        return Stamps(scaled(nanoseconds, 1), times.WRITTEN)
     if kind in _NARROW:
         return _narrow_stamps(column, name, where)
     unit = _NANOSECONDS.get(getattr(kind, "unit", ""))

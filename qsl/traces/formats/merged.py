@@ -125,7 +125,7 @@ class Merged(Log):
         self.names = _MergedNames(parts, name)
         self._sources = self.names.sources
 
-    @property
+    @cached_property
     def extent(self) -> tuple[int, int]:
         return min(part.extent[0] for part in self.parts), max(part.extent[1] for part in self.parts)
 
@@ -237,10 +237,12 @@ class _Rows:
             trace, rows = self._traces[part], self._rows[part]
             series = trace.series(own) if own else Series(np.ones(len(trace)))
             pieces.append(_Piece(part, _moved(series, rows, len(self._times))))
-            if own and own in trace.heard_until:
-                self._heard_until[channel] = trace.heard_until[own] + part.offset
             if own and own in trace.outages:
                 outages.append(trace.outages[own] + part.offset)
+            # Latency excuses a signal's last moments in its file, but not the rest of a longer log.
+            is_cut_short = part.is_file and part.extent[1] + pace.LATE_START < self._log.extent[1]
+            if own and own in trace.heard_until and not is_cut_short:
+                self._heard_until[channel] = trace.heard_until[own] + part.offset
         if len(starts := np.concatenate([*outages, self._file_outages(pieces)])):
             self._outages[channel] = starts
         return pieces[0].series if len(pieces) == 1 else self._continued(channel, pieces)

@@ -1,4 +1,5 @@
 import math
+from datetime import date, time
 
 import pandas as pd
 import polars as pl
@@ -82,6 +83,11 @@ def test_pandas_cannot_tell_nan_from_an_empty_cell_so_the_verdict_says_how_to():
     assert result.holds is None and "frame.convert_dtypes()" in result.explanation
     result = formula.check(frame.convert_dtypes())
     assert result.holds and not result.notes
+
+
+def test_a_time_of_day_goes_with_its_typed_date():
+    frame = pl.DataFrame({"date": [date(2024, 1, 31), date(2024, 2, 1)], "time": [time(10), time(10, 0, 1)]})
+    assert as_log(frame).whole().time.tolist() == [1706695200, 1706695200 + 86_401]
 
 
 def test_polars_categories():

@@ -89,6 +89,17 @@ def test_a_static_transform_outlasts_its_bag():
     assert holds('always(tf("base", "laser").x == 1 and b.x < 9)', log) is True
 
 
+def test_the_header_clock_excuses_no_silence_after_its_bag_has_ended():
+    times = [step / 10 for step in range(20)]
+    messages = [
+        ("/p", "geometry_msgs/PointStamped", at + 0.05, {"header": {"stamp": EPOCH + at}}) for at in times
+    ]
+    files = {"a": write_bag(Path("a.bag"), "ros1", messages), "b": table("b.csv", shift=EPOCH)}
+    log = qsl.join_logs(files, clock="header")
+    assert [holds(f"always({text} < 1)", log) for text in ("age(a.p)", "a.p.point.x")] == [False, None]
+    assert holds("always[0, 2s](age(a.p) < 1)", log) is True
+
+
 def test_any_log_is_a_data_frame():
     log = qsl.open_log(bag("a.bag", "ros1", 0, 1))
     assert log.to_pandas("x")["x"].tolist() == [step / 10 for step in range(10)]

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
@@ -233,6 +233,7 @@ def not_text(place: str, encoding: str | None) -> Error:
     )
 
 
+@lru_cache(maxsize=1 << 12)  # the search for a header asks about each cell many times
 def is_value(cell: str) -> bool:
     return cells.is_number(cell) or is_date(cell)
 
