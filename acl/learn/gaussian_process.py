@@ -138,7 +138,7 @@ class Likelihood:
         whitening = _whitening(signal * matern + slope * self._linear + noise * np.eye(count))
         inverse = whitening.T @ whitening
         weights = inverse @ y
-        scale = y @ weights / count + 1e-12 if self._fits_scale else 1.0
+        scale = float(y @ weights) / count + 1e-12 if self._fits_scale else 1.0
         misfit = (y @ weights / scale + count * math.log(scale)) / 2 - np.log(whitening.diagonal()).sum()
         # The derivative along any change dK of the covariance is the sum of pull * dK.
         pull = (inverse - np.outer(weights, weights) / scale) / 2
@@ -175,18 +175,20 @@ def _whitening(covariance: Floats) -> Floats:
 
 
 def _standardised(y: Floats) -> Floats:
-    return (y - y.mean()) / (y.std() or 1.0)
+    return (y - float(y.mean())) / (float(y.std()) or 1.0)
 
 
 def _matern(squares: Floats) -> Floats:
     """The correlation at these squared distances."""
     distance = np.sqrt(5 * squares)
-    return (1 + distance + 5 / 3 * squares) * np.exp(-distance)
+    correlation: Floats = (1 + distance + 5 / 3 * squares) * np.exp(-distance)
+    return correlation
 
 
 def _matern_slope(squares: Floats) -> Floats:
     distance = np.sqrt(5 * squares)
-    return -5 / 6 * (1 + distance) * np.exp(-distance)
+    slope: Floats = -5 / 6 * (1 + distance) * np.exp(-distance)
+    return slope
 
 
 def _linear(first: Floats, second: Floats) -> Floats:

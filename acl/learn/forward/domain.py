@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from acl.learn.arrays import Floats
+from acl.learn.expressions import rounded
 from acl.learn.forward.model import Range, shares
 
 _MARGIN = 0.1  # of a range, at either end: random trials stop short of a parameter's limits
@@ -27,9 +28,9 @@ def bounds_of(inputs: Sequence[Range], actions: Floats) -> Iterator[Bound]:
 
     Inputs that rose and fell together say nothing of what happens when only one is high.
     """
-    for weights, each in zip(np.eye(len(inputs)).tolist(), inputs, strict=True):
+    for unit, each in zip(np.eye(len(inputs)).tolist(), inputs, strict=True):
         margin = _MARGIN * (each.high - each.low)
-        yield Bound(tuple(weights), each.low - margin, each.high + margin)
+        yield Bound(tuple(unit), rounded(each.low - margin, margin), rounded(each.high + margin, margin))
     varies = np.array([each.low < each.high for each in inputs])
     if varies.sum() < 2 or len(actions) <= 2 * len(inputs):
         return

@@ -96,7 +96,7 @@ class Planner:
         targets = self._targets(goal, self.tolerances(tolerance or {}))
         goal = {one.name: one.value for one in targets}
         attempts = list(self._attempts(targets, samples, seed))
-        leaders = list(accumulate(attempts, lambda best, new: new if new.cost < best.cost else best))
+        leaders = list(accumulate(attempts, _cheaper))
         progress = tuple(
             math.hypot(*(best.predicted[name] - value for name, value in goal.items())) for best in leaders
         )
@@ -201,6 +201,10 @@ class Planner:
         if aimless := [name for name in tolerance if name not in targets]:
             raise Error(f"a tolerance for {aimless[0]} needs a goal for it")
         return list(targets.values())
+
+
+def _cheaper(best: _Attempt, new: _Attempt) -> _Attempt:
+    return new if new.cost < best.cost else best
 
 
 def _rules_of(task: Task, model: ForwardModel) -> list[_Rule]:

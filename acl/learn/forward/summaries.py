@@ -41,13 +41,7 @@ def summary_rows(numbers: Floats, texts: Sequence[Sequence[str | None]]) -> Flag
     found[rows] = _totals(numbers[rows], labelled[rows])
     for end in (rows[0], rows[-1]):
         found[end] |= _is_about_the_sum(numbers[end], numbers[rows[~found[rows] & (rows != end)]])
-    for size in range(min(_LONGEST_FOOT, len(rows) // 2), 0, -1):
-        above, foot = rows[:-size], rows[-size:]
-        if found[rows[-size - 1] :].any() or odd[foot].all():
-            statistics = _statistics(numbers[above[~found[above]]])
-            if all(found[row] or _mostly(_agrees(numbers[row], statistics), numbers[row]) for row in foot):
-                found[foot] = True
-                break
+    found[rows] = _with_foot(numbers[rows], found[rows], odd[rows])
     return found
 
 
@@ -111,20 +105,30 @@ def _is_about_the_sum(row: Floats, others: Floats) -> bool:
     return _mostly(is_near & (np.abs(row) > _DWARFS * largest), row)
 
 
-def _statistics(numbers: Floats) -> Floats:
-    """A row for each statistic that a spreadsheet offers."""
-    known = np.ma.masked_invalid(numbers)
-    middles = [known.mean(axis=0), np.ma.median(known, axis=0)]
-    spreads = [known.std(axis=0), known.std(axis=0, ddof=1)]
-    sizes = [known.sum(axis=0), known.count(axis=0), known.min(axis=0), known.max(axis=0)]
-    return np.array([np.ma.filled(each, np.nan) for each in (*middles, *spreads, *sizes)])
+def _with_foot(numbers: Floats, found: Flags, odd: Flags) -> Flags:
+    """Adds the longest block of statistics at the foot."""
+    count = len(numbers)
+    for first in range(count - min(_LONGEST_FOOT, count // 2), count):
+        has_total, examples = found[first - 1 :].any(), numbers[:first][~found[:first]]
+        if not (has_total or odd[first:].all()):
+            continue
+        examples = examples[np.isfinite(examples).all(axis=1)]
+        if len(examples) < 2:
+            continue
+        computed = [examples.sum(0), examples.mean(0), examples.std(0), examples.std(0, ddof=1)]
+        computed.append(np.full(examples.shape[1], float(len(examples))))
+        # An example may well equal one of these, so they need both a label and a total.
+        picked = [examples.min(0), examples.max(0), np.median(examples, 0)]
+        if all(
+            found[row] or _is_one_of(numbers[row], computed + picked if has_total and odd[row] else computed)
+            for row in range(first, count)
+        ):
+            return found | (np.arange(count) >= first)
+    return found
 
 
-def _agrees(row: Floats, statistics: Floats) -> Flags:
-    """The cells that equal the statistic which most of them do."""
-    equal = np.isclose(row, statistics, rtol=_ROUNDING, atol=0)
-    agreeing: Flags = equal[equal.sum(axis=1).argmax()]
-    return agreeing
+def _is_one_of(row: Floats, statistics: Sequence[Floats]) -> bool:
+    return any(_mostly(np.isclose(row, each, rtol=_ROUNDING, atol=0), row) for each in statistics)
 
 
 def _mostly(holds: Flags, row: Floats) -> bool:

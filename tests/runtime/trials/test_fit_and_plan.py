@@ -166,6 +166,12 @@ def test_examples_that_happen_to_add_up_are_kept(rows):
     assert not summary_rows(np.array(rows, float), []).any()
 
 
+def test_an_example_at_the_foot_may_equal_an_extreme():
+    rows = np.array([*[(1, 1), (2, 2)] * 10, (2, 2), (32, 32)], float)
+    assert not summary_rows(rows[:-1], [[*"a" * 20, "b"]]).any()
+    assert np.flatnonzero(summary_rows(rows, [])).tolist() == [21]
+
+
 def test_a_plan_takes_its_goal_from_a_sensor(babble, cli):
     babble("-o", "trials", "--trials", 30, "-j", 1)
     cli("acl", "fit", "roll.qsl", "trials", "-o", "m.json")
