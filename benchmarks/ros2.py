@@ -67,6 +67,7 @@ def driving(python, rate):
         for _ in range(3):
             next(delays)
         yield robot, process, delays
+    isolation.end_what_is_left()
 
 
 def median_and_95th(python, rate):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate, groupby, pairwise
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 from qsl import core
 from qsl.core.channels import Column, Reports, Transform
@@ -30,6 +30,7 @@ from runtime.drivers.ros2.live_poses import LivePose
 
 Bind: TypeAlias = Callable[[Names], core.Bound]
 Samples: TypeAlias = dict[str, Any]
+_Node = TypeVar("_Node", bound=core.Node)
 
 OWNER = "the ROS graph"
 _DISCOVERY = 1.0  # seconds in which what is already there shows up
@@ -202,12 +203,12 @@ class Watcher:
         return Message(nanoseconds // 1000 / 1e6, topic, fields)
 
 
-def _rebuilt(root: core.Node, change: Callable[[core.Node], core.Node]) -> core.Node:
-    """With every node changed, from the leaves up."""
+def _rebuilt(root: _Node, change: Callable[[core.Node], core.Node]) -> _Node:
+    """With every node changed, from the leaves up. `change` must keep a node's class."""
     rebuilt: dict[core.Node, core.Node] = {}
     for node in core.walk(root):
         rebuilt[node] = change(replace(node, **core.fields_with(node, rebuilt)))
-    return rebuilt[root]
+    return cast(_Node, rebuilt[root])
 
 
 def _received(channel: object) -> str:

@@ -217,7 +217,8 @@ def _has_news(chain: list[_Link], rows: Integers, common: Integers) -> Mask:
         is_ahead |= link.is_moving[rows] & (link.known_until[rows] > common)
         all_static &= link.is_static[rows]
     is_waiting = is_ahead & np.append(False, common[1:] == common[:-1])
-    return all_static | (reports & ~is_waiting)
+    has_news: Mask = all_static | (reports & ~is_waiting)
+    return has_news
 
 
 def _composed(chain: list[_Link], rows: Integers, common: Integers) -> tuple[Floats, Floats]:

@@ -91,7 +91,9 @@ class Topic:
     def _has_heard_rest(self) -> bool:
         if self._audience.problem() or not self.is_delivered():
             return False
-        return self._audience.acknowledges() or self._node.heartbeat > self._rested
+        if self._audience.acknowledges() or self._settings["needs_acknowledgements"]:
+            return True
+        return self._node.heartbeat > self._rested  # a best-effort subscriber gives no other sign
 
     def is_delivered(self) -> bool:
         return bool(self.publisher.wait_for_all_acked(Duration(nanoseconds=1000)))
