@@ -9,7 +9,6 @@ from qsl import core
 from qsl.checker.blame import Violation
 from qsl.checker.cutting import exact_margins
 from qsl.checker.evaluation import Evaluation
-from qsl.checker.gaps import Gap
 from qsl.checker.instants import first_instants
 from qsl.checker.quantities import Origin
 from qsl.checker.requirements import require_fit
@@ -19,6 +18,7 @@ from qsl.checker.timeline import Interval
 from qsl.checker.truth_values import require_truth_values
 from qsl.checker.verdicts import evaluate
 from qsl.checker.wording import show, text_of
+from qsl.core.gaps import Gap
 from qsl.traces import Trace
 
 __all__ = [

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
-from typing import TypeAlias, TypeGuard
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,8 +46,10 @@ def exact(evaluation: Evaluation, roots: Sequence[core.Node], changes: Changes =
     for parts in _levels(roots, drifting):
         cuts = [cut for node in parts for cut in _shifted_changes(evaluation, node, changes)]
         evaluation = _cut(evaluation, cuts)
-        spreads = [node for node in parts if _is_spread_of_held_values(evaluation, node, drifting)]
-        evaluation = _cut(evaluation, [_peaks(evaluation, node) for node in spreads])
+        spreads = [node for node in parts if isinstance(node, core.Over) and node.statistic == "std"]
+        spreads = [node for node in spreads if node in drifting and node.term not in drifting]
+        peaks = [_peaks(evaluation, node) for node in spreads if not evaluation.lists.free(node)]
+        evaluation = _cut(evaluation, peaks)
         turning = [node for node in parts if not drifting.isdisjoint(node.children)]
         for node in turning:
             evaluation = _straightened(evaluation, node, curves.curves(node, drifting), roots)
@@ -90,13 +92,6 @@ def _edges(node: core.Windowed) -> list[int]:
         return []
     low, high = node.window.low, node.window.high or 0
     return [-high, 1 - low] if node.past else [low, high + 1]
-
-
-def _is_spread_of_held_values(
-    evaluation: Evaluation, node: core.Node, drifting: set[core.Node]
-) -> TypeGuard[core.Over]:
-    is_spread = isinstance(node, core.Over) and node.statistic == "std" and node.term not in drifting
-    return is_spread and node in drifting and not evaluation.lists.free(node)
 
 
 def _levels(roots: Sequence[core.Node], drifting: set[core.Node]) -> list[list[core.Node]]:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
@@ -13,41 +11,11 @@ from qsl.checker import bits, remedies
 from qsl.checker.evaluation import Evaluation
 from qsl.checker.lists import causes
 from qsl.checker.parts import unnamed
-from qsl.checker.timeline import Timeline, counts_rows
+from qsl.checker.timeline import Timeline
 from qsl.checker.wording import quote, show
 from qsl.core.channels import Transform
-from qsl.wording import in_seconds
-
-
-@dataclass(frozen=True)
-class Gap:
-    """`signal` is None only where the missing value reads no signal.
-
-    The value is missing from `start_time` to `end_time`. `held` is the share of the log on which the formula
-    held, or the operand of its `always`, and `remedies` are the ways to settle the verdict.
-    """
-
-    signal: str | None
-    row: int
-    time: float | None
-    description: str
-    start_time: float | None
-    end_time: float | None
-    held: float
-    remedies: list[str]
-
-    def __str__(self) -> str:
-        return self.description
-
-    def advice(self) -> list[str]:
-        """The lines that follow the description in an explanation."""
-        share = f"the formula held on {math.floor(self.held * 1000) / 10:g}% of the log"
-        if self.start_time is not None and self.end_time is not None and self.start_time < self.end_time:
-            share = (
-                f"that lasts from {in_seconds(self.start_time)} to {in_seconds(self.end_time)}, and {share}"
-            )
-        return [share, *self.remedies]
-
+from qsl.core.gaps import Gap
+from qsl.core.timing import counts_rows
 
 _NO_ANSWER = "its arithmetic has no answer there, like 0 / 0 or the root of a negative number"
 _Step: TypeAlias = tuple[core.Node, int]

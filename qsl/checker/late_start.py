@@ -22,13 +22,13 @@ from qsl.checker.operators import Bounds, Operators, boundwise
 from qsl.checker.parts import down_to
 from qsl.checker.reals import MarginOperators, Margins
 from qsl.checker.timeline import Timeline
+from qsl.core.timing import Timing
 from qsl.traces import Trace, pace
 from qsl.traces.holding import Chained, reports
 
 Values = TypeVar("Values")
 
 _WARMING = (core.Ago, core.Rate, core.Frequency)
-_TIMING = (core.Age, core.Received, core.Frequency)  # these need no value of what they read
 
 
 class LateEvaluation(Evaluation):
@@ -137,7 +137,7 @@ def _ready_rows(evaluation: Evaluation, root: core.Formula) -> dict[core.Node, i
     timeline = evaluation.timeline
     ready: dict[core.Node, int] = {}
     allowed: dict[core.Node, int] = {}
-    for node in down_to(root, lambda node: isinstance(node, _TIMING)):
+    for node in down_to(root, lambda node: isinstance(node, Timing)):
         row = ready[node] = _ready_row(evaluation, node, ready)
         if row >= timeline.rows or (row and not timeline.is_timed and isinstance(node, core.Signal)):
             return None

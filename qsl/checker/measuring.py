@@ -14,8 +14,9 @@ import numpy as np
 
 from qsl import core
 from qsl.checker.evaluation import Evaluation
-from qsl.checker.gaps import Gap, find_gap
+from qsl.checker.gaps import find_gap
 from qsl.checker.verdicts import evaluate
+from qsl.core.gaps import Gap
 from qsl.core.vigilance import certainly, is_known
 from qsl.traces import Trace
 from qsl.traces.series import Mask

@@ -8,10 +8,10 @@ Importing numba takes more time and memory than most checks. The price is a narr
 """
 
 import ctypes
-import hashlib
 import re
 import struct
 import threading
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, cached_property
@@ -21,7 +21,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
-from qsl.caches import cache_folders
+from qsl.caches import read_cache, write_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Signature: TypeAlias = tuple[tuple[np.dtype[Any], int] | None, ...]  # an array's type and axes, or None
@@ -32,7 +32,6 @@ _IN_EVERY_PROCESS = re.compile(r"llvm\..*|a?sin|a?cos|tan|exp|log|sqrt|atan2|hyp
 # numba's code refers to this, but calls it only for arrays that it made.
 _NOTHING_TO_FREE = "define void @NRT_MemInfo_call_dtor(i8* %array) { ret void }"
 _LOADING = threading.Lock()
-_SEAL_BYTES = 32
 _HERE = Path(__file__)
 _COMPILER_SOURCES = (_HERE, _HERE.with_name("intrinsics.py"), _HERE.parents[1] / "kernel.py")
 
@@ -77,7 +76,8 @@ class _Kernel:
         with _LOADING:
             if signature not in self._entries:
                 name = self._name(signature)
-                code = self._cached(name) or self._compile(name, signature)
+                cached = read_cache(f"{name}.kernel", self._source, self._seal(name))
+                code = cached or self._compile(name, signature)
                 _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
                 _engine().finalize_object()
                 self._entries[signature] = _ENTRY(_engine().get_function_address(name))
@@ -86,30 +86,18 @@ class _Kernel:
     def _name(self, signature: Signature) -> str:
         import llvmlite
 
-        variant = hashlib.sha256(repr((signature, _processor(), llvmlite.__version__)).encode())
-        return f"{self._source.stem}.{self.function.__name__}.{variant.hexdigest()[:16]}"
+        variant = zlib.crc32(repr((signature, _processor(), llvmlite.__version__)).encode())
+        return f"{self._source.stem}.{self.function.__name__}.{variant:08x}"
 
-    def _seal(self, name: str, code: bytes) -> bytes:
-        """Differs for code that is damaged, is another kernel's, or was compiled from other sources."""
-        return hashlib.sha256(self._version + name.encode() + code).digest()
-
-    def _cached(self, name: str) -> bytes | None:
-        for folder in cache_folders(self._source):
-            with suppress(OSError):
-                stored = (folder / f"{name}.kernel").read_bytes()
-                seal, code = stored[:_SEAL_BYTES], stored[_SEAL_BYTES:]
-                if seal == self._seal(name, code):
-                    return code
-        return None
+    def _seal(self, name: str) -> int:
+        """Differs for another kernel's code, and for code from other sources."""
+        return zlib.crc32(name.encode(), self._version)
 
     def _store(self, name: str, code: bytes) -> None:
-        for folder in cache_folders(self._source):
-            with suppress(OSError):
-                # After an upgrade, a running process may have compiled a mixture of old and new.
-                if _version(self._source) == self._version:
-                    folder.mkdir(parents=True, exist_ok=True)
-                    (folder / f"{name}.kernel").write_bytes(self._seal(name, code) + code)
-                return
+        with suppress(OSError):
+            # After an upgrade, a running process may have compiled a mixture of old and new.
+            if _version(self._source) == self._version:
+                write_cache(f"{name}.kernel", self._source, self._seal(name), code)
 
     def _compile(self, name: str, signature: Signature) -> bytes:
         import llvmlite.binding as llvm
@@ -197,8 +185,8 @@ def _engine() -> Any:
     return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
 
 
-def _version(source: Path) -> bytes:
-    return hashlib.sha256(b"".join(map(Path.read_bytes, (source, *_COMPILER_SOURCES)))).digest()
+def _version(source: Path) -> int:
+    return zlib.crc32(b"".join(map(Path.read_bytes, (source, *_COMPILER_SOURCES))))
 
 
 # What is compiled is what was imported, whatever the files hold by then.

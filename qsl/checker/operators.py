@@ -13,7 +13,8 @@ from typing import Generic, Protocol, TypeVar
 
 from qsl import core
 from qsl.checker.instants import Instants
-from qsl.checker.timeline import Timeline, Times, counts_rows
+from qsl.checker.timeline import Timeline, Times
+from qsl.core.timing import counts_rows
 from qsl.traces.series import Integers
 
 Plane = TypeVar("Plane")

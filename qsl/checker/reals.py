@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from qsl import core
 from qsl.checker.native import kernel
 from qsl.checker.operators import Bounds, Operators
-from qsl.checker.timeline import Timeline, Times, counts_rows
+from qsl.checker.timeline import Timeline, Times
+from qsl.core.timing import counts_rows
 
 Margins = NDArray[np.float64]
 

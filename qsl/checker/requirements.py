@@ -6,15 +6,14 @@ from qsl import core
 from qsl.checker.wording import written_around
 from qsl.core.channels import spelled
 from qsl.core.drift import is_weighted
+from qsl.core.timing import Timing
 from qsl.errors import Error
 from qsl.traces import Series, Trace
 from qsl.traces.formats import cells
 from qsl.traces.series import Listed
 
 _NO_TIME = "name its time column with --time, or give --rate"
-_TAKES_ANY_TYPE = (
-    core.Known | core.Age | core.Received | core.Frequency | core.Number | core.Member | core.Entries
-)
+_TAKES_ANY_TYPE = core.Known | Timing | core.Number | core.Member | core.Entries
 
 
 def require_fit(trace: Trace, bound: core.Bound) -> None:

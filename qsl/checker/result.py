@@ -18,13 +18,14 @@ from qsl.checker.blind_spots import cut_windows, narrow_windows
 from qsl.checker.cutting import exact_margins
 from qsl.checker.evaluation import Evaluation, Value
 from qsl.checker.events import Event
-from qsl.checker.gaps import Gap, find_gap
+from qsl.checker.gaps import find_gap
 from qsl.checker.intervals import OnDemand, intervals
 from qsl.checker.parts import unnamed
 from qsl.checker.quantities import terms
 from qsl.checker.sizes import Size, Sizes, for_sizes, is_too_costly
 from qsl.checker.timeline import Interval
 from qsl.checker.wording import quote, show, text_of
+from qsl.core.gaps import Gap
 from qsl.errors import Error
 from qsl.traces import Series
 from qsl.traces.export import frame

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from qsl import core
 from qsl.checker.instants import Instants
+from qsl.core.timing import counts_rows
 from qsl.wording import in_seconds
 
 Times = NDArray[np.int64]
@@ -37,13 +38,6 @@ class Interval:
             return f"{'at' if is_single else 'on'} {rows}"
         start, end = in_seconds(self.start_time), in_seconds(self.end_time)
         return f"at {start} ({rows})" if is_single and start == end else f"from {start} to {end} ({rows})"
-
-
-def counts_rows(node: core.Temporal) -> bool:
-    """Whether it speaks of the log's own rows, and keeps its value between them."""
-    if isinstance(node, core.Next):
-        return not node.in_edge
-    return node.window.in_steps and node.window != core.Window()
 
 
 class Timeline:

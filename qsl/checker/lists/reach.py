@@ -9,6 +9,7 @@ import numpy as np
 
 from qsl import core
 from qsl.checker.timeline import Timeline
+from qsl.core import timing
 from qsl.traces.series import Integers
 
 # A rate is held from one sample, and looks back to another; a window may end between two frames.
@@ -42,11 +43,7 @@ class Reach:
 
 
 def is_unbounded(node: core.Temporal | core.History) -> bool:
-    if isinstance(node, core.Windowed):
-        return node.window.high is None
-    if isinstance(node, core.Count | core.Over):
-        return node.span is None
-    return isinstance(node, core.AtLast | core.Age | core.Unwrap)
+    return timing.reach(node) is None
 
 
 def _distance(node: core.Temporal | core.History) -> Distance:

@@ -15,6 +15,7 @@ from qsl.checker.instants import Instants
 from qsl.checker.lists.scopes import Scope
 from qsl.checker.operators import Bounds, boundwise
 from qsl.checker.timeline import Timeline
+from qsl.core.timing import Timing
 from qsl.traces import Series
 from qsl.traces.series import Mask
 
@@ -56,7 +57,7 @@ class Columns:
 def _sampled(scope: Scope, term: core.History, node: core.Node) -> Mask:
     """A list that lacks an identity is an unknown sample of its fields, but it was not seen then."""
     sampled: Mask = scope.lists.sampled(node)[scope.instants]
-    if isinstance(node, core.Member) and isinstance(term, core.Age | core.Received | core.Frequency):
+    if isinstance(node, core.Member) and isinstance(term, Timing):
         sampled &= scope.index(node.signal, node.steps) >= 0
     return sampled
 
