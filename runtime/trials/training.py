@@ -54,21 +54,26 @@ class Trained:
     label: str
     learned_from: int
     successes: int
-    head_starts: int  # the successes that began at the goal, as on a real robot that nobody resets
     tests: int
+    head_starts: int  # successes that began at the goal
+    # A simulator draws its starts, but a real robot is at the goal because the last episode left it there.
+    counts_head_starts: bool
     resumed: int  # episodes that were read from the folder
 
     @property
     def is_good(self) -> bool:
-        return self.successes >= GOOD_RATE * self.tests
+        return self.tests > 0 and self.successes >= GOOD_RATE * self.tests
 
     def in_words(self) -> str:
+        if not self.tests:
+            return f"is untested, since all {self.head_starts} episodes of its test began at the goal"
         interval = binomtest(self.successes, self.tests).proportion_ci(method="wilson")
-        return (
+        rate = (
             f"succeeded in {self.successes} of {self.tests} episodes that it did not learn from: "
             f"{self.successes / self.tests:.0%} (95% interval {interval.low:.0%} to {interval.high:.0%})"
-            + (f"; {self.head_starts} of those began at the goal" if self.head_starts else "")
         )
+        which = "of those" if self.counts_head_starts else "others"
+        return f"{rate}; {self.head_starts} {which} began at the goal" if self.head_starts else rate
 
 
 def train(
@@ -90,9 +95,18 @@ def train(
         program = search.writer.program(best.candidate)
         tests = min(MOST_TESTS, episodes - search.used)
         tested = (trials.run(program, _FIRST_TEST + number) for number in range(tests))
-        head_starts = [search.begins_at_goal(episode) for episode in tested if episode.succeeded]
+        successes = [episode for episode in tested if episode.succeeded]
+    head_starts, is_simulated = sum(map(search.begins_at_goal, successes)), runner.driver().simulated
+    uncounted = 0 if is_simulated else head_starts
     trained = Trained(
-        program, best.candidate.label, search.used, len(head_starts), sum(head_starts), tests, trials.resumed
+        program,
+        best.candidate.label,
+        learned_from=search.used,
+        successes=len(successes) - uncounted,
+        tests=tests - uncounted,
+        head_starts=head_starts,
+        counts_head_starts=is_simulated,
+        resumed=trials.resumed,
     )
     heading = [
         *task.goal.text,

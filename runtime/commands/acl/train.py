@@ -74,5 +74,6 @@ def command(
     click.echo(f"wrote {output} from {trained.learned_from} episodes: {trained.label}")
     click.echo(f"it {trained.in_words()}")
     if not trained.is_good:
-        click.echo(f"that is below {GOOD_RATE:.0%}; more --episodes would go on from here", err=True)
+        if trained.tests:
+            click.echo(f"that is below {GOOD_RATE:.0%}; more --episodes would go on from here", err=True)
         sys.exit(NOT_SATISFIED)

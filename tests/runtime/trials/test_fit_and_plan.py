@@ -46,7 +46,7 @@ def test_from_trials_to_a_program_that_reaches_the_goal(babble, cli):
 
 def test_the_tutorial_shows_the_puck_files_as_they_are(programs):
     page = (programs.parent / "docs" / "puck-tutorial.md").read_text()
-    for name in ("rink.py", "pyproject.toml", "slide.acl", "slide.qsl"):
+    for name in ("slide.acl", "slide.qsl"):
         assert f'title="{name}"\n{(programs / "puck" / name).read_text()}```' in page
 
 

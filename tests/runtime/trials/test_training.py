@@ -183,6 +183,14 @@ def test_successes_that_began_at_the_goal_are_named(train):
     assert "2 of those began at the goal" in result.output
 
 
+def test_a_real_robot_that_is_left_at_the_goal_is_not_tested(train, monkeypatch):
+    monkeypatch.setattr("runtime.control.setup.Setup.paced", False)
+    Path("guard.qsl").write_text("formula near = always(abs(place) < 100)")
+    result = train("--guard", "guard.qsl", robot="real", options="max_episode_steps = 9999")
+    assert result.exit_code == 1
+    assert "is untested, since all 4 episodes of its test began at the goal" in result.output
+
+
 @pytest.mark.parametrize("method", ["reset", "step"])
 def test_a_broken_environment_is_an_error_and_not_a_poor_rate(train, method):
     result = train(options=f'breaks = "{method}"')
