@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import qsl
@@ -16,7 +16,7 @@ from qsl import Error
 from qsl.core.channels import Entry, Reduced
 from qsl.monitor import Stream
 from qsl.traces import open_log, open_logs, read_trace, write_csv
-from qsl.traces.formats.text import blocks, large
+from qsl.traces.formats.text import blocks, delimited, large
 from qsl.traces.formats.text.header import find_header
 from qsl.traces.formats.text.rows import Header
 from qsl.traces.formats.times import TimeReader, Timing
@@ -367,6 +367,21 @@ def test_a_width_is_not_counted_modulo_256(width, others):
     assert large.count_rows(block, Header(("a",) * width, ",", 0)) == 0
 
 
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ('Run "7"\n\nmode,t\n"a,b",0.5\nc,1.5', None),
+        ('\ufeff"a,b",0.5\r\nc,1.5\r\n', "mode,t"),
+        ("t;mode\n0,5;a,b\n1,5;c\n", None),
+    ],
+)
+def test_polars_takes_a_whole_file_as_people_save_it(saved, monkeypatch, text, columns):
+    read_by_polars(monkeypatch)
+    monkeypatch.delattr(delimited.Delimited, "_parse_blocks")
+    trace = read_trace(saved(text, "[caf\udce9].csv"), columns=columns)
+    assert (trace.time.tolist(), trace["mode"].tolist()) == ([0.5, 1.5], ["a,b", "c"])
+
+
 def test_polars_rounds_numbers_correctly(saved):
     rng = random.Random(5)
     texts = [f"{2**53 + 1}", f"{2**53 + 1}.00", f"{2**53 + 3}.0", "0." + "0" * 30 + "1", "9" * 25]
@@ -406,7 +421,8 @@ WORDS = st.text("=+-@#%'\" ,;\t\n1.ae<|", max_size=5).map(str.rstrip) | st.sampl
 )
 
 
-@given(WORDS.filter(str.strip), st.lists(st.tuples(WORDS, st.floats()), min_size=1, max_size=4))
+@settings(max_examples=50)
+@given(WORDS.filter(str.strip), st.lists(st.tuples(WORDS, st.floats()), min_size=1, max_size=8))
 def test_what_is_written_reads_back(saved, name, rows):
     file = io.StringIO()
     write_csv(file, ["time", name, "x"], [(row, word, number) for row, (word, number) in enumerate(rows)])

@@ -305,13 +305,10 @@ def test_the_real_ulog_has_the_values_of_pyulog(real_data):
         for field, values in data.data.items():
             if "_padding" not in field:
                 np.testing.assert_array_equal(trace[f"{topic}.{field}"].astype(values.dtype), values)
+    settings = log.read(Column(f"parameters.{name}") for name in theirs.initial_parameters)
     for name, value in theirs.initial_parameters.items():
-        assert (
-            type(value)(
-                np.array(read(log, f"parameters.{name}")[1][0], "f" if isinstance(value, float) else "i")
-            )
-            == value
-        )
+        first = settings[f"parameters.{name}"][0]
+        assert (np.float32(first) if isinstance(value, float) else first) == value
     assert list(read(log, "logged_messages.message")[1]) == [line.message for line in theirs.logged_messages]
 
 

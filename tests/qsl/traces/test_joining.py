@@ -177,16 +177,22 @@ def test_learning_joins(cli):
     assert joined.exit_code == 0 and joined.output == cli("acl", "learn", "whole.csv").output
 
 
+@pytest.fixture(scope="module")
+def formulas():
+    texts = [
+        "always(x == 2 implies eventually[0, 200ms](y > 0))",
+        "x < 2 until next(y == x)",
+        "always(x >= y)",
+    ]
+    return list(map(qsl.formula, texts))
+
+
 @settings(max_examples=30, deadline=None, derandomize=True)
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 2)), min_size=4, max_size=30), st.integers(1, 3))
-def test_a_table_cut_into_columns_and_stretches_keeps_its_verdicts(rows, cut):
+def test_a_table_cut_into_columns_and_stretches_keeps_its_verdicts(formulas, rows, cut):
     (x, y), time = np.array(rows, float).T, np.arange(len(rows)) / 10
     pieces = [({"x": x[:cut]}, time[:cut]), ({"x": x[cut:]}, time[cut:]), ({"y": y}, time + 7)]
     parts = [Part(qsl.Trace(*piece), offset=-7 * 10**6 * ("y" in piece[0])) for piece in pieces]
     whole, joined = qsl.Trace({"x": x, "y": y}, time), Merged("joined", parts)
-    for text in [
-        "always(x == 2 implies eventually[0, 200ms](y > 0))",
-        "x < 2 until next(y == x)",
-        "always(x >= y)",
-    ]:
-        assert holds(text, joined) == holds(text, whole)
+    for formula in formulas:
+        assert formula.check(joined).holds == formula.check(whole).holds

@@ -18,16 +18,18 @@ _LATE_TEXT = 1_000_000  # microseconds by which logged text may follow the last 
 
 
 class _Ordered:
-    """Has pyulog read a file, and keeps the order of its messages, which pyulog does not.
+    """Has pyulog read a file, and keeps the order of its messages.
 
-    It also dates a change of parameter by the largest stamp so far, which one bad stamp spoils.
+    pyulog has no public way to learn that order, so this hooks into its private classes. It also dates a
+    change of parameter by the largest stamp so far, which one bad stamp spoils.
     """
 
     def __init__(self, path: Path) -> None:
-        ids = bytearray()
+        ids = bytearray()  # of each message's topic
         accept, record = ULog._MessageData.initialize, ids.extend
         headers: list[Any] = []
-        changes: list[tuple[int, str, Any]] = []
+        self.changes: list[tuple[int, str, Any]] = []  # each after the place of the message before it
+        changes = self.changes
 
         class Header(ULog._MessageHeader):  # type: ignore[misc]
             def __init__(self) -> None:
@@ -36,18 +38,24 @@ class _Ordered:
 
         class Data(ULog._MessageData):  # type: ignore[misc]
             def initialize(self, data: bytes, header: Any, subscriptions: Any, log: Any) -> Any:
-                return accept(self, data, header, subscriptions, log) or record(data[:2])
+                is_corrupt = accept(self, data, header, subscriptions, log)
+                if not is_corrupt:
+                    record(data[:2])
+                return is_corrupt
 
         class Changes(list[Any]):
             def append(self, change: Any) -> None:
-                changes.append((max(len(ids) // 2 - 1, 0), change[1], change[2]))
+                _, name, value = change
+                changes.append((max(len(ids) // 2 - 1, 0), name, value))
 
-        self.log = type("Reader", (ULog,), {"_MessageHeader": Header, "_MessageData": Data})(None)
+        class Reader(ULog):  # type: ignore[misc]
+            _MessageHeader, _MessageData = Header, Data
+
+        self.log = Reader(None)
         self.log._changed_parameters = Changes()
         with path.open("rb") as file:
             self.log._load_file(file, None)
         self.ids = np.frombuffer(ids, "<u2")
-        self.changes = changes  # each after the place of the message before it
         self.is_truncated = not _ends_with(path, headers[-1])
 
 

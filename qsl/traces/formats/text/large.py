@@ -42,17 +42,17 @@ def parse(path: Path, header: Header, types: Mapping[int, Any]) -> list[Any] | N
 
     kinds = {pa.float64(): pl.Float64, pa.int64(): pl.Int64, pa.string(): pl.String}
     try:
-        query = pl.scan_csv(
-            path.absolute(),
-            glob=False,
-            has_header=False,
-            skip_lines=header.length,
-            separator=header.separator,
-            decimal_comma=header.decimal == ",",
-            schema={str(at): kinds[types.get(at, pa.string())] for at in range(len(header.names))},
-        )
-        table = query.select(map(str, types)).collect().to_arrow()
-    except (pl.exceptions.PolarsError, OSError, UnicodeError):
+        with path.open("rb") as file:  # Polars takes only paths that are UTF-8
+            query = pl.scan_csv(
+                file,
+                has_header=False,
+                skip_lines=header.length,
+                separator=header.separator,
+                decimal_comma=header.decimal == ",",
+                schema={str(at): kinds[types.get(at, pa.string())] for at in range(len(header.names))},
+            )
+            table = query.select(map(str, types)).collect().to_arrow()
+    except (pl.exceptions.PolarsError, OSError):
         return None
     columns = zip(table.columns, types.values(), strict=True)
     return [column if column.type == kind else column.cast(kind) for column, kind in columns]
