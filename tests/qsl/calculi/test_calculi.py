@@ -71,17 +71,20 @@ SCENES = {
     "measured": jittered(scene(2), 2, 0.002),
     "smaller than the tolerance": jittered(scene(3, scale=0.001), 3, 0.0005),
 }
-every_scene = pytest.mark.parametrize("columns", SCENES.values(), ids=SCENES)
 
 
-@every_scene
+@pytest.fixture(scope="module")
+def columns():
+    """Every scene in one trace, since a check costs far more than its rows."""
+    return {name: np.concatenate([each[name] for each in SCENES.values()]) for name in SCENES["grid"]}
+
+
 def test_allen(columns):
     expected = allen_along(columns, "x")
-    assert len(set(expected)) == 13
+    assert all(len(set(expected[start : start + ROWS])) == 13 for start in range(0, len(expected), ROWS))
     check("allen", "a, b, axis: x", columns, expected)
 
 
-@every_scene
 @pytest.mark.parametrize(("axes", "arguments"), [("xyz", "a, b"), ("xz", "a, b, plane: xz")])
 def test_rcc8(columns, axes, arguments):
     expected = [
@@ -90,7 +93,6 @@ def test_rcc8(columns, axes, arguments):
     check("rcc8", arguments, columns, expected)
 
 
-@every_scene
 def test_blocks_take_a_set_for_each_axis(columns):
     rows = list(zip(*(allen_along(columns, axis) for axis in "xyz"), strict=True))
     solid = qsl.formula("block{d|o|s, *, mi|oi|eq}(a, b)").check(columns).truth
@@ -99,7 +101,6 @@ def test_blocks_take_a_set_for_each_axis(columns):
     assert flat.tolist() == [{x, y} == {"o", "oi"} for x, y, _ in rows]
 
 
-@every_scene
 @pytest.mark.parametrize(
     ("name", "lines"), [("star", 1), ("star", 3), ("star", 4), ("fullstar", 1), ("fullstar", 4)]
 )
@@ -110,14 +111,12 @@ def test_star(columns, name, lines):
     )
 
 
-@every_scene
 @pytest.mark.parametrize("sectors", [1, 2, 3, 8, 12])
 def test_starvars(columns, sectors):
     rows = zip(points(columns, "a"), columns["a.heading"], points(columns, "b"), strict=True)
     check(f"starvars{sectors}", "a, b", columns, [definitions.starvars(sectors, *row) for row in rows])
 
 
-@every_scene
 def test_tpcc(columns):
     rows = zip(*(points(columns, name) for name in "abc"), strict=True)
     check("tpcc", "a, b, c", columns, [definitions.tpcc(*row) for row in rows])

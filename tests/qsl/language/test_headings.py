@@ -112,6 +112,16 @@ def test_only_the_rates_across_a_doubtful_jump_are_unknown():
     assert truths("rate(yaw, 2s) == 0", columns) == "??T??TT"
 
 
+def test_a_late_start_passes_over_no_doubtful_jump():
+    columns = {"yaw": [-3, 3, 3, 3], "given": [None, None, 1, 1]}
+    formula = qsl.formula("always(abs(rate(yaw)) < 1 and given > 0)")
+    assert formula.check(qsl.Trace(columns, time=[0, 0.1, 0.2, 0.3])).holds is None
+    monitor = formula.monitor(columns)
+    for row, (yaw, given) in enumerate(zip(*columns.values(), strict=True)):
+        monitor.step(row / 10, {"yaw": yaw, "given": given})
+    assert monitor.finish() is None
+
+
 def test_the_explanation_says_how_to_give_the_unit():
     result = qsl.formula("always(abs(rate(yaw)) < 1)").check(qsl.Trace({"yaw": [-3, -3, 3]}, time=[0, 1, 2]))
     assert "`rate(yaw)` is unknown at 2 s (row 2): yaw jumps" in result.explanation

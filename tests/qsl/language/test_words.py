@@ -46,7 +46,7 @@ def test_a_users_own_name_keeps_its_meaning(word):
         (f"relation over({word}) = {word} > 2", "over(x)"),
         (f"relation {word}(a, b) = a > b  signal high = {word}(x, 2)", "high"),
     ]:
-        assert truths(text, columns, spec) == "FT", spec
+        assert qsl.parse(spec).formula(f"not ({text}) and next({text})").check(columns).holds, spec
 
 
 @pytest.mark.parametrize(
