@@ -190,8 +190,11 @@ class LateStart:
                 fields["operand"] = passed(operand, isinstance(node, core.Next) and node.weak)
             case core.Always(operand, past=True):
                 fields["operand"] = passed(operand, True)
-            case core.Count(formula) | core.AtLast(formula):
-                fields["formula"] = passed(formula, False)
+            case core.Count(formula) | core.AtLast(formula) if self._awaited[formula]:
+                # Until the start it stays unknown, for a `rate` or an `ago` that looks back at it.
+                has_no_gap = core.Always(is_known(early[formula]), past=True)
+                term = replace(node, **fields | {"formula": passed(formula, False)})
+                return core.If(core.Or((self._started, has_no_gap)), term, core.Scalar(math.nan))
         return replace(node, **fields)
 
     def _leaving_out_gaps(
