@@ -213,7 +213,7 @@ def chaining(folder, seed):
 def main():
     parts = {part.__name__: part for part in (outcomes, rules, stopping, chaining)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=211)
+    parser.add_argument("--seed", type=int, default=433)
     parser.add_argument("--folder", type=Path, default=Path("out/experiments"))
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     options = parser.parse_args()
