@@ -266,16 +266,16 @@ class Sizes:
         entries = [*point.entries, *(entry for _, entry in offenders(scope, node, row))]
         row = timeline.rows - 1 if _is_of_the_whole_log(node) else point.row
         size = Size(
-            text_of(sides[0] if sides else node),
-            value,
-            limit,
-            margin,
-            timeline.log_row(row),
-            timeline.seconds(row),
-            values | (context or {}),
-            tuple(map(offender, entries)),
-            is_partial,
-            "",
+            term=text_of(sides[0] if sides else node),
+            value=value,
+            limit=limit,
+            margin=margin,
+            row=timeline.log_row(row),
+            time=timeline.seconds(row),
+            values=values | (context or {}),
+            offenders=tuple(map(offender, entries)),
+            partial=is_partial,
+            description="",
         )
         return replace(size, description=_described(size, point, "best" if point.is_best else label))
 

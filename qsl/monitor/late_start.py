@@ -193,7 +193,8 @@ class LateStart:
             case core.Count(formula) | core.AtLast(formula) if self._awaited[formula]:
                 # Until the start it stays unknown, for a `rate` or an `ago` that looks back at it.
                 has_no_gap = core.Always(is_known(early[formula]), past=True)
-                term = replace(node, **fields | {"formula": passed(formula, False)})
+                fields["formula"] = passed(formula, False)
+                term = replace(node, **fields)
                 return core.If(core.Or((self._started, has_no_gap)), term, core.Scalar(math.nan))
         return replace(node, **fields)
 

@@ -112,18 +112,19 @@ class _Trials:
 
 def _guess(trials: _Trials, bracket: Bracket, scale: Scale) -> int:
     """Follows the margin to zero, by the secant method."""
-    position, slope, earlier = trials.start, float(scale.direction), None
+    position, slope = trials.start, float(scale.direction)
+    last_value = last_margin = None
     for _ in range(_MOST_GUESSES):
         result = trials.held if bracket.probe(position) else trials.failed
         size = None if result is None else result.size
         if size is None or not size.margin or not math.isfinite(size.margin):
             break
         value = scale.value(position)
-        if earlier and size.margin != earlier[1]:
-            slope = (size.margin - earlier[1]) / (value - earlier[0])
+        if last_value is not None and last_margin is not None and size.margin != last_margin:
+            slope = (size.margin - last_margin) / (value - last_value)
         if not slope or not bracket.is_open(closer := scale.position(value - size.margin / slope)):
             break
-        position, earlier = closer, (value, size.margin)
+        position, last_value, last_margin = closer, value, size.margin
     return position
 
 

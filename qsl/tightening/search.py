@@ -25,11 +25,7 @@ class Scale:
         return max(-self.limit, min(position, self.limit))
 
     def value(self, position: int) -> float:
-        size = (
-            abs(position) / self.ticks
-            if self.ticks
-            else struct.unpack("d", struct.pack("q", abs(position)))[0]
-        )
+        size = abs(position) / self.ticks if self.ticks else _float_at(abs(position))
         return size if position * self.direction >= 0 else -size
 
 
@@ -37,6 +33,11 @@ def _ordinal(value: float) -> int:
     """Floats of one sign are in the order of their bits."""
     bits: int = struct.unpack("q", struct.pack("d", abs(value)))[0]
     return bits if value >= 0 else -bits
+
+
+def _float_at(ordinal: int) -> float:
+    value: float = struct.unpack("d", struct.pack("q", ordinal))[0]
+    return value
 
 
 class Bracket:

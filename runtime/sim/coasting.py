@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -34,9 +34,9 @@ def is_still(columns: Columns, ticks: int) -> bool:
     return True
 
 
-def held(column: Any, end: int) -> Any:
-    """With its value on row `end` for all later rows."""
-    return column[: end + 1] + column[end : end + 1] * (len(column) - end - 1)
+def held(column: Any, end: int, rows: int = 0) -> Any:
+    """With its value on row `end` for all later rows, up to its own length or else to `rows`."""
+    return column[: end + 1] + column[end : end + 1] * ((rows or len(column)) - end - 1)
 
 
 def _momentum(column: Any, end: int) -> Any:
@@ -90,13 +90,13 @@ def controlled_signals(left_alone: Result, plant: frozenset[str]) -> frozenset[s
     """Those that a formula's lasting conditions read, where the plant does not meet them by itself."""
 
     @cache
-    def within(node: core.Formula, wanted: bool, scope: type[core.Node] | None) -> frozenset[str]:
-        """`scope` is Always anywhere under one, or else Eventually, or None at the top."""
+    def within(node: core.Formula, wanted: bool, scope: Literal["start", "once", "always"]) -> frozenset[str]:
+        """`scope` says when the part must have the wanted value."""
         if core.is_atom(node):
             read = signals_read(node)
             is_met = read <= plant and not left_alone.mask(not wanted, node).any()
             # What only has to happen once cannot be undone by the coast.
-            return frozenset() if is_met or scope is core.Eventually else read
+            return frozenset() if is_met or scope == "once" else read
         match node:
             case core.Not(operand):
                 return within(operand, not wanted, scope)
@@ -105,11 +105,11 @@ def controlled_signals(left_alone: Result, plant: frozenset[str]) -> frozenset[s
                 return found | within(premise, not wanted, scope) if found or not wanted else found
             case core.Iff():
                 return signals_read(node)
-            case core.Always(past=False) | core.Eventually(past=False) if scope is not core.Always:
-                scope = core.Always if isinstance(node, core.Always) == wanted else core.Eventually
+            case core.Always(past=False) | core.Eventually(past=False) if scope != "always":
+                scope = "always" if isinstance(node, core.Always) == wanted else "once"
         return frozenset().union(*(within(operand, wanted, scope) for operand in core.operands(node)))
 
-    return within(left_alone.bound.root, True, None) & plant
+    return within(left_alone.bound.root, True, "start") & plant
 
 
 def signals_read(formula: core.Formula) -> frozenset[str]:

@@ -126,11 +126,12 @@ def box_extent(size: Vector, orientation: Vector) -> Vector:
 
 def true_pose(name: str, centre: Vector, orientation: Vector, extent: Vector) -> dict[str, float]:
     """A body's columns, under the names by which QSL finds an object."""
+    x, y, z, w = orientation
     return {
         f"{name}.x": round(centre[0], 6),
         f"{name}.y": round(centre[1], 6),
         f"{name}.z": round(centre[2], 6),
-        f"{name}.heading": round(quaternions.heading(*orientation), 6),
+        f"{name}.heading": round(quaternions.heading(x, y, z, w), 6),
         f"{name}.size_x": round(extent[0], 6),
         f"{name}.size_y": round(extent[1], 6),
         f"{name}.size_z": round(extent[2], 6),

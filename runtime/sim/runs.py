@@ -112,7 +112,7 @@ class SimulatedRun:
 
     def _moves_in_the_coast(self, signal: str) -> bool:
         column = self._table.columns[signal]
-        return column != coasting.held(column, self._end)
+        return bool(column != coasting.held(column, self._end))
 
     def _counted(self, whole: Result, moving: set[str], check: Callable[[Trace], Result]) -> Result:
         """The result when signals that need the program keep only their momentum."""
@@ -154,8 +154,7 @@ class SimulatedRun:
             loop.sinks.append(table)
             while len(table) < rows and loop.tick() and not loop.driver.is_at_rest():
                 pass
-        padding = rows - len(table)
-        alone = {name: column + column[-1:] * padding for name, column in table.columns.items()}
+        alone = {name: coasting.held(column, len(table) - 1, rows) for name, column in table.columns.items()}
         return {name: alone.get(name.removeprefix(ACTUAL), self._table.columns[name]) for name in self._plant}
 
     def _trace(self, changed: Mapping[str, Any] = {}) -> Trace:

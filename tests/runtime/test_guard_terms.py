@@ -82,6 +82,15 @@ def test_a_guard_over_a_list_never_goes_blind(text, last, expected):
     assert watched(f"always({text})", {1: 1}, {1: 1}, {1: 1}, last) == expected
 
 
+def test_a_guard_with_nested_windows_fires_on_the_first_tick_past_its_deadline():
+    """With `received`, no two ticks are steady."""
+    text = "always(received(x) implies eventually[0, 4s](always[0, 2s](x > 0)))"
+    watcher = acl.Watcher(acl.Watch(qsl.formula(text).bind(Layout(["x"], (), "it").names), "violated"))
+    fired = [watcher.fires(tick / 100, {"x": float(tick < 500)}) for tick in range(720)]
+    # From 3 s on, x cannot stay positive for 2 s. The window from there closes at 7 s.
+    assert fired.index(True) == 701
+
+
 def test_a_guard_of_the_first_rows_entries_is_refused():
     with pytest.raises(acl.Error, match="inside always"):
         watched("all(p in tracks by p.id: always(p.x > 0))")

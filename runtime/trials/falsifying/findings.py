@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -52,7 +52,7 @@ class Finding:
     def from_json(stored: dict[str, Any]) -> Finding:
         rulings = {name: Ruling(*each) for name, each in stored["rulings"].items()}
         approaches = {name: Approach(*each) for name, each in stored["approaches"].items()}
-        return Finding(**(stored | {"rulings": rulings, "approaches": approaches}))
+        return replace(Finding(**stored), rulings=rulings, approaches=approaches)
 
 
 def judged(result: Result, ways: Sequence[Objective], timed_out: bool) -> tuple[Ruling, dict[str, Approach]]:
