@@ -346,19 +346,19 @@ CELLS = st.sampled_from(
     st.dictionaries(st.integers(0, 5), st.sampled_from([pa.float64(), pa.string()]), min_size=1, max_size=3),
     st.booleans(),
 )
-def test_polars_takes_only_rows_of_the_right_width(saved, rows, types, evened):
+def test_polars_takes_only_rows_of_the_right_width(rows, types, evened):
     rows = [[*row, ""][:6] if evened else row for row in rows]
     text = io.StringIO()
     csv.writer(text).writerows(rows)
     is_even = {len(row) for row in rows} == {6}
     header = Header(tuple("abcdef"), ",", 0)
     assert large.count_rows(text.getvalue().encode(), header) == (len(rows) if is_even else 0)
-    if is_even and (found := large.parse(saved(text.getvalue()), header, types)):
+    if found := large.parse(text.getvalue().encode(), header, types):
         expected = [
             [(str if kind == pa.string() else float)(row[column]) if row[column] else None for row in rows]
             for column, kind in types.items()
         ]
-        assert repr([column.to_pylist() for column in found]) == repr(expected)
+        assert is_even and repr([column.to_pylist() for column in found]) == repr(expected)
 
 
 @pytest.mark.parametrize(("width", "others"), [(3, [259]), (300, [44, 556]), (257, [1])])
@@ -375,14 +375,14 @@ def test_a_width_is_not_counted_modulo_256(width, others):
         ("t;mode\n0,5;a,b\n1,5;c\n", None),
     ],
 )
-def test_polars_takes_a_whole_file_as_people_save_it(saved, monkeypatch, text, columns):
+def test_polars_takes_a_file_as_people_save_it(saved, monkeypatch, text, columns):
     read_by_polars(monkeypatch)
-    monkeypatch.delattr(delimited.Delimited, "_parse_blocks")
-    trace = read_trace(saved(text, "[caf\udce9].csv"), columns=columns)
+    monkeypatch.delattr(delimited.Delimited, "_by_arrow")
+    trace = read_trace(saved(text), columns=columns)
     assert (trace.time.tolist(), trace["mode"].tolist()) == ([0.5, 1.5], ["a,b", "c"])
 
 
-def test_polars_rounds_numbers_correctly(saved):
+def test_polars_rounds_numbers_correctly():
     rng = random.Random(5)
     texts = [f"{2**53 + 1}", f"{2**53 + 1}.00", f"{2**53 + 3}.0", "0." + "0" * 30 + "1", "9" * 25]
     for _ in range(20_000):
@@ -391,7 +391,7 @@ def test_polars_rounds_numbers_correctly(saved):
         texts.append(f"{rng.choice(['', '-'])}{digits[:point]}.{digits[point:]}")
     stamps = [1_700_000_000_000_000_001 + row for row in range(len(texts))]
     block = "".join(f"{stamp},{text}\n" for stamp, text in zip(stamps, texts, strict=True)).encode()
-    found = large.parse(saved(block), Header(("t", "x"), ",", 0), {0: pa.int64(), 1: pa.float64()})
+    found = large.parse(block, Header(("t", "x"), ",", 0), {0: pa.int64(), 1: pa.float64()})
     assert found[0].to_pylist() == stamps
     assert found[1].to_pylist() == list(map(float, texts))
 

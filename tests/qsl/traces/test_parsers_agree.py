@@ -20,10 +20,9 @@ def random_table(rng, separator):
     decimal = rng.choice(".,") if separator == ";" else "."
     names = rng.sample(["t", "x", "y", "mode"], 4)
     lines = [separator.join(names)]
-    odd_row = rng.randrange(11, 22)  # one alone, as Polars takes only a file that it can take whole
     for row in range(20):
         cells = {"t": f"{row}{decimal}5", "x": f"{rng.randrange(99)}{decimal}25", "y": "7", "mode": "go"}
-        is_odd = row == odd_row or (row > 10 and rng.random() < 0.05)
+        is_odd = row > 10 and rng.random() < 0.2
         if is_odd and rng.random() < 0.5:
             cells[rng.choice(names)] = rng.choice(ODD_CELLS)
             is_odd = False

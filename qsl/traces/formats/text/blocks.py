@@ -17,11 +17,11 @@ BLOCK_SIZE = 1 << 21
 _LOOK_AHEAD = 1 << 14
 
 
-def blocks(path: Path, encoding: str | None = None) -> Iterator[bytes]:
-    """In UTF-8, whatever the file's `encoding`."""
+def blocks(path: Path, encoding: str | None = None, scale: int = 1) -> Iterator[bytes]:
+    """In UTF-8, whatever the file's `encoding`. `scale` multiplies their size."""
     try:
         with pa.input_stream(pa.OSFile(os.fsencode(path)), CODECS.get(path.suffix.lower())) as stream:
-            pieces = _pieces(stream, BLOCK_SIZE)
+            pieces = _pieces(stream, BLOCK_SIZE * scale)
             if encoding is not None:
                 pieces = _as_utf8(pieces, encoding, str(path))
             for index, block in enumerate(_whole_lines(pieces, str(path))):

@@ -1,8 +1,8 @@
 """CSV and its relatives.
 
 A file is cut into blocks of whole lines, which are parsed on all cores and dropped, so memory follows the
-columns read. `Header.rows` defines what lines mean. Arrow takes the blocks where it agrees with that, and
-Polars takes a large file if it agrees throughout.
+columns read. `Header.rows` defines what lines mean. Arrow, or in a large file Polars, takes the blocks
+where it agrees with that.
 """
 
 import re
@@ -53,10 +53,6 @@ def _quotes_whole_cells(block: bytes, separator: str) -> bool:
     return not len(quotes) % 2 and bool(np.isin(outside, list(f'{separator}"\r\n'.encode())).all())
 
 
-def _may_have_blank_rows(columns: list[Any]) -> bool:
-    return all(column.null_count or column.type == pa.string() for column in columns)
-
-
 class Delimited(TabularLog):
     def __init__(
         self,
@@ -70,6 +66,7 @@ class Delimited(TabularLog):
     ) -> None:
         self._path, self._encoding = path, encoding
         self._may_be_torn, self._is_torn = may_be_torn, False
+        self._is_large = path.stat().st_size >= large.SIZE
         start = next(self._text(), b"")
         start = start[: start.find(b"\n", _SAMPLED_BYTES) + 1 or None]
         lines = list(islice(decode(start, name, 1), _SAMPLED_LINES))
@@ -117,7 +114,7 @@ class Delimited(TabularLog):
 
     def _text(self) -> Iterator[bytes]:
         """In a recording, a torn last row is left out. In any other table it is an error."""
-        every = blocks(self._path, self._encoding)
+        every = blocks(self._path, self._encoding, large.BLOCK_SCALE if self._is_large else 1)
         if not self._may_be_torn:
             yield from every
             return
@@ -136,29 +133,6 @@ class Delimited(TabularLog):
 
     def _parsed(self, types: dict[int, Any]) -> list[list[Any]]:
         """The Arrow chunks of each column in `types`."""
-        is_large = self._encoding is None and large.suits(self._path)
-        return (is_large and self._parse_whole(types)) or self._parse_blocks(types)
-
-    def _parse_whole(self, types: dict[int, Any]) -> list[list[Any]] | None:
-        """Polars parses the file while its lines are checked. None if any is not plainly a row."""
-        self._block_rows = []
-        with ThreadPoolExecutor(1) as pool:
-            for index, block in enumerate(self._blocks()):
-                is_plain = not self._needs_each_line_read(block, types)
-                if not is_plain or not (rows := large.count_rows(block, self._header)):
-                    return None
-                self._block_rows.append(rows)
-                if not index:
-                    parsing = pool.submit(large.parse, self._path, self._header, types)
-            columns = parsing.result()
-        if columns is None or len(columns[0]) != sum(self._block_rows):
-            return None
-        if _may_have_blank_rows(columns) and any(map(self._has_blank_row, self._blocks())):
-            return None
-        self._block_rows[-1] -= self._totals(index, block)
-        return [column[: sum(self._block_rows)].chunks for column in columns]
-
-    def _parse_blocks(self, types: dict[int, Any]) -> list[list[Any]]:
         threads = min(pa.cpu_count(), _MOST_THREADS)
         pending: deque[tuple[int, bytes, Future[list[Any] | None]]] = deque()
         parsed = []
@@ -192,13 +166,14 @@ class Delimited(TabularLog):
 
     def _parse_quickly(self, block: bytes, types: dict[int, Any]) -> list[Any] | None:
         """None if the block has a comment, a blank row, a stray quotation mark or a cell of another type."""
-        columns = None if self._needs_each_line_read(block, types) else self._by_arrow(block, types)
-        if columns is None or (_may_have_blank_rows(columns) and self._has_blank_row(block)):
+        if self._needs_each_line_read(block, types):
             return None
-        return columns
-
-    def _has_blank_row(self, block: bytes) -> bool:
-        return _has_line(block, rb'[ \t"%b]+(?:[\r\n]|\Z)' % self._header.separator.encode())
+        by_polars = large.parse(block, self._header, types) if self._is_large else None
+        if (columns := by_polars or self._by_arrow(block, types)) is None:
+            return None
+        may_be_blank = all(column.null_count or column.type == pa.string() for column in columns)
+        blank = rb'[ \t"%b]+(?:[\r\n]|\Z)' % self._header.separator.encode()
+        return None if may_be_blank and _has_line(block, blank) else columns
 
     def _needs_each_line_read(self, block: bytes, types: dict[int, Any]) -> bool:
         if b'"' in block and not _quotes_whole_cells(block, self._header.separator):

@@ -1,4 +1,4 @@
-"""A large table, parsed by Polars.
+"""Blocks of a large table, parsed by Polars.
 
 Polars skips the rest of a line once it has the cells asked for. That makes it over twice as quick as Arrow
 on a wide table, but blind to rows of the wrong width, so `count_rows` looks for those.
@@ -8,16 +8,15 @@ import multiprocessing
 import os
 import sys
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from qsl.traces.formats.recognition import CODECS
 from qsl.traces.formats.text.rows import Header
 
 SIZE = 1 << 28  # bytes: a smaller file does not repay importing Polars
+BLOCK_SCALE = 3  # each query has a fixed cost
 
 # Polars hangs in a process that was forked from one in which it had run.
 _may_hang = "polars" in sys.modules and multiprocessing.parent_process() is not None
@@ -32,37 +31,36 @@ if hasattr(os, "register_at_fork"):  # Windows has no fork
     os.register_at_fork(after_in_child=_after_fork)
 
 
-def suits(path: Path) -> bool:
-    return not _may_hang and path.suffix.lower() not in CODECS and path.stat().st_size >= SIZE
+def parse(block: bytes, header: Header, types: Mapping[int, Any]) -> list[Any] | None:
+    """Arrow arrays of the columns in `types`. Any quotation marks must enclose whole cells.
 
-
-def parse(path: Path, header: Header, types: Mapping[int, Any]) -> list[Any] | None:
-    """Chunked Arrow arrays of the columns in `types`, or None unless each cell is empty or of its type."""
+    None unless each line is a row of the header's width, whose cells are empty or of their types.
+    """
+    if _may_hang or not (rows := count_rows(block, header)):
+        return None
     import polars as pl
 
     kinds = {pa.float64(): pl.Float64, pa.int64(): pl.Int64, pa.string(): pl.String}
     try:
-        with path.open("rb") as file:  # Polars takes only paths that are UTF-8
-            query = pl.scan_csv(
-                file,
-                has_header=False,
-                skip_lines=header.length,
-                separator=header.separator,
-                decimal_comma=header.decimal == ",",
-                schema={str(at): kinds[types.get(at, pa.string())] for at in range(len(header.names))},
-            )
-            table = query.select(map(str, types)).collect().to_arrow()
+        query = pl.scan_csv(
+            block,
+            has_header=False,
+            separator=header.separator,
+            quote_char='"' if b'"' in block else None,
+            decimal_comma=header.decimal == ",",
+            schema={str(at): kinds[types.get(at, pa.string())] for at in range(len(header.names))},
+        )
+        frame = query.select(map(str, types)).collect()
     except (pl.exceptions.PolarsError, OSError):
         return None
-    columns = zip(table.columns, types.values(), strict=True)
+    if len(frame) != rows:
+        return None
+    columns = zip((column.to_arrow() for column in frame), types.values(), strict=True)
     return [column if column.type == kind else column.cast(kind) for column, kind in columns]
 
 
 def count_rows(block: bytes, header: Header) -> int:
-    """The number of lines if Polars will see a row of the header's width in each, and 0 otherwise.
-
-    Any quotation marks must enclose whole cells.
-    """
+    """The number of lines if Polars will see a row of the header's width in each, and 0 otherwise."""
     has_other_mark = header.decimal == "," and (header.separator == "," or b"." in block)
     separators = len(header.names) - 1
     if has_other_mark or not separators or not block:
