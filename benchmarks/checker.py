@@ -32,8 +32,15 @@ SIZED = [
     "always(z > 0.9 implies eventually[0, 1s](y > 0.5))",
     "z > 0.1 until y > 0.99",
 ]
-QSL = "from runtime.commands.qsl import main; main()"
-UNSIZED = "import qsl.checker.measured as m; m._measured = lambda *_, **__: None; "
+# Both sides import the checker at the same point, since an import before `start_quickly` is slower.
+QSL = """
+from runtime.commands.qsl import main, start_quickly
+start_quickly()
+import qsl.checker.measured as measured
+{}
+main()
+"""
+SIZES_ON, SIZES_OFF = QSL.format(""), QSL.format("measured._measured = lambda *_, **__: None")
 
 
 def passes(*columns):
@@ -147,10 +154,10 @@ def sizes(rng, heights, time):
         pl.DataFrame({"time": time, "z": heights, "y": rng.random(ROWS)}).write_parquet(log)
         for text in [*SIZED[:2], *SIZED[3:5]]:
             commands = (
-                [sys.executable, "-c", code, "check", "-e", text, log] for code in (QSL, UNSIZED + QSL)
+                [sys.executable, "-c", code, "check", "-e", text, log] for code in (SIZES_ON, SIZES_OFF)
             )
             jobs = (partial(subprocess.run, command, stdout=subprocess.DEVNULL) for command in commands)
-            sized, bare = best_times(*jobs, rounds=3)
+            sized, bare = best_times(*jobs, rounds=7)
             rows.append([f"`{text}`", duration(sized), duration(bare), f"{sized / bare - 1:.0%}"])
     table(
         f"`qsl check` on a Parquet file of {ROWS:,} rows",
