@@ -77,7 +77,12 @@ def _robot(named: Place | None, default: str) -> acl.Robot:
     """The files of a robot that a comment names are found from the comment's own file."""
     folder = Path(named.source.name).parent if named else Path()
     with chdir(folder if folder.is_dir() else "."):
-        robot = create(named.text if named else default).robot
+        try:
+            robot = create(named.text if named else default).robot
+        except (Error, OSError):
+            raise
+        except (Exception, SystemExit) as error:  # a user's driver may raise anything
+            raise Error(f"the driver raised {type(error).__name__}: {error}") from None
         if robot.library and (library := Path(robot.library.name)).is_file():
             return replace(robot, library=Source(str(library.absolute()), robot.library.text))
     return robot

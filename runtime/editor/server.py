@@ -1,5 +1,6 @@
 """The language server for both languages."""
 
+import os
 import re
 from contextlib import suppress
 from importlib.metadata import version
@@ -155,4 +156,7 @@ def serve(robot: str) -> None:
             return [] if text == source.text else [types.TextEdit(everything, text)]
         return None
 
-    server.start_io()
+    # A driver that a file names may print, which must not get among the answers.
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    server.start_io(stdout=answers)

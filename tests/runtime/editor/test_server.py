@@ -243,3 +243,23 @@ def test_devices_and_pipes_are_never_read(editor):
 
 def test_only_the_first_hundred_problems_are_shown(editor):
     assert len(editor.type("many.acl", f"(define-control-program a {'zzz ' * 150})")) == 100
+
+
+def test_a_driver_that_prints_or_raises_does_not_break_the_server(editor):
+    (editor.folder / "noisy.py").write_text(
+        "import os\n"
+        "from acl import Robot\n"
+        "from runtime.drivers import Driver\n"
+        "print('loading', end='', flush=True)\n"
+        "os.write(1, b'a banner from C')\n"
+        "class Noisy(Driver):\n"
+        "    robot, period = Robot(sensors=['x']), 0.1\n"
+        "    open = read = write = print\n"
+        "    def __init__(self, argument, options):\n"
+        "        self.port = int(argument)\n"
+    )
+    program = "\n(define-control-program main (wait-until (> x 1)))"
+    assert editor.type("noisy.acl", "; robot: noisy.py:Noisy:80" + program) == []
+    [(line, _, message)] = editor.type("noisy.acl", "; robot: noisy.py:Noisy" + program)
+    assert line == 0
+    assert "ValueError" in message
