@@ -4,6 +4,7 @@ A cart that rolls into a wall has failed. A heater's room that cools, or a pendu
 What tells them apart is the same scene left alone, with no program at all:
 
 1. A condition that holds there all the time, like `gap > 0`, must hold through the whole coast.
+   It must hold after the slightest nudge too, or a pole that starts exactly upright would have to stay so.
 2. Any other, like `temperature > 19`, needs the program. Its signals count only for their momentum.
 """
 
@@ -11,7 +12,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from functools import cache
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -20,9 +21,12 @@ from qsl import core
 from qsl.checker import Result
 
 Columns: TypeAlias = Mapping[str, Any]  # as a `Table` has them: arrays of numbers, and lists of text
+Values: TypeAlias = NDArray[np.float64]
 
-_STILL = 1e-3  # the share of its whole coast that a signal at rest may still move in a second
-_RUN_UP = 4  # ticks, on each of which a signal with momentum went further than ever
+_STILL = 1e-3  # the share of its whole coast that a signal at rest may still move
+_NEAR = 0.1  # the share of its whole coast by which a signal may miss where it goes with no program
+_CLEAR = 1.5  # times a signal's roughness. A greater change is motion.
+_RUN_UP = 4  # steps, all one way, that a signal with momentum made before the end
 _SPEEDING = 2.0  # times its last speed. A signal that goes faster is being pushed by something.
 
 
@@ -39,40 +43,108 @@ def held(column: Any, end: int, rows: int = 0) -> Any:
     return column[: end + 1] + column[end : end + 1] * ((rows or len(column)) - end - 1)
 
 
-def _momentum(column: Any, end: int) -> Any:
-    """Held from row `end`, unless it was breaking new ground then, and carries on without speeding up."""
-    if end == 0:
-        return held(column, end)
+def drifting(column: Any, alone: Any, end: int) -> Any:
+    """Held from row `end`, or from where it ceases to change just as it does with no program."""
+    if isinstance(column, list):
+        return column if column == alone else held(column, end)
+    with np.errstate(invalid="ignore", over="ignore"):
+        is_alike = np.isclose(np.diff(column[end:]), np.diff(alone[end:]), atol=0, equal_nan=True)
+    return column if is_alike.all() else held(column, end + int(is_alike.argmin()))
+
+
+class _Motion(NamedTuple):
+    """A signal around the program's end, with the sign that makes its last step a rise."""
+
+    direction: int
+    before: Values
+    after: Values
+
+    @staticmethod
+    def of(values: Values, end: int, rows: int) -> _Motion:
+        """Each of its steps is between the means of so many rows."""
+        before, after = _means(values[end::-1], rows)[::-1], _means(values[end + 1 :], rows)
+        direction = 1 if before[-1] > before[-2] else -1
+        return _Motion(direction, direction * before, direction * after)
+
+    def carries_on(self) -> bool:
+        """Whether it was moving steadily, and does not speed up."""
+        steps = np.diff(self.before)[-_RUN_UP:]
+        reach = self.before[-1] + _SPEEDING * steps[-1] * np.arange(1, len(self.after) + 1)
+        return bool((steps > 0).all() and not (self.after > reach).any())
+
+    def is_further_than_ever(self) -> bool:
+        return bool((np.diff(np.fmax.accumulate(self.before))[-_RUN_UP:] > 0).all())
+
+    def rolls_elsewhere(self, alone: Values) -> bool:
+        """Whether it rolls out, but not towards where it goes with no program, as a cooling room does."""
+        steps = np.diff(self.after, prepend=self.before[-1])
+        if not len(steps) or steps[0] <= 0 or (steps > _SPEEDING * steps[0]).any():
+            return False
+        furthest = np.fmax.reduce(self.after)
+        travel, left = furthest - self.before[-1], np.fmax.reduce(self.direction * alone) - furthest
+        has_stopped = _spread(self.after[-len(steps) // 30 - 1 :]) <= _STILL * travel
+        return bool(left < -_NEAR * travel or (left > _NEAR * travel and has_stopped))
+
+
+def _momentum(column: Any, alone: Any, end: int) -> Any:
+    """Held from row `end`, unless momentum takes it further."""
     values = np.array(column)
     with np.errstate(invalid="ignore", over="ignore"):
-        direction = np.sign(values[end] - values[end - 1])
-        progress = direction * (values - values[end])
-        gains = np.diff(np.fmax.accumulate(progress[: end + 1]))[-_RUN_UP:]
-        reach = _SPEEDING * gains.max() * np.arange(len(values) - end)
-    if not (gains > 0).all() or (progress[end:] > reach).any():
-        return held(column, end)
-    values[end:] = direction * np.fmax.accumulate(direction * values[end:])
-    return values
+        if direction := _direction_of_momentum(values, np.array(alone), end):
+            values[end:] = direction * np.fmax.accumulate(direction * values[end:])
+            return values
+    return held(column, end)
+
+
+def _direction_of_momentum(values: Values, alone: Values, end: int) -> int:
+    """1, -1, or 0 for none."""
+    if end == 0:
+        return 0
+    motion = _Motion.of(values, end, rows=1)
+    if motion.carries_on() and motion.is_further_than_ever():
+        return motion.direction
+    if rows := _rows_to_show_motion(values[end:]):
+        motion = _Motion.of(values, end, min(rows, (end + 1) // 2))
+        if motion.carries_on() and (motion.is_further_than_ever() or motion.rolls_elsewhere(alone)):
+            return motion.direction
+    return 0
+
+
+def _rows_to_show_motion(coast: Values) -> int:
+    """Noise, rounding or a slow sensor hides motion from one row to the next. With 0, none ever shows."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        roughness = np.fmax.reduce(np.abs(np.diff(coast, 2)), initial=0)
+        return int(np.argmax(np.abs(coast - coast[0]) > _CLEAR * roughness))
+
+
+def _means(values: Values, rows: int) -> Values:
+    """Of each block of so many rows. The last may be shorter."""
+    starts = np.arange(0, len(values), rows)
+    means: Values = np.add.reduceat(values, starts) / np.diff(starts, append=len(values))
+    return means
 
 
 def by_momentum(columns: Columns, left_alone: Columns, names: Collection[str], end: int) -> dict[str, Any]:
     """The named signals, as far as momentum takes them after row `end`."""
-    moving = {name: _momentum(column, end) for name, column in columns.items() if not _is_flag(column)}
+    numbers = (name for name, column in columns.items() if not _is_flag(column))
+    moving = {name: _momentum(columns[name], left_alone[name], end) for name in numbers}
     flags = (name for name in names if name not in moving)
-    stuck = [flag for flag in flags if not _is_tripped(flag, columns[flag], moving, left_alone, end)]
+    stuck = [flag for flag in flags if not _is_tripped(flag, columns, moving, left_alone, end)]
     found = {name: moving[name] for name in names if name in moving}
     return found | {flag: held(columns[flag], end) for flag in stuck}
 
 
-def _is_tripped(flag: str, column: Any, moving: Columns, left_alone: Columns, end: int) -> bool:
+def _is_tripped(flag: str, columns: Columns, moving: Columns, left_alone: Columns, end: int) -> bool:
     """Whether a flag changes as a signal with momentum passes where it changes with no program."""
-    row = _first_change(column, end)
+    row = _first_change(columns[flag], end)
     if row is None:
         return False
     row_alone = _first_change(left_alone[flag], 0)
     for name, values in moving.items():
-        step = values[row - 1 : row + 1]
-        step_alone = left_alone[name][row_alone - 1 : row_alone + 1] if row_alone else step
+        rows = max(1, _rows_to_show_motion(np.array(columns[name][end:])))
+        step = step_alone = values[max(end, row - rows) : row + rows]
+        if row_alone:
+            step_alone = left_alone[name][max(0, row_alone - rows) : row_alone + rows]
         if min(step) < max(step) and min(step) <= max(step_alone) and min(step_alone) <= max(step):
             return True
     return False
@@ -117,5 +189,5 @@ def signals_read(formula: core.Formula) -> frozenset[str]:
 
 
 def _spread(column: ArrayLike) -> float:
-    values: NDArray[np.float64] = np.asarray(column)
+    values: Values = np.asarray(column)
     return float(np.fmax.reduce(values)) - float(np.fmin.reduce(values))

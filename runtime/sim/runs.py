@@ -6,7 +6,6 @@ import json
 import math
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -25,12 +24,19 @@ from runtime.recording import Header, Table, Tick
 from runtime.sim import coasting
 
 LONGEST_COAST = 30.0  # seconds
+_LEAST_STILLNESS = 100  # ticks, since a command may take a while to show
+_NUDGE = 1e-3  # the share of a command that upsets only what is balanced on an edge
 
 
 class Judgement(NamedTuple):
     result: Result
     coast: float = 0.0  # the seconds after the program's end that the result covers
     is_excused: bool = False  # it fails in the coast, but only by the plant's own dynamics
+
+
+class _Alone(NamedTuple):
+    table: Table
+    has_broken: bool  # the simulator raised
 
 
 class SimulatedRun:
@@ -59,15 +65,27 @@ class SimulatedRun:
             assert loop.report is not None
             if not ticks:
                 raise Error(f"the simulator ended before its first tick: {loop.report.reason}")
-            self.report, self._end = loop.report, len(ticks) - 1
+            self.report, self._end, self.ticks = loop.report, len(ticks) - 1, ticks[:]
             self.ran_out = self.report.reason == setup.driver.ran_out  # the simulator ended the episode
             if not (self.timed_out or self.ran_out):
-                _coast(loop, coast)
+                self._coast(loop, coast)
         if constants:
             signals = Names([*self.header.robot.sensors, *ticks[0].truth])
             added = {name: value for name, value in constants.items() if not signals.find(name)}
             ticks = [tick._replace(truth={**tick.truth, **added}) for tick in ticks]
         self.ticks, self.coast_ticks = ticks[: self._end + 1], ticks[self._end + 1 :]
+
+    def _coast(self, loop: Loop, seconds: float | None) -> None:
+        if seconds is not None:
+            loop.idle(round(seconds / self.header.period))
+            return
+        try:
+            _come_to_rest(loop)
+        except Exception as error:
+            # With nothing to control it, an unstable plant may leave the range of its model.
+            rows = loop.ticks + math.ceil(LONGEST_COAST / self.header.period)
+            if not isinstance(error, OverflowError) and not self._run_alone(rows, self._nudge()).has_broken:
+                raise
 
     @property
     def timed_out(self) -> bool:
@@ -116,25 +134,46 @@ class SimulatedRun:
 
     def _counted(self, whole: Result, moving: set[str], check: Callable[[Trace], Result]) -> Result:
         """The result when signals that need the program keep only their momentum."""
-        controlled = coasting.controlled_signals(check(self._trace(self._left_alone)), self._plant)
+        alone = self._left_alone
+        controlled = coasting.controlled_signals(check(self._trace(alone)), self._plant)
+        if whole.holds is False and (nudge := self._nudge()):
+            nudged = self._signals_alone(nudge)
+            if upset := coasting.controlled_signals(check(self._trace(nudged)), self._plant) - controlled:
+                alone, controlled = nudged, controlled | upset
         if controlled.isdisjoint(moving):
             return whole
         affected = {name: self._table.columns[name] for name in {*self._affected(), *controlled}}
-        return check(self._trace(coasting.by_momentum(affected, self._left_alone, controlled, self._end)))
+        return check(self._trace(coasting.by_momentum(affected, alone, controlled, self._end)))
 
     def _fails_standing_still(self, check: Callable[[Trace], Result]) -> bool:
-        """Whether it fails anyway, by what goes on regardless: the time, a clock, a passer-by."""
+        """Whether it fails anyway, by what goes on regardless: the time, a passer-by, an idle drain."""
         columns = self._table.columns
-        still = {name: coasting.held(columns[name], self._end) for name in self._affected()}
+        if self._has_driven:
+            alone = self._left_alone
+            still = {name: coasting.drifting(columns[name], alone[name], self._end) for name in self._plant}
+        else:
+            still = {name: coasting.held(columns[name], self._end) for name in self._plant}
         return check(self._trace(still)).holds is False
 
     def _affected(self) -> Iterator[str]:
         """The plant's signals that depend on the program. If it never drove, any of them may."""
-        commands = (command for tick in self.ticks for command in tick.commands.values())
-        has_driven = any(each.goal or not each.arguments or any(each.arguments) for each in commands)
         for name in self._plant:
-            if not has_driven or self._table.columns[name] != self._left_alone[name]:
+            if not self._has_driven or self._table.columns[name] != self._left_alone[name]:
                 yield name
+
+    @cached_property
+    def _has_driven(self) -> bool:
+        commands = (command for tick in self.ticks for command in tick.commands.values())
+        return any(each.goal or not each.arguments or any(each.arguments) for each in commands)
+
+    def _nudge(self) -> acl.Commands:
+        """A small share of the first command that has a size."""
+        for tick in self.ticks:
+            for actuator, command in tick.commands.items():
+                numbers = [each for each in command.arguments if not isinstance(each, str)]
+                if not command.goal and any(numbers) and len(numbers) == len(command.arguments):
+                    return {actuator: acl.Command(command.action, tuple(_NUDGE * each for each in numbers))}
+        return {}
 
     @cached_property
     def _plant(self) -> frozenset[str]:
@@ -147,15 +186,30 @@ class SimulatedRun:
 
     @cached_property
     def _left_alone(self) -> dict[str, Any]:
+        return self._signals_alone({})
+
+    def _signals_alone(self, nudge: acl.Commands) -> dict[str, Any]:
         """The plant's signals in the same scene, for as many rows, when no program runs."""
-        table, rows = Table(self.header), len(self._table)
-        # A plant that is left alone may well end its episode, or overflow. What it did until then will do.
-        with suppress(Exception), replace(self._setup, faults=()).loop() as loop:
-            loop.sinks.append(table)
-            while len(table) < rows and loop.tick() and not loop.driver.is_at_rest():
-                pass
+        rows = len(self._table)
+        table = self._run_alone(rows, nudge).table
+        if not len(table) and nudge:  # which the simulator refused
+            return self._left_alone
         alone = {name: coasting.held(column, len(table) - 1, rows) for name, column in table.columns.items()}
         return {name: alone.get(name.removeprefix(ACTUAL), self._table.columns[name]) for name in self._plant}
+
+    def _run_alone(self, rows: int, nudge: acl.Commands) -> _Alone:
+        table = Table(self.header)
+        try:
+            with replace(self._setup, faults=()).loop() as loop:
+                loop.sinks.append(table)
+                if nudge:
+                    loop.driver.read(0.0)
+                    loop.driver.write(nudge)
+                while len(table) < rows and loop.tick() and not loop.driver.is_at_rest():
+                    pass
+        except Exception:  # what it did until then will do
+            return _Alone(table, has_broken=True)
+        return _Alone(table, has_broken=False)
 
     def _trace(self, changed: Mapping[str, Any] = {}) -> Trace:
         return Trace({**self._table.columns, **changed}, self._table.time, name="the run")
@@ -201,19 +255,17 @@ def _spelt(value: Any) -> str:
     return str(value).lower().removesuffix(".0")
 
 
-def _coast(loop: Loop, seconds: float | None) -> None:
+def _come_to_rest(loop: Loop) -> None:
     period = loop.driver.period
-    if seconds is not None:
-        loop.idle(round(seconds / period))
-        return
-    table, second = Table(loop.driver), max(2, math.ceil(1 / period))
+    table, second = Table(loop.driver), math.ceil(1 / period)
+    stillness = max(second, _LEAST_STILLNESS)
     table(loop.latest)
     loop.sinks.append(table)
-    with suppress(OverflowError):  # of an unstable plant, now that nothing controls it
-        for count in range(1, math.ceil(LONGEST_COAST / period) + 1):
-            # The state that the simulator speaks of is the one that the next tick records.
-            is_at_rest = loop.driver.is_at_rest()
-            if loop.tick() is None or is_at_rest:
-                return
-            if is_at_rest is None and count % second == 0 and coasting.is_still(table.columns, second):
-                return
+    for count in range(1, math.ceil(LONGEST_COAST / period) + 1):
+        # The state that the simulator speaks of is the one that the next tick records.
+        is_at_rest = loop.driver.is_at_rest()
+        if loop.tick() is None or is_at_rest:
+            return
+        is_due = is_at_rest is None and count >= stillness and count % second == 0
+        if is_due and coasting.is_still(table.columns, stillness):
+            return

@@ -35,6 +35,32 @@ class Cart(Plant):
         self.x += self.v * self.period
 
 
+class Rangefinder(Cart):
+    """Its only sign of the wall is a reading that is noisy, rounded, or taken on every few ticks."""
+
+    robot = Robot(["range", "v"], {"push": Action("motor", ["force"])})
+    settings = Cart.settings | {"rounding": Setting(1e-9), "every": Setting(1)}
+
+    def read(self, now):
+        if round(now / self.period) % self.every == 0:
+            gap = 5 - self.x + self.random.gauss(0, self.noise)
+            self.range = round(gap / self.rounding) * self.rounding
+        return Observation(now, {"range": self.range, "v": self.v}, truth={"crashed": float(self.x >= 5)})
+
+
+class Rover(Plant):
+    """It stops dead, and its battery drains even at rest."""
+
+    robot = Robot(["battery"], {"drive": Action("motor", ["speed"])})
+    settings = {"battery": Setting(100)}
+
+    def read(self, now):
+        return Observation(now, {"battery": self.battery})
+
+    def step(self, speed):
+        self.battery -= (0.2 + 5 * speed) * self.period
+
+
 class Heater(Plant):
     """The room is at 10 degrees, and the element takes `lag` seconds to follow its command."""
 
@@ -68,6 +94,32 @@ class Pendulum(Plant):
         self.angle += self.spin * self.period
         self.v -= 0.1 * torque * self.period
         self.x += self.v * self.period
+
+
+class Brittle(Pendulum):
+    """Its model does not reach to the floor."""
+
+    def step(self, torque):
+        super().step(torque)
+        if abs(self.angle) > 1.5:
+            raise ValueError("out of range")
+
+
+class Pipe(Plant):
+    """What is pumped arrives three seconds later, and the tank bursts at 5."""
+
+    robot = Robot(["level"], {"pump": Action("motor", ["flow"])})
+
+    def open(self):
+        self.flows = [0.0] * 30
+
+    def read(self, now):
+        return Observation(now, {"level": sum(self.flows[:-30]) * self.period})
+
+    def step(self, flow):
+        self.flows.append(flow)
+        if sum(self.flows[:-30]) * self.period > 5:
+            raise ValueError("it has burst")
 
 
 class Tank(Plant):

@@ -55,6 +55,12 @@ BALANCE = during(2, "(torque (- (* -40 angle) (* 3 spin)))")
         ("Cart", BRAKE, "always(gap > 0)", "(settings (v 3) (drag 0))"),  # it would crash with no program
         ("Cart", BRAKE, "always(crashed == 0)", "(settings (v 3) (drag 0))"),
         ("Cart", during(0.5, "(push 0)"), "always(gap > 0)", "(settings (v 3) (drag 0))"),
+        ("Rangefinder", BRAKE, "always(range > 0)", "(settings (v 3) (drag 0) (noise 0.1))"),
+        ("Rangefinder", BRAKE, "always(range > 0)", "(settings (v 3) (drag 0) (rounding 0.25))"),
+        ("Rangefinder", BRAKE, "always(crashed == 0)", "(settings (v 3) (drag 0) (every 3))"),
+        ("Cart", THERE_AND_BACK + until("(push 1)", "(> x 1.5)"), "eventually(always(1 < x < 2))", ""),
+        ("Cart", RUSH + until("(push -0.5)", "(< x 4)"), "eventually(always(3.5 < x < 4.5))", ""),
+        ("Pipe", during(1.5, "(pump 1)"), "always(level < 1)", ""),
         ("Cart", "(push 1)", "always(gap > 0)", '(fault "cancel at 3")'),
         ("Heater", until("(heat 1)", "(> temp 20)"), "always(temp < 21)", "(settings (lag 2))"),
         ("Heater", WARM, "always[10s, inf](temp > 19)", "(coast 5)"),
@@ -80,6 +86,9 @@ def test_what_the_program_set_in_motion_fails_it(plant, program, formula, clause
         ("Heater", WARM, "always(temp < 15 implies running.main == 1)", ""),
         ("Heater", until("(heat 1)", "(> temp 20)"), "eventually(always(temp > 19))", "(settings (lag 2))"),
         ("Pendulum", BALANCE, "always(fallen == 0)", ""),
+        ("Pendulum", during(0.1, "(torque 1)") + BALANCE, "always(fallen == 0)", "(settings (angle 0))"),
+        ("Brittle", BALANCE, "always(abs(angle) < 0.2)", ""),
+        ("Rover", during(15, "(drive 1)"), "always(battery > 20)", ""),
         ("Pendulum", BALANCE, "always(-0.2 < angle and angle < 0.2)", ""),
         ("Pendulum", during(0.5, "(torque (* -60 angle))"), "always(abs(angle) < 0.2)", ""),
         (
@@ -101,6 +110,11 @@ def test_a_thermostat_may_end_at_any_phase(seconds):
     program = during(seconds, "(heat (if (< temp 20) 1 0))")
     found = verdict("Heater", program, "always[12s, inf](temp > 18.5)", "(settings (lag 1))")
     assert found.outcome == "held", found.explanation
+
+
+def test_a_crash_of_the_simulator_in_the_coast_is_an_error_if_the_program_caused_it():
+    found = verdict("Pipe", during(1.5, "(pump 4)"), "always(level < 9)")
+    assert found.outcome == "error" and "it has burst" in found.explanation
 
 
 def test_the_coast_rescues_nothing():
