@@ -289,6 +289,18 @@ def test_a_recorder_does_not_pass_for_a_deaf_robot_which_is_stopped_once_it_hear
     bench.await_speed(0)
 
 
+def test_a_stop_that_a_dead_viewer_never_confirms_gives_way_to_the_next_run(rigs, bench):
+    rig = rigs.ros2()
+    viewer = rigs.ros_node("jazzy", "rviz")
+    with create(rig.robot) as driver:
+        loop = rig.drive(driver, bench)
+        until(lambda: loop.tick() and notes(bench.folder / "recorded"))
+        os.kill(viewer.pid, signal.SIGKILL)
+    with create(rig.robot) as driver:
+        loop = rig.drive(driver, bench)
+        assert any(loop.tick() and bench.speeds()[-10:] == [0.2] * 10 for _ in range(80))
+
+
 def test_a_robot_with_no_sensors_is_missed_by_its_acknowledgements(rigs, bench):
     rig = rigs.ros2(lambda text: text[: text.index("[sensors")] + text[text.index("[actions") :], "kilted")
     with create(rig.robot) as driver:

@@ -12,6 +12,7 @@ from .node import quality
 
 # Nodes that subscribe to anything and drive nothing, by their usual names.
 _ONLOOKER = re.compile(r"_|acl_\d|qsl_\d|rosbag2|.*recorder|rviz|rqt|plotjuggler|foxglove|rosbridge")
+_BRIDGE = re.compile(r"acl_\d")  # one that is still stopping the robot listens for other drivers
 _RECORDER_EVENT = "rosbag2_interfaces/msg/WriteSplitEvent"  # a recorder publishes it, whatever its name
 _UNNAMED = "_NODE_NAME_UNKNOWN_"
 _BARE = "_CREATED_BY_BARE_DDS_APP_"
@@ -49,7 +50,8 @@ class Audience:
 
     def problem(self) -> str | None:
         topic = self._topic
-        everyone = self._ros.get_subscriptions_info_by_topic(topic)
+        subscribers = self._ros.get_subscriptions_info_by_topic(topic)
+        everyone = [end for end in subscribers if not _BRIDGE.match(end.node_name)]
         ends = [end for end in everyone if self._is_robot(end)]
         if not everyone:
             return f"nothing subscribes to {topic}{hint(topic, self._ros.get_topic_names_and_types())}"

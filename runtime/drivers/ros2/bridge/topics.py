@@ -29,6 +29,8 @@ class Topic:
         self._rested = self._published = -math.inf
         self._unconfirmed = 0  # the rest messages that must still be known to arrive
         self._acknowledged = math.inf  # when a command of this motion last was
+        self._listener: Any = None
+        self._driven = -math.inf  # when a command other than rest was last heard on the topic
 
     @property
     def may_be_moving(self) -> bool:
@@ -69,6 +71,8 @@ class Topic:
             return
         if now > self._rested + PERSISTENCE:
             self._unconfirmed = 0
+        if self._unconfirmed and not is_recent and self._is_driven_by_another(now):
+            return
         if self._unconfirmed:
             self._unconfirmed = self._unconfirmed - 1 if self._has_heard_rest() else _CONFIRMATIONS
         if is_recent or self._unconfirmed:
@@ -88,6 +92,20 @@ class Topic:
         if self._settings["needs_acknowledgements"] and self.is_moving and self.is_delivered():
             self._acknowledged = time.monotonic()
 
+    def _is_driven_by_another(self, now: float) -> bool:
+        """A dead subscriber confirms nothing for many seconds. The next run may begin sooner."""
+        if self._listener is None:
+            qos = quality("best-effort", 10)
+            self._listener = self._node.ros.create_subscription(self._kind, self._name, self._overhear, qos)
+        return now < self._driven + _RESTING
+
+    def _overhear(self, message: Any) -> None:
+        rest = self._message([])
+        if hasattr(rest, "header"):
+            rest.header = message.header
+        if message != rest:
+            self._driven = time.monotonic()
+
     def _has_heard_rest(self) -> bool:
         if self._audience.problem() or not self.is_delivered():
             return False
@@ -99,6 +117,10 @@ class Topic:
         return bool(self.publisher.wait_for_all_acked(Duration(nanoseconds=1000)))
 
     def _publish(self, values: list[Any]) -> None:
+        self.publisher.publish(self._message(values))
+        self._published = time.monotonic()
+
+    def _message(self, values: list[Any]) -> Any:
         message = self._kind()
         if self._settings["frame"] is not None:
             header = message.header
@@ -106,8 +128,7 @@ class Topic:
             header.stamp.sec, header.stamp.nanosec = divmod(self._node.nanoseconds() or 0, 10**9)
         for plan, value in [*(self._settings["rest"] or ()), *values]:
             write(plan, message, value, interface)
-        self.publisher.publish(message)
-        self._published = time.monotonic()
+        return message
 
 
 class _Topics(BasePart):
