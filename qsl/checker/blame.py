@@ -15,7 +15,6 @@ from qsl.checker.bits import runs
 from qsl.checker.evaluation import Evaluation, Value
 from qsl.checker.lists.offenders import Offender, deciding_moment, offender, offenders, outermost, single
 from qsl.checker.lists.scopes import EntryScope
-from qsl.checker.parts import down_to
 from qsl.checker.ranking import Depths, Ranking
 from qsl.checker.sizes import Size, Sizes
 from qsl.checker.timeline import Interval
@@ -346,7 +345,7 @@ class _Blame:
 
 def _read_on_the_row(node: core.Formula) -> list[core.Signal]:
     """The signals, but for those that only a metric reads."""
-    read = down_to(node, lambda part: isinstance(part, core.AtEnd))
+    read = core.down_to(node, lambda part: isinstance(part, core.AtEnd))
     return [part for part in read if isinstance(part, core.Signal)]
 
 

@@ -10,7 +10,6 @@ import numpy as np
 from qsl import core
 from qsl.checker.evaluation import Evaluation
 from qsl.checker.instants import first_instants
-from qsl.checker.parts import down_to
 from qsl.checker.verdicts import evaluate_on
 from qsl.checker.wording import quote, written_around
 from qsl.errors import Error
@@ -36,7 +35,7 @@ def cut_windows(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:
 def _bounded_windows(root: core.Formula) -> list[core.Windowed]:
     """Not those within a statistic, which one unknown instant would leave open however little it weighs."""
     quantified = core.walk(*(node for node in core.walk(root) if isinstance(node, core.Quantifier)))
-    nodes = dict.fromkeys([*down_to(root, lambda node: isinstance(node, core.History)), *quantified])
+    nodes = dict.fromkeys([*core.down_to(root, lambda node: isinstance(node, core.History)), *quantified])
     windows = (node for node in nodes if isinstance(node, core.Windowed))
     return [node for node in windows if (node.window.high or node.window.low) and not _asks_for_the_end(node)]
 

@@ -5,28 +5,23 @@ Whatever looks back from there still sees the rows before it, but passes over wh
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from itertools import chain
-from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from qsl import core
-from qsl.checker.bits import Plane
 from qsl.checker.evaluation import Evaluation, Truth
 from qsl.checker.gaps import find_cause
 from qsl.checker.instants import Instants
-from qsl.checker.operators import Bounds, Operators, boundwise
-from qsl.checker.parts import down_to
-from qsl.checker.reals import MarginOperators, Margins
+from qsl.checker.operators import Operators
+from qsl.checker.passing_over import LateMargins, LateOperators
+from qsl.checker.reals import Margins
 from qsl.checker.timeline import Timeline
+from qsl.core import skipping
 from qsl.core.timing import Timing
 from qsl.traces import Trace, pace
 from qsl.traces.holding import Chained, reports
-
-Values = TypeVar("Values")
 
 _WARMING = (core.Ago, core.Rate, core.Frequency)
 
@@ -35,7 +30,7 @@ class LateEvaluation(Evaluation):
     def __init__(self, trace: Trace, instants: Instants | None, start: int) -> None:
         super().__init__(trace, instants)
         self.start = start
-        self.operators = self._late = _LateOperators(self)
+        self.operators = self._late = LateOperators(self.bits, self.timeline, start)
 
     def on(self, instants: Instants) -> Evaluation:
         finer = Timeline(len(instants.times), instants.times, instants)
@@ -46,65 +41,7 @@ class LateEvaluation(Evaluation):
         return self._late.passed_over(self.truth(formula), False)
 
     def _margin_operators(self) -> Operators[Margins]:
-        return _LateMargins(self)
-
-    def _look_back(self, term: core.History) -> NDArray[np.float64]:
-        values = super()._look_back(term)
-        if isinstance(term, core.Count | core.AtLast):
-            gap = self.seek(term.formula, None, range(self.start))
-            values[self.start if gap is None else gap : self.start] = np.nan
-        return values
-
-
-class _PassingOver(Operators[Values], ABC):
-    @abstractmethod
-    def passed_over(self, bounds: Bounds[Values], value: bool) -> Bounds[Values]:
-        """With `value` wherever it is unknown before the start."""
-
-    @abstractmethod
-    def _spliced(self, early: Values, late: Values) -> Values: ...
-
-    def apply(self, node: core.Formula, operands: Sequence[Bounds[Values]]) -> Bounds[Values]:
-        strict = super().apply(node, operands)
-        if not (isinstance(node, core.Temporal) and node.past) or strict.low is strict.high:
-            return strict
-        # Each operand takes the value that changes nothing, as if its row were not there.
-        *left, right = operands
-        neutral = isinstance(node, core.Always) or (isinstance(node, core.Next) and node.weak)
-        known = [*(self.passed_over(each, True) for each in left), self.passed_over(right, neutral)]
-        return boundwise(self._spliced, strict, super().apply(node, known))
-
-
-class _LateOperators(_PassingOver[Plane]):
-    def __init__(self, evaluation: Evaluation) -> None:
-        super().__init__(evaluation.bits, evaluation.timeline)
-        self._early = evaluation.bits.between(0, evaluation.start)
-
-    def _spliced(self, early: Plane, late: Plane) -> Plane:
-        return early & self._early | late & ~self._early
-
-    def passed_over(self, truth: Truth, value: bool) -> Truth:
-        gaps = (truth.low ^ truth.high) & self._early
-        return Bounds(truth.low | gaps, truth.high) if value else Bounds(truth.low, truth.high & ~gaps)
-
-
-class _LateMargins(_PassingOver[Margins], MarginOperators):
-    def __init__(self, evaluation: Evaluation) -> None:
-        super().__init__(evaluation.timeline)
-        self._start = evaluation.start
-
-    def _kernel(self, node: core.Formula) -> Callable[..., Margins] | None:
-        return None if isinstance(node, core.Temporal) and node.past else super()._kernel(node)
-
-    def _spliced(self, early: Margins, late: Margins) -> Margins:
-        return np.concatenate([early[: self._start], late[self._start :]])
-
-    def passed_over(self, margins: Bounds[Margins], value: bool) -> Bounds[Margins]:
-        low, high = margins.low[: self._start], margins.high[: self._start]
-        gaps = (low < 0) != (high < 0)
-        if value:
-            return Bounds(self._spliced(np.where(gaps, high, low), margins.low), margins.high)
-        return Bounds(margins.low, self._spliced(np.where(gaps, low, high), margins.high))
+        return LateMargins(self.timeline, self.start)
 
 
 def late_start(evaluation: Evaluation, root: core.Formula) -> int:
@@ -116,13 +53,13 @@ def late_start(evaluation: Evaluation, root: core.Formula) -> int:
     ready = _ready_rows(evaluation, root)
     if not ready:
         return 0
-    start = ready[root]
-    remembering = core.containing(root, lambda node: isinstance(node, core.Count | core.AtLast | core.Over))
-    # What remembers stays unknown until early gaps are passed over.
+    start, remembering, free = ready[root], skipping.remembering(root), core.free_variables(root)
     atoms = [node for node in core.upward(root) if isinstance(node, core.Atom) and node not in remembering]
     terms: list[core.Term] = [node for node in ready if isinstance(node, core.Signal | core.Withheld)]
     terms += [node.term for node in ready if isinstance(node, core.Over) and node.term not in remembering]
+    terms = [term for term in terms if not free[term]]
     gaps = chain(
+        (evaluation.seek(test, False, range(start)) for test in skipping.entry_tests(root)),
         (evaluation.seek(atom, None, range(ready[atom], start)) for atom in atoms),
         (evaluation.seek(core.Known(each), False, range(ready[each], start)) for each in terms),
     )
@@ -137,7 +74,7 @@ def _ready_rows(evaluation: Evaluation, root: core.Formula) -> dict[core.Node, i
     timeline = evaluation.timeline
     ready: dict[core.Node, int] = {}
     allowed: dict[core.Node, int] = {}
-    for node in down_to(root, lambda node: isinstance(node, Timing)):
+    for node in core.down_to(root, lambda node: isinstance(node, Timing)):
         row = ready[node] = _ready_row(evaluation, node, ready)
         if row >= timeline.rows or (row and not timeline.is_timed and isinstance(node, core.Signal)):
             return None
@@ -170,13 +107,13 @@ def _ready_row(evaluation: Evaluation, node: core.Node, ready: Mapping[core.Node
     return _warmed_up(evaluation, node, row) if isinstance(node, _WARMING) else row
 
 
-def _sample(evaluation: Evaluation, term: core.Term, row: int, skipping: int = 0) -> int:
-    """The row of the term's first sample from `row` on, after `skipping` some; past the end if none."""
+def _sample(evaluation: Evaluation, term: core.Term, row: int, after: int = 0) -> int:
+    """The row of the term's first sample from `row` on, `after` some others; past the end if none."""
     sampled = evaluation.sampled(term)[row:]
-    if not skipping and sampled.any():
+    if not after and sampled.any():
         return row + int(sampled.argmax())
     samples = np.flatnonzero(sampled)
-    return row + int(samples[skipping]) if skipping < len(samples) else evaluation.rows
+    return row + int(samples[after]) if after < len(samples) else evaluation.rows
 
 
 def _warmed_up(evaluation: Evaluation, node: core.Ago | core.Rate | core.Frequency, row: int) -> int:

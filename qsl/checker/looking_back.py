@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from qsl import core
-from qsl.checker import history, moving
+from qsl.checker import bits, history, moving
 from qsl.checker.bits import Bits, Plane
 from qsl.checker.even_windows import slide_evenly
 from qsl.checker.history import Values
@@ -42,7 +42,16 @@ class Past(Protocol):
     def counted(self, formula: core.Formula) -> Bounds[Plane]: ...
 
 
-def look_back(past: Past, term: core.History) -> Values:  # noqa: C901, PLR0912 - a case for each kind
+def look_back(past: Past, term: core.History) -> Values:
+    values = _values(past, term)
+    if past.start and isinstance(term, core.Count | core.AtLast):  # it passes over a gap only from the start
+        truth = past.truth(term.formula)
+        if (gap := bits.seek(truth.low ^ truth.high, range(past.start))) is not None:
+            values[gap : past.start] = math.nan
+    return values
+
+
+def _values(past: Past, term: core.History) -> Values:  # noqa: C901, PLR0912 - a case for each kind
     out, times = np.empty(past.rows), past.timeline.times
     match term:
         case core.Count(_, core.Span(in_steps=True)) | core.Ago(_, core.Span(in_steps=True)):

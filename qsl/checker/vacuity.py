@@ -8,7 +8,6 @@ from dataclasses import replace
 from qsl import core
 from qsl.checker.bits import Plane
 from qsl.checker.evaluation import Evaluation
-from qsl.checker.parts import down_to
 from qsl.checker.requirements import stored
 from qsl.checker.wording import quote
 from qsl.core.graph import looking_ahead
@@ -71,7 +70,7 @@ def idle_filters(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:
 
 def idle_premises_of_entries(evaluation: Evaluation, root: core.Formula) -> Iterator[str]:
     """A premise, deeper in a quantifier than `idle_filters` looks, that held for no entry."""
-    free, parts = evaluation.lists.free, down_to(root, lambda node: isinstance(node, core.Term))
+    free, parts = evaluation.lists.free, core.down_to(root, lambda node: isinstance(node, core.Term))
     quantifiers = [node for node in parts if isinstance(node, core.Quantified)]
     filters = {node.body for node in quantifiers if node.kind == "all" and not free(node)}
     bodies = (part for node in quantifiers for part in core.upward(node.body))

@@ -24,6 +24,7 @@ from qsl.monitor.circuit import Circuit, copied
 from qsl.monitor.engine import Engine, Frame, Program
 from qsl.monitor.gates import PENDING, VERDICTS, Gate
 from qsl.monitor.inputs import Samples
+from qsl.monitor.lists.identities import take_steps
 
 
 class Piece(NamedTuple):
@@ -60,8 +61,7 @@ class Course:
 
     def begin_with_steps_of(self, rehearsal: Course) -> None:
         (state, of_ahead), (rehearsed, _) = self.engine.save(), rehearsal.engine.save()
-        for index in self._program.held_steps:
-            state[index] = rehearsed[index]
+        take_steps(state, rehearsed, self._program.held_steps)
         self.engine.load(state, of_ahead)
 
     def row(self, row: int, now: int, samples: Samples) -> None:

@@ -13,6 +13,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from qsl import core
+from qsl.core import skipping
 from qsl.core.channels import Ragged
 from qsl.core.timing import is_invariant
 from qsl.core.vigilance import certainly, is_known, needs
@@ -99,7 +100,7 @@ class LateStart:
         started, late = self._started, dict[core.Node, Any]()
         early: dict[core.Node, Any] = {}  # before the start, only statistics pass over anything
         for node in core.walk(self._root):
-            if isinstance(node, core.Over) and node not in self._per_entry:
+            if isinstance(node, core.Over):
                 late[node] = early[node] = self._leaving_out_gaps(node, late, early)
             else:
                 late[node] = self._passing_over(node, late, early)
@@ -141,10 +142,8 @@ class LateStart:
 
     def _is_only_late(self) -> core.Formula:
         """No value is missing on this row for another reason: a NaN must not turn into a pass."""
-        remembering = core.containing(
-            self._root, lambda node: isinstance(node, core.Count | core.AtLast | core.Over)
-        )
-        tests = []
+        remembering = skipping.remembering(self._root)
+        tests: list[core.Formula] = [completed(test, True) for test in skipping.entry_tests(self._root)]
         for node in core.walk(self._root):
             if node in self._per_entry:
                 continue

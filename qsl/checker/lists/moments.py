@@ -28,6 +28,10 @@ class Moments(FollowingScope):
         super().__init__(lists)
         self.instants, self.chosen = instants, chosen
 
+    @property
+    def variables(self) -> frozenset[Variable]:
+        return frozenset(self.chosen)
+
     def identity(self, variable: Variable) -> Integers:
         return self.chosen[variable]
 

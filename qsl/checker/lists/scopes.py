@@ -52,6 +52,11 @@ class Scope(ABC):
     def __len__(self) -> int:
         return len(self.instants)
 
+    @property
+    def variables(self) -> frozenset[Variable]:
+        """Those whose entries can be followed from here to other times."""
+        return frozenset()
+
     @abstractmethod
     def position(self, variable: Variable) -> Integers:
         """Of its entry in the list or slice; -1 while it is absent."""
@@ -272,9 +277,7 @@ class EntryScope(FollowingScope):
 
     @property
     def variables(self) -> frozenset[Variable]:
-        """Its own, and those of the quantifiers directly around it."""
-        around = self.outer.variables if isinstance(self.outer, EntryScope) else frozenset()
-        return around | {self.node.variable}
+        return self.outer.variables | {self.node.variable}
 
     def only(self, rows: Integers | Sequence[int]) -> EntryScope:
         return EntryScope(self.outer, self.node, self.parents[rows], self._positions[rows])

@@ -14,6 +14,7 @@ from qsl.checker.bits import Bits, Plane
 from qsl.checker.instants import Instants
 from qsl.checker.lists.scopes import Scope
 from qsl.checker.operators import Bounds, boundwise
+from qsl.checker.passing_over import LateOperators
 from qsl.checker.timeline import Timeline
 from qsl.core.timing import Timing
 from qsl.traces import Series
@@ -65,10 +66,8 @@ def _sampled(scope: Scope, term: core.History, node: core.Node) -> Mask:
 class Stretch:
     """The `looking_back.Past` of one identity."""
 
-    start = 0
-
-    def __init__(self, columns: Columns, timeline: Timeline, rows: slice) -> None:
-        self._columns, self._rows = columns, rows
+    def __init__(self, columns: Columns, timeline: Timeline, rows: slice, start: int) -> None:
+        self._columns, self._rows, self.start = columns, rows, start
         self.trace, self.timeline, self.instants = columns.trace, timeline, timeline.instants
         self.rows, self.bits = timeline.rows, Bits(timeline.rows)
 
@@ -85,9 +84,13 @@ class Stretch:
         truth: Bounds[Any] = self._columns.truth(formula)
         return boundwise(lambda rows: self.bits.pack(rows[self._rows]), truth)
 
-    remembered = truth
+    def remembered(self, formula: core.Formula) -> Bounds[Plane]:
+        truth = self.truth(formula)
+        if not self.start:
+            return truth
+        return LateOperators(self.bits, self.timeline, self.start).passed_over(truth, False)
 
     def counted(self, formula: core.Formula) -> Bounds[Plane]:
-        truth = self.truth(formula)
+        truth = self.remembered(formula)
         sure = truth.low & self.bits.pack(self.sampled(formula))
         return Bounds(sure, sure | truth.low ^ truth.high)

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
+from operator import itemgetter
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -21,6 +22,7 @@ from qsl.checker.lists.scopes import Floats, Scope, as_numbers, in_blocks
 from qsl.checker.lists.stretches import Columns, Stretch, timeline_of
 from qsl.checker.looking_back import look_back
 from qsl.checker.operators import Bounds, Operators, boundwise
+from qsl.checker.passing_over import LateMargins
 from qsl.checker.program import Given
 from qsl.checker.reals import Reals
 from qsl.checker.timeline import Timeline
@@ -69,8 +71,11 @@ class Tracks(Scope):
         ends = zip(self._firsts.tolist(), self._lasts.tolist(), strict=True)
         return [timeline_of(self.lists.evaluation.timeline, first, last + 1) for first, last in ends]
 
-    def _each(self) -> Iterator[tuple[Timeline, slice]]:
-        return zip(self._timelines, (slice(*ends) for ends in pairwise(self.offsets.tolist())), strict=True)
+    def _each(self) -> Iterator[tuple[Timeline, slice, int]]:
+        """Each stretch's timeline and rows, and how many of those come before a late start."""
+        rows = (slice(*ends) for ends in pairwise(self.offsets.tolist()))
+        starts = np.clip(self.lists.evaluation.start - self._firsts, 0, self._lengths)
+        return zip(self._timelines, rows, starts.tolist(), strict=True)
 
     def value(self, node: core.Temporal | core.History, as_margin: bool) -> Bounds[Floats]:
         if as_margin:
@@ -85,8 +90,8 @@ class Tracks(Scope):
             values = as_numbers(Bounds(margin.low > 0, margin.high > 0))
         else:
             values, columns = np.empty(len(self)), Columns(self, node)
-            for timeline, rows in self._each():
-                values[rows] = look_back(Stretch(columns, timeline, rows), node)
+            for timeline, rows, start in self._each():
+                values[rows] = look_back(Stretch(columns, timeline, rows, start), node)
         return Series(self._with_borders(node, Bounds(values, values), False).low)
 
     def _timed_margin(self, node: core.Temporal) -> Bounds[Floats]:
@@ -98,15 +103,15 @@ class Tracks(Scope):
     ) -> Bounds[Floats]:
         if self._lives is not None and isinstance(node, core.Windowed) and is_unbounded(node):
             self._continue(node, operands[-1], as_margin)
-
-        def on_stretches(*planes: Floats) -> Floats:
-            values = np.empty(len(self))
-            for timeline, rows in self._each():
-                operators = Operators(Reals(timeline.rows), timeline)
-                values[rows] = operators.temporal(node, *(plane[rows] for plane in planes))
-            return values
-
-        return boundwise(on_stretches, *operands)
+        is_known = all(operand.low is operand.high for operand in operands)
+        low = np.empty(len(self))
+        high = low if is_known else np.empty(len(self))
+        for timeline, rows, start in self._each():
+            is_late = start and node.past
+            operators = LateMargins(timeline, start) if is_late else Operators(Reals(timeline.rows), timeline)
+            values = operators.apply(node, [boundwise(itemgetter(rows), operand) for operand in operands])
+            low[rows], high[rows] = values.low, values.high
+        return Bounds(low, high)
 
     def _continue(self, node: core.Windowed, goal: Bounds[Floats], as_margin: bool) -> None:
         """Puts what the rest of the log comes to in the row at which each stretch cuts it off."""

@@ -96,8 +96,11 @@ class Snapshot(NamedTuple):
 
 
 class Identities:
-    def __init__(self, state: list[Any], reach: Reach, what: str) -> None:
+    """`held_steps` are the places in each one's state of what `Script.stepped` made."""
+
+    def __init__(self, state: list[Any], reach: Reach, what: str, held_steps: list[int]) -> None:
         self._stranger, self._reach, self._what = Identity(state), reach, what
+        self._held_steps = held_steps
         self._known: dict[Key, Identity] = {}
         self.all = [self._stranger]
 
@@ -120,6 +123,12 @@ class Identities:
         self.all = [self._stranger, *known.values()]
         return self.all
 
+    def begin_with_steps_of(self, rehearsed: Identities) -> None:
+        for key, identity in rehearsed._known.items():
+            self._known[key] = Identity(deepcopy(self._stranger.state))
+            take_steps(self._known[key].state, identity.state, self._held_steps)
+        take_steps(self._stranger.state, rehearsed._stranger.state, self._held_steps)
+
     def _is_forgotten(self, identity: Identity, now: float) -> bool:
         reach = self._reach
         identity.steps += 1
@@ -134,6 +143,15 @@ class Identities:
     def snapshot(self, is_whole: bool) -> Snapshot:
         others = ((key, each.position != ABSENT, each.values) for key, each in self._known.items())
         return Snapshot(self._stranger.values, tuple(others), is_whole)
+
+
+def take_steps(state: list[Any], rehearsed: list[Any], held_steps: list[int]) -> None:
+    """Gives a state that has had no row the values in steps of one that has had the first."""
+    for index in held_steps:
+        if isinstance(state[index], Identities):
+            state[index].begin_with_steps_of(rehearsed[index])
+        else:
+            state[index] = rehearsed[index]
 
 
 @dataclass(slots=True)

@@ -240,11 +240,11 @@ class Loops(Present):
         assert isinstance(body, Body)
         ahead, free = core.looking_ahead(node), core.free_variables(node)
         reach = Reach.of([part for part in free if node.variable in free[part] or part in ahead])
-        arguments = f"[{', '.join(body.initial.values())}], *{script.constant((reach, node.over[0].list))}"
-        identities, each = (
-            script.state(f"{script.constant(Identities)}({arguments})"),
-            script.name("identity"),
-        )
+        held_steps = list(map(list(body.initial).index, body.held_steps))
+        settings = script.constant((reach, node.over[0].list, held_steps))
+        initial = f"{script.constant(Identities)}([{', '.join(body.initial.values())}], *{settings})"
+        identities = script.stepped(initial) if held_steps else script.state(initial)
+        each = script.name("identity")
         state, in_pauses = f"[{', '.join(body.initial)}]", [*body.cuts, *scope.flips, *body.lingers]
         lasting = _tuple([name for name in body.variables_in(in_pauses) if name not in body.initial])
         load, save = f"{state} = {each}.state", f"{each}.state = {state}"

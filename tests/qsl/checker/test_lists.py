@@ -328,3 +328,10 @@ def test_markers_beside_odometry_in_a_bag(kind, tmp_path):
     assert qsl.formula(
         "eventually(any(m in seen.markers by m.id: always[0, 1s](max(m.points.x) > 9)))"
     ).check(log)
+
+
+def test_a_size_follows_an_identity_into_a_later_quantifier():
+    frames = [[{"id": 1, "x": x}, {"id": 2, "x": 0}] for x in (3, 2, 1)]
+    rule = "all(p in ps by p.id: eventually[1s, 2s](any(q in ps where q.id != p.id: q.x > p.x)))"
+    size = qsl.formula(rule).check(qsl.Trace({"ps": frames}, time=[0, 1, 2])).size
+    assert (size.margin, size.time) == (-1, 2)

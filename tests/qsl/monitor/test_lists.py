@@ -190,3 +190,48 @@ def test_there_is_a_limit_to_those_that_cannot_be(body, monkeypatch):
     monitor = qsl.formula(f"always(all(p in ps by p.id: {body}))").monitor()
     with pytest.raises(qsl.Error, match="must remember more than 20"):
         passers_by(monitor, range(50))
+
+
+def verdicts(text, rows, path):
+    """The checker's and the monitor's."""
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    formula = qsl.parse(text)["f"]
+    monitor = formula.monitor(SIGNALS)
+    for row in rows:
+        monitor.step(row["t"], row)
+    return formula.check(qsl.open_log(path)).holds, monitor.finish()
+
+
+@pytest.mark.parametrize(
+    "body", ["once[0, 2 steps](p.x > 0)", "all(q in ps by q.id: max_over(q.x, 2 steps) > 0)"]
+)
+def test_an_identitys_steps_begin_with_a_from_between_rows(body, tmp_path):
+    rows = [{"t": row / 2, "ps": [{"id": 1, "x": 1}]} for row in range(7)]
+    text = f"from 550ms formula f = always(all(p in ps by p.id: {body}))"
+    assert verdicts(text, rows, tmp_path / "log.jsonl") == (True, True)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "historically[0, 1s](p.x > 0)",
+        "not once(p.x < 0)",
+        "count(p.x < 0, 1s) == 0",
+        "min_over(p.x, 1s) > 0",
+        "mean_over(p.x) > 0",
+    ],
+)
+@pytest.mark.parametrize(("first", "expected"), [(1, True), (-1, False), (math.nan, None)])
+def test_an_identitys_past_passes_over_a_late_start(body, first, expected, tmp_path):
+    rows = [{"t": row / 10, "ps": [{"id": 1, "x": first if row == 1 else 1}]} for row in range(1, 20)]
+    text = f"formula f = always(all(p in ps by p.id: {body}))"
+    assert verdicts(text, [{"t": 0, "v": 0}, *rows], tmp_path / "log.jsonl") == (expected, expected)
+
+
+@pytest.mark.parametrize("term", ["count(p.x < v, 1s)", "max_over(v - p.x, 1s)"])
+@pytest.mark.parametrize(("second", "expected"), [(1, True), (math.nan, None)])
+def test_a_late_start_skips_no_unknown_field(term, second, expected, tmp_path):
+    rows = [{"t": row / 10, "ps": [{"id": 1, "x": second if row == 1 else 1}]} for row in range(20)]
+    rows[4:] = [row | {"v": 0} for row in rows[4:]]
+    text = f"formula f = always(all(p in ps by p.id: {term} < 1))"
+    assert verdicts(text, rows, tmp_path / "log.jsonl") == (expected, expected)
