@@ -15,6 +15,7 @@ from acl.learn.control.controls import Controls
 from acl.learn.control.terms import Term, compute
 
 MOST_STEPS = 2000  # that a model is fitted to
+MOST_SENSORS = 30  # that a posture or a heading is looked for among
 MOST_DELAY = 5
 
 

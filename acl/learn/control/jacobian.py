@@ -1,4 +1,4 @@
-"""Machines whose controls act differently in different postures: arms, and vehicles that must turn to go."""
+"""Machines whose controls act differently in different postures, such as arms."""
 
 from __future__ import annotations
 
@@ -11,21 +11,32 @@ import numpy as np
 from acl.learn.arrays import Floats
 from acl.learn.control.design import Aim, Controller, Design, Draft, Knob, Settings
 from acl.learn.control.dynamics import Dynamics, loaded_dynamics
-from acl.learn.control.experience import Experience
+from acl.learn.control.experience import MOST_SENSORS, Experience
 from acl.learn.control.regression import sparse_fit
-from acl.learn.control.servo import response_of
 from acl.learn.control.terms import Term, combination, minus, names_in, significant, times, total
 
-MOST_SENSORS = 30
+
+@dataclass(frozen=True)
+class Setpoint:
+    """A joint whose `position` settles at `scale` * its control + `offset`, about `lag` seconds late."""
+
+    position: str
+    scale: float
+    offset: float
+    lag: float
 
 
 @dataclass(frozen=True)
 class Joint:
-    """A control, and the speed that it sets: at once if `speed` is None, else by accelerating it."""
+    """A control, and the speed that it sets: at once if `speed` is None, else by accelerating it.
+
+    With a `setpoint`, the control is instead the position that the joint's own servo goes to.
+    """
 
     control: int
     speed: Term | None = None
     pull: float = 1.0  # the speed's change in a tick, for each unit of the control
+    setpoint: Setpoint | None = None
 
 
 def driven_joints(experience: Experience) -> list[Joint]:
@@ -50,6 +61,29 @@ def driven_joints(experience: Experience) -> list[Joint]:
     return [best[at][1] for at in sorted(best)]
 
 
+def servoed_joints(experience: Experience) -> list[Joint]:
+    """For each control, the sensor that follows it most surely."""
+    steps, joints = experience.steps, []
+    for control in experience.controls.graded:
+        best: tuple[float, Setpoint | None] = (0.3, None)
+        for name in experience.sensors[:MOST_SENSORS]:
+            change, before = experience.change(name, steps), experience.change(name, steps - 1)
+            columns = np.column_stack([experience.commands[steps, control], experience[name][steps], before])
+            fit, coasting = (sparse_fit(each, change, trims=False) for each in (columns, before[:, None]))
+            push, pull, inertia = fit.weights
+            merit = 1 - (1 - fit.explained) / max(1 - coasting.explained, 1e-9)
+            if push and pull < 0 and merit > best[0]:
+                lag = max(0.0, (1 - inertia) / -pull - 1) * experience.period
+                scale, offset = push / -pull, fit.constant / -pull
+                # A servo's top speed biases both, and a wrong start would jerk the joint.
+                if 0.7 < scale < 1.4 and abs(offset) < 0.3 * experience.controls.reach[control]:
+                    scale, offset = 1.0, 0.0
+                best = merit, Setpoint(name, scale, offset, lag)
+        if setpoint := best[1]:
+            joints.append(Joint(control, ("rate", setpoint.position), setpoint=setpoint))
+    return joints
+
+
 def _speeds(joint: Joint, experience: Experience) -> Floats:
     """During each step."""
     steps = experience.steps
@@ -72,8 +106,19 @@ def _postures(aim: Aim, experience: Experience, joints: Sequence[Joint]) -> list
     turning = [name for name, size in sizes.items() if size > 1 and experience.moves(name)]
     angles: list[Term] = [("radians", name) if sizes[name] > 20 else name for name in turning[:8]]
     # The links of a planar arm lie along the running sums of its angles.
-    angles += [("+", *angles[:count]) for count in range(2, min(len(angles), 4) + 1)]
-    return [*sensors, *((function, angle) for angle in angles for function in ("sin", "cos"))]
+    postures = [*sensors, *_waves([*angles, *_running_sums(angles[:4])[1:]])]
+    if len(aim.errors) == 3:  # such an arm may stand on a turning base
+        links = _waves(_running_sums(angles[1:4]))
+        postures += [*links[2:], *(("*", base, link) for base in _waves(angles[:1]) for link in links)]
+    return postures
+
+
+def _running_sums(angles: Sequence[Term]) -> list[Term]:
+    return [total(*angles[: count + 1]) for count in range(len(angles))]
+
+
+def _waves(angles: Sequence[Term]) -> list[Term]:
+    return [(function, angle) for angle in angles for function in ("sin", "cos")]
 
 
 @dataclass(frozen=True)
@@ -131,7 +176,9 @@ class ResolvedRate(Design):
             "gain": Knob(min(0.3 / (1 + experience.delay), 12 / experience.ticks) / experience.period, 0.5),
             "damping": Knob(0.02 * float(np.nanmean(squares)), 1.0),
         }
-        if jacobian.joints[0].speed is not None:
+        if jacobian.joints[0].setpoint:
+            self.knobs |= {"lead": Knob(0.5, 0.7), "speed": Knob(0.7, 0.5)}
+        elif jacobian.joints[0].speed is not None:
             self.knobs |= {"tracking": Knob(0.7 / (1 + experience.delay), 0.3), "speed": Knob(1.0, 0.5)}
 
     def write(self, settings: Settings, draft: Draft) -> Controller:
@@ -154,6 +201,8 @@ class ResolvedRate(Design):
             name = f"{self._controls.all[joints[at].control].parameter}-wanted"
             note = "" if speeds else "The joints' speeds."
             speeds[at] = draft.define(name, times(-settings["gain"], wanted), note)
+        if joints[0].setpoint:
+            return self._moving_setpoints(speeds, settings, draft)
         if self._dynamics:
             laws = self._computed_torques(self._dynamics, speeds, settings, draft)
         else:
@@ -174,6 +223,22 @@ class ResolvedRate(Design):
             draft.define("w1", ("/", ("-", ("*", c, x), ("*", b, y)), determinant)),
             draft.define("w2", ("/", ("-", ("*", a, y), ("*", b, x)), determinant)),
         ]
+
+    def _moving_setpoints(self, speeds: dict[int, Term], settings: Settings, draft: Draft) -> Controller:
+        starts, laws = [], {}
+        for at, joint in enumerate(self._jacobian.joints):
+            assert joint.setpoint
+            setpoint, control = joint.setpoint, self._controls.all[joint.control]
+            start = draft.name(f"{control.parameter}-at-start")
+            holding = combination({setpoint.position: 1 / setpoint.scale}, -setpoint.offset / setpoint.scale)
+            starts.append((start, holding))
+            draft.reads(holding)
+            most = significant(settings["speed"] * self._fastest[at])
+            speed = times(1 / setpoint.scale, ("clamp", speeds.get(at, 0.0), -most, most))
+            moved = ("integral", speed, ("-", control.low, start), ("-", control.high, start))
+            laws[joint.control] = total(start, moved, times(settings["lead"] * setpoint.lag, speed))
+        note = "From where each joint is, move its setpoint at the speed that reduces the errors."
+        return Controller(("let", tuple(starts), self._controls.activity(laws)), note)
 
     def _law(self, at: int, wanted: Term, settings: Settings) -> Term:
         joint = self._jacobian.joints[at]
@@ -206,57 +271,20 @@ def _dot(left: Sequence[Term], right: Sequence[Term]) -> Term:
     return total(*(("*", one, other) for one, other in zip(left, right, strict=True)))
 
 
-class Steering(Design):
-    """One control drives along a direction in the plane, and another turns that direction."""
-
-    label = "turning towards the goal and driving"
-
-    def __init__(
-        self, aim: Aim, experience: Experience, jacobian: Jacobian, turn: int, turning: float
-    ) -> None:
-        self._aim, self._controls, self._turn, self._turning = aim, experience.controls, turn, turning
-        at = next(at for at in range(len(jacobian.joints)) if jacobian.moves(at))
-        self._drive, self._ahead = jacobian.joints[at].control, jacobian.entries[at]
-        self._square = float(np.nanmean(sum(experience[entry] ** 2 for entry in self._ahead)))
-        quick = min(0.2, 30 / experience.ticks) / experience.period
-        self.knobs = {"drive": Knob(quick / 2, 0.7), "turn": Knob(quick, 0.7)}
-
-    def write(self, settings: Settings, draft: Draft) -> Controller:
-        (x, y), (dx, dy) = self._aim.errors, self._ahead
-        note = "How far the goal is along the way that the robot drives, and across it."
-        ahead = draft.define("goal-ahead", ("-", _dot([dx, dy], [x, y])), note)
-        aside = draft.define("goal-aside", ("-", ("*", dy, x), ("*", dx, y)))
-        laws = {
-            self._drive: times(settings["drive"] / self._square, ahead),
-            self._turn: times(settings["turn"] / self._turning, ("atan2", aside, ahead)),
-        }
-        note = "Turn towards the goal, and drive as far as it is ahead."
-        return Controller(self._controls.activity(laws), note)
-
-
-def _steering(aim: Aim, experience: Experience, jacobian: Jacobian) -> Iterator[Design]:
-    moving = [at for at in range(len(jacobian.joints)) if jacobian.moves(at)]
-    if len(moving) != 1 or len(aim.errors) != 2:
-        return
-    direction = ("atan2", *reversed(jacobian.entries[moving[0]]))
-    if (response := response_of(direction, experience)) is None:
-        return
-    strengths = np.abs(response.effects) * experience.controls.reach
-    if (turn := int(strengths.argmax())) != jacobian.joints[moving[0]].control:
-        turning = response.effects[turn] / max(1 - response.inertia, 0.1) / experience.period
-        yield Steering(aim, experience, jacobian, turn, turning)
-
-
 def jacobians(aim: Aim, experience: Experience) -> Iterator[Design]:
-    choices = [[Joint(control) for control in experience.controls.graded], driven_joints(experience)]
-    fitted = [Jacobian.fitted(aim, experience, joints) for joints in choices if joints]
-    for jacobian in sorted(fitted, key=lambda each: -round(each.explained, 2)):
+    choices = {
+        "controls": [Joint(control) for control in experience.controls.graded],
+        "speeds": driven_joints(experience),
+        "setpoints": servoed_joints(experience),
+    }
+    fitted = {kind: Jacobian.fitted(aim, experience, joints) for kind, joints in choices.items() if joints}
+    for kind, jacobian in sorted(fitted.items(), key=lambda item: -round(item[1].explained, 2)):
         is_constant = not any(names_in(*column) for column in jacobian.entries)
         if not math.isfinite(jacobian.explained) or jacobian.explained < 0.6:
             continue
-        is_direct = jacobian.joints[0].speed is None
-        label = f"a learned Jacobian of the {'controls' if is_direct else 'speeds'}"
-        if speeds := [joint.speed for joint in jacobian.joints if joint.speed is not None]:
+        label = f"a learned Jacobian of the {kind}"
+        if kind == "speeds":
+            speeds = [joint.speed for joint in jacobian.joints if joint.speed is not None]
             controls = [joint.control for joint in jacobian.joints]
             postures = _postures(aim, experience, jacobian.joints)
             dynamics = loaded_dynamics(controls, speeds, postures, experience)
@@ -265,8 +293,6 @@ def jacobians(aim: Aim, experience: Experience) -> Iterator[Design]:
                 yield ResolvedRate("computed torque", aim, experience, jacobian, shares, dynamics)
         if is_constant:
             continue
-        if is_direct:
-            yield from _steering(aim, experience, jacobian)
         if len(aim.errors) == 2:
             yield ResolvedRate(f"{label}, by least squares", aim, experience, jacobian, shares=True)
         yield ResolvedRate(f"{label}, joint by joint", aim, experience, jacobian, shares=False)

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from acl.learn.control.design import Controller, Design, Draft, Knob, Settings, shown
-from acl.learn.control.experience import Experience
-from acl.learn.control.jacobian import MOST_SENSORS, Joint, driven_joints
+from acl.learn.control.experience import MOST_SENSORS, Experience
+from acl.learn.control.jacobian import Joint, driven_joints
 from acl.learn.control.regression import sparse_fit
 from acl.learn.control.terms import Term, combination, minus, significant, simplified, total
 

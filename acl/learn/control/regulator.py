@@ -19,6 +19,7 @@ from acl.learn.control.terms import Term, combination, names_in, significant, to
 
 MOST_STATES = 16
 _EFFORTS = 10.0 ** np.arange(4, -3, -1)
+_STRIDE = 0.2  # of the usual way to the goal
 _SIDE_WEIGHT = 0.1  # of a sensor that the goal does not name, at its usual spread
 
 
@@ -59,10 +60,17 @@ def linear_model(
     return LinearModel(states, a, b, len(rows))
 
 
+class Choice(NamedTuple):
+    label: str
+    aim: Aim
+    extras: Sequence[Term]  # other states to keep near their start
+    rows: NDArray[np.intp]  # that the model is fitted to
+    is_paced: bool = False  # a far goal is treated as a near one, so that it causes no violent move
+
+
 class Regulator(Design):
-    def __init__(
-        self, label: str, aim: Aim, extras: Sequence[Term], experience: Experience, rows: NDArray[np.intp]
-    ) -> None:
+    def __init__(self, choice: Choice, experience: Experience) -> None:
+        label, aim, extras, rows, is_paced = choice
         self.label, self._aim, self._experience = label, aim, experience
         others = [name for name in experience.sensors if not extras or name in names_in(*aim.errors)]
         self._model = linear_model([*aim.errors, *extras], others, experience, rows)
@@ -74,6 +82,9 @@ class Regulator(Design):
         self.knobs = {"effort": Knob(self._plan() if self.is_useful else 1.0, 1.5)}
         if extras:
             self.knobs["side"] = Knob(_SIDE_WEIGHT, 1.5)
+        self._journeys = _journeys(aim, experience) if is_paced else {}
+        if self._journeys:
+            self.knobs["stride"] = Knob(_STRIDE, 0.8)
 
     def _plan(self) -> float:
         """The gentlest feedback that does about as well as any, on the model and within the limits."""
@@ -129,7 +140,7 @@ class Regulator(Design):
     def write(self, settings: Settings, draft: Draft) -> Controller:
         gains = self._gains(settings["effort"], settings.get("side", 0.0))
         laws = {
-            control: self._law(row, reach)
+            control: self._law(row, reach, settings.get("stride", 0.0))
             for control, row, reach in zip(self._graded, gains, self._reach, strict=True)
             if row[:-1].any()
         }
@@ -139,7 +150,7 @@ class Regulator(Design):
         )
         return Controller(self._controls.activity(laws), note)
 
-    def _law(self, gains: Floats, reach: float) -> Term:
+    def _law(self, gains: Floats, reach: float, stride: float) -> Term:
         """Without the terms that hardly count."""
         states, experience = self._model.states, self._experience
         sizes = np.abs(gains[:-1]) * [experience.spread(state) for state in states]
@@ -148,7 +159,8 @@ class Regulator(Design):
         for state, gain, size in zip(states, gains, sizes, strict=False):
             # A slight pull home is all that keeps a cart from drifting off its rail.
             if size >= (slight / 100 if state in self._extras else slight):
-                weights[state] = gain
+                most = significant(stride * self._journeys.get(state, 0.0), 2)
+                weights[("clamp", state, -most, most) if most else state] = gain
             elif state not in self._aim.errors:
                 constant += gain * np.nanmean(experience[state])
         return combination(weights, constant if abs(constant) > 0.005 * reach else 0.0, digits=4)
@@ -161,11 +173,11 @@ def _home(term: Term, experience: Experience) -> float:
     return 0.0 if abs(usual) < max(2 * float(np.nanstd(starts)), 0.1 * experience.spread(term)) else usual
 
 
-class _Choice(NamedTuple):
-    label: str
-    aim: Aim
-    extras: Sequence[Term]  # other states to keep near their start
-    rows: NDArray[np.intp]  # that the model is fitted to
+def _journeys(aim: Aim, experience: Experience) -> dict[Term, float]:
+    """The usual size at the start of each error that starts far from its goal."""
+    sizes = np.nanmean(np.abs(experience.table(aim.errors, experience.firsts)), axis=0)
+    triples = zip(aim.errors, sizes, aim.scales, strict=True)
+    return {error: float(size) for error, size, scale in triples if size > 3 * scale}
 
 
 def regulators(aim: Aim, experience: Experience, is_kept: bool) -> Iterator[Design]:
@@ -173,20 +185,22 @@ def regulators(aim: Aim, experience: Experience, is_kept: bool) -> Iterator[Desi
     named, steps = names_in(*aim.errors), experience.steps
     others = [name for name in experience.sensors if name not in named and experience.moves(name)]
     near = steps[np.argsort(aim.distance(experience)[steps], kind="stable")[: max(len(steps) // 3, 40)]]
-    choices = [_Choice("linear feedback", aim, [], steps)]
+    choices = [Choice("linear feedback", aim, [], steps)]
     calm = _near_start(others, experience)
     if others := _smooth(others, experience, calm if is_kept else steps)[: MOST_STATES - len(aim.errors)]:
         choices.insert(
-            0 if is_kept else 1, _Choice("linear feedback on the whole machine", aim, others, steps)
+            0 if is_kept else 1, Choice("linear feedback on the whole machine", aim, others, steps)
         )
     if len(near) < len(steps):
-        choices.append(_Choice(f"{choices[0].label}, modelled near the goal", aim, choices[0].extras, near))
+        choices.append(Choice(f"{choices[0].label}, modelled near the goal", aim, choices[0].extras, near))
     if is_kept and others:  # holding the rest of the machine still may be what keeps the goal
         errors = [total(name, -significant(_home(name, experience))) for name in others]
         start = Aim.of(map(Residual, errors), experience)
-        choices.append(_Choice("linear feedback to where it starts", start, errors, calm))
-    for label, wanted, extras, rows in choices:
-        if (design := Regulator(label, wanted, extras, experience, rows)).is_useful:
+        choices.append(Choice("linear feedback to where it starts", start, errors, calm))
+    if _journeys(aim, experience):
+        choices.append(Choice("linear feedback, a little way at a time", aim, others, steps, is_paced=True))
+    for choice in choices:
+        if (design := Regulator(choice, experience)).is_useful:
             yield design
 
 

@@ -32,6 +32,7 @@ from acl.learn.control.pumping import pumps
 from acl.learn.control.regulator import regulators
 from acl.learn.control.scene import Scene, scenes_of
 from acl.learn.control.servo import pids
+from acl.learn.control.steering import steerings
 
 ENOUGH = 60  # successes in a row, which put the rate above 95% with 95% confidence
 _EXPLORING_STEPS = 250
@@ -209,6 +210,7 @@ class Search:
             if self._entrants and not any(entrant.successes for entrant in self._entrants):
                 yield from long_tools(scene, task.controls, task.seconds / len(self._aims))
         yield from regulators(aim, experience, is_kept=not task.goal.stages)
+        yield from steerings(aim, experience)
         yield from jacobians(aim, experience)
         yield from pumps(experience)
         yield from pids(aim, experience)

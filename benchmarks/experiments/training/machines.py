@@ -148,6 +148,29 @@ class Scara(Machine):
         return s
 
 
+class ServoArm(Machine):
+    """Three hobby servos on a turning base. Each is sent an angle in degrees, and has a top speed."""
+
+    period = 0.05
+    actions: ClassVar = {"pose": action("arm", base=(-110, 110), shoulder=(-30, 100), elbow=(-150, 10))}
+
+    def start(self, draw):
+        goal = self.tip(draw(-70, 70), draw(10, 80), draw(-120, -30))
+        joints = {"q1": draw(-10, 10), "q2": draw(40, 60), "q3": draw(-90, -60)}
+        return joints | self.tip(*joints.values()) | {f"goal-{axis}": at for axis, at in goal.items()}
+
+    def advance(self, s, given):
+        for joint, wanted in zip(("q1", "q2", "q3"), given["pose"], strict=True):
+            s[joint] += max(-6, min(6, 0.4 * (wanted - s[joint])))
+        s |= self.tip(s["q1"], s["q2"], s["q3"])
+
+    def tip(self, *angles):
+        base, shoulder, elbow = map(math.radians, angles)
+        reach = 0.2 * math.cos(shoulder) + 0.18 * math.cos(shoulder + elbow)
+        height = 0.08 + 0.2 * math.sin(shoulder) + 0.18 * math.sin(shoulder + elbow)
+        return {"x": reach * math.cos(base), "y": reach * math.sin(base), "z": height}
+
+
 class Table(Machine):
     """A round paddle that pushes a disc in the plane, in centimetres."""
 

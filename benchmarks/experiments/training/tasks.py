@@ -11,8 +11,10 @@ from runtime.drivers import BUILT_IN
 PROGRAMS = Path(str(files("acl.programs")))
 HERE = Path(__file__).parent
 
-for kind in ("Gantry", "Rover", "Oven", "Hoverer", "Scara", "Table", "Disguised"):
+for kind in ("Gantry", "Rover", "Oven", "Hoverer", "Scara", "ServoArm", "Table", "Disguised"):
     BUILT_IN[kind.lower()] = f"{__package__}.machines:{kind}"
+for kind in ("Tracked", "Car", "Boat", "Hoist", "Drone"):
+    BUILT_IN[kind.lower()] = f"{__package__}.vehicles:{kind}"
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,10 @@ def at_goal(within):
 def near(*pairs, within):
     squares = " + ".join(f"({one} - {other}) * ({one} - {other})" for one, other in pairs)
     return stays(f"sqrt({squares}) < {within}")
+
+
+def arrives(within, axes="xy"):
+    return near(*((axis, f"goal_{axis}") for axis in axes), within=within)
 
 
 def disguised(name, episodes):
@@ -123,12 +129,19 @@ OTHERS = {
     "claw": written("Claw", entries_near((0, 3), (1, 4), within=0.03), 150),
     "puck": written("Puck", entries_near((4, 6), (5, 7), within=0.07)),
     "upright-arm": written("UprightArm", entries_near((4, 6), (5, 7), within=0.04)),
+    "servo-arm": Task("servoarm", arrives(0.01, "xyz"), 150, 4),
+    "tracked": Task("tracked", arrives(0.3), 100, 25),
+    "car": Task("car", arrives(0.3), 100, 30),
+    "boat": Task("boat", arrives(0.5), 100, 40),
+    "hoist": Task("hoist", arrives(0.05, "x") + " and always(abs(swing) < 0.2)", 100, 15),
+    "drone": Task("drone", arrives(0.1) + " and always(abs(tilt) < 0.7)", 150, 6),
 }
 
 # Nothing was changed to suit these.
 UNSEEN = {
     "disguised-push": disguised("fetch-push", 300),
     "plain-reacher": Task("gym:Reacher-v5", stays("hypot(observation_8, observation_9) < 0.01"), 300, 1),
+    "tumbling-drone": Task("drone", arrives(0.1), 150, 6),
     "u-maze": Task("gym:PointMaze_UMaze-v3", at_goal(0.45), 100, 6, ends_in_success),
     "drifter": written("Drifter", entries_near((0, 4), (1, 5), within=0.1), 40),
     "crane": written("Crane", entries_near((0, 4), (1, 5), (2, 6), within=3)),

@@ -5,6 +5,7 @@ import gymnasium
 import pytest
 
 import acl
+import benchmarks.experiments.training
 from runtime.drivers import BUILT_IN, create
 from runtime.sim.gym import GymRobot
 from tests.runtime.sliders import ROBOT, Slider
@@ -117,6 +118,27 @@ def test_speed_sensors_long_tools_and_gravity_are_allowed_for(
     (tmp_path / "task.qsl").write_text(f"formula there = eventually(always({gap} < {within}))")
     robot = f"gym:benchmarks.experiments.training.environments:{plant}-v0"
     given = ["--robot", robot, "--episodes", episodes, "--limit", 8, "-o", tmp_path / "out.acl"]
+    result = cli("acl", "train", tmp_path / "task.qsl", *given)
+    assert result.exit_code == 0, result.output
+    assert design in result.output.partition("wrote")[2]
+
+
+@pytest.mark.parametrize(
+    ("machine", "goal", "limit", "design"),
+    [
+        ("vehicles.py:Tracked", "distance(point(x, y), point(goal_x, goal_y)) < 0.3", 20, "turning towards"),
+        ("vehicles.py:Car", "hypot(x - goal_x, y - goal_y) < 0.3", 20, "steering towards"),
+        ("machines.py:ServoArm", "hypot(hypot(x - goal_x, y - goal_y), z - goal_z) < 0.02", 4, "setpoints"),
+        ("vehicles.py:Hoist", "abs(x - goal_x) < 0.05", 15, "a little way at a time"),
+    ],
+)
+def test_wheels_steering_servos_and_limits_on_the_way_are_allowed_for(
+    cli, tmp_path, machine, goal, limit, design
+):
+    kept = " and always(abs(swing) < 0.2)" if "Hoist" in machine else ""
+    (tmp_path / "task.qsl").write_text(f"formula there = eventually(always({goal})){kept}")
+    robot = Path(benchmarks.experiments.training.__file__).parent / machine
+    given = ["--robot", robot, "--episodes", 30, "--limit", limit, "-o", tmp_path / "out.acl"]
     result = cli("acl", "train", tmp_path / "task.qsl", *given)
     assert result.exit_code == 0, result.output
     assert design in result.output.partition("wrote")[2]

@@ -1,0 +1,196 @@
+"""Vehicles that go only the way they face: wheeled bases, boats and cars."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acl.learn.arrays import Floats
+from acl.learn.control.design import Aim, Controller, Design, Draft, Knob, Settings
+from acl.learn.control.experience import MOST_SENSORS, Experience
+from acl.learn.control.regression import sparse_fit
+from acl.learn.control.terms import Term, combination, minus, significant, times, total
+
+_STRIDES = (1, 3, 9)  # ticks
+_ALIGNED = 0.7  # the least agreement of motion with a heading, where 0 is chance and 1 is no slip
+_EXPLAINED = 0.5
+
+
+def _angles(experience: Experience) -> Iterator[Term]:
+    """Every way to read the sensors as a heading: radians, degrees, a sine and cosine, or a quaternion."""
+    names = [name for name in experience.sensors[:MOST_SENSORS] if experience.moves(name)]
+    for name in names:
+        yield name
+        yield ("radians", name)
+    for one, other in combinations(names, 2):
+        if np.nanmedian(np.abs(np.hypot(experience[one], experience[other]) - 1)) < 0.02:
+            yield ("atan2", one, other)
+            yield times(2, ("atan2", one, other))
+
+
+class Strides:
+    """The experience in spans of so many ticks. Over a longer one, motion stands out more from noise."""
+
+    def __init__(self, aim: Aim, experience: Experience, ticks: int) -> None:
+        self._aim, self._experience, self.ticks = aim, experience, ticks
+        episode = np.searchsorted(experience.lasts, experience.steps)
+        since, left = (
+            experience.steps - experience.firsts[episode],
+            experience.lasts[episode] - experience.steps,
+        )
+        self.rows = experience.steps[(since >= ticks) & (left >= ticks)]  # on which a span begins
+
+    def controls(self) -> Floats:
+        commands = self._experience.commands[:, self._experience.controls.graded]
+        return np.asarray(np.mean([commands[self.rows + tick] for tick in range(self.ticks)], axis=0))
+
+    def turn_rates(self, heading: Term, rows: NDArray[np.intp]) -> Floats:
+        turns = self._experience[heading][rows + self.ticks] - self._experience[heading][rows]
+        return np.asarray(((turns + math.pi) % math.tau - math.pi) / self._seconds)
+
+    def velocities(self, heading: Term, rows: NDArray[np.intp]) -> NDArray[np.complex128]:
+        """Of the errors, as complex numbers whose real part lies along the heading."""
+        x, y = (self._experience[error] for error in self._aim.errors)
+        moves = (x[rows + self.ticks] - x[rows]) + 1j * (y[rows + self.ticks] - y[rows])
+        middle = self._experience[heading][rows] + self.turn_rates(heading, rows) * self._seconds / 2
+        return np.asarray(moves / self._seconds * np.exp(-1j * middle))
+
+    @property
+    def _seconds(self) -> float:
+        return self.ticks * self._experience.period
+
+
+def _heading(angles: Sequence[Term], strides: Strides) -> Term | None:
+    """The angle of the line along which the errors move, in their plane."""
+    best, heading = _ALIGNED, None
+    for angle in angles:
+        squares = strides.velocities(angle, strides.rows) ** 2  # which makes forwards and backwards alike
+        agreement = np.nansum(squares) / max(np.nansum(np.abs(squares)), 1e-300)
+        if abs(agreement) > best:
+            offset = float(np.angle(agreement)) / 2
+            best, heading = abs(agreement), total(angle, significant(offset) if abs(offset) > 0.03 else 0.0)
+    if heading is not None:
+        back, forth = np.nanquantile(strides.velocities(heading, strides.rows).real, [0.05, 0.95])
+        if forth < -back / 4:  # it seems only to reverse, so it faces the other way
+            return total(heading, significant(math.pi, 6))
+    return heading
+
+
+@dataclass(frozen=True)
+class Motion:
+    """A speed or a rate of turn is `effects` * controls + `inertia` * its value a tick before."""
+
+    effects: Floats
+    inertia: float
+    explained: float
+
+    @staticmethod
+    def fitted(controls: Floats, values: Floats, before: Floats, ticks: int) -> Motion:
+        """To means over spans of so many ticks."""
+        fit = sparse_fit(np.column_stack([controls, before]), values, trims=False)
+        inertia = float(np.clip(fit.weights[-1], 0, 1)) ** (1 / ticks)
+        return Motion(fit.weights[:-1] / sum(inertia**tick for tick in range(ticks)), inertia, fit.explained)
+
+    @property
+    def is_controlled(self) -> bool:
+        return bool(self.effects.any()) and self.explained > _EXPLAINED
+
+    def effort(self, wanted: Term, measured: Term, tracking: float) -> Term:
+        """What the controls must add in a tick, to close at least the share `tracking` of the gap."""
+        loss = 1 - self.inertia
+        return total(times(loss, wanted), times(max(0.0, tracking - loss), minus(wanted, measured)))
+
+
+class Steering(Design):
+    """One mix of the controls drives and another turns. A car's turns only in proportion to its speed."""
+
+    def __init__(
+        self, aim: Aim, experience: Experience, heading: Term, drive: Motion, turn: Motion, is_car: bool
+    ) -> None:
+        self.label = "steering towards the goal" if is_car else "turning towards the goal and driving"
+        self._aim, self._controls, self._heading = aim, experience.controls, heading
+        self._drive, self._turn, self._is_car = drive, turn, is_car
+        self._tracking = 0.25 / (1 + experience.delay)
+        quick = min(0.2, 30 / experience.ticks) / experience.period
+        self.knobs = {"drive": Knob(quick / 2, 0.7), "turn": Knob(2.0 if is_car else quick, 0.7)}
+
+    def write(self, settings: Settings, draft: Draft) -> Controller:
+        x, y = self._aim.errors
+        facing = draft.define("facing", self._heading, "The way that the robot drives, in radians.")
+        along, across = ("cos", facing), ("sin", facing)
+        note = "How far the goal is along that way, and across it."
+        ahead = draft.define("goal-ahead", ("-", ("+", ("*", along, x), ("*", across, y))), note)
+        aside = draft.define("goal-aside", ("-", ("*", across, x), ("*", along, y)))
+        speed = ("+", ("*", along, ("rate", x)), ("*", across, ("rate", y)))
+        if self._is_car:
+            wanted, turning = self._as_car(ahead, aside, settings, draft)
+            note = "Steer towards the goal. If it is inside the turning circle, make room first."
+        else:
+            wanted = times(settings["drive"], ahead)
+            spin = times(settings["turn"], ("atan2", aside, ahead))
+            turning = self._turn.effort(spin, ("rate", ("unwrap", facing)), self._tracking)
+            note = "Turn towards the goal, and drive as far as it is ahead."
+        # Driving is limited before it is mixed in, so that it cannot drown the turn.
+        driving = ("clamp", self._drive.effort(wanted, speed, self._tracking), *self._range(self._drive))
+        efforts = [draft.define("driving", driving), draft.define("turning", turning)]
+        return Controller(self._controls.activity(self._mixed(efforts)), note)
+
+    def _as_car(self, ahead: Term, aside: Term, settings: Settings, draft: Draft) -> tuple[Term, Term]:
+        """Its wanted speed, and its effort of turning for each unit of speed."""
+        lock = min(map(abs, self._range(self._turn)))
+        radius = 1.1 * max(1 - self._turn.inertia, 0.05) / max(lock, 1e-12)
+        centre = ("hypot", ahead, ("-", ("abs", aside), significant(radius)))
+        is_tight = draft.define("too-tight", ("<", centre, significant(radius)))
+        steer = times(settings["turn"] * lock, ("atan2", aside, ahead))
+        speed = times(settings["drive"], ("hypot", ahead, aside))
+        if self._range(self._drive)[0] < 0:
+            speed = ("if", is_tight, ("-", speed), speed)
+        return speed, ("if", is_tight, ("-", steer), steer)
+
+    def _range(self, motion: Motion) -> tuple[float, float]:
+        graded = self._controls.graded
+        ends = motion.effects * [self._controls.low[graded], self._controls.high[graded]]
+        return significant(ends.min(axis=0).sum()), significant(ends.max(axis=0).sum())
+
+    def _mixed(self, efforts: list[Term]) -> dict[int, Term]:
+        reach = self._controls.reach[self._controls.graded]
+        effects = np.array([self._drive.effects, self._turn.effects]) * reach
+        sizes = np.abs(effects).sum(axis=1)
+        shares = np.linalg.pinv(effects / sizes[:, None])
+        shares[np.abs(shares) < 0.05] = 0
+        weights = shares / sizes * reach[:, None]
+        return {
+            control: combination(dict(zip(efforts, row, strict=True)))
+            for control, row in zip(self._controls.graded, weights, strict=True)
+            if row.any()
+        }
+
+
+def _steering(aim: Aim, experience: Experience, heading: Term, strides: Strides) -> Steering | None:
+    controls, spans = strides.controls(), (strides.rows, strides.rows - strides.ticks)
+    speeds, earlier_speeds = (strides.velocities(heading, rows).real for rows in spans)
+    turns, earlier_turns = (strides.turn_rates(heading, rows) for rows in spans)
+    drive = Motion.fitted(controls, speeds, earlier_speeds, strides.ticks)
+    spinning = Motion.fitted(controls, turns, earlier_turns, strides.ticks)
+    steered = Motion.fitted(controls * speeds[:, None], turns, earlier_turns, strides.ticks)
+    is_car = steered.is_controlled and (steered.explained > spinning.explained or not spinning.is_controlled)
+    turn = steered if is_car else spinning
+    is_usable = drive.is_controlled and turn.is_controlled
+    return Steering(aim, experience, heading, drive, turn, is_car) if is_usable else None
+
+
+def steerings(aim: Aim, experience: Experience) -> Iterator[Design]:
+    if len(aim.errors) != 2:
+        return
+    angles = [signed for angle in _angles(experience) for signed in (angle, times(-1, angle))]
+    for ticks in _STRIDES:
+        strides = Strides(aim, experience, ticks)
+        heading = _heading(angles, strides)
+        if heading is not None and (design := _steering(aim, experience, heading, strides)):
+            yield design
+            return
