@@ -19,10 +19,12 @@ from qsl.traces.formats.table import TabularLog
 from qsl.traces.names import Names, fold
 from qsl.traces.series import Array, Integers, Listed, Mask, Series, Stored
 from qsl.traces.trace import Log, Trace, groups, part_name
+from qsl.wording import in_seconds
 
 LIST = "objects"
 _FRAME_COUNTERS = ("frame", "frame_id", "frame_index", "timestep", "step")
 _LATE = 1.5  # usual steps, after which a frame is missing
+_MANY_REPORTS = 10  # enough to show the objects' own pace
 
 
 @dataclass(frozen=True)
@@ -131,6 +133,8 @@ class Objects(Log):
         self._refuse_repeats(rows, stamps)
         firsts = np.flatnonzero(np.diff(stamps, prepend=stamps[0] - 1))
         frames = timeaxis.in_order(stamps[firsts], lambda frame: self._table.where(int(rows[firsts[frame]])))
+        if not self._counter:
+            self._refuse_split_frames(rows, stamps, firsts)
         is_object = self._are_objects(rows)
         lengths = np.add.reduceat(is_object, firsts, dtype=np.int64)
         period = round(1e6 / self._options.rate) if self._counter and self._options.rate else None
@@ -171,6 +175,17 @@ class Objects(Log):
                 "if the table holds several scenes, use --split-by COLUMN"
             )
 
+    def _refuse_split_frames(self, rows: Integers, stamps: Integers, firsts: Integers) -> None:
+        """Objects that report at times of their own would never be compared, so no collision would show."""
+        identities = _blanked(self._cells(self._identity)).take(rows)
+        if (second := _split_frame(identities, stamps, firsts)) is not None:
+            apart = in_seconds((stamps[second] - stamps[second - 1]) / 1e6)
+            raise Error(
+                f"{self._table.where(int(rows[second]))}: this row is timed {apart} after one of another "
+                f"{self._identity}, so they are not in one frame; round the times so that a frame's rows "
+                f"share one, or check each by itself with --split-by {self._identity}"
+            )
+
     def _array(self, field: str) -> Array:
         if field not in self._arrays:
             rows, lengths = self._frames.rows, self._frames.lengths
@@ -202,6 +217,22 @@ def _missing_frames(frames: Integers, period: int | None) -> Integers:
     shortfall = np.maximum(usual - np.append(steps[1:], usual), 0)
     due: Integers = frames[:-1][steps - shortfall > _LATE * usual] + usual
     return due
+
+
+def _split_frame(identities: Series, stamps: Integers, firsts: Integers) -> int | None:
+    """The first row of a frame that is far sooner than any object reports again, and has only others."""
+    order = np.argsort(identities.values, kind="stable")
+    order = order[_is_filled(identities)[order]]
+    is_same = identities.values[order[1:]] == identities.values[order[:-1]]
+    earlier, later = order[:-1][is_same], order[1:][is_same]
+    if len(later) < _MANY_REPORTS:
+        return None
+    quick = np.quantile(stamps[later] - stamps[earlier], 0.1)
+    frames = np.searchsorted(firsts, [earlier, later], "right") - 1
+    is_split = 2 * np.diff(stamps[firsts]) <= quick
+    is_split[frames[0][frames[1] == frames[0] + 1]] = False
+    # One such frame may be a late one that happens to bring new objects.
+    return int(firsts[is_split.argmax() + 1]) if is_split.sum() > 1 else None
 
 
 def _is_filled(cells: Series) -> Mask:

@@ -65,3 +65,20 @@ def test_a_gap_survives_a_join_and_a_slice(table, tmp_path):
     joined = qsl.join_logs(files, {files[""]: 7}, objects="who")
     gap = qsl.formula("always(any(p in objects: p.x == b.y))").check(joined).unknown
     assert (gap.start_time, gap.end_time) == (7.3, 7.4)
+
+
+@pytest.mark.parametrize("skews", [[0.05] * 12, [0, 0.001] * 6])
+def test_objects_on_clocks_of_their_own_are_refused(skews, tmp_path):
+    path = tmp_path / "fleet.csv"
+    rows = (f"{row / 10},a,{row}\n{row / 10 + skew},b,{10 - row}\n" for row, skew in enumerate(skews))
+    path.write_text("time,who,x\n" + "".join(rows))
+    apart = "always(all(p in objects: all(q in objects where q.who != p.who: p.x != q.x)))"
+    with pytest.raises(qsl.Error, match=r"fleet.csv:\d .* not in one frame"):
+        holds(apart, qsl.open_log(path, objects="who"))
+    each = qsl.open_logs(path, objects="who", split_by="who")
+    assert [holds("always(all(p in objects: p.x < 11))", log) for log in each] == [False, True]
+
+
+def test_frames_that_come_early_or_flicker_are_not_split(table):
+    log = table([0, 1, 2, 2.1, 4, 5, 5.1, 7, 8, 9], extra="10,a,1\n11,b,1\n12,a,1\n13,b,1\n")
+    assert qsl.formula("always(length(objects) > 0)").check(log).violations == []
