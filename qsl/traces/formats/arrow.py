@@ -62,8 +62,14 @@ def numbers(column: Any) -> Series:
     return Series(*_joined(floats, np.float64, np.nan))
 
 
+def _strings(column: Any) -> Any:
+    if pa.types.is_dictionary(column.type):  # Arrow cannot decode one of string views, as Polars writes
+        column = column.cast(pa.dictionary(column.type.index_type, pa.large_string()))
+    return column.cast(pa.large_string())
+
+
 def encoded(column: Any) -> Series:
-    chunk = column.cast(pa.large_string()).combine_chunks().dictionary_encode()
+    chunk = _strings(column).combine_chunks().dictionary_encode()
     codes, sampled = _joined(pa.chunked_array([chunk.indices]), np.int32, UNKNOWN_TEXT)
     return Series(codes, sampled, tuple(chunk.dictionary.to_pylist()))
 
@@ -101,7 +107,7 @@ def stamps(column: Any, name: str, where: Where, decimal: str = ".") -> Stamps:
         row = int(np.concatenate([valid(chunk) for chunk in column.chunks]).argmin())
         raise Error(f"{where(row)}: the row has no {name}")
     if is_text(kind) or pa.types.is_decimal(kind) or pa.types.is_date(kind):
-        return _written_stamps(column.cast(pa.string()), where, decimal)
+        return _written_stamps(_strings(column), where, decimal)
     if pa.types.is_time(kind):  # of day, which may go with a column of dates
         nanoseconds, _ = _joined(column.cast(pa.time64("ns")).cast(pa.int64()), np.int64, 0)
         return Stamps(scaled(nanoseconds, 1), times.WRITTEN)

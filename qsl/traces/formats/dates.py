@@ -1,4 +1,4 @@
-"""Dates and times of day, as people write them."""
+"""Dates, times of day and elapsed times, as people write them."""
 
 import re
 from collections.abc import Iterable
@@ -8,7 +8,8 @@ from qsl.traces.formats.cells import AmbiguousError
 
 DAY = 86_400 * 10**6
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_CLOCK = re.compile(r"(\d+):([0-5]\d):([0-5]\d(?:[.,]\d+)?)")
+_CLOCK = re.compile(r"(?:(\d+) days?,? )?(\d+):([0-5]\d):([0-5]\d(?:[.,]\d+)?)")
+_ISO_DURATION = re.compile(r"P(?:(\d+)D)?T(?=\d)(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:[.,]\d+)?)S)?")
 _DATED = re.compile(
     r"(\d{1,4})([-./])(\d\d?)\2(\d{1,4})(?:[ T,]+(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([AP]M)?)?", re.I
 )
@@ -50,8 +51,9 @@ def _day_comes_first(texts: Iterable[str]) -> bool | None:
 def _from_date(text: str, day_first: bool | None) -> int:
     """The microseconds of a date, in UTC unless it says otherwise, or of a time of day. Raises ValueError."""
     text = text.strip()
-    if clock := _CLOCK.fullmatch(text):
-        return (int(clock[1]) * 60 + int(clock[2])) * 60_000_000 + _seconds(clock[3])
+    if elapsed := _CLOCK.fullmatch(text) or _ISO_DURATION.fullmatch(text):
+        days, hours, minutes, seconds = elapsed.groups("0")
+        return int(days) * DAY + (int(hours) * 60 + int(minutes)) * 60_000_000 + _seconds(seconds)
     match = _DATED.fullmatch(text)
     if match and len(match[1]) < 4 and day_first is None and int(match[1]) != int(match[3]):
         raise AmbiguousError(

@@ -13,6 +13,7 @@ import pyarrow as pa
 from qsl.errors import Error
 from qsl.traces.formats import arrow
 from qsl.traces.formats.table import Fetched, TabularLog
+from qsl.traces.formats.times import is_time_name
 from qsl.traces.series import Series, Stored
 
 _BATCH_ROWS = 1 << 16
@@ -21,11 +22,11 @@ _PANDAS_NAN = (
     "if it stands for an empty cell, check frame.convert_dtypes() instead"
 )
 _WIDE = {pa.float64(): np.float64, pa.int64(): np.int64}
+_UNNAMED_INDEX = "__index_level_0__"  # as pandas saves it
+_Leaf = tuple[str, tuple[str, ...], tuple[str, ...]]
 
 
-def _leaves(
-    name: str, kind: Any, path: tuple[str, ...], lists: tuple[str, ...]
-) -> Iterator[tuple[str, tuple[str, ...], tuple[str, ...]]]:
+def _leaves(name: str, kind: Any, path: tuple[str, ...], lists: tuple[str, ...]) -> Iterator[_Leaf]:
     """Each signal in a column: its name, the fields that lead to it, and the lists on the way."""
     if arrow.is_list(kind):
         yield from _leaves(name, kind.value_type, path, (*lists, name))
@@ -50,7 +51,12 @@ class TypedTable(TabularLog):
     """A format gives its Arrow schema, and `_columns`."""
 
     def __init__(self, name: str, fields: Iterable[Any], time: str | None, rate: float | None) -> None:
-        leaves = [leaf for field in fields for leaf in _leaves(field.name, field.type, (field.name,), ())]
+        fields = list(fields)
+        has_time = any(is_time_name(field.name) for field in fields)
+        leaves: list[_Leaf] = []
+        for field in fields:
+            is_time = not has_time and field.name == _UNNAMED_INDEX and pa.types.is_temporal(field.type)
+            leaves += _leaves("time" if is_time else field.name, field.type, (field.name,), ())
         self._paths = {label: path for label, path, _ in leaves}
         if len(self._paths) < len(leaves):
             labels = [label for label, _, _ in leaves]

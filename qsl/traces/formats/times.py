@@ -172,7 +172,7 @@ def unit(column: str, wanted: str | None, first: float, step: float = 0, is_coun
         return stated
     epoch = epoch_unit(first)
     size = epoch or SECOND
-    counts_days = _SPREADSHEET_DAYS[0] <= first <= _SPREADSHEET_DAYS[1] and 0 < step < 9e-4
+    counts_days = _resembles_days(first, step)
     is_other = _has_other_unit(column) or _has_other_unit(wanted or "")
     fits = epoch or (abs(first) < _EPOCH_SECONDS[0] and not (counts_days or is_other or is_count))
     is_usual_step = step * size < _SLOWEST_STEP * SECOND or step * size % (3600 * SECOND) == 0
@@ -183,6 +183,14 @@ def unit(column: str, wanted: str | None, first: float, step: float = 0, is_coun
         f"{column} starts at {first:.15g}{f' and steps by {step:.15g}' if step else ''}, which leaves its "
         f"unit in doubt; give it (s, ms, us, ns or days), as in --time '{with_unit(column, likely)}'"
     )
+
+
+def _resembles_days(first: float, step: float) -> bool:
+    """A spreadsheet counts its dates in days, and its elapsed times and times of day too."""
+    if _SPREADSHEET_DAYS[0] <= first <= _SPREADSHEET_DAYS[1]:
+        return 0 < step < 9e-4
+    microseconds = step * 1e6
+    return 0 <= first < 1 and 0 < step < 1.1 / 86_400 and not math.isclose(microseconds, round(microseconds))
 
 
 def _likely_unit(first: float, step: float) -> str:

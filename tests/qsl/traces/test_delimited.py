@@ -436,3 +436,9 @@ def test_a_spreadsheet_is_given_nothing_to_run():
     file = io.StringIO()
     write_csv(file, ["=1+1", "b"], [["@SUM(A1)", -1.5], [None, np.True_]])
     assert file.getvalue() == "'=1+1,b\n'@SUM(A1),-1.5\n,1\n"
+
+
+def test_a_row_of_units_may_repeat_the_headers(tmp_path):
+    (tmp_path / "log.csv").write_text("Time [ms],speed (m/s)\nms,m/s\n0,1\n100,2\n")
+    trace = read_trace(tmp_path / "log.csv")
+    assert (trace.time.tolist(), trace["speed"].tolist()) == ([0, 0.1], [1, 2])

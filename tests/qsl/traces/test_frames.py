@@ -120,3 +120,35 @@ def test_mistakes(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(Error, match=message):
         read_trace(tmp_path / name)["x"]
+
+
+def test_the_categories_that_polars_writes(tmp_path):
+    modes = pl.Series(["a", None, "b"], dtype=pl.Categorical)
+    pl.DataFrame({"time": [0, 1, 2], "mode": modes}).write_ipc(tmp_path / "log.arrow")
+    assert read_trace(tmp_path / "log.arrow")["mode"].tolist() == ["a", "a", "b"]
+
+
+ELAPSED = pd.to_timedelta([0, 0.05, 61, 86_401.5], "s")
+
+
+@pytest.mark.parametrize("start", [pd.Timedelta(0), pd.Timestamp("2024-01-31")])
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_an_unnamed_index_of_times_that_pandas_saved(start, ending, tmp_path):
+    path = tmp_path / f"log.{ending}"
+    getattr(pd.DataFrame({"x": range(4)}, start + ELAPSED), f"to_{ending}")(path)
+    times = read_trace(path).time
+    assert times - times[0] == pytest.approx(ELAPSED.total_seconds(), abs=1e-6)
+
+
+def test_elapsed_times_in_json_lines(tmp_path):
+    frame = pd.DataFrame({"time": ELAPSED, "x": range(4)})
+    frame.to_json(tmp_path / "log.jsonl", orient="records", lines=True, date_format="iso")
+    assert read_trace(tmp_path / "log.jsonl").time.tolist() == [0, 0.05, 61, 86_401.5]
+
+
+def test_elapsed_times_that_pandas_saved_as_days_are_not_seconds(tmp_path):
+    path = tmp_path / "log.xlsx"
+    pd.DataFrame({"time": pd.to_timedelta(range(5), "s"), "x": range(5)}).to_excel(path, index=False)
+    with pytest.raises(Error, match=r"--time 'time\[days\]'"):
+        qsl.formula("always[0, 1s](x < 2)").check(open_log(path))
+    assert read_trace(path, time="time[days]").time.tolist() == [0, 1, 2, 3, 4]

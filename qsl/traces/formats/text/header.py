@@ -9,6 +9,7 @@ from itertools import accumulate, pairwise, takewhile
 
 from qsl.errors import Error
 from qsl.traces.formats import cells
+from qsl.traces.formats.dates import is_date
 from qsl.traces.formats.text.rows import COMMENT, SPACES, UNIT, Header, cell_reader, csv, is_value, is_word
 from qsl.traces.formats.times import is_time_name
 from qsl.traces.names import fold
@@ -303,11 +304,11 @@ def _header(table: list[_Line], found: _Line, separator: str, owner: str) -> Hea
     length, unit_cells = found.index + 1, []
     if len(below) > 1 and _gives_units(below[0], below[1:], names):
         units = [cell.strip("()[] ") for cell in below[0].cells] + [""] * len(names)
-        names = [
-            f"{name} [{unit}]" if name and unit else name for name, unit in zip(names, units, strict=False)
-        ]
+        names = list(map(_with_unit, names, units))
         length, unit_cells = below[0].index + 1, below.pop(0).cells
     body = _uncommented(below)
+    if not names[0] and not found.names_time and body and is_date(body[0].cells[0]):
+        names[0] = "time"  # as pandas saves an index of dates
     sample = [line for line in body or below if len(line.cells) >= _filled(names)][:_PLAIN_LINES]
     return Header(
         tuple(names),
@@ -320,6 +321,10 @@ def _header(table: list[_Line], found: _Line, separator: str, owner: str) -> Hea
         tuple(unit_cells),
         is_motion_capture=_is_motion_capture(table[0], found),
     )
+
+
+def _with_unit(name: str, unit: str) -> str:
+    return f"{name} [{unit}]" if name and unit and not name.endswith((f"({unit})", f"[{unit}]")) else name
 
 
 def _is_motion_capture(first: _Line, names: _Line) -> bool:
