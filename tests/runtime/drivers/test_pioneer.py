@@ -261,6 +261,22 @@ def test_a_delay_is_noticed_however_slowly_it_grows_and_a_lost_packet_is_not(gro
     assert any(late) == is_noticed
 
 
+@pytest.mark.parametrize("growth", [0.1, 0.6, 1, 5])
+@pytest.mark.parametrize("start", range(4))
+def test_old_answers_do_not_hide_a_growing_backlog(growth, start):
+    trip, sent, asked = RoundTrip(), {}, set()  # `sent` is by the tick of arrival
+    for tick in range(600):
+        if tick in sent:
+            assert tick - sent[tick] <= 20
+            if sent[tick] in asked:
+                trip.answered()
+        if trip.is_too_long:
+            break
+        sent[tick + 1 + int(growth * max(0, tick - start))] = tick
+        if trip.question():
+            asked.add(tick)
+
+
 def test_a_port_with_no_pioneer_on_it(monkeypatch):
     monkeypatch.setattr(handshake, "_SETTLING", 0)
     monkeypatch.setattr(handshake, "_ANSWER", 0.01)
