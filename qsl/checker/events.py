@@ -28,11 +28,15 @@ _ZERO, _ONE = core.Scalar(0.0), core.Scalar(1.0)
 
 @dataclass(frozen=True)
 class Event(Interval):
-    """A stretch on which a formula holds, with the marks that are met from its first instant."""
+    """A stretch on which a formula holds, with the marks that are met from its first instant.
+
+    `notes` say which of those a gap leaves in doubt.
+    """
 
     marks: dict[str, int]
     mark_times: dict[str, float | None]
     collected: dict[str, Value]
+    notes: tuple[str, ...]
 
 
 def collected(evaluation: Evaluation, bound: core.Bound, marks: Mapping[str, int]) -> dict[str, Value]:
@@ -51,6 +55,7 @@ def each(evaluation: Evaluation, bound: core.Bound) -> Sequence[Event]:
             marks={name: timeline.log_row(row) for name, row in marks.items()},
             mark_times={name: timeline.seconds(row) for name, row in marks.items()},
             collected=collector.columns(marks),
+            notes=tuple(witness.doubts(evaluation, bound.root, first)),
         )
 
     return OnDemand(len(runs), event)

@@ -298,7 +298,14 @@ class Result:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return self.doubts + self._forgotten_always + self.remarks
+        return self.doubts + self._forgotten_always + self.mark_notes + self.remarks
+
+    @cached_property
+    def mark_notes(self) -> tuple[str, ...]:
+        """Which of the `marks` a gap leaves in doubt."""
+        if self._earliest < 0:
+            return ()
+        return tuple(witness.doubts(self.evaluation, self.bound.root, self._earliest))
 
     @cached_property
     def _forgotten_always(self) -> tuple[str, ...]:

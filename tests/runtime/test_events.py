@@ -181,3 +181,15 @@ def test_events_go_to_parquet_with_exact_latencies_on_unix_time(cli):
     )
     assert cli("qsl", "collect", "--each", "b.qsl", "b.csv", "-o", "b.parquet").exit_code == 0
     assert pl.read_parquet("b.parquet").select("trace", "lag").rows() == [("b.csv", 0.2)]
+
+
+@pytest.mark.parametrize(("missing", "is_doubted"), [(0, False), (3, True), (5, False)])
+def test_a_mark_that_was_found_across_a_gap_is_doubted(missing, is_doubted):
+    speed = np.array([1.0, 1, 1, 1, 0, 0])
+    speed[missing] = np.nan
+    trace = qsl.Trace({"estop": [1, 1, 1, 1, 1, 0], "speed": speed}, time=range(6))
+    result = qsl.formula("estop and eventually(@halt speed < 0.1)").check(trace)
+    note = (
+        "@halt may have been met sooner than at 4 s (row 4), as `@halt speed < 0.1` is unknown at 3 s (row 3)"
+    )
+    assert result.notes == result.events[0].notes == ((note,) if is_doubted else ())

@@ -114,7 +114,8 @@ def _kind(formula: Formula, each: bool) -> str:
 
 def _gather(formula: Formula, log: Log) -> _Table:
     result = formula.check(log)
-    cells, remarks = _cells(result), (str(result.unknown),) if result.unknown else result.remarks
+    cells = _cells(result)
+    remarks = (str(result.unknown),) if result.unknown else result.mark_notes + result.remarks
     return _Table(result.holds, remarks, list(cells), [list(cells.values())] if result.holds else [])
 
 
@@ -127,17 +128,22 @@ def _event_columns(bound: core.Bound) -> list[str]:
 def _gather_each(formula: Formula, log: Log) -> _Table:
     result = formula.check(log)
     columns, rows, is_timed = _event_columns(result.bound), [], result.time(0) is not None
+    doubts: list[str] = []
     for event in result.events:
+        doubts += event.notes
         cells: dict[str, object] = {"start_time": event.start_time, "end_time": event.end_time}
         cells |= {f"{mark}.time": time for mark, time in event.mark_times.items()}
         cells |= event.collected
         rows.append([cells.get(column) for column in columns])
     remarks = result.remarks if is_timed else ("it has no time; give --time or --rate", *result.remarks)
+    if doubts:
+        others = f"; so may {counted(len(doubts) - 1, 'other mark')}" if len(doubts) > 1 else ""
+        remarks = (doubts[0] + others, *remarks)
     # What is unknown before a late start has its own remark.
     if gaps := [gap for gap in result.where(None) if gap.end >= result.start]:
         others = f", the first of {len(gaps):,} times" if len(gaps) > 1 else ""
         remarks = (f"it is unknown {gaps[0]}{others}, so events may be missing or split", *remarks)
-    return _Table(None if gaps else bool(rows), remarks, columns, rows)
+    return _Table(None if gaps or doubts else bool(rows), remarks, columns, rows)
 
 
 def _cells(result: Result) -> dict[str, object]:
