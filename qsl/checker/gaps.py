@@ -13,8 +13,8 @@ from qsl.checker.lists import causes
 from qsl.checker.parts import unnamed
 from qsl.checker.timeline import Timeline
 from qsl.checker.wording import quote, show
-from qsl.core.channels import Transform
-from qsl.core.gaps import Gap
+from qsl.core.channels import Entry, Nested, Reduced, Transform
+from qsl.core.gaps import Gap, skipping_nan
 from qsl.core.timing import counts_rows
 
 _NO_ANSWER = "its arithmetic has no answer there, like 0 / 0 or the root of a negative number"
@@ -100,7 +100,9 @@ def _remedy(evaluation: Evaluation, root: core.Formula, node: core.Node, row: in
     latest = _latest_sample(evaluation, node, row)
     if latest is None:
         return remedies.for_late_start(evaluation, node)
-    return None if _is_nan(evaluation, node, latest) else remedies.for_silence(evaluation, root)
+    if _is_nan(evaluation, node, latest):
+        return skipping_nan(node.channel)
+    return remedies.for_silence(evaluation, root)
 
 
 def _seen(evaluation: Evaluation, node: core.Temporal, plane: bits.Plane) -> bits.Plane:
@@ -250,5 +252,9 @@ def _silence(evaluation: Evaluation, signal: core.Signal, row: int) -> str:
         )
     if is_transform:
         return "no chain joins the frames, or a link is NaN"
+    if isinstance(signal.channel, Reduced):
+        return "it has no entries to take, or one is NaN"
+    if isinstance(signal.channel, Entry | Nested):
+        return "that entry is absent or NaN"
     is_now = describe(latest) == timeline.describe(row)
     return "its sample is NaN" if is_now else f"its latest sample, {describe(latest)}, is NaN"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from qsl.core.channels import Channel, Entry, Nested, Ragged, Reduced, Transform
 from qsl.wording import in_seconds
@@ -52,6 +52,12 @@ def trusting_longer(waits: Mapping[str, int], longest_of_all: int | None) -> str
 
 def giving_a_default(channel: Channel) -> str:
     return f"to give it a value before that, write `default {written(path_of(channel))} = VALUE`"
+
+
+def skipping_nan(channel: Channel) -> str | None:
+    if not isinstance(channel, Reduced) or channel.valid or channel.nonzero or channel.reduction == "length":
+        return None
+    return f"to leave out entries that are NaN, write `{replace(channel, valid=True)}`"
 
 
 def judging_only(offset: int, is_after: bool) -> str:

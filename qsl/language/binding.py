@@ -148,7 +148,7 @@ class Binder:
         return term.value
 
     def _meaning(self, written: Written, lower: Callable[["Binder", Written], Meaning]) -> Meaning:
-        written = written.as_passed()
+        is_unwritten, written = written.is_part_of_argument(), written.as_passed()
         key, place = (written, lower), written.expression.place
         if len(self._under_way) + self._heights.get(key, 0) > NESTING_LIMIT:
             raise too_deep(place)
@@ -166,7 +166,7 @@ class Binder:
                     meaning = lower(self, written)
             finally:
                 self._heights[key] = self._under_way.pop(key)
-            if isinstance(meaning, core.Node) and not written.environment.is_standard:
+            if isinstance(meaning, core.Node) and not (is_unwritten or written.environment.is_standard):
                 meaning = replace(meaning, place=place)
             self._meanings[key] = meaning
         if user := next(reversed(self._under_way), None):

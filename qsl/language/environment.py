@@ -83,6 +83,13 @@ class Written:
             return passed
         return self.part(expression)
 
+    def is_part_of_argument(self) -> bool:
+        """Whether it is like `a.x` in a relation, which `as_passed` puts at the place of the whole of `a`."""
+        name, environment = syntax.ungrouped(self.expression), self.environment
+        if not isinstance(name, syntax.Name) or len(name.parts) == 1:
+            return False
+        return name.parts[0] in environment.arguments and name.parts[0] not in environment.variables
+
     def resolved(self) -> Written:
         """As passed, and with constants and defined signals replaced by what they stand for."""
         current = self.as_passed()

@@ -246,6 +246,8 @@ class Signals:
         )
         if min(map(levels, fields)) <= len(route.steps):
             name = spelled(route.path, route.steps)
+            if self.names.find(fields[0]) is None:  # a stream may yet bring it
+                raise Error(f"{self.names.owner} has no list {name}", place)
             raise Error(f"{name} is not an array; {_ACROSS_ROWS}", place)
         leaf = min(fields, key=levels)
         outer = self.names.lists(leaf)[len(route.steps) : -1]

@@ -152,6 +152,7 @@ class Program:
         inputs = Inputs(script, nodes)
         self.kinds, self.signals = inputs.kinds, core.signals(nodes[-1])
         self.is_timeless = is_timeless(nodes)
+        self.withholdings = dict.fromkeys(node.reason for node in nodes if isinstance(node, core.Withheld))
         read, present = script.take_lines(), Loops(script, inputs)
         for node in filter(core.is_future, nodes if every_row else ()):
             raise Error("this looks ahead, so the formula has no present value", node.place)

@@ -83,6 +83,7 @@ class Explainer:
         last_to_begin = max(self._late.values(), key=_ending, default=None)
         if (stretch := self._first or last_to_begin) is None:
             description = "a term has no value, such as 0 / 0, a missing entry of a list, or an early `rate`"
+            description += "".join(f"; or {reason}" for reason in self._monitor.program.withholdings)
             return gaps.Gap(None, 0, None, description, None, None, self._held(), [])
         if not stretch.is_over:
             stretch.end = self._now
@@ -95,6 +96,8 @@ class Explainer:
         elif stretch.cause == "late":
             stretch.start = None if self._now is None else int(self._monitor.start)
             remedies.append(gaps.giving_a_default(self._signals[stretch.signal].channel))
+        elif remedy := gaps.skipping_nan(self._signals[stretch.signal].channel):
+            remedies.append(remedy)
         start, end = (None if each is None else each / 1e6 for each in (stretch.start, stretch.end))
         remedies += self._leaving_out(stretch)
         return gaps.Gap(stretch.signal, stretch.row, start, description, start, end, self._held(), remedies)

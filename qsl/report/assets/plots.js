@@ -250,8 +250,9 @@ class TimePlots {
     series.forEach((steps, number) => this.#drawLine(paint, steps, y, `ink${number}`));
     for (const limit of limits) {
       Object.assign(pen, { fillStyle: colour("text"), globalAlpha: 0.6 });
-      for (let x = 0, end = width - pen.measureText(limit).width - 10; x < end; x += 9) pen.fillRect(x, Math.floor(y(limit)), 5, 1);
-      label(limit, y(limit), "text", true);
+      const shown = Number(limit.toPrecision(10));
+      for (let x = 0, end = width - pen.measureText(shown).width - 10; x < end; x += 9) pen.fillRect(x, Math.floor(y(limit)), 5, 1);
+      label(shown, y(limit), "text", true);
     }
     const short = (value) => [5, 8].map((digits) => Number(value.toPrecision(digits)))
       .find((each) => !limits.includes(each) && Math.abs(each - value) <= (most - least) / 100) ?? value;

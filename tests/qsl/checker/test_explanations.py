@@ -218,3 +218,16 @@ def test_a_negative_logged_size_is_noted_where_it_is_used(text, owners):
     result = check(text, "object declared = box(x: 0, y: 0, size: w)", **columns)
     notes = [note.partition(";")[0] for note in result.notes if "negative" in note]
     assert notes == [f"{name} has a negative size, first at 0.1 s (row 1)" for name in owners]
+
+
+def test_a_nan_entry_points_to_valid():
+    gap = check("always(min(ranges) > 0)", ranges=[[1, 2], [1, NAN]]).unknown
+    assert "write `min(valid(ranges))`" in gap.remedies[0]
+
+
+@pytest.mark.parametrize("argument", ["robot", "point(x: robot.x * 2, y: 0)"])
+def test_a_part_of_an_argument_is_not_named_as_the_whole(argument):
+    result = check(
+        f"always(near({argument}))", "relation near(a) = a.x < 1", **{"robot.x": [0, 2], "robot.y": [0, 0]}
+    )
+    assert result.size.term in ("robot.x", "robot.x * 2")

@@ -235,3 +235,10 @@ def test_a_late_start_skips_no_unknown_field(term, second, expected, tmp_path):
     rows[4:] = [row | {"v": 0} for row in rows[4:]]
     text = f"formula f = always(all(p in ps by p.id: {term} < 1))"
     assert verdicts(text, rows, tmp_path / "log.jsonl") == (expected, expected)
+
+
+def test_a_list_that_never_came_is_called_missing():
+    monitor = qsl.formula("always(all(p in people: p.x > 0))").monitor()
+    monitor.step(0, {"v": 1})
+    with pytest.raises(qsl.Error, match="has no list people"):
+        monitor.finish()

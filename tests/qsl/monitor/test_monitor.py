@@ -12,7 +12,7 @@ import pytest
 
 import qsl
 from qsl import core
-from qsl.monitor import Template, can_settle
+from qsl.monitor import Monitor, Template, can_settle
 from qsl.monitor import monitor as binding
 from qsl.traces import Names
 from tests.qsl.monitor.earliness import verdict
@@ -357,3 +357,15 @@ main(["monitor", "-e", "always(min(r) > 0 implies eventually[0, 1s](on(a, ground
     )
     assert "qsl.monitor" in run.stdout.split()
     assert not {"numba", "scipy", "pyarrow"} & set(run.stdout.split())
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [("abs(rate(yaw)) < 99", "write unwrap(yaw)"), ("min(r) > 0", "write `min(valid(r))`")],
+)
+def test_an_unknown_says_what_to_write(text, advice):
+    monitor = Monitor(qsl.formula(f"always({text})").bind, explains=True)
+    for time, yaw in enumerate([6.0, 6.2, 0.1, 0.3]):
+        monitor.step(time, {"yaw": yaw, "r": [1.0, math.nan]})
+    assert monitor.finish() is None
+    assert advice in " ".join([str(monitor.gap()), *monitor.gap().advice()])
