@@ -4,15 +4,11 @@ BIN := .venv/bin
 
 .PHONY: demo test lint bench docs bytecode
 
-.venv/.sim: pyproject.toml
+# Each stamp stands for the extra of its name.
+.venv/.sim .venv/.docs .venv/.dev: .venv/.%: pyproject.toml
 	test -d .venv || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[sim]'
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
 	touch $@
-
-.venv/.dev: pyproject.toml
-	test -d .venv || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
-	touch $@ .venv/.sim
 
 demo: .venv/.sim
 	PATH="$(CURDIR)/$(BIN):$$PATH" sh programs/demo.sh
@@ -23,8 +19,9 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: .venv/.dev
-	$(BIN)/mkdocs build --quiet
+# Not --quiet, under which a broken link no longer fails the build. The variable hides a notice from the theme.
+docs: .venv/.docs
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
 # As in an installed package. Under PYTHONDONTWRITEBYTECODE, every process would otherwise compile the source anew.
 bytecode: .venv/.dev

@@ -6,13 +6,17 @@ theme:
   name: material
   font: false  # so that the site works offline
   features: [navigation.sections, content.code.copy]
-plugins: [search, offline]
+plugins:
+  - search: {separator: '[\s\-,:=()\[\]{}"/]+'}  # so that a name is found within code
+  - offline
+extra:
+  polyfills: [iframe-worker.js]
 markdown_extensions: [pymdownx.highlight, pymdownx.superfences, {toc: {permalink: true}}]
 validation:
   omitted_files: warn
   anchors: warn
 nav:
-  - index.md
+  - Start: index.md
   - Tutorials:
       - qsl-tutorial.md
       - acl-tutorial.md

@@ -8,6 +8,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ import pytest
 import acl
 import qsl
 from qsl.language.parser import STATEMENT_WORDS
+from tests.browser import browser
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -73,3 +75,22 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"`[^`\n]*`", "", FENCE.sub("", page.read_text()))
     targets = re.findall(r"\]\((?!https?:)([^)#\s]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """The build fails on a page that is not in the menu, and on a broken anchor."""
+    folder = tmp_path_factory.mktemp("site")
+    build = [sys.executable, "-m", "mkdocs", "build", "--site-dir", folder]
+    built = subprocess.run(build, cwd=ROOT, capture_output=True, text=True)
+    assert built.returncode == 0, built.stderr
+    return folder
+
+
+def test_the_site_is_searched_from_disk_with_no_network(site, tmp_path):
+    assert 'src="http' not in (site / "index.html").read_text()
+    with browser(tmp_path) as page:
+        page.open(f"{(site / 'index.html').as_uri()}?q=at_last")
+        while not (titles := page.texts(".md-search-result__item h1")):
+            assert page.complaints == []
+        assert "QSL reference" in titles
