@@ -16,7 +16,13 @@ from runtime.commands.values import SECONDS, Number, named, named_numbers
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-_ROBOT_HELP = "KIND[:ARGUMENT] or FILE.py:CLASS, such as sim:pioneer, replay:LOG or pioneer:/dev/ttyUSB0."
+_ROBOT_HELP = (
+    "A simulator (sim:pioneer, gym:ENV), hardware (ros2:ROBOT.toml, serial:ROBOT.toml, pioneer:PORT), "
+    "a log (replay:LOG), or your own driver (FILE.py:CLASS)."
+)
+_SOCKET_HELP = (
+    "The daemon's socket.  [default: $ACL_SOCKET, else acl/daemon.sock in the user's runtime folder]"
+)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 overwrite_option = click.option(
@@ -30,14 +36,25 @@ socket_option = click.option(
     metavar="PATH",
     envvar="ACL_SOCKET",
     type=click.Path(path_type=Path),
-    help="The daemon's socket.  [default: $ACL_SOCKET, else acl/daemon.sock in the user's runtime folder]",
+    help=_SOCKET_HELP,
+)
+# For the commands that only talk to a daemon: whoever started a run with --connect can stop it the same way.
+daemon_option = click.option(
+    "--socket",
+    "--connect",
+    "socket_path",
+    metavar="[PATH]",
+    is_flag=False,
+    flag_value="",
+    callback=lambda _, __, path: Path(path) if path else None,
+    help=_SOCKET_HELP,
 )
 connect_option = click.option(
     "--connect",
     metavar="[SOCKET]",
     is_flag=False,
     flag_value="",
-    help="Use the robot of a running `acl serve`, in place of --robot.",
+    help="Use the robot of a running `acl serve`.",
 )
 
 
@@ -76,7 +93,13 @@ seed_option = partial(click.option, "--seed", metavar="N", type=click.IntRange(m
 robot_option = partial(click.option, "--robot", metavar="ROBOT", callback=_portable, help=_ROBOT_HELP)
 guard_option = partial(click.option, "--guard", "guards", metavar="FILE.qsl", multiple=True)
 set_option = partial(
-    click.option, "--set", "settings", metavar="NAME=NUMBER", multiple=True, callback=named_numbers
+    click.option,
+    "--set",
+    "settings",
+    metavar="NAME=NUMBER",
+    multiple=True,
+    callback=named_numbers,
+    help="A setting that the simulator declares, such as friction. May be repeated.",
 )
 coast_option = partial(click.option, "--coast", metavar="SECONDS", type=Number(0, SECONDS.max))
 gui_option = click.option("--gui", is_flag=True, help="Show the simulator in a window.")
@@ -84,7 +107,7 @@ gui_option = click.option("--gui", is_flag=True, help="Show the simulator in a w
 _SETUP_OPTIONS = (
     robot_option(),
     seed_option(help="A simulator's scene and noise."),
-    set_option(help="A setting that the simulator declares, such as friction. May be repeated."),
+    set_option(),
     click.option("--gui", is_flag=True, help="Show the simulator in a window. Implies --realtime."),
     click.option("--realtime", is_flag=True, help="Run a simulated robot at its true speed, not flat out."),
     guard_option(help="Abort a program that violates a formula of this file. May be repeated."),
