@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import click
 
-from qsl.errors import Error
+from qsl.errors import Error, suggestion
 
 # Exit statuses, besides 0.
 NOT_SATISFIED = 1
@@ -27,6 +27,14 @@ class Subcommands(click.Group):
             return None
         command: click.Command = import_module(f"runtime.commands.{self.name}.{cmd_name}").command
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        names = self.list_commands(ctx)
+        if args[0] not in names and not ctx.resilient_parsing and (hint := suggestion(args[0], names)):
+            ctx.fail(f"there is no command {args[0]}{hint}")
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, self.list_commands(ctx)))
