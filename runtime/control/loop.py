@@ -5,6 +5,7 @@ Whatever is raised along the way, the robot is told to rest before the exception
 
 from __future__ import annotations
 
+import math
 import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -20,7 +21,7 @@ from runtime.control.goals import Goals
 from runtime.control.jobs import TYPED, Job
 from runtime.control.pace import Pace, time_with_sleep
 from runtime.control.report import Activations, Report
-from runtime.drivers import Driver, Observation
+from runtime.drivers import Driver, DriverError, Observation
 from runtime.drivers.driver import LONGEST_STALL, refuse_exit
 from runtime.guards import Guards, Stop, Watch
 from runtime.process.link import ENDING_SIGNALS
@@ -186,11 +187,15 @@ class Loop:
             yield
 
     def _decide(self, observation: Observation) -> Tick:
+        if not isinstance(observation, Observation):
+            raise DriverError(f"the driver's read must return an Observation, not {observation!r:.60}")
         if self._shift is None:
             self._shift = self.latest.time + self.driver.period - observation.time
         time = round((observation.time + self._shift) * 1e6) / 1e6
         self._events += self.goals.receive(observation.results)
-        tick = Tick(time, self._fresh(observation), IDLE, {}, observation.truth, self._events)
+        # A copy, since a simulator may give the very dictionary that it goes on to change.
+        truth = {name: _plain(name, value) for name, value in observation.truth.items()}
+        tick = Tick(time, self._fresh(observation), IDLE, {}, truth, self._events)
         running = self._running
         if running is None or (running.began is None and self._awaits_earlier_goals(running, time)):
             return tick
@@ -258,9 +263,9 @@ class Loop:
     def _fresh(self, observation: Observation) -> dict[str, Value]:
         readings, ages, limit = observation.readings, observation.ages, self.driver.stale_after
         return {
-            name: value if isinstance(value, str) else float(value)
+            name: value
             for name in self.driver.robot.sensors
-            if (value := readings.get(name)) is not None and value == value and ages.get(name, 0.0) <= limit
+            if (value := _plain(name, readings.get(name))) == value and ages.get(name, 0.0) <= limit
         }
 
     def _advance(self, running: _Running, tick: Tick) -> Commands:
@@ -340,6 +345,16 @@ class Loop:
                 failure = failure or error
         if failure:
             raise failure
+
+
+def _plain(name: str, value: Any) -> Value:
+    """A driver's value as a recording has it."""
+    if value is None:
+        return math.nan
+    try:
+        return value if isinstance(value, str) else float(value)
+    except (TypeError, ValueError):
+        raise DriverError(f"the driver's {name} must be one number or text, not {value!r:.60}") from None
 
 
 def variables_of(run: acl.Run) -> dict[str, Any]:

@@ -25,6 +25,7 @@ from runtime.sim import coasting
 
 LONGEST_COAST = 30.0  # seconds
 _LEAST_STILLNESS = 100  # ticks, since a command may take a while to show
+_STUCK = 10_000  # ticks at one time, after which the time limit would never come
 _NUDGE = 1e-3  # the share of a command that upsets only what is balanced on an edge
 
 
@@ -62,6 +63,8 @@ class SimulatedRun:
             loop.start(job, run)
             while loop.current:
                 loop.tick()
+                if len(ticks) > _STUCK and ticks[-1].time == ticks[-_STUCK].time:
+                    raise Error(f"the simulator's time stands still at {ticks[-1].time:g} s")
             assert loop.report is not None
             if not ticks:
                 raise Error(f"the simulator ended before its first tick: {loop.report.reason}")
