@@ -110,7 +110,7 @@ class _Rerun:
         report = Report(
             self.program or "the run", outcome, event["time"], event["reason"], values=event.get("values", ())
         )
-        self.ending = _TONES.get(outcome, "failed"), report.in_words()
+        self.ending = _TONES.get(outcome, "failed"), report.in_words().splitlines()[0]
         if outcome != "success" and self.focus is None:
             self.focus = self._before
 

@@ -134,6 +134,13 @@ def test_true_and_sensed_poses_never_share_axes(formula, drawn, left_out):
     assert scene.shows_truth == ("robot" not in left_out)
 
 
+def test_an_error_takes_one_line_of_the_heading(bench, cli):
+    Path("blind.acl").write_text("(define-control-program main (log position))")
+    cli("acl", "run", "blind.acl", "--robot", "cart", "--fault", "dropout position", "--record", "r.csv")
+    cli("acl", "view", "r.csv", "-o", "r.html")
+    assert "position is missing</span>" in Path("r.html").read_text()
+
+
 def test_what_cannot_be_drawn_is_refused(bench, cli):
     Path("other.csv").write_text("time,x\n0,1\n")
     assert "is not a recording that acl made" in cli("acl", "view", "other.csv").stderr
