@@ -4,7 +4,7 @@ KEYWORDS = {
     "use": ('use "FILE"', "Takes in the definitions of another file."),
     "const": ("const NAME = X", "Names a number, a duration or a string."),
     "signal": ("signal NAME = X", "Names a term."),
-    "object": ("object NAME = O", "Declares a point, pose, box, interval or polygon."),
+    "object": ("object NAME = O", "Declares a point, pose, tf frame, box, circle, interval or polygon."),
     "relation": ("relation NAME(A, B) = F", "Defines a formula with parameters."),
     "formula": ("formula NAME = F", "Names a formula to check."),
     "metric": (
@@ -18,12 +18,20 @@ KEYWORDS = {
         "stale NAME after 500ms",
         "How long a silent signal keeps its value; with no NAME, every signal.",
     ),
-    "from": ("from 5s", "Judges a log from this long after its start or, if negative, before its end."),
-    "to": ("to -2s", "Judges a log up to this long after its start or, if negative, before its end."),
-    "parameter": ("parameter NAME in [LOW, HIGH]", "A parameter of the action to learn."),
+    "from": (
+        "from 5s",
+        "Judges a log from this long after its start or, if negative, before its end. "
+        "In a collected statistic, `from: MARK` begins it there.",
+    ),
+    "to": (
+        "to -2s",
+        "Judges a log up to this long after its start or, if negative, before its end. "
+        "In a collected statistic, `to: MARK` ends it there.",
+    ),
+    "parameter": ("parameter NAME in [LOW, HIGH]", "A number for a learner or `acl falsify` to choose."),
     "predict": ("predict NAME = X at FORMULA.MARK", "An effect of the action to learn."),
     "rule": ("rule NAME: PREMISE ~> CONCLUSION", "Where a planner should try next."),
-    "at": ("collect X at MARK", "The mark at which values are taken."),
+    "at": ("collect X at MARK", "The mark at which values are taken. `at(MARK, x)` is x at another."),
     "in": ("all(p in list: f)", "Names each entry of a list, or gives a parameter's range."),
     "after": ("stale NAME after 500ms", "The silence after which a signal is unknown."),
     "never": ("stale NAME after never", "The signal keeps its value however long it is silent."),

@@ -66,7 +66,7 @@ class Output:
         stored = provenance.stored_record(path.resolve())
         advice = "choose another name, or give --overwrite"
         if not provenance.is_of_kind(stored, kind):
-            raise Error(f"{path} exists and is not an earlier {kind}; {advice}")
+            raise Error(f"{path} exists and is not an earlier {kind} that is known to be unedited; {advice}")
         if stored != provenance.record(kind, path):
             raise Error(f"{path} exists and has been changed since it was written; {advice}")
 

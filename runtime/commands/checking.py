@@ -119,10 +119,10 @@ json_lines_option = click.option(
 
 
 def formula_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds `(SPEC.qsl | -e FORMULA) TRACE...`, and passes it to the command as `selection` and `paths`."""
+    """Adds `(SPEC.qsl | -e FORMULA) LOG...`, and passes it to the command as `selection` and `paths`."""
 
     @click.argument(
-        "files", nargs=-1, metavar="(SPEC.qsl | -e FORMULA) TRACE...", type=click.Path(readable=False)
+        "files", nargs=-1, metavar="(SPEC.qsl | -e FORMULA) LOG...", type=click.Path(readable=False)
     )
     @choice_options
     @evidence_options
@@ -136,7 +136,7 @@ def formula_options(command: Callable[..., Any]) -> Callable[..., Any]:
     ) -> Any:
         selection, paths = Selection.of(files, expressions, names, overrides)
         if not paths:
-            raise click.UsageError("give at least one trace")
+            raise click.UsageError("give at least one log")
         return command(selection=selection, paths=paths, **rest)
 
     return with_selection

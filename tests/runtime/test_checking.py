@@ -71,7 +71,7 @@ def test_text_explains_and_counts(cli):
         (["-e", "always(x > 1", "a.csv"], 2, "<formula>:1:"),
         (["-e", "(" * 100_000, "a.csv"], 2, "<formula>:1:"),
         (["-e", "lable == 1", "a.csv"], 2, "did you mean label"),
-        (["spec.qsl"], 2, "at least one trace"),
+        (["spec.qsl"], 2, "at least one log"),
         (["a.csv"], 2, "give a .qsl file first"),
         (["none.qsl", "a.csv"], 2, "cannot read none.qsl"),
     ],

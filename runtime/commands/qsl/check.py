@@ -55,7 +55,7 @@ def command(
 ) -> None:
     """Check formulas on logs, and explain each verdict.
 
-    A TRACE may be a folder or a glob. Exits with 0 if every formula holds, 1 if one fails or is unknown,
+    A LOG may be a folder or a glob. Exits with 0 if every formula holds, 1 if one fails or is unknown,
     and 2 on bad input.
     """
     formulas = selection.load()

@@ -64,7 +64,7 @@ def command(
 ) -> None:
     """Write the verdicts, metrics and figures as one HTML file.
 
-    A TRACE may be a folder or a glob.
+    A LOG may be a folder or a glob.
 
     Exits with 0 if every formula holds, 1 if one fails or is unknown or the logs fail against --baseline, and
     2 on bad input.

@@ -20,13 +20,13 @@ _PLAIN = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
 
 
 @click.command("signals")
-@click.argument("paths", metavar="TRACE...", nargs=-1, required=True)
+@click.argument("paths", metavar="LOG...", nargs=-1, required=True)
 @log_options
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each trace.")
 def command(paths: tuple[str, ...], reading: Reading, as_json: bool) -> None:
     """List a log's signals, by the names that formulas use.
 
-    A TRACE may be a folder or a glob.
+    A LOG may be a folder or a glob.
     """
     failed = False
     for path, problem in reading.find(paths).items():
