@@ -27,6 +27,7 @@ from acl.engine.compiler import first_outcome, quick_command
 from acl.engine.expressions import Constant, Expression, Invalid, Kind, Reads, Slot, Variable
 from acl.engine.forms import FAILURE, INTERRUPTED, SUCCESS, Condition, Form
 from acl.engine.memory import HeldFor, Integral, Memory, Rate
+from acl.engine.watch import FormulaTest
 from acl.language.definitions import Definition
 from acl.language.syntax import Code, List, Symbol, show
 from acl.language.vocabulary import DEFINING_FORMS, FORMS
@@ -149,7 +150,10 @@ class ProgramChecker:
     def _refuse_history(self, memories: Sequence[Memory]) -> None:
         """A form that evaluates once would only ever see what these are on their first tick."""
         for memory in memories:
-            if (always := _FIRST_VALUES.get(type(memory))) and not self.context.has_run:
+            always = _FIRST_VALUES.get(type(memory))
+            if isinstance(memory, FormulaTest) and memory.watch.looks_back:
+                always = "the formula has no past to look back on"
+            if always and not self.context.has_run:
                 advice = "use it in wait-until, a termination condition or a primitive's argument"
                 self.context.complain(f"this is evaluated only once, so {always}; {advice}", memory.place)
 

@@ -40,6 +40,7 @@ class Watch:
         if question == "violated" and must_last:
             require_lasting(bound.root)
         nodes = list(core.walk(bound.root))
+        self.looks_back = any(map(_looks_back, nodes))
         known = _signals_in(node.term for node in nodes if isinstance(node, core.Known))
         timed = _signals_in(node.term for node in nodes if isinstance(node, Timing))
         sensors = {
@@ -124,6 +125,13 @@ def _shown(reading: Any) -> str:
     if is_missing(reading):
         return "missing"
     return f"{reading:.6g}" if isinstance(reading, float) else str(reading)
+
+
+def _looks_back(node: core.Node) -> bool:
+    """`age` and `received` are left out, as they also ask whether there is a reading now."""
+    if isinstance(node, core.Temporal):
+        return node.past
+    return isinstance(node, core.History) and not isinstance(node, core.Age | core.Received)
 
 
 def _may_be_unknown(root: core.Node) -> bool:
