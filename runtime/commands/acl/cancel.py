@@ -3,13 +3,13 @@ from pathlib import Path
 import click
 
 from qsl.errors import Error
-from runtime.commands.options import socket_option
+from runtime.commands.options import daemon_option
 
 _POLL = 0.05  # seconds; another program may have started by the next look
 
 
 @click.command("cancel")
-@socket_option
+@daemon_option
 def command(socket_path: Path | None) -> None:
     """End the daemon's program after its cleanups.
 

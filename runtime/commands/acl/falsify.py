@@ -53,7 +53,7 @@ from runtime.process.workers import Workers
     "--integer", "integers", metavar="NAME", multiple=True, help="A parameter that takes whole numbers only."
 )
 @coast_option(
-    help="Judge just so long after the program's end, whatever moves the plant.  [default: until it rests]"
+    help="Judge just this long after the program's end, whatever moves the plant.  [default: until it rests]"
 )
 @argument_option
 @set_option(help="Fix a setting of the simulator. May be repeated.")

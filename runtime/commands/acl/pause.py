@@ -2,11 +2,11 @@ from pathlib import Path
 
 import click
 
-from runtime.commands.options import socket_option
+from runtime.commands.options import daemon_option
 
 
 @click.command("pause")
-@socket_option
+@daemon_option
 def command(socket_path: Path | None) -> None:
     """Pause the daemon's program.
 

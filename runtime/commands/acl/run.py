@@ -32,9 +32,9 @@ if TYPE_CHECKING:
 @connect_option
 @click.option("--detach", is_flag=True, help="With --connect: return at once and leave the program running.")
 @click.option(
-    "--limit", "seconds", metavar="SECONDS", type=SECONDS, help="Cancel the program if it runs for so long."
+    "--limit", "seconds", metavar="SECONDS", type=SECONDS, help="Cancel the program if it runs for this long."
 )
-@coast_option(help="Go on recording for so long after the program, with every actuator at rest.")
+@coast_option(help="Go on recording for this long after the program, with every actuator at rest.")
 @click.option(
     "--fault",
     "injected",

@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from runtime.commands.options import json_option, socket_option
+from runtime.commands.options import daemon_option, json_option
 
 
 @click.command("status")
-@socket_option
+@daemon_option
 @click.option("--watch", is_flag=True, help="Then follow what the robot does, until Ctrl-C.")
 @json_option
 def command(socket_path: Path | None, watch: bool, as_json: bool) -> None:

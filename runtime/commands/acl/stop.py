@@ -2,12 +2,12 @@ from pathlib import Path
 
 import click
 
-from runtime.commands.options import socket_option
+from runtime.commands.options import daemon_option
 from runtime.process.endpoint import default_socket, stop
 
 
 @click.command("stop")
-@socket_option
+@daemon_option
 def command(socket_path: Path | None) -> None:
     """Abort the daemon's program now.
 

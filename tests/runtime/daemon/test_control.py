@@ -41,7 +41,7 @@ def test_one_client_controls_and_anyone_watches_or_stops(bench, cli):
     status = cli("acl", "status").output
     assert "running tidy" in status
     assert "(drive 1)" in status
-    assert cli("acl", "stop").output == "stopped tidy\n"
+    assert cli("acl", "stop", "--connect", str(bench.socket)).output == "stopped tidy\n"
     assert bench.speeds()[-1] == 0  # by the time that it answers
     assert (controller.wait().outcome, controller.report.reason) == ("cancelled", "acl stop")
     assert -1 not in bench.speeds()
