@@ -36,8 +36,8 @@ def _angles(experience: Experience) -> Iterator[Term]:
 class Strides:
     """The experience in spans of so many ticks. Over a longer one, motion stands out more from noise."""
 
-    def __init__(self, aim: Aim, experience: Experience, ticks: int) -> None:
-        self._aim, self._experience, self.ticks = aim, experience, ticks
+    def __init__(self, plane: Sequence[Term], experience: Experience, ticks: int) -> None:
+        self.plane, self._experience, self.ticks = plane, experience, ticks
         episode = np.searchsorted(experience.lasts, experience.steps)
         since, left = (
             experience.steps - experience.firsts[episode],
@@ -55,7 +55,7 @@ class Strides:
 
     def velocities(self, heading: Term, rows: NDArray[np.intp]) -> NDArray[np.complex128]:
         """Of the errors, as complex numbers whose real part lies along the heading."""
-        x, y = (self._experience[error] for error in self._aim.errors)
+        x, y = (self._experience[error] for error in self.plane)
         moves = (x[rows + self.ticks] - x[rows]) + 1j * (y[rows + self.ticks] - y[rows])
         middle = self._experience[heading][rows] + self.turn_rates(heading, rows) * self._seconds / 2
         return np.asarray(moves / self._seconds * np.exp(-1j * middle))
@@ -106,33 +106,53 @@ class Motion:
         return total(times(loss, wanted), times(max(0.0, tracking - loss), minus(wanted, measured)))
 
 
-class Steering(Design):
-    """One mix of the controls drives and another turns. A car's turns only in proportion to its speed."""
+@dataclass(frozen=True)
+class Vehicle:
+    plane: Sequence[Term]  # the two errors of position
+    heading: Term
+    drive: Motion
+    turn: Motion
+    is_car: bool  # it turns only in proportion to its speed
 
-    def __init__(
-        self, aim: Aim, experience: Experience, heading: Term, drive: Motion, turn: Motion, is_car: bool
-    ) -> None:
-        self.label = "steering towards the goal" if is_car else "turning towards the goal and driving"
-        self._aim, self._controls, self._heading = aim, experience.controls, heading
-        self._drive, self._turn, self._is_car = drive, turn, is_car
+
+@dataclass(frozen=True)
+class Parking:
+    """The last part of a goal that also says which way to face."""
+
+    within: float  # the distance that counts as there
+    turn: Term  # what is left to turn, in radians
+
+
+class Steering(Design):
+    """One mix of the controls drives and another turns."""
+
+    def __init__(self, vehicle: Vehicle, parking: Parking | None, experience: Experience) -> None:
+        self.label = "steering towards the goal" if vehicle.is_car else "turning towards the goal and driving"
+        self._vehicle, self._parking, self._controls = vehicle, parking, experience.controls
+        self._drive, self._turn = vehicle.drive, vehicle.turn
         self._tracking = 0.25 / (1 + experience.delay)
         quick = min(0.2, 30 / experience.ticks) / experience.period
-        self.knobs = {"drive": Knob(quick / 2, 0.7), "turn": Knob(2.0 if is_car else quick, 0.7)}
+        self.knobs = {"drive": Knob(quick / 2, 0.7), "turn": Knob(2.0 if vehicle.is_car else quick, 0.7)}
 
     def write(self, settings: Settings, draft: Draft) -> Controller:
-        x, y = self._aim.errors
-        facing = draft.define("facing", self._heading, "The way that the robot drives, in radians.")
+        x, y = self._vehicle.plane
+        facing = draft.define("facing", self._vehicle.heading, "The way that the robot drives, in radians.")
         along, across = ("cos", facing), ("sin", facing)
         note = "How far the goal is along that way, and across it."
         ahead = draft.define("goal-ahead", ("-", ("+", ("*", along, x), ("*", across, y))), note)
         aside = draft.define("goal-aside", ("-", ("*", across, x), ("*", along, y)))
         speed = ("+", ("*", along, ("rate", x)), ("*", across, ("rate", y)))
-        if self._is_car:
+        if self._vehicle.is_car:
             wanted, turning = self._as_car(ahead, aside, settings, draft)
             note = "Steer towards the goal. If it is inside the turning circle, make room first."
         else:
             wanted = times(settings["drive"], ahead)
-            spin = times(settings["turn"], ("atan2", aside, ahead))
+            bearing: Term = ("atan2", aside, ahead)
+            if self._parking:
+                is_there = ("<", ("hypot", ahead, aside), self._parking.within)
+                note = "Once it is there, it turns to face as the goal says."
+                bearing = draft.define("to-turn", ("if", is_there, self._parking.turn, bearing), note)
+            spin = times(settings["turn"], bearing)
             turning = self._turn.effort(spin, ("rate", ("unwrap", facing)), self._tracking)
             note = "Turn towards the goal, and drive as far as it is ahead."
         # Driving is limited before it is mixed in, so that it cannot drown the turn.
@@ -171,7 +191,7 @@ class Steering(Design):
         }
 
 
-def _steering(aim: Aim, experience: Experience, heading: Term, strides: Strides) -> Steering | None:
+def _vehicle(heading: Term, strides: Strides) -> Vehicle | None:
     controls, spans = strides.controls(), (strides.rows, strides.rows - strides.ticks)
     speeds, earlier_speeds = (strides.velocities(heading, rows).real for rows in spans)
     turns, earlier_turns = (strides.turn_rates(heading, rows) for rows in spans)
@@ -181,16 +201,40 @@ def _steering(aim: Aim, experience: Experience, heading: Term, strides: Strides)
     is_car = steered.is_controlled and (steered.explained > spinning.explained or not spinning.is_controlled)
     turn = steered if is_car else spinning
     is_usable = drive.is_controlled and turn.is_controlled
-    return Steering(aim, experience, heading, drive, turn, is_car) if is_usable else None
+    return Vehicle(strides.plane, heading, drive, turn, is_car) if is_usable else None
+
+
+def _find_vehicle(plane: Sequence[Term], experience: Experience) -> Vehicle | None:
+    angles = [signed for angle in _angles(experience) for signed in (angle, times(-1, angle))]
+    for ticks in _STRIDES:
+        strides = Strides(plane, experience, ticks)
+        heading = _heading(angles, strides)
+        if heading is not None and (vehicle := _vehicle(heading, strides)):
+            return vehicle
+    return None
+
+
+def _parking(vehicle: Vehicle, error: Term, within: float, experience: Experience) -> Parking | None:
+    """None unless the error is an angle that turning alone changes."""
+    turns, changes = (experience.change(term, experience.steps) for term in (vehicle.heading, error))
+    is_turning = np.abs(turns) > np.nanmedian(np.abs(turns))
+    if vehicle.is_car or not is_turning.any():
+        return None
+    # Quartiles overlook the steps on which either angle wraps.
+    low, ratio, high = np.nanquantile(changes[is_turning] / turns[is_turning], [0.25, 0.5, 0.75])
+    if not high - low < 0.5 * abs(ratio):
+        return None
+    return Parking(significant(within), times(-1 / ratio, error, digits=2))
 
 
 def steerings(aim: Aim, experience: Experience) -> Iterator[Design]:
-    if len(aim.errors) != 2:
-        return
-    angles = [signed for angle in _angles(experience) for signed in (angle, times(-1, angle))]
-    for ticks in _STRIDES:
-        strides = Strides(aim, experience, ticks)
-        heading = _heading(angles, strides)
-        if heading is not None and (design := _steering(aim, experience, heading, strides)):
-            yield design
-            return
+    """For a goal that is a place in the plane, or a place and a heading."""
+    if len(aim.errors) == 2 and (vehicle := _find_vehicle(aim.errors, experience)):
+        yield Steering(vehicle, None, experience)
+    if len(aim.errors) == 3:
+        for at, angle in enumerate(aim.errors):
+            others = [other for other in range(3) if other != at]
+            vehicle = _find_vehicle([aim.errors[other] for other in others], experience)
+            within = 0.7 * min(aim.scales[other] for other in others)
+            if vehicle and (parking := _parking(vehicle, angle, within, experience)):
+                yield Steering(vehicle, parking, experience)

@@ -10,10 +10,11 @@ from runtime.drivers import BUILT_IN
 
 PROGRAMS = Path(str(files("acl.programs")))
 HERE = Path(__file__).parent
+FACES_DOCK = "eventually(always(abs(wrap(yaw - goal_yaw)) < 0.1))"
 
 for kind in ("Gantry", "Rover", "Oven", "Hoverer", "Scara", "ServoArm", "Table", "Disguised"):
     BUILT_IN[kind.lower()] = f"{__package__}.machines:{kind}"
-for kind in ("Tracked", "Car", "Boat", "Hoist", "Drone"):
+for kind in ("Tracked", "Wheeled", "Car", "Boat", "Hoist", "Drone"):
     BUILT_IN[kind.lower()] = f"{__package__}.vehicles:{kind}"
 
 
@@ -131,6 +132,7 @@ OTHERS = {
     "upright-arm": written("UprightArm", entries_near((4, 6), (5, 7), within=0.04)),
     "servo-arm": Task("servoarm", arrives(0.01, "xyz"), 150, 4),
     "tracked": Task("tracked", arrives(0.3), 100, 25),
+    "wheeled": Task("wheeled", f"{arrives(0.1)} and {FACES_DOCK}", 150, 30),
     "car": Task("car", arrives(0.3), 100, 30),
     "boat": Task("boat", arrives(0.5), 100, 40),
     "hoist": Task("hoist", arrives(0.05, "x") + " and always(abs(swing) < 0.2)", 100, 15),

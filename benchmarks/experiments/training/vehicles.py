@@ -31,6 +31,21 @@ class Tracked(Machine):
         s["compass"] = (s["compass"] + math.degrees(s["_left"] - s["_right"]) / 0.8 * self.period) % 360
 
 
+class Wheeled(Machine):
+    """Two wheels, and a dock to face the right way at."""
+
+    period = 0.1
+    actions: ClassVar = {"wheels": action("base", left=(-10, 10), right=(-10, 10))}
+
+    def start(self, draw):
+        goal = {"goal-x": draw(-2, 2), "goal-y": draw(-2, 2), "goal-yaw": draw(-3, 3)}
+        return {"x": 0, "y": 0, "yaw": draw(-3, 3)} | goal
+
+    def advance(self, s, given):
+        left, right = (0.05 * speed for speed in given["wheels"])
+        roll(s, (left + right) / 2, (right - left) / 0.3, self.period)
+
+
 class Car(Machine):
     """It cannot turn on the spot, and some goals lie inside its turning circle."""
 

@@ -127,6 +127,12 @@ def test_speed_sensors_long_tools_and_gravity_are_allowed_for(
     ("machine", "goal", "limit", "design"),
     [
         ("vehicles.py:Tracked", "distance(point(x, y), point(goal_x, goal_y)) < 0.3", 20, "turning towards"),
+        (
+            "vehicles.py:Wheeled",
+            "hypot(x - goal_x, y - goal_y) < 0.1 and abs(wrap(yaw - goal_yaw)) < 0.1",
+            20,
+            "turning",
+        ),
         ("vehicles.py:Car", "hypot(x - goal_x, y - goal_y) < 0.3", 20, "steering towards"),
         ("machines.py:ServoArm", "hypot(hypot(x - goal_x, y - goal_y), z - goal_z) < 0.02", 4, "setpoints"),
         ("vehicles.py:Hoist", "abs(x - goal_x) < 0.05", 15, "a little way at a time"),
@@ -206,7 +212,7 @@ def test_successes_that_began_at_the_goal_are_named(train):
 
 
 def test_a_real_robot_that_is_left_at_the_goal_is_not_tested(train, monkeypatch):
-    monkeypatch.setattr("runtime.control.setup.Setup.paced", False)
+    monkeypatch.setattr("runtime.control.loop.Pace", lambda period: None)
     Path("guard.qsl").write_text("formula near = always(abs(place) < 100)")
     result = train("--guard", "guard.qsl", robot="real", options="max_episode_steps = 9999")
     assert result.exit_code == 1
