@@ -64,6 +64,10 @@ class Trained:
     def is_good(self) -> bool:
         return self.tests > 0 and self.successes >= GOOD_RATE * self.tests
 
+    def summary(self) -> dict[str, object]:
+        counts = {"learned_from": self.learned_from, "successes": self.successes, "tests": self.tests}
+        return {"design": self.label, **counts, "passed": self.is_good}
+
     def in_words(self) -> str:
         if not self.tests:
             return f"is untested, since all {self.head_starts} episodes of its test began at the goal"

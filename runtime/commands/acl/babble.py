@@ -38,7 +38,7 @@ _TRIALS = 200
 )
 @click.option("--bootstrap", is_flag=True, help="After a few random trials, let the planner choose them.")
 @click.option("--keep", metavar="FORMULA", help="Record only the trials on which this holds.")
-@set_option(help="A setting that the simulator declares, such as friction. May be repeated.")
+@set_option()
 @worker_options
 def command(
     task: str,

@@ -50,7 +50,7 @@ from runtime.process.workers import Workers
     type=SECONDS,
     help="Rest around each activity: long enough for the robot to stop.  [default: found likewise]",
 )
-@set_option(help="A setting that the simulator declares, such as friction. May be repeated.")
+@set_option()
 @gui_option
 def command(
     robot: str,

@@ -62,7 +62,7 @@ if TYPE_CHECKING:
     is_flag=True,
     help="For a forward model, write the nearest action though it may miss the goal. The status is still 1.",
 )
-@click.option("--name", default="main", show_default=True, help="The program's name.")
+@click.option("--name", metavar="NAME", default="main", show_default=True, help="The program's name.")
 @click.option(
     "-o",
     "--output",

@@ -1,10 +1,19 @@
+import json
 import sys
+from functools import partial
 from pathlib import Path
 
 import click
 
 from runtime.commands.group import NOT_SATISFIED
-from runtime.commands.options import guard_option, overwrite_option, robot_option, seed_option, set_option
+from runtime.commands.options import (
+    guard_option,
+    json_option,
+    overwrite_option,
+    robot_option,
+    seed_option,
+    set_option,
+)
 from runtime.commands.progress import progress_bar
 from runtime.commands.values import OUTPUT_FILE, SECONDS
 
@@ -21,7 +30,7 @@ from runtime.commands.values import OUTPUT_FILE, SECONDS
 )
 @click.option("--limit", metavar="SECONDS", type=SECONDS, required=True, help="The length of an episode.")
 @seed_option(help="Varies scenes and choices.")
-@set_option(help="A setting that the simulator declares, such as friction. May be repeated.")
+@set_option()
 @guard_option(help="Abort an episode that violates a formula of this file. A real robot needs one.")
 @click.option(
     "-o",
@@ -32,6 +41,7 @@ from runtime.commands.values import OUTPUT_FILE, SECONDS
     help="Where to write the program. Episodes are kept beside it, in FILE.episodes.",
 )
 @overwrite_option
+@json_option
 def command(
     task: str,
     robot: str,
@@ -42,6 +52,7 @@ def command(
     guards: tuple[str, ...],
     output: Path,
     overwrite: bool,
+    as_json: bool,
 ) -> None:
     """Learn a program under which every formula of TASK.qsl holds.
 
@@ -57,9 +68,10 @@ def command(
     runner = Runner.of(robot, seed, map(qsl.load, guards), settings=settings)
     file = Output(output, "trained program", overwrite=overwrite, suffix=".acl")
     folder = output.with_suffix(".episodes")
+    say = partial(click.echo, err=as_json)
     try:
         with progress_bar("training", episodes) as advance:
-            trained = train(spec, runner, episodes, limit, folder, click.echo, advance)
+            trained = train(spec, runner, episodes, limit, folder, say, advance)
     except HaltedError as halted:
         report = halted.report
         click.echo(f"{'error' if report.outcome == 'error' else 'stopped'}: {report.in_words()}", err=True)
@@ -70,9 +82,11 @@ def command(
         sys.exit(NOT_SATISFIED)
     file.write(trained.program)
     if trained.resumed:
-        click.echo(f"resumed: {trained.resumed} episodes were read from {folder}")
-    click.echo(f"wrote {output} from {trained.learned_from} episodes: {trained.label}")
-    click.echo(f"it {trained.in_words()}")
+        say(f"resumed: {trained.resumed} episodes were read from {folder}")
+    say(f"wrote {output} from {trained.learned_from} episodes: {trained.label}")
+    say(f"it {trained.in_words()}")
+    if as_json:
+        click.echo(json.dumps(trained.summary()))
     if not trained.is_good:
         if trained.tests:
             click.echo(f"that is below {GOOD_RATE:.0%}; more --episodes would go on from here", err=True)

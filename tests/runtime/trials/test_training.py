@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -75,6 +76,12 @@ def test_the_test_is_within_the_budget_and_on_scenes_of_its_own(train):
     scenes = [int(file.name.split("-")[0]) for file in Path("out.episodes").iterdir()]
     assert len(scenes) == 20
     assert len({scene for scene in scenes if scene >= 1_000_000}) == 4
+
+
+def test_json_is_all_that_goes_to_standard_output(train):
+    summary = json.loads(train("--json").stdout)
+    assert summary.pop("design").startswith("linear feedback")
+    assert summary == {"learned_from": 16, "successes": 4, "tests": 4, "passed": True}
 
 
 def test_it_resumes_and_writes_the_same_program(train):
