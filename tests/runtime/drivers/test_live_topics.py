@@ -104,9 +104,9 @@ def test_transforms_chain_as_matrices_do():
 
 @pytest.mark.parametrize("seed", range(20))
 def test_a_live_pose_has_the_samples_of_its_bag(tmp_path, seed):
-    """Links move, rest, come late or malformed, and change parent."""
+    """Links move, rest, come late or malformed, and change parent. One of the two frames stands still."""
     random, messages = np.random.default_rng(seed), []
-    for parent, child in [("map", "odom"), ("odom", "base"), ("map", "cart")]:
+    for parent, child in [("map", "odom"), ("odom", "cart"), ("cart", "base")]:
         period, lead = random.choice([0.1, 0.25, 0.7]), random.choice([0, 0, -0.3, 1, 5])
         for step, logged in enumerate(np.arange(random.random(), 6, period)):
             if step < 2 or random.random() < 0.8:
@@ -114,12 +114,12 @@ def test_a_live_pose_has_the_samples_of_its_bag(tmp_path, seed):
             stamp, scale = 100 + logged + lead, 1
             if step >= 2:
                 stamp, scale = stamp - 0.8 * (random.random() < 0.05), 1 + (random.random() < 0.05)
-            parent = "odom" if child == "cart" and step == 30 else parent
+            parent = "odom" if child == "base" and step == 30 else parent
             messages.append((logged, stamp, x, parent, child, rotation * scale))
     messages.sort()
     log = opened(tmp_path, [sent(logged, transform(*rest)) for logged, *rest in messages])
     for part in ("x", "heading", "pitch"):
-        channel = Transform("cart", "base", part)
+        channel = Transform("map", "base", part)
         live, found = LivePose(channel, "never"), []
         for logged, stamp, x, parent, child, rotation in messages:
             values = [[each] for each in (parent, child, stamp * 1e9, x, 0, 0, *rotation)]
@@ -127,3 +127,17 @@ def test_a_live_pose_has_the_samples_of_its_bag(tmp_path, seed):
                 live.take(round(logged * 1e6), dict(zip(watching.links.FIELDS, values, strict=True)), False)
             )
         assert [each for each in found if each is not None] == pytest.approx(samples(log, channel), abs=1e-3)
+
+
+@pytest.mark.parametrize("latency", [0.001, 0.3, -0.3])
+def test_two_moving_frames_are_compared_live_at_the_slower_ones_stamps(latency):
+    """The base drives at 1 m/s and the cart at 3 m/s, so they are twice the time apart."""
+    messages = [(step / 10, step / 10, step / 10, "base") for step in range(-10, 70)]
+    messages += [(now + latency, now, 3 * now, "cart") for now in np.arange(0.05, 6)]
+    live, found = LivePose(Transform("base", "cart", "x"), "never"), set()
+    for logged, stamp, x, child in sorted(messages):
+        values = [[each] for each in ("map", child, (100 + stamp) * 1e9, x, 0, 0, 0, 0, 0, 1)]
+        sample = live.take(round(logged * 1e6), dict(zip(watching.links.FIELDS, values, strict=True)), False)
+        if sample is not None and logged > 2:
+            found.add(round(sample, 3))
+    assert found >= {4.1, 6.1, 8.1, 10.1}

@@ -92,6 +92,10 @@ def with_skills(text):
     return text + SKILLS
 
 
+def without_sensors(text):
+    return text[: text.index("[sensors")] + text[text.index("[actions") :]
+
+
 def run(loop, form):
     report = loop.run(Job(Script(), form=form))
     return report.outcome, *report.values
@@ -302,7 +306,7 @@ def test_a_stop_that_a_dead_viewer_never_confirms_gives_way_to_the_next_run(rigs
 
 
 def test_a_robot_with_no_sensors_is_missed_by_its_acknowledgements(rigs, bench):
-    rig = rigs.ros2(lambda text: text[: text.index("[sensors")] + text[text.index("[actions") :], "kilted")
+    rig = rigs.ros2(without_sensors, "kilted")
     with create(rig.robot) as driver:
         loop = rig.drive(driver, bench)
         for _ in range(13):
@@ -310,6 +314,20 @@ def test_a_robot_with_no_sensors_is_missed_by_its_acknowledgements(rigs, bench):
         with stopped(rigs.ros_robot.pid), pytest.raises(DriverError, match="acknowledged none for 1 s"):
             for _ in range(30):
                 loop.tick()
+        bench.await_speed(0)
+
+
+def test_a_dead_viewer_neither_stops_a_robot_with_no_sensors_nor_hides_its_loss(rigs, bench):
+    rig = rigs.ros2(without_sensors)
+    viewer = rigs.ros_node("jazzy", "rviz")
+    with create(rig.robot) as driver:
+        loop = rig.drive(driver, bench)
+        until(lambda: loop.tick() and len(notes(bench.folder / "recorded")) > 3)
+        os.kill(viewer.pid, signal.SIGKILL)
+        loop.idle(25)
+        assert loop.current
+        with stopped(rigs.ros_robot.pid), pytest.raises(DriverError, match="acknowledged none for 1 s"):
+            loop.idle(30)
         bench.await_speed(0)
 
 

@@ -1,6 +1,7 @@
 """Who is at the other end of a topic, in words for the user."""
 
 import difflib
+import math
 import re
 import time
 from contextlib import suppress
@@ -8,7 +9,7 @@ from typing import Any
 
 from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
 
-from .node import quality
+from .node import interface, quality
 
 # Nodes that subscribe to anything and drive nothing, by their usual names.
 _ONLOOKER = re.compile(r"_|acl_\d|qsl_\d|rosbag2|.*recorder|rviz|rqt|plotjuggler|foxglove|rosbridge")
@@ -16,6 +17,8 @@ _BRIDGE = re.compile(r"acl_\d")  # one that is still stopping the robot listens 
 _RECORDER_EVENT = "rosbag2_interfaces/msg/WriteSplitEvent"  # a recorder publishes it, whatever its name
 _UNNAMED = "_NODE_NAME_UNKNOWN_"
 _BARE = "_CREATED_BY_BARE_DDS_APP_"
+_NODE = re.compile(r"(/\w+)+")
+_ASKING = 0.4  # seconds after which a question is taken for lost
 _NAMING = 2.0  # seconds. A node's name comes after its topics, and never from a program that is no node.
 
 
@@ -66,12 +69,17 @@ class Audience:
         return None
 
     def acknowledges(self) -> bool:
-        ends = filter(self._is_robot, self._ros.get_subscriptions_info_by_topic(self._topic))
-        return all(end.qos_profile.reliability == ReliabilityPolicy.RELIABLE for end in ends)
+        return all(end.qos_profile.reliability == ReliabilityPolicy.RELIABLE for end in self._robots())
+
+    def nodes(self) -> set[str]:
+        return {_full_name(end) for end in self._robots()}
+
+    def _robots(self) -> list[Any]:
+        return [end for end in self._ros.get_subscriptions_info_by_topic(self._topic) if self._is_robot(end)]
 
     def _is_robot(self, end: Any) -> bool:
         if self._wanted:
-            return self._wanted in (end.node_name, f"{end.node_namespace.rstrip('/')}/{end.node_name}")
+            return self._wanted in (end.node_name, _full_name(end))
         identity, now = bytes(end.endpoint_gid), time.monotonic()
         if end.node_name in (_UNNAMED, _BARE):
             return now - self._first_seen.setdefault(identity, now) > _NAMING
@@ -82,6 +90,44 @@ class Audience:
             published = self._ros.get_publisher_names_and_types_by_node(end.node_name, end.node_namespace)
             return any(_RECORDER_EVENT in kinds for _, kinds in published)
         return True
+
+
+class RollCall:
+    """Asks nodes whether they live, through a parameter service that ROS gives each by default."""
+
+    def __init__(self, ros: Any) -> None:
+        self._ros = ros
+        self._clients: dict[str, Any] = {}  # by node
+        self._replies: dict[str, Any] = {}
+        self._asked = -math.inf
+
+    def is_answered(self, nodes: set[str]) -> bool:
+        """Whether they all have, since this was last true."""
+        if nodes and all(node in self._replies and self._replies[node].done() for node in nodes):
+            self.forget()
+            return True
+        if time.monotonic() - self._asked > _ASKING:
+            self.forget()
+            self._asked = time.monotonic()
+        for node in nodes - self._replies.keys():
+            if _NODE.fullmatch(node) and (client := self._client(node)).service_is_ready():
+                self._replies[node] = client.call_async(client.srv_type.Request())
+        return False
+
+    def forget(self) -> None:
+        while self._replies:
+            node, reply = self._replies.popitem()
+            self._clients[node].remove_pending_request(reply)
+
+    def _client(self, node: str) -> Any:
+        if node not in self._clients:
+            service = interface("rcl_interfaces/srv/GetParameterTypes")
+            self._clients[node] = self._ros.create_client(service, f"{node}/get_parameter_types")
+        return self._clients[node]
+
+
+def _full_name(end: Any) -> str:
+    return f"{end.node_namespace.rstrip('/')}/{end.node_name}"
 
 
 def _are_compatible(offered: Any, asked: Any) -> bool:

@@ -6,14 +6,14 @@ from typing import Any
 
 from rclpy.duration import Duration
 
-from .graph import Audience
+from .graph import Audience, RollCall
 from .node import PERSISTENCE, BasePart, Node, interface, quality
 from .writing import write
 
 _RESTING = 1.0  # seconds of rest after a motion. Then the topic is left to others, such as a joystick.
 _REPEATING, _INSISTING = 0.03, 0.25  # seconds between rest messages: at first, and to a robot out of reach
 _CONFIRMATIONS = 4  # in a row, since a subscriber that has just come back may miss the first messages
-_UNACKNOWLEDGED = 1.0  # seconds
+_DOUBTFUL, _UNACKNOWLEDGED = 0.1, 1.0  # seconds
 _LOOKING = 0.1
 
 
@@ -25,6 +25,7 @@ class Topic:
         qos = quality("reliable", 1)
         self.publisher = node.ros.create_publisher(self._kind, name, qos)
         self._audience = Audience(node.ros, name, settings["type"], qos, settings["subscriber"])
+        self._roll_call = RollCall(node.ros)
         self.is_moving = False
         self._rested = self._published = -math.inf
         self._unconfirmed = 0  # the rest messages that must still be known to arrive
@@ -87,10 +88,15 @@ class Topic:
     def _note_acknowledgement(self) -> None:
         """Any subscriber can withhold it, so it is a sign of life only for a robot that gives no other.
 
+        A viewer that has died withholds it for many seconds, so the robot's own nodes are then asked.
         On a link that is slower than a tick none comes in time, so the wait begins with the first.
         """
-        if self._settings["needs_acknowledgements"] and self.is_moving and self.is_delivered():
-            self._acknowledged = time.monotonic()
+        if not (self._settings["needs_acknowledgements"] and self.is_moving):
+            return
+        now = time.monotonic()
+        is_doubtful = now - self._acknowledged > _DOUBTFUL
+        if self.is_delivered() or (is_doubtful and self._roll_call.is_answered(self._audience.nodes())):
+            self._acknowledged = now
 
     def _is_driven_by_another(self, now: float) -> bool:
         """A dead subscriber confirms nothing for many seconds. The next run may begin sooner."""

@@ -39,7 +39,7 @@ def link(parent, child, x, yaw):
 
 class Robot(Node):
     def __init__(self):
-        super().__init__("base", namespace=os.environ.get("NAMESPACE", ""), start_parameter_services=False)
+        super().__init__("base", namespace=os.environ.get("NAMESPACE", ""))
         self.speed = self.travelled = 0.0
         self.trouble, self.counting, self.outputs = "", {}, {}
         self.send("mode", String(data="docked"), LATCHED)
