@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import click
 
-from runtime.commands.values import SECONDS, Number, named, named_numbers
+from runtime.commands.values import POSITIVE, SECONDS, Number, named, named_numbers
 
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -102,6 +102,14 @@ set_option = partial(
     help="A setting that the simulator declares, such as friction. May be repeated.",
 )
 coast_option = partial(click.option, "--coast", metavar="SECONDS", type=Number(0, SECONDS.max))
+cleanup_limit_option = click.option(
+    "--cleanup-limit",
+    metavar="SECONDS",
+    type=POSITIVE,
+    default=10.0,
+    show_default=True,
+    help="How long a cleanup, or the answer to a cancelled goal, may take.",
+)
 gui_option = click.option("--gui", is_flag=True, help="Show the simulator in a window.")
 
 _SETUP_OPTIONS = (

@@ -6,12 +6,25 @@ given numbers that never repeat, and a run hears only the results of its own goa
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from numbers import Real
 
 import acl
 from acl import Command, Commands, Readings, Result, Results
 from runtime.drivers import DriverError
 from runtime.recording import Event
+
+STOPPING = 2.0  # seconds in which a cancelled goal must be answered, or the user is told that it goes on
+
+
+def still_going(skills: Sequence[str]) -> str:
+    return f"the robot may still be moving: it has not stopped {' or '.join(skills)}, despite a cancel"
+
+
+def require_stopped(skills: Sequence[str]) -> None:
+    """`skills` are those whose cancelled goals have had no answer."""
+    if skills:
+        raise DriverError(still_going(skills))
 
 
 class Goals:

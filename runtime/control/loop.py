@@ -17,7 +17,7 @@ from typing import Any, Literal, TypeAlias
 import acl
 from acl import Commands
 from runtime.control.breakpoints import Breakpoint, Hit
-from runtime.control.goals import Goals
+from runtime.control.goals import STOPPING, Goals
 from runtime.control.jobs import TYPED, Job
 from runtime.control.pace import Pace, time_with_sleep
 from runtime.control.report import Activations, Report
@@ -108,6 +108,15 @@ class Loop:
         for _ in range(ticks):
             if self.interrupted or self.tick() is None:
                 return
+
+    def unstopped_goals(self) -> list[str]:
+        """After a job, give a real robot a moment to answer its goals. Names the skills that go on."""
+        if self.driver.simulated:
+            return []
+        deadline = time_with_sleep() + STOPPING
+        while self.goals.unanswered and time_with_sleep() < deadline:
+            self.tick()
+        return [command.action for command in self.goals.unanswered.values()]
 
     def start(self, job: Job, run: acl.Run | None = None) -> None:
         """Begin on the next tick, or once the driver has answered the goals that an aborted run left.

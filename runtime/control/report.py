@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import acl
+from runtime.control.goals import still_going
 from runtime.recording import Tick
 from runtime.recording.signals import as_tuples
 
@@ -32,6 +33,13 @@ class Report:
     @property
     def exit_status(self) -> int:
         return {"success": 0, "error": 2}.get(self.outcome, 1)
+
+    def despite(self, unstopped: Sequence[str]) -> Report:
+        """An error, if the robot has not stopped the goals of these skills."""
+        if not unstopped:
+            return self
+        reason = "; ".join(filter(None, [self.reason, still_going(unstopped)]))
+        return replace(self, outcome="error", reason=reason, values=())
 
     def in_words(self) -> str:
         outcome = " ".join([self.outcome, *(acl.show(as_tuples(value)) for value in self.values)])

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from qsl.errors import Diagnostic, Error
+from runtime.control.goals import STOPPING
 from runtime.control.jobs import Script
 from runtime.control.report import Report
 from runtime.daemon import protocol
@@ -146,6 +147,16 @@ class Client:
 
     def status(self) -> Message:
         return self._request("status")
+
+    def unstopped_goals(self) -> list[str]:
+        """Give the robot a moment to answer the goals that were cancelled. Names the skills that go on."""
+        deadline = time.monotonic() + STOPPING
+        with suppress(Error):  # a daemon that is ending tells of them itself
+            while self.paced and self.header.robot.skills:
+                skills = [goal["action"] for goal in self.status()["goals"] if goal["cancelling"]]
+                if not skills or time.monotonic() > deadline:
+                    return skills
+        return []
 
     def follow(self, *sinks: Callable[[Tick], object]) -> None:
         """Have each sink called with the latest tick and every later one, from another thread."""

@@ -17,6 +17,7 @@ from dataclasses import dataclass
 import acl
 from acl.engine.outline import as_tree, within
 from runtime.control.breakpoints import Breakpoint, Hit
+from runtime.control.goals import require_stopped
 from runtime.control.jobs import Job
 from runtime.control.loop import Loop
 from runtime.control.outlines import Outliner
@@ -43,6 +44,7 @@ def serve(setup: Setup, silence: float, link: Link) -> None:
     try:
         with setup.loop() as loop:
             Engine(loop, link, silence).run()
+            require_stopped(loop.unstopped_goals())
     except (acl.Error, OSError) as error:
         fault = str(error)
     link.send(("closed", fault))

@@ -18,7 +18,7 @@ class Offering:
     def __init__(
         self, client: Client, job: Job, connection: Connection, offer: Offer, say: Callable[[str], object]
     ) -> None:
-        self._client, self._script, self._say = client, job.script, say
+        self._client, self._job, self._say = client, job, say
         robot = client.header.robot
         prepared = job.script.module.prepare(job.program, robot)
         program = prepared.program
@@ -70,7 +70,8 @@ class Offering:
         for name, value in arguments.items():
             if value is None:
                 raise Error(f"the goal has no value for {name}")
-        self._client.start(self.program, arguments, script=self._script)
+        job = self._job
+        self._client.start(self.program, arguments, script=job.script, cleanup_limit=job.cleanup_limit)
         self._has_goal = True
         self._say(f"{self.program}: started")
         if self._is_leaving:
@@ -79,6 +80,7 @@ class Offering:
     def _conclude(self) -> None:
         report, self._has_goal = self._client.report, False
         assert report is not None
+        report = report.despite(self._client.unstopped_goals())
         self._say(report.in_words())
         try:
             self._server.end(report.outcome, report.values)

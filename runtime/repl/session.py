@@ -14,6 +14,7 @@ from acl import DEFINING_FORMS, code
 from acl.engine.outline import Within
 from qsl.errors import Error, suggestion
 from runtime.control.event_log import EventLog, state_lines, tree_lines
+from runtime.control.goals import require_stopped
 from runtime.control.jobs import TYPED
 from runtime.daemon import MOST_STEPS, Client
 from runtime.recording import Tick
@@ -26,8 +27,9 @@ POLL = 0.05  # seconds between looks at a form that is running
 class Session:
     """Forms run one after another. Commands and expressions are answered even while one runs."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, cleanup_limit: float = acl.CLEANUP_LIMIT) -> None:
         self.client = client
+        self._cleanup_limit = cleanup_limit
         self.robot = client.header.robot
         self.script = client.loaded()
         self.paused = False
@@ -189,7 +191,9 @@ class Session:
                 variables = {spelt[key]: value for key, value in live.items() if key in spelt}
                 print(acl.show(module.evaluate(text, self.robot, latest.readings, variables, within)))
             case "form":
-                self.client.start(form=text, script=self.script, paused=self.paused)
+                self.client.start(
+                    form=text, script=self.script, paused=self.paused, cleanup_limit=self._cleanup_limit
+                )
                 self._awaiting_end, self._cancelling = True, False
 
     def _within(self) -> Within:
@@ -201,6 +205,7 @@ class Session:
     def _conclude(self) -> None:
         report = self.client.report
         assert report is not None
+        report = report.despite(self.client.unstopped_goals())
         self._awaiting_end = self._cancelling = self.paused = False
         failed = report.outcome == "error"
         print(replace(report, reason="" if failed else report.reason).in_words().removeprefix(f"{TYPED}: "))
@@ -266,6 +271,7 @@ class Session:
         if self.client.running:
             self.client.pause()
         self.paused = True
+        require_stopped(self.client.unstopped_goals())
 
     def _step(self, count: str) -> None:
         """[N]: let one tick pass, or N, and pause"""
@@ -330,6 +336,7 @@ class Session:
             print("left it running; acl stop ends it")
         else:
             program = self.client.stop(":quit")
+            require_stopped(self.client.unstopped_goals())
             print(f"stopped {program}" if program else "it had ended")
         self.finished = True
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from runtime.commands.options import Connectable, connect_option, setup_options
+from runtime.commands.options import Connectable, cleanup_limit_option, connect_option, setup_options
 from runtime.commands.ros import python_option
 from runtime.commands.values import named_texts
 
@@ -41,6 +41,7 @@ if TYPE_CHECKING:
 @python_option
 @setup_options
 @connect_option
+@cleanup_limit_option
 def command(
     file: str,
     program: str | None,
@@ -53,6 +54,7 @@ def command(
     python: list[str],
     setup: Setup | None,
     connect: str | None,
+    cleanup_limit: float,
 ) -> None:
     """Offer a program as a ROS 2 action.
 
@@ -68,7 +70,8 @@ def command(
     from runtime.drivers.ros2.connection import Connection
     from runtime.drivers.ros2.offering import Offer
 
-    job, offer = Job(Script.load(file), program), Offer(action, kind, fields, results, outcome, feedback)
+    job = Job(Script.load(file), program, cleanup_limit=cleanup_limit)
+    offer = Offer(action, kind, fields, results, outcome, feedback)
     if setup:  # the checks, before the robot or the recording is touched
         prepared = job.script.module.prepare(program, setup.driver.robot)
         setup.load_guards().require(job.names(setup.driver.robot), prepared.callable)

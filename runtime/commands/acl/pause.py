@@ -12,7 +12,10 @@ def command(socket_path: Path | None) -> None:
 
     The robot rests, and guards stay active.
     """
+    from runtime.control.goals import require_stopped
     from runtime.daemon import Client
 
     with Client(socket_path) as client:
-        click.echo(f"paused {client.intervene('pause')['program']}")
+        program = client.intervene("pause")["program"]
+        require_stopped(client.unstopped_goals())
+    click.echo(f"paused {program}")

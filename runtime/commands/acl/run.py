@@ -11,12 +11,13 @@ import click
 from runtime.commands.options import (
     Connectable,
     argument_option,
+    cleanup_limit_option,
     coast_option,
     connect_option,
     json_option,
     setup_options,
 )
-from runtime.commands.values import POSITIVE, SECONDS
+from runtime.commands.values import SECONDS
 
 if TYPE_CHECKING:
     from runtime.control.jobs import Job
@@ -42,14 +43,7 @@ if TYPE_CHECKING:
     multiple=True,
     help="Inject a fault into a simulator, such as 'dropout front at 2 for 0.5'. May be repeated.",
 )
-@click.option(
-    "--cleanup-limit",
-    metavar="SECONDS",
-    type=POSITIVE,
-    default=10.0,
-    show_default=True,
-    help="How long a cleanup may take.",
-)
+@cleanup_limit_option
 @json_option
 def command(
     file: str,
@@ -107,7 +101,7 @@ def _run_here(job: Job, setup: Setup, coast: float, as_json: bool) -> Report:
             loop.sinks.append(EventLog(say, activities=not as_json))
             report = loop.run(job, list_actions=as_json)
             loop.idle(round(coast / loop.driver.period))
-            return report
+            return report.despite(loop.unstopped_goals())
     except Exception:
         if as_json and loop and loop.report:
             click.echo(json.dumps(loop.report.to_json()))
@@ -143,7 +137,8 @@ def _run_connected(
             with on_signals(interrupt):
                 start()
                 report = client.wait()
-    assert report is not None
+                assert report is not None
+                report = report.despite(client.unstopped_goals())
     return replace(report, actions=activations.until(report.time))
 
 
