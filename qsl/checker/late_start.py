@@ -95,7 +95,9 @@ def _ready_rows(evaluation: Evaluation, root: core.Formula) -> dict[core.Node, i
 def _start_limit(trace: Trace, signal: core.Signal) -> int:
     assert trace.microseconds is not None
     sources = reports(trace.series(signal.channel), trace.microseconds, pace.REMEMBERED_SAMPLES)
-    return max((pace.start_limit(times.tolist()) for times in sources), default=pace.LATE_START)
+    limit = max((pace.start_limit(times.tolist()) for times in sources), default=pace.LATE_START)
+    lead = trace.heard_from.get(signal.channel, trace.extent[0]) - trace.extent[0]
+    return limit + lead if 0 < lead <= pace.LONGEST_LEAD else limit
 
 
 def _ready_row(evaluation: Evaluation, node: core.Node, ready: Mapping[core.Node, int]) -> int:

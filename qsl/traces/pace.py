@@ -21,6 +21,7 @@ SILENT_PERIODS = 10
 RECENT_INTERVALS = 32
 REMEMBERED_SAMPLES = 257  # enough to hold several bursts
 LATE_START = 1_000_000
+LONGEST_LEAD = 10_000_000  # stamps that are further ahead of others are on another clock
 
 
 def are_steady(intervals: Sequence[int]) -> bool:

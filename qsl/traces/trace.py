@@ -105,6 +105,8 @@ class Trace(Log):
         self.notes: tuple[str, ...] = ()  # what a verdict on this trace must also say
         self.why_untimed = ""  # the error for a formula that needs time, if there is more to say than "none"
         self.log_ends: tuple[int, int] | None = None  # in microseconds, if the log has more than these rows
+        # Where a channel is stamped ahead of others, the time before which it is not late.
+        self.heard_from: dict[Channel, int] = {}
         # Where latency kept a channel's last samples out of the log, the time after which it is not silent.
         self.heard_until: dict[Channel, int] = {}
         # Times from which a channel is known to be missing until its next sample, as when its file has ended.

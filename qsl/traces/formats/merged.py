@@ -198,6 +198,7 @@ class _Rows:
         self._times, rows = ties.merge([np.concatenate(list(map(self._own_times, lane))) for lane in lanes])
         ends = np.cumsum([len(traces[part]) for part in parts])
         self._rows = dict(zip(parts, np.split(rows, ends[:-1]), strict=True))
+        self._heard_from: dict[Channel, int] = {}
         self._heard_until: dict[Channel, int] = {}
         self._outages: dict[Channel, Integers] = {}
 
@@ -226,7 +227,8 @@ class _Rows:
         trace = Trace.of(log.name, log.names, len(times), times, self._series, from_file=True, notes=notes)
         first, last = log.extent
         trace.log_ends = min(first, int(times[0])), max(last, int(times[-1]))
-        trace.heard_until, trace.outages = self._heard_until, self._outages
+        trace.heard_from, trace.heard_until = self._heard_from, self._heard_until
+        trace.outages = self._outages
         return trace
 
     def _series(self, channel: Channel) -> Series:
@@ -239,6 +241,8 @@ class _Rows:
             pieces.append(_Piece(part, _moved(series, rows, len(self._times))))
             if own and own in trace.outages:
                 outages.append(trace.outages[own] + part.offset)
+            if own and own in trace.heard_from and part.extent[0] <= self._log.extent[0] + pace.LATE_START:
+                self._heard_from.setdefault(channel, trace.heard_from[own] + part.offset)
             # Latency excuses a signal's last moments in its file, but not the rest of a longer log.
             is_cut_short = part.is_file and part.extent[1] + pace.LATE_START < self._log.extent[1]
             if own and own in trace.heard_until and not is_cut_short:

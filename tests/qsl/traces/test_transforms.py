@@ -127,6 +127,37 @@ def test_a_link_stamped_ahead_invents_no_dropout_of_another(tmp_path, count, hol
     assert formula.check(opened(tmp_path, messages, "header")).holds is holds
 
 
+@pytest.mark.parametrize(("first", "holds"), [(1, True), (30, None)])
+def test_a_link_stamped_ahead_starts_late_only_if_it_was_logged_late(tmp_path, first, holds):
+    messages = [sent(step / 10, transform(101 + step / 10, child="odom")) for step in range(first, 100)]
+    messages += [sent(step / 10, transform(100 + step / 10, parent="odom")) for step in range(100)]
+    formula = qsl.formula('always(tf("map", "base").x < 1)')
+    assert formula.check(opened(tmp_path, messages, "header")).holds is holds
+
+
+@pytest.mark.parametrize(("latency", "holds"), [(1.5, True), (15, None)])
+def test_one_topics_latency_makes_no_other_start_late(tmp_path, latency, holds):
+    messages = [
+        (topic, "sensor_msgs/Range", step / 10, {"header": {"stamp": stamp + step / 10}})
+        for topic, stamp in [("/near", 100), ("/far", 100 - latency)]
+        for step in range(200)
+    ]
+    formula = qsl.formula("always(near.range == far.range)")
+    assert formula.check(opened(tmp_path, messages, "header")).holds is holds
+
+
+@pytest.mark.parametrize("clock", ["log", "header"])
+@pytest.mark.parametrize("latency", [0.001, 0.7, -0.7])
+def test_a_dip_between_the_slower_frames_stamps_is_seen(tmp_path, clock, latency):
+    messages = [
+        sent(1 + step / 50, transform(100 + step / 50, step / 50 + 0.8 * (step == 127)))
+        for step in range(300)
+    ]
+    messages += [sent(1 + now + latency, transform(100 + now, now + 1, child="leader")) for now in range(7)]
+    result = qsl.formula('always(tf("base", "leader").x > 0.5)').check(opened(tmp_path, messages, clock))
+    assert (result.holds, result.size.value) == (False, pytest.approx(0.2))
+
+
 def test_a_link_outside_the_chain_may_have_any_clock(tmp_path):
     messages = [
         sent(step / 10, transform(step % 20, child="cart"), transform(1e9 + step / 10)) for step in range(50)

@@ -148,6 +148,7 @@ class _Messages:
         self._timing = Timing(topics, (min(ends), max(ends)), bag.clock == "header", clock, bag.name)
         self._rows, self._times = self._timing.rows, self._timing.times
         self._notes = [*bag.notes, *self._timing.notes, *filter(None, map(links.ignored_note, trees))]
+        self._heard_from: dict[Channel, int] = {}
         self._heard_until: dict[Channel, int] = {}
         self._poses: dict[Transform, transforms.Pose] = {}
 
@@ -162,7 +163,8 @@ class _Messages:
             from_file=True,
             notes=self._notes,
         )
-        trace.log_ends, trace.heard_until = self._timing.ends, self._heard_until
+        trace.log_ends = self._timing.ends
+        trace.heard_from, trace.heard_until = self._heard_from, self._heard_until
         return trace
 
     def _series(self, channel: Channel) -> Series:
@@ -176,8 +178,8 @@ class _Messages:
         bag.load(wants)
         if isinstance(channel, Transform):
             return self._transform(channel, wants)
-        if ends := [self._timing.topic_ends[topic] for topic in wants if topic in self._timing.topic_ends]:
-            self._heard_until[channel] = max(ends)
+        if spans := [self._timing.topic_spans[topic] for topic in wants if topic in self._timing.topic_spans]:
+            self._hear(channel, min(start for start, _ in spans), max(end for _, end in spans))
         if isinstance(channel, Reports):
             rows = np.concatenate([self._rows[topic] for topic in wants])
             return Series(np.ones(len(rows))).spread(rows, length)
@@ -213,9 +215,13 @@ class _Messages:
             self._poses[key] = tree.pose(channel.parent, channel.child)
         pose = self._poses[key]
         if by_stamps and pose.sources:
-            end = clocks.chain_end(pose.sources, self._timing.last_logged)
-            self._heard_until[channel] = int(timeaxis.scaled(end, 1))
+            self._hear(channel, *clocks.chain_span(pose.sources, *self._timing.logged_span))
         return pose.parts[channel.part]
+
+    def _hear(self, channel: Channel, start: int, end: int) -> None:
+        """Note the recording's ends by this channel's own stamps."""
+        self._heard_from[channel] = int(timeaxis.scaled(start, 1))
+        self._heard_until[channel] = int(timeaxis.scaled(end, 1))
 
 
 class _WholeBag(Whole[Bag]):

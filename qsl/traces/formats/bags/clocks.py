@@ -113,14 +113,20 @@ def header_span(
 def own_span(logged: Integers, stamps: Integers, first: int, last: int) -> tuple[int, int]:
     """The same by one topic's stamps. Its messages with later stamps were still on their way at the end."""
     pace = _pace(logged, stamps)
-    start = int(stamps.min()) - round((int(logged.min()) - first) * pace)
-    return start, _own_end(logged, stamps, last, pace)
+    return _own_start(logged, stamps, first, pace), _own_end(logged, stamps, last, pace)
 
 
-def chain_end(sources: Sequence[tuple[Integers, Integers]], last: int) -> int:
-    """The end by the link of a transform that lags most, given when each was logged and stamped."""
+def chain_span(sources: Sequence[tuple[Integers, Integers]], first: int, last: int) -> tuple[int, int]:
+    """The same by a transform's links, given when each was logged and stamped: what all of them span."""
     pace = _pace(*max(sources, key=lambda source: int(np.ptp(source[0]))))
-    return min(_own_end(logged, stamps, last, pace) for logged, stamps in sources)
+    return (
+        max(_own_start(logged, stamps, first, pace) for logged, stamps in sources),
+        min(_own_end(logged, stamps, last, pace) for logged, stamps in sources),
+    )
+
+
+def _own_start(logged: Integers, stamps: Integers, first: int, pace: float) -> int:
+    return int(stamps.min()) - round((int(logged.min()) - first) * pace)
 
 
 def _own_end(logged: Integers, stamps: Integers, last: int, pace: float) -> int:

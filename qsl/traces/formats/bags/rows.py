@@ -22,9 +22,9 @@ class Timing:
     def __init__(
         self, topics: Sequence[Topic], span: tuple[int, int], by_stamps: bool, clock: Topic | None, owner: str
     ) -> None:
-        self.last_logged = span[1]
+        self.logged_span = span
         self.notes: list[str] = []
-        self.topic_ends: dict[Topic, int] = {}  # the log's end by each topic's own stamps
+        self.topic_spans: dict[Topic, tuple[int, int]] = {}  # the log's ends by each topic's own stamps
         times = [topic.logged for topic in topics]
         if clock:
             simulated = clocks.SimClock(clock, owner)
@@ -32,8 +32,8 @@ class Timing:
             span = tuple(simulated(np.array(span)).tolist())
         elif by_stamps:
             times, self.notes = clocks.header_times(topics, owner)
-            self.topic_ends = {
-                topic: _microseconds(clocks.own_span(topic.logged, own, *span)[1])
+            self.topic_spans = {
+                topic: clocks.own_span(topic.logged, own, *span)
                 for topic, own in zip(topics, times, strict=True)
                 if len(own) and not links.is_static(topic)
             }

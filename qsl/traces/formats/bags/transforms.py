@@ -1,8 +1,8 @@
 """The pose of one frame in another, chained through /tf and /tf_static.
 
 Each link holds its latest transform, or is interpolated if the clock is the stamps'. When both frames move,
-that would compare them at two different times. So, as in tf2, the moving links are then taken back to their
-latest common time. The ROS bridge's frames.py has the same rules for live topics.
+that would compare them at two different times, so the moving links are then interpolated to one stamp. The
+ROS bridge's frames.py has the same rules for live topics, where that can only be the slowest link's stamp.
 """
 
 from collections import defaultdict
@@ -23,7 +23,7 @@ from qsl.traces.series import Integers, Mask, Series, gaps
 Floats: TypeAlias = NDArray[np.float64]
 
 _PARTS = ("x", "y", "z", "heading", "roll", "pitch")
-_LONGEST_LAG = 2_000_000  # microseconds. Links that are further apart have no common time.
+_LONGEST_LAG = 2_000_000  # microseconds. No link is taken further than this from its latest stamp.
 _NO_TIME = np.iinfo(np.int64).max
 
 
@@ -36,17 +36,22 @@ class _History:
         steps = np.diff(times)
         joins = (parents[1:] == parents[:-1]) & ~is_static[1:] & ~is_static[:-1] & (steps >= 0)
         self.spans = np.append(steps * joins, 0)  # to the next transform of the stretch
-        self._elapsed = np.cumsum(self.spans) - self.spans  # which rises even where the clock was reset
+        self.elapsed = np.cumsum(self.spans) - self.spans  # which rises even where the clock was reset
         self._stretch_starts = np.maximum.accumulate(np.arange(len(times)) * np.append(False, ~joins))
+        is_last = np.append(~joins | (steps > _LONGEST_LAG), True)
+        self.reach = np.flatnonzero(is_last)[
+            np.cumsum(is_last) - is_last
+        ]  # the last before a break or a rest
         changes = joins & (poses[:, 1:] != poses[:, :-1]).any(axis=0)
         self.is_moving = np.append(changes[:1].any(), changes)
 
     def pose(self, latest: Integers, times: Integers) -> Floats:
         """x y z qx qy qz qw at these times, each within the stretch of its latest transform."""
-        elapsed = self._elapsed[latest] + times - self.times[latest]
-        before = np.searchsorted(self._elapsed, elapsed, "right") - 1
-        before = np.clip(before, self._stretch_starts[latest], latest)
-        since = elapsed - self._elapsed[before]
+        elapsed = self.elapsed[latest] + times - self.times[latest]
+        before = np.searchsorted(self.elapsed, elapsed, "right") - 1
+        last = np.where(times > self.times[latest], self.reach[latest], latest)
+        before = np.clip(before, self._stretch_starts[latest], last)
+        since = elapsed - self.elapsed[before]
         pose, between = self._poses[:, before], np.flatnonzero(since > 0)
         share = since[between] / self.spans[before[between]]
         pose[:, between] = _interpolated(pose[:, between], self._poses[:, before[between] + 1], share)
@@ -61,16 +66,15 @@ class _Link:
     # The rest are by row of the trace.
     latest: Integers  # a position in the history
     known_until: Integers  # the latest time for which the pose needs no extrapolation
+    reach: Integers  # the same, given the transforms that are yet to be logged
     is_moving: Mask
     parents: Integers  # -1 before the first transform
     is_static: Mask
     reports: Mask
 
     def pose(self, rows: Integers, common: Integers) -> Floats:
-        own = self.known_until[rows]
-        return self.history.pose(
-            self.latest[rows], np.where(self.is_moving[rows], np.minimum(own, common), own)
-        )
+        is_shared = self.is_moving[rows] & (common != _NO_TIME)
+        return self.history.pose(self.latest[rows], np.where(is_shared, common, self.known_until[rows]))
 
 
 @dataclass(frozen=True)
@@ -155,15 +159,16 @@ class Tree:
         reports = (np.diff(counts, prepend=0) > 0) & (~is_static[latest] | (latest > 0))
         times = self._times[rows] if self._by_stamps else stamps[kept] // 1000
         history = _History(np.array(pose)[:, kept], times, parents, is_static)
-        known_until = times[latest]
+        known_until, reach = times[latest], times[history.reach[latest]]
         if self._by_stamps:
-            known_until = np.clip(self._times, known_until, known_until + history.spans[latest])
+            known_until = reach = np.clip(self._times, known_until, known_until + history.spans[latest])
         return _Link(
             history,
             stamps=stamps[kept[~is_static]],
             logged=logged[kept[~is_static]],
             latest=latest,
             known_until=known_until,
+            reach=reach,
             is_moving=history.is_moving[latest],
             parents=np.where(has_begun, parents[latest], -1),
             is_static=is_static[latest],
@@ -197,7 +202,7 @@ def _chains(ends: list[int], links: Mapping[int, _Link], row: int) -> list[list[
 
 
 def _common_time(chains: list[list[_Link]], rows: Integers) -> Integers:
-    """The latest time that all moving links have reached, on the rows where each of the two frames moves."""
+    """The time at which to take the moving links, on the rows where each of the two frames moves."""
     earliest, latest = np.full(len(rows), _NO_TIME), np.full(len(rows), -_NO_TIME)
     both_move = np.ones(len(rows), bool)
     for chain in chains:
@@ -205,18 +210,40 @@ def _common_time(chains: list[list[_Link]], rows: Integers) -> Integers:
         for link in chain:
             np.minimum(earliest, link.known_until[rows], out=earliest, where=link.is_moving[rows])
             np.maximum(latest, link.known_until[rows], out=latest, where=link.is_moving[rows])
-    return np.where(both_move & (latest - _LONGEST_LAG <= earliest), earliest, _NO_TIME)
+    if not both_move.any():
+        return np.full(len(rows), _NO_TIME)
+    common = np.clip(_newest_stamp([*chains[0], *chains[1]], rows), earliest, latest)
+    is_near = (common - earliest <= _LONGEST_LAG) & (latest - common <= _LONGEST_LAG)
+    return np.where(both_move & is_near, common, _NO_TIME)
+
+
+def _newest_stamp(chain: list[_Link], rows: Integers) -> Integers:
+    """The newest so far to which all moving links can be interpolated.
+
+    The link that changes most often sets the pace, so that none of its transforms is passed over.
+    Another's stamp counts only if it comes in turn.
+    """
+    busiest = max(chain, key=lambda link: np.count_nonzero(link.history.is_moving))
+    stamps, latest = busiest.known_until[rows], busiest.latest[rows]
+    spans, elapsed = busiest.history.spans[latest], busiest.history.elapsed[latest]
+    lead, reach = np.zeros(len(rows), np.int64), np.full(len(rows), _NO_TIME)
+    for link in chain:
+        own, is_moving = link.known_until[rows] - stamps, link.is_moving[rows]
+        np.maximum(lead, own, out=lead, where=is_moving & link.reports[rows] & (own < spans))
+        np.minimum(reach, link.reach[rows], out=reach, where=is_moving)
+    lead = np.maximum.accumulate(elapsed + lead) - elapsed
+    return np.minimum(stamps + lead, reach)
 
 
 def _has_news(chain: list[_Link], rows: Integers, common: Integers) -> Mask:
-    """Where a link reports, or all are static. A link that only gets further ahead changes nothing."""
-    reports, is_ahead = np.zeros((2, len(rows)), bool)
+    """Where a link reports, or all are static. One that leaves the common time as it was is no news."""
+    reports, is_apart = np.zeros((2, len(rows)), bool)
     all_static = np.ones(len(rows), bool)
     for link in chain:
         reports |= link.reports[rows]
-        is_ahead |= link.is_moving[rows] & (link.known_until[rows] > common)
+        is_apart |= link.is_moving[rows] & (link.known_until[rows] != common)
         all_static &= link.is_static[rows]
-    is_waiting = is_ahead & np.append(False, common[1:] == common[:-1])
+    is_waiting = is_apart & (common != _NO_TIME) & np.append(False, common[1:] == common[:-1])
     has_news: Mask = all_static | (reports & ~is_waiting)
     return has_news
 
