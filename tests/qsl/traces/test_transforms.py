@@ -1,9 +1,11 @@
 """Transforms as tf2 takes them, and a simulator's clock."""
 
+import json
 import math
 
 import numpy as np
 import pytest
+from mcap.writer import Writer
 from scipy.spatial.transform import Rotation, Slerp
 
 import qsl
@@ -163,6 +165,24 @@ def test_a_link_outside_the_chain_may_have_any_clock(tmp_path):
         sent(step / 10, transform(step % 20, child="cart"), transform(1e9 + step / 10)) for step in range(50)
     ]
     assert qsl.formula('always(tf("map", "base").x == 0)').check(opened(tmp_path, messages, "header")).holds
+
+
+@pytest.mark.parametrize("clock", ["log", "header"])
+@pytest.mark.parametrize("is_list", [False, True])
+def test_foxgloves_transforms(tmp_path, clock, is_list):
+    links = [(0, "odom", "base", 10), *((step, "map", "odom", step) for step in range(4))]
+    with (tmp_path / "run.mcap").open("wb") as file:
+        writer = Writer(file)
+        writer.start()
+        channel = writer.register_channel("/tf", "json", 0)
+        for step, parent, child, x in links:
+            one = {"timestamp": {"sec": 100 + step, "nsec": 0}, "parent_frame_id": parent}
+            one |= {"child_frame_id": child, "translation": {"x": x, "y": 0, "z": 0}}
+            one |= {"rotation": {"x": 0, "y": 0, "z": 0, "w": 1}}
+            data = json.dumps({"transforms": [one]} if is_list else one).encode()
+            writer.add_message(channel, step * 10**9, data, 0)
+        writer.finish()
+    assert samples(open_log(tmp_path / "run.mcap", clock=clock), X) == [10, 11, 12, 13]
 
 
 def simulated(start, speed):

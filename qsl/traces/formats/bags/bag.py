@@ -85,7 +85,7 @@ class Bag(Log):
         for channel in channels:
             if isinstance(channel, Transform):
                 for topic in links.topics_for(channel, self.topics, self.name):
-                    wants[topic].update(links.FIELDS)
+                    wants[topic].update(links.own_fields(topic))
             elif isinstance(channel, Reports):
                 for topic in self.names.reporting(channel):
                     wants.setdefault(topic, set())

@@ -33,7 +33,7 @@ def stamp_path(topic: Topic) -> str | None:
 def stamp_fields(topic: Topic) -> Sequence[str]:
     """All that must be decoded to time a topic by its stamps."""
     path = stamp_path(topic)
-    return links.FIELDS if path == links.STAMP else [path] if path else []
+    return links.own_fields(topic) if path == links.STAMP else [path] if path else []
 
 
 def _own_stamps(topic: Topic) -> Integers:

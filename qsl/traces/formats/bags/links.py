@@ -20,6 +20,11 @@ POSE = [f"transforms.transform.translation.{axis}" for axis in "xyz"]
 POSE += [f"transforms.transform.rotation.{axis}" for axis in "xyzw"]
 FIELDS = (PARENT, CHILD, STAMP, *POSE)
 
+# Foxglove's FrameTransform has the same fields by other names, and its FrameTransforms a list of those.
+_FOXGLOVE = ["parent_frame_id", "child_frame_id", f"timestamp{EXACT}"]
+_FOXGLOVE += [path.removeprefix("transforms.transform.") for path in POSE]
+_FOXGLOVE_LAYOUTS = (_FOXGLOVE, [f"transforms.{path}" for path in _FOXGLOVE])
+
 _NORM_TOLERANCE = 0.01  # tf2's, on a quaternion's squared length
 _CACHE = 10 * 10**9  # tf2 ignores what is this much older than a link's newest transform
 _LONGEST_LATE_RUN = 32
@@ -29,14 +34,23 @@ def is_static(topic: Topic) -> bool:
     return is_latched(topic.name)
 
 
+def own_fields(topic: Topic) -> Sequence[str]:
+    """What this topic calls each of FIELDS; none unless it has transforms."""
+    is_ros = topic.stream.encoding in ("ros1", "cdr")
+    for layout in [FIELDS] if is_ros else [FIELDS, *_FOXGLOVE_LAYOUTS]:
+        if all(path.removesuffix(EXACT) in topic.fields for path in layout):
+            return layout
+    return ()
+
+
 def has_transforms(topic: Topic) -> bool:
-    return all(path.removesuffix(EXACT) in topic.fields for path in FIELDS)
+    return bool(own_fields(topic))
 
 
 def entries(topic: Topic, path: str) -> Array:
-    array = topic.values[path]
-    assert isinstance(array, Array)
-    return array
+    """One of FIELDS, as a list for each message."""
+    stored = topic.values[own_fields(topic)[FIELDS.index(path)]]
+    return stored if isinstance(stored, Array) else Array.around(stored, np.ones(len(stored), np.int64))
 
 
 def topics_for(channel: Transform, topics: Sequence[Topic], owner: str) -> list[Topic]:
@@ -124,8 +138,8 @@ def _only(topic: Topic, kept: Integers) -> Topic:
     assert topic.order is not None
     messages, lengths = np.unique(messages_of(topic)[kept], return_counts=True)
     part = replace(topic, times=topic.logged[messages], order=topic.order[messages], values={})
-    for path in FIELDS:
-        part.values[path] = Array.of(entries(topic, path).entries.take(kept), lengths)
+    for path, own in zip(FIELDS, own_fields(topic), strict=True):
+        part.values[own] = Array.of(entries(topic, path).entries.take(kept), lengths)
     return part
 
 
