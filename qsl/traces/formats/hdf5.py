@@ -21,7 +21,7 @@ from qsl.traces.formats.merged import Merged, Part
 from qsl.traces.formats.options import ReadOptions
 from qsl.traces.formats.table import Fetched, Stamps, TabularLog
 from qsl.traces.names import Names
-from qsl.traces.series import Array, Stored, from_python
+from qsl.traces.series import Array, Series, Stored, from_python
 from qsl.traces.trace import Log, part_name
 
 _EPISODE = re.compile(
@@ -111,6 +111,11 @@ class _Table(TabularLog):
         lengths = Counter(column.shape[0] for column in columns.values() if column.shape)
         timed = self._columns[self.time_column].shape if self.time_column else ()
         self._length = timed[0] if timed else max(lengths, key=lengths.__getitem__, default=0)
+        # A Gymnasium episode has one more observation than actions: the state in which it ended.
+        observed, acted = _lengths(columns, "obs"), _lengths(columns, "act")
+        self._has_final_row = not timed and len(observed) == 1 and acted == {min(observed) - 1}
+        if self._has_final_row:
+            self._length = min(observed)
 
     def fetch(self, columns: list[str], time: str | None) -> Fetched:
         if not self._length:
@@ -122,8 +127,9 @@ class _Table(TabularLog):
     def _values(self, file: Any, label: str) -> Any:
         column, what = self._columns[label], f"{label} of {self.name}"
         dataset = file[column.dataset]
-        if column.shape and column.shape[0] != self._length:
-            raise Error(f"{what} has {column.shape[0]:,} rows, and the trace has {self._length:,}")
+        rows = column.shape[0] if column.shape else self._length
+        if rows not in (self._length, self._length - self._has_final_row):
+            raise Error(f"{what} has {rows:,} rows, and the trace has {self._length:,}")
         if len(column.shape) > 2 and math.prod(column.shape[1:]) > _LARGEST_NESTED:
             raise Error(f"{what} has {' by '.join(map(str, column.shape[1:]))} entries a row, like an image")
         if isinstance(column.part, int) and dataset.ndim != 2:
@@ -135,7 +141,7 @@ class _Table(TabularLog):
             values = np.array(list(map(_decoded, values.flat)), object).reshape(values.shape)
         if not column.shape:
             return np.repeat(values, self._length)
-        return values.reshape(self._length, -1) if math.prod(column.shape[1:]) > 1 else values.reshape(-1)
+        return values.reshape(rows, -1) if math.prod(column.shape[1:]) > 1 else values.reshape(-1)
 
     def _column(self, file: Any, label: str) -> Stored | Error:
         column, what = self._columns[label], f"{label} of {self.name}"
@@ -148,6 +154,8 @@ class _Table(TabularLog):
             return error
         except (OSError, TypeError) as error:  # a type or a compression that h5py lacks
             return Error(f"cannot read {what}: {error}")
+        if not isinstance(stored, Error) and len(stored) < self._length:
+            stored = _with_empty_row(stored)
         is_nested = sum(size > 1 for size in column.shape[1:]) > 1
         return replace(stored, nested=True) if is_nested and isinstance(stored, Array) else stored
 
@@ -163,6 +171,19 @@ class _Table(TabularLog):
         return arrow.stamps(
             pa.chunked_array([chunk.cast(pa.timestamp(unit)) if unit else chunk]), label, self.where
         )
+
+
+def _lengths(columns: Columns, start: str) -> set[int]:
+    """Of the data sets whose names start so."""
+    return {column.shape[0] for key, column in columns.items() if column.shape and key[0].startswith(start)}
+
+
+def _with_empty_row(stored: Stored) -> Stored:
+    rows = len(stored)
+    if isinstance(stored, Series):
+        return stored.spread(np.arange(rows), rows + 1)
+    sampled = np.append(np.ones(rows, bool) if stored.sampled is None else stored.sampled, False)
+    return Array.of(stored.entries, np.append(stored.lengths, 0), sampled)
 
 
 def _has_time(columns: Columns, options: ReadOptions) -> bool:

@@ -118,6 +118,13 @@ def test_hdf5_arrays_constants_and_what_does_not_fit(tmp_path):
             holds(f"{term} > 0", path)
 
 
+def test_hdf5_keeps_the_observation_after_the_last_action(tmp_path):
+    datasets = {"observations": [0, 1, 9], "actions": [[1, 2], [3, 4]], "rewards": [1, 1]}
+    log = qsl.open_log(write_hdf5(tmp_path / "a.h5", datasets))
+    assert qsl.formula("always(observations < 5)").check(log).holds is False
+    assert qsl.formula("always(max(actions) < 5 and count(rewards == 1) <= 2)").check(log).holds
+
+
 def test_hdf5_groups_of_episodes_are_traces(tmp_path, cli):
     datasets = {f"data/demo_{number}/obs/force": [1.0, number] for number in (10, 2, 0)}
     path = write_hdf5(tmp_path / "a.hdf5", datasets | {"mask/train": ["demo_0"]})
