@@ -6,7 +6,7 @@ import numpy as np
 
 from qsl import core
 from qsl.checker.evaluation import Evaluation
-from qsl.core.channels import Transform
+from qsl.core.channels import Ragged, Transform
 from qsl.core.gaps import giving_a_default, judging_only, path_of, trusting_longer, written
 from qsl.traces import Trace, fold
 from qsl.traces.holding import reports
@@ -26,7 +26,7 @@ def for_silence(evaluation: Evaluation, root: core.Formula) -> str:
 
 
 def for_late_start(evaluation: Evaluation, signal: core.Signal) -> str:
-    if evaluation.log_samples(signal).any() or isinstance(signal.channel, Transform):
+    if evaluation.log_samples(signal).any() or isinstance(signal.channel, Transform | Ragged):
         return giving_a_default(signal.channel)
     default = f"`default {written(path_of(signal.channel))} = VALUE`"
     never = f"`not eventually(received({written(_topic(evaluation.trace, signal))}))`"

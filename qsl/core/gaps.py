@@ -51,6 +51,8 @@ def trusting_longer(waits: Mapping[str, int], longest_of_all: int | None) -> str
 
 
 def giving_a_default(channel: Channel) -> str:
+    if isinstance(channel, Ragged):  # a list has no default
+        return "to judge a list only once it has started, write `known(LIST) implies all(...)`"
     return f"to give it a value before that, write `default {written(path_of(channel))} = VALUE`"
 
 

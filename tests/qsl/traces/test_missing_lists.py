@@ -56,3 +56,10 @@ def test_a_json_topic_whose_list_is_empty_for_long(tmp_path, last, holds):
     log = json_topic([{"objects": [], "n": 0}] * 150 + [{"objects": last, "n": 0}], tmp_path)
     result = qsl.formula("always(all(p in log.objects: p.x < 5))").check(log)
     assert (result.holds, bool(result.doubts)) == (holds, holds)
+
+
+def test_the_remedy_for_a_list_that_starts_late_works():
+    trace = qsl.Trace({"goals": [None, [{"status": 2}]]}, time=[0, 5])
+    body = "all(g in goals: g.status != 6)"
+    assert "known(LIST) implies" in qsl.formula(f"always({body})").check(trace).unknown.remedies[0]
+    assert qsl.formula(f"always(known(goals) implies {body})").check(trace).holds
