@@ -276,3 +276,15 @@ def test_stamps_that_restart_within_a_second_are_a_reset_but_a_late_one_is_not(t
     assert check([1, 2, 3, 4, 0, 5, 6, 7])
     with pytest.raises(Error, match="message 5 of /s"):
         check([0, 1, 2, 3, 4, 0, 1, 2, 3])
+
+
+@pytest.mark.parametrize("second", [9, 2])
+def test_objects_are_followed_by_their_uuids(tmp_path, second):
+    """They differ only in the last byte, lie at odd offsets, and swap places."""
+    definition = f"Track[] tracks{BAR}MSG: demo/Track\nuint8 x\nunique_identifier_msgs/UUID id"
+    one, other = bytes(15) + b"\1", bytes(15) + b"\xff"
+    payloads = cdr("IB16sB16s", 2, 1, one, 8, other) + cdr("IB16sB16s", 2, second, other, 2, one)
+    formula = qsl.formula("all(p in s.tracks by p.id where p.x > 5: always(p.x > 5))")
+    result = formula.check(opened(tmp_path, definition, payloads))
+    assert result.holds is (second == 9)
+    assert result.holds or other.hex() in result.explanation

@@ -22,6 +22,8 @@ from qsl.traces.formats.bags.storage import Stream
 
 PLACEHOLDER = "structure_needs_at_least_one_member"  # ROS 2 puts this byte in a message with no fields
 UNSIZED = "?"  # the dtype of a field whose size is not known, so that nothing after it can be found
+UUID_BYTES = 16
+_UUID = [("uuid", ListOf("uint8", UUID_BYTES))]
 _TIME = Struct([("sec", "int32"), ("nanosec", "uint32")])
 _ROS1_TIMES = {"time": _TIME, "duration": Struct([("sec", "int32"), ("nanosec", "int32")])}
 _TIMES = (*_ROS1_TIMES, "builtin_interfaces/msg/Time", "builtin_interfaces/msg/Duration")
@@ -86,11 +88,8 @@ class _Builder:
             return Primitive(path, UNSIZED, problem=struct)
         if struct.is_enum:
             return Primitive(path, "u4", struct.constants, self._lost)
-        is_time = kind in _TIMES and [kind for _, kind in struct.fields] in (
-            ["int32", "uint32"],
-            ["int32"] * 2,
-        )
-        time = Primitive(path, "time", problem=self._lost) if is_time else None
+        dtype = _whole_dtype(kind, struct)
+        whole = Primitive(path, dtype, problem=self._lost) if dtype else None
         fields = [
             self.field(inner, joined(path, label), (*within, kind), struct.constants)
             for label, inner in struct.fields
@@ -98,7 +97,7 @@ class _Builder:
         ]
         if not fields and not self._is_ros1:
             fields = [Primitive(joined(path, PLACEHOLDER), "u1")]
-        return Message(path, tuple(fields), time)
+        return Message(path, tuple(fields), whole)
 
     def _list(self, kind: ListOf, path: str, within: tuple[Kind, ...], constants: Constants) -> Field:
         was_lost = self._lost
@@ -126,6 +125,13 @@ class _Builder:
         for file in filter(Path.is_file, [self._file(name), self._file(name).with_suffix(".idl")]):
             return _parse(file.read_bytes(), name, self._is_ros1) or {name: Struct()}
         return {}
+
+
+def _whole_dtype(name: str, struct: Struct) -> str | None:
+    """How a message reads as one value, if it does. A UUID is text, which `by` and `==` can take."""
+    if name in _TIMES and [kind for _, kind in struct.fields] in (["int32", "uint32"], ["int32", "int32"]):
+        return "time"
+    return "uuid" if struct.fields == _UUID else None
 
 
 def _standard(name: str, is_ros1: bool) -> Struct | None:

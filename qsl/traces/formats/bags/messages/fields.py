@@ -33,20 +33,20 @@ class FieldError(Exception):
 @dataclass(frozen=True)
 class Primitive:
     path: str
-    dtype: str  # numpy's code without a byte order, "string", "wstring" or "time"
+    dtype: str  # numpy's code without a byte order, "string", "wstring", "time" or "uuid"
     constants: Constants = field(default_factory=dict, compare=False)  # of its enum, or of its message
     problem: str = ""  # why it cannot be read
 
     @property
     def is_text(self) -> bool:
-        return self.dtype in ("string", "wstring")
+        return self.dtype in ("string", "wstring", "uuid")
 
 
 @dataclass(frozen=True)
 class Message:
     path: str
     fields: tuple[Field, ...]
-    time: Primitive | None = None  # a time can be read whole, too
+    whole: Primitive | None = None  # a time or a UUID can be read as one value, too
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def _leaves(part: Field, lists: tuple[Repeated, ...]) -> Iterator[Leaf]:
     if isinstance(part, Repeated):
         yield from _leaves(part.element, (*lists, part))
     elif isinstance(part, Message):
-        for inner in (*filter(None, [part.time]), *part.fields):
+        for inner in (*filter(None, [part.whole]), *part.fields):
             yield from _leaves(inner, lists)
     else:
         yield Leaf(part, lists)

@@ -61,7 +61,7 @@ class ObjectDecoder(ABC):
                     present = _present(objects) if part.level else None
                     return Series(levels[-1] if present is None else np.where(present, levels[-1], NO_LIST))
                 objects = _picked(lists, part.index) if isinstance(part, Position) else self._flattened(lists)
-            elif isinstance(outer, Message) and inner is not outer.time:
+            elif isinstance(outer, Message) and inner is not outer.whole:
                 objects = self._members(objects, outer, inner)
         leaf = route[-1]
         assert isinstance(leaf, Primitive)
@@ -109,5 +109,5 @@ def _routes(field: Field, above: tuple[Field, ...]) -> Iterator[tuple[str, tuple
     elif isinstance(field, Repeated):
         yield from _routes(field.element, (*above, field))
     else:
-        for inner in (*filter(None, [field.time]), *field.fields):
+        for inner in (*filter(None, [field.whole]), *field.fields):
             yield from _routes(inner, (*above, field))

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qsl.traces import arrays
-from qsl.traces.formats.bags.messages.definitions import PLACEHOLDER, UNSIZED
+from qsl.traces.formats.bags.messages.definitions import PLACEHOLDER, UNSIZED, UUID_BYTES
 from qsl.traces.formats.bags.messages.fields import (
     EXACT,
     Field,
@@ -132,8 +132,8 @@ class _Walk:
         if isinstance(field, Repeated):
             return self._walk_repeated(field, positions, keep)
         if isinstance(field, Message):
-            if keep and field.time:
-                self._keep(field.time, self._aligned(positions, 4))
+            if keep and field.whole:
+                self._keep(field.whole, self._aligned(positions, 4 if field.whole.dtype == "time" else 1))
             for part in field.fields:
                 positions = self._walk(part, positions, keep)
             return positions
@@ -247,15 +247,19 @@ class _Walk:
         return Series(seconds * 10**9 + nanoseconds if exact else seconds + nanoseconds / 1e9)
 
     def _texts(self, leaf: Primitive, positions: Integers) -> Series:
-        ends = self._text_ends(leaf, positions)
+        is_uuid = leaf.dtype == "uuid"
+        starts = positions if is_uuid else positions + 4
+        ends = positions + UUID_BYTES if is_uuid else self._text_ends(leaf, positions)
         self._require_within(positions, ends - positions)
         codes: dict[bytes, int] = {}
-        spans = zip((positions + 4).tolist(), ends.tolist(), strict=True)
+        spans = zip(starts.tolist(), ends.tolist(), strict=True)
         values = [codes.setdefault(self._buffer[start:end], len(codes)) for start, end in spans]
         labels = text_series(self._text(leaf, data) for data in codes)
         return Series(labels.values[values], None, labels.labels)
 
     def _text(self, leaf: Primitive, data: bytes) -> str:
+        if leaf.dtype == "uuid":
+            return data.hex()
         if leaf.dtype == "wstring":
             units = np.frombuffer(data, f"{self._order}u4").astype("<u2")
             return units.tobytes().decode("utf-16-le", errors="replace").removesuffix("\0")
