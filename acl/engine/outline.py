@@ -87,12 +87,22 @@ def within(running: list[RunningForm], program: str | None = None) -> Within:
             break
         path[each.depth :] = [each]
     names = {name.casefold(): value for each in path for name, value in each.names.items()}
+    if start is not None and isinstance(running[start].form, forms.SkillCall):
+        names |= {name.casefold(): value for name, value in running[start].arguments.items()}
     timed = [each.elapsed for each in path if isinstance(each.form, _TIMED)]
     return Within(names, timed[-1] if timed else 0.0)
 
 
 def calls(form: forms.Form, program: str | None) -> bool:
-    return isinstance(form, forms.Call) and form.program.name.casefold() == program
+    """`program` may also be a skill or an action."""
+    match form:
+        case forms.Call():
+            return form.program.name.casefold() == program
+        case forms.SkillCall():
+            return form.name.casefold() == program
+        case forms.Primitive():
+            return form.action.casefold() == program
+    return False
 
 
 def briefly(value: Value) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import acl
@@ -25,21 +26,19 @@ class Breakpoint:
         self._test: Probe | None = None
         self._held = False
         nodes = list(acl.code(acl.read(text, TYPED)))
-        programs = {key: each for key, each in module.visible(robot).items() if each.kind == "program"}
-        known = [*programs, *map(str.casefold, [*robot.skills, *robot.actions])]
+        parameters = _parameters(module, robot)
+        known = list(parameters)
         if nodes and isinstance(name := nodes[0], acl.Symbol):
             if name.key in known:
                 self._program = name.key
                 del nodes[0]
             elif name.key not in module.visible(robot):
                 raise acl.Error(f"there is no program {name.name}{suggestion(name.name, known)}", name.place)
-        is_action = self._program is not None and self._program not in programs
-        if len(nodes) > (0 if is_action else 1) or not (nodes or self._program):
+        if len(nodes) > 1 or not (nodes or self._program):
             raise acl.Error("a breakpoint is a program, a test, or a program and a test")
         if nodes:
             assert nodes[0].place is not None
-            parameters = programs[self._program].parameters if self._program else ()
-            names = [each.name for each in parameters]
+            names = parameters[self._program] if self._program else ()
             self._test = module.probe(nodes[0].place.text, robot, names, is_test=True)
 
     def replacing(self, earlier: Breakpoint | None) -> Breakpoint:
@@ -72,3 +71,13 @@ class Breakpoint:
             hit = hit._replace(reason=f"{hit.reason}, which failed: {error.diagnostics[0].message}")
         held, self._held = self._held, bool(holds)
         return hit if holds and not held else None
+
+
+def _parameters(module: acl.Module, robot: acl.Robot) -> dict[str, Sequence[str]]:
+    """What a test may name, by activity. An action's arguments are worked out only after the test."""
+    programs = {key: each for key, each in module.visible(robot).items() if each.kind == "program"}
+    return {
+        **{name.casefold(): () for name in robot.actions},
+        **{name.casefold(): skill.parameters for name, skill in robot.skills.items()},
+        **{key: [each.name for each in program.parameters] for key, program in programs.items()},
+    }

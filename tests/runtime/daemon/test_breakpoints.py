@@ -37,6 +37,18 @@ speed
     assert (lines[-1], "speed" in done.stderr) == ("success after 1.00 s", True)
 
 
+def test_a_skill_or_an_action_can_have_a_test_too(cli):
+    session = """:break spin (> angle 15)
+:break turn (> elapsed 0.25)
+(sequence (spin 10) (spin 20) (parallel (wait 1) (sequence (wait 0.2) (race (wait 1) (turn 5)))))
+angle
+:resume
+elapsed
+"""
+    done = repl(cli, session)
+    assert [line for line in done.stdout.splitlines() if line[0].isdigit()] == ["20", "0.3"], done.output
+
+
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
