@@ -337,6 +337,8 @@ class Loop:
         outcome = "error" if running.failed else "cancelled" if running.watch.fired else running.run.outcome
         duration = 0.0 if running.began is None else max(0.0, round(time - running.began, 6))
         reason = running.run.error or running.reason
+        late = self.driver.late_sensors() if outcome == "error" else {}
+        reason += "".join(f"\n  {why}" for name, why in late.items() if f" {name} is missing" in reason)
         values = () if outcome == "cancelled" else running.run.values
         self.report = Report(running.run.program, outcome, duration, reason, values=values)
         ending = {"event": "end", "outcome": outcome, "time": duration, "reason": reason}

@@ -102,6 +102,10 @@ class Driver(ABC):
         Start a goal when its number appears, and cancel it when the number goes. Answer it either way.
         """
 
+    def late_sensors(self) -> Mapping[str, str]:
+        """By sensor, what to tell a user whose program lacked a reading because of its age."""
+        return {}
+
     def is_at_rest(self) -> bool | None:
         """Whether a simulator's scene has stopped moving. With None, that is judged from its signals."""
         return None

@@ -81,6 +81,9 @@ class Ros2Robot(Driver):
         }
         connection.order({"topics": setpoints, "goals": calls})
 
+    def late_sensors(self) -> dict[str, str]:
+        return self._readings.late(self._read)
+
     def close(self) -> None:
         self._connection = None
         self._held.close()

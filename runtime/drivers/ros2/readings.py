@@ -47,6 +47,14 @@ class Readings:
         timeout = min(sensor["timeout"] for sensor in self._heartbeat.values())
         return f"nothing on {topics} is from the last {timeout:g} s"
 
+    def late(self, now: float) -> dict[str, str]:
+        return {
+            name: f"{name} is older than its timeout of {self._sensors[name]['timeout']:g} s; "
+            "if it is meant to come so seldom, raise that in the robot's file"
+            for name in self._latest
+            if not self._is_fresh(name, now)
+        }
+
     def _is_fresh(self, name: str, now: float) -> bool:
         sample = self._latest.get(name)
         return sample is not None and now - self._local(sample.measured) <= self._sensors[name]["timeout"]

@@ -191,6 +191,8 @@ def test_the_example_stops_short_leaves_the_topic_to_others_and_never_drives_on_
         quiet = time.monotonic()
         bench.cause("late")
         until(lambda: "ahead" not in loop.tick().readings, 2)
+        assert run(loop, "(wait-until (< ahead 1))") == ("error",)
+        assert "ahead is older than its timeout of 0.35 s" in loop.report.reason
         with pytest.raises(DriverError, match="has gone silent"):
             run(loop, rig.form)
         assert (report.outcome, bench.speeds()[-1], bench.speeds(quiet)) == ("success", 0, [])
@@ -237,6 +239,14 @@ def test_every_way_in_which_a_skill_ends(rigs, bench):
         quiet = time.monotonic()
         assert ending("(count 1000)", lambda: bench.cause("serverless")) == "aborted"
         assert set(until(lambda: bench.speeds(quiet))) == {0}  # the server may have left the base moving
+
+
+def test_a_goal_that_follows_a_motion_has_the_topic_to_itself_once_the_base_has_stopped(rigs, bench):
+    rig = rigs.ros2(lambda text: text + SKILLS.replace("action =", 'actuator = "drive"\naction ='))
+    with create(rig.robot) as driver:
+        assert run(Loop(driver), "(sequence (race (move 0.2) (wait 0.3)) (count 60))")[0] == "success"
+        speeds = bench.speeds()
+    assert 0 < speeds[::-1].index(0.2) < 15  # a second of rest would be 30 messages
 
 
 def test_a_killed_server_ends_its_skill_before_the_middleware_misses_it(rigs, bench):

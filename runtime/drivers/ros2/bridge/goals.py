@@ -178,6 +178,7 @@ class Part(BasePart):
             )
 
         self._declare(goal)
+        self._node.lent.update(server.settings["topics"])
         identity = interface("unique_identifier_msgs/msg/UUID")(uuid=list(bytes.fromhex(goal.identity)))
         goal.reply = server.client.send_goal_async(goal.request, take_feedback, identity)
 

@@ -89,6 +89,7 @@ class Node:
         self.tell_standby: Callable[[], None] = lambda: None
         self.heartbeat = math.inf  # when the robot's last came; infinite if it has none
         self.abandoned: set[str] = set()  # the topics that a server may have been driving when it died
+        self.lent: set[str] = set()  # the topics that a server has just been asked to drive
         self._simulated: int | None = None
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(self.ros)

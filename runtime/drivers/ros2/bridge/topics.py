@@ -27,6 +27,7 @@ class Topic:
         self._audience = Audience(node.ros, name, settings["type"], qos, settings["subscriber"])
         self._roll_call = RollCall(node.ros)
         self.is_moving = False
+        self.is_lent = False  # to a server, whose commands must not alternate with ours
         self._rested = self._published = -math.inf
         self._unconfirmed = 0  # the rest messages that must still be known to arrive
         self._acknowledged = math.inf  # when a command of this motion last was
@@ -63,7 +64,7 @@ class Topic:
 
     def rest(self) -> None:
         if self._settings["rest"] is not None:
-            self._rested = time.monotonic()
+            self._rested, self.is_lent = time.monotonic(), False
             self._publish([])
 
     def repeat_rest(self, now: float) -> None:
@@ -76,7 +77,7 @@ class Topic:
             return
         if self._unconfirmed:
             self._unconfirmed = self._unconfirmed - 1 if self._has_heard_rest() else _CONFIRMATIONS
-        if is_recent or self._unconfirmed:
+        if self._unconfirmed or (is_recent and not self.is_lent):
             self._publish([])
 
     def problem(self) -> str | None:
@@ -185,6 +186,8 @@ class Part(_Topics):
         self._declare()
 
     def step(self, now: float) -> None:
+        while self._node.lent:
+            self._topics[self._node.lent.pop()].is_lent = True
         while self._node.abandoned:
             topic = self._topics[self._node.abandoned.pop()]
             if not topic.is_moving:
