@@ -47,7 +47,8 @@ class _Range:
         self._entries: dict[Written, Written] = {}
         self.entry = self._of_list(inner) if binder.routes.of(inner) else self._entry(inner)
         if not self._lists:
-            advice = "expected an array, as in scan.ranges; min_over and the like look across rows"
+            binder.term(inner)  # a misspelt name has an error of its own
+            advice = "expected an array, as in scan.ranges; min_over and rate look across rows, at one number"
             raise Error(advice, written.expression.place)
         if "abs" in self.wrappers:
             place = written.expression.place

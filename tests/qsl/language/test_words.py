@@ -114,6 +114,7 @@ def test_meaning(text, expected):
         ("max(limit + 1) > 1", 5, "expected an array"),
         ("max(reached[1:] - reached[:-1]) > 1", 19, "two different slices"),
         ("max(rate(reached)) > 1", 5, "expected an array"),
+        ("max(reachd - 1) > 1", 5, "did you mean reached?"),
         ('contains("a", said)', 15, "and then a string"),
         ('matches(said, "(")', 15, "not a pattern"),
         (r'contains(said, "\n")', 16, "may follow a backslash"),
