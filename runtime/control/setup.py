@@ -12,6 +12,7 @@ from qsl.errors import Error
 from runtime.control.faults import INJECTED, CancelAfter, Faulty, time_limit
 from runtime.control.loop import Loop, Sink
 from runtime.drivers import Driver, Options, create
+from runtime.drivers.blame import blaming_the_driver
 from runtime.drivers.faults import Fault
 from runtime.guards import Guards
 from runtime.recording import recorder
@@ -58,7 +59,7 @@ class Setup:
         """A loop on the open robot. Guards and the recording are seen to before the robot is touched."""
         guards = guards or self.load_guards()
         sinks: list[Sink] = []
-        with ExitStack() as stack:
+        with blaming_the_driver(), ExitStack() as stack:
             if self.record is not None:
                 self._protect_the_replayed_log(Path(self.record))
                 writer = recorder(

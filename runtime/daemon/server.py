@@ -19,6 +19,7 @@ from runtime.control.setup import Setup
 from runtime.daemon import engine, loader, protocol
 from runtime.daemon.peer import Peer
 from runtime.daemon.protocol import Message, encode, refusal
+from runtime.drivers.blame import blaming_the_driver
 from runtime.drivers.driver import LONGEST_STALL
 from runtime.process.endpoint import Listener, listening
 from runtime.process.link import Child, Link
@@ -361,7 +362,7 @@ class Server:
         """In place of an engine that could not: opening a driver leaves its robot at rest."""
         if not self._setup.driver.simulated:
             try:
-                with self._setup.driver as driver:
+                with blaming_the_driver(), self._setup.driver as driver:
                     driver.write({})
             except (Error, OSError) as error:
                 self._fault = f"{self._fault}, and the robot could not be told to rest: {error}"

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from qsl.errors import Error, suggestion
+from runtime.drivers.blame import blaming_the_driver
 from runtime.drivers.driver import Driver, DriverError, ImpossibleScene, Observation, Options, Setting
 from runtime.drivers.pyfile import DriverFile
 
@@ -42,7 +43,8 @@ def create(robot: str, options: Options | None = None) -> Driver:
     declared: Mapping[str, Setting] = getattr(make, "settings", {})
     _require_in_range(options.settings, declared)
     defaults = {name: each.default for name, each in declared.items() if each.default is not None}
-    driver = make(argument, replace(options, settings={**defaults, **options.settings}))
+    with blaming_the_driver():
+        driver = make(argument, replace(options, settings={**defaults, **options.settings}))
     for lacking in ("robot", "period"):
         if not hasattr(driver, lacking):
             raise Error(f"the driver of {robot} does not set its {lacking}")

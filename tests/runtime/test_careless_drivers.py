@@ -43,3 +43,15 @@ def test_a_slip(cli, tmp_path, monkeypatch, read, status, message):
     Path("p.acl").write_text(PROGRAM)
     result = cli("acl", "test", "p.acl")
     assert result.exit_code == status and message in result.output and "Traceback" not in result.output
+
+
+@pytest.mark.parametrize("command", ["run", "repl"])
+@pytest.mark.parametrize("method", ["__init__", "open", "write", "close"])
+def test_an_exception_is_an_error_that_names_its_line(cli, bench, command, method):
+    source = SIMULATOR.replace("READ", "Observation(now, {})")
+    source += f"    def {method}(self, *_): __import__('json').loads('')\n"
+    Path("clock.py").write_text(source)
+    Path("p.acl").write_text(PROGRAM)
+    result = cli("acl", command, "p.acl", "--robot", "clock.py:Clock", stdin="(main)")
+    place = f"clock.py:{len(source.splitlines())}: JSONDecodeError"
+    assert (result.exit_code, place in result.stderr) == (2, True), result.output
