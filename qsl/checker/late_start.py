@@ -96,8 +96,7 @@ def _start_limit(trace: Trace, signal: core.Signal) -> int:
     assert trace.microseconds is not None
     sources = reports(trace.series(signal.channel), trace.microseconds, pace.REMEMBERED_SAMPLES)
     limit = max((pace.start_limit(times.tolist()) for times in sources), default=pace.LATE_START)
-    lead = trace.heard_from.get(signal.channel, trace.extent[0]) - trace.extent[0]
-    return limit + lead if 0 < lead <= pace.LONGEST_LEAD else limit
+    return limit + trace.heard([signal])[0] - trace.extent[0]
 
 
 def _ready_row(evaluation: Evaluation, node: core.Node, ready: Mapping[core.Node, int]) -> int:
@@ -120,7 +119,10 @@ def _sample(evaluation: Evaluation, term: core.Term, row: int, after: int = 0) -
 
 def _warmed_up(evaluation: Evaluation, node: core.Ago | core.Rate | core.Frequency, row: int) -> int:
     span, after = node.span, evaluation.timeline.after
-    if not isinstance(node, core.Rate):
+    if isinstance(node, core.Frequency):
+        times, start = evaluation.timeline.times, evaluation.trace.heard(core.signals(node))[0]
+        return after(row, span.length + max(start - int(times[row]), 0), False)
+    if isinstance(node, core.Ago):
         return after(row, span.length, span.in_steps)
     if span.in_steps:
         return _sample(evaluation, node.term, row, span.length)

@@ -51,7 +51,7 @@ def look_back(past: Past, term: core.History) -> Values:
     return values
 
 
-def _values(past: Past, term: core.History) -> Values:  # noqa: C901, PLR0912 - a case for each kind
+def _values(past: Past, term: core.History) -> Values:  # noqa: C901 - a case for each kind
     out, times = np.empty(past.rows), past.timeline.times
     match term:
         case core.Count(_, core.Span(in_steps=True)) | core.Ago(_, core.Span(in_steps=True)):
@@ -70,16 +70,14 @@ def _values(past: Past, term: core.History) -> Values:  # noqa: C901, PLR0912 - 
             history.rate(values, sampled, times, span.length, span.in_steps, out)
         case core.Age(operand):
             earlier, sampled = past.earlier_sample(operand), past.sampled(operand)
-            if heard := past.trace.heard_until:
-                ends = (heard.get(signal.channel, times[-1]) for signal in core.signals(operand))
-                times = read_only(np.minimum(times, max(ends, default=times[-1])))
-            history.age(sampled, times, past.trace.extent[0] if earlier is None else earlier, out)
+            start = past.trace.heard(core.signals(operand))[0] if earlier is None else earlier
+            history.age(sampled, _heard_times(past, operand), start, out)
         case core.Received(operand):
             out[:] = past.sampled(operand)
         case core.Now():
             np.divide(times, 1e6, out)
         case core.Frequency(operand, span):
-            history.frequency(past.sampled(operand), times, span.length, out)
+            history.frequency(past.sampled(operand), _heard_times(past, operand), span.length, out)
         case core.Unwrap(operand):
             return _unwrapped(past, operand)
         case core.Over():
@@ -87,6 +85,13 @@ def _values(past: Past, term: core.History) -> Values:  # noqa: C901, PLR0912 - 
         case core.AtEnd(operand):
             out[:] = _numbers(past, operand)[-1]
     return out
+
+
+def _heard_times(past: Past, term: core.Term) -> Integers:
+    """Time stands still for a topic where only others' latency or lead makes the log longer."""
+    if not past.trace.heard_until:
+        return past.timeline.times
+    return read_only(np.clip(past.timeline.times, *past.trace.heard(core.signals(term))))
 
 
 def _numbers(past: Past, term: core.Term) -> Values:

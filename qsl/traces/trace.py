@@ -156,6 +156,14 @@ class Trace(Log):
         assert self.microseconds is not None
         return self.log_ends or (int(self.microseconds[0]), int(self.microseconds[-1]))
 
+    def heard(self, signals: Iterable[Signal]) -> tuple[int, int]:
+        """The log's ends by these signals' own stamps, which others' may lag or lead."""
+        first, last = self.extent
+        channels = [signal.channel for signal in signals]
+        start = min((self.heard_from.get(channel, first) for channel in channels), default=first)
+        end = max((self.heard_until.get(channel, last) for channel in channels), default=last)
+        return start if first < start <= first + pace.LONGEST_LEAD else first, min(end, last)
+
     @cached_property
     def interval_range(self) -> tuple[int, int]:
         """The shortest and the longest time from one row to the next."""
@@ -182,8 +190,7 @@ class Trace(Log):
                 series, least - (self.extent[1] - int(times[-1])), self.interval_range[1]
             ):
                 limit = "never"  # which saves a pass over the times
-            end = min(self.extent[1], self.heard_until.get(signal.channel, self.extent[1]))
-            found = holding.silences(series, times, end, limit)
+            found = holding.silences(series, times, self.heard([signal])[1], limit)
             if signal.stale_after == "steady" and signal.channel in self.outages:
                 starts = self.outages[signal.channel]
                 found = found.adding(starts[starts <= self.extent[1]], series, times)

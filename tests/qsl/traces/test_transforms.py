@@ -94,12 +94,12 @@ def test_links_are_interpolated_at_their_own_stamps(tmp_path):
     messages += [("/sonar", "sensor_msgs/Range", 1, {"header": {"stamp": 100.93}})]
     log, heading = opened(tmp_path, messages, "header"), Transform("map", "base", "heading")
     trace = log.read([X, heading, Column("sonar.range")])
-    times = trace.time[1:-1]
+    times = trace.time[1:]
     assert len(times) == 15
     outer, inner = (Slerp(stamps[n], turns[n])(times) for n in (0, 1))
     near, far = (np.interp(times, stamps[n], xs[n]) for n in (0, 1))
     expected = near + outer.as_matrix()[:, 0, 0] * far, (outer * inner).as_euler("ZYX")[:, 0]
-    found = [hold(trace, Signal(channel)).values[1:-1] for channel in (X, heading)]
+    found = [hold(trace, Signal(channel)).values[1:] for channel in (X, heading)]
     np.testing.assert_allclose(found, expected, atol=1e-9)
 
 
@@ -144,8 +144,21 @@ def test_one_topics_latency_makes_no_other_start_late(tmp_path, latency, holds):
         for topic, stamp in [("/near", 100), ("/far", 100 - latency)]
         for step in range(200)
     ]
-    formula = qsl.formula("always(near.range == far.range)")
-    assert formula.check(opened(tmp_path, messages, "header")).holds is holds
+    log = opened(tmp_path, messages, "header")
+    assert qsl.formula("always(near.range == far.range)").check(log).holds is holds
+    on_time = (
+        "always(age(near) < 0.2 and age(far) < 0.2 and min(frequency(near, 1s), frequency(far, 1s)) > 8)"
+    )
+    assert qsl.formula(on_time).check(log).holds is bool(holds)
+
+
+@pytest.mark.parametrize(("stop", "holds"), [(100, True), (95, False)])
+def test_a_link_stamped_ahead_invents_no_standstill_at_the_end(tmp_path, stop, holds):
+    messages = [sent(step / 10, transform(101 + step / 10, child="odom")) for step in range(100)]
+    messages += [sent(step / 10, transform(100 + step / 10, min(step, stop), "odom")) for step in range(100)]
+    log = opened(tmp_path, messages, "header")
+    for frame in ("map", "odom"):
+        assert qsl.formula(f'always(rate(tf("{frame}", "base").x, 200ms) > 5)').check(log).holds is holds
 
 
 @pytest.mark.parametrize("clock", ["log", "header"])

@@ -71,7 +71,9 @@ class Bag(Log):
 
     def read(self, channels: Iterable[Channel]) -> Trace:
         self._files.check_clock()
-        return _Messages(self, self._files.ends, list(channels)).trace()
+        channels = list(channels)
+        messages = _Messages(self, self._files.ends, channels)
+        return messages.without_postdated(messages.trace(), channels)
 
     def whole(self) -> Trace:
         self._survey()
@@ -166,6 +168,27 @@ class _Messages:
         trace.log_ends = self._timing.ends
         trace.heard_from, trace.heard_until = self._heard_from, self._heard_until
         return trace
+
+    def without_postdated(self, trace: Trace, channels: Sequence[Channel]) -> Trace:
+        """A link that is stamped ahead, as AMCL's is, must not add time in which all else seems to stop."""
+        if not self._parts:
+            return trace
+        poses = [channel for channel in channels if isinstance(channel, Transform)]
+        for channel in poses:
+            trace.series(channel)
+        ends = [
+            end for topic, (_, end) in self._timing.topic_spans.items() if topic not in self._parts.values()
+        ]
+        ends += [pose.last_stamp for pose in self._poses.values() if pose.sources]
+        if not ends:
+            return trace
+        end = max([int(timeaxis.scaled(max(ends), 1)), *(self._heard_until.get(pose, 0) for pose in poses)])
+        if not self._times[0] <= end < self._times[-1]:
+            return trace
+        kept = trace.take(slice(int(np.searchsorted(self._times, end, "right"))), trace.name)
+        kept.log_ends = trace.extent[0], end
+        kept.heard_from, kept.heard_until = self._heard_from, self._heard_until
+        return kept
 
     def _series(self, channel: Channel) -> Series:
         bag, length = self._bag, len(self._times)

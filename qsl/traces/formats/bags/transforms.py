@@ -81,6 +81,7 @@ class _Link:
 class Pose:
     parts: dict[str, Series]  # by the names in _PARTS
     sources: list[tuple[Integers, Integers]]  # when each moving link's transforms were logged, and stamped
+    last_stamp: int  # of the moving link that changes most often, or 0
 
 
 class Tree:
@@ -128,7 +129,8 @@ class Tree:
             name: Chained(part, gaps(sampled), links=paced, interpolated=self._by_stamps)
             for name, part in zip(_PARTS, values, strict=True)
         }
-        return Pose(parts, [(link.logged, link.stamps) for link in moving])
+        last_stamp = int(_busiest(moving).stamps.max()) if moving else 0
+        return Pose(parts, [(link.logged, link.stamps) for link in moving], last_stamp)
 
     def _frame(self, name: str) -> int:
         if name.lstrip("/") not in self._frames:
@@ -217,13 +219,18 @@ def _common_time(chains: list[list[_Link]], rows: Integers) -> Integers:
     return np.where(both_move & is_near, common, _NO_TIME)
 
 
+def _busiest(links: list[_Link]) -> _Link:
+    """The one that changes most often or, of equals, is stamped least far ahead."""
+    return max(links, key=lambda link: (np.count_nonzero(link.history.is_moving), -link.history.times[-1]))
+
+
 def _newest_stamp(chain: list[_Link], rows: Integers) -> Integers:
     """The newest so far to which all moving links can be interpolated.
 
     The link that changes most often sets the pace, so that none of its transforms is passed over.
     Another's stamp counts only if it comes in turn.
     """
-    busiest = max(chain, key=lambda link: np.count_nonzero(link.history.is_moving))
+    busiest = _busiest(chain)
     stamps, latest = busiest.known_until[rows], busiest.latest[rows]
     spans, elapsed = busiest.history.spans[latest], busiest.history.elapsed[latest]
     lead, reach = np.zeros(len(rows), np.int64), np.full(len(rows), _NO_TIME)
@@ -232,7 +239,8 @@ def _newest_stamp(chain: list[_Link], rows: Integers) -> Integers:
         np.maximum(lead, own, out=lead, where=is_moving & link.reports[rows] & (own < spans))
         np.minimum(reach, link.reach[rows], out=reach, where=is_moving)
     lead = np.maximum.accumulate(elapsed + lead) - elapsed
-    return np.minimum(stamps + lead, reach)
+    newest: Integers = np.minimum(stamps + lead, reach)
+    return newest
 
 
 def _has_news(chain: list[_Link], rows: Integers, common: Integers) -> Mask:
