@@ -229,6 +229,8 @@ def _is_idle(nobody: Tracks, term: core.History) -> bool:
     if gate is not None and not nobody.truth(gate).high.any():
         return True
     own = nobody.series(term).values
+    if isinstance(term, core.AtLast) and np.isnan(own).all():  # as if its formula had never held
+        return True
     if isinstance(term, core.Over) and term.statistic not in ("min", "max", "integral"):
         return bool(np.isnan(own).all())
     inputs = [

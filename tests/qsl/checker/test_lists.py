@@ -110,7 +110,8 @@ def test_the_work_of_following_is_linear_in_the_entries(monkeypatch):
         sizes.append(len(self))
 
     monkeypatch.setattr(tracks.Tracks, "__init__", counting)
-    for body in "once(p.x == 3)", "eventually(p.x == 3)", "max_over(p.x, while: known(p.x)) < 9":
+    terms = "max_over(p.x, while: known(p.x))", "at_last(rises(known(p.x)) or now() == 0, p.x)"
+    for body in "once(p.x == 3)", "eventually(p.x == 3)", *(f"{term} < 9" for term in terms):
         sizes.clear()
         qsl.formula(f"always(all(p in o by p.id: {body} or known(p.x)))").check(log)
         assert 0 < sum(sizes) < 6 * 2 * rows
