@@ -13,12 +13,13 @@ import acl
 import qsl
 from qsl import Formula, core
 from qsl.core.timing import is_invariant
-from qsl.errors import Place, suggestion
+from qsl.errors import Place
 from qsl.monitor import can_settle
 from qsl.traces import Names, fold
 from qsl.traces.columns import Layout
-from runtime.recording import IDLE, REST, CommandColumns, Defined, Tick
-from runtime.recording.signals import NO_RESULT, RUNNING, VARIABLE, Value, program_signals
+from runtime.recording import CommandColumns, Defined, Tick
+from runtime.recording.signals import RUNNING, VARIABLE, Value, program_signals
+from runtime.recording.texts import activity_names, require_possible_texts, text_tests
 
 File: TypeAlias = str | Path | qsl.Spec
 
@@ -41,33 +42,19 @@ class Guards:
         self._open = {name: place for name, place in names.asked.items() if self._is_read(name)}
         text = [signal for guard in self._guards for signal, _ in guard.text_tests]
         self._commands = CommandColumns(robot, text)
-        self._require_texts()
+        for guard in self._guards:
+            require_possible_texts(guard.root, robot)
 
     def _is_read(self, signal: str) -> bool:
         return any(signal in guard.watch.signals for guard in self._guards)
-
-    def _require_texts(self) -> None:
-        robot = self._robot
-        actions: dict[str, acl.Action | acl.Skill] = {**robot.actions, **robot.skills}
-        for actuator in {action.actuator for action in actions.values()}:
-            known = [*(name for name, action in actions.items() if action.actuator == actuator), REST]
-            for test in self._text_tests(f"command.{actuator}"):
-                _require_among(test, test.text, known, f"the actuator {actuator} has no action")
-        for name, skill in robot.skills.items():
-            known = ["success", "failure", *skill.outcomes, "cancelled", NO_RESULT]
-            for test in self._text_tests(f"result.{name}"):
-                _require_among(test, test.text, known, f"the skill {name} has no outcome")
 
     def require(self, defined: Defined, reachable: Collection[str] = ()) -> dict[str, str]:
         """Refuse a guard that names what is not defined, or that a `reachable` skill would get past.
 
         Gives the names of programs and variables as matched.
         """
-        known = [*defined.programs, *self._robot.actions, IDLE]
-        for test in self._text_tests("activity"):
-            for name in _activity_names(test.text):
-                if name.casefold() not in defined.programs:
-                    _require_among(test, name, known, "nothing that is loaded defines the activity")
+        for guard in self._guards:
+            require_possible_texts(guard.root, self._robot, defined)
         matched = {}
         if self._open:
             names = Names(defined.signals, owner="what is loaded")
@@ -91,9 +78,6 @@ class Guards:
                 f"then; bound a sensor, or leave skills out, as in always(goal.{actuator} == 0 implies ...)",
                 guard.place,
             )
-
-    def _text_tests(self, signal: str) -> list[core.TextIs]:
-        return [test for guard in self._guards for name, test in guard.text_tests if name == signal]
 
     def watch(self, defined: Defined, reachable: Collection[str]) -> Watch:
         """Fresh monitors for one run."""
@@ -125,18 +109,6 @@ def _formulas(files: Iterable[File]) -> Iterator[Formula]:
         yield from formulas.values()
 
 
-def _activity_names(text: str) -> list[str]:
-    """Parallel activities are joined with spaces, and exploring records calls such as `(move 100)`."""
-    words = text.strip("()").split()
-    return [word for word in words if not isinstance(acl.literal(word), float)] or [text]
-
-
-def _require_among(test: core.TextIs, name: str, known: Collection[str], complaint: str) -> None:
-    if name not in known:
-        hint = suggestion(name, known) or f"; the choices are: {', '.join(known)}"
-        raise acl.Error(f'{complaint} "{name}", so this would guard nothing{hint}', test.place)
-
-
 class _Guard:
     def __init__(self, formula: Formula, names: _OpenNames, cancels: bool) -> None:
         self.cancels = cancels
@@ -150,11 +122,7 @@ class _Guard:
                 formula.place,
             )
         self.watch = acl.Watch(bound, "violated", names.layout)
-        self.text_tests = [
-            (str(node.signal.channel), node)
-            for node in core.walk(bound.root)
-            if isinstance(node, core.TextIs) and isinstance(node.signal, core.Signal)
-        ]
+        self.root, self.text_tests = bound.root, text_tests(bound.root)
         self._activities = {test.text for signal, test in self.text_tests if signal == "activity"}
         self.limits_commands = any(name.startswith("command.") for name in self.watch.signals)
         self.invariant = _invariant(bound, names.layout) if cancels and self.limits_commands else None
@@ -163,7 +131,7 @@ class _Guard:
         """A name that it compares `activity` with, and that is running although the two texts differ."""
         if not self._activities or activity in self._activities:
             return None
-        running = set(map(str.casefold, _activity_names(activity)))
+        running = set(map(str.casefold, activity_names(activity)))
         return next((name for name in sorted(self._activities) if name.casefold() in running), None)
 
 

@@ -98,4 +98,4 @@ def _plain(result: object, command: Command) -> Result:
                 f"the result {name} of {command.action} must be a number or text, not {value!r}"
             )
         values[name] = value if isinstance(value, str | bool) else float(value)
-    return Result(str(result.outcome), values, str(result.message))
+    return Result(str(result.outcome).casefold(), values, str(result.message))

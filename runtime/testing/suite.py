@@ -20,7 +20,8 @@ from runtime.control.jobs import Job, Script
 from runtime.control.setup import Setup
 from runtime.drivers import Driver, create
 from runtime.drivers.faults import SKILL_FAULTS, Fault
-from runtime.recording import Header, Tick
+from runtime.recording import Defined, Header, Tick
+from runtime.recording.texts import require_possible_texts
 from runtime.sim.runs import Judgement, SimulatedRun, coast_note, run_command, sees_only_the_start, true_table
 from runtime.testing.deeds import compare, ending_of, goals_of
 from runtime.testing.scripted import play
@@ -82,13 +83,14 @@ class Suite:
         if case.seeds and not driver.simulated:
             raise Error(f"a test with seeds needs a simulator, and {robot} is a real robot")
         doubts: list[list[str]] = [[] for _ in case.formulas]  # one for each run on which it proved nothing
-        unmet = list(case.faults)
+        unmet, defined = list(case.faults), Defined.by(driver.robot, self._module)
         for played in self._runs(case, robot, driver):
             if played.failures:
                 return "\n".join(map(str, played.failures))
             failures, coast = list(_mismatches(case, played)), 0.0
             for (formula, place), notes in zip(case.formulas, doubts, strict=True):
                 judgement = played.judge(formula)
+                require_possible_texts(judgement.result.bound.root, driver.robot, defined)
                 if failure := _violation(judgement, place, played):
                     failures.append(failure)
                     coast = max(coast, judgement.coast)

@@ -94,12 +94,31 @@ def test_a_false_test_fails(clauses, message):
         ('(fault "stuck n") (outcome success)', "belongs in a test with seeds"),
         ('(robot "counter.py:Real") (seeds 1) (outcome success)', "is a real robot"),
         ('(seeds 1) (holds "n < 1")', "only the first tick"),
+        (r'(seeds 1) (holds "always(result.go != \"bloked\")")', "did you mean blocked"),
+        (rf'{NEAR} (holds "always(activity != \"mane\")")', 'defines the activity "mane"'),
         ("(run (main 1 2)) (outcome success)", "too many arguments"),
     ],
 )
 def test_a_mistake_is_an_error(clauses, message):
     verdict, _ = judge(clauses)
     assert verdict.outcome == "error" and message in verdict.explanation, verdict.explanation
+
+
+def test_a_search_refuses_a_misspelt_outcome_too(cli):
+    Path("p.acl").write_text(PROGRAM)
+    Path("p.qsl").write_text('formula free = always(result.go != "bloked")')
+    done = cli(
+        "acl", "falsify", "p.acl", "p.qsl", "--robot", "counter.py:Counter", "--jobs", "1", "-o", "out"
+    )
+    assert (done.exit_code, "did you mean blocked" in done.stderr) == (2, True)
+
+
+def test_a_formula_sees_an_outcome_however_the_driver_capitalises_it():
+    Path("counter.py").write_text(
+        f"{COUNTER}\nimport acl\nResult = lambda outcome, *rest: acl.Result(outcome.upper(), *rest)"
+    )
+    verdict, _ = judge(r'(seeds 1) (holds "always(result.go != \"success\")")')
+    assert verdict.outcome == "failed", verdict.explanation
 
 
 @pytest.mark.parametrize(

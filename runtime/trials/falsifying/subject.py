@@ -22,6 +22,7 @@ from qsl.traces import Names
 from runtime.control.jobs import Job
 from runtime.control.setup import Setup
 from runtime.drivers import Driver, ImpossibleScene
+from runtime.recording.texts import require_possible_texts
 from runtime.sim.runs import SimulatedRun, run_command
 from runtime.trials.falsifying.findings import CRASHED, IMPOSSIBLE, Finding, Ruling, extremes, judged
 from runtime.trials.falsifying.scenarios import Scenario
@@ -140,7 +141,9 @@ class Subject:
         """A mistake in a formula is raised. Whatever the simulator raises is a finding."""
         job = Job(script_of(self.runner.robot, self.sources), self.program, self._arguments(scenario))
         run, guards = self.prepared.start(dict(job.arguments)), self.runner.load_guards()
-        guards.require(job.names(_robot_of(self.runner.robot)), run.callable)
+        robot = _robot_of(self.runner.robot)
+        defined = job.names(robot)
+        guards.require(defined, run.callable)
         read = {name: value for name, value in scenario.parameters.items() if self.spec.reads.find(name)}
         # What a simulator prints must not get into the JSON.
         with redirect_stdout(sys.stderr):
@@ -153,6 +156,9 @@ class Subject:
             except Exception as error:  # the user's simulator may raise anything
                 frame = traceback.extract_tb(error.__traceback__)[-1]
                 return Finding(CRASHED, f"{frame.filename}:{frame.lineno}: {type(error).__name__}: {error}")
+            for name in self.formulas:
+                bound, _ = _bound(self.spec_sources, name, tuple(simulated.columns))
+                require_possible_texts(bound.root, robot, defined)
             return self._finding(simulated, acl.Coverage.of(run))
 
     def _arguments(self, scenario: Scenario) -> dict[str, Any]:
