@@ -8,11 +8,11 @@ from typing import Any
 
 import acl
 from acl.learn.control.controls import Controls
-from acl.learn.control.design import Controller, Design, Draft, Knob, Settings
+from acl.learn.control.design import Controller, Design, Draft, Knob, Settings, paused_unless
 from acl.learn.control.scene import Scene
 from acl.learn.control.terms import Term, length, minus, significant, times, total
 
-MOST_SWITCHINGS = 8
+MOST_SWITCHINGS = 12
 
 
 class Chain(Design):
@@ -48,12 +48,15 @@ class Chain(Design):
         activity = self._controls.activity(self._laws | graded)
         self._shift = draft.macro("shift-hand", activity, note, [*self._axes, *graded.values()])
 
-    def _shifting(self, shifts: Sequence[Term], is_set: bool = True) -> Term:
+    def _ends(self, is_set: bool) -> dict[int, Term]:
         controls = self._controls.all
-        ends: dict[int, Term] = {
+        return {
             at: controls[at].high if is_high == is_set else controls[at].low
             for at, is_high in self._switches.items()
         }
+
+    def _shifting(self, shifts: Sequence[Term], is_set: bool = True) -> Term:
+        ends = self._ends(is_set)
         call = (self._shift, *shifts, *(ends[at] for at in self._graded))
         bare = self._controls.calls({at: end for at, end in ends.items() if at not in self._graded})
         return ("parallel", call, *bare) if bare else call
@@ -111,6 +114,8 @@ class Carry(Chain):
             self.knobs["hold"] = Knob(height, span / 25, adds=True)
         if descends:
             self.knobs |= {"above": Knob(height + span / 4, 0.4), "over": Knob(span / 10, 0.5)}
+        if scene.asks_more and switches:
+            self.knobs["withdraw"] = Knob(height + span, 0.5)
 
     def write(self, settings: Settings, draft: Draft) -> Controller:
         self._operators(settings, draft)
@@ -122,16 +127,51 @@ class Carry(Chain):
             above = (bring, *self._towards(thing, settings["above"]), significant(settings["over"], 2))
             steps += [acl.Comment(f"Go above the object. Up is along {thing[self._up_axis or 0]}."), above]
         steps += [acl.Comment("Go to the object."), (bring, *onto, significant(settings["close"], 2))]
+        holding: list[Any] = []
         if self._switches:
             hold = _step(self._shifting(onto), (">=", "elapsed", significant(settings["pause"], 2)))
-            steps += [acl.Comment("Take hold."), hold]
+            holding += [acl.Comment("Take hold."), hold]
         pairs = zip(target, thing, strict=True)
         shifts = [
             0.0 if aim == axis else times(settings["speed"], minus(aim, axis), 2) for aim, axis in pairs
         ]
-        carry = _step(self._shifting(shifts), (">", length(onto), significant(settings["slip"], 2)))
-        steps += [acl.Comment("Carry it to the target. If it is dropped, begin again."), carry]
-        return Controller(("repeat", *steps))
+        ended: Term = (">", length(onto), significant(settings["slip"], 2))
+        afterwards: list[Any] = []
+        if "withdraw" in settings:
+            ended = ("or", ended, ("<", self._gap(), significant(0.3 * self._scene.tolerance, 2)))
+            afterwards = self._letting_go(settings)
+        carry = _step(self._shifting(shifts), ended)
+        holding += [acl.Comment("Carry it to the target. If it is dropped, begin again."), carry]
+        draft.reads(("sequence", *steps, *holding))
+        if can_see := draft.can_see():
+            steps = [paused_unless(can_see, *steps)]
+            holding = [paused_unless(can_see, *holding, holding=self._gripping())]
+            afterwards = [paused_unless(can_see, *afterwards)] if afterwards else []
+        return Controller(("repeat", *steps, *holding, *afterwards), pauses=True)
+
+    def _gap(self) -> Term:
+        pairs = list(zip(self._scene.target, self._scene.thing, strict=True))
+        return length(
+            minus(aim, axis) for aim, axis in [pair for pair in pairs if pair[0] != pair[1]] or pairs
+        )
+
+    def _letting_go(self, settings: Settings) -> list[Any]:
+        thing = self._scene.thing
+        strayed = (">=", self._gap(), self._scene.tolerance)
+        release = self._shifting(self._towards(thing, settings.get("hold", 0.0)), is_set=False)
+        away = self._shifting(self._towards(thing, settings["withdraw"]), is_set=False)
+        return [
+            acl.Comment("Let go, and keep clear for as long as it stays there."),
+            _step(release, (">=", "elapsed", significant(settings["pause"], 2))),
+            _step(away, strayed),
+        ]
+
+    def _gripping(self) -> list[Term]:
+        """The primitives that keep hold without reading a sensor. None may send the hand to a position."""
+        controls = self._controls.all
+        placing = {controls[at].action for at in self._scene.hand.setpoints}
+        ends = self._ends(is_set=True)
+        return self._controls.calls({at: ends[at] for at in ends if controls[at].action not in placing})
 
 
 class Push(Chain):
@@ -170,7 +210,10 @@ class Push(Chain):
         off = draft.define("off-line", turn)
         enough = significant(min(settings["enough"], 0.9 * self._scene.tolerance), 2)
         lined_up = ("<", ("abs", off), significant(settings["lined-up"], 2))
-        steps: list[Any] = [("wait-until", (">", gap, enough))]
+        is_away = (">", gap, enough)
+        steps: list[Any] = [("wait-until", is_away)]
+        if self._scene.hand.setpoints:  # with no command, such a hand may go home through the object
+            steps = [_step(self._shifting([0.0] * len(self._hand)), is_away)]
         if "above" in settings:
             behind = self._behind(course, settings["back"])
             over = _step(self._shifting(self._towards(behind, settings["above"])), lined_up)
@@ -203,9 +246,18 @@ class Push(Chain):
 
 
 def _switchings(scene: Scene, controls: Controls) -> list[dict[int, bool]]:
+    """Of several spare arguments, each is first tried alone, since the others may spin a wrist."""
     switches = [at for at in range(len(controls.all)) if at not in scene.hand.used]
-    ends = islice(product((False, True), repeat=len(switches)), MOST_SWITCHINGS)
-    return [dict(zip(switches, each, strict=True)) for each in ends]
+    graded = [at for at in switches if at in controls.graded]
+    bare = [at for at in switches if controls.all[at].parameter is None]
+    alone = [*([bare] if bare else []), *([at] for at in reversed(graded))]
+    groups = [*alone, switches] if len(alone) > 1 else [switches]
+    switchings = (
+        dict(zip(group, ends, strict=True))
+        for group in groups
+        for ends in product((False, True), repeat=len(group))
+    )
+    return list(islice(switchings, MOST_SWITCHINGS))
 
 
 def chains(scene: Scene, controls: Controls, seconds: float) -> Iterator[Design]:

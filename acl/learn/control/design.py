@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from acl.learn.arrays import Floats
 from acl.learn.control.experience import Experience
 from acl.learn.control.goals import Goal
 from acl.learn.control.residuals import Residual, residuals_of
-from acl.learn.control.terms import Term, names_in, significant, simplified
+from acl.learn.control.terms import Term, joined, names_in, significant, simplified
 from acl.learn.expressions import comment
 from qsl.traces.names import fold
 
@@ -53,6 +53,10 @@ class Aim:
             for each, scale in zip(usable, scales, strict=True)
         )
         return Aim(tuple(errors), tuple(scales), tuple(usable))
+
+    def was_seen(self, experience: Experience) -> bool:
+        """Whether there are errors, and each has had a value."""
+        return bool(self.errors) and all(np.isfinite(experience[error]).any() for error in self.errors)
 
     def distance(self, experience: Experience) -> Floats:
         """On each row, in tolerances. It is infinite where a reading is missing."""
@@ -93,7 +97,8 @@ def _clear_of_edge(residual: Residual, experience: Experience) -> Residual:
 class Draft:
     """The definitions of a program that is being written. It keeps their names apart from the robot's."""
 
-    def __init__(self, robot: acl.Robot) -> None:
+    def __init__(self, robot: acl.Robot, patchy: Collection[str] = ()) -> None:
+        self._patchy = patchy  # the sensors that may lack a reading
         self.definitions: list[acl.Node] = []
         names = (*robot.sensors, *robot.actions, *acl.FORMS, *acl.FUNCTIONS, *acl.RESERVED_VALUES)
         self._taken = {fold(name) for name in names}
@@ -134,6 +139,22 @@ class Draft:
     def reads(self, term: Term) -> None:
         self.sensors |= dict.fromkeys(name for name in names_in(term) if name in self._sensors)
 
+    def known(self, sensors: Iterable[str]) -> Term | None:
+        """The test that these have readings, or None if they always do."""
+        tests = [("known", name) for name in sensors if name in self._patchy]
+        return joined("and", tests) if tests else None
+
+    def can_see(self) -> Term | None:
+        """A call of that test, for all that has been read."""
+        known = self.known(self.sensors)
+        return self.define("can-see", known, "It waits while a reading is missing.") if known else None
+
+
+def paused_unless(test: Term, *forms: Any, holding: Sequence[Term] = ()) -> Term:
+    """The forms, suspended while the test fails. Only the primitives in `holding` run meanwhile."""
+    wait: Term = ("wait-until", test)
+    return ("with-interrupt", (("not", test), ("race", wait, *holding) if holding else wait), *forms)
+
 
 def shown(term: Term) -> str:
     return term if isinstance(term, str) else acl.one_line(acl.form("-", term))[3:-1]
@@ -143,6 +164,7 @@ def shown(term: Term) -> str:
 class Controller:
     activity: Term  # a form that pursues the aim and never succeeds by itself
     note: str = ""  # the comment above it
+    pauses: bool = False  # by itself, when a reading is missing
 
 
 class Design(ABC):

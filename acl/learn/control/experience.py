@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +17,7 @@ from acl.learn.control.terms import Term, compute
 
 MOST_STEPS = 2000  # that a model is fitted to
 MOST_SENSORS = 30  # that a posture or a heading is looked for among
-MOST_DELAY = 5
+MOST_DELAY = 10  # ticks
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,10 @@ class Experience:
             return np.concatenate([episode.readings[term] for episode in self.episodes])
         if not isinstance(term, tuple):
             return np.full(len(self.commands), float(term))
+        if term[0] == "unwrap":
+            angles = self[term[1]]
+            jumps = np.nan_to_num(np.diff(angles, prepend=angles[0]))
+            return np.asarray(angles - math.tau * np.cumsum(np.round(jumps / math.tau)))
         if term[0] != "rate":
             return compute(term, self.__getitem__)
         rate = np.diff(self[term[1]], prepend=0.0) / self.period
@@ -78,6 +83,12 @@ class Experience:
         """An even sample of them, without an episode's first, which has no rates."""
         steps = np.setdiff1d(self.all_steps, self.firsts)
         return steps[:: len(steps) // MOST_STEPS + 1]
+
+    def steps_within(self, ticks: int) -> NDArray[np.intp]:
+        """Those that have so many ticks of their episode on either side."""
+        episode = np.searchsorted(self.lasts, self.steps)
+        since, left = self.steps - self.firsts[episode], self.lasts[episode] - self.steps
+        return np.asarray(self.steps[(since >= ticks) & (left >= ticks)])
 
     @cached_property
     def sensors(self) -> list[str]:
@@ -98,6 +109,15 @@ class Experience:
     def moves(self, term: Term) -> bool:
         """Whether it changes within episodes, and not only between them."""
         return bool((np.abs(self.change(term, self.all_steps)) > 1e-9 * self.spread(term)).any())
+
+    def rate(self, name: str) -> Term:
+        """A sensor's rate. If it is an angle that wraps, that is in radians and has no jumps."""
+        changes = np.abs(self.change(name, self.all_steps))
+        for turn, angle in ((math.tau, name), (360.0, ("radians", name))):
+            jumps = changes[changes > turn / 4]
+            if len(jumps) and (np.abs(jumps - turn) < turn / 4).all():
+                return ("rate", ("unwrap", angle))
+        return ("rate", name)
 
     def apparent_delay(self) -> int:
         """The shortest that lets the commands explain the sensors' changes about as well as any."""

@@ -13,17 +13,8 @@ from acl.learn.control.design import Aim, Controller, Design, Draft, Knob, Setti
 from acl.learn.control.dynamics import Dynamics, loaded_dynamics
 from acl.learn.control.experience import MOST_SENSORS, Experience
 from acl.learn.control.regression import sparse_fit
+from acl.learn.control.setpoints import Setpoint, setpoints
 from acl.learn.control.terms import Term, combination, minus, names_in, significant, times, total
-
-
-@dataclass(frozen=True)
-class Setpoint:
-    """A joint whose `position` settles at `scale` * its control + `offset`, about `lag` seconds late."""
-
-    position: str
-    scale: float
-    offset: float
-    lag: float
 
 
 @dataclass(frozen=True)
@@ -45,7 +36,7 @@ def driven_joints(experience: Experience) -> list[Joint]:
     sensors = experience.sensors[:MOST_SENSORS]
     commands = experience.commands[steps][:, graded]
     best: dict[int, tuple[float, Joint]] = {}
-    speeds: list[Term] = [*sensors, *(("rate", name) for name in sensors)]
+    speeds: list[Term] = [*sensors, *map(experience.rate, sensors)]
     for speed in speeds:
         change = experience.change(speed, steps)
         others = experience.table([speed, *(name for name in sensors if name != speed)], steps)
@@ -61,27 +52,8 @@ def driven_joints(experience: Experience) -> list[Joint]:
     return [best[at][1] for at in sorted(best)]
 
 
-def servoed_joints(experience: Experience) -> list[Joint]:
-    """For each control, the sensor that follows it most surely."""
-    steps, joints = experience.steps, []
-    for control in experience.controls.graded:
-        best: tuple[float, Setpoint | None] = (0.3, None)
-        for name in experience.sensors[:MOST_SENSORS]:
-            change, before = experience.change(name, steps), experience.change(name, steps - 1)
-            columns = np.column_stack([experience.commands[steps, control], experience[name][steps], before])
-            fit, coasting = (sparse_fit(each, change, trims=False) for each in (columns, before[:, None]))
-            push, pull, inertia = fit.weights
-            merit = 1 - (1 - fit.explained) / max(1 - coasting.explained, 1e-9)
-            if push and pull < 0 and merit > best[0]:
-                lag = max(0.0, (1 - inertia) / -pull - 1) * experience.period
-                scale, offset = push / -pull, fit.constant / -pull
-                # A servo's top speed biases both, and a wrong start would jerk the joint.
-                if 0.7 < scale < 1.4 and abs(offset) < 0.3 * experience.controls.reach[control]:
-                    scale, offset = 1.0, 0.0
-                best = merit, Setpoint(name, scale, offset, lag)
-        if setpoint := best[1]:
-            joints.append(Joint(control, ("rate", setpoint.position), setpoint=setpoint))
-    return joints
+def _servoed_joints(experience: Experience) -> list[Joint]:
+    return [Joint(each.control, ("rate", each.position), setpoint=each) for each in setpoints(experience)]
 
 
 def _speeds(joint: Joint, experience: Experience) -> Floats:
@@ -230,9 +202,8 @@ class ResolvedRate(Design):
             assert joint.setpoint
             setpoint, control = joint.setpoint, self._controls.all[joint.control]
             start = draft.name(f"{control.parameter}-at-start")
-            holding = combination({setpoint.position: 1 / setpoint.scale}, -setpoint.offset / setpoint.scale)
-            starts.append((start, holding))
-            draft.reads(holding)
+            starts.append((start, setpoint.holding))
+            draft.reads(setpoint.holding)
             most = significant(settings["speed"] * self._fastest[at])
             speed = times(1 / setpoint.scale, ("clamp", speeds.get(at, 0.0), -most, most))
             moved = ("integral", speed, ("-", control.low, start), ("-", control.high, start))
@@ -275,7 +246,7 @@ def jacobians(aim: Aim, experience: Experience) -> Iterator[Design]:
     choices = {
         "controls": [Joint(control) for control in experience.controls.graded],
         "speeds": driven_joints(experience),
-        "setpoints": servoed_joints(experience),
+        "setpoints": _servoed_joints(experience),
     }
     fitted = {kind: Jacobian.fitted(aim, experience, joints) for kind, joints in choices.items() if joints}
     for kind, jacobian in sorted(fitted.items(), key=lambda item: -round(item[1].explained, 2)):

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any
 
 import acl
 from acl.learn.control.controls import Controls
-from acl.learn.control.design import WIDTH, Design, Draft
+from acl.learn.control.design import WIDTH, Design, Draft, paused_unless
 from acl.learn.control.goals import Condition, Goal, Stage
 from acl.learn.control.terms import Term, joined, names_in
 from acl.learn.expressions import comment
@@ -58,7 +58,7 @@ class Writer:
     ends_at_goal: bool = False  # the robot ends an episode there, so there is no staying
 
     def program(self, candidate: Candidate, heading: Sequence[str] = ()) -> str:
-        draft = Draft(self.task.robot)
+        draft = Draft(self.task.robot, self.patchy)
         draft.name(PROGRAM)
         tests = self._define_tests(draft)
         began = draft.local("began")
@@ -75,8 +75,8 @@ class Writer:
                 [comment(controller.note, WIDTH)] if controller.note else [],
             )
             draft.reads(activity)
-            if known := self._known(draft.sensors):
-                activity = ("with-interrupt", (("not", known), ("wait-until", known)), activity)
+            if not controller.pauses and (can_see := draft.can_see()):
+                activity = paused_unless(can_see, activity)
             conditions = self._conditions(at, clock if at else "elapsed", tests)
             form: Term = ("initiate", activity, ("termination-conditions", *conditions))
             if is_one_step:
@@ -99,15 +99,11 @@ class Writer:
         for name, test in named:
             if test not in tests:
                 wanted = name.replace("_", "-").lower()
-                known = self._known(names_in(test))
+                known = draft.known(names_in(test))
                 body = ("and", known, test) if known else test
                 tests[test] = draft.define(wanted if acl.is_name(wanted) else "goal", body, note)
                 note = ""
         return tests
-
-    def _known(self, sensors: Collection[str]) -> Term | None:
-        tests = [("known", name) for name in sensors if name in self.patchy]
-        return joined("and", tests) if tests else None
 
     def _conditions(self, at: int, clock: Term, tests: Mapping[Term, Term]) -> list[Term]:
         goal = self.task.goal

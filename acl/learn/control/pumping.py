@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from acl.learn.control.design import Controller, Design, Draft, Knob, Settings, shown
+from acl.learn.control.accelerations import accelerations
+from acl.learn.control.design import Aim, Controller, Design, Draft, Knob, Settings, shown
 from acl.learn.control.experience import MOST_SENSORS, Experience
 from acl.learn.control.jacobian import Joint, driven_joints
 from acl.learn.control.regression import sparse_fit
@@ -93,8 +94,18 @@ def _swing_up(joint: Joint, experience: Experience) -> Iterator[Design]:
         yield SwingUp(joint, experience, total(height, -significant(experience[height][top])), place)
 
 
-def pumps(experience: Experience) -> Iterator[Design]:
-    joints = driven_joints(experience)
+def _noisy_joints(aim: Aim, experience: Experience) -> list[Joint]:
+    """Where no sensor gives a speed, and a tick's change of speed is lost in noise."""
+    if len(aim.errors) > 1 or not (found := accelerations(aim.errors, experience)):
+        return []
+    graded = experience.controls.graded
+    at = int(np.abs(found.effects[0] * experience.controls.reach[graded]).argmax())
+    pull = found.effects[0, at] / found.ticks**2 / experience.period
+    return [Joint(graded[at], ("rate", aim.errors[0]), pull)]
+
+
+def pumps(aim: Aim, experience: Experience) -> Iterator[Design]:
+    joints = driven_joints(experience) or _noisy_joints(aim, experience)
     for joint in joints if len(joints) <= MOST_JOINTS else ():
         yield Pump(joint, experience)
         yield from _swing_up(joint, experience)

@@ -40,15 +40,16 @@ def linear_model(
     graded = experience.controls.graded
     candidates: list[Term] = list(dict.fromkeys([*first, *others]))
     columns = np.hstack([experience.commands[rows][:, graded], experience.table(candidates, rows)])
-    # A rate stands in for a speed that no sensor gives.
-    unexplained = (
-        term for term in first if sparse_fit(columns, experience.change(term, rows)).explained < 0.9
-    )
-    rates: list[Term] = [("rate", term) for term in unexplained]
+    rates: list[Term] = [("rate", term) for term in first if _needs_rate(term, columns, experience, rows)]
     candidates, columns = candidates + rates, np.hstack([columns, experience.table(rates, rows)])
     states, fits = list(dict.fromkeys(first)), []
     for state in states:  # which grows
-        fit = sparse_fit(columns, experience.change(state, rows))
+        change, rate = experience.change(state, rows), ("rate", state)
+        if rate in rates:  # it coasts at that rate, however well some other sensor seems to predict it
+            fit = sparse_fit(columns, change - experience.period * experience[rate][rows])
+            fit.weights[len(graded) + candidates.index(rate)] += experience.period
+        else:
+            fit = sparse_fit(columns, change)
         fits.append(fit)
         used = [term for term, weight in zip(candidates, fit.weights[len(graded) :], strict=True) if weight]
         states += [term for term in used if term not in states][: max(0, MOST_STATES - len(states))]
@@ -58,6 +59,14 @@ def linear_model(
         a[row] += [*fit.weights[places], fit.constant]
         b[row] = fit.weights[: len(graded)]
     return LinearModel(states, a, b, len(rows))
+
+
+def _needs_rate(term: Term, columns: Floats, experience: Experience, rows: NDArray[np.intp]) -> bool:
+    """A rate stands in for a speed that no sensor gives. In a fall, the position alone nearly tells it."""
+    change = experience.change(term, rows)
+    left = 1 - sparse_fit(columns, change).explained
+    with_rate = np.column_stack([columns, experience["rate", term][rows]])
+    return left > 0.1 or (left > 0.003 and 1 - sparse_fit(with_rate, change).explained < 0.7 * left)
 
 
 class Choice(NamedTuple):
@@ -212,8 +221,14 @@ def _near_start(names: Sequence[str], experience: Experience) -> NDArray[np.intp
 
 
 def _smooth(names: Sequence[str], experience: Experience, steps: NDArray[np.intp]) -> list[str]:
-    """Those whose course a linear model can follow."""
+    """Those whose course a linear model can follow, from the sensors or else with their rates too."""
     sensors = experience.sensors[: 4 * MOST_STATES]
-    columns = np.hstack([experience.commands[steps], experience.table(sensors, steps)])
-    fits = ((name, sparse_fit(columns, experience.change(name, steps))) for name in names[: 2 * MOST_STATES])
-    return [name for name, fit in fits if fit.explained > 0.9]
+    rates: list[Term] = [("rate", name) for name in sensors]
+    for terms, enough in ((sensors, 0.9), ([*sensors, *rates], 0.7)):  # rates are noisier
+        columns = np.hstack([experience.commands[steps], experience.table(terms, steps)])
+        fits = {
+            name: sparse_fit(columns, experience.change(name, steps)) for name in names[: 2 * MOST_STATES]
+        }
+        if smooth := [name for name, fit in fits.items() if fit.explained > enough]:
+            return smooth
+    return []

@@ -14,7 +14,7 @@ from acl.learn.arrays import Floats
 from acl.learn.control.design import Aim
 from acl.learn.control.experience import Experience
 from acl.learn.control.regression import sparse_fit
-from acl.learn.control.servo import Response, Servo, response_of
+from acl.learn.control.servo import Response, Servo, responses_of
 from acl.learn.control.terms import Term, combination, linear_form, minus, names_in
 
 MOST_STEERED = 9
@@ -32,6 +32,7 @@ class Scene:
     span: float  # a usual distance between them
     up: tuple[int, float] | None  # the axis, and its sign
     touch: float | None  # how far the hand was from the thing when that began to move
+    asks_more: bool  # than a place for the thing, such as an open gripper
 
     @property
     def pairs(self) -> tuple[tuple[Term, str], ...]:
@@ -46,7 +47,9 @@ def scenes_of(aim: Aim, experience: Experience, touched: Experience) -> list[Sce
 
     `experience` has random controls. `touched` also has any attempts to move the thing.
     """
-    responses = {name: found for name in experience.sensors if (found := response_of(name, experience))}
+    responses = responses_of(experience)
+    place = _place_in(aim)
+    aim, asks_more = place, place != aim
     if not responses or responses.keys() >= {names_in(error)[0] for error in aim.errors}:
         return []
     places = {name: each for name, each in responses.items() if not _is_speed(name, responses, experience)}
@@ -71,8 +74,14 @@ def scenes_of(aim: Aim, experience: Experience, touched: Experience) -> list[Sce
             else:  # a true hand is near whenever the thing begins to move
                 doubt += 8 * min(len(onsets), 5) * min(np.nanmean(gaps) / span, 2)
             up = _up(hand, thing, target, span, experience)
-            ranked.append((doubt, Scene(servo, thing, target, tolerance, span, up, touch)))
+            ranked.append((doubt, Scene(servo, thing, target, tolerance, span, up, touch, asks_more)))
     return [scene for _, scene in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def _place_in(aim: Aim) -> Aim:
+    """The errors that come with a tolerance, if there are enough for a place. Otherwise all."""
+    parts = [part for part in zip(aim.errors, aim.scales, aim.residuals, strict=True) if part[2].tolerance]
+    return Aim(*zip(*parts, strict=True)) if len(parts) > 1 else aim
 
 
 def _is_speed(name: str, others: Iterable[str], experience: Experience) -> bool:

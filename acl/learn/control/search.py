@@ -33,6 +33,7 @@ from acl.learn.control.regulator import regulators
 from acl.learn.control.scene import Scene, scenes_of
 from acl.learn.control.servo import pids
 from acl.learn.control.steering import steerings
+from acl.learn.control.terms import names_in
 
 ENOUGH = 60  # successes in a row, which put the rate above 95% with 95% confidence
 _EXPLORING_STEPS = 250
@@ -172,9 +173,13 @@ class Search:
         self._delay = experience.apparent_delay() if can_fit else 0
         wandered = self._experience(list(self._explored))
         self._scene_readings = [
-            self._find_scene(aim, wandered) if can_fit and aim.errors else None for aim in self._aims
+            self._find_scene(aim, wandered) if can_fit and aim.was_seen(wandered) else None
+            for aim in self._aims
         ]
         self._say(f"explored for {self.used} episodes")
+        for name in names_in(*(error for aim in self._aims for error in aim.errors)):
+            if np.isnan(wandered[name]).all():
+                self._say(f"the goal needs {name}, which has had no reading")
 
     def _find_scene(self, aim: Aim, wandered: Experience) -> Scene | None:
         """Try each reading of the sensors, the likeliest first, until one moves the thing time after time."""
@@ -203,7 +208,7 @@ class Search:
 
     def _designs(self, aim: Aim, scene: Scene | None, experience: Experience) -> Iterator[Design]:
         task = self._task
-        if not aim.errors or not task.controls.graded or len(experience.steps) < 4:
+        if not aim.was_seen(experience) or not task.controls.graded or len(experience.steps) < 4:
             return
         if scene:
             yield from chains(scene, task.controls, task.seconds / len(self._aims))
@@ -212,7 +217,7 @@ class Search:
         yield from regulators(aim, experience, is_kept=not task.goal.stages)
         yield from steerings(aim, experience)
         yield from jacobians(aim, experience)
-        yield from pumps(experience)
+        yield from pumps(aim, experience)
         yield from pids(aim, experience)
 
     def _newcomers(self, cycle: int, leader: Entrant | None) -> list[Entrant]:

@@ -9,13 +9,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from acl.learn.arrays import Floats
+from acl.learn.control.accelerations import accelerations
 from acl.learn.control.controls import Controls
 from acl.learn.control.design import Aim, Controller, Design, Draft, Knob, Settings, shown
 from acl.learn.control.experience import Experience
 from acl.learn.control.regression import sparse_fit
+from acl.learn.control.setpoints import Setpoint, setpoints
 from acl.learn.control.terms import Term, combination, minus, significant, times, total
 
 _INERTIAL = 0.6  # the share of its speed that a term keeps for a tick, from which it must be braked
+_STIFFEST = 0.5  # the most of an error to remove in a tick
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Response:
     inertia: float
     drift: float
     delay: int  # ticks before a control begins to act
+    setpoint: Setpoint | None = None  # if so, the effect is of the control's lead over where the term is
 
 
 def response_of(term: Term, experience: Experience) -> Response | None:
@@ -40,6 +44,27 @@ def response_of(term: Term, experience: Experience) -> Response | None:
             effects[graded] = fit.weights[:-1]
             return Response(tuple(effects.tolist()), float(fit.weights[-1]), fit.constant, experience.delay)
     return None
+
+
+def responses_of(experience: Experience) -> dict[str, Response]:
+    """Of each sensor that the controls steer, by its speed or by its position."""
+    responses = {name: found for name in experience.sensors if (found := response_of(name, experience))}
+    placed = [each for each in setpoints(experience) if _needs_position(each, experience)]
+    for each in placed if len(placed) > 1 else ():  # one alone is more likely a finger than a hand
+        effects = np.zeros(len(experience.controls.all))
+        effects[each.control] = _STIFFEST * each.scale  # so that the stiffest law sends it straight there
+        responses[each.position] = Response(tuple(effects.tolist()), 0.0, 0.0, 0, each)
+    return responses
+
+
+def _needs_position(setpoint: Setpoint, experience: Experience) -> bool:
+    """End stops also make what is sent a speed seem to settle, but they explain far less."""
+    steps, name = experience.steps, setpoint.position
+    columns = np.column_stack(
+        [experience[name][steps], experience.change(name, steps - 1), experience.commands[steps]]
+    )
+    whole, without = (sparse_fit(each, experience.change(name, steps)) for each in (columns, columns[:, 1:]))
+    return 1 - whole.explained < 0.7 * (1 - without.explained)
 
 
 class Servo:
@@ -60,12 +85,13 @@ class Servo:
         self._inverse: Floats = np.linalg.pinv(effects) * controls.reach[:, None]
         self._holding = -self._inverse @ [response.drift for response in responses]
         self._holding[np.abs(self._holding) < 0.15 * controls.reach] = 0
+        self.setpoints = {each.setpoint.control: each.setpoint for each in responses if each.setpoint}
 
     def stiffness(self, span: float) -> float:
         """The share of an error to remove in a tick, so that a control is at its limit `span` away."""
         pull = float(self._pulls.min())
         if self._inertia < _INERTIAL:
-            return min(0.5 / (1 + 0.7 * self._delay), pull / (1 - self._inertia) / span)
+            return min(_STIFFEST / (1 + 0.7 * self._delay), pull / (1 - self._inertia) / span)
         return min(0.15 / (1 + self._delay), math.sqrt(pull / span) / 2)
 
     def laws(self, shifts: Sequence[Term], stiffness: float) -> dict[int, Term]:
@@ -80,19 +106,27 @@ class Servo:
             row = gain * self._inverse[at]
             row[np.abs(row * self._pulls) < 0.01 * np.abs(row * self._pulls).max()] = 0
             laws[at] = combination(dict(zip(shifts, row, strict=True)), self._holding[at])
+            if at in self.setpoints:
+                laws[at] = total(self.setpoints[at].holding, laws[at])
         return laws
 
 
 class Pid(Design):
     """For what is too slow or too noisy to be modelled from one tick to the next."""
 
-    label = "PID feedback"
-
-    def __init__(self, aim: Aim, experience: Experience, effects: Floats, window: int) -> None:
+    def __init__(
+        self, aim: Aim, experience: Experience, effects: Floats, window: int, coasts: bool = False
+    ) -> None:
+        """`effects` are on the errors' speeds over `window` ticks or, if it `coasts`, their accelerations."""
         self._aim, self._controls = aim, experience.controls
         self._seconds = window * experience.period
         self._inverse = np.linalg.pinv(effects / np.array(aim.scales)[:, None]) / aim.scales
-        self.knobs = {"gain": Knob(0.7, 1.0), "lead": Knob(0.1, 1.5), "reset": Knob(0.15, 1.0)}
+        if coasts:  # nearly critically damped
+            self.label = "PID feedback that brakes"
+            self.knobs = {"gain": Knob(0.2, 0.7), "lead": Knob(4.0, 0.4), "reset": Knob(0.005, 1.5)}
+        else:
+            self.label = "PID feedback"
+            self.knobs = {"gain": Knob(0.7, 1.0), "lead": Knob(0.1, 1.5), "reset": Knob(0.15, 1.0)}
 
     def write(self, settings: Settings, draft: Draft) -> Controller:
         error, most = draft.local("error"), draft.local("most")
@@ -130,3 +164,7 @@ def pids(aim: Aim, experience: Experience) -> Iterator[Design]:
     effects = np.array([fit.weights[:-1] for fit in fits])
     if effects.any():
         yield Pid(aim, experience, effects, window)
+    if found := accelerations(aim.errors, experience):
+        yield Pid(
+            aim, experience, found.effects * experience.controls.reach[graded], found.ticks, coasts=True
+        )

@@ -38,12 +38,7 @@ class Strides:
 
     def __init__(self, plane: Sequence[Term], experience: Experience, ticks: int) -> None:
         self.plane, self._experience, self.ticks = plane, experience, ticks
-        episode = np.searchsorted(experience.lasts, experience.steps)
-        since, left = (
-            experience.steps - experience.firsts[episode],
-            experience.lasts[episode] - experience.steps,
-        )
-        self.rows = experience.steps[(since >= ticks) & (left >= ticks)]  # on which a span begins
+        self.rows = experience.steps_within(ticks)  # on which a span begins
 
     def controls(self) -> Floats:
         commands = self._experience.commands[:, self._experience.controls.graded]
