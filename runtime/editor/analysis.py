@@ -79,10 +79,8 @@ def _robot(named: Place | None, default: str) -> acl.Robot:
     with chdir(folder if folder.is_dir() else "."):
         try:
             robot = create(named.text if named else default).robot
-        except (Error, OSError):
-            raise
-        except (Exception, SystemExit) as error:  # a user's driver may raise anything
-            raise Error(f"the driver raised {type(error).__name__}: {error}") from None
+        except SystemExit as error:
+            raise Error(f"the driver exited: {error}") from None
         if robot.library and (library := Path(robot.library.name)).is_file():
             return replace(robot, library=Source(str(library.absolute()), robot.library.text))
     return robot

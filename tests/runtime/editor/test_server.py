@@ -189,9 +189,7 @@ def test_the_shipped_programs_show_no_error(editor, programs):
         for path in (editor.folder / "programs").rglob("*.[aq][cs]l")
         if (problems := editor.type(str(path), path.read_text()))
     }
-    [(line, _, message)] = shown.pop("slide.acl")  # its driver is the reader's to install
-    assert (line, shown) == (0, {})
-    assert "unknown robot" in message
+    assert shown == {}
 
 
 @pytest.mark.parametrize("newline", ["\r\n", "\r"])
