@@ -121,6 +121,13 @@ def test_a_mission_is_an_action(bench, start, distro):
     assert (client.ask("result")[0], offer.wait(), bench.speeds()[-1]) == (ABORTED, 0, 0)
 
 
+def test_a_cleanup_that_outlasts_its_limit_aborts_the_goal(bench, start):
+    _, client = offering(bench, start, "jazzy", "--robot", bench.robot, "--cleanup-limit", "0.05")
+    assert client.ask("send 999") == [True]
+    bench.await_speed(1)
+    assert (client.ask("cancel"), client.ask("result")[0]) == ([0], ABORTED)
+
+
 @pytest.mark.parametrize(("victim", "fate"), [("offer", signal.SIGKILL), ("bridge", signal.SIGSTOP)])
 def test_the_robot_rests_when_a_goal_could_no_longer_be_cancelled(bench, start, victim, fate):
     bench.serve()

@@ -25,7 +25,7 @@ from std_srvs.srv import SetBool, Trigger
 from test_msgs.action import Fibonacci
 from tf2_msgs.msg import TFMessage
 
-HERE = Path()
+HERE, BORN = Path(), time.monotonic_ns()
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 REJECT, ABORT = -1, -2  # orders of /count. Any other is how many fiftieths of a second it takes.
 
@@ -84,7 +84,9 @@ class Robot(Node):
 
     def stamp(self):
         stamp = self.get_clock().now().to_msg()
-        stamp.sec = 77 if "SIMULATED" in os.environ else stamp.sec - 30 * (self.trouble == "late")
+        if "SIMULATED" in os.environ:  # so slow a clock that it stays within its first second
+            stamp.sec, stamp.nanosec = 77, (time.monotonic_ns() - BORN) // 1000
+        stamp.sec -= 30 * (self.trouble == "late")
         stamp.sec += int(os.environ.get("CLOCK_AHEAD", "0"))
         return stamp
 
