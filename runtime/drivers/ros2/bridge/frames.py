@@ -1,4 +1,7 @@
-"""The links of /tf and /tf_static, chained by the rules that qsl's bags/transforms.py has for a bag."""
+"""The links of /tf and /tf_static, chained by the rules that qsl's bags/transforms.py has for a bag.
+
+Only a bag can look ahead to a link's next transform, so here moving links meet at their latest common time.
+"""
 
 import math
 from collections import deque
