@@ -11,7 +11,7 @@ from acl.learn.control.regression import Fit, sparse_fit
 from acl.learn.control.terms import Term
 
 _SPANS = (2, 4, 8, 16)  # ticks; a push's effect grows as their square, and noise does not grow
-_EXPLAINED = 0.8
+_EXPLAINED = 0.75
 
 
 @dataclass(frozen=True)

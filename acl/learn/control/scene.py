@@ -47,8 +47,7 @@ def scenes_of(aim: Aim, experience: Experience, touched: Experience) -> list[Sce
 
     `experience` has random controls. `touched` also has any attempts to move the thing.
     """
-    responses = responses_of(experience)
-    place = _place_in(aim)
+    responses, place = responses_of(experience), _place_in(aim)
     aim, asks_more = place, place != aim
     if not responses or responses.keys() >= {names_in(error)[0] for error in aim.errors}:
         return []
@@ -78,10 +77,27 @@ def scenes_of(aim: Aim, experience: Experience, touched: Experience) -> list[Sce
     return [scene for _, scene in sorted(ranked, key=lambda pair: pair[0])]
 
 
+def shared(scenes: Sequence[Scene | None]) -> list[Scene | None]:
+    """A stage about a lone sensor, such as taking hold, is on the way to moving another stage's thing."""
+    whole = next((scene for scene in scenes if scene and len(scene.thing) > 1), None)
+    return [whole if whole and scene and len(scene.thing) == 1 else scene for scene in scenes]
+
+
 def _place_in(aim: Aim) -> Aim:
-    """The errors that come with a tolerance, if there are enough for a place. Otherwise all."""
-    parts = [part for part in zip(aim.errors, aim.scales, aim.residuals, strict=True) if part[2].tolerance]
-    return Aim(*zip(*parts, strict=True)) if len(parts) > 1 else aim
+    """The errors that have a tolerance, with any other axes of the same point, if they make a place."""
+    names = [names_in(error)[0] for error in aim.errors]
+    near = [name for name, residual in zip(names, aim.residuals, strict=True) if residual.tolerance]
+    if len(near) < 2 or (len(names) <= 3 and not _AXIS.search(near[0])):
+        return aim
+    points = {_AXIS.sub("*", name) for name in near}
+    parts = zip(aim.errors, aim.scales, aim.residuals, strict=True)
+    kept = [part for name, part in zip(names, parts, strict=True) if _AXIS.sub("*", name) in points]
+    kept = [part for part in kept if part[2].tolerance or _is_sum(part[0])]
+    return Aim(*zip(*kept, strict=True))
+
+
+def _is_sum(error: Term) -> bool:
+    return all(isinstance(part, str) for part in linear_form(error)[0])
 
 
 def _is_speed(name: str, others: Iterable[str], experience: Experience) -> bool:
@@ -124,9 +140,17 @@ def _onsets(thing: Sequence[str], tolerance: float, experience: Experience) -> N
     for first, last in zip(experience.firsts, experience.lasts, strict=True):
         places = experience.table(thing, np.arange(first, last + 1))
         shifts = np.linalg.norm(places - places[0], axis=1)
-        if (shifts > tolerance / 2).any():
-            onsets.append(first + int(np.argmax(shifts > tolerance / 4)))
+        jitter = _jitter(places)
+        if (shifts > max(tolerance / 2, jitter)).any():
+            onsets.append(first + int(np.argmax(shifts > max(tolerance / 4, jitter))))
     return np.array(onsets, dtype=np.intp)
+
+
+def _jitter(places: Floats) -> float:
+    """A shift that noise alone hardly gives. Second differences show noise, and little of smooth motion."""
+    bends = np.linalg.norm(np.diff(places, n=2, axis=0), axis=1)
+    bends = bends[np.isfinite(bends)]
+    return 2.5 * float(np.median(bends)) if len(bends) else 0.0
 
 
 def _hands(

@@ -30,7 +30,7 @@ from acl.learn.control.jacobian import jacobians
 from acl.learn.control.programs import Candidate, Task, Writer
 from acl.learn.control.pumping import pumps
 from acl.learn.control.regulator import regulators
-from acl.learn.control.scene import Scene, scenes_of
+from acl.learn.control.scene import Scene, scenes_of, shared
 from acl.learn.control.servo import pids
 from acl.learn.control.steering import steerings
 from acl.learn.control.terms import names_in
@@ -176,6 +176,7 @@ class Search:
             self._find_scene(aim, wandered) if can_fit and aim.was_seen(wandered) else None
             for aim in self._aims
         ]
+        self._scene_readings = shared(self._scene_readings)
         self._say(f"explored for {self.used} episodes")
         for name in names_in(*(error for aim in self._aims for error in aim.errors)):
             if np.isnan(wandered[name]).all():

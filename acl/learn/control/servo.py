@@ -18,6 +18,7 @@ from acl.learn.control.setpoints import Setpoint, setpoints
 from acl.learn.control.terms import Term, combination, minus, significant, times, total
 
 _INERTIAL = 0.6  # the share of its speed that a term keeps for a tick, from which it must be braked
+_SPAN = 4  # ticks
 _STIFFEST = 0.5  # the most of an error to remove in a tick
 
 
@@ -48,13 +49,34 @@ def response_of(term: Term, experience: Experience) -> Response | None:
 
 def responses_of(experience: Experience) -> dict[str, Response]:
     """Of each sensor that the controls steer, by its speed or by its position."""
-    responses = {name: found for name in experience.sensors if (found := response_of(name, experience))}
+    responses = {
+        name: found
+        for name in experience.sensors
+        if (found := response_of(name, experience) or _response_in_noise(name, experience))
+    }
     placed = [each for each in setpoints(experience) if _needs_position(each, experience)]
     for each in placed if len(placed) > 1 else ():  # one alone is more likely a finger than a hand
         effects = np.zeros(len(experience.controls.all))
         effects[each.control] = _STIFFEST * each.scale  # so that the stiffest law sends it straight there
         responses[each.position] = Response(tuple(effects.tolist()), 0.0, 0.0, 0, each)
     return responses
+
+
+def _response_in_noise(name: str, experience: Experience) -> Response | None:
+    """Fitted over several ticks, for a sensor whose noise hides what happens in one."""
+    rows, graded = experience.steps_within(_SPAN), experience.controls.graded
+    earlier, now, later = (experience.change(name, rows + shift) for shift in (-1, 0, 1))
+    bends, next_bends = np.nan_to_num(now - earlier), np.nan_to_num(later - now)
+    if not bends @ next_bends < -0.1 * (bends @ bends):  # noise zigzags, and motion does not
+        return None
+    effects = np.zeros(len(experience.controls.all))
+    if found := accelerations([name], experience):
+        effects[graded] = found.effects[0] / found.ticks**2
+        return Response(tuple(effects.tolist()), 1.0, 0.0, experience.delay)
+    sums = sum(experience.commands[rows + tick][:, graded] for tick in range(_SPAN))
+    fit = sparse_fit(np.asarray(sums), experience[name][rows + _SPAN] - experience[name][rows])
+    effects[graded] = fit.weights
+    return Response(tuple(effects.tolist()), 0.0, 0.0, experience.delay) if fit.explained > 0.75 else None
 
 
 def _needs_position(setpoint: Setpoint, experience: Experience) -> bool:

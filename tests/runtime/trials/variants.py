@@ -55,6 +55,10 @@ class WristedPicker(Picker):
     actions: ClassVar = Picker.actions | {"move": action("arm", **SPEEDS, spin=(-1, 1))}
 
 
+class NoisyPicker(Picker):
+    noise = 0.005
+
+
 class BlinkingPicker(Picker):
     """The goal is in the air, and the camera misses every fourth frame."""
 
