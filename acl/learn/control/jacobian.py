@@ -262,7 +262,7 @@ def jacobians(aim: Aim, experience: Experience) -> Iterator[Design]:
             if dynamics and any(map(jacobian.moves, range(len(controls)))):
                 shares = len(aim.errors) == 2
                 yield ResolvedRate("computed torque", aim, experience, jacobian, shares, dynamics)
-        if is_constant:
+        if is_constant and kind != "setpoints":  # linear feedback does the same
             continue
         if len(aim.errors) == 2:
             yield ResolvedRate(f"{label}, by least squares", aim, experience, jacobian, shares=True)

@@ -78,18 +78,26 @@ def _heading(angles: Sequence[Term], strides: Strides) -> Term | None:
 
 @dataclass(frozen=True)
 class Motion:
-    """A speed or a rate of turn is `effects` * controls + `inertia` * its value a tick before."""
+    """A speed or a rate of turn is `effects` * controls + `bias` + `inertia` * its value a tick before."""
 
     effects: Floats
+    bias: float  # of controls whose neutral is not zero, such as pulse widths
     inertia: float
     explained: float
 
     @staticmethod
-    def fitted(controls: Floats, values: Floats, before: Floats, ticks: int) -> Motion:
-        """To means over spans of so many ticks."""
-        fit = sparse_fit(np.column_stack([controls, before]), values, trims=False)
+    def fitted(controls: Floats, gains: Floats, values: Floats, before: Floats, ticks: int) -> Motion:
+        """To means over spans of so many ticks. The controls and the bias act in proportion to `gains`."""
+        middle = controls.mean(axis=0)
+        columns = np.column_stack([(controls - middle) * gains[:, None], gains, before])
+        fit = sparse_fit(columns, values, trims=False)
         inertia = float(np.clip(fit.weights[-1], 0, 1)) ** (1 / ticks)
-        return Motion(fit.weights[:-1] / sum(inertia**tick for tick in range(ticks)), inertia, fit.explained)
+        memory = sum(inertia**tick for tick in range(ticks))
+        effects = fit.weights[:-2] / memory
+        at_middle = fit.weights[-2] if np.nanstd(gains) else fit.constant
+        bias = float(at_middle / memory - effects @ middle)
+        is_offset = abs(bias) > np.abs(effects) @ controls.std(axis=0)
+        return Motion(effects, significant(bias, 4) if is_offset else 0.0, inertia, fit.explained)
 
     @property
     def is_controlled(self) -> bool:
@@ -98,7 +106,8 @@ class Motion:
     def effort(self, wanted: Term, measured: Term, tracking: float) -> Term:
         """What the controls must add in a tick, to close at least the share `tracking` of the gap."""
         loss = 1 - self.inertia
-        return total(times(loss, wanted), times(max(0.0, tracking - loss), minus(wanted, measured)))
+        correction = times(max(0.0, tracking - loss), minus(wanted, measured))
+        return total(times(loss, wanted), correction, -self.bias)
 
 
 @dataclass(frozen=True)
@@ -157,15 +166,15 @@ class Steering(Design):
 
     def _as_car(self, ahead: Term, aside: Term, settings: Settings, draft: Draft) -> tuple[Term, Term]:
         """Its wanted speed, and its effort of turning for each unit of speed."""
-        lock = min(map(abs, self._range(self._turn)))
+        lock = min(abs(end + self._turn.bias) for end in self._range(self._turn))
         radius = 1.1 * max(1 - self._turn.inertia, 0.05) / max(lock, 1e-12)
         centre = ("hypot", ahead, ("-", ("abs", aside), significant(radius)))
         is_tight = draft.define("too-tight", ("<", centre, significant(radius)))
         steer = times(settings["turn"] * lock, ("atan2", aside, ahead))
         speed = times(settings["drive"], ("hypot", ahead, aside))
-        if self._range(self._drive)[0] < 0:
+        if self._range(self._drive)[0] + self._drive.bias < 0:
             speed = ("if", is_tight, ("-", speed), speed)
-        return speed, ("if", is_tight, ("-", steer), steer)
+        return speed, total(("if", is_tight, ("-", steer), steer), -self._turn.bias)
 
     def _range(self, motion: Motion) -> tuple[float, float]:
         graded = self._controls.graded
@@ -180,7 +189,7 @@ class Steering(Design):
         shares[np.abs(shares) < 0.05] = 0
         weights = shares / sizes * reach[:, None]
         return {
-            control: combination(dict(zip(efforts, row, strict=True)))
+            control: combination(dict(zip(efforts, row, strict=True)), digits=4)
             for control, row in zip(self._controls.graded, weights, strict=True)
             if row.any()
         }
@@ -190,9 +199,10 @@ def _vehicle(heading: Term, strides: Strides) -> Vehicle | None:
     controls, spans = strides.controls(), (strides.rows, strides.rows - strides.ticks)
     speeds, earlier_speeds = (strides.velocities(heading, rows).real for rows in spans)
     turns, earlier_turns = (strides.turn_rates(heading, rows) for rows in spans)
-    drive = Motion.fitted(controls, speeds, earlier_speeds, strides.ticks)
-    spinning = Motion.fitted(controls, turns, earlier_turns, strides.ticks)
-    steered = Motion.fitted(controls * speeds[:, None], turns, earlier_turns, strides.ticks)
+    ones = np.ones(len(speeds))
+    drive = Motion.fitted(controls, ones, speeds, earlier_speeds, strides.ticks)
+    spinning = Motion.fitted(controls, ones, turns, earlier_turns, strides.ticks)
+    steered = Motion.fitted(controls, speeds, turns, earlier_turns, strides.ticks)
     is_car = steered.is_controlled and (steered.explained > spinning.explained or not spinning.is_controlled)
     turn = steered if is_car else spinning
     is_usable = drive.is_controlled and turn.is_controlled

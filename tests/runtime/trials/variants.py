@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from benchmarks.experiments.training.machines import Machine, action
+from benchmarks.experiments.training.vehicles import Car, Wheeled
 
 SPEEDS = dict.fromkeys(("vx", "vy", "vz"), (-0.4, 0.4))
 
@@ -112,6 +113,25 @@ class Remote(Machine):
     def advance(self, s, given):
         self.sent.append(given["move"])
         s |= named("hand", point(s, "hand") + np.array(self.sent.popleft()) * self.period)
+
+
+class ServoCar(Car):
+    """It goes straight at 90."""
+
+    actions: ClassVar = {"drive": action("base", speed=(-1, 1), steer=(0, 180))}
+
+    def advance(self, s, given):
+        speed, steer = given["drive"]
+        super().advance(s, {"drive": (speed, (steer - 90) / 150)})
+
+
+class PulsedBase(Wheeled):
+    """A wheel stands at a pulse of 1500, or with none."""
+
+    actions: ClassVar = {"wheels": action("base", left=(1000, 2000), right=(1000, 2000))}
+
+    def advance(self, s, given):
+        super().advance(s, {"wheels": [pulse and (pulse - 1500) / 50 for pulse in given["wheels"]]})
 
 
 class Unplugged(Ball):
