@@ -4,7 +4,7 @@ One effect often shows in several outcomes, since the heading turns alike whatev
 effect pools the experiences that show it, and the outcomes that lack it give the signs to stop on.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import compress
 
@@ -26,7 +26,7 @@ _FEWEST_CLEAR_STOPS = 3
 class Effects:
     evidence: Evidence
     outcomes: Sequence[Integers]  # of each group
-    controlled: Collection[str]  # by any activity
+    controlled: Mapping[str, Set[str]]  # each sensor that any activity sets, and by which
 
     def ramps(self) -> tuple[Ramp, ...]:
         """A sensor that seldom had a reading at the stop is taken to slow as the best seen one does."""
@@ -127,7 +127,8 @@ class Effects:
         }
         excluded = {evidence.sensors[column].name, *evidence.drifting, *along}
         switches = {sensor.name for sensor in evidence.sensors if sensor.levels}
-        likely, others = {*self.controlled} - excluded, switches - excluded
+        likely = {name: by for name, by in self.controlled.items() if name not in excluded}
+        others = switches - excluded
         return predict(
             evidence.sensors, evidence.starts[tried], happened[tried], likely=likely, others=others
         )
@@ -139,7 +140,7 @@ class Effects:
             sensor.name for sensor in evidence.sensors if sensor.source == own.source and sensor is not own
         }
         began = ~np.isnan(evidence.starts[:, column])
-        likely = (together & {*self.controlled}) - evidence.drifting
+        likely = {name: by for name, by in self.controlled.items() if name in together - evidence.drifting}
         return predict(
             evidence.sensors, evidence.starts[began], ~np.isnan(evidence.ends[began, column]), likely=likely
         ).conditions

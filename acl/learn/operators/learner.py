@@ -1,7 +1,7 @@
 """From experiences to operator models."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import replace
 
 import numpy as np
@@ -49,7 +49,10 @@ def learn_operators(
         activity: Evidence(sensors, members, experiences.tick, noted[activity].ends_itself)
         for activity, members in sorted(by_activity.items())
     }
-    controlled = {name for one in evidence.values() for name in one.controlled()}
+    controlled: dict[str, set[str]] = {}
+    for activity, seen in evidence.items():
+        for name in seen.controlled():
+            controlled.setdefault(name, set()).add(activity)
     clustering = Clustering(linkage, rule)
     operators = (
         _operator(one, noted[activity], columns, clustering, controlled, advance)
@@ -63,7 +66,7 @@ def _operator(
     note: ActivityNote,
     groups: Sequence[Sequence[int]],
     clustering: Clustering,
-    controlled: Collection[str],
+    controlled: Mapping[str, Set[str]],
     advance: Callable[[float], object],
 ) -> Operator:
     sensors, members = evidence.sensors, evidence.members

@@ -1,7 +1,7 @@
 """Which starting readings predict that an experience goes a given way."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 
 import numpy as np
 
@@ -19,15 +19,17 @@ def predict(
     starts: Floats,
     happened: Flags,
     *,
-    likely: Collection[str] = (),
+    likely: Mapping[str, Set[str]] | None = None,
     others: Collection[str] = (),
 ) -> Prediction:
     """Add the range of one sensor at a time, for as long as one tells significantly more.
 
     Among forty sensors some range always fits by luck, so the test allows for all that were tried.
     The `likely` sensors, those that the robot can set for itself, are tried first and need less evidence
-    than the `others`.
+    than the `others`. They come with the activities that set them. Of two that share an activity, such as a
+    bearing and a heading, the second counts among the `others`: a plan could not set both.
     """
+    likely, others = dict(likely or {}), set(others)
     conditions: list[Condition] = []
     inside = np.ones(len(starts), bool)
     untried = {column: sensor for column, sensor in enumerate(sensors) if sensor.name in {*likely, *others}}
@@ -51,6 +53,10 @@ def predict(
             if evidence < math.log(len(found) / alpha):
                 break
             add(column, condition)
+            setting = likely.get(condition.sensor, set())
+            for name in [name for name, activities in likely.items() if activities & setting]:
+                del likely[name]
+                others.add(name)
 
     for column, sensor in list(untried.items()):
         if sensor.name in likely and (
