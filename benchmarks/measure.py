@@ -15,6 +15,7 @@ def best_times(*jobs, rounds=5):
 
 
 def duration(seconds):
+    seconds = float(f"{seconds:.3g}")  # first, or 999.6 ns would print as 1e+03 ns
     for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
         if seconds >= size:
             return f"{seconds / size:.3g} {unit}"
