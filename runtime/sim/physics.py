@@ -3,11 +3,11 @@
 import ctypes
 import math
 import os
-import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
+from subprocess import DEVNULL, PIPE, Popen
 from typing import Any, TypeAlias
 
 from qsl import quaternions
@@ -19,7 +19,13 @@ Vector: TypeAlias = Sequence[float]
 GRAVITY = 9.81
 _CONTACT_BREAKING = 0.02  # Bullet's default
 # With no display, pybullet ends the whole process from C, with status 0. So a child tries first.
-_TRY_WINDOW = "import os, pybullet; os._exit(42 if pybullet.connect(pybullet.GUI) >= 0 else 1)"
+_TRY_WINDOW = """
+import os, pybullet
+if pybullet.connect(pybullet.GUI) >= 0:
+    os.write(1, b"\\nopened\\n")
+    os.read(0, 1)
+os._exit(0)
+"""
 # Emptying a connection is twenty times quicker than making one, which tells over thousands of short trials.
 _spare_clients: list[int] = []
 
@@ -42,11 +48,16 @@ def silenced() -> Iterator[None]:
             os.close(copy)
 
 
-def _require_window() -> None:
+@contextmanager
+def _trial_window() -> Iterator[None]:
+    """It stays open meanwhile, since a bare X server resets, and refuses others, when its last one closes."""
     if sys.platform == "linux" and not os.environ.get("DISPLAY"):
         raise DriverError("--gui needs a display, and DISPLAY is not set; run without --gui")
-    if subprocess.run([sys.executable, "-P", "-c", _TRY_WINDOW], capture_output=True).returncode != 42:
-        raise DriverError("--gui cannot open an OpenGL window on this display; run without --gui")
+    with Popen([sys.executable, "-P", "-c", _TRY_WINDOW], stdin=PIPE, stdout=PIPE, stderr=DEVNULL) as child:
+        assert child.stdout
+        if b"opened\n" not in child.stdout:
+            raise DriverError("--gui cannot open an OpenGL window on this display; run without --gui")
+        yield
 
 
 class Physics:
@@ -58,9 +69,7 @@ class Physics:
 
     def __init__(self, step: float, gui: bool = False) -> None:
         require("pybullet", "sim", "a simulated robot")
-        if gui:
-            _require_window()
-        with silenced():
+        with _trial_window() if gui else nullcontext(), silenced():
             import pybullet
 
             self._module = pybullet
