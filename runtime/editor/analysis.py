@@ -18,7 +18,8 @@ from qsl.errors import Diagnostic, Error, Place, Source
 from qsl.language import KEYWORDS, Reader, gather, standard, syntax
 from qsl.language.calls import FUNCTIONS
 from qsl.traces import Names
-from runtime.drivers import create
+from runtime.drivers import create, portable
+from runtime.drivers.pyfile import DriverFile
 from runtime.testing.syntax import named_robot, read_case
 
 Kind: TypeAlias = Literal["keyword", "function", "value"]
@@ -65,25 +66,35 @@ def moved(problem: Diagnostic, place: Place) -> Diagnostic:
 
 
 @dataclass(frozen=True)
+class Robots:
+    """Finds the robot that a file names."""
+
+    default: str
+    runs_drivers: bool  # opening a stranger's file must not run their code
+
+    def find(self, named: Place | None) -> acl.Robot:
+        """Its files are found from the file that names it."""
+        folder = Path(named.source.name).parent if named else Path()
+        with chdir(folder if folder.is_dir() else "."):
+            name = portable(named.text if named else self.default)
+            if named and isinstance(name, DriverFile) and not self.runs_drivers:
+                raise Error("not checked: if you trust this driver's code, start acl lsp with --run-drivers")
+            try:
+                robot = create(name).robot
+            except SystemExit as error:
+                raise Error(f"the driver exited: {error}") from None
+            if robot.library and (library := Path(robot.library.name)).is_file():
+                return replace(robot, library=Source(str(library.absolute()), robot.library.text))
+        return robot
+
+
+@dataclass(frozen=True)
 class Language:
     name: str
     word: re.Pattern[str]
     key: Callable[[str], str]  # what makes two spellings one name
-    analyse: Callable[[Source, Reader, str], Analysis]
+    analyse: Callable[[Source, Reader, Robots], Analysis]
     reformat: Callable[[str, str], str]
-
-
-def _robot(named: Place | None, default: str) -> acl.Robot:
-    """The files of a robot that a comment names are found from the comment's own file."""
-    folder = Path(named.source.name).parent if named else Path()
-    with chdir(folder if folder.is_dir() else "."):
-        try:
-            robot = create(named.text if named else default).robot
-        except SystemExit as error:
-            raise Error(f"the driver exited: {error}") from None
-        if robot.library and (library := Path(robot.library.name)).is_file():
-            return replace(robot, library=Source(str(library.absolute()), robot.library.text))
-    return robot
 
 
 @lru_cache(maxsize=16)
@@ -107,7 +118,7 @@ def _acl_vocabulary(with_tests: bool) -> list[Entry]:
     return [*options, *functions, *(Entry(name, "keyword", *each) for name, each in forms.items())]
 
 
-def _analyse_acl(source: Source, read: Reader, default_robot: str) -> Analysis:
+def _analyse_acl(source: Source, read: Reader, robots: Robots) -> Analysis:
     # By pattern, since half-typed text does not parse.
     found = Analysis(entries=_acl_vocabulary(with_tests="define-test" in source.text.casefold()))
     robot, module = None, acl.parse("")
@@ -118,7 +129,7 @@ def _analyse_acl(source: Source, read: Reader, default_robot: str) -> Analysis:
     with found.step():
         named = named or next(filter(None, map(_robot_clause, module.tests)), None)
     with found.step(named):
-        robot = _robot(named, default_robot)
+        robot = robots.find(named)
         found.entries += _sensors(robot)
         for name, action in robot.activities.items():
             found.entries.append(Entry(name, "function", robot.signature(name), action.help))
@@ -128,7 +139,7 @@ def _analyse_acl(source: Source, read: Reader, default_robot: str) -> Analysis:
         if robot and not found.problems:
             if module.definitions:
                 module.check(robot)
-            _check_tests(found, module, robot)
+            _check_tests(found, module, robot, robots)
     return found
 
 
@@ -137,22 +148,22 @@ def _robot_clause(test: acl.Definition) -> Place | None:
     return contents(name) if name else None
 
 
-def _check_tests(found: Analysis, module: acl.Module, usual_robot: acl.Robot) -> None:
+def _check_tests(found: Analysis, module: acl.Module, usual_robot: acl.Robot, robots: Robots) -> None:
     """What `acl test` would refuse before the first tick. Tests share robots and programs, for speed."""
-    robots = {"": usual_robot}
+    by_name = {"": usual_robot}
 
     @cache
     def prepared(program: str | None, robot: str) -> acl.Prepared:
-        return module.prepare(program, robots[robot])
+        return module.prepare(program, by_name[robot])
 
     for test in module.tests:
         with found.step():
             clause = _robot_clause(test)
             robot = clause.text if clause else ""
-            if robot not in robots:
+            if robot not in by_name:
                 with _blaming(clause):
-                    robots[robot] = _robot(clause, robot)
-            case = read_case(test, module, robots[robot])
+                    by_name[robot] = robots.find(clause)
+            case = read_case(test, module, by_name[robot])
             with _blaming(test.place):
                 prepared(case.program, robot).start(case.arguments)
 
@@ -172,7 +183,7 @@ def _qsl_vocabulary() -> list[Entry]:
     return entries + [_qsl_entry(each) for name, each in standard().definitions.items() if name[0] != "_"]
 
 
-def _analyse_qsl(source: Source, read: Reader, default_robot: str) -> Analysis:
+def _analyse_qsl(source: Source, read: Reader, robots: Robots) -> Analysis:
     found = Analysis()
     found.entries += _qsl_vocabulary()
     names, log, robot = None, named_in_comment(source, "#", "log"), named_in_comment(source, "#", "robot")
@@ -183,7 +194,7 @@ def _analyse_qsl(source: Source, read: Reader, default_robot: str) -> Analysis:
             found.entries += [Entry(_as_typed(name), "value", name, f"In {log.text}.") for name in names.all]
             found.entries += _variables(source, names)
         else:
-            sensors = _sensors(_robot(robot, default_robot))
+            sensors = _sensors(robots.find(robot))
             found.entries += [Entry(_as_typed(each.name), "value", each.name, each.help) for each in sensors]
     with found.step():
         scope = gather(source, read)

@@ -12,7 +12,7 @@ from pygls import uris
 from pygls.lsp.server import LanguageServer
 
 from qsl.errors import Diagnostic, Error, Place, Source
-from runtime.editor.analysis import LANGUAGES, Entry, Language, moved
+from runtime.editor.analysis import LANGUAGES, Entry, Language, Robots, moved
 
 _KINDS = {
     "keyword": types.CompletionItemKind.Keyword,
@@ -23,11 +23,11 @@ _MOST_PROBLEMS = 100
 
 
 class Server(LanguageServer):
-    def __init__(self, robot: str) -> None:
+    def __init__(self, robots: Robots) -> None:
         super().__init__(
             "acl-qsl", version("acl-qsl"), text_document_sync_kind=types.TextDocumentSyncKind.Full
         )
-        self._robot = robot
+        self._robots = robots
         self._entries: dict[str, dict[str, Entry]] = {}
         self._readers: dict[str, set[str]] = {}  # for each path, the open files that load it
 
@@ -60,7 +60,7 @@ class Server(LanguageServer):
             return unsaved.get(path) or Source.read(path, place)
 
         source, language = self.source(uri), self.language(uri)
-        found = language.analyse(source, read, self._robot)
+        found = language.analyse(source, read, self._robots)
         entries = {language.key(entry.name): entry for entry in found.entries}
         # Half-typed text seldom parses, and the names from before it are still the ones wanted.
         self._entries[uri] = entries if found.is_whole else {**entries, **self._entries.get(uri, {})}
@@ -105,9 +105,9 @@ class Server(LanguageServer):
         return known.get(name) or known.get(name.partition(".")[0])
 
 
-def serve(robot: str) -> None:
+def serve(robot: str, runs_drivers: bool) -> None:
     """Answer one editor on standard input and output until it leaves."""
-    server = Server(robot)
+    server = Server(Robots(robot, runs_drivers))
 
     @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
     @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)

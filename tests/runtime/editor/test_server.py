@@ -4,6 +4,7 @@ import asyncio
 import os
 import select
 import shutil
+from contextlib import closing
 
 import pytest
 
@@ -12,7 +13,7 @@ LanguageClient = pytest.importorskip("pygls.lsp.client").LanguageClient
 
 
 class Editor:
-    def __init__(self, folder):
+    def __init__(self, folder, *options):
         self.folder, self.texts = folder, {}
         self.loop = asyncio.new_event_loop()
         self.client = LanguageClient("test", "1")
@@ -22,7 +23,7 @@ class Editor:
         def remember(params):
             self.published[params.uri] = params.diagnostics
 
-        self.wait(self.client.start_io("acl", "lsp"))
+        self.wait(self.client.start_io("acl", "lsp", *options))
         self.wait(self.client.initialize_async(types.InitializeParams(types.ClientCapabilities())))
         self.client.initialized(types.InitializedParams())
 
@@ -63,15 +64,17 @@ class Editor:
         params = types.DocumentFormattingParams(document, types.FormattingOptions(2, True))
         return self.wait(self.client.text_document_formatting_async(params))
 
+    def close(self):
+        self.wait(self.client.shutdown_async(None))
+        self.client.exit(None)
+        self.wait(self.client.stop())
+        self.loop.close()
+
 
 @pytest.fixture(scope="module")
 def editor(tmp_path_factory):
-    editor = Editor(tmp_path_factory.mktemp("project"))
-    yield editor
-    editor.wait(editor.client.shutdown_async(None))
-    editor.client.exit(None)
-    editor.wait(editor.client.stop())
-    editor.loop.close()
+    with closing(Editor(tmp_path_factory.mktemp("project"), "--run-drivers")) as editor:
+        yield editor
 
 
 def test_acl_errors_come_and_go_as_you_type(editor):
@@ -241,6 +244,21 @@ def test_devices_and_pipes_are_never_read(editor):
 
 def test_only_the_first_hundred_problems_are_shown(editor):
     assert len(editor.type("many.acl", f"(define-control-program a {'zzz ' * 150})")) == 100
+
+
+def test_opening_a_file_runs_no_code_by_default(tmp_path):
+    (tmp_path / "theirs.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    program = "(define-control-program main (wait 1))"
+    files = {
+        "comment.acl": f"; robot: theirs.py:Theirs\n{program}",
+        "clause.acl": f'; robot: sim:pioneer\n{program}(define-test t (robot "theirs.py:Theirs") (at 0))',
+        "comment.qsl": "# robot: theirs.py:Theirs\nformula f = true",
+    }
+    with closing(Editor(tmp_path)) as editor:
+        for name, text in files.items():
+            [(_, _, message)] = editor.type(name, text)
+            assert "--run-drivers" in message
+    assert not (tmp_path / "ran").exists()
 
 
 def test_a_driver_that_prints_or_raises_does_not_break_the_server(editor):
